@@ -6,8 +6,8 @@ from typing import Annotated
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 from sqlalchemy import ColumnElement, select, tuple_
 
+from workup_service._field_types import Name, Time
 from workup_service._patients import Identifier, Patient
-from workup_service._requests import Name, Time
 from workup_service._session import Session, Status
 from workup_service._tables import session_patients, sessions
 from workup_service._transaction import SESSION_ID, Transaction, load_session

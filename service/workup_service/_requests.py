@@ -6,10 +6,7 @@ from datetime import datetime
 from typing import Annotated, Any
 
 from pydantic import (
-    AfterValidator,
-    AwareDatetime,
     BaseModel,
-    BeforeValidator,
     ConfigDict,
     Field,
     SkipValidation,
@@ -24,6 +21,7 @@ from workup._catalogue import Catalogue
 from workup._errors import FindingError
 from workup._findings import Comparator, require_finding, tests_named
 from workup._units import too_old
+from workup_service._field_types import Name, Note, Time
 from workup_service._patients import Identifier, Patient
 from workup_service._problems import CODES, Fault, pointer, refusal_of
 from workup_service._results import Change, Result, read_result
@@ -31,28 +29,6 @@ from workup_service._results import Change, Result, read_result
 _MOST_FAULTS = 20
 
 
-def _written_as_date(value: object) -> object:
-    """Pydantic would read "20240301" as seconds since 1970."""
-    if isinstance(value, datetime) or (isinstance(value, str) and value[4:5] == "-"):
-        return value
-    raise ValueError("write a time with its zone, such as 2026-03-01T09:30:00Z")
-
-
-def _in_range(value: datetime) -> datetime:
-    if not 1800 <= value.year <= 9000:
-        raise ValueError("the year is out of range")
-    return value
-
-
-def _printable(value: str) -> str:
-    if not value.strip() or "\x00" in value:
-        raise ValueError("it cannot be blank or hold a NUL character")
-    return value
-
-
-Time = Annotated[AwareDatetime, BeforeValidator(_written_as_date), AfterValidator(_in_range)]
-Name = Annotated[str, Field(min_length=1, max_length=255), AfterValidator(_printable)]
-Note = Annotated[str, Field(min_length=1, max_length=2000), AfterValidator(_printable)]
 Names = Annotated[list[str], Field(max_length=10_000)]
 Amount = Annotated[float, Field(strict=True, ge=0, allow_inf_nan=False)]
 Plain = StrictBool | StrictInt | StrictFloat | StrictStr | None

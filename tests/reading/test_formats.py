@@ -22,8 +22,8 @@ from tests.support.tables import (
 )
 from workup import CohortError, WorkupError, load_catalogue
 from workup._catalogue_file import catalogue_data, parse_catalogue
+from workup_training._cohort import data_hash
 from workup_training._reading import limits, read_cohort, read_patients
-from workup_training._train import data_hash
 
 ROWS = ward_rows()
 CLEAN = csv_text(ROWS)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from workup._arrays import Bools, Floats, Ints
 from workup._catalogue import Catalogue
+from workup._packing import array_name, content_hash
 from workup._rules import Rules
 
 
@@ -42,3 +43,16 @@ class Cohort:
             patients=part(self.patients),
             sites=part(self.sites),
         )
+
+
+def positive_of(catalogue: Catalogue) -> int | None:
+    """The place of the `positive` diagnosis among the labels."""
+    return None if catalogue.positive is None else catalogue.labels.index(catalogue.positive)
+
+
+def data_hash(cohort: Cohort) -> str:
+    """Of the parsed arrays, so that it is the same however the table was saved."""
+    # NaN has many bit patterns, and infinity is never a finding's value.
+    values = np.nan_to_num(cohort.values, nan=np.inf)
+    arrays = (values, cohort.labels, cohort.bounds, cohort.patients)
+    return content_hash([None if array is None else array_name(array) for array in arrays])

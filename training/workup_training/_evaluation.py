@@ -13,11 +13,11 @@ from workup._estimates import standard_error
 from workup._model import Model
 from workup._replay import Episodes
 from workup._rules import loss_matrix
-from workup_training._cohort import Cohort
+from workup_training._cohort import Cohort, positive_of
 from workup_training._folds import assign_folds
 from workup_training._method import Method, Task, as_model
 from workup_training._runner import Runner
-from workup_training._statistics import auc, calibration_error, positive_of
+from workup_training._statistics import auc, calibration_error
 
 FOLDS = 5
 # The folds never follow the training seed, so every evaluation of a cohort is paired.

@@ -16,10 +16,9 @@ from workup._estimates import Estimate, mean, proportion
 from workup._replay import Episodes
 from workup._report.words import demographics
 from workup_training import _statistics as statistics
-from workup_training._cohort import Cohort
+from workup_training._cohort import Cohort, positive_of
 from workup_training._description import episodes_asked
 from workup_training._evaluation import HeldOut, patient_returns
-from workup_training._statistics import positive_of
 
 _THRESHOLDS = tuple(step / 20 for step in range(1, 19))
 _GROUP_THRESHOLDS = (0.2, 0.5)

@@ -11,13 +11,13 @@ from workup._arrays import Bools, Ints
 from workup._errors import CohortError, SettingsError
 from workup._model import Model, OperatingPoint
 from workup._report.words import diagnosis_name
-from workup_training._cohort import Cohort
+from workup_training._cohort import Cohort, positive_of
 from workup_training._description import describe
 from workup_training._floor_candidates import candidate_targets, safest_first
 from workup_training._method import Fitted, Method, Task, as_model
 from workup_training._methods import METHODS
 from workup_training._self_evaluation import held_out_evaluation
-from workup_training._statistics import lower_bound, positive_of
+from workup_training._statistics import lower_bound
 
 CONFIDENCE = 0.95
 # Between a quarter and a half is held out: ten times the fewest patients that could pass.

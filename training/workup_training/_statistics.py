@@ -5,18 +5,12 @@ from scipy import special, stats
 from sklearn.linear_model import LogisticRegression
 
 from workup._arrays import Bools, Floats, Ints
-from workup._catalogue import Catalogue
 from workup._estimates import Estimate, Z, estimate, standard_error
 
 CALIBRATION_BINS = 10
 # Probabilities whose log-odds spread less than this differ only by the fold that they fell in.
 _LEAST_SPREAD = 0.1
 _FEWEST_EVENTS = 10
-
-
-def positive_of(catalogue: Catalogue) -> int | None:
-    """The place of the `positive` diagnosis among the labels."""
-    return None if catalogue.positive is None else catalogue.labels.index(catalogue.positive)
 
 
 def lower_bound(hits: int, trials: int, confidence: float) -> float:

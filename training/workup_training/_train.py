@@ -12,9 +12,8 @@ from workup._catalogue import Catalogue
 from workup._classifier import Blend
 from workup._errors import CohortError, SettingsError
 from workup._model import Model
-from workup._packing import array_name, content_hash
 from workup._rules import loss_matrix
-from workup_training._cohort import Cohort
+from workup_training._cohort import Cohort, data_hash
 from workup_training._description import describe
 from workup_training._error_prices import default_among, dense_ladder, ladder
 from workup_training._evaluation import cross_validate, evaluation_rows
@@ -111,14 +110,6 @@ def compare(
                 row["within_max_mean_cost"] = row["mean_cost"] <= settings.max_mean_cost
             rows.append(row)
     return rows
-
-
-def data_hash(cohort: Cohort) -> str:
-    """Of the parsed arrays, so that it is the same however the table was saved."""
-    # NaN has many bit patterns, and infinity is never a finding's value.
-    values = np.nan_to_num(cohort.values, nan=np.inf)
-    arrays = (values, cohort.labels, cohort.bounds, cohort.patients)
-    return content_hash([None if array is None else array_name(array) for array in arrays])
 
 
 def _task(cohort: Cohort, settings: Settings, listener: Listener) -> Task:

@@ -8,10 +8,9 @@ import numpy as np
 from workup._errors import CohortError
 from workup._model import Model
 from workup._report.words import counted, percent
-from workup_training._cohort import Cohort
+from workup_training._cohort import Cohort, data_hash
 from workup_training._reference import reference_of
 from workup_training._self_evaluation import external_evaluation
-from workup_training._train import data_hash
 
 # A finding this often outside the training range is probably in another unit.
 _STRAY_SHARE = 0.25

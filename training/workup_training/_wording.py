@@ -14,7 +14,7 @@ import numpy as np
 from workup._arrays import Floats, Ints
 from workup._catalogue import Catalogue
 from workup._report.words import answer_threshold, diagnosis_name
-from workup_training._statistics import positive_of
+from workup_training._cohort import positive_of
 
 _MOST_LINES = 5
 # A further line must put right this share of the node's patients, and more than two of them.

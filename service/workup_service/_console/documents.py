@@ -15,9 +15,9 @@ from workup._model import Model
 from workup._report.flowchart import flowchart
 from workup._report.page import render_report
 from workup_service._call import Call
+from workup_service._field_types import Name
 from workup_service._problems import Problem
 from workup_service._replies import Reply
-from workup_service._requests import Name
 from workup_service._routes.models import named_model
 from workup_service._routing import GuardedRoute, Reader
 

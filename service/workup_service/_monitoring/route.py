@@ -10,10 +10,10 @@ from sqlalchemy import Connection
 
 from workup._model import Model
 from workup_service._episodes import Episodes
+from workup_service._field_types import Name
 from workup_service._listing import QueryTime
 from workup_service._monitoring.drift import Drift, drift
 from workup_service._monitoring.figures import Figures, figures
-from workup_service._requests import Name
 from workup_service._routes.models import named_model
 from workup_service._routing import GuardedRoute, Reader
 from workup_service._session import Session

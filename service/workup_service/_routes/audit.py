@@ -7,8 +7,8 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import Connection, select
 
+from workup_service._field_types import Name
 from workup_service._listing import QueryTime
-from workup_service._requests import Name
 from workup_service._routing import Auditor, GuardedRoute
 from workup_service._tables import audit
 

@@ -12,10 +12,11 @@ from workup._model import Model
 from workup_service import _registry
 from workup_service._call import Call
 from workup_service._callers import LOCAL
+from workup_service._field_types import Name, Note
 from workup_service._folders import model_folders
 from workup_service._problems import Problem
 from workup_service._replies import Reply, json_reply
-from workup_service._requests import Body, Name, Note
+from workup_service._requests import Body
 from workup_service._routing import Admin, GuardedRoute, Reader
 from workup_service._sweeps import close_withdrawn
 from workup_service._transaction import Transaction
