@@ -12,7 +12,7 @@ from joblib import Memory
 
 from benchmarks.pathway import context, off_pathway, returns, scale, speed
 from benchmarks.pathway.protocol import Setup
-from workup_training._runner import Runner
+from workup_training.fitting import Runner
 
 PARTS = {
     "returns": returns.report,

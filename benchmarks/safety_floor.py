@@ -17,17 +17,15 @@ import numpy as np
 from scipy import stats
 from threadpoolctl import threadpool_limits
 
-from workup._arrays import Floats, softmax
-from workup._catalogue_file import parse_catalogue
-from workup._errors import CohortError
-from workup._model import OperatingPoint
-from workup._parts import Choice, View
-from workup._replay import play
-from workup._rules import loss_matrix
-from workup_training._cohort import Cohort
-from workup_training._floor import Floor, floored
-from workup_training._method import Fitted, Method, Target, Task, as_model
-from workup_training._methods import DEFAULT_METHOD, METHODS
+from workup.arrays import Floats, softmax
+from workup.catalogue import loss_matrix, parse_catalogue
+from workup.decision import play
+from workup.errors import CohortError
+from workup.model import OperatingPoint
+from workup.predictors import Choice, View
+from workup_training.fitting import Cohort, Fitted, Method, Target, Task, as_model
+from workup_training.floor import Floor, floored
+from workup_training.methods import DEFAULT_METHOD, METHODS
 
 PREVALENCE = 0.3
 PRICES = np.array([1.0, 5.0, 20.0, 60.0])

@@ -12,6 +12,8 @@ from hypothesis import HealthCheck, settings
 
 from tests.support import postgres
 
+pytest_plugins = ["tests.support.hospital_fixtures", "tests.support.model_fixtures"]
+
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -21,7 +21,7 @@ from benchmarks.load.traffic import CONNECTIONS, Connection, Step, Timings, run_
 from tests.support.postgres import Cluster, fresh_database
 from tests.support.server import Process, Server
 from workup import load_model
-from workup._bundled_files import bundled
+from workup.bundled_files import bundled
 
 _TURN_SECONDS = 1.0
 # More than one turn can finish, on any machine that this has been run on.

@@ -9,7 +9,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from workup_service._tables import Instant, audit, events, replies, session_patients, sessions
+from workup_service.storage import audit, events, replies, session_patients, sessions
+from workup_service.storage.tables import Instant
 
 _copies = sa.Table(
     "copies",

@@ -11,7 +11,7 @@ from pathlib import Path
 from benchmarks.papers import bernardino, figures, he, tables
 from benchmarks.papers.runs import Store
 from benchmarks.pathway.protocol import split
-from workup_training._evaluation import FOLDS
+from workup_training.evaluation.cross_validation import FOLDS
 
 PARTS = {
     "auc": (bernardino.AUC, figures.auc, tables.auc),

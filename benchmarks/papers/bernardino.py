@@ -7,20 +7,19 @@ from dataclasses import replace
 from functools import partial
 
 from benchmarks.papers.runs import Row, Run, fit, task_of
-from workup._model import Model, OperatingPoint
-from workup._report.flowchart import flowchart
-from workup_training._cohort import Cohort
-from workup_training._description import describe, episodes_asked
-from workup_training._method import Fitted, as_model, play_blind
-from workup_training._papers.bernardino import (
+from workup.model import Model, OperatingPoint
+from workup.report import draw_flowchart
+from workup_training.describe import describe, episodes_asked
+from workup_training.evaluation.statistics import auc
+from workup_training.fitting import Cohort, Fitted, as_model, play_blind
+from workup_training.methods.papers.bernardino import (
     Settings,
     new_induction,
     operating_point,
     validated_graph,
 )
-from workup_training._papers.evidence import learn_evidence, validation_rows
-from workup_training._papers.exploration import SampledReturn, explore
-from workup_training._statistics import auc
+from workup_training.methods.papers.evidence import learn_evidence, validation_rows
+from workup_training.methods.papers.exploration import SampledReturn, explore
 
 CAPS = {"heart531": (3,), "breast": (3,), "spam": (3,), "waveforms": (1, 2)}
 # Under a cap the paper does not count cost, so a test is made nearly free.
@@ -110,7 +109,7 @@ def pathway_pictures(train: Cohort, price: float, alpha: float) -> Iterator[str]
     """The flowcharts of one fit, without and with regularisation."""
     for strength in (0.0, alpha):
         model = fit("paper-sampled", task_of(train, [price], options={"alpha": str(strength)}))
-        yield flowchart(describe(model, train)) or ""
+        yield draw_flowchart(describe(model, train)) or ""
 
 
 AUC = [

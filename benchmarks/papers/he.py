@@ -6,15 +6,14 @@ from functools import partial
 import numpy as np
 
 from benchmarks.papers.runs import Row, Run, fit, task_of
-from workup._model import Model, OperatingPoint
-from workup._replay import Episodes
-from workup_training._cohort import Cohort
-from workup_training._method import play_blind
-from workup_training._panel import Panel
-from workup_training._papers.evidence import learn_evidence, margins, validation_rows
-from workup_training._papers.imitation import ROUNDS, Classroom, Teaching, teach
-from workup_training._papers.oracle import Sighted, play_oracle
-from workup_training._papers.static import Ranking, ranked_panels
+from workup.decision import Episodes
+from workup.model import Model, OperatingPoint
+from workup_training.fitting import Cohort, play_blind
+from workup_training.methods import Panel
+from workup_training.methods.papers.evidence import learn_evidence, margins, validation_rows
+from workup_training.methods.papers.imitation import ROUNDS, Classroom, Teaching, teach
+from workup_training.methods.papers.oracle import Sighted, play_oracle
+from workup_training.methods.papers.static import Ranking, ranked_panels
 
 SETS = ("ionosphere", "digits", "segmentation")
 TRADE_OFFS = (0.0, 0.1, 0.25, 0.5, 1.0, 1.5, 2.0)

@@ -12,10 +12,9 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from benchmarks.pathway.protocol import split, task_at
-from workup._model import Model
-from workup_training._cohort import Cohort
-from workup_training._method import Task, as_model
-from workup_training._methods import METHODS
+from workup.model import Model
+from workup_training.fitting import Cohort, Task, as_model
+from workup_training.methods import METHODS
 
 Row = dict[str, Any]
 # From a method's name, the training patients and the held-out ones.

@@ -6,11 +6,10 @@ The first test says nothing of the diagnosis. It says which of five blocks of te
 import numpy as np
 
 from benchmarks.pathway.protocol import Setup, returns_of, table, task_at, unit_priced, with_error
-from workup._arrays import Ints
-from workup._replay import play
-from workup_training._cohort import Cohort
-from workup_training._method import as_model
-from workup_training._pathway.fit import fit_pathway
+from workup.arrays import Ints
+from workup.decision import play
+from workup_training.fitting import Cohort, as_model
+from workup_training.methods.pathway import fit_pathway
 
 BLOCKS, BLOCK_SIZE, PATIENTS, ERROR_PRICE = 5, 10, 5000, 50
 

@@ -7,14 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.pathway.protocol import Setup, returns_of, split, table, with_error
-from workup._arrays import Floats
-from workup._catalogue_file import catalogue_data, parse_catalogue
-from workup._model import Model
-from workup._replay import play
-from workup_training._cohort import Cohort
-from workup_training._evaluation import FOLDS
-from workup_training._method import Task, as_model
-from workup_training._pathway.fit import fit_pathway
+from workup.arrays import Floats
+from workup.catalogue import catalogue_data, parse_catalogue
+from workup.decision import play
+from workup.model import Model
+from workup_training.evaluation.cross_validation import FOLDS
+from workup_training.fitting import Cohort, Task, as_model
+from workup_training.methods.pathway import fit_pathway
 
 SETS = ("heart531", "breast", "spam", "digits")
 USUAL, REFUSED, REFUSED_RETRAINED, KNOWN, KNOWN_RETRAINED = range(5)

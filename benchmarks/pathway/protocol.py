@@ -10,15 +10,12 @@ import numpy as np
 from joblib import Memory
 
 from workup import load_catalogue
-from workup._arrays import Floats
-from workup._catalogue_file import parse_catalogue
-from workup._replay import Episodes
-from workup._rules import loss_matrix
-from workup_training._cohort import Cohort
-from workup_training._evaluation import benchmark_folds
-from workup_training._method import Target, Task
-from workup_training._reading import read_cohort
-from workup_training._runner import Runner
+from workup.arrays import Floats
+from workup.catalogue import loss_matrix, parse_catalogue
+from workup.decision import Episodes
+from workup_training.evaluation.cross_validation import benchmark_folds
+from workup_training.fitting import Cohort, Runner, Target, Task
+from workup_training.tables import read_cohort
 
 Out = TypeVar("Out")
 

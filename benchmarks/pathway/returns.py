@@ -9,15 +9,15 @@ import numpy as np
 
 from benchmarks.pathway.peers import REFERENCES
 from benchmarks.pathway.protocol import Setup, returns_of, split, table, with_error
-from workup._arrays import Floats
-from workup._model import OperatingPoint
-from workup._replay import play
-from workup_training._classifier.fit import fit_classifier
-from workup_training._evaluation import FOLDS
-from workup_training._method import Fitted, as_model
-from workup_training._panel import Panel, best_panels
-from workup_training._pathway.fit import fit_stages
-from workup_training._statistics import calibration_bins
+from workup.arrays import Floats
+from workup.decision import play
+from workup.model import OperatingPoint
+from workup_training.evaluation.cross_validation import FOLDS
+from workup_training.evaluation.statistics import calibration_bins
+from workup_training.fitting import Fitted, as_model
+from workup_training.methods import Panel, best_panels
+from workup_training.methods.classifier import fit_classifier
+from workup_training.methods.pathway.fit import fit_stages
 
 PATHWAY, UNREGULARISED, PANEL, NOTHING = range(4)
 _LARGE = 2000

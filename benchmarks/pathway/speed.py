@@ -13,13 +13,11 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.pathway.peers import DIME_YARDSTICKS
 from benchmarks.pathway.protocol import Setup, split, table
-from workup._decision import State, decide
-from workup._model import Model
-from workup._replay import play
-from workup_training._cohort import Cohort
-from workup_training._description import describe
-from workup_training._method import Task, as_model
-from workup_training._pathway.fit import fit_pathway
+from workup.decision import State, decide, play
+from workup.model import Model
+from workup_training.describe import describe
+from workup_training.fitting import Cohort, Task, as_model
+from workup_training.methods.pathway import fit_pathway
 
 _ROUNDS, _PATIENTS = 7, 100
 

@@ -1,5 +1,5 @@
 """The `workup` command."""
 
-from workup_cli._app import main
+from workup_cli.app import main
 
 __all__ = ["main"]

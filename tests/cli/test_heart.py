@@ -12,7 +12,7 @@ import pytest
 
 from tests.support.server import Server
 from tests.support.tables import workup
-from workup_training._heart_data import heart_csv
+from workup_training.datasets import heart_csv
 
 INVENTED = b"50.0,1.0,4.0,0,0,?,0.0,150.0,0.0,.5,?,?,7.0,3\n41,0,2,120,210,0,0,170,0,-1,1,0,3,0\n"
 

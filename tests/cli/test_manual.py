@@ -14,9 +14,9 @@ from tests.support.manual import DOCS, blocks, page, shell
 from tests.support.server import WORKUP, Process
 from workup import Catalogue, load_catalogue, load_model
 from workup.client import Client
-from workup_cli._app import app
+from workup_cli.app import app
 from workup_training import PathwayClassifier
-from workup_training._reading import limits, read_cohort
+from workup_training.tables import limits, read_cohort
 
 
 def test_the_tutorial_runs_as_written(tmp_path):

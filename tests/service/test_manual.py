@@ -10,9 +10,9 @@ from tests.support.manual import DOCS, page, shell
 from tests.support.server import Server
 from tests.support.service import running, start
 from tests.support.tools import skip_outside_ci
-from workup._bundled_files import bundled
-from workup_service._problems import CODES
-from workup_service._settings import Settings
+from workup.bundled_files import bundled
+from workup_service.problems import CODES
+from workup_service.settings import Settings
 
 
 def test_every_setting_is_documented():

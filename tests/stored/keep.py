@@ -14,8 +14,8 @@ from pathlib import Path
 from tests.support.cohorts import CLINIC, clinic_cohort
 from tests.support.service import key_headers, report, running, start
 from workup import save_model
-from workup_training._settings import Settings
-from workup_training._train import Listener, train
+from workup_training.settings import Settings
+from workup_training.train import Listener, train
 
 METHODS = ("pathway", "paper-sampled", "dagger")
 RESULTS = ({"pain": "dull", "pregnant": "no"}, {"enzyme": {"value": 99, "comparator": ">"}})

@@ -8,8 +8,8 @@ import pytest
 
 from tests.support.service import command, report, running
 from workup import load_catalogue, load_model
-from workup._model_files import FORMAT_VERSION
-from workup._report.page import render_report
+from workup.model.files import FORMAT_VERSION
+from workup.report import render_report
 
 ARCHIVES = sorted(Path(__file__).parent.glob("*.zip"))
 

@@ -4,11 +4,9 @@ from functools import cache
 
 import numpy as np
 
-from workup._catalogue_file import parse_catalogue
-from workup._rules import loss_matrix
-from workup_training._cohort import Cohort
-from workup_training._method import Target, Task, as_model
-from workup_training._methods import METHODS
+from workup.catalogue import loss_matrix, parse_catalogue
+from workup_training.fitting import Cohort, Target, Task, as_model
+from workup_training.methods import METHODS
 
 CLINIC = {
     "label": "diagnosis",

@@ -7,10 +7,10 @@ from fastapi.testclient import TestClient
 from sqlalchemy import text
 
 from workup_cli import main
-from workup_service._app import create_app
-from workup_service._callers import at_terminal
-from workup_service._keys import create_key
-from workup_service._settings import Settings
+from workup_service.app import create_app
+from workup_service.callers import at_terminal
+from workup_service.operations import create_key
+from workup_service.settings import Settings
 
 
 @contextmanager

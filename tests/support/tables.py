@@ -11,9 +11,9 @@ from unittest.mock import patch
 import numpy as np
 import pytest
 
-from workup._catalogue_file import parse_catalogue
+from workup.catalogue import parse_catalogue
 from workup_cli import main
-from workup_training._reading import read_cohort
+from workup_training.tables import read_cohort
 
 WARD = {
     "label": "diagnosis",

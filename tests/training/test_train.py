@@ -9,10 +9,10 @@ import pytest
 from tests.support.cohorts import clinic_cohort, plain_cohort
 from tests.support.tables import WARD
 from workup import CohortError, SettingsError, load_catalogue
-from workup._catalogue_file import parse_catalogue
-from workup_training._error_prices import default_among, dense_ladder, ladder
-from workup_training._settings import Settings
-from workup_training._train import Listener, train
+from workup.catalogue import parse_catalogue
+from workup_training.error_prices import default_among, dense_ladder, ladder
+from workup_training.settings import Settings
+from workup_training.train import Listener, train
 
 
 def priced(*costs):

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from workup_training._estimator import PathwayClassifier
+    from workup_training.estimator import PathwayClassifier
 
 __all__ = ["PathwayClassifier"]
 
@@ -11,7 +11,7 @@ __all__ = ["PathwayClassifier"]
 def __getattr__(name: str) -> "type[PathwayClassifier]":
     # Imported on first use, so that commands which only read a table start quickly.
     if name in __all__:
-        from workup_training._estimator import PathwayClassifier
+        from workup_training.estimator import PathwayClassifier
 
         return PathwayClassifier
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,29 @@
+"""`workup audit`."""
+
+import typer
+
+from workup_cli.serve import DatabaseOption
+from workup_cli.terminal import say
+
+app = typer.Typer(help="Check the record of what was advised.", no_args_is_help=True)
+
+
+@app.command()
+def verify(database: DatabaseOption = None) -> None:
+    """Recompute every logged recommendation from its inputs. Exits with 1 if any differs."""
+    from workup_service import operations
+    from workup_service.callers import at_terminal
+    from workup_service.settings import load_settings
+    from workup_service.storage import open_store
+
+    with open_store(database) as store:
+        report = operations.verify(store)
+        store.run_now(lambda tx: None, at_terminal(load_settings().operator_tenant), "verify")
+    for session_id, difference in report.differences:
+        say(f"{session_id}: {difference}")
+    say(
+        f"Sessions: {report.sessions}. Recommendations recomputed: {report.recommendations}. "
+        f"Differences: {len(report.differences)}."
+    )
+    if report.differences:
+        raise typer.Exit(1)

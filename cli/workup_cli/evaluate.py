@@ -1,0 +1,98 @@
+"""`workup evaluate`."""
+
+import json
+from typing import Annotated, Any
+
+from typer import Option
+
+from workup_cli import training_options as shared
+from workup_cli.terminal import money, say, say_table, stopwatch, warn
+
+_COLUMNS = {
+    "error_price": ("Error price", ".12g"),
+    "accuracy": ("Accuracy", ".1%"),
+    "mean_cost": ("Mean spend", ".2f"),
+    "return": ("Return", ".3f"),
+    "return_se": ("s.e.", ".3f"),
+    "auc": ("AUC", ".3f"),
+    "mean_tests": ("Tests", ".1f"),
+    "unanswered": ("Empty", ".1%"),
+    "nodes_after": ("Nodes", ".0f"),
+    "return_at_new_site": ("Return, new site", ".3f"),
+    "within_max_mean_cost": ("Within limit", ""),
+}
+
+
+def evaluate(
+    data: shared.Data,
+    catalogue: shared.CatalogueFile,
+    methods: Annotated[
+        list[str] | None,
+        Option("--method", metavar="M", help="A method to compare. Repeatable. Default: pathway."),
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print every figure as JSON.")] = False,
+    error_prices: shared.ErrorPrices = None,
+    max_tests: shared.MaxTests = None,
+    max_nodes: shared.MaxNodes = None,
+    min_sensitivity: shared.MinSensitivity = None,
+    min_specificity: shared.MinSpecificity = None,
+    max_mean_cost: shared.MaxMeanCost = None,
+    options: shared.MethodOptions = None,
+    patient_column: shared.PatientColumn = None,
+    site_column: shared.SiteColumn = None,
+    seed: shared.Seed = 0,
+    jobs: shared.Jobs = 1,
+    scheduler: shared.Scheduler = None,
+) -> None:
+    """Cross-validate one or more methods on the same five folds."""
+    from workup_training.methods import DEFAULT_METHOD
+    from workup_training.settings import Settings
+    from workup_training.train import Listener, compare
+
+    settings = Settings(
+        error_prices=error_prices or (),
+        max_tests=max_tests,
+        max_nodes=max_nodes,
+        min_sensitivity=min_sensitivity,
+        min_specificity=min_specificity,
+        max_mean_cost=max_mean_cost,
+        options=shared.method_options(options),
+        seed=seed,
+        jobs=jobs,
+        scheduler=scheduler,
+    )
+    methods = methods or [DEFAULT_METHOD]
+    settings.check_methods(methods, to_serve=False)
+    listener = Listener(stopwatch(), warn)
+    cohort = shared.load_cohort(data, catalogue, patient_column, site_column, listener)
+    rows = compare(cohort, settings, listener, methods)
+    if as_json:
+        say(json.dumps(rows, indent=2, allow_nan=False))
+    else:
+        _say_rows(rows, cohort.catalogue.currency)
+
+
+def _say_rows(rows: list[dict[str, Any]], currency: str) -> None:
+    for row in rows:
+        if "sites_left_out" in row:
+            figures = row["sites_left_out"]
+            row["return_at_new_site"] = figures and figures["return"]["value"]
+    shown = {key: column for key, column in _COLUMNS.items() if key in rows[0]}
+    say_table(
+        ("Method", *(title for title, _ in shown.values())),
+        [
+            (
+                row["method"] + (" †" if row["upper_bound"] else ""),
+                *(
+                    "-" if row.get(key) is None else format(row[key], shown[key][1])
+                    for key in shown
+                ),
+            )
+            for row in rows
+        ],
+        left=1,
+    )
+    say(f"Ordering everything costs {money(rows[0]['full_cost'], currency)}.")
+    say("Empty: the requests that met an empty cell. They are charged.")
+    if any(row["upper_bound"] for row in rows):
+        say("† Sees the truth, so it is no rival: it bounds the methods that imitate it.")

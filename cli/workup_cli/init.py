@@ -1,0 +1,23 @@
+"""`workup init`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from workup_cli.terminal import warn
+from workup_cli.training_options import Data
+
+
+def init(
+    data: Data,
+    label: Annotated[str, Option(metavar="COL", help="The column with the confirmed diagnosis.")],
+    prices: Annotated[
+        Path | None, Option(metavar="FILE", help="A price list: a table of tests and prices.")
+    ] = None,
+) -> None:
+    """Print a draft catalogue for a table of patients."""
+    from workup_training.draft import draft_catalogue
+
+    sys.stdout.write(draft_catalogue(data, label, prices, warn))

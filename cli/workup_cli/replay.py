@@ -1,0 +1,65 @@
+"""`workup replay`."""
+
+import csv
+import re
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from workup_cli.terminal import note, warn
+
+# What a spreadsheet would run. A label such as -1 or +ve stays as the cohort spells it.
+_FORMULA = re.compile(r"[=@]|[+-].*[(|!]", re.DOTALL)
+
+
+def replay(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A model folder.")],
+    data: Annotated[
+        Path, Argument(metavar="DATA", help="Patients, one a row. The label is optional.")
+    ],
+    error_price: Annotated[
+        float | None, Option(metavar="W", help="One of the model's. By default, its default.")
+    ] = None,
+    url: Annotated[
+        str | None,
+        Option("--url", metavar="URL", help="Drive this running service, one session a row."),
+    ] = None,
+    api_key: Annotated[
+        str | None, Option(metavar="KEY", envvar="WORKUP_API_KEY", help="The key for --url.")
+    ] = None,
+) -> None:
+    """Work up each row, revealing only what is asked for. Prints CSV."""
+    from workup import load_model
+    from workup.client import Client
+    from workup_training.replays import replay_offline, replay_served
+    from workup_training.tables import read_patients
+
+    model = load_model(folder)
+    point = model.point(error_price)
+    patients = read_patients(data, model.catalogue, warn=warn)
+    if url is None:
+        results = replay_offline(model, point, patients)
+    else:
+        with Client(url, api_key) as client:
+            results = replay_served(client, folder.resolve().name, model, point, patients, note)
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(("row", "diagnosis", "probability", "cost", "tests", "conclusive"))
+    writer.writerows(
+        (
+            row,
+            _inert(result.diagnosis or ""),
+            "" if result.probability is None else f"{result.probability:.6f}",
+            f"{round(result.cost, 6):.15g}",
+            _inert(";".join(result.tests)),
+            str(result.conclusive).lower(),
+        )
+        for row, result in enumerate(results, 1)
+    )
+    if ineligible := sum(result.diagnosis is None for result in results):
+        warn(f"{ineligible} of {len(results)} patients are ineligible, and have no diagnosis.")
+
+
+def _inert(text: str) -> str:
+    return f"'{text}" if _FORMULA.match(text) else text

@@ -1,0 +1,102 @@
+"""`workup show`: a model's pathways as text, JSON or a flowchart."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from workup_cli.terminal import say
+
+if TYPE_CHECKING:
+    from workup.model import Model, OperatingPoint
+
+
+def show(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A model folder.")],
+    error_price: Annotated[
+        float | None,
+        typer.Option(
+            metavar="W", help="Only this pathway. With --svg, by default the model's own."
+        ),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    svg: Annotated[
+        bool, typer.Option("--svg", help="Print one pathway as an SVG flowchart.")
+    ] = False,
+) -> None:
+    """Show a model's pathways, with each step's rule in plain words."""
+    from workup import SettingsError, load_model
+    from workup.report import draw_flowchart
+
+    if as_json and svg:
+        raise SettingsError("Give --json or --svg, not both.")
+    model = load_model(folder)
+    points = model.points if error_price is None else (model.point(error_price),)
+    if svg:
+        if (drawing := draw_flowchart(model, error_price, rules=True)) is None:
+            raise SettingsError("This model's method has no pathway to draw.")
+        print(drawing)
+    elif as_json:
+        print(json.dumps(_document(model, [_pathway(model, point) for point in points]), indent=2))
+    else:
+        say("\n\n".join("\n".join(_lines(model, _pathway(model, point))) for point in points))
+
+
+def _document(model: "Model", pathways: list[dict[str, Any]]) -> dict[str, Any]:
+    return {
+        "version": model.version,
+        "currency": model.catalogue.currency,
+        "default_error_price": model.default_error_price,
+        "floor": model.floor,
+        "pathways": pathways,
+    }
+
+
+def _pathway(model: "Model", point: "OperatingPoint") -> dict[str, Any]:
+    from workup.report import nodes_of, overall_fidelity
+
+    nodes = nodes_of(model, point)
+    kept = ("patients", "mean_cost", "mean_tests", "nodes_before", "nodes_after")
+    return {
+        "error_price": point.error_price,
+        **{key: point.summary.get(key) for key in kept},
+        "fidelity": overall_fidelity(nodes),
+        "nodes": nodes,
+    }
+
+
+def _lines(model: "Model", pathway: dict[str, Any]) -> Iterator[str]:
+    from workup.report import left_out_in_words
+    from workup.wording import amount, counted, currency_name, exact, percent, title_of_test
+
+    catalogue, price = model.catalogue, pathway["error_price"]
+    default = " (the default)" if price == model.default_error_price else ""
+    yield f"Error price {exact(price)} {currency_name(catalogue)}{default}"
+    for measure in ("sensitivity", "specificity"):
+        if model.floor and (level := model.floor[f"min_{measure}"]):
+            sure = percent(model.floor["confidence"], 0)
+            yield f"It has a {measure} of at least {exact(100 * level)}%, with {sure} confidence."
+    if pathway["patients"]:
+        yield (
+            f"{counted(pathway['patients'], 'training patient')} had {pathway['mean_tests']:.1f} "
+            f"tests each, costing {amount(pathway['mean_cost'])} {currency_name(catalogue)}."
+        )
+    if not pathway["nodes"]:
+        yield "This method has no pathway: it chooses each test afresh."
+    for node in pathway["nodes"]:
+        done = ", ".join(title_of_test(catalogue, test) for test in node["tests"])
+        yield f"\n  Step {node['id']}: {f'after {done}' if done else 'start'}"
+        if rule := node["rule"]:
+            yield from (f"    {line}" for line in rule["lines"])
+            yield (
+                f"    {counted(node['patients'], 'patient')}, {node['stops']:,} stop. "
+                f"These words fit {percent(rule['fidelity'], 0)} of them."
+            )
+            if others := left_out_in_words(rule):
+                yield f"    {others}"
+        for step in node["next"]:
+            target = "off the pathway" if step["node"] is None else f"step {step['node']}"
+            count = "" if step["patients"] is None else f" ({step['patients']:,})"
+            yield f"    {title_of_test(catalogue, step['test'])} → {target}{count}"

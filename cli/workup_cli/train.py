@@ -1,0 +1,122 @@
+"""`workup train`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from workup_cli import training_options as shared
+from workup_cli.terminal import money, say, say_table, stopwatch, warn
+
+if TYPE_CHECKING:
+    from workup.model import Model, OperatingPoint
+
+
+def train(
+    data: shared.Data,
+    catalogue: shared.CatalogueFile,
+    out: Annotated[Path, Option(metavar="DIR", help="The model folder to write or replace.")],
+    error_prices: shared.ErrorPrices = None,
+    default_error_price: Annotated[
+        float | None, Option(metavar="W", help="The error price of a session that names none.")
+    ] = None,
+    max_tests: shared.MaxTests = None,
+    max_nodes: shared.MaxNodes = None,
+    min_sensitivity: shared.MinSensitivity = None,
+    min_specificity: shared.MinSpecificity = None,
+    max_mean_cost: shared.MaxMeanCost = None,
+    method: Annotated[str, Option(metavar="M", help="The training method.")] = "pathway",
+    options: shared.MethodOptions = None,
+    patient_column: shared.PatientColumn = None,
+    site_column: shared.SiteColumn = None,
+    seed: shared.Seed = 0,
+    jobs: shared.Jobs = 1,
+    scheduler: shared.Scheduler = None,
+    no_evaluate: Annotated[
+        bool, Option("--no-evaluate", help="Skip the cross-validation, which takes most time.")
+    ] = False,
+) -> None:
+    """Learn pathways from past patients, and save them as a model."""
+    from workup.model import check_destination, save_model
+    from workup_training.settings import Settings
+    from workup_training.train import Listener, train
+
+    settings = Settings(
+        error_prices=error_prices or (),
+        default_error_price=default_error_price,
+        max_tests=max_tests,
+        max_nodes=max_nodes,
+        min_sensitivity=min_sensitivity,
+        min_specificity=min_specificity,
+        max_mean_cost=max_mean_cost,
+        options=shared.method_options(options),
+        seed=seed,
+        jobs=jobs,
+        scheduler=scheduler,
+    )
+    settings.check_methods([method], to_serve=True)
+    check_destination(out)
+    _check_writable(out)
+    listener = Listener(stopwatch(), warn)
+    cohort = shared.load_cohort(data, catalogue, patient_column, site_column, listener)
+    model = train(
+        cohort, settings, listener, method=method, evaluate=not no_evaluate, data_file=data.name
+    )
+    save_model(model, out)
+    say_summary(model)
+    say(f"Saved version {model.version} in {out}")
+
+
+def say_summary(model: "Model") -> None:
+    rows = {row["error_price"]: row for row in model.evaluation["rows"]} if model.evaluation else {}
+    say_table(
+        ("Error price", "Accuracy", "Mean spend", "Of everything", "Nodes before", "Nodes after"),
+        [_line(model, point, rows.get(point.error_price)) for point in model.points],
+    )
+    full = money(model.rules.full_cost, model.catalogue.currency)
+    say(f"* The default. Ordering everything costs {full}. Nodes: before and after regularisation.")
+    if not rows:
+        say("Not evaluated: spend is that of the training patients.")
+    elif model.floor is None:
+        say("Accuracy and spend are cross-validated.")
+    else:
+        say("Accuracy and spend are those of the patients held out to test the floor.")
+    if unanswered := max((row["unanswered"] for row in rows.values()), default=0):
+        say(f"Up to {unanswered:.1%} of requests met an empty cell, and were charged.")
+    if model.floor:
+        _say_floor(model.floor)
+
+
+def _say_floor(floor: dict[str, Any]) -> None:
+    """A pathway is chosen for passing, so only the floor has the confidence, not its own bound."""
+    for proof in floor["points"]:
+        for measure in ("sensitivity", "specificity"):
+            if count := proof.get(measure):
+                say(
+                    f"At {proof['error_price']:.12g}, {measure} was {count['hits']} of "
+                    f"{count['of']}, which meets the floor of {floor[f'min_{measure}']:g} "
+                    f"with {floor['confidence']:.0%} confidence."
+                )
+
+
+def _line(model: "Model", point: "OperatingPoint", row: dict[str, Any] | None) -> list[str]:
+    spend, full = (row or point.summary)["mean_cost"], model.rules.full_cost
+    return [
+        f"{'* ' if point.error_price == model.default_error_price else ''}{point.error_price:.12g}",
+        f"{row['accuracy']:.1%}" if row else "-",
+        f"{spend:.2f}",
+        f"{spend / full:.1%}" if full else "-",
+        *(str(point.summary.get(key, "-")) for key in ("nodes_before", "nodes_after")),
+    ]
+
+
+def _check_writable(out: Path) -> None:
+    """A model is drafted beside its folder, so the parent must take new files."""
+    from tempfile import TemporaryFile
+
+    from workup import ModelFileError
+
+    try:
+        TemporaryFile(dir=next(path for path in out.resolve().parents if path.exists())).close()
+    except OSError as error:
+        raise ModelFileError(f"Cannot write the model to {out}: {error.strerror}.") from error

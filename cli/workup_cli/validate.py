@@ -1,0 +1,107 @@
+"""`workup validate`: a saved model's figures on other patients."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from workup_cli.report import write_page
+from workup_cli.terminal import say, say_table, warn
+
+if TYPE_CHECKING:
+    from workup.model import Model
+
+
+def validate(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A model folder.")],
+    data: Annotated[Path, typer.Argument(metavar="DATA", help="Patients with known diagnoses.")],
+    error_price: Annotated[
+        float | None,
+        typer.Option(metavar="W", help="The pathway to show in full; by default the model's own."),
+    ] = None,
+    patient_column: Annotated[
+        str | None,
+        typer.Option(metavar="COL", help="Rows of one patient count as one in intervals."),
+    ] = None,
+    site_column: Annotated[
+        str | None, typer.Option(metavar="COL", help="Also give the figures for each site.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print every figure as JSON.")] = False,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write the report as an HTML page.")
+    ] = None,
+) -> None:
+    """Measure a saved model, unchanged, on another hospital's patients."""
+    from workup import load_model
+    from workup.report import at_price, cautions, render_report
+    from workup_training.evaluation import validate_model
+    from workup_training.tables import read_cohort
+
+    model = load_model(folder)
+    price = model.point(error_price).error_price
+    cohort = read_cohort(
+        data,
+        model.catalogue,
+        trained=True,
+        patient_column=patient_column,
+        site_column=site_column,
+        warn=warn,
+    )
+    results = validate_model(model, cohort)
+    if out is not None:
+        write_page(render_report(model, price, validation=results), out)
+    if as_json:
+        chosen = next(row for row in results["rows"] if row["error_price"] == price)
+        print(json.dumps({"version": model.version} | chosen | results, indent=2))
+    else:
+        _print_figures(model, results, at_price(results["points"], price))
+    for caution in cautions(model, price, results):
+        warn(caution)
+
+
+def _print_figures(model: "Model", results: dict[str, Any], chosen: Any) -> None:
+    from workup.wording import (
+        CALIBRATION,
+        MEASURES,
+        counted,
+        currency_name,
+        exact,
+        interval_of,
+        value_of,
+    )
+
+    catalogue = model.catalogue
+    at = f"an error price of {exact(chosen['error_price'])} {currency_name(catalogue)}"
+    say(f"{counted(results['patients'], 'patient')}, at {at}\n")
+    figures = chosen | chosen["calibration"]
+    rows = [
+        (name, value_of(figures[key], style), interval_of(figures[key], style))
+        for key, name, style, _ in (*MEASURES, *CALIBRATION)
+        if key in figures
+    ]
+    say_table(("Measure", "Value", "95% interval"), rows, left=1)
+    groups = [
+        *((f"Error price {exact(point['error_price'])}", point) for point in results["points"]),
+        ("Ordering everything", results["everything"]),
+        *(
+            (f"{catalogue.finding_title(g['finding'])}: {g['group']}", g)
+            for g in chosen["subgroups"]
+        ),
+        *((f"Site: {site['site']}", site) for site in chosen["sites"]),
+    ]
+    brief = ("accuracy", "sensitivity", "specificity", "auc", "mean_cost")
+    columns = [measure for measure in MEASURES if measure[0] in brief and measure[0] in chosen]
+    say("")
+    say_table(
+        ("", "Patients", *(name for _, name, _, _ in columns)),
+        [
+            (
+                name,
+                exact(group["patients"]),
+                *(value_of(group[key], style) for key, _, style, _ in columns),
+            )
+            for name, group in groups
+        ],
+        left=1,
+    )

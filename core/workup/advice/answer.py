@@ -1,0 +1,91 @@
+"""One patient's facts, and the answer to them, as plain data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from workup.catalogue import Reading
+from workup.decision import StopReason
+
+
+@dataclass(frozen=True)
+class Case:
+    """What is known of one patient. Every name in it has been checked against the catalogue."""
+
+    # None marks a finding that was not obtained. The most recent finding comes last.
+    readings: Mapping[str, Reading | None] = field(default_factory=dict)
+    unavailable: frozenset[str] = frozenset()
+    pending: frozenset[str] = frozenset()
+    # Tests charged in this work-up, which earn group discounts.
+    paid: frozenset[str] = frozenset()
+    # Tests that were never charged and never will be, such as those known at the start.
+    settled: frozenset[str] = frozenset()
+    spent: float = 0.0
+    budget: float | None = None
+
+
+class NextTest(BaseModel):
+    test: str
+    title: str
+    findings: list[str] = Field(description="The findings of this test that are still wanted.")
+    cost: float
+    pending: bool = Field(description="Already ordered: wait for it, and do not order it again.")
+    delayed: bool = Field(description="The result takes time.")
+    together: list[str] = Field(
+        description="Tests from the same sample or visit that nearly always follow."
+    )
+
+
+class Conclusion(BaseModel):
+    label: str
+    title: str
+    probability: float
+    cost: float
+    conclusive: bool = Field(description="If false, this is a best guess and not a diagnosis.")
+
+
+class Alternative(BaseModel):
+    test: str
+    title: str
+    cost: float
+    gain: float = Field(description="The expected fall in error cost, in error prices.")
+
+
+class Evidence(BaseModel):
+    finding: str
+    title: str
+    favours: str = Field(description="The label that this finding makes more likely.")
+    weight: float = Field(description="The change in log odds if this finding is left out.")
+
+
+class Explanation(BaseModel):
+    summary: str
+    chance_of_change: float | None = Field(
+        default=None,
+        description="The chance that the next test, with any that follow, changes the diagnosis.",
+    )
+    alternatives: list[Alternative] = []
+    evidence: list[Evidence] = []
+
+
+class Caution(BaseModel):
+    code: str
+    finding: str | None = None
+    test: str | None = None
+    message: str
+
+
+class Answer(BaseModel):
+    """The next test or the diagnosis, with the reasons."""
+
+    status: Literal["awaiting_test", "diagnosed", "ineligible"]
+    stop_reason: StopReason | None = None
+    probabilities: dict[str, float] | None = None
+    next: NextTest | None = None
+    diagnosis: Conclusion | None = None
+    on_pathway: bool = False
+    node: int | None = Field(default=None, description="The patient's node on the pathway.")
+    explanation: Explanation
+    warnings: list[Caution] = []

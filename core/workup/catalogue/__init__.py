@@ -1,0 +1,16 @@
+"""The catalogue: tests, prices, findings, units and clinical rules, and reading it from a file."""
+
+from workup.catalogue.files import catalogue_data, load_catalogue, parse_catalogue
+from workup.catalogue.findings import (
+    BOUND_CODES,
+    Comparator,
+    Reading,
+    as_number,
+    possible_number,
+    require_finding,
+    tests_named,
+)
+from workup.catalogue.rules import Rules, loss_matrix
+from workup.catalogue.schema import Catalogue, Code, Condition, Finding, Test, match_key, spelling
+from workup.catalogue.unit_names import unit_key
+from workup.catalogue.units import read_quantity, too_old

@@ -1,0 +1,107 @@
+"""Checks one reported value, or one named test, against the catalogue."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from workup.catalogue.schema import Catalogue, Finding, Threshold, match_key
+from workup.errors import FindingError, suggestion
+
+Comparator = Literal["<", "<=", ">=", ">"]
+
+# How arrays of bounds hold a comparator; 0 is an exact value.
+BOUND_CODES: dict[Comparator | None, int] = {"<": -2, "<=": -1, None: 0, ">=": 1, ">": 2}
+
+_LARGEST = 1e100
+_TRUTH_NAMES = {True: ("true", "yes"), False: ("false", "no")}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A checked value: a number in the catalogue's unit, or the name of a choice."""
+
+    value: float | str
+    comparator: Comparator | None = None
+
+
+def require_finding(catalogue: Catalogue, name: str) -> Finding:
+    if name not in catalogue.column_index:
+        hint = suggestion(name, catalogue.columns)
+        if name in catalogue.test_index:
+            findings = catalogue.tests[catalogue.test_index[name]].columns
+            hint = f"It is a test; report its findings: {', '.join(findings[:20])}."
+        raise FindingError(f"'{name[:100]}' is not a finding. {hint}", "unknown_finding", name)
+    return catalogue.finding(name)
+
+
+def tests_named(catalogue: Catalogue, name: str, *, groups: bool = True) -> list[str]:
+    """The test of that name or, failing that, the tests of that group."""
+    if name in catalogue.test_index:
+        return [name]
+    members = [test.name for test in catalogue.tests if groups and test.group == name]
+    if not members:
+        hint = suggestion(name, catalogue.test_index)
+        if name in catalogue.test_of:
+            hint = f"It is a finding of the test '{catalogue.test_of[name].name}'."
+        raise FindingError(f"'{name[:100]}' is not a test. {hint}", "unknown_test", name)
+    return members
+
+
+def read_value(
+    catalogue: Catalogue, name: str, value: object, comparator: Comparator | None = None
+) -> Reading | None:
+    """Check a value given in the catalogue's unit. None means that it was not obtained."""
+    finding = require_finding(catalogue, name)
+    if value is None or (comparator is None and _means_missing(finding, value)):
+        return None
+    if not finding.choices:
+        return Reading(possible_number(finding, name, value), comparator)
+    if comparator is not None:
+        raise FindingError(f"'{name}' is a category, so it takes no bound.", "wrong_type", name)
+    return Reading(_read_choice(finding, name, value))
+
+
+def as_number(catalogue: Catalogue, name: str, reading: Reading) -> float:
+    """The value as arrays hold it: a category by its level, a bound at its limit."""
+    finding = catalogue.finding(name)
+    return float(finding.level_of[match_key(reading.value)] if finding.choices else reading.value)
+
+
+def _means_missing(finding: Finding, value: object) -> bool:
+    return isinstance(value, str | int | float) and any(
+        match_key(value) == match_key(marker) for marker in finding.missing
+    )
+
+
+def finite_number(name: str, value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        raise FindingError(f"'{name}' must be a number.", "wrong_type", name)
+    if abs(value) > _LARGEST or math.isnan(value):
+        raise FindingError(f"'{name}' must be a finite number.", "not_finite", name)
+    return value
+
+
+def possible_number(limits: Finding | Threshold, name: str, value: object) -> float:
+    number = finite_number(name, value)
+    for side, limit, sign in (("below", limits.min, -1), ("above", limits.max, 1)):
+        if limit is not None and sign * number > sign * limit:
+            amount = f"{limit:g} {limits.unit or ''}".strip()
+            raise FindingError(
+                f"'{name}' cannot be {side} {amount}. Check the value and its unit.",
+                "impossible_value",
+                name,
+            )
+    return number
+
+
+def _read_choice(finding: Finding, name: str, value: object) -> float | str:
+    spellings = _TRUTH_NAMES[value] if isinstance(value, bool) else (value,)
+    for key in map(match_key, spellings):
+        if isinstance(value, str | int | float) and key in finding.level_of:
+            shown = finding.level_names[finding.level_of[key]]
+            # A category known only by its number is shown as that number.
+            return int(shown) if shown.isdecimal() and shown == str(int(shown)) else shown
+    valid = ", ".join(n if n == code else f"{n} ({code})" for n, code in finding.choices.items())
+    if finding.threshold:
+        valid += f"; or a measurement with its unit, such as {finding.threshold.unit}"
+    raise FindingError(f"'{name}' must be one of: {valid}.", "unknown_category", name)

@@ -1,0 +1,180 @@
+"""The catalogue's prices and clinical rules, applied to arrays of patients."""
+
+import operator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from workup.arrays import Bools, Floats, Ints
+from workup.catalogue.schema import Catalogue, Condition, match_key
+
+_ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+
+
+@dataclass(frozen=True)
+class Check:
+    """A condition, ready for arrays."""
+
+    column: int
+    test: int
+    op: str
+    limits: tuple[float, ...]
+
+    def judge(self, values: Floats, bounds: Ints | None) -> tuple[Bools, Bools]:
+        """Who surely meets it, and who surely does not. A gap or a loose bound is neither."""
+        low = high = values[:, self.column]
+        if bounds is not None:
+            side = np.where(np.isnan(low), 0, bounds[:, self.column])
+            low = np.select([side < 0, side == 2], [-np.inf, np.nextafter(low, np.inf)], low)
+            high = np.select([side > 0, side == -2], [np.inf, np.nextafter(high, -np.inf)], high)
+        known = ~np.isnan(low)
+        if self.op in _ORDERINGS:
+            at_low, at_high = (_ORDERINGS[self.op](end, self.limits[0]) for end in (low, high))
+            return at_low & at_high, known & ~at_low & ~at_high
+        possible = np.zeros(len(low), bool)
+        for limit in self.limits:
+            possible |= (low <= limit) & (limit <= high)
+        equal, unequal = possible & (low == high), known & ~possible
+        return (unequal, equal) if self.op == "!=" else (equal, unequal)
+
+
+class Rules:
+    """A completed catalogue as arrays. T is the number of tests; square arrays are T × T."""
+
+    def __init__(self, catalogue: Catalogue) -> None:
+        tests, index = catalogue.tests, catalogue.test_index
+        sizes = [len(test.columns) for test in tests]
+        self.first_column: Ints = np.cumsum([0, *sizes[:-1]])
+        self.test_of_column: Ints = np.repeat(np.arange(len(tests)), sizes)
+        self.cost: Floats = np.array([test.cost for test in tests], float)
+        self.discounted: Floats = np.array(
+            [test.cost if test.discounted_cost is None else test.discounted_cost for test in tests],
+            float,
+        )
+        self.burden: Floats = np.array([test.burden for test in tests], float)
+        self.free: Bools = (self.cost == 0) & (self.burden == 0)
+        self.same_group: Bools = np.array(
+            [[a.group is not None and a.group == b.group for b in tests] for a in tests]
+        )
+        # [a, b] is true when b waits for a.
+        self.requires: Bools = np.array([[a.name in b.requires for b in tests] for a in tests])
+        waits = [catalogue.prerequisites(test) for test in tests]
+        self.precedes: Bools = np.array([[a.name in names for names in waits] for a in tests])
+        self.has_discounts = bool((self.discounted < self.cost).any())
+        self.has_order = bool(self.precedes.any())
+        self.has_free = bool(self.free.any())
+        self.eligibility = [compile_check(catalogue, rule) for rule in catalogue.eligibility]
+        self.contraindications = [
+            (index[test.name], compile_check(catalogue, rule))
+            for test in tests
+            for rule in test.contraindicated_if
+        ]
+        self.must_order = [
+            (index[rule.test], [compile_check(catalogue, condition) for condition in rule.when])
+            for rule in catalogue.must_order
+        ]
+
+    @cached_property
+    def discounts(self) -> Floats:
+        """[a, b] is the price of b once a is paid for."""
+        return np.where(self.same_group, self.discounted, self.cost)
+
+    @cached_property
+    def leads(self) -> Bools:
+        """[a, b] is true when b waits for a, directly or through other tests."""
+        itself = np.eye(len(self.cost), dtype=bool)
+        return (self.with_prerequisites(itself, np.zeros_like(itself)) & ~itself).T
+
+    @cached_property
+    def steps_to(self) -> dict[int, Ints]:
+        """For each test that waits: its prerequisites, in an order that works, then itself."""
+        order = np.argsort(self.leads.sum(axis=0), kind="stable")
+        return {
+            int(test): np.append(order[self.leads[order, test]], test)
+            for test in np.flatnonzero(self.leads.any(axis=0))
+        }
+
+    def tests_with(self, findings: Bools) -> Bools:
+        """(n, T): the tests with at least one of the marked findings."""
+        if findings.shape[1] == len(self.cost):
+            return findings
+        return np.logical_or.reduceat(findings, self.first_column, axis=1)
+
+    def prices(self, paid: Bools) -> Floats:
+        """(n, T): what each test costs after the `paid` ones."""
+        if not self.has_discounts:
+            return np.where(paid, 0.0, self.cost)
+        return np.where(paid, 0.0, np.where(paid @ self.same_group, self.discounted, self.cost))
+
+    def spend(self, sequence: Ints) -> Floats:
+        """The bill for each row of test numbers, in order, padded with -1."""
+        paid = np.zeros((len(sequence), len(self.cost)), bool)
+        total = np.zeros(len(sequence))
+        for tests in sequence.T:
+            rows = np.flatnonzero(tests >= 0)
+            total[rows] += self.prices(paid[rows])[np.arange(len(rows)), tests[rows]]
+            paid[rows, tests[rows]] = True
+        return total
+
+    @property
+    def full_cost(self) -> float:
+        """The bill for ordering everything."""
+        return float(self.spend(np.arange(len(self.cost))[None])[0])
+
+    def eligible(self, values: Floats, bounds: Ints | None) -> Bools:
+        return meets_all(self.eligibility, values, bounds)
+
+    def contraindicated(self, values: Floats, bounds: Ints | None) -> Bools:
+        """(n, T). A bound that leaves the question open rules the test out, to be safe."""
+        ruled_out = np.zeros((len(values), len(self.cost)), bool)
+        for test, check in self.contraindications:
+            _, clear = check.judge(values, bounds)
+            ruled_out[:, test] |= ~clear & ~np.isnan(values[:, check.column])
+        return ruled_out
+
+    def mandated(self, values: Floats, bounds: Ints | None) -> Bools:
+        """(n, T): the tests that a `must_order` rule calls for."""
+        called = np.zeros((len(values), len(self.cost)), bool)
+        for test, checks in self.must_order:
+            called[:, test] |= meets_all(checks, values, bounds)
+        return called
+
+    def with_prerequisites(self, wanted: Bools, done: Bools) -> Bools:
+        """(n, T): the wanted tests, and every test still to do that they wait for."""
+        while self.has_order:
+            wider = wanted | ((wanted @ self.precedes.T) & ~done)
+            if (wider == wanted).all():
+                break
+            wanted = wider
+        return wanted
+
+
+def meets_all(checks: list[Check], values: Floats, bounds: Ints | None) -> Bools:
+    met = np.ones(len(values), bool)
+    for check in checks:
+        met &= check.judge(values, bounds)[0]
+    return met
+
+
+def compile_check(catalogue: Catalogue, condition: Condition) -> Check:
+    finding = catalogue.finding(condition.finding)
+    return Check(
+        column=catalogue.column_index[condition.finding],
+        test=catalogue.test_index[catalogue.test_of[condition.finding].name],
+        op=condition.op,
+        limits=tuple(
+            float(finding.level_of[match_key(value)] if finding.choices else value)
+            for value in condition.value
+        ),
+    )
+
+
+def loss_matrix(catalogue: Catalogue) -> Floats:
+    """[true, predicted]: the cost of each mistake, in error prices."""
+    labels = catalogue.labels
+    losses = 1 - np.eye(len(labels))
+    for true, row in catalogue.error_costs.items():
+        for predicted, cost in row.items():
+            losses[labels.index(true), labels.index(predicted)] = cost
+    return losses

@@ -1,0 +1,80 @@
+"""Reads a value that comes with a unit: conversions, thresholds and the age of a result."""
+
+import math
+import operator
+from datetime import datetime, timedelta
+
+from workup.catalogue.findings import (
+    Comparator,
+    Reading,
+    finite_number,
+    possible_number,
+    read_value,
+    require_finding,
+)
+from workup.catalogue.schema import Catalogue, Finding, Threshold
+from workup.catalogue.unit_names import unit_key
+from workup.errors import FindingError
+
+_ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+
+
+def read_quantity(
+    catalogue: Catalogue,
+    name: str,
+    value: object,
+    unit: str | None = None,
+    comparator: Comparator | None = None,
+) -> Reading | None:
+    """Check a value and convert it. With no unit, it is in the catalogue's own terms.
+
+    None means that the finding was not obtained. Raises `FindingError`.
+    """
+    finding = require_finding(catalogue, name)
+    if unit is None or value is None:
+        return read_value(catalogue, name, value, comparator)
+    if finding.threshold is None:
+        return read_value(catalogue, name, _convert(finding, name, value, unit), comparator)
+    threshold = finding.threshold
+    amount = possible_number(threshold, name, _convert(finding, name, value, unit))
+    return read_value(catalogue, name, _choose(threshold, name, amount, comparator))
+
+
+def too_old(finding: Finding, observed_at: datetime, now: datetime) -> bool:
+    days = finding.max_age_days
+    return days is not None and now - observed_at > timedelta(days=days)
+
+
+def _convert(finding: Finding, name: str, value: object, unit: str) -> object:
+    key = unit_key(unit)
+    if key == unit_key(finding.measured_unit or ""):
+        return value
+    for known, conversion in finding.conversions.items():
+        if key == unit_key(known):
+            exact = finite_number(name, value) * conversion.factor + conversion.offset
+            # Twelve digits drop the noise of binary arithmetic, which could cross a threshold.
+            return float(f"{exact:.12g}")
+    if finding.measured_unit is None:
+        raise FindingError(f"'{name}' takes no unit.", "unknown_unit", name)
+    accepted = ", ".join((finding.measured_unit, *finding.conversions))
+    raise FindingError(f"'{name}' has an unknown unit. Use: {accepted}.", "unknown_unit", name)
+
+
+def _choose(threshold: Threshold, name: str, amount: float, bound: Comparator | None) -> str:
+    """The choice on which every value that the report allows agrees."""
+    ends = {
+        None: (amount, amount),
+        "<": (-math.inf, math.nextafter(amount, -math.inf)),
+        "<=": (-math.inf, amount),
+        ">=": (amount, math.inf),
+        ">": (math.nextafter(amount, math.inf), math.inf),
+    }[bound]
+    low, high = (_ORDERINGS[threshold.op](end, threshold.value) for end in ends)
+    if low != high:
+        raise FindingError(
+            f"'{name}' asks whether the value is {threshold.op} {threshold.value:g} "
+            f"{threshold.unit}, and this bound leaves that open.",
+            "unsettled_bound",
+            name,
+        )
+    return threshold.then if low else threshold.otherwise

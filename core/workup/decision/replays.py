@@ -1,0 +1,126 @@
+"""Plays a table of patients through a model, revealing only what is asked for."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from workup.arrays import Bools, Floats, Ints
+from workup.decision.step import Decisions, State, decide
+from workup.model import Model, OperatingPoint
+
+# Small enough for a batch's arrays to stay in the processor's cache.
+_BATCH = 1024
+
+Watcher = Callable[[Ints, Decisions], None]
+
+
+@dataclass(frozen=True)
+class Episodes:
+    """How each patient's work-up ended. An ineligible one has diagnosis -1 and no probabilities."""
+
+    probabilities: Floats  # (n, K)
+    diagnosis: Ints
+    asked: Ints  # (n, T): test numbers in order, unavailable ones too, padded with -1
+    cost: Floats  # what a session would be charged: an unavailable test is free
+    spend: Floats  # what an evaluation charges: every request
+    unanswered: Ints  # requests that met an empty cell
+    stop_reason: Ints
+    conclusive: Bools
+    on_pathway: Bools  # the last decision was made on the pathway
+
+
+def play(
+    model: Model,
+    point: OperatingPoint,
+    values: Floats,
+    bounds: Ints | None = None,
+    *,
+    known: Bools | None = None,
+    unavailable: Bools | None = None,
+    budget: float | None = None,
+    watch: Watcher | None = None,
+) -> Episodes:
+    """Work up every row of `values`, (n, F) with NaN for an empty cell.
+
+    `known` marks tests whose results are there at the start, and `unavailable` those refused
+    from the start; each is (T,) or (n, T). `watch` sees every step, with the rows it concerns.
+    """
+    rules = model.rules
+    count, tests = len(values), len(rules.cost)
+    present = rules.tests_with(~np.isnan(values))
+    nothing = np.zeros((count, tests), bool)
+    given = nothing if known is None else nothing | known
+    state = State(
+        values=np.where(given[:, rules.test_of_column], values, np.nan),
+        unavailable=(given & ~present) | (nothing if unavailable is None else unavailable),
+        paid=nothing.copy(),
+        last=np.full(count, -1),
+        bounds=bounds,
+        budget=None if budget is None else np.full(count, float(budget)),
+    )
+    episodes = _blank_episodes(count, tests, len(point.losses))
+    active = np.arange(count)
+    for step in range(tests + 1):
+        going = []
+        for start in range(0, len(active), _BATCH):
+            rows = active[start : start + _BATCH]
+            decisions = decide(model, point, state.take(rows))
+            if watch is not None:
+                watch(rows, decisions)
+            _record_stops(episodes, rows, decisions)
+            asking = np.flatnonzero(decisions.test >= 0)
+            if not len(asking):
+                continue
+            rows, test = rows[asking], decisions.test[asking]
+            answered = present[rows, test]
+            price = decisions.prices[asking, test] * answered
+            episodes.asked[rows, step] = test
+            episodes.cost[rows] += price
+            episodes.unanswered[rows] += ~answered
+            _reveal(state, rules.test_of_column, values, rows, test, answered)
+            if state.budget is not None:
+                state.budget[rows] -= price
+            going.append(rows)
+        if not going:
+            break
+        active = np.concatenate(going)
+    episodes.spend[:] = episodes.cost
+    if len(gaps := np.flatnonzero(episodes.unanswered)):
+        episodes.spend[gaps] = rules.spend(episodes.asked[gaps, :step])
+    return episodes
+
+
+def _reveal(
+    state: State, test_of_column: Ints, values: Floats, rows: Ints, test: Ints, answered: Bools
+) -> None:
+    state.unavailable[rows, test] = ~answered
+    state.paid[rows, test] = answered
+    state.last[rows[answered]] = test[answered]
+    places, columns = np.nonzero(test[:, None] == test_of_column)
+    state.values[rows[places], columns] = values[rows[places], columns]
+
+
+def _record_stops(episodes: Episodes, rows: Ints, decisions: Decisions) -> None:
+    stops = np.flatnonzero((decisions.test < 0) & decisions.eligible)
+    if len(stops):
+        rows = rows[stops]
+        episodes.probabilities[rows] = decisions.view.probabilities[stops]
+        episodes.diagnosis[rows] = decisions.diagnosis[stops]
+        episodes.stop_reason[rows] = decisions.stop_reason[stops]
+        episodes.conclusive[rows] = decisions.conclusive[stops]
+        episodes.on_pathway[rows] = decisions.node[stops] >= 0
+
+
+def _blank_episodes(count: int, tests: int, diagnoses: int) -> Episodes:
+    return Episodes(
+        probabilities=np.full((count, diagnoses), np.nan),
+        diagnosis=np.full(count, -1),
+        asked=np.full((count, tests), -1, np.int16),
+        cost=np.zeros(count),
+        spend=np.zeros(count),
+        unanswered=np.zeros(count, int),
+        stop_reason=np.zeros(count, int),
+        conclusive=np.zeros(count, bool),
+        on_pathway=np.zeros(count, bool),
+    )

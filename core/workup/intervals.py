@@ -1,0 +1,60 @@
+"""Means and proportions with 95% intervals. Rows of one patient count as one cluster."""
+
+from statistics import NormalDist
+from typing import TypedDict
+
+import numpy as np
+
+from workup.arrays import Bools, Floats, Ints
+
+Z = NormalDist().inv_cdf(0.975)
+
+
+class Estimate(TypedDict):
+    value: float
+    low: float | None
+    high: float | None
+
+
+def standard_error(values: Floats, patients: Ints | None = None) -> float | None:
+    """Of the mean. None with fewer than two patients."""
+    residuals = values - values.mean()
+    if patients is not None:
+        residuals = np.bincount(np.unique(patients, return_inverse=True)[1], residuals)
+    count = len(residuals)
+    if count < 2:
+        return None
+    return float(np.sqrt(count / (count - 1) * (residuals**2).sum()) / len(values))
+
+
+def mean(values: Floats, patients: Ints | None = None, least: float = -np.inf) -> Estimate:
+    """With a normal interval, cut off at the `least` possible value."""
+    value, error = float(values.mean()), standard_error(values, patients)
+    if error is None:
+        return estimate(value)
+    return estimate(value, max(value - Z * error, least), value + Z * error)
+
+
+def proportion(hits: Bools, patients: Ints | None = None) -> Estimate | None:
+    """With Wilson's interval, on as many independent rows as these are worth."""
+    if not len(hits):
+        return None
+    share, count = float(hits.mean()), float(len(hits))
+    if patients is not None:
+        error = standard_error(hits.astype(float), patients)
+        count = min(count, share * (1 - share) / error**2) if error else len(np.unique(patients))
+    return _wilson(share, count)
+
+
+def estimate(value: float, low: float | None = None, high: float | None = None) -> Estimate:
+    def short(number: float | None) -> float | None:
+        return None if number is None else round(float(number), 6)
+
+    return Estimate(value=round(float(value), 6), low=short(low), high=short(high))
+
+
+def _wilson(share: float, count: float) -> Estimate:
+    pull = Z**2 / count
+    centre = (share + pull / 2) / (1 + pull)
+    reach = np.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
+    return estimate(share, max(centre - reach, 0.0), min(centre + reach, 1.0))

@@ -1,0 +1,16 @@
+"""A trained model: what it holds, and its folder on disk."""
+
+from workup.model.files import (
+    ARRAYS,
+    CATALOGUE,
+    FILES,
+    MANIFEST,
+    check_destination,
+    load_model,
+    model_from_files,
+    read_files,
+    save_model,
+)
+from workup.model.model import Model, OperatingPoint
+from workup.model.packing import array_name, content_hash
+from workup.model.recoding import recode

@@ -1,0 +1,65 @@
+"""A trained model, in memory."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from workup.arrays import Floats
+from workup.catalogue import Catalogue, Rules
+from workup.errors import SettingsError
+from workup.model.packing import content_hash, pack_decisions
+from workup.predictors import Classifier, Policy
+
+
+@dataclass(frozen=True, eq=False)
+class OperatingPoint:
+    """The policy for one error price."""
+
+    error_price: float
+    losses: Floats  # [true, predicted], in error prices
+    policy: Policy
+    # Aggregates for people, such as node counts. No decision reads them.
+    summary: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """A catalogue, a classifier and one policy per error price. Get one from `load_model`.
+
+    Public attributes: `catalogue`, `version`, `error_prices` and `default_error_price`.
+    """
+
+    catalogue: Catalogue
+    classifier: Classifier
+    points: tuple[OperatingPoint, ...]
+    default_error_price: float
+    max_tests: int | None = None
+    # The sensitivity and specificity that were promised, if any.
+    floor: dict[str, Any] | None = None
+    # The rest is plain JSON data about the model, and is no part of its version.
+    training: dict[str, Any] = field(default_factory=dict)
+    evaluation: dict[str, Any] | None = None
+    reference: dict[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def version(self) -> str:
+        """A hash of everything that can change an answer."""
+        return content_hash(pack_decisions(self, {}))
+
+    @cached_property
+    def rules(self) -> Rules:
+        return Rules(self.catalogue)
+
+    @property
+    def error_prices(self) -> tuple[float, ...]:
+        return tuple(point.error_price for point in self.points)
+
+    def point(self, error_price: float | None = None) -> OperatingPoint:
+        wanted = self.default_error_price if error_price is None else error_price
+        for point in self.points:
+            if point.error_price == wanted:
+                return point
+        valid = ", ".join(f"{price:.12g}" for price in self.error_prices)
+        raise SettingsError(
+            f"This model was not trained for the error price {wanted:.12g}. It offers: {valid}."
+        )

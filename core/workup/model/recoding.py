@@ -1,0 +1,88 @@
+"""Gives a trained model new codes, units and titles, and nothing that it would have to learn."""
+
+import dataclasses
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import BaseModel
+
+from workup.catalogue import (
+    Catalogue,
+    Finding,
+    catalogue_data,
+    match_key,
+    parse_catalogue,
+    unit_key,
+)
+from workup.errors import CatalogueError
+from workup.model.model import Model
+
+# Fields are listed as free, so that one added later needs training until it is known not to.
+_FREE = {"title", "intended_use", "card", "ignore"}
+_FREE_IN_TEST = {"title", "codes", "delayed", "visit"}
+_FREE_IN_FINDING = {"title", "min", "max", "codes", "conversions", "answers"}
+_FREE_IN_FINDING |= {"not_within", "from_patient", "max_age_days"}
+
+
+def recode(model: Model, catalogue: Catalogue) -> Model:
+    """`catalogue` is an edited copy of the model's own, or of the one it was trained from."""
+    trained = model.catalogue
+    if changes := list(_learned_changes(trained, catalogue)):
+        raise CatalogueError(
+            "These changes would alter what the model learned. Undo them, or train again:\n  "
+            + "\n  ".join(changes[:20])
+        )
+    data = catalogue_data(trained) | catalogue.model_dump(include=_FREE | {"tests"})
+    data["diagnoses"] = trained.diagnoses | catalogue.diagnoses
+    data["findings"] = {
+        column: _merged(trained.finding(column), catalogue.finding(column))
+        for column in (*trained.findings, *catalogue.findings)
+    }
+    return dataclasses.replace(model, catalogue=parse_catalogue(data))
+
+
+def _learned_changes(trained: Catalogue, new: Catalogue) -> Iterator[str]:
+    yield from _differences(trained, new, _FREE | {"tests", "findings", "diagnoses", "categorical"})
+    yield from (f"diagnoses.{label}" for label in new.labels if label not in trained.labels)
+    if list(trained.test_index) != list(new.test_index):
+        yield "tests: their names or their order"
+        return
+    for old, test in zip(trained.tests, new.tests, strict=True):
+        yield from (f"tests.{test.name}.{name}" for name in _differences(old, test, _FREE_IN_TEST))
+    for column in trained.columns:
+        changes = _finding_changes(trained.finding(column), new.finding(column))
+        yield from (f"findings.{column}.{name}" for name in changes)
+        if column in new.categorical and not trained.finding(column).choices:
+            yield f"categorical: {column}"
+
+
+def _finding_changes(old: Finding, new: Finding) -> Iterator[str]:
+    yield from _differences(old, new, _FREE_IN_FINDING | {"unit", "threshold", "choices"})
+    if old.unit and unit_key(old.unit) != unit_key(new.unit or ""):
+        yield "unit: list another unit under conversions"
+    if old.threshold and new.threshold:
+        limits = {"min", "max"}
+        yield from (
+            f"threshold.{name}" for name in _differences(old.threshold, new.threshold, limits)
+        )
+    for name, code in new.choices.items():
+        known = old.level_of.get(match_key(name))
+        if code not in old.levels or (known is not None and old.levels[known] != code):
+            yield f"choices.{name}"
+
+
+def _differences(old: BaseModel, new: BaseModel, free: set[str]) -> Iterator[str]:
+    for name in type(old).model_fields:
+        if name not in free and getattr(old, name) != getattr(new, name):
+            yield name
+
+
+def _merged(old: Finding, new: Finding) -> dict[str, Any]:
+    # Arrays hold a category by its place, so the trained order stays. So do the old names,
+    # which callers may still send.
+    names = new.choices | old.choices
+    choices = sorted(names.items(), key=lambda choice: old.levels.index(choice[1]))
+    return new.model_dump() | {
+        "choices": dict(choices),
+        "threshold": new.threshold or old.threshold,
+    }

@@ -1,0 +1,65 @@
+"""Turns findings into the scores that a classifier reads. An unknown finding stays NaN."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from workup.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The leading modes of a test with many findings. Half of them must be known."""
+
+    kind: ClassVar[str] = "curve"
+
+    columns: Ints
+    centre: Floats  # per finding
+    spread: Floats
+    offset: Floats  # per mode
+    modes: Floats  # (views, modes)
+
+    def encode(self, values: Floats) -> Floats:
+        standard = (values[:, self.columns] - self.centre) / self.spread
+        rows = np.flatnonzero(np.isnan(standard).mean(axis=1) <= 0.5)
+        scores = np.full((len(values), len(self.offset)), np.nan)
+        if len(rows):
+            scores[rows] = np.clip(curve_views(standard[rows]) @ self.modes - self.offset, -4, 4)
+        return scores
+
+
+def curve_views(standard: Floats) -> Floats:
+    """The values, then their spectrum, which does not care when the recording began."""
+    filled = np.clip(np.nan_to_num(standard), -6, 6)
+    return np.hstack([filled, np.log1p(np.abs(np.fft.rfft(filled, axis=1)))])
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """Each score is a piecewise-linear function of one finding; the curves' modes come last.
+
+    Score d maps its finding onto [2d, 2d + 1], so that one interpolation serves them all.
+    """
+
+    kind: ClassVar[str] = "encoder"
+
+    source: Ints  # the finding that each score reads
+    low: Floats
+    high: Floats
+    knots: Floats
+    heights: Floats
+    curves: tuple[Curve, ...]
+
+    @cached_property
+    def _stretch(self) -> tuple[Floats, Floats]:
+        return 1 / (self.high - self.low), 2.0 * np.arange(len(self.source))
+
+    def encode(self, values: Floats) -> Floats:
+        scale, start = self._stretch
+        read = np.minimum(np.maximum(values.take(self.source, axis=1), self.low), self.high)
+        scores: Floats = np.interp((read - self.low) * scale + start, self.knots, self.heights)
+        if self.curves:
+            return np.hstack([scores, *(curve.encode(values) for curve in self.curves)])
+        return scores

@@ -1,0 +1,123 @@
+"""What a classifier and a policy must offer to the decision step.
+
+Shapes: n patients, F findings, T tests, K diagnoses. A part that can be saved is a frozen
+dataclass of arrays, plain values, tuples and other parts, and is listed in `_kinds`.
+"""
+
+from dataclasses import dataclass, fields, replace
+from typing import ClassVar, Protocol, Self
+
+import numpy as np
+
+from workup.arrays import TIE, Bools, Floats, Ints
+from workup.predictors.prerequisites import Approaches
+
+
+class Classifier(Protocol):
+    kind: ClassVar[str]
+
+    def encode(self, values: Floats) -> Floats:
+        """(n, D) scores from (n, F) findings. NaN marks what is not known, in both."""
+
+    def predict(self, scores: Floats) -> Floats:
+        """(n, K) probabilities of the diagnoses."""
+
+
+@dataclass(frozen=True)
+class Purse:
+    """What is left of each patient's budget, in the catalogue's currency."""
+
+    left: Floats  # (n,), with the pending tests set aside
+    bills: Floats  # (n, T): what each test would take from it
+    discounts: Floats  # (T, T): [a, b] is the most that b costs after a
+
+    @property
+    def affords(self) -> Bools:
+        return self.bills <= self.left[:, None] + TIE
+
+    def take(self, rows: Ints) -> Self:
+        return replace(self, left=self.left[rows], bills=self.bills[rows])
+
+    def after(self, tests: Ints) -> Self:
+        left = np.maximum(self.left - self.bills[np.arange(len(tests)), tests], 0.0)
+        return replace(self, left=left, bills=np.minimum(self.bills, self.discounts[tests]))
+
+
+@dataclass(slots=True)
+class View:
+    """What a policy may see of a batch of patients."""
+
+    classifier: Classifier
+    losses: Floats  # (K, K), [true, predicted], in error prices
+    values: Floats  # (n, F)
+    scores: Floats  # (n, D), from `classifier.encode`
+    probabilities: Floats  # (n, K)
+    done: Bools  # (n, T)
+    paid: Bools  # (n, T)
+    allowed: Bools  # (n, T): may be recommended now
+    lost: Bools  # (n, T): not done, and cannot be had
+    prices: Floats  # (n, T): price and burden, in error prices
+    last: Ints  # (n,): the test done most recently, or -1
+    approaches: Approaches | None = None  # only if some test waits for another
+    purse: Purse | None = None  # only under a budget
+    hypothetical: bool = False  # asks only if a test that a rule bars would have been worthwhile
+
+    def take(self, rows: Ints) -> Self:
+        return replace(
+            self,
+            **{f.name: getattr(self, f.name)[rows] for f in fields(self)[2:-3]},
+            approaches=self.approaches and self.approaches.take(rows),
+            purse=self.purse and self.purse.take(rows),
+        )
+
+
+@dataclass(slots=True)
+class Choice:
+    """A policy's preferences. The best allowed test is ordered if its worth is above zero."""
+
+    worth: Floats  # (n, T): value over stopping, net of price; -inf where not considered
+    node: Ints  # (n,): the node whose rule was followed exactly, or -1 off the pathway
+
+    def tests(self, allowed: Bools) -> Ints:
+        """(n,): the test to order, or -1. Ties go to stopping, then to catalogue order."""
+        worth = np.where(allowed, self.worth, -np.inf)
+        best = worth.max(axis=1, keepdims=True)
+        return np.where(best[:, 0] > TIE, (worth >= best - TIE).argmax(axis=1), -1)
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """What one patient can expect of each test, for the explanation. NaN where not estimated."""
+
+    gain: Floats  # (T,): expected fall in error cost before the test's price, in error prices
+    change: Floats  # (T,): the chance that the diagnosis ends up different
+    follows: Bools | None = None  # (T, T): [a, b] if nearly everyone sent for a goes on to b
+
+
+@dataclass(frozen=True)
+class Graph:
+    """Sets of tests, and the steps between them. Node 0 is the root; parents come first."""
+
+    kind: ClassVar[str] = "graph"
+
+    sets: Bools  # (N, T)
+    parent: Ints  # (E,), ascending
+    test: Ints  # (E,)
+    child: Ints  # (E,)
+
+    def edges_of(self, node: int) -> slice:
+        return slice(*np.searchsorted(self.parent, (node, node + 1)))
+
+
+class Policy(Protocol):
+    kind: ClassVar[str]
+
+    @property
+    def graph(self) -> Graph | None:
+        """The pathway that `Choice.node` numbers, if the method has one."""
+
+    def choose(self, view: View) -> Choice:
+        """Must answer from any state. The decision step enforces budgets and rules."""
+
+    def outlook(self, view: View) -> Outlook | None:
+        """For a view of one patient. None if the method's scores are not expected gains."""

@@ -1,0 +1,128 @@
+"""Chooses a test from any state: the most information per price, if going on is worth it."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from workup.arrays import Bools, Floats, Ints
+from workup.predictors.interfaces import View
+from workup.predictors.network import Network
+from workup.predictors.uncertainty import doubt
+
+# Bundles of the best few tests, since one test alone may be unable to change a diagnosis.
+_BUNDLES = np.array([1, 2, 4, 8])
+
+
+@dataclass(frozen=True)
+class Scout:
+    """Predicts how far each test would move the probabilities. It serves every error price."""
+
+    kind: ClassVar[str] = "scout"
+
+    network: Network
+    mask_columns: Ints
+
+    def information(self, filled: Floats, known: Bools, probabilities: Floats) -> Floats:
+        """(n, T): the expected fall in Brier score."""
+        logits = self.network.forward(scout_inputs(filled, known, probabilities, self.mask_columns))
+        fall: Floats = impurity(probabilities) / (1 + np.exp(-np.clip(logits, -30, 30)))
+        return fall
+
+
+@dataclass(frozen=True)
+class Navigator:
+    kind: ClassVar[str] = "navigator"
+
+    scout: Scout
+    onward: Floats  # (terms, 2): the gain of going on, and the chance of another diagnosis
+    alone: Floats  # (terms,): the gain of one test and no more
+
+    def information(self, view: View) -> Floats:
+        known = view.scores == view.scores
+        return self.scout.information(np.where(known, view.scores, 0), known, view.probabilities)
+
+    def propose(self, view: View, information: Floats) -> tuple[Ints, Floats]:
+        """Each patient's best test, with its (n, 2) gain and chance of change.
+
+        If that test waits for others, the first of them is proposed, for what it leads to.
+        """
+        ways, prices, within_reach = view.approaches, view.prices, view.allowed
+        if ways is not None:
+            prices, within_reach = ways.prices, ways.fits & ~(view.done | view.lost)
+        tests, offers = rank_tests(information, prices, within_reach)
+        expected = onward_terms(view.probabilities, view.losses, offers) @ self.onward
+        if ways is None:
+            return tests, expected
+        rows = np.arange(len(tests))
+        first = ways.first[rows, tests]
+        expected[:, 0] -= prices[rows, tests] - view.prices[rows, first]
+        return first, expected
+
+    def gains_alone(self, view: View, information: Floats) -> Floats:
+        """(n, T): the gain of each test, if no other followed it."""
+        unsure, stake, _ = doubt(view.probabilities, view.losses)
+        share = 1 - np.exp(-information / impurity(view.probabilities))
+        gains: Floats = stake * (alone_terms(unsure, share) @ self.alone)
+        return gains
+
+    def worth(self, view: View) -> Floats:
+        tests, expected = self.propose(view, self.information(view))
+        rows = np.arange(len(tests))
+        worth = np.full(view.prices.shape, -np.inf)
+        worth[rows, tests] = expected[:, 0] - view.prices[rows, tests]
+        return worth
+
+
+def impurity(probabilities: Floats) -> Floats:
+    """(n, 1): the expected Brier score, which is the most that any test can remove."""
+    purity: Floats = (probabilities * probabilities).sum(axis=1, keepdims=True)
+    return np.maximum(1 - purity, 1e-9)
+
+
+def scout_inputs(filled: Floats, known: Bools, probabilities: Floats, mask: Ints) -> Floats:
+    root = np.sqrt(probabilities)
+    parts = [
+        filled,
+        known.take(mask, axis=1),
+        3 * root - 1.5,
+        np.log(impurity(probabilities) + 1e-3) / 2,
+    ]
+    return np.concatenate(parts, axis=1, dtype=filled.dtype)
+
+
+def rank_tests(information: Floats, prices: Floats, allowed: Bools) -> tuple[Ints, Floats]:
+    """The best test, and (2, n, bundles): the information and price of the best few together."""
+    merit = np.where(allowed, np.log(information) - np.log(prices + 1e-12), -np.inf)
+    order = np.argsort(-merit.round(6), axis=1, kind="stable")[:, : _BUNDLES[-1]]
+    rows = np.arange(len(order))[:, None]
+    offers = np.stack([information[rows, order], prices[rows, order]]) * allowed[rows, order]
+    return order[:, 0], offers.cumsum(axis=2)[:, :, np.minimum(_BUNDLES, order.shape[1]) - 1]
+
+
+def onward_terms(probabilities: Floats, losses: Floats, offers: Floats) -> Floats:
+    """(n, terms) that predict the gain of a test and of those that would follow it."""
+    unsure, stake, _ = doubt(probabilities, losses)
+    information, prices = offers
+    most = impurity(probabilities)
+    share = 1 - np.exp(-information / most)
+    # Rough gains of each bundle. What it would cost beyond its first test comes off.
+    rough = stake * unsure * share ** (1.2 - 0.7 * np.minimum(unsure, 1)) / 2
+    net = np.maximum(rough[:, 1:] - (prices[:, 1:] - prices[:, :1]), 0)
+    first = share[:, :1]
+    return np.hstack(
+        [
+            alone_terms(unsure, first)[:, 0] * stake,
+            stake * unsure * share[:, 1:] / 2,
+            net,
+            np.maximum(net.max(axis=1, keepdims=True), rough[:, :1]),
+        ]
+    )
+
+
+def alone_terms(unsure: Floats, share: Floats) -> Floats:
+    """(n, tests, terms) for tests that would each remove `share` of the Brier score."""
+    root = np.sqrt(share)
+    return np.stack(
+        [share * unsure, share * unsure**2, root * unsure**2 / 2, root * unsure**4 / 2], axis=2
+    )

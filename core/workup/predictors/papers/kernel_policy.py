@@ -1,0 +1,102 @@
+"""The policy of Bernardino et al. 2026: a kernel regression for each step of a graph."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from workup.arrays import TIE, Bools, Floats, Ints, first_best
+from workup.predictors.interfaces import Choice, Graph, Outlook, View
+from workup.predictors.papers.kernel import averaged
+
+
+@dataclass(frozen=True)
+class KernelGains:
+    """What each edge gains over stopping, before its own price, from its parent's tests alone."""
+
+    kind: ClassVar[str] = "kernel_gains"
+
+    graph: Graph
+    owner: Ints  # (D,): the test that each score comes from
+    starts: Ints  # (N + 1,): where each node's weights begin
+    weights: Floats  # node by node, (1 + its scores, its edges), the intercepts first
+
+    def at(self, node: int, scores: Floats) -> Floats:
+        """(n, the node's edges)."""
+        read = averaged(scores[:, self.graph.sets[node][self.owner]])
+        block = self.weights[self.starts[node] : self.starts[node + 1]]
+        block = block.reshape(read.shape[1] + 1, len(block) // (read.shape[1] + 1))
+        gains: Floats = read @ block[1:] + block[0]
+        return gains
+
+
+@dataclass(frozen=True)
+class KernelPolicy:
+    """Follows `pathway`. A patient who is off it is walked through every set that was searched."""
+
+    kind: ClassVar[str] = "kernel_policy"
+
+    pathway: KernelGains
+    searched: KernelGains
+    # Nodes of `searched` where a walk may begin: the root, and those that offer every test.
+    entries: Ints
+
+    @property
+    def graph(self) -> Graph:
+        return self.pathway.graph
+
+    def choose(self, view: View) -> Choice:
+        worth = np.full(view.done.shape, -np.inf)
+        node = _largest_within(self.graph.sets, view.done)
+        node[(self.graph.sets[node] != view.done).any(axis=1)] = -1
+        for here in np.unique(node[node >= 0]):
+            rows = np.flatnonzero(node == here)
+            cells = np.ix_(rows, self.graph.test[self.graph.edges_of(here)])
+            worth[cells] = self.pathway.at(here, view.scores[rows]) - view.prices[cells]
+        blocked = ~view.allowed[np.arange(len(node)), first_best(worth)]
+        node[blocked & (worth.max(axis=1) > TIE)] = -1
+        if len(rows := np.flatnonzero(node < 0)):
+            worth[rows] = self._walk(view.take(rows))
+        return Choice(worth, node)
+
+    def outlook(self, view: View) -> Outlook:
+        gain = self.choose(view).worth[0] + view.prices[0]
+        return Outlook(np.where(np.isfinite(gain), gain, np.nan), np.full(len(gain), np.nan))
+
+    def _walk(self, view: View) -> Floats:
+        """Pass free through known tests, and through a lost one if nothing else is worth having."""
+        graph = self.searched.graph
+        worth = np.full(view.done.shape, -np.inf)
+        # The rules read only their own node's tests, so they may not know how little doubt is left.
+        doubt = (view.probabilities @ view.losses).min(axis=1, keepdims=True)
+        node = self.entries[_largest_within(graph.sets[self.entries], view.done)]
+        while (node >= 0).any():
+            here = node[node >= 0].min()
+            rows, edges = np.flatnonzero(node == here), graph.edges_of(here)
+            node[rows] = -1
+            if edges.start == edges.stop:
+                continue
+            cells = np.ix_(rows, graph.test[edges])
+            done, gains = view.done[cells], self.searched.at(here, view.scores[rows])
+            net = gains - np.where(done, 0.0, view.prices[cells])
+            step = _best_of(net, done | view.allowed[cells])
+            step = np.where(step < 0, _best_of(net, view.lost[cells]), step)
+            passes = (step >= 0) & ~view.allowed[rows, graph.test[edges][step]]
+            node[rows[passes]] = graph.child[edges][step[passes]]
+            bounded = np.minimum(gains, doubt[rows]) - view.prices[cells]
+            worth[cells] = np.where(passes[:, None] | done, -np.inf, bounded)
+        return worth
+
+
+def _largest_within(sets: Bools, done: Bools) -> Ints:
+    """Per patient, the last of `sets` that holds only tests done, or else the first."""
+    within = (~done).astype(np.float32) @ sets.T.astype(np.float32) == 0
+    within[:, 0] = True
+    last: Ints = len(sets) - 1 - within[:, ::-1].argmax(axis=1)
+    return last
+
+
+def _best_of(worth: Floats, among: Bools) -> Ints:
+    """Per row, the best of the marked columns, or -1 if none is above zero."""
+    worth = np.where(among, worth, -np.inf)
+    return np.where(worth.max(axis=1) > TIE, first_best(worth), -1)

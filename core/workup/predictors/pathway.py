@@ -1,0 +1,167 @@
+"""The default policy: a small graph of test sets, with a navigator for those who leave it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from workup.arrays import TIE, Bools, Floats, Ints, first_best
+from workup.predictors.budget import better_buys
+from workup.predictors.interfaces import Choice, Graph, Outlook, Purse, View
+from workup.predictors.navigator import Navigator
+from workup.predictors.uncertainty import doubt_terms
+
+
+@dataclass(frozen=True)
+class Pathway:
+    """Each edge has a linear rule on `rule_terms` for the gain of taking it.
+
+    A patient off the pathway borrows the rule of the largest node whose tests they have had,
+    applied to all that is known of them, and skips a test that cannot be had. Where that orders
+    nothing, the navigator decides.
+    """
+
+    kind: ClassVar[str] = "pathway"
+
+    graph: Graph
+    gains: Floats  # (E, terms), in error prices
+    changes: Floats  # (E, terms): the chance of ending with another diagnosis
+    follows: Bools  # (N, T): tests that nearly everyone at the node goes on to need
+    navigator: Navigator
+
+    def choose(self, view: View) -> Choice:
+        if view.hypothetical:
+            return Choice(self._passed_rules(view), np.full(len(view.done), -1))
+        choice = self._choose(view)
+        if view.purse is not None:
+            rows, tests, expected = self._better_buys(view, view.purse, choice)
+            choice.worth[rows], choice.node[rows] = -np.inf, -1
+            choice.worth[rows, tests] = expected[:, 0] - view.prices[rows, tests]
+        return choice
+
+    def outlook(self, view: View) -> Outlook:
+        information = self.navigator.information(view)
+        gain = self.navigator.gains_alone(view, information)[0]
+        change = np.full(len(gain), np.nan)
+        if view.purse is not None:
+            _, tests, expected = self._better_buys(view, view.purse, self._choose(view))
+            if len(tests):
+                gain[tests], change[tests] = expected.T
+                return Outlook(gain, change)
+        terms = rule_terms(view)
+        (node,), (worth,), (on_pathway,), (adrift,) = self._consult(view, terms)
+        if adrift:
+            tests, expected = self.navigator.propose(view, information)
+            gain[tests], change[tests] = expected.T
+            return Outlook(gain, change)
+        edges = self.graph.edges_of(node)
+        tests = self.graph.test[edges]
+        ruled, change[tests] = self.gains[edges] @ terms[0], self.changes[edges] @ terms[0]
+        # An edge's gain includes the tests after it, which would flatter a runner-up.
+        chosen = tests == first_best(np.where(view.allowed, worth, -np.inf))[0]
+        gain[tests] = np.where(chosen & (worth[tests] > TIE), ruled, np.minimum(ruled, gain[tests]))
+        if not on_pathway:
+            return Outlook(gain, change)
+        follows = np.zeros((len(gain), len(gain)), bool)
+        follows[tests] = self.follows[self.graph.child[edges]]
+        follows[self.graph.sets[0]] = self.follows[0] | self.graph.sets[0]
+        return Outlook(gain, change, follows)
+
+    def _choose(self, view: View) -> Choice:
+        node, worth, on_pathway, adrift = self._consult(view, rule_terms(view))
+        if adrift.all():
+            worth = self.navigator.worth(view)
+        elif adrift.any():
+            worth[adrift] = self.navigator.worth(view.take(np.flatnonzero(adrift)))
+        return Choice(worth, np.where(on_pathway, node, -1))
+
+    def _better_buys(self, view: View, purse: Purse, choice: Choice) -> tuple[Ints, Ints, Floats]:
+        # On the pathway, a budget matters only if it costs the patient one of the tests ahead.
+        rivals = self._ahead[choice.node] | (choice.node < 0)[:, None]
+        return better_buys(self.navigator, view, purse, choice.tests(view.allowed), rivals)
+
+    def _consult(self, view: View, terms: Floats) -> tuple[Ints, Floats, Bools, Bools]:
+        """Each patient's nearest node and its rule's (n, T) worth.
+
+        Then who is exactly there and can obey the rule, and who is left to the navigator.
+        """
+        # The root's own tests are asked for by rule, and asking is part of the pathway.
+        root = self.graph.sets[0]
+        had, rows = view.done | root, np.arange(len(view.done))
+        node, worth, best, wanted = self._nearest_rule(had, terms, view.prices)
+        on_pathway = (had == self.graph.sets[node]).all(axis=1)
+        if view.lost.any():
+            blocked = wanted & view.lost[rows, best]
+            on_pathway &= ~blocked & ~(view.lost @ root)
+            if blocked.any():
+                had |= view.lost & blocked[:, None]
+                node, worth, best, wanted = self._nearest_rule(had, terms, view.prices)
+        if view.approaches is not None:
+            futile = wanted & self._in_vain(view, view.approaches.leads[best], node, best)
+            on_pathway, wanted = on_pathway & ~futile, wanted & ~futile
+        return node, worth, on_pathway, ~(on_pathway | (wanted & view.allowed[rows, best]))
+
+    def _passed_rules(self, view: View) -> Floats:
+        """(n, T): each test's worth today, by the last rule on the patient's way that weighed it.
+
+        Those who can have a test leave by that rule, so the later nodes do not weigh it.
+        """
+        graph, worth = self.graph, np.full(view.prices.shape, -np.inf)
+        passed, gains = ~(~view.done @ graph.sets.T), rule_terms(view) @ self.gains.T
+        for edge, (node, test) in enumerate(zip(graph.parent, graph.test, strict=True)):
+            worth[passed[:, node], test] = gains[passed[:, node], edge]
+        worth -= view.prices
+        return worth
+
+    def _in_vain(self, view: View, opened: Bools, node: Ints, test: Ints) -> Bools:
+        """Whose `test` opens the way to one that is done or lost, and has no other appeal."""
+        in_vain: Bools = (opened & self._ahead[node] & (view.done | view.lost)).sum(axis=1) > 0
+        if len(rows := np.flatnonzero(in_vain)):
+            worth = self.navigator.worth(view.take(rows))
+            in_vain[rows] = worth[np.arange(len(rows)), test[rows]] <= TIE
+        return in_vain
+
+    @cached_property
+    def _ahead(self) -> Bools:
+        """(N, T): the tests on some route from each node."""
+        graph, ahead = self.graph, self.graph.sets.copy()
+        for parent, child in zip(graph.parent[::-1], graph.child[::-1], strict=True):
+            ahead[parent] |= ahead[child]
+        return ahead & ~graph.sets
+
+    def _nearest_rule(
+        self, had: Bools, terms: Floats, prices: Floats
+    ) -> tuple[Ints, Floats, Ints, Bools]:
+        """The largest node within `had`, its tests' worth, the best test, and if that one pays."""
+        marks, needed = self._signatures
+        node = (had @ marks - needed).argmax(axis=1)
+        tests, gains = self._slots
+        worth = np.full((len(node), had.shape[1] + 1), -np.inf)
+        worth[np.arange(len(node))[:, None], tests[node]] = (gains[node] @ terms[..., None])[..., 0]
+        worth = worth[:, :-1] - prices
+        return node, worth, first_best(worth), worth.max(axis=1) > TIE
+
+    @cached_property
+    def _signatures(self) -> tuple[Floats, Floats]:
+        """Scores a node by its size if all its tests are had, and below zero if not."""
+        sets = self.graph.sets.astype(float)
+        large = sets.shape[1] + 1
+        return sets.T * (large + 1), large * sets.sum(axis=1)
+
+    @cached_property
+    def _slots(self) -> tuple[Ints, Floats]:
+        """Each node's tests and gain weights, padded to one length with test -1."""
+        graph = self.graph
+        slot = np.arange(len(graph.parent)) - np.searchsorted(graph.parent, graph.parent)
+        shape = (len(graph.sets), slot.max(initial=0) + 1)
+        tests, gains = np.full(shape, -1), np.zeros((*shape, self.gains.shape[1]))
+        tests[graph.parent, slot], gains[graph.parent, slot] = graph.test, self.gains
+        return tests, gains
+
+
+def rule_terms(view: View) -> Floats:
+    """(n, terms): the doubt terms, then doubt times each known score."""
+    terms = doubt_terms(view.probabilities, view.losses)
+    scores = view.scores
+    return np.concatenate([terms, np.where(scores == scores, scores, 0) * terms[:, :1]], axis=1)

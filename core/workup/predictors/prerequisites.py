@@ -1,0 +1,62 @@
+"""The way to each test through those that it waits for.
+
+A prerequisite may say nothing itself, so it is judged, and budgeted, with the test behind it.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from workup.arrays import Bools, Floats, Ints
+from workup.catalogue import Rules
+
+
+@dataclass(frozen=True)
+class Approaches:
+    """Per patient and test, the steps still to take: its prerequisites, then the test."""
+
+    leads: Bools  # (T, T): [a, b] if b waits for a, directly or not
+    first: Ints  # (n, T): the step to take now
+    prices: Floats  # (n, T): of all the steps, with their burden, in error prices
+    unordered: Floats  # (n, T): the bill for the steps not yet ordered, in the currency
+    fits: Bools  # (n, T): the limit on tests leaves room for them
+
+    def take(self, rows: Ints) -> Self:
+        names = ("first", "prices", "unordered", "fits")
+        return replace(self, **{name: getattr(self, name)[rows] for name in names})
+
+
+def approaches(
+    rules: Rules,
+    passed: Bools,
+    prices: Floats,
+    pending: Bools | None,
+    room: Ints | None,
+    error_price: float,
+) -> Approaches:
+    """`passed` marks the tests that hold nothing up, and `prices` is in the currency.
+
+    `room` is how many more tests each patient may have.
+    """
+    due = np.ones_like(passed) if pending is None else ~pending
+    first = np.tile(np.arange(passed.shape[1]), (len(passed), 1))
+    whole, unordered = prices + rules.burden, prices * due
+    fits = np.ones_like(passed)
+    for test, steps in rules.steps_to.items():
+        among = np.ix_(steps, steps)
+        waits, needed = rules.precedes[among], ~passed[:, steps]
+        needed[:, -1] = True
+        for place in reversed(range(len(steps) - 1)):
+            needed[:, place] &= needed @ waits[place]
+        shared = needed @ np.triu(rules.same_group[among], 1)
+        bills = needed * np.minimum(
+            prices[:, steps], np.where(shared, rules.discounted[steps], np.inf)
+        )
+        first[:, test] = steps[needed.argmax(axis=1)]
+        whole[:, test] = bills.sum(axis=1) + needed @ rules.burden[steps]
+        unordered[:, test] = (bills * due[:, steps]).sum(axis=1)
+        if room is not None:
+            # With no room at all, the decision step still asks what the policy would have wanted.
+            fits[:, test] = (needed & ~rules.free[steps]).sum(axis=1) <= np.maximum(room, 1)
+    return Approaches(rules.leads, first, whole / error_price, unordered, fits)

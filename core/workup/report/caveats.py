@@ -1,0 +1,188 @@
+"""What a reader must know before trusting the headline figures, drawn from those figures."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from workup.model import Model
+from workup.wording import diagnosis_name, percent, value_of
+
+Figures = Mapping[str, Any]
+
+_NOTABLE_SHARE, _NOTABLE_DROP, _NOTABLE_GAP = 0.1, 0.02, 0.05
+_FEW_PATIENTS = 30
+_NAMED = 3
+_RATES = ("accuracy", "sensitivity", "specificity")
+
+
+def at_price(series: Sequence[Figures], error_price: float) -> Figures | None:
+    return next((entry for entry in series if entry["error_price"] == error_price), None)
+
+
+def cautions(model: Model, error_price: float, evaluation: Figures | None) -> list[str]:
+    figures = at_price(evaluation["points"], error_price) if evaluation else None
+    if evaluation is None or figures is None:
+        return [
+            "This model was trained without an evaluation, so nothing here says how accurate it "
+            "is. Train it again without --no-evaluate, or run workup validate on other patients."
+        ]
+    return [
+        *evaluation.get("warnings", []),
+        *_scarcity(model, evaluation),
+        *_transfer(model, evaluation, figures),
+        *_at_sites(model, evaluation, figures),
+        *_miscalibration(figures),
+        *_worth(model, evaluation, figures),
+        *_weak_spots(model, figures),
+    ]
+
+
+def _scarcity(model: Model, evaluation: Figures) -> Iterator[str]:
+    scarce = [
+        f"{diagnosis_name(model.catalogue, label)} ({count})"
+        for label, count in evaluation["diagnoses"].items()
+        if count < _FEW_PATIENTS
+    ]
+    if scarce:
+        yield f"Too few patients were measured to say much about {_some(scarce)}."
+
+
+def _transfer(model: Model, evaluation: Figures, figures: Figures) -> Iterator[str]:
+    price, accuracy = figures["error_price"], figures["accuracy"]
+    if evaluation["design"] == "external":
+        before = at_price(model.evaluation["points"], price) if model.evaluation else None
+        for measure in _RATES:
+            now, then = figures.get(measure), before and before.get(measure)
+            if now and then and now["high"] < then["value"]:
+                yield (
+                    f"{measure.capitalize()} is lower on these patients: {value_of(now)}, against "
+                    f"{value_of(then)} when the model was developed."
+                )
+        yield from _broken_floor(model, figures)
+    elif (left_out := at_price(evaluation["sites_left_out"], price)) is None:
+        yield (
+            "All figures come from the cohort that the model was developed on. "
+            "They may not hold at another hospital: validate it there first."
+        )
+    elif left_out["accuracy"]["value"] < accuracy["value"] - _NOTABLE_DROP:
+        worst = min(left_out["sites"], key=lambda site: site["accuracy"]["value"])
+        yield (
+            f"It does worse at a site that it has not seen. With each site left out in turn, "
+            f"accuracy falls from {value_of(accuracy)} to {value_of(left_out['accuracy'])}, "
+            f"and is {value_of(worst['accuracy'])} at the site “{worst['site']}”."
+        )
+
+
+def _at_sites(model: Model, evaluation: Figures, figures: Figures) -> Iterator[str]:
+    """A pooled figure can hide a site where the model is of no use."""
+    left_out = at_price(evaluation["sites_left_out"], figures["error_price"])
+    if len(every := (left_out or figures)["sites"]) < 2:
+        return
+    sites = {f"“{site['site']}”": site for site in every if site["patients"] >= _FEW_PATIENTS}
+    where = "At sites left out" if left_out else "At some sites"
+    beaten = [
+        f"{name} ({value_of(site['accuracy'])} against {percent(site['commonest'])})"
+        for name, site in sites.items()
+        if site["accuracy"]["value"] < site["commonest"]
+    ]
+    if beaten and model.floor is None:
+        yield (
+            f"{where}, it is less accurate than giving everyone the site’s commonest diagnosis: "
+            f"{_some(beaten)}."
+        )
+    gaps = {name: _clear_gap(site) for name, site in sites.items()}
+    if off := [f"{name} ({gap})" for name, gap in gaps.items() if gap]:
+        yield f"{where}, its probabilities are off on average: {_some(off)}."
+    for measure, level in _floors(model):
+        short = [
+            f"{name} ({value_of(site[measure])})"
+            for name, site in sites.items()
+            if site[measure] and site[measure]["value"] < level
+        ]
+        if short:
+            yield f"{where}, {measure} is below the floor of {100 * level:g}%: {_some(short)}."
+
+
+def _miscalibration(figures: Figures) -> Iterator[str]:
+    if gap := _clear_gap(figures):
+        yield f"Its probabilities are {gap} on average."
+
+
+def _clear_gap(figures: Figures) -> str | None:
+    """The calibration gap in words, if it is both large and beyond chance."""
+    gap = figures["calibration"]["gap"]
+    if abs(gap["value"]) < _NOTABLE_GAP or gap["low"] is None or gap["low"] <= 0 <= gap["high"]:
+        return None
+    return f"{100 * abs(gap['value']):.0f} points too {'high' if gap['value'] > 0 else 'low'}"
+
+
+def _floors(model: Model) -> Iterator[tuple[str, float]]:
+    for measure in ("sensitivity", "specificity"):
+        if (level := (model.floor or {}).get(f"min_{measure}")) is not None:
+            yield measure, level
+
+
+def _broken_floor(model: Model, figures: Figures) -> Iterator[str]:
+    for measure, level in _floors(model):
+        if (found := figures[measure]) and found["value"] < level:
+            beyond = "beyond chance" if found["high"] < level else "though within chance"
+            yield (
+                f"On these patients {measure} is {value_of(found)}, "
+                f"below the safety floor of {100 * level:g}%, {beyond}."
+            )
+
+
+def _worth(model: Model, evaluation: Figures, figures: Figures) -> Iterator[str]:
+    commonest = max(evaluation["diagnoses"].values()) / evaluation["patients"]
+    # A floor gives up accuracy on purpose.
+    if model.floor is None and figures["accuracy"]["low"] <= commonest:
+        yield (
+            "It is not shown to be more accurate than giving everyone the commonest diagnosis, "
+            f"which is right for {percent(commonest)} of these patients."
+        )
+    if not figures["mean_tests"]["value"]:
+        yield "At this error price no test is worth its cost, so everyone gets the same answer."
+    panel = at_price(evaluation["panels"], figures["error_price"])
+    if panel and (panel["advantage"]["low"] or 0) <= 0:
+        worse = (panel["advantage"]["high"] or 0) < 0
+        verdict = "does worse than" if worse else "is not shown to beat"
+        yield f"At this error price it {verdict} ordering the same fixed panel for everyone."
+
+
+def _weak_spots(model: Model, figures: Figures) -> Iterator[str]:
+    catalogue = model.catalogue
+    if figures["inconclusive"]["value"] >= _NOTABLE_SHARE:
+        yield (
+            f"{value_of(figures['inconclusive'])} of answers were inconclusive: a worthwhile test "
+            "could not be had, or the probability was too low. The figures score their best guess."
+        )
+    if figures.get("specificity") and figures["specificity"]["value"] < 0.5:
+        yield (
+            f"Specificity is {value_of(figures['specificity'])}: most patients without "
+            f"{diagnosis_name(catalogue, str(catalogue.positive))} are called positive."
+        )
+    two_sided = catalogue.positive is not None and len(catalogue.labels) == 2
+    missed = [
+        f"{diagnosis_name(catalogue, entry['label'])} ({value_of(entry['sensitivity'])} found)"
+        for entry in figures["by_diagnosis"]
+        if entry["sensitivity"] and entry["sensitivity"]["value"] < 0.5
+        if entry["label"] == catalogue.positive or not two_sided
+    ]
+    if missed:
+        yield f"It misses most patients with {_some(missed)}."
+    for measure in _RATES:
+        lagging = [
+            f"{catalogue.finding_title(group['finding'])}: {group['group']} "
+            f"({value_of(group[measure])})"
+            for group in figures["subgroups"]
+            if group["patients"] >= _FEW_PATIENTS
+            and group.get(measure)
+            and group[measure]["high"] < figures[measure]["value"]
+        ]
+        if lagging:
+            overall = value_of(figures[measure])
+            yield f"{measure.capitalize()} is below the overall {overall} for {_some(lagging)}."
+
+
+def _some(names: Sequence[str]) -> str:
+    more = f"; and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
+    return "; ".join(names[:_NAMED]) + more

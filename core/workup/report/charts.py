@@ -1,0 +1,193 @@
+"""The report's charts. Each takes stored figures and returns SVG."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+from xml.etree.ElementTree import Element
+
+from workup.report import svg
+from workup.report.svg import ACCENT, AMBER, INK, MUTED, PAPER, RULE, add
+from workup.wording import exact
+
+Figures = Mapping[str, Any]
+Point = tuple[float, float]
+
+_LEFT, _RIGHT, _TOP, _BOTTOM = 56, 18, 34, 44
+
+
+@dataclass(frozen=True)
+class _Axis:
+    title: str
+    ticks: Sequence[float]  # the first and last are its ends
+    show: Callable[[float], str]
+    stretch: Callable[[float], float] = float
+
+    def share(self, value: float) -> float:
+        low, high = self.ticks[0], self.ticks[-1]
+        start, end, here = map(self.stretch, (low, high, min(max(value, low), high)))
+        return (here - start) / (end - start)
+
+
+class _Plot:
+    def __init__(self, label: str, width: int, height: int, x: _Axis, y: _Axis) -> None:
+        self.root, self.x, self.y = svg.canvas(width, height, label), x, y
+        self.right, self.bottom, self.legend_x = width - _RIGHT, height - _BOTTOM, float(_LEFT)
+        grid = add(self.root, "g", font_size=11, fill=MUTED)
+        for tick in y.ticks:
+            _, level = self.at((x.ticks[0], tick))
+            add(grid, "path", d=f"M{_LEFT} {level}H{self.right}", stroke=RULE, stroke_width=0.7)
+            add(grid, "text", y.show(tick), x=_LEFT - 7, y=level + 4, text_anchor="end")
+        for tick in x.ticks:
+            place, _ = self.at((tick, y.ticks[0]))
+            add(grid, "path", d=f"M{place} {self.bottom}v4", stroke=MUTED, stroke_width=0.7)
+            add(grid, "text", x.show(tick), x=place, y=self.bottom + 17, text_anchor="middle")
+        titles = add(self.root, "g", text_anchor="middle", font_size=11.5)
+        add(titles, "text", x.title, x=(_LEFT + self.right) / 2, y=height - 7)
+        add(titles, "text", y.title, transform=f"translate(12 {height / 2}) rotate(-90)")
+
+    def at(self, point: Point) -> Point:
+        return (
+            round(_LEFT + self.x.share(point[0]) * (self.right - _LEFT), 1),
+            round(self.bottom - self.y.share(point[1]) * (self.bottom - _TOP), 1),
+        )
+
+    def path(self, points: Sequence[Point], **style: str | float) -> Element:
+        course = "M" + "L".join("{} {}".format(*self.at(point)) for point in points)
+        return add(self.root, "path", None, d=course, **{"fill": "none", **style})
+
+    def line(self, name: str, points: Sequence[Point], colour: str, dashes: str = "none") -> None:
+        """A line and its entry in the legend. Dashes tell lines apart in black and white."""
+        style = {"stroke": colour, "stroke_width": "1.7", "stroke_dasharray": dashes}
+        self.path(points, **style)
+        add(self.root, "path", d=f"M{self.legend_x:.0f} 12h22", **style)
+        add(self.root, "text", name, x=round(self.legend_x + 28), y=16, font_size=11.5)
+        self.legend_x += 42 + svg.text_width(name, 11.5)
+
+    def marker(self, x: float, estimate: Figures, colour: str, *, hollow: bool = False) -> Point:
+        if estimate["low"] is not None:
+            self.path([(x, estimate["low"]), (x, estimate["high"])], stroke=colour, opacity=0.5)
+        cx, cy = self.at((x, estimate["value"]))
+        fill = PAPER if hollow else colour
+        add(self.root, "circle", cx=cx, cy=cy, r=3.6, fill=fill, stroke=colour, stroke_width=1.5)
+        return cx, cy
+
+
+def cost_chart(evaluation: Figures, chosen: float, currency: str) -> str:
+    """Accuracy against spend, for the pathways, the fixed panels and ordering everything."""
+    points, panels, everything = (evaluation[key] for key in ("points", "panels", "everything"))
+    shown = [*points, *panels, everything]
+    most = max(figures["mean_cost"]["value"] for figures in shown) or 1.0
+    ends = [figures["accuracy"][end] for figures in shown for end in ("low", "high")]
+    plot = _Plot(
+        "Accuracy against spend per patient",
+        760,
+        330,
+        _Axis(
+            f"Spend per patient ({currency}), on a square-root scale",
+            _root_ticks(most),
+            exact,
+            math.sqrt,
+        ),
+        _Axis("Accuracy", _ticks(min(ends), max(ends)), _percent),
+    )
+    for name, series, colour in (
+        ("This model", points, ACCENT),
+        ("Best fixed panel", panels, AMBER),
+    ):
+        if course := sorted((f["mean_cost"]["value"], f["accuracy"]["value"]) for f in series):
+            plot.line(name, course, colour, "none" if series is points else "6 3")
+    level, spend = everything["accuracy"]["value"], everything["mean_cost"]["value"]
+    plot.line("Ordering everything", [(0, level), (spend, level)], INK, "1.5 3.5")
+    plot.marker(spend, everything["accuracy"], INK)
+    for figures in panels:
+        plot.marker(figures["mean_cost"]["value"], figures["accuracy"], AMBER, hollow=True)
+    for figures in points:
+        x, y = plot.marker(figures["mean_cost"]["value"], figures["accuracy"], ACCENT)
+        if figures["error_price"] == chosen:
+            add(plot.root, "circle", cx=x, cy=y, r=8, fill="none", stroke=ACCENT, stroke_width=1.5)
+    return svg.markup(plot.root)
+
+
+def calibration_chart(calibration: Figures) -> str:
+    ticks = _ticks(0, 1)
+    axes = _Axis("Stated probability", ticks, _percent), _Axis("Observed share", ticks, _percent)
+    plot = _Plot("Observed share against stated probability", 372, 310, *axes)
+    bins = calibration["bins"]
+    plot.line("This model", [(b["stated"], b["observed"]["value"]) for b in bins], ACCENT)
+    plot.line("Perfect", [(0, 0), (1, 1)], MUTED, "1.5 3.5")
+    for entry in bins:
+        plot.marker(entry["stated"], entry["observed"], ACCENT)
+    return svg.markup(plot.root)
+
+
+def benefit_chart(curve: Sequence[Figures]) -> str:
+    """The decision curve, cut off a little below the level of treating nobody."""
+    ends = [
+        (entry["threshold"], *(entry["model"][end] or 0.0 for end in ("low", "high")))
+        for entry in curve
+    ]
+    top = max(0.01, curve[0]["treat_all"], *(high for _, _, high in ends))
+    ticks = _ticks(-top / 10, top)
+    plot = _Plot(
+        "Net benefit against the threshold for treatment",
+        372,
+        310,
+        _Axis("Probability at which one would treat", _ticks(0, 1), _percent),
+        _Axis("Net benefit", ticks, lambda tick: f"{tick + 0.0:g}".replace("-", "−")),
+    )
+    band = [*((x, low) for x, low, _ in ends), *((x, high) for x, _, high in reversed(ends))]
+    plot.path(band, fill=ACCENT, opacity=0.13)
+    plot.line("This model", [(e["threshold"], e["model"]["value"]) for e in curve], ACCENT)
+    plot.line("Treat all", _down_to(ticks[0], curve), AMBER, "6 3")
+    plot.line("Treat none", [(0, 0), (1, 0)], INK, "1.5 3.5")
+    return svg.markup(plot.root)
+
+
+def interval_bar(estimate: Figures | None, reference: float | None = None) -> str:
+    """A share on a scale from none to all, for a table's cell. `reference` draws a tick."""
+    if estimate is None:
+        return ""
+    root = svg.canvas(130, 14, f"{estimate['value']:.0%}")
+    low, value, high = (round(5 + 120 * estimate[key], 1) for key in ("low", "value", "high"))
+    add(root, "path", d="M5 7H125", stroke=RULE)
+    if reference is not None:
+        add(root, "path", d=f"M{5 + 120 * reference:.1f} 0v14", stroke=MUTED, stroke_width=0.8)
+    add(root, "path", d=f"M{low} 7H{high}", stroke=ACCENT, stroke_width=2)
+    add(root, "circle", cx=value, cy=7, r=3.2, fill=ACCENT)
+    return svg.markup(root)
+
+
+def _down_to(floor: float, curve: Sequence[Figures]) -> list[Point]:
+    """The treat-all line, ending where it leaves the chart."""
+    points = [(entry["threshold"], entry["treat_all"]) for entry in curve]
+    kept = [point for point in points if point[1] >= floor] or points[:1]
+    if len(kept) < len(points):
+        (x1, y1), (x2, y2) = kept[-1], points[len(kept)]
+        kept.append((x1 + (x2 - x1) * max(y1 - floor, 0) / (y1 - y2), floor))
+    return kept
+
+
+def _percent(tick: float) -> str:
+    return f"{100 * tick:.3g}%"
+
+
+def _ticks(low: float, high: float) -> list[float]:
+    """Round numbers that enclose the range."""
+    rough = max(high - low, 1e-3) / 7
+    unit = 10.0 ** math.floor(math.log10(rough))
+    step = next(size * unit for size in (1, 2, 5, 10) if size * unit >= rough)
+    first = math.floor(low / step + 1e-9)
+    last = max(math.ceil(high / step - 1e-9), first + 1)
+    return [round(place * step, 12) for place in range(first, last + 1)]
+
+
+def _root_ticks(most: float) -> list[float]:
+    """Round numbers that stay apart on a square-root scale."""
+    ticks = [_ticks(0, 1.02 * most)[-1]]
+    power = math.ceil(math.log10(ticks[0]))
+    for tick in (size * 10.0**e for e in range(power, power - 4, -1) for size in (5, 2, 1)):
+        gaps = math.sqrt(ticks[0]) - math.sqrt(tick), math.sqrt(tick)
+        if min(gaps) > 0.07 * math.sqrt(ticks[-1]):
+            ticks.insert(0, round(tick, 12))
+    return [0, *ticks]

@@ -1,0 +1,250 @@
+"""Draws a pathway from top to bottom, one row for each further test."""
+
+from collections import Counter
+from dataclasses import dataclass
+from statistics import fmean
+from xml.etree.ElementTree import Element
+
+from fast_sugiyama import from_edges
+
+from workup.catalogue import Catalogue
+from workup.model import Model
+from workup.report import svg
+from workup.report.nodes import Node, left_out_in_words, node_titles, nodes_of
+from workup.report.svg import ACCENT, AMBER, INK, MUTED, PAPER, RULE, TINT, add
+from workup.wording import counted, diagnosis_name, exact, percent, title_of_test
+
+# Boxes share the width of a page, within these limits; those that hold rules are all wide.
+_PAGE, _NARROWEST, _WIDEST, _WITH_RULES = 790, 140, 250, 320
+_MARGIN, _ACROSS, _DOWN, _PAD, _LEADING, _BADGE = 8, 16, 42, 9, 15, 26
+_EDGE = "#93aab4"
+_BOLD = 1.13  # how much wider bold type runs
+
+
+@dataclass(frozen=True)
+class _Line:
+    text: str
+    size: float = 11.5
+    colour: str = INK
+    weight: str = "normal"
+    indent: float = 0
+    space: float = 0  # above it
+
+
+@dataclass
+class _Box:
+    node: Node
+    lines: list[_Line]
+    width: float
+    x: float = 0
+    y: float = 0
+    row_bottom: float = 0
+
+    @property
+    def height(self) -> float:
+        return 2 * _PAD + sum(_LEADING + line.space for line in self.lines)
+
+
+def draw_flowchart(
+    model: Model, error_price: float | None = None, *, rules: bool = False
+) -> str | None:
+    """A standalone SVG, or None if the method has no pathway. `rules` writes them in the boxes.
+
+    Each node is `<g class="node" data-node="ID">`, with the ID that answers give as `node`.
+    """
+    point = model.point(error_price)
+    if not (nodes := nodes_of(model, point)):
+        return None
+    titles = node_titles(model.catalogue, nodes)
+    span = max(Counter(len(node["tests"]) for node in nodes).values())
+    width = _WITH_RULES if rules else min(max(_PAGE // span - _ACROSS, _NARROWEST), _WIDEST)
+    boxes = {
+        node["id"]: _Box(
+            node, _lines(model.catalogue, nodes, node, titles[node["id"]], width, rules), width
+        )
+        for node in nodes
+    }
+    label = f"The pathway at an error price of {exact(point.error_price)}"
+    root = svg.canvas(*_place(boxes, width), f"{label}: {counted(len(nodes), 'step')}")
+    add(root, "rect", width="100%", height="100%", fill=PAPER, class_="paper")
+    edges, labels = (
+        add(root, "g", fill="none"),
+        add(root, "g", text_anchor="middle", font_size=10.5),
+    )
+    _draw_edges(model.catalogue, boxes, edges, labels)
+    for box in boxes.values():
+        _draw_box(model.catalogue, root, box)
+    return svg.markup(root)
+
+
+def _lines(
+    catalogue: Catalogue, nodes: list[Node], node: Node, title: str, width: float, rules: bool
+) -> list[_Line]:
+    room = width - 2 * _PAD
+    lines = [
+        _Line(text, 12, weight="600", indent=_BADGE)
+        for text in svg.wrapped(title, room - _BADGE, 12 * _BOLD, 3)
+    ]
+    if node["patients"] is None:
+        return lines
+    counts = counted(node["patients"], "patient")
+    if stops := node["stops"]:
+        who = "all" if stops == node["patients"] > 1 else f"{stops:,}"
+        counts += f", {who}\u00a0stop{'s' * (stops == 1)}"
+    lines += [
+        _Line(text, colour=MUTED, space=0 if i else 3)
+        for i, text in enumerate(svg.wrapped(counts, room, 11.5, 2))
+    ]
+    for name, count in _stops(catalogue, node, most=3):
+        # A name cut short can read as its opposite, so it gets more lines.
+        *first, last = svg.wrapped(name + count.replace(" ", "\u00a0"), room, 11, 3)
+        if last.endswith("…"):
+            last = svg.clipped(last, room - svg.text_width(count, 11), 11) + count
+        lines += [_Line(text, 11, AMBER) for text in (*first, last)]
+    sent = sum(s["patients"] for start in nodes for s in start["next"] if s["node"] == node["id"])
+    if node["id"] and (left := sent - node["patients"]):
+        change = f"{left:,} left the pathway" if left > 0 else f"{-left:,} rejoined here"
+        lines.append(_Line(svg.clipped(change, room, 10.5), 10.5, MUTED))
+    if rules and node["rule"]:
+        for sentence in node["rule"]["lines"]:
+            parts = svg.wrapped(sentence, room, 11, 8)
+            lines += [_Line(text, 11, space=0 if i else 4) for i, text in enumerate(parts)]
+        match = f"These words fit {percent(node['rule']['fidelity'], 0)} of the decisions here."
+        parts = svg.wrapped(f"{match} {left_out_in_words(node['rule'])}", room, 10.5, 5)
+        lines += [_Line(text, 10.5, MUTED, space=0 if i else 4) for i, text in enumerate(parts)]
+    return lines
+
+
+def _stops(catalogue: Catalogue, node: Node, most: int) -> list[tuple[str, str]]:
+    """The answers given here and their counts, the commonest first."""
+    given = sorted(node["diagnoses"].items(), key=lambda entry: -entry[1])
+    shown = given if len(given) <= most else given[: most - 1]
+    counts = [(diagnosis_name(catalogue, label), count) for label, count in shown]
+    if rest := given[len(shown) :]:
+        counts.append((f"{len(rest)} other diagnoses", sum(count for _, count in rest)))
+    return [(name, f" ({count:,})") for name, count in counts]
+
+
+def _place(boxes: dict[int, _Box], width: float) -> tuple[float, float]:
+    """Set each box's corner, and return the size of the whole."""
+    columns = _columns(boxes)
+    rows: dict[int, list[_Box]] = {}
+    for number, box in boxes.items():
+        box.x = _MARGIN + columns[number] * (width + _ACROSS)
+        rows.setdefault(len(box.node["tests"]), []).append(box)
+    top: float = _MARGIN
+    for depth in sorted(rows):
+        bottom = top + max(box.height for box in rows[depth])
+        for box in rows[depth]:
+            box.y, box.row_bottom = top, bottom
+        top = bottom + _DOWN
+    return max(box.x for box in boxes.values()) + width + _MARGIN, top - _DOWN + _MARGIN
+
+
+def _columns(boxes: dict[int, _Box]) -> dict[int, float]:
+    """Each node's place across the page, in box widths.
+
+    The layout library orders each row so that few arrows cross, but spreads it too wide to
+    print. So each box goes as near below its parents as the widest row leaves room for.
+    """
+    steps = [
+        (number, step["node"], 1 + (step["patients"] or 0))
+        for number, box in boxes.items()
+        for step in box.node["next"]
+        if step["node"] is not None
+    ]
+    edges = [(parent, child) for parent, child, _ in steps]
+    layouts = from_edges(edges, dummy_vertices=False, ranking_type="up") if edges else []
+    order = {node: x for positions, *_ in layouts for node, (x, _) in positions}
+    rows: dict[int, list[int]] = {}
+    for number in sorted(boxes, key=lambda number: order.get(number, 0)):
+        rows.setdefault(len(boxes[number].node["tests"]), []).append(number)
+    span = max(map(len, rows.values()))
+    columns: dict[int, float] = {}
+    for _, row in sorted(rows.items()):
+        wishes = []
+        for number in row:
+            above = [(columns[parent], flow) for parent, child, flow in steps if child == number]
+            total = sum(flow for _, flow in above)
+            wishes.append(sum(x * flow for x, flow in above) / total if above else (span - 1) / 2)
+        columns.update(zip(row, _spread(wishes, span), strict=True))
+    return columns
+
+
+def _spread(wishes: list[float], span: int) -> list[float]:
+    """The nearest places to `wishes` that are in order, a box apart, and within `span` boxes."""
+    runs: list[list[float]] = []
+    for place, wish in enumerate(wishes):
+        runs.append([wish - place])
+        while len(runs) > 1 and fmean(runs[-2]) > fmean(runs[-1]):
+            runs[-2:] = [runs[-2] + runs[-1]]
+    starts = [min(max(fmean(run), 0), span - len(wishes)) for run in runs for _ in run]
+    return [start + place for place, start in enumerate(starts)]
+
+
+def _draw_edges(
+    catalogue: Catalogue, boxes: dict[int, _Box], edges: Element, labels: Element
+) -> None:
+    steps = [(box, step) for box in boxes.values() for step in box.node["next"]]
+    links = [(box, boxes[step["node"]], step) for box, step in steps if step["node"] is not None]
+    most = max((step["patients"] or 1 for _, step in steps), default=1)
+    for source, target, step in links:
+        x1 = _port(source, target, [to for start, to, _ in links if start is source])
+        x2 = _port(target, source, [start for start, to, _ in links if to is target])
+        y1, y2 = source.row_bottom, target.y - 6
+        course = f"M{x1:.1f} {source.y + source.height:.1f}V{y1:.1f}"
+        course += f"C{x1:.1f} {y1 + 16:.1f} {x2:.1f} {y1 + 4:.1f} {x2:.1f} {y2 - 12:.1f}V{y2:.1f}"
+        path = add(
+            edges,
+            "path",
+            class_="edge",
+            data_from=source.node["id"],
+            data_to=target.node["id"],
+            d=course,
+            stroke=_EDGE,
+            stroke_width=round(1 + 3.5 * (step["patients"] or 0) / most, 1),
+            stroke_dasharray="3 3" if step["patients"] == 0 else "none",
+        )
+        add(path, "title", f"Order {title_of_test(catalogue, step['test'])}")
+        add(edges, "path", d=f"M{x2 - 5:.1f} {y2 - 1:.1f}h10l-5 7z", fill=_EDGE)
+        if step["patients"]:
+            count = f"{step['patients']:,}"
+            halo = {"stroke": PAPER, "stroke_width": "3", "paint_order": "stroke"}
+            x = x2 + 7 + svg.text_width(count, 10.5) / 2
+            add(labels, "text", count, x=round(x), y=y2 - 1, fill=MUTED, **halo)
+
+
+def _port(box: _Box, other: _Box, neighbours: list[_Box]) -> float:
+    """Where the arrow between `box` and `other` meets `box`. Arrows keep their order."""
+    place = sum(neighbour.x < other.x for neighbour in neighbours)
+    return box.x + box.width * (place + 1) / (len(neighbours) + 1)
+
+
+def _draw_box(catalogue: Catalogue, root: Element, box: _Box) -> None:
+    node = box.node
+    corner = f"translate({box.x:.1f} {box.y:.1f})"
+    group = add(root, "g", class_="node", data_node=node["id"], transform=corner)
+    unvisited = node["patients"] == 0
+    add(
+        group,
+        "rect",
+        class_="box",
+        width=box.width,
+        height=box.height,
+        rx=6,
+        fill=PAPER if unvisited else TINT,
+        stroke=RULE if unvisited else _EDGE,
+    )
+    done = ", ".join(title_of_test(catalogue, test) for test in node["tests"]) or "nothing"
+    words = node["rule"]["lines"] if node["rule"] else []
+    notes = [f"Step {node['id']}. Done so far: {done}.", *words]
+    notes += map("".join, _stops(catalogue, node, most=20))
+    add(group, "title", "\n".join(notes))
+    add(group, "rect", x=_PAD - 2, y=_PAD - 1, width=22, height=16, rx=8, fill=ACCENT)
+    badge = {"text_anchor": "middle", "font_weight": "600", "fill": PAPER}
+    add(group, "text", str(node["id"]), x=_PAD + 9, y=_PAD + 11, font_size=10.5, **badge)
+    y: float = _PAD - 4
+    for line in box.lines:
+        y += _LEADING + line.space
+        style = {"fill": line.colour, "font_weight": line.weight}
+        add(group, "text", line.text, x=_PAD + line.indent, y=y, font_size=line.size, **style)

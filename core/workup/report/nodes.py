@@ -1,0 +1,64 @@
+"""A pathway's nodes as plain data, for `show`, the flowchart and the report."""
+
+from typing import Any
+
+import numpy as np
+
+from workup.catalogue import Catalogue
+from workup.model import Model, OperatingPoint
+from workup.wording import title_of_test
+
+Node = dict[str, Any]
+
+
+def nodes_of(model: Model, point: OperatingPoint) -> list[Node]:
+    """Those stored by training. A model that was never described has only its graph to show."""
+    if stored := point.summary.get("nodes"):
+        return list(stored)
+    if (graph := point.policy.graph) is None:
+        return []
+    names = list(model.catalogue.test_index)
+    return [
+        {
+            "id": node,
+            "tests": [names[test] for test in np.flatnonzero(tests)],
+            "patients": None,
+            "stops": None,
+            "diagnoses": {},
+            "next": [
+                {"test": names[graph.test[edge]], "node": int(graph.child[edge]), "patients": None}
+                for edge in np.flatnonzero(graph.parent == node)
+            ],
+            "rule": None,
+        }
+        for node, tests in enumerate(graph.sets)
+    ]
+
+
+def node_titles(catalogue: Catalogue, nodes: list[Node]) -> dict[int, str]:
+    """The tests that lead to each node, the most travelled first."""
+    steps = [step for node in nodes for step in node["next"] if step["node"] is not None]
+    into: dict[int, dict[str, None]] = {node["id"]: {} for node in nodes}
+    for step in sorted(steps, key=lambda step: -(step["patients"] or 0)):
+        into[step["node"]][title_of_test(catalogue, step["test"])] = None
+    first = ", ".join(title_of_test(catalogue, test) for test in nodes[0]["tests"])
+    start = f"Start: {first}" if first else "Start"
+    return {node: " / ".join(titles) or start for node, titles in into.items()}
+
+
+def left_out_in_words(rule: dict[str, Any]) -> str:
+    """What the step does to some patients that its lines never mention. Empty if nothing."""
+    others = [f"{entry['action']} ({entry['patients']:,})" for entry in rule.get("left_out", ())]
+    return f"Not in these words: {'; '.join(others)}." if others else ""
+
+
+def overall_fidelity(nodes: list[Node]) -> float | None:
+    """The share of decisions that the plain words get right.
+
+    Steps that treat everyone alike are left out, since they would only flatter it.
+    """
+    if not (rules := [node["rule"] for node in nodes if node["rule"]]):
+        return None
+    forks = [rule for rule in rules if len(rule["lines"]) > 1 or rule["agreed"] < rule["patients"]]
+    decisions: int = sum(rule["patients"] for rule in forks)
+    return sum(rule["agreed"] for rule in forks) / decisions if forks else 1.0

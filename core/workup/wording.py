@@ -1,0 +1,122 @@
+"""Names and numbers as a clinician reads them."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from workup.arrays import Floats
+from workup.catalogue import Catalogue
+
+NOT_MEASURED = "–"
+
+_DEMOGRAPHIC = re.compile(r"(?<![a-z])(age|sex|gender|female|male|race|ethnicity)(?![a-z])")
+
+
+def diagnosis_name(catalogue: Catalogue, label: str) -> str:
+    """The title. A bare code such as 1 or yes says nothing without its column's name."""
+    if title := catalogue.diagnoses[label].title:
+        return title
+    bare = len(label) == 1 or label.isdigit() or label.casefold() in ("yes", "no", "true", "false")
+    return f"{catalogue.label} = {label}" if bare else label
+
+
+def title_of_test(catalogue: Catalogue, name: str) -> str:
+    return catalogue.tests[catalogue.test_index[name]].title or name
+
+
+def currency_name(catalogue: Catalogue) -> str:
+    return "units" if catalogue.currency == "unit" else catalogue.currency
+
+
+def answer_threshold(catalogue: Catalogue, losses: Floats) -> tuple[str, float] | None:
+    """With two diagnoses: the positive one, and the probability above which it is the answer."""
+    if len(catalogue.labels) != 2:
+        return None
+    label = catalogue.positive or catalogue.labels[1]
+    ill = catalogue.labels.index(label)
+    miss = losses[ill, 1 - ill] - losses[ill, ill]
+    false_alarm = losses[1 - ill, ill] - losses[1 - ill, 1 - ill]
+    return (label, false_alarm / (miss + false_alarm)) if min(miss, false_alarm) > 0 else None
+
+
+def demographics(catalogue: Catalogue) -> list[str]:
+    """The findings that say who the patient is, going by their source, name or title."""
+    return [
+        column
+        for column in catalogue.columns
+        if catalogue.finding(column).from_patient
+        or _DEMOGRAPHIC.search(f"{column} {catalogue.finding_title(column)}".casefold())
+    ]
+
+
+def percent(share: float, digits: int = 1) -> str:
+    """Only none and all are shown as 0% and 100%."""
+    step = 10.0**-digits
+    shown = min(max(100 * share, step), 100 - step) if 0 < share < 1 else 100 * share
+    return f"{shown:.{digits}f}%"
+
+
+def amount(value: float) -> str:
+    """A sum of money, with cents only where they matter."""
+    if 0 < abs(value) < 0.1:
+        return f"{value:.2g}"
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:,.2f}"
+
+
+def exact(value: float) -> str:
+    """A setting or a limit, as it was given."""
+    return f"{value:,.12g}"
+
+
+def rough(value: float) -> str:
+    """Four significant digits, with no exponent for everyday sizes."""
+    return exact(float(f"{value:.4g}")).replace("-", "−")
+
+
+def decimal(value: float) -> str:
+    return f"{round(value, 3) + 0.0:.3f}".replace("-", "−")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+_STYLES: dict[str, Callable[[float], str]] = {
+    "percent": percent,
+    "amount": amount,
+    "decimal": decimal,
+}
+
+
+def value_of(estimate: Mapping[str, Any] | None, style: str = "percent") -> str:
+    return _STYLES[style](estimate["value"]) if estimate else NOT_MEASURED
+
+
+def interval_of(estimate: Mapping[str, Any] | None, style: str = "percent") -> str:
+    if not estimate or estimate["low"] == estimate["high"]:
+        return ""
+    low, high = (_STYLES[style](estimate[end]).rstrip("%") for end in ("low", "high"))
+    return f"{low} to {high}" if estimate["low"] < 0 else f"{low}–{high}"
+
+
+# Each figure's key, its name, how it is written, and what it means.
+MEASURES = (
+    ("accuracy", "Accuracy", "percent", "Patients given the right diagnosis"),
+    ("sensitivity", "Sensitivity", "percent", "Of those with the condition, how many are found"),
+    ("specificity", "Specificity", "percent", "Of those without it, how many are cleared"),
+    ("ppv", "Positive predictive value", "percent", "Of those called positive, how many have it"),
+    ("npv", "Negative predictive value", "percent", "Of those cleared, how many are free of it"),
+    ("auc", "AUC", "decimal", "How well the probabilities rank patients; 0.5 is chance"),
+    ("inconclusive", "Inconclusive answers", "percent", "A best guess, not given as a diagnosis"),
+    ("accuracy_when_conclusive", "Accuracy when conclusive", "percent", "Without the inconclusive"),
+    ("mean_cost", "Spend per patient", "amount", "Every test asked for, after discounts"),
+    ("mean_tests", "Tests per patient", "amount", "Free ones included"),
+    ("unanswered", "Met an empty record", "percent", "Asked for a test that was never recorded"),
+    ("return", "Return", "decimal", "1 − weighted errors − spend ÷ error price"),
+)
+# The same for the figures under `calibration`.
+CALIBRATION = (
+    ("gap", "Stated minus observed", "decimal", "Above 0, the probabilities run too high"),
+    ("slope", "Calibration slope", "decimal", "Below 1, they are too extreme"),
+    ("brier", "Brier score", "decimal", "Their squared error; lower is better"),
+)

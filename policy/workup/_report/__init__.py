@@ -1,1 +1,0 @@
-"""The report, the flowchart and their charts, drawn from the aggregates stored in a model."""

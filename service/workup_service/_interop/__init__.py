@@ -1,1 +1,0 @@
-"""Hospital formats. Each reader gives coded reports, which one path takes into a session."""

@@ -1,1 +1,0 @@
-"""How a model is doing in use: figures from stored sessions, and drift from its training."""

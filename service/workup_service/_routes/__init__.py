@@ -1,1 +1,0 @@
-"""The HTTP routes. Each parses, runs one unit of work, and formats."""

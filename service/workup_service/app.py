@@ -1,0 +1,106 @@
+"""Puts the service together."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import cache
+from importlib.metadata import version
+
+from fastapi import FastAPI, Request, Response
+from fastapi_offline import FastAPIOffline
+from starlette.exceptions import HTTPException
+
+from workup.errors import SettingsError, WorkupError
+from workup_service import web
+from workup_service.callers import at_terminal
+from workup_service.formats import cds
+from workup_service.logs import configure_logging
+from workup_service.operations import adopt_key, serve_folders
+from workup_service.problems import Problem, as_problem
+from workup_service.routes import ROUTERS
+from workup_service.settings import Settings, load_settings
+from workup_service.storage import Database, Store
+from workup_service.web import (
+    DESCRIPTION,
+    Gate,
+    RequestLog,
+    complete,
+    is_loopback,
+    problem_response,
+)
+
+
+def create_app(settings: Settings | None = None) -> FastAPI:
+    """The service as an ASGI application. It migrates the database and loads the model folders."""
+    settings = settings or load_settings()
+    prepare(settings)
+    return worker_app(settings)
+
+
+def prepare(settings: Settings) -> None:
+    """What is done once, however many workers follow."""
+    configure_logging(settings.log_level)
+    store = Store(Database(settings.database, settings.database_timeout))
+    try:
+        gate = Gate(settings, store)
+        store.database.migrate()
+        if (secret := settings.bootstrap_key) is not None:
+            operator = at_terminal(settings.operator_tenant)
+            store.run_now(lambda tx: adopt_key(tx, secret.get_secret_value()), operator)
+        if gate.is_open(store.run_now(lambda tx: tx.roster)) and not is_loopback(settings.host):
+            raise SettingsError(
+                f"With no keys, anyone who can reach {settings.host} could read patients' records. "
+                "Make a key first, with the same --database: workup keys create NAME --role admin"
+            )
+        serve_folders(store, settings.models)
+    finally:
+        store.close()
+
+
+def worker_app(settings: Settings) -> FastAPI:
+    configure_logging(settings.log_level)
+    store = Store(Database(settings.database, settings.database_timeout))
+    served = store.run_now(lambda tx: {name: tx.served(name)[1] for name in tx.roster.serving})
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        yield
+        store.close()
+
+    app: FastAPI = FastAPIOffline(
+        title="workup",
+        version=version("workup"),
+        summary="Which test to order next for this patient, and when to stop and diagnose.",
+        description=DESCRIPTION,
+        lifespan=lifespan,
+        # ReDoc's bundle names a CDN, and Swagger's validator is a web service.
+        redoc_url=None,
+        swagger_ui_parameters={"validatorUrl": None},
+        # FastAPI's own spans would carry query strings to any OpenTelemetry agent on the host.
+        telemetry={"tracing": False, "metrics": False, "logs": False},
+        exception_handlers={HTTPException: _refuse, WorkupError: _refuse},
+    )
+    app.state.settings, app.state.store, app.state.gate = settings, store, Gate(settings, store)
+    for router in ROUTERS:
+        app.include_router(router)
+    generated = app.openapi
+    app.openapi = cache(lambda: complete(generated(), served))  # type: ignore[method-assign]
+    app.add_middleware(RequestLog)
+    app.state.metrics = web.Metrics()
+    app.add_middleware(web.CountRequests, metrics=app.state.metrics)
+    app.state.cds_tokens = cds.ClientTokens(settings)
+    if settings.cds_origins:
+        app.add_middleware(cds.Cors, origins=settings.cds_origins)
+    return app
+
+
+async def _refuse(request: Request, error: Exception) -> Response:
+    if isinstance(error, WorkupError):
+        problem = as_problem(error)
+    elif isinstance(error, HTTPException) and error.status_code == 405:
+        detail = "This route does not take that method."
+        problem = Problem("method_not_allowed", detail, headers=error.headers)
+    elif isinstance(error, HTTPException) and error.status_code == 404:
+        problem = Problem("not_found", "There is no such route. See /docs.")
+    else:
+        problem = Problem("bad_request", "The request cannot be read.")
+    return problem_response(request, problem)

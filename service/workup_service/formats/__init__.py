@@ -1,0 +1,1 @@
+"""The hospital formats: reading their messages and writing their replies."""

@@ -1,0 +1,128 @@
+"""A session's advice as FHIR R4."""
+
+import uuid
+from collections.abc import Iterable
+from typing import Any
+
+from workup.catalogue import Code
+from workup_service.formats.fhir.reader import FHIR_ID
+from workup_service.formats.wording import findings_used, headline, is_under_way, price
+from workup_service.intake import Codebook, is_uri
+from workup_service.sessions import Patient
+from workup_service.web import Recommendation, SessionView
+
+Json = dict[str, Any]
+
+_SCALE = "probabilityDecimal is a fraction from 0 to 1, not a percentage."
+
+
+def advice_bundle(view: SessionView, codebook: Codebook) -> Json:
+    resource = _resource(view, codebook)
+    # The same advice keeps the same id, so that a record system that polls stores it once.
+    name = uuid.uuid5(uuid.UUID(view.id), str(view.revision))
+    return {
+        "resourceType": "Bundle",
+        "type": "collection",
+        "timestamp": view.updated_at.isoformat(),
+        "entry": [{"fullUrl": name.urn, "resource": resource | {"id": str(name)}}],
+    }
+
+
+def service_request(
+    test: str, advice: Recommendation, patient: Patient, codebook: Codebook
+) -> Json:
+    catalogue = codebook.catalogue
+    title = catalogue.tests[catalogue.test_index[test]].title or test
+    reason = advice.explanation.summary
+    order: Json = without_blanks(
+        {
+            "resourceType": "ServiceRequest",
+            "status": "draft",
+            "intent": "proposal",
+            "code": {"coding": _codings(codebook.test_codes(test))[:1], "text": title},
+            "subject": _subject(patient),
+            "reasonCode": [{"text": reason}],
+            "note": _notes(advice),
+        }
+    )
+    return order
+
+
+def without_blanks(data: Any) -> Any:
+    """FHIR and CDS Hooks both forbid null, "", [] and {}."""
+    blank: tuple[object, ...] = (None, "", [], {})
+    if isinstance(data, dict):
+        pairs = ((name, without_blanks(value)) for name, value in data.items())
+        return {name: value for name, value in pairs if value not in blank}
+    if isinstance(data, list):
+        return [value for value in map(without_blanks, data) if value not in blank]
+    return data
+
+
+def _resource(view: SessionView, codebook: Codebook) -> Json:
+    patient = Patient(view.patient_ref, view.identifiers)
+    if view.next and not is_under_way(view.next.test, view, codebook.catalogue):
+        order = service_request(view.next.test, view, patient, codebook)
+        order["note"].insert(0, {"text": f"Price: {price(view.next.cost, view)}."})
+        return order | {"authoredOn": view.updated_at.isoformat()}
+    cancelled = view.closed is not None and view.closed.reason == "cancelled"
+    if view.diagnosis and not cancelled:
+        return _risk_assessment(view, patient, codebook)
+    text = f"{headline(view, codebook.catalogue)}. {view.explanation.summary}".strip()
+    issue = {"severity": "information", "code": "informational"}
+    details = {"text": "No advice: this work-up was cancelled." if cancelled else text}
+    return {"resourceType": "OperationOutcome", "issue": [issue | {"details": details}]}
+
+
+def _risk_assessment(view: SessionView, patient: Patient, codebook: Codebook) -> Json:
+    catalogue = codebook.catalogue
+    ranked = sorted((view.probabilities or {}).items(), key=lambda pair: -pair[1])
+    predictions = [
+        {
+            "outcome": {
+                "coding": _codings(catalogue.diagnoses[label].codes),
+                "text": catalogue.diagnosis_title(label),
+            },
+            "probabilityDecimal": round(share, 6),
+            "rationale": _SCALE,
+        }
+        for label, share in ranked
+    ]
+    verdict = f"{headline(view, catalogue)}. {view.explanation.summary}".strip()
+    assessment: Json = without_blanks(
+        {
+            "resourceType": "RiskAssessment",
+            "status": "final" if view.diagnosis and view.diagnosis.conclusive else "preliminary",
+            "subject": _subject(patient),
+            "occurrenceDateTime": view.updated_at.isoformat(),
+            "basis": [{"display": text} for text in findings_used(view, catalogue)],
+            "prediction": predictions,
+            "note": [{"text": verdict}, *_notes(view)],
+        }
+    )
+    return assessment
+
+
+def _notes(advice: Recommendation) -> list[Json]:
+    model = advice.model
+    origin = f"From the workup model {model.name}, version {model.version}."
+    texts = (*(caution.message for caution in advice.warnings), origin, model.intended_use)
+    return [{"text": text} for text in texts]
+
+
+def _subject(patient: Patient) -> Json:
+    subject: Json = {"type": "Patient"}
+    if patient.ref and FHIR_ID.fullmatch(patient.ref):
+        return {"reference": f"Patient/{patient.ref}"}
+    if patient.identifiers:
+        first = min(patient.identifiers, key=lambda each: not is_uri(each.system))
+        issuer = {"assigner": {"display": first.system}}
+        named = {"system": first.system} if is_uri(first.system) else issuer
+        return subject | {"identifier": named | {"value": first.value}}
+    if patient.ref:
+        return subject | {"identifier": {"value": patient.ref}}
+    return subject | {"display": "The patient of this work-up"}
+
+
+def _codings(codes: Iterable[Code]) -> list[Json]:
+    return [code.model_dump() for code in codes if is_uri(code.system)]

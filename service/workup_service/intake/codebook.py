@@ -1,0 +1,193 @@
+"""Finds the catalogue's findings and tests for codes, and reads values for them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import cast, get_args
+from urllib.parse import quote
+
+from workup.catalogue import (
+    Catalogue,
+    Code,
+    Comparator,
+    Finding,
+    Reading,
+    match_key,
+    read_quantity,
+    unit_key,
+)
+from workup.errors import FindingError
+from workup_service.intake.message import LOINC, SNOMED, Amount, Coding, Part, Term, Unusable
+
+# A comma is never read: 1,234 is a thousand in one country and about one in the next.
+_QUANTITY = re.compile(
+    r"(<=|>=|<|>)? *([+-]?(?:\d{1,30}(?:\.\d{0,30})?|\.\d{1,30})(?:[eE][+-]?\d\d?)?)"
+    r"(?: *([^\d\s.,+-].{0,40}))?",
+    re.ASCII,
+)
+
+
+@dataclass(frozen=True)
+class Measured:
+    """A value as it was sent, and what the catalogue makes of it."""
+
+    value: float | str | bool
+    unit: str | None
+    comparator: Comparator | None
+    reading: Reading | None
+
+
+class Codebook:
+    """A model's codes. What the catalogue leaves uncoded is `urn:workup:<model>|<name>`."""
+
+    def __init__(self, model_name: str, catalogue: Catalogue) -> None:
+        self.catalogue = catalogue
+        self.local_system = f"urn:workup:{quote(model_name, safe='')}"
+        self._findings: dict[Coding, set[str]] = defaultdict(set)
+        self._tests: dict[Coding, set[str]] = defaultdict(set)
+        for test in catalogue.tests:
+            for code in self.test_codes(test.name):
+                self._tests[Coding(code.system, code.code)].add(test.name)
+            for column in test.columns:
+                for code in self.finding_codes(column):
+                    self._findings[Coding(code.system, code.code)].add(column)
+                    self._tests[Coding(code.system, code.code)].add(test.name)
+
+    def finding_codes(self, name: str) -> tuple[Code, ...]:
+        return self.catalogue.finding(name).codes or self._local(name)
+
+    def test_codes(self, name: str) -> tuple[Code, ...]:
+        """The first is the one to order. The others name orders that include the test."""
+        return self.catalogue.tests[self.catalogue.test_index[name]].codes or self._local(name)
+
+    def findings(self, codings: Iterable[Coding]) -> list[str]:
+        """One code may feed several findings, but two codes of one value must not disagree."""
+        matches = [names for each in codings if (names := self._look_up(self._findings, each))]
+        widest = max(matches, key=len, default=set())
+        if any(names - widest for names in matches):
+            raise Unusable("ambiguous_code", "Its codes name different findings.")
+        return sorted(widest, key=self.catalogue.column_index.__getitem__)
+
+    def tests(self, codings: Iterable[Coding]) -> list[str]:
+        names = {name for each in codings for name in self._look_up(self._tests, each)}
+        return sorted(names, key=self.catalogue.test_index.__getitem__)
+
+    def is_ruled_out(self, name: str, within: Iterable[Coding]) -> bool:
+        listed = {
+            Coding(code.system, code.code) for code in self.catalogue.finding(name).not_within
+        }
+        return not listed.isdisjoint(map(_standardised, within))
+
+    def measure(self, name: str, part: Part) -> Measured:
+        """Raises `Unusable` for a value that the finding cannot take."""
+        finding, value = self.catalogue.finding(name), part.value
+        if isinstance(value, Unusable):
+            raise value
+        if not isinstance(value, Amount | Term | bool):
+            raise Unusable("no_value", "It holds no value.")
+        sent: float | str | bool
+        unit = comparator = None
+        if isinstance(value, bool):
+            sent = value
+        elif isinstance(value, Term) and (choice := _choice(finding, value)) is not None:
+            sent = choice
+        else:
+            sent, unit, comparator = _quantity(finding, value)
+            comparator = comparator or cast(Comparator | None, part.off_scale)
+        if finding.choices and self._has_only_standard_codes(name, part):
+            _refuse_private_answer(finding, value, sent)
+        try:
+            reading = read_quantity(self.catalogue, name, sent, unit, comparator)
+        except FindingError as error:
+            raise Unusable(error.code, str(error)) from None
+        return Measured(sent, unit, comparator, reading)
+
+    def _has_only_standard_codes(self, name: str, part: Part) -> bool:
+        ours = (each for each in part.codings if name in self._look_up(self._findings, each))
+        systems = {_standardised(each).system for each in ours}
+        return bool(systems) and systems <= {LOINC, SNOMED}
+
+    def _local(self, name: str) -> tuple[Code, ...]:
+        return (Code(system=self.local_system, code=" ".join(name.split())),)
+
+    @staticmethod
+    def _look_up(index: dict[Coding, set[str]], coding: Coding) -> set[str]:
+        return index.get(_standardised(coding), set())
+
+
+def is_uri(system: str) -> bool:
+    """Any other system is an HL7 v2 name, which has no place in FHIR."""
+    return ":" in system and len(system.split()) == 1
+
+
+def _standardised(coding: Coding) -> Coding:
+    # Old senders spill LOINC's own long name, such as "MCNC:PT:SER/PLAS:QN", into the
+    # place of the coding system. Nothing but LOINC has names of that form.
+    spilt = coding.system.upper().endswith((":QN", ":ORD", ":NOM"))
+    return Coding(LOINC, coding.code) if spilt else coding
+
+
+def _refuse_private_answer(finding: Finding, value: object, sent: float | str | bool) -> None:
+    """A sender of LOINC or SNOMED CT knows neither the catalogue's numbering nor its threshold."""
+    is_number = not isinstance(sent, str | bool)
+    if finding.threshold is None:
+        if is_number and match_key(sent) not in map(match_key, finding.choices):
+            valid = ", ".join(finding.level_names)
+            raise Unusable("unknown_category", f"Numbering varies, so send a name: {valid}.")
+    elif not is_number and not (isinstance(value, Term) and _coded_levels(finding, value)):
+        raise Unusable("unknown_category", "Under this code, send the measurement and its unit.")
+
+
+def _coded_levels(finding: Finding, term: Term) -> set[int]:
+    return {
+        finding.level_of[match_key(name)]
+        for name, codes in finding.answers.items()
+        if any(Coding(code.system, code.code) in term.codings for code in codes)
+    }
+
+
+def _choice(finding: Finding, term: Term) -> str | None:
+    """The choice that a term's codes or, failing that, its words name."""
+    coded = _coded_levels(finding, term)
+    # Numbering differs from one source to the next, so a foreign code counts only as a name.
+    names = {match_key(name): finding.level_of[match_key(name)] for name in finding.choices}
+    words = (*term.texts, *(each.code for each in term.codings if not each.code.isdecimal()))
+    levels = coded or {names[key] for key in map(match_key, words) if key in names}
+    if len(levels) > 1:
+        raise Unusable("ambiguous_code", "Its answer names more than one choice.")
+    return finding.level_names[levels.pop()] if levels and term.unit is None else None
+
+
+def _quantity(
+    finding: Finding, value: Amount | Term
+) -> tuple[float, str | None, Comparator | None]:
+    amount = _from_text(finding, value) if isinstance(value, Term) else value
+    number = amount.number
+    if isinstance(number, str) and (found := _QUANTITY.fullmatch(number)) and found[0] == found[2]:
+        number = float(number)
+    if isinstance(number, bool) or not isinstance(number, int | float):
+        raise Unusable("wrong_type", "Its value is not a number, written with a decimal point.")
+    if amount.comparator not in (None, *get_args(Comparator)):
+        raise Unusable("unsupported_value", "Its comparator is not one of <, <=, >= and >.")
+    if not amount.unit and unit_key(finding.measured_unit or "") != "1":
+        raise Unusable(
+            "missing_unit", f"It has no unit, and {finding.measured_unit} is not assumed."
+        )
+    if isinstance(number, float) and number.is_integer() and abs(number) < 1e15:
+        number = int(number)
+    return number, amount.unit or None, cast(Comparator | None, amount.comparator)
+
+
+def _from_text(finding: Finding, term: Term) -> Amount:
+    text = term.texts[0].strip() if len(term.texts) == 1 and not term.codings else ""
+    found = _QUANTITY.fullmatch(text)
+    if found is None and finding.choices and term.unit is None:
+        valid = ", ".join(finding.level_names)
+        raise Unusable("unknown_category", f"Its answer is none of: {valid}.")
+    if found is None:
+        return Amount(None)
+    comparator, number, unit = found.groups()
+    if unit and term.unit and unit_key(unit) != unit_key(term.unit):
+        raise Unusable("unknown_unit", "The text after its number is not its unit.")
+    return Amount(number, term.unit or unit, comparator)

@@ -1,0 +1,47 @@
+"""Items of one message that speak of the same result, and cannot be read one by one."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+from workup.catalogue import Catalogue, read_quantity
+from workup_service.intake.claims import PATIENT_KEY, Claim
+from workup_service.intake.message import Skipped, Unusable
+
+_DISAGREE = Unusable("ambiguous_code", "The message gives other answers for the same time.")
+
+
+def reconciled(about: list[Claim], catalogue: Catalogue) -> Iterator[Claim | Skipped]:
+    """`about` holds what one message claims for one finding."""
+    finding = catalogue.finding(about[0].finding)
+    if finding.choices and not finding.threshold:
+        about = _without_disagreements(about, catalogue)
+    valued = {(claim.key, claim.version.status) for claim in about if claim.version.counts}
+    for claim in about:
+        # A laboratory's comment on a correction repeats its code, and must not replace it.
+        if claim.fault and not claim.key_is_unique and (claim.key, claim.version.status) in valued:
+            yield Skipped.because(claim.source, claim.fault, claim.finding)
+        else:
+            yield claim
+
+
+def _without_disagreements(about: list[Claim], catalogue: Catalogue) -> list[Claim]:
+    """One line of a report may read as a choice, such as "normal", and not be its conclusion."""
+    answers: dict[object, set[object]] = defaultdict(set)
+    for claim in about:
+        if claim.version.counts:
+            reading = read_quantity(catalogue, claim.finding, claim.version.value)
+            answers[_occasion(claim)].add(reading)
+        elif claim.fault and claim.fault.code == "unknown_category":
+            answers[_occasion(claim)].add(None)
+    return [
+        replace(claim, version=claim.version.model_copy(update={"value": None}), fault=_DISAGREE)
+        if claim.version.counts and len(answers[_occasion(claim)]) > 1
+        else claim
+        for claim in about
+    ]
+
+
+def _occasion(claim: Claim) -> object:
+    version = claim.version
+    return claim.key == PATIENT_KEY, version.status, version.observed_at, version.revised_at

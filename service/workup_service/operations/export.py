@@ -1,0 +1,115 @@
+"""Stored sessions as the rows of a cohort that `train` reads."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+
+from sqlalchemy import select
+
+from workup.catalogue import Catalogue, match_key, spelling, unit_key
+from workup.errors import SettingsError
+from workup_service.callers import at_terminal
+from workup_service.operations.registry import releases, require_release
+from workup_service.sessions import Result, Session
+from workup_service.storage import Episodes, Store, Transaction, sessions
+
+_PAGE = 500
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r\n]")
+_NEGATIVE = re.compile(r"-[0-9]+(\.[0-9]+)?(e[+-]?[0-9]+)?")
+
+
+def only_model(store: Store, tenant: str) -> str:
+    """The model to export when none is named."""
+    query = select(sessions.c.model).where(sessions.c.tenant == tenant).distinct()
+    names = store.run_now(lambda tx: tx.sql.scalars(query).all() or list(tx.roster.current))
+    if len(names) != 1:
+        known = ", ".join(sorted(names)) or "this database has none"
+        raise SettingsError(f"Say which --model to export: {known}.")
+    return str(names[0])
+
+
+def cohort_rows(
+    store: Store, episodes: Episodes, *, confirmed_only: bool, warn: Callable[[str], None]
+) -> Iterator[list[str]]:
+    """The header, then one row per session, oldest first. Each session read is audited."""
+
+    @cache
+    def catalogue_of(version: str) -> Catalogue:
+        return store.run_now(lambda tx: tx.model(version).catalogue)
+
+    def read_page(last: Session | None, tx: Transaction) -> list[Session]:
+        page = episodes.following(tx.sql, last, _PAGE)
+        tx.touched |= {s.id: s.version for s in page if s.outcome or not confirmed_only}
+        if tx.touched or last is None:
+            tx.audit("export_cohort", subject=episodes.model)
+        return page
+
+    catalogue = catalogue_of(store.run_now(partial(_version_for_columns, episodes)))
+    with store.engine.connect() as connection:
+        versions = {version for version, _, _ in episodes.count(connection)}
+    for version in sorted(versions):
+        _check_alike(catalogue_of(version), catalogue, version, warn)
+    own = (*catalogue.columns, catalogue.label)
+    notes = {name: note for name, note in _NOTES.items() if name not in own}
+    yield [as_text(name) for name in (*own, *notes)]
+    caller, last = at_terminal(episodes.tenant), None
+    while page := store.run_now(partial(read_page, last), caller):
+        last = page[-1]
+        for session in page:
+            if session.version not in versions:
+                # Deployed while the export ran.
+                _check_alike(catalogue_of(session.version), catalogue, session.version, warn)
+                versions.add(session.version)
+            if session.outcome or not confirmed_only:
+                cells = [_cell(catalogue, n, session.results.get(n)) for n in catalogue.columns]
+                cells += [session.outcome or "", *(note(session) for note in notes.values())]
+                yield [as_text(cell) for cell in cells]
+
+
+def as_text(cell: str) -> str:
+    """An apostrophe keeps a spreadsheet from running the cell. The cohort reader drops it."""
+    return f"'{cell}" if _FORMULA.match(cell) and not _NEGATIVE.fullmatch(cell) else cell
+
+
+# Columns that the cohort reader knows to skip.
+_NOTES: dict[str, Callable[[Session], str]] = {
+    "session_id": lambda session: session.id,
+    "patient_ref": lambda session: session.patient.ref or "",
+    "model_version": lambda session: session.version,
+    "workup_created_at": lambda session: session.created_at.isoformat(timespec="seconds"),
+    "workup_status": lambda session: session.status,
+    "workup_error_price": lambda session: spelling(session.error_price),
+    "workup_spent": lambda session: spelling(session.spent),
+}
+
+
+def _version_for_columns(episodes: Episodes, tx: Transaction) -> str:
+    if episodes.version is None:
+        return tx.roster.current.get(episodes.model) or releases(tx, episodes.model)[0].version
+    require_release(tx, episodes.model, episodes.version)
+    return episodes.version
+
+
+def _check_alike(old: Catalogue, new: Catalogue, version: str, warn: Callable[[str], None]) -> None:
+    def meaning(catalogue: Catalogue, name: str) -> tuple[str, bool]:
+        finding = catalogue.finding(name)
+        return unit_key(finding.unit or ""), bool(finding.choices)
+
+    for name in old.columns:
+        if name not in new.column_index:
+            warn(f"'{name}' is left out: version {version} had it, but the current one does not.")
+        elif meaning(old, name) != meaning(new, name):
+            raise SettingsError(
+                f"'{name}' had another unit or type in version {version}, so one column cannot "
+                "hold both. Export each --version by itself."
+            )
+
+
+def _cell(catalogue: Catalogue, name: str, result: Result | None) -> str:
+    if result is None or result.value is None:
+        return ""
+    finding = catalogue.finding(name)
+    # A category is written as its code, which reads back with or without the catalogue's names.
+    if (level := finding.level_of.get(match_key(result.value))) is not None:
+        return finding.levels[level]
+    return f"{result.comparator or ''}{spelling(result.value)}"

@@ -1,0 +1,43 @@
+"""Probes for a load balancer, and the caller's own identity."""
+
+from fastapi import APIRouter, Request, Response
+from pydantic import BaseModel
+
+from workup_service.callers import ROLES, Role
+from workup_service.web import GuardedRoute, Reader, json_reply
+
+router = APIRouter(route_class=GuardedRoute, tags=["Service"])
+
+
+class Health(BaseModel):
+    status: str
+
+
+class Identity(BaseModel):
+    name: str
+    tenant: str
+    roles: list[Role]
+
+
+@router.head("/healthz", include_in_schema=False)
+@router.get("/healthz")
+async def alive() -> Health:
+    """The process is running."""
+    return Health(status="ok")
+
+
+@router.head("/readyz", include_in_schema=False)
+@router.get("/readyz")
+async def ready(request: Request) -> Health:
+    """The database answers a transaction."""
+    await request.app.state.store.run(lambda tx: None)
+    return Health(status="ready")
+
+
+@router.get("/whoami", response_model=Identity)
+async def read_identity(call: Reader) -> Response:
+    """Who the service takes the caller to be."""
+    caller = call.caller
+    roles = [role for role in ROLES if caller.has_any(frozenset({role}))]
+    identity = Identity(name=caller.name, tenant=caller.tenant, roles=roles)
+    return await call.run(lambda tx: json_reply(identity))

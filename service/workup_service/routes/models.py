@@ -1,0 +1,181 @@
+"""The models in service, and changing them for all workers."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any
+
+from fastapi import APIRouter, Response
+from pydantic import BaseModel, Field
+
+from workup.errors import suggestion
+from workup.model import Model
+from workup_service import operations
+from workup_service.callers import LOCAL
+from workup_service.field_types import Name, Note
+from workup_service.operations import model_folders
+from workup_service.problems import Problem
+from workup_service.storage import Transaction, close_withdrawn
+from workup_service.web import Admin, Body, Call, GuardedRoute, Reader, Reply, json_reply
+
+router = APIRouter(route_class=GuardedRoute, tags=["Models"])
+
+
+class ModelSummary(BaseModel):
+    name: str
+    version: str
+    title: str | None
+    intended_use: str | None
+    currency: str
+    error_prices: tuple[float, ...]
+    default_error_price: float
+    withdrawn: bool
+
+
+class ModelDetail(ModelSummary):
+    catalogue: dict[str, Any] = Field(description="Completed: with every diagnosis and category.")
+    full_cost: float = Field(description="The bill for ordering everything.")
+    max_tests: int | None
+    floor: dict[str, Any] | None
+    training: dict[str, Any]
+    evaluation: dict[str, Any] | None
+    reference: dict[str, Any] = Field(description="Aggregates of the training cohort.")
+    pathways: list[dict[str, Any]] = Field(description="One per error price, with its `nodes`.")
+
+
+class ModelList(BaseModel):
+    models: list[ModelSummary]
+
+
+class Releases(BaseModel):
+    versions: list[operations.Release]
+
+
+class Activation(Body):
+    version: Name | None = Field(
+        default=None, description="A stored version. By default, what the model's folder now holds."
+    )
+
+
+class Withdrawal(Body):
+    version: Name
+    reason: Note
+
+
+@router.get("/models", response_model=ModelList)
+async def list_models(call: Reader) -> Response:
+    """The models with which a session can begin."""
+
+    def work(tx: Transaction) -> Reply:
+        served = tx.roster.serving.items()
+        summaries = [_summary(tx, name, tx.model(version)) for name, version in served]
+        return json_reply(ModelList(models=summaries))
+
+    return await call.run(work)
+
+
+@router.get("/models/{name}", response_model=ModelDetail)
+async def read_model(call: Reader, name: str, version: str | None = None) -> Response:
+    """The catalogue, error prices, evaluation and pathways: of the current version, by default."""
+
+    def work(tx: Transaction) -> Reply:
+        model = named_model(tx, name, version)
+        detail = ModelDetail(
+            **dict(_summary(tx, name, model)),
+            catalogue=model.catalogue.model_dump(mode="json"),
+            full_cost=round(model.rules.full_cost, 9),
+            max_tests=model.max_tests,
+            floor=model.floor,
+            training=model.training,
+            evaluation=model.evaluation,
+            reference=model.reference,
+            pathways=[
+                {"error_price": p.error_price, "nodes": []} | p.summary for p in model.points
+            ],
+        )
+        return json_reply(detail)
+
+    return await call.run(work)
+
+
+@router.get("/models/{name}/versions", response_model=Releases)
+async def list_versions(call: Reader, name: str) -> Response:
+    """Every version that this name has had, the most recently deployed first."""
+    return await call.run(lambda tx: json_reply(Releases(versions=operations.releases(tx, name))))
+
+
+@router.post("/models/{name}/activate", response_model=Releases)
+async def activate_model(call: Admin, name: str, body: Activation | None = None) -> Response:
+    """Put a version in service for new sessions. Open sessions keep theirs."""
+    _require_operator(call)
+    if version := body and body.version:
+        return await _changed(call, name, lambda tx: operations.activate(tx, name, version))
+    folders = model_folders(call.settings.models)
+    if name not in folders:
+        hint = suggestion(name, folders)
+        raise Problem("model_not_found", f"There is no model folder '{name[:100]}'. {hint}")
+    model = await asyncio.to_thread(operations.Verified.read, folders[name])
+    return await _changed(
+        call, name, lambda tx: operations.deploy(tx, name, model, from_folder=True)
+    )
+
+
+@router.post("/models/{name}/rollback", response_model=Releases)
+async def roll_back_model(call: Admin, name: str, body: Body | None = None) -> Response:
+    """Return to the version that was in service before."""
+    _require_operator(call)
+    return await _changed(call, name, lambda tx: operations.roll_back(tx, name))
+
+
+@router.post("/models/{name}/withdraw", response_model=Releases)
+async def withdraw_model(call: Admin, name: str, body: Withdrawal) -> Response:
+    """Stop a harmful version's advice for good, and close its open sessions."""
+    _require_operator(call)
+    response = await _changed(
+        call, name, lambda tx: operations.withdraw(tx, name, body.version, body.reason)
+    )
+    if response.status_code == 200:
+        await call.store.in_thread(lambda: close_withdrawn(call.store, call.caller))
+    return response
+
+
+def named_model(tx: Transaction, name: str, version: str | None = None) -> Model:
+    """The current version of a name, even if withdrawn, or any version that it has had."""
+    current = tx.roster.current
+    if version is not None:
+        operations.require_release(tx, name, version)
+    elif name not in current:
+        hint = suggestion(name, current)
+        raise Problem("model_not_found", f"There is no model '{name[:100]}'. {hint}")
+    tx.touched_model = version or current[name]
+    return tx.model(tx.touched_model)
+
+
+def _summary(tx: Transaction, name: str, model: Model) -> ModelSummary:
+    return ModelSummary(
+        name=name,
+        version=model.version,
+        title=model.catalogue.title,
+        intended_use=model.catalogue.intended_use,
+        currency=model.catalogue.currency,
+        error_prices=model.error_prices,
+        default_error_price=model.default_error_price,
+        withdrawn=model.version in tx.roster.withdrawn,
+    )
+
+
+def _require_operator(call: Call) -> None:
+    if call.caller.tenant != call.settings.operator_tenant and call.caller is not LOCAL:
+        raise Problem(
+            "forbidden",
+            "All tenants share the models, so only an administrator of the tenant "
+            f"'{call.settings.operator_tenant}' may change them.",
+        )
+
+
+async def _changed(call: Call, name: str, change: Callable[[Transaction], None]) -> Response:
+    def work(tx: Transaction) -> Reply:
+        change(tx)
+        call.subject = name
+        return json_reply(Releases(versions=operations.releases(tx, name)))
+
+    return await call.run(work)

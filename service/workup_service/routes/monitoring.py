@@ -1,0 +1,98 @@
+"""GET /models/{name}/monitoring."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query
+from pydantic import BaseModel, ConfigDict, Field
+from sqlalchemy import Connection
+
+from workup.model import Model
+from workup_service.field_types import Name
+from workup_service.monitoring import Drift, Figures, drift, figures
+from workup_service.routes.models import named_model
+from workup_service.sessions import Session
+from workup_service.storage import Episodes, QueryTime
+from workup_service.web import GuardedRoute, Reader
+
+router = APIRouter(route_class=GuardedRoute, tags=["Models"])
+
+_EVALUATED = ("accuracy", "sensitivity", "specificity", "mean_cost", "inconclusive")
+
+
+class Window(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    version: Name | None = Field(default=None, description="By default the current one.")
+    since: QueryTime | None = Field(default=None, description="Sessions begun at or after this.")
+    until: QueryTime | None = Field(default=None, description="Sessions begun before this.")
+    limit: int = Field(
+        default=10_000, ge=1, le=50_000, description="The most sessions to analyse, newest first."
+    )
+
+
+class Volume(BaseModel):
+    sessions: int
+    analysed: int = Field(description="The newest `limit` of them. All other figures use these.")
+    by_status: dict[str, int]
+    by_version: dict[str, int] = Field(description="Of every version that this name has had.")
+
+
+class AtPrice(Figures):
+    error_price: float
+    sessions: int
+    expected: dict[str, Any] | None = Field(description="What cross-validation found, if it ran.")
+
+
+class Monitoring(Figures):
+    model: str
+    version: str
+    volume: Volume
+    by_error_price: list[AtPrice]
+    drift: Drift
+
+
+@router.get("/models/{name}/monitoring")
+async def monitor_model(call: Reader, name: str, window: Annotated[Window, Query()]) -> Monitoring:
+    """Volume, spend, uptake, accuracy and drift in this tenant, without cancelled sessions."""
+    model = await call.store.run(lambda tx: named_model(tx, name, window.version))
+    call.subject = name
+    episodes = Episodes(call.caller.tenant, name, model.version, window.since, window.until)
+    return await call.read(lambda connection: _report(connection, model, episodes, window.limit))
+
+
+def _report(connection: Connection, model: Model, episodes: Episodes, limit: int) -> Monitoring:
+    sessions = episodes.latest(connection, limit)
+    by_version, by_status = Counter[str](), Counter[str]()
+    for version, status, count in replace(episodes, version=None).count(connection):
+        by_version[version] += count
+        if version == model.version:
+            by_status[status] += count
+    return Monitoring(
+        model=episodes.model,
+        version=model.version,
+        volume=Volume(
+            sessions=by_status.total(),
+            analysed=len(sessions),
+            by_status=by_status,
+            by_version=by_version,
+        ),
+        **dict(figures(model.catalogue, sessions)),
+        by_error_price=[
+            _at_price(model, price, [s for s in sessions if s.error_price == price])
+            for price in sorted({session.error_price for session in sessions})
+        ],
+        drift=drift(model, sessions),
+    )
+
+
+def _at_price(model: Model, price: float, sessions: list[Session]) -> AtPrice:
+    points = (model.evaluation or {}).get("points", ())
+    evaluated = next((point for point in points if point["error_price"] == price), None)
+    return AtPrice(
+        error_price=price,
+        sessions=len(sessions),
+        expected=evaluated and {name: evaluated.get(name) for name in _EVALUATED},
+        **dict(figures(model.catalogue, sessions)),
+    )

@@ -1,0 +1,147 @@
+"""A patient's rights. These are POSTs, so that no reference ends up in a proxy's log."""
+
+from typing import Annotated, Any, Self
+
+from fastapi import APIRouter, Response
+from pydantic import BaseModel, Field, model_validator
+
+from workup_service import operations
+from workup_service.problems import unavailable
+from workup_service.routes.sessions import history
+from workup_service.storage import Transaction
+from workup_service.web import (
+    Admin,
+    Call,
+    EventView,
+    GuardedRoute,
+    PatientFields,
+    Reply,
+    SessionView,
+    Work,
+    json_reply,
+    session_view,
+)
+
+router = APIRouter(route_class=GuardedRoute, tags=["Privacy"])
+
+Related = Annotated[
+    list[str],
+    Field(description="Sessions left out, which share another identifier with those found."),
+]
+
+
+class NamedPatient(PatientFields):
+    """Reaches the sessions that have this reference or any of these identifiers."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not self.patient.keys:
+            raise ValueError("give patient_ref or identifiers")
+        return self
+
+
+class Episode(BaseModel):
+    session: SessionView
+    events: list[EventView]
+    sources: dict[str, Any] = Field(description="What is remembered of hospital messages.")
+
+
+class PatientExport(BaseModel):
+    sessions: list[Episode]
+    logs: dict[str, list[dict[str, Any]]] = Field(description="Other records, by table.")
+    held: bool
+    related: Related
+
+
+class Erasure(BaseModel):
+    erased: list[str] = Field(description="The ids of the sessions that were erased.")
+    related: Related = []
+
+
+class Hold(BaseModel):
+    held: bool = Field(description="Whether any hold covers the patient now.")
+    sessions: list[str]
+
+
+@router.post("/patients/export", response_model=PatientExport)
+async def export_patient(call: Admin, body: NamedPatient) -> Response:
+    """Everything that is stored about a patient."""
+
+    def work(tx: Transaction) -> Reply:
+        found = operations.patient_sessions(tx, body.patient)
+        export = PatientExport(
+            sessions=[
+                Episode(session=session_view(s, tx), events=history(tx, s.id), sources=s.sources)
+                for s in found
+            ],
+            logs=operations.logged_rows(tx, body.patient, found),
+            held=operations.is_held(tx, body.patient.keys),
+            related=operations.related_sessions(tx, body.patient, found),
+        )
+        return json_reply(export, keep=False)
+
+    return await call.run(work)
+
+
+@router.post("/patients/erase", response_model=Erasure)
+async def erase_patient(call: Admin, body: NamedPatient) -> Response:
+    """Erase a patient's sessions, events, stored replies and logs. The audit trail stays."""
+
+    def work(tx: Transaction) -> Reply:
+        erased = operations.erase_patient(tx, body.patient)
+        related = operations.related_sessions(tx, body.patient, erased)
+        return json_reply(Erasure(erased=[session.id for session in erased], related=related))
+
+    return await _erasing(call, work)
+
+
+@router.delete("/sessions/{id}", response_model=Erasure)
+async def erase_session(call: Admin, id: str) -> Response:
+    """Erase one session, such as one that names no patient."""
+
+    def work(tx: Transaction) -> Reply:
+        operations.require_no_hold(tx, call.session(tx, id).patient.keys)
+        operations.erase_sessions(tx, [id])
+        return json_reply(Erasure(erased=[id]))
+
+    return await _erasing(call, work)
+
+
+@router.post("/patients/hold", response_model=Hold)
+async def place_hold(call: Admin, body: NamedPatient) -> Response:
+    """Keep a patient's records, future ones too, from erasure and from `workup purge`."""
+
+    def work(tx: Transaction) -> Reply:
+        operations.place_hold(tx, body.patient)
+        return _hold_reply(tx, body)
+
+    return await call.run(work)
+
+
+@router.post("/patients/release", response_model=Hold)
+async def lift_hold(call: Admin, body: NamedPatient) -> Response:
+    """Lift the holds that were placed on this reference and these identifiers."""
+
+    def work(tx: Transaction) -> Reply:
+        operations.lift_hold(tx, body.patient)
+        return _hold_reply(tx, body)
+
+    return await call.run(work)
+
+
+def _hold_reply(tx: Transaction, body: NamedPatient) -> Reply:
+    ids = [session.id for session in operations.patient_sessions(tx, body.patient)]
+    return json_reply(Hold(held=operations.is_held(tx, body.patient.keys), sessions=ids))
+
+
+async def _erasing(call: Call, work: Work) -> Response:
+    response = await call.run(work)
+    database = call.store.database
+    # After a 404 too: it may answer the retry of an erasure whose files were not cleaned.
+    due = database.is_sqlite and response.status_code in (200, 404)
+    if due and not await call.store.in_thread(lambda: database.scrub(rebuild=database.is_small)):
+        raise unavailable(
+            "The records are deleted, but a long read keeps their traces in the database's "
+            "files. Send the request again."
+        )
+    return response

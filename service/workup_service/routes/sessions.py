@@ -1,0 +1,148 @@
+"""A patient's work-up, with a session or without."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from pydantic import BaseModel, Field
+from sqlalchemy import select
+
+from workup.errors import SettingsError
+from workup_service.problems import Problem
+from workup_service.sessions import Step, begin, close, confirm
+from workup_service.storage import SessionFilter, Transaction, events, find_sessions, load_event
+from workup_service.web import (
+    Cancellation,
+    Checker,
+    Clinical,
+    EventView,
+    GuardedRoute,
+    NewSession,
+    Observation,
+    Outcome,
+    Question,
+    Reader,
+    Recommendation,
+    Reply,
+    SessionView,
+    event_view,
+    json_reply,
+    recommendation_view,
+    session_reply,
+    session_view,
+)
+
+router = APIRouter(route_class=GuardedRoute, tags=["Sessions"])
+
+
+class SessionPage(BaseModel):
+    sessions: list[SessionView]
+    next_cursor: str | None = Field(description="Null on the last page.")
+
+
+class History(BaseModel):
+    events: list[EventView]
+
+
+@router.post("/sessions", status_code=201, response_model=SessionView)
+async def create_session(call: Clinical, body: NewSession | None = None) -> Response:
+    """Begin a work-up. Results given here are free."""
+    return await call.run(
+        lambda tx: session_reply(tx.save(_begun(tx, body or NewSession())), tx, 201)
+    )
+
+
+@router.post("/sessions/{id}/observe", response_model=SessionView)
+async def observe(call: Clinical, id: str, body: Observation) -> Response:
+    """Report results, corrections, and tests that are ordered or cannot be had."""
+
+    def work(tx: Transaction) -> Reply:
+        session = call.session(tx, id)
+        change = Checker(tx.model(session.version).catalogue, tx.now).change(body)
+        return session_reply(tx.apply(session, change), tx)
+
+    return await call.run(work)
+
+
+@router.get("/sessions/{id}", response_model=SessionView)
+async def read_session(call: Reader, id: str) -> Response:
+    """The session as it stands."""
+    return await call.run(lambda tx: session_reply(call.session(tx, id), tx))
+
+
+@router.get("/sessions/{id}/events", response_model=History)
+async def read_events(call: Reader, id: str) -> Response:
+    """Everything that was reported and advised, oldest first."""
+    return await call.run(lambda tx: json_reply(History(events=history(tx, tx.session(id).id))))
+
+
+@router.get("/sessions", response_model=SessionPage)
+async def list_sessions(call: Reader, wanted: Annotated[SessionFilter, Query()]) -> Response:
+    """A page of sessions, newest first."""
+
+    def work(tx: Transaction) -> Reply:
+        page, cursor = find_sessions(tx, wanted)
+        views = [session_view(session, tx) for session in page]
+        return json_reply(SessionPage(sessions=views, next_cursor=cursor))
+
+    return await call.run(work)
+
+
+@router.post("/sessions/{id}/outcome", response_model=SessionView)
+async def record_outcome(call: Clinical, id: str, body: Outcome) -> Response:
+    """Close the session with the confirmed diagnosis. Post again to amend it."""
+
+    def work(tx: Transaction) -> Reply:
+        session = call.session(tx, id)
+        catalogue = tx.model(session.version).catalogue
+        return session_reply(tx.save(confirm(session, catalogue, body.diagnosis, tx.now)), tx)
+
+    return await call.run(work)
+
+
+@router.post("/sessions/{id}/cancel", response_model=SessionView)
+async def cancel_session(call: Clinical, id: str, body: Cancellation) -> Response:
+    """Close the session with no outcome, and keep it out of exports and monitoring."""
+
+    def work(tx: Transaction) -> Reply:
+        step = close(call.session(tx, id), "cancelled", tx.now, body.reason)
+        return session_reply(tx.save(step), tx)
+
+    return await call.run(work)
+
+
+@router.post("/recommend", response_model=Recommendation)
+async def recommend(call: Clinical, body: Question | None = None) -> Response:
+    """The same answer with no session. Nothing about the patient is stored."""
+
+    def work(tx: Transaction) -> Reply:
+        session = _begun(tx, body or Question()).session
+        return json_reply(recommendation_view(session, tx), keep=False)
+
+    return await call.run(work)
+
+
+def history(tx: Transaction, session_id: str) -> list[EventView]:
+    query = select(events.c.document).where(events.c.session_id == session_id)
+    documents = tx.sql.scalars(query.order_by(events.c.revision))
+    return [event_view(load_event(document)) for document in documents]
+
+
+def _begun(tx: Transaction, body: NewSession) -> Step:
+    name, model = tx.served(body.model)
+    try:
+        model.point(body.error_price)
+    except SettingsError as error:
+        raise Problem("unknown_error_price", str(error)) from None
+    checker = Checker(model.catalogue, tx.now)
+    done = checker.tests(body, "done")
+    return begin(
+        model,
+        name,
+        checker.change(body),
+        now=tx.now,
+        tenant=tx.caller.tenant,
+        patient=body.patient,
+        error_price=body.error_price,
+        budget=body.budget,
+        done=done,
+    )

@@ -1,0 +1,53 @@
+"""What a session has been charged, and the rules that a reported test broke."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from workup.advice import Case, Caution, case_state
+from workup.arrays import TIE
+from workup.model import Model
+
+
+@dataclass(frozen=True)
+class Charge:
+    test: str
+    cost: float
+    # Known before the session began: free, and it earns no group discount.
+    prior: bool = False
+
+
+def total(charges: Iterable[Charge]) -> float:
+    # Rounding hides the noise of binary arithmetic, far below any coin.
+    return round(sum((charge.cost for charge in charges), 0.0), 9)
+
+
+def charge_for(model: Model, earlier: Sequence[Charge], test: str) -> Charge:
+    index = model.catalogue.test_index
+    paid = np.zeros((1, len(index)), bool)
+    for charge in earlier:
+        paid[0, index[charge.test]] = not charge.prior
+    return Charge(test, float(model.rules.prices(paid)[0, index[test]]))
+
+
+def breaches(model: Model, case: Case, charges: Iterable[Charge]) -> Iterator[Caution]:
+    """How these new charges broke the rules that bind recommendations. `case` includes them."""
+    catalogue = model.catalogue
+    for charge in charges:
+        if charge.prior:
+            continue
+        index = catalogue.test_index[charge.test]
+        test = catalogue.tests[index]
+        if case.budget is not None and charge.cost > 0 and case.spent > case.budget + TIE:
+            yield _breach("over_budget", test.name, "took the spend over the budget")
+        if missing := [name for name in test.requires if name not in case.paid | case.settled]:
+            yield _breach("prerequisite_missing", test.name, f"came before '{missing[0]}'")
+        if test.contraindicated_if:
+            state = case_state(model, case)
+            if model.rules.contraindicated(state.values, state.bounds)[0, index]:
+                yield _breach("contraindicated", test.name, "is contraindicated for this patient")
+
+
+def _breach(code: str, test: str, what: str) -> Caution:
+    return Caution(code=code, test=test, message=f"'{test}' {what}. It was kept and charged.")

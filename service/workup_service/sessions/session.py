@@ -1,0 +1,308 @@
+"""The session rules. Pure: no SQL, HTTP or clock.
+
+Sessions and events are stored as the JSON of these classes, so a new field needs a default.
+"""
+
+import secrets
+import uuid
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Any, Literal
+
+from workup.advice import Answer, Case, Caution, Explanation, advise
+from workup.catalogue import Catalogue, Test, match_key
+from workup.model import Model
+from workup_service.problems import Problem
+from workup_service.sessions.charges import Charge, breaches, charge_for, total
+from workup_service.sessions.patients import Patient
+from workup_service.sessions.results import Change, Result, merge
+
+Status = Literal["awaiting_test", "diagnosed", "ineligible", "closed"]
+CloseReason = Literal["outcome", "cancelled", "abandoned", "withdrawn"]
+
+_NO_ANSWER = Answer(status="awaiting_test", explanation=Explanation(summary=""))
+
+
+@dataclass(frozen=True)
+class Closing:
+    reason: CloseReason
+    at: datetime
+    note: str | None = None
+
+
+@dataclass(frozen=True)
+class Session:
+    id: str
+    tenant: str
+    created_at: datetime
+    updated_at: datetime
+    model: str
+    version: str
+    error_price: float
+    answer: Answer
+    revision: int = 1
+    budget: float | None = None
+    patient: Patient = field(default_factory=Patient)
+    results: dict[str, Result] = field(default_factory=dict)
+    unavailable: tuple[str, ...] = ()
+    pending: tuple[str, ...] = ()
+    charges: tuple[Charge, ...] = ()
+    breaches: tuple[Caution, ...] = ()
+    # How often the advice was taken up, and how often something else was done.
+    followed: int = 0
+    departed: int = 0
+    outcome: str | None = None
+    closing: Closing | None = None
+    sources: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def status(self) -> Status:
+        return "closed" if self.closing else self.answer.status
+
+    @property
+    def spent(self) -> float:
+        return total(self.charges)
+
+    @property
+    def case(self) -> Case:
+        return Case(
+            readings={name: result.reading for name, result in self.results.items()},
+            unavailable=frozenset(self.unavailable),
+            pending=frozenset(self.pending),
+            paid=frozenset(charge.test for charge in self.charges if not charge.prior),
+            settled=frozenset(charge.test for charge in self.charges if charge.prior),
+            spent=self.spent,
+            budget=self.budget,
+        )
+
+
+@dataclass(frozen=True)
+class Event:
+    """One step of a session: what was reported, and what was then advised."""
+
+    revision: int
+    at: datetime
+    kind: Literal["created", "observed"] | CloseReason
+    model_version: str
+    actor: str | None = None
+    request_id: str | None = None
+    change: Change | None = None
+    charges: tuple[Charge, ...] = ()
+    followed: bool | None = None
+    answer: Answer | None = None
+    outcome: str | None = None
+    note: str | None = None
+
+
+@dataclass(frozen=True)
+class Step:
+    session: Session
+    event: Event | None
+
+
+def begin(
+    model: Model,
+    name: str,
+    change: Change,
+    *,
+    now: datetime,
+    tenant: str,
+    patient: Patient | None = None,
+    error_price: float | None = None,
+    budget: float | None = None,
+    done: Iterable[str] = (),
+) -> Step:
+    """Open a session. Its first results are free, except the `done` tests, charged in order."""
+    charges: list[Charge] = []
+    for test in dict.fromkeys(done):
+        charges.append(charge_for(model, charges, test))
+    blank = Session(
+        id=_new_id(now),
+        tenant=tenant,
+        created_at=now,
+        updated_at=now,
+        model=name,
+        version=model.version,
+        error_price=float(model.point(error_price).error_price),
+        answer=_NO_ANSWER,
+        budget=budget,
+        patient=patient or Patient(),
+        charges=tuple(charges),
+    )
+    session = _advanced(blank, model, change, now, opening=True)
+    return Step(session, _report(session, "created", change, session.charges, None))
+
+
+def observe(session: Session, model: Model, change: Change, now: datetime) -> Step:
+    _require_open(session)
+    if change.reports_nothing:
+        sources = session.sources if change.sources is None else change.sources
+        return Step(replace(session, sources=sources), None)
+    after = _advanced(session, model, change, now, opening=False)
+    followed = _followed(session, after, model.catalogue)
+    after = replace(
+        after,
+        revision=session.revision + 1,
+        followed=session.followed + (followed is True),
+        departed=session.departed + (followed is False),
+    )
+    charges = after.charges[len(session.charges) :]
+    return Step(after, _report(after, "observed", change, charges, followed))
+
+
+def confirm(session: Session, catalogue: Catalogue, diagnosis: object, now: datetime) -> Step:
+    """Record the true diagnosis, or amend it."""
+    if session.closing is not None and session.closing.reason == "cancelled":
+        _require_open(session)
+    return _closed(replace(session, outcome=_label(catalogue, diagnosis)), Closing("outcome", now))
+
+
+def close(session: Session, reason: CloseReason, now: datetime, note: str | None = None) -> Step:
+    """Close with no outcome. What the service closed unasked can still be cancelled."""
+    unasked = session.closing is not None and session.closing.reason in ("abandoned", "withdrawn")
+    if not (unasked and reason == "cancelled"):
+        _require_open(session)
+    return _closed(session, Closing(reason, now, note))
+
+
+def unobtained(results: dict[str, Result], test: Test) -> bool:
+    """Every finding of the test was reported as null."""
+    return all(name in results and results[name].value is None for name in test.columns)
+
+
+def _advanced(
+    session: Session, model: Model, change: Change, now: datetime, *, opening: bool
+) -> Session:
+    catalogue = model.catalogue
+    results, notes = merge(session.results, change, now)
+    for test in (*change.available, *change.pending):
+        for name in catalogue.tests[catalogue.test_index[test]].columns:
+            if name in results and results[name].value is None and name not in change.results:
+                del results[name]
+    arrived = {catalogue.test_of[n].name for n, r in change.results.items() if r.value is not None}
+    charges = _charged(session, model, change, arrived, opening=opening)
+    restored = arrived.union(change.available, change.pending)
+    unavailable = (set(session.unavailable) - restored).union(change.unavailable)
+    pending = set(session.pending).difference(change.not_pending).union(change.pending)
+    after = replace(
+        session,
+        updated_at=now,
+        results=_in_order_done(catalogue, results, charges),
+        unavailable=_unfinished(catalogue, results, unavailable),
+        pending=_unfinished(catalogue, results, pending - unavailable),
+        charges=charges,
+        sources=session.sources if change.sources is None else change.sources,
+    )
+    case = after.case
+    fresh = charges if opening else charges[len(session.charges) :]
+    broken = (*session.breaches, *breaches(model, case, fresh))
+    answer = advise(model, case, session.error_price)
+    answer.warnings = [*answer.warnings, *broken, *notes]
+    return replace(after, breaches=broken, answer=answer)
+
+
+def _charged(
+    session: Session, model: Model, change: Change, arrived: set[str], *, opening: bool
+) -> tuple[Charge, ...]:
+    """Charge each test at its first value: the advised one first, then in catalogue order."""
+    catalogue, charges = model.catalogue, list(session.charges)
+    advised = session.answer.next.test if session.answer.next else None
+    # Hospital systems drop fractions of a second, which must not make a fresh result free.
+    began = session.created_at.replace(microsecond=0)
+    fresh = {
+        catalogue.test_of[name].name
+        for name, result in change.results.items()
+        if result.value is not None and (result.observed_at or began) >= began
+    }
+    first_values = arrived.difference(charge.test for charge in charges)
+    for test in sorted(first_values, key=lambda t: (t != advised, catalogue.test_index[t])):
+        prior = opening or test not in fresh
+        charges.append(Charge(test, 0.0, True) if prior else charge_for(model, charges, test))
+    # What was known at the start is listed first, with a session or without.
+    return tuple(sorted(charges, key=lambda charge: not charge.prior) if opening else charges)
+
+
+def _in_order_done(
+    catalogue: Catalogue, results: dict[str, Result], charges: tuple[Charge, ...]
+) -> dict[str, Result]:
+    """Policies may read which test came last, so neither corrections nor key order may decide."""
+    place = {charge.test: -1 if charge.prior else n for n, charge in enumerate(charges)}
+    order = sorted(results, key=catalogue.column_index.__getitem__)
+    order.sort(key=lambda name: place.get(catalogue.test_of[name].name, len(place)))
+    return {name: results[name] for name in order}
+
+
+def _unfinished(
+    catalogue: Catalogue, results: dict[str, Result], tests: set[str]
+) -> tuple[str, ...]:
+    chosen = (catalogue.tests[i] for i in sorted(catalogue.test_index[name] for name in tests))
+    return tuple(test.name for test in chosen if any(n not in results for n in test.columns))
+
+
+def _followed(before: Session, after: Session, catalogue: Catalogue) -> bool | None:
+    """None unless a test was newly ordered or done, or the advised one was declined."""
+    if before.answer.status == "ineligible":
+        return None
+    earlier = {charge.test for charge in before.charges}.union(before.pending)
+    taken = {charge.test for charge in after.charges}.union(after.pending) - earlier
+    advised = before.answer.next.test if before.answer.next else None
+    if advised in taken:
+        return True
+    if taken.difference(charge.test for charge in after.charges if charge.prior):
+        return False
+    if advised is None or advised in earlier:
+        return None
+    test = catalogue.tests[catalogue.test_index[advised]]
+    return False if advised in after.unavailable or unobtained(after.results, test) else None
+
+
+def _report(
+    session: Session,
+    kind: Literal["created", "observed"],
+    change: Change,
+    charges: tuple[Charge, ...],
+    followed: bool | None,
+) -> Event:
+    return Event(
+        session.revision,
+        session.updated_at,
+        kind,
+        session.version,
+        change=replace(change, sources=None),
+        charges=charges,
+        followed=followed,
+        answer=session.answer,
+    )
+
+
+def _closed(session: Session, closing: Closing) -> Step:
+    after = replace(session, revision=session.revision + 1, updated_at=closing.at, closing=closing)
+    event = Event(after.revision, closing.at, closing.reason, after.version)
+    return Step(after, replace(event, outcome=after.outcome, note=closing.note))
+
+
+def _require_open(session: Session) -> None:
+    if session.closing is not None:
+        raise Problem(
+            "session_closed",
+            f"This session is closed ({session.closing.reason}). Start a new one.",
+        )
+
+
+def _label(catalogue: Catalogue, diagnosis: object) -> str:
+    labels, key = catalogue.labels, match_key(diagnosis)
+    for matches in (
+        [label for label in labels if label == diagnosis],
+        [label for label in labels if match_key(label) == key],
+        [label for label in labels if match_key(catalogue.diagnosis_title(label)) == key],
+    ):
+        if len(matches) == 1:
+            return matches[0]
+    raise Problem("unknown_diagnosis", f"'diagnosis' must be one of: {', '.join(labels)}.")
+
+
+def _new_id(now: datetime) -> str:
+    """A version 7 UUID. Ids in time order keep the busy part of every index small."""
+    bits = int(now.timestamp() * 1000) << 80 | 0x7 << 76 | secrets.randbits(12) << 64
+    return str(uuid.UUID(int=bits | 0b10 << 62 | secrets.randbits(62)))

@@ -1,0 +1,112 @@
+"""The service's settings, each also read from a WORKUP_* variable."""
+
+import json
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import BaseModel, BeforeValidator, Field, SecretStr, ValidationError, model_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from workup.bundled_files import bundled
+from workup.errors import SettingsError
+from workup_service.callers import DEFAULT_TENANT, TENANT_NAME
+
+# Public-key algorithms only: with a shared secret, whoever can check a token can forge one.
+Algorithm = Literal[
+    "RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA"
+]
+
+
+def _split(separator: str) -> BeforeValidator:
+    def split(value: object) -> object:
+        if isinstance(value, str):
+            return [part.strip() for part in value.split(separator) if part.strip()]
+        return [value] if isinstance(value, Path) else value
+
+    return BeforeValidator(split)
+
+
+Words = Annotated[list[str], NoDecode, _split(",")]
+WebAddress = Annotated[str, Field(pattern=r"^https?://[^\s/?#@]+(/[^\s?#]*)?$")]
+Origin = Annotated[str, Field(pattern=r"^https?://[^\s/*]+$")]
+
+
+def _from_json(value: object) -> object:
+    return json.loads(value) if isinstance(value, str) else value
+
+
+class CdsClient(BaseModel, extra="forbid"):
+    """A record system that signs its own CDS Hooks calls."""
+
+    issuer: str = Field(min_length=1)
+    jwks: str = Field(min_length=1)
+    tenant: str = Field(default=DEFAULT_TENANT, pattern=f"^{TENANT_NAME.pattern}$")
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="WORKUP_", env_ignore_empty=True)
+
+    models: Annotated[list[Path], NoDecode, _split(os.pathsep)] = [bundled("models")]
+    database: str = Field(default="sqlite:///workup.db", repr=False)
+    host: str = "127.0.0.1"
+    port: int = Field(default=8000, ge=1, le=65535)
+    workers: int = Field(default=1, ge=1, le=256)
+    log_level: Annotated[Literal["info", "warning", "error"], BeforeValidator(str.lower)] = "info"
+    database_timeout: float = Field(default=10, gt=0, le=3600)
+
+    max_body_bytes: int = Field(default=2 * 1024 * 1024, ge=1)
+    max_depth: int = Field(default=48, ge=4, le=200)
+    rate_limit: float = Field(default=5000, gt=0)
+    rate_burst: int | None = Field(default=None, ge=1)
+    idempotency_hours: float = Field(default=48, gt=0, le=100_000)
+    close_after_days: float = Field(default=30, ge=0, le=100_000)
+    retention_days: float | None = Field(default=None, ge=0, le=100_000)
+
+    bootstrap_key: SecretStr | None = Field(default=None, min_length=32, exclude=True)
+    operator_tenant: str = DEFAULT_TENANT
+    jwt_issuer: str | None = None
+    jwt_audience: str | None = None
+    jwt_jwks: str | None = None
+    jwt_algorithms: Annotated[list[Algorithm], NoDecode, _split(",")] = ["RS256", "ES256"]
+    jwt_role_claim: str = "roles"
+    jwt_tenant_claim: str | None = None
+
+    time_zone: ZoneInfo | None = None
+    hl7_processing_ids: Words = ["P"]
+    cds_clients: Annotated[list[CdsClient], NoDecode, BeforeValidator(_from_json)] = []
+    cds_public_url: WebAddress | None = None
+    cds_origins: Annotated[list[Origin], NoDecode, _split(",")] = []
+    cds_fhir_servers: Annotated[list[WebAddress], NoDecode, _split(",")] = []
+
+    @model_validator(mode="after")
+    def _check_cds(self) -> Self:
+        if self.cds_clients and not self.cds_public_url:
+            raise ValueError("WORKUP_CDS_CLIENTS needs WORKUP_CDS_PUBLIC_URL, the tokens' audience")
+        return self
+
+    @model_validator(mode="after")
+    def _check_jwt(self) -> Self:
+        pinned = (self.jwt_issuer, self.jwt_audience, self.jwt_jwks)
+        if any(pinned) and not all(pinned):
+            raise ValueError("set all of WORKUP_JWT_ISSUER, WORKUP_JWT_AUDIENCE, WORKUP_JWT_JWKS")
+        return self
+
+
+def load_settings(**options: Any) -> Settings:
+    """The environment's settings, overridden by the options that were given."""
+    try:
+        return Settings(**{name: value for name, value in options.items() if value is not None})
+    except ValidationError as error:
+        fault = error.errors()[0]
+        message = fault["msg"].removeprefix("Value error, ")
+        if not fault["loc"]:
+            raise SettingsError(f"The settings are incomplete: {message}.") from None
+        name = str(fault["loc"][0])
+        given = (
+            f"--{name.replace('_', '-')}"
+            if options.get(name) is not None
+            else f"WORKUP_{name.upper()}"
+        )
+        raise SettingsError(f"{given} is not valid. {message}.") from None

@@ -1,0 +1,38 @@
+"""What every route needs of HTTP: callers, limits, request bodies and replies."""
+
+from workup_service.web.call import Call, Work, etag
+from workup_service.web.gate import Gate, is_loopback
+from workup_service.web.metrics import CountRequests, Metrics, router, shared_between
+from workup_service.web.middleware import RequestLog
+from workup_service.web.openapi import DESCRIPTION, complete
+from workup_service.web.replies import Reply, json_reply
+from workup_service.web.requests import (
+    Body,
+    Cancellation,
+    Checker,
+    NewSession,
+    Observation,
+    Outcome,
+    PatientFields,
+    Question,
+)
+from workup_service.web.routing import (
+    Access,
+    Admin,
+    Auditor,
+    Clinical,
+    GuardedRoute,
+    Reader,
+    problem_response,
+)
+from workup_service.web.tokens import SigningKeys
+from workup_service.web.views import (
+    Bound,
+    EventView,
+    Recommendation,
+    SessionView,
+    event_view,
+    recommendation_view,
+    session_reply,
+    session_view,
+)

@@ -1,0 +1,148 @@
+"""One admitted request: runs its work with idempotency and the audit trail."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TypeVar
+
+from sqlalchemy import Connection
+from starlette.requests import Request
+from starlette.responses import Response
+
+from workup.errors import WorkupError
+from workup_service.callers import ANONYMOUS, Caller
+from workup_service.problems import Problem, as_problem
+from workup_service.sessions import Session
+from workup_service.settings import Settings
+from workup_service.storage import SESSION_ID, Store, Transaction
+from workup_service.web.gate import Gate, RateLimited
+from workup_service.web.replies import Idempotency, Reply, problem_reply
+
+T = TypeVar("T")
+
+Work = Callable[[Transaction], Reply]
+
+
+class Call:
+    def __init__(self, request: Request, action: str) -> None:
+        state = request.app.state
+        self.request = request
+        self.action = action
+        self.settings: Settings = state.settings
+        self.store: Store = state.store
+        self.gate: Gate = state.gate
+        self.request_id: str = request.scope["request_id"]
+        self.caller: Caller = ANONYMOUS
+        # What was acted on besides sessions, such as a model's name. Never patient data.
+        self.subject: str | None = None
+        # Anything else in its place could be a patient's number, and stays out of the audit trail.
+        named = request.path_params.get("id", "")
+        self._session_id = named if SESSION_ID.fullmatch(named) else None
+
+    async def run(self, work: Work, refusal: Callable[[Problem], Reply] | None = None) -> Response:
+        """Commit the work, its audit row and its stored reply together, then answer."""
+        idempotency = Idempotency.of(self.request, await self.request.body(), self.caller)
+
+        def refused(error: WorkupError) -> Reply:
+            problem = as_problem(error)
+            if problem.status == 429 or problem.status >= 500:
+                raise problem
+            if refusal is None:
+                return problem_reply(problem, self.request_id)
+            return replace(refusal(problem), code=problem.code)
+
+        def carry_out(tx: Transaction) -> Reply:
+            hours = self.settings.idempotency_hours
+            if idempotency and (first := idempotency.replay(tx, hours)):
+                return first
+            tx.keep()
+            try:
+                reply = work(tx)
+            except WorkupError as error:
+                tx.undo()
+                reply = refused(error)
+            if idempotency:
+                idempotency.store(tx, reply)
+            return reply
+
+        def audited(tx: Transaction) -> Reply:
+            self.gate.confirm(self.caller, tx.roster)
+            try:
+                reply = carry_out(tx)
+            except Problem as problem:
+                reply = refused(problem)
+            self._audit(tx, reply.status, reply.code)
+            return reply
+
+        reply = await self._submit(audited, idempotency.key if idempotency else None)
+        self.request.scope["refusal"] = reply.code
+        return reply.response()
+
+    async def read(self, query: Callable[[Connection], T]) -> T:
+        """A slow read, audited first."""
+
+        def audited(tx: Transaction) -> None:
+            self.gate.confirm(self.caller, tx.roster)
+            self._audit(tx, 200, None)
+
+        await self._submit(audited)
+        return await self.store.read(query)
+
+    def session(self, tx: Transaction, session_id: str) -> Session:
+        """The caller's session, provided that it meets the request's If-Match."""
+        session = tx.session(session_id)
+        if conditions := self.request.headers.getlist("if-match"):
+            tags = {tag.strip() for condition in conditions for tag in condition.split(",")}
+            if tags.isdisjoint(("*", etag(session))):
+                raise Problem(
+                    "revision_mismatch",
+                    f"The session's ETag is {etag(session)}, which If-Match does not name. "
+                    "Read the session again.",
+                    headers={"ETag": etag(session)},
+                )
+        return session
+
+    async def refuse(self, problem: Problem) -> Problem:
+        """Audit a refusal made outside `run`, and return the one to answer with."""
+
+        def audited(tx: Transaction) -> Problem:
+            final = problem
+            try:
+                self.gate.confirm(self.caller, tx.roster)
+            except Problem as revoked:
+                final = revoked
+            self._audit(tx, final.status, final.code)
+            return final
+
+        caller = self.caller
+        if caller is ANONYMOUS:
+            caller = replace(caller, tenant=self.settings.operator_tenant)
+            try:
+                self.gate.strangers.take(self.request.client.host if self.request.client else "")
+            except RateLimited as limited:
+                problem = limited
+        repeated = isinstance(problem, RateLimited) and not problem.first_this_second
+        if repeated or problem.status == 503:
+            return problem
+        try:
+            return await self.store.run(audited, caller=caller, request_id=self.request_id)
+        except Problem:
+            # With the database down, the request's log line is the only record.
+            return problem
+
+    def _audit(self, tx: Transaction, status: int, code: str | None) -> None:
+        if not tx.touched and self._session_id is not None:
+            tx.touched[self._session_id] = None
+        tx.audit(self.action, status, code, self.subject)
+
+    async def _submit(self, work: Callable[[Transaction], T], reply_key: str | None = None) -> T:
+        return await self.store.run(
+            work,
+            caller=self.caller,
+            request_id=self.request_id,
+            session_id=self._session_id,
+            reply_key=reply_key,
+        )
+
+
+def etag(session: Session) -> str:
+    return f'"{session.revision}"'

@@ -1,0 +1,137 @@
+"""Who a request is from, and whether it is coming too fast."""
+
+import ipaddress
+import math
+import time
+from collections.abc import Collection
+from urllib.parse import urlsplit
+
+from starlette.requests import Request
+
+from workup_service.callers import LOCAL, Caller
+from workup_service.operations import digest
+from workup_service.problems import Problem
+from workup_service.settings import Settings
+from workup_service.storage import Roster, Store
+from workup_service.web.tokens import TokenVerifier
+
+_FORWARDING = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
+_MOST_BUCKETS = 10_000
+# Each refusal is written to the audit trail, which a stranger must not be able to flood.
+_STRANGER_RATE, _STRANGER_BURST = 20.0, 1000
+
+
+class RateLimit:
+    """A token bucket for each name."""
+
+    def __init__(self, rate: float, burst: float) -> None:
+        self._rate, self._burst = rate, burst
+        self._buckets: dict[str, tuple[float, float]] = {}
+        self._reported: dict[str, float] = {}
+
+    def take(self, name: str) -> None:
+        now = time.monotonic()
+        tokens, then = self._buckets.pop(name, (self._burst, now))
+        tokens = min(self._burst, tokens + (now - then) * self._rate)
+        self._buckets[name] = (tokens - 1 if tokens >= 1 else tokens, now)
+        if len(self._buckets) > _MOST_BUCKETS:
+            idlest = next(iter(self._buckets))
+            del self._buckets[idlest]
+            self._reported.pop(idlest, None)
+        if tokens < 1:
+            first = now - self._reported.get(name, -math.inf) >= 1
+            if first:
+                self._reported[name] = now
+            raise RateLimited(math.ceil((1 - tokens) / self._rate), first)
+
+
+class RateLimited(Problem):
+    def __init__(self, wait: int, first_this_second: bool) -> None:
+        detail = f"Too many requests. Try again in {wait} s."
+        super().__init__("rate_limited", detail, headers={"Retry-After": str(wait)})
+        self.first_this_second = first_this_second
+
+
+class Gate:
+    def __init__(self, settings: Settings, store: Store) -> None:
+        self._store = store
+        self._tokens = TokenVerifier(settings, settings.jwt_jwks) if settings.jwt_jwks else None
+        burst = settings.rate_burst or max(1.0, 2 * settings.rate_limit)
+        self.callers = RateLimit(settings.rate_limit, burst)
+        self.strangers = RateLimit(_STRANGER_RATE, _STRANGER_BURST)
+
+    def is_open(self, roster: Roster) -> bool:
+        return self._tokens is None and not roster.has_keys
+
+    async def authenticate(self, request: Request, origins: Collection[str] = ()) -> Caller:
+        """Judged by this worker's roster. `confirm` checks again inside the transaction."""
+        credential = _credential(request)
+        if credential is not None:
+            if caller := self._store.roster.callers.get(digest(credential)):
+                return caller
+            if self._tokens is not None and credential.count(".") == 2:
+                if caller := await self._tokens.caller(credential):
+                    return caller
+                raise unauthenticated()
+            # The key may be newer than the roster, which any transaction refreshes.
+            await self._store.run(lambda tx: None)
+            if caller := self._store.roster.callers.get(digest(credential)):
+                return caller
+        if not self.is_open(self._store.roster):
+            raise unauthenticated()
+        _require_local(request, origins)
+        return LOCAL
+
+    def confirm(self, caller: Caller, roster: Roster) -> None:
+        """A revocation, or a first key, takes effect in every worker with its commit."""
+        if caller is LOCAL and not self.is_open(roster):
+            raise unauthenticated()
+        if caller.name.startswith("key:") and caller.name not in roster.key_names:
+            raise unauthenticated()
+
+
+def unauthenticated() -> Problem:
+    return Problem(
+        "unauthenticated",
+        "Send a valid API key or token, as 'Authorization: Bearer KEY'.",
+        headers={"WWW-Authenticate": "Bearer"},
+    )
+
+
+def is_loopback(host: str | None) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
+    except ValueError:
+        return False
+
+
+def _credential(request: Request) -> str | None:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() == "bearer":
+        return token.strip() or None
+    return request.headers.get("x-api-key") or None
+
+
+def _require_local(request: Request, origins: Collection[str]) -> None:
+    """With no keys, a web page or a proxy must not be able to relay a stranger's request."""
+    headers = request.headers
+    host, origin = headers.get("host", ""), headers.get("origin")
+    try:
+        named = urlsplit(f"//{host}").hostname
+    except ValueError:
+        named = None
+    listening = (request.scope.get("server") or [None])[0]
+    if not (is_loopback(named) and is_loopback(listening)):
+        raise _not_local("is not addressed to localhost")
+    if any(name in headers for name in _FORWARDING):
+        raise _not_local("came through a proxy")
+    if origin is not None and origin.partition("://")[2] != host and origin not in origins:
+        raise _not_local("came from another site's page")
+
+
+def _not_local(why: str) -> Problem:
+    return Problem(
+        "not_local",
+        f"This service has no keys, so it answers only local requests, and this one {why}. "
+        "Make a key with 'workup keys create'.",
+    )

@@ -1,0 +1,164 @@
+"""The bodies that session routes accept, and their checks against a catalogue."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Annotated, Any
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    SkipValidation,
+    StrictBool,
+    StrictFloat,
+    StrictInt,
+    StrictStr,
+    ValidationError,
+)
+
+from workup.catalogue import Catalogue, Comparator, require_finding, tests_named, too_old
+from workup.errors import FindingError
+from workup_service.field_types import Name, Note, Time
+from workup_service.problems import CODES, Fault, pointer, refusal_of
+from workup_service.sessions import Change, Identifier, Patient, Result, read_result
+
+_MOST_FAULTS = 20
+
+
+Names = Annotated[list[str], Field(max_length=10_000)]
+Amount = Annotated[float, Field(strict=True, ge=0, allow_inf_nan=False)]
+Plain = StrictBool | StrictInt | StrictFloat | StrictStr | None
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Measurement(Body):
+    """A value with its unit, bound or time."""
+
+    value: SkipValidation[Plain]
+    unit: Name | None = Field(default=None, description="By default, the catalogue's unit.")
+    comparator: Comparator | None = Field(default=None, description="Makes the value a bound.")
+    observed_at: Time | None = None
+
+
+class Report(Body):
+    # Values are checked against the catalogue, whose messages say more than a schema's.
+    observations: dict[str, SkipValidation[Plain | Measurement]] = Field(
+        default={}, description="Values by finding. Null means that it was not obtained."
+    )
+    unavailable: Names = Field(default=[], description="Tests or groups that cannot be had.")
+
+
+class PatientIdentifier(Body):
+    system: Name
+    value: Name
+
+
+class PatientFields(Body):
+    patient_ref: Name | None = Field(default=None, description="The FHIR patient id.")
+    identifiers: list[PatientIdentifier] = Field(default=[], max_length=50)
+
+    @property
+    def patient(self) -> Patient:
+        identifiers = (Identifier(each.system, each.value) for each in self.identifiers)
+        return Patient(self.patient_ref, tuple(dict.fromkeys(identifiers)))
+
+
+class NewSession(Report, PatientFields):
+    model: str | None = Field(default=None, description="Needed if several are served.")
+    error_price: Amount | None = Field(default=None, description="One that the model offers.")
+    budget: Amount | None = Field(default=None, description="The most that advice may spend.")
+
+
+class Question(NewSession):
+    pending: Names = Field(default=[], description="Tests that are ordered and awaited.")
+    done: Names = Field(default=[], description="Tests already charged, in order.")
+
+
+class Observation(Report):
+    available: Names = Field(default=[], description="Undoes `unavailable`, nulls and `pending`.")
+    pending: Names = Field(default=[], description="Tests that are ordered and awaited.")
+    retract: Names = Field(default=[], description="Findings whose values are taken back.")
+
+
+class Outcome(Body):
+    diagnosis: StrictStr | StrictInt | StrictFloat | StrictBool = Field(
+        description="The confirmed diagnosis, by label or title."
+    )
+
+
+class Cancellation(Body):
+    reason: Note
+
+
+class Checker:
+    """Checks a request against a catalogue, gathering its faults to refuse them together."""
+
+    def __init__(self, catalogue: Catalogue, now: datetime) -> None:
+        self._catalogue, self._now = catalogue, now
+        self._faults: list[Fault] = []
+
+    def change(self, report: Report) -> Change:
+        results = {}
+        for name, value in report.observations.items():
+            with self._at("observations", name):
+                results[name] = self._result(name, value)
+        retract = tuple(dict.fromkeys(getattr(report, "retract", ())))
+        for name in retract:
+            with self._at("retract"):
+                require_finding(self._catalogue, name)
+        unavailable = self.tests(report, "unavailable", groups=True)
+        available = self.tests(report, "available", groups=True)
+        pending = self.tests(report, "pending")
+        with self._at("unavailable"):
+            if both := [test for test in unavailable if test in available or test in pending]:
+                other = "available" if both[0] in available else "pending"
+                raise FindingError(f"'{both[0]}' is both unavailable and {other}.", "contradiction")
+        if self._faults:
+            raise refusal_of(self._faults)
+        return Change(retract, results, available, available, unavailable, pending)
+
+    def tests(self, report: Report, field: str, *, groups: bool = False) -> tuple[str, ...]:
+        tests: list[str] = []
+        for name in dict.fromkeys(getattr(report, field, ())):
+            with self._at(field):
+                tests += tests_named(self._catalogue, name, groups=groups)
+        return tuple(dict.fromkeys(tests))
+
+    def _result(self, name: str, value: Any) -> Result:
+        if not isinstance(value, dict):
+            return read_result(self._catalogue, name, value)
+        finding = require_finding(self._catalogue, name)
+        given = _measurement(name, value)
+        if given.observed_at is not None and too_old(finding, given.observed_at, self._now):
+            limit = f"{finding.max_age_days:g} days"
+            raise FindingError(f"'{name}' is too old to use: the limit is {limit}.", "too_old")
+        return read_result(
+            self._catalogue, name, given.value, given.unit, given.comparator, given.observed_at
+        )
+
+    @contextmanager
+    def _at(self, *path: str) -> Iterator[None]:
+        try:
+            yield
+        except FindingError as error:
+            code = error.code if error.code in CODES else "invalid_value"
+            self._faults.append(Fault(pointer=pointer(*path), code=code, detail=str(error)))
+            # Finding the nearest name is slow, so a flood of wrong ones is cut short.
+            if len(self._faults) >= _MOST_FAULTS:
+                raise refusal_of(self._faults) from None
+
+
+def _measurement(name: str, value: dict[str, Any]) -> Measurement:
+    try:
+        return Measurement.model_validate(value)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        message = fault["msg"].removeprefix("Value error, ")
+        if fault["type"] == "extra_forbidden":
+            message = f"a value's fields are {', '.join(Measurement.model_fields)}"
+        field = str(fault["loc"][0])[:100]
+        raise FindingError(f"'{name}', {field}: {message}.", "invalid_request") from None

@@ -1,0 +1,123 @@
+"""Bearer JWTs from the hospital's identity provider."""
+
+import asyncio
+import math
+import re
+import time
+from pathlib import Path
+from typing import Any
+
+import httpx
+import jwt
+
+from workup.errors import SettingsError
+from workup_service.callers import DEFAULT_TENANT, ROLES, TENANT_NAME, Caller
+from workup_service.logs import describe, log
+from workup_service.problems import unavailable
+from workup_service.settings import Settings
+
+_LEEWAY = 30
+# Signing keys are read again this often, and sooner for a token that names an unknown one.
+_KEYS_LAST, _KEYS_RETRY = 300.0, 10.0
+_UNREADABLE = (
+    *(OSError, ValueError, AttributeError, TypeError),
+    *(httpx.HTTPError, httpx.InvalidURL, jwt.PyJWTError),
+)
+_LOCAL_URL = re.compile(r"http://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?(/|$)")
+
+
+class SigningKeys:
+    """The public keys in a JWKS file or at a URL. `setting` names the source in errors."""
+
+    def __init__(self, source: str, setting: str) -> None:
+        self._source = source
+        self._remote = source.startswith(("https://", "http://"))
+        self._keys: list[jwt.PyJWK] = []
+        self._read_at = -math.inf
+        self._reading = asyncio.Lock()
+        if not self._remote:
+            try:
+                self._keys = self._read_keys()
+            except _UNREADABLE:
+                raise SettingsError(f"{setting}: {source} is not a JWKS file.") from None
+        elif not (source.startswith("https://") or _LOCAL_URL.match(source)):
+            raise SettingsError(f"{setting} must be an https URL, or a file.")
+
+    async def candidates(self, key_id: object) -> list[jwt.PyJWK]:
+        def named() -> list[jwt.PyJWK]:
+            return [key for key in self._keys if key_id is None or key.key_id == key_id]
+
+        def stale() -> bool:
+            return time.monotonic() - self._read_at > (_KEYS_LAST if named() else _KEYS_RETRY)
+
+        if stale():
+            async with self._reading:
+                if stale():
+                    await self._refresh()
+        if not self._keys:
+            raise unavailable("The identity provider's keys cannot be read. Try again.")
+        return named()
+
+    async def _refresh(self) -> None:
+        try:
+            self._keys = await asyncio.to_thread(self._read_keys)
+        except _UNREADABLE as error:
+            log.error("signing_keys_unreadable", error=describe(error)["error"])
+        self._read_at = time.monotonic()
+
+    def _read_keys(self) -> list[jwt.PyJWK]:
+        if self._remote:
+            text = httpx.get(self._source, timeout=5).raise_for_status().text
+        else:
+            text = Path(self._source).read_text(encoding="utf-8-sig")
+        return jwt.PyJWKSet.from_json(text).keys
+
+
+class TokenVerifier:
+    def __init__(self, settings: Settings, source: str) -> None:
+        self._settings = settings
+        self._keys = SigningKeys(source, "WORKUP_JWT_JWKS")
+
+    async def caller(self, token: str) -> Caller | None:
+        """None for a token that does not pass every check."""
+        try:
+            key_id = jwt.get_unverified_header(token).get("kid")
+        except (jwt.PyJWTError, RecursionError):
+            return None
+        for key in await self._keys.candidates(key_id):
+            try:
+                claims = jwt.decode(
+                    token,
+                    key.key,
+                    algorithms=self._settings.jwt_algorithms,
+                    issuer=self._settings.jwt_issuer,
+                    audience=self._settings.jwt_audience,
+                    leeway=_LEEWAY,
+                    options={"require": ["exp", "iss", "aud", "sub"]},
+                )
+            except (jwt.PyJWTError, TypeError, ValueError):
+                # The last two mean a key of another type than the token's algorithm.
+                continue
+            return self._from_claims(claims)
+        return None
+
+    def _from_claims(self, claims: dict[str, Any]) -> Caller | None:
+        settings, subject = self._settings, claims["sub"]
+        tenant_claim = settings.jwt_tenant_claim
+        tenant = DEFAULT_TENANT if tenant_claim is None else _claim(claims, tenant_claim)
+        if not (isinstance(tenant, str) and TENANT_NAME.fullmatch(tenant)):
+            return None
+        if not (0 < len(subject) <= 255 and subject.isprintable()):
+            return None
+        granted = _claim(claims, settings.jwt_role_claim)
+        granted = granted.split() if isinstance(granted, str) else granted
+        roles = [role for role in ROLES if isinstance(granted, list) and role in granted]
+        return Caller(tenant, f"jwt:{subject}", roles[-1] if roles else None, frozenset(roles))
+
+
+def _claim(claims: dict[str, Any], name: str) -> Any:
+    """The claim of that name or, failing that, at that dotted path."""
+    found: Any = claims
+    for part in [name] if name in claims else name.split("."):
+        found = found.get(part) if isinstance(found, dict) else None
+    return found

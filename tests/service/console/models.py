@@ -1,0 +1,60 @@
+"""The models that the console's tests serve, beside the shipped heart."""
+
+import shutil
+from dataclasses import replace
+
+import numpy as np
+
+from tests.support.cohorts import clinic_cohort, clinic_model, fit_model
+from workup import save_model
+from workup.bundled_files import bundled
+from workup.catalogue import parse_catalogue
+from workup_training.describe import describe
+from workup_training.fitting import Cohort
+from workup_training.settings import Settings
+from workup_training.train import Listener, train
+
+MARKUP = "<img src=x onerror=alert(1)></svg><script>alert(2)</script>&amp;"
+GENES = [f"gene{n}" for n in range(24)]
+
+
+def write_models(folder):
+    clinic = describe(clinic_model(), clinic_cohort())
+    floor = {"min_sensitivity": 0.925, "min_specificity": None, "confidence": 0.95}
+    save_model(clinic, folder / "clinic")
+    save_model(replace(clinic, floor=floor), folder / "floored")
+    save_model(_awkward(), folder / "awkward")
+    few = clinic_cohort(120)
+    save_model(describe(fit_model(few, [300], "cloning"), few), folder / "no-pathway")
+    # This method is the quickest to cross-validate.
+    evaluated = train(few, Settings(error_prices=[300]), Listener(), method="paper-random")
+    save_model(evaluated, folder / "evaluated")
+    shutil.copytree(bundled("models") / "heart", folder / "heart")
+
+
+def _awkward():
+    """Seven diagnoses, a test of 24 findings, and markup wherever a catalogue holds words."""
+    catalogue = {
+        "label": "kind",
+        "title": f"Model {MARKUP}",
+        "intended_use": f"Use {MARKUP}",
+        "currency": "<b>",
+        "diagnoses": {f"d{n}": f"D{n} {MARKUP}" for n in range(7)},
+        "tests": [
+            {"name": "a/b", "title": f"Test {MARKUP}", "columns": ["constructor"], "cost": 0},
+            {"name": "level", "columns": ["x/y~z"], "cost": 1},
+            {"name": "genes", "title": "Gene panel", "columns": GENES, "cost": 5},
+        ],
+        "findings": {
+            "constructor": {"title": f"Finding {MARKUP}", "choices": {MARKUP: 0, "other": 1}},
+            "x/y~z": {"title": "Level", "unit": "<mark>", "max": 100},
+        },
+    }
+    rng = np.random.default_rng(0)
+    labels = np.arange(280) % 7
+    values = rng.standard_normal((280, 2 + len(GENES)))
+    values[:, 0] = rng.random(280) < 0.2 + 0.1 * labels
+    values[:, 1] += labels
+    values[np.arange(280), 2 + labels] += 4
+    cohort = Cohort(parse_catalogue(catalogue), values, labels)
+    return describe(fit_model(cohort, [200]), cohort)

@@ -1,0 +1,73 @@
+import pytest
+from sqlalchemy import func, select
+
+from tests.support.hospital import Chart
+from tests.support.service import key_headers, running
+from workup_service.storage import cds_calls, cds_cards, cds_feedback
+
+WHEN = {"outcomeTimestamp": "2026-01-05T10:05:31Z"}
+URL = "/cds-services/heart/feedback"
+
+
+def accepted(card):
+    chosen = [{"id": card["suggestions"][0]["uuid"]}]
+    return {"card": card["uuid"], "outcome": "accepted", "acceptedSuggestions": chosen, **WHEN}
+
+
+def overridden(card, comment="Needle phobia."):
+    why = {"reason": card["overrideReasons"][3], "userComment": comment}
+    return {"card": card["uuid"], "outcome": "overridden", "overrideReason": why, **WHEN}
+
+
+def test_calls_and_feedback_are_logged_exported_and_erased(heart_models, database_url):
+    with running(heart_models, database_url) as client:
+        clinician, stranger = key_headers(client), key_headers(client, "admin", "elsewhere")
+        client.headers.update(key_headers(client, "admin"))
+        chart, passer_by = Chart(client).open(), Chart(client)
+        cards = chart.cards() + passer_by.cards("order-sign", [passer_by.order("18752-6")])
+        assert passer_by.cards() == []
+        feedback = {"feedback": [accepted(cards[0]), overridden(cards[1])] * 2}
+        assert client.post(URL, json=feedback, headers=stranger).json()["unknown"] == 4
+        assert client.post(URL, json=feedback, headers=clinician).json()["recorded"] == 4
+
+        calls = client.get("/cds-log/calls?limit=2").json()
+        assert [call["cards"] for call in calls["calls"]] == [[card] for card in cards]
+        [quiet] = client.get("/cds-log/calls", params={"cursor": calls["next_cursor"]}).json()[
+            "calls"
+        ]
+        assert (quiet["cards"], quiet["patient_ref"]) == ([], passer_by.ref)
+        page = client.get("/cds-log/feedback?limit=1").json()
+        [first] = page["feedback"]
+        [second] = client.get(f"/cds-log/feedback?cursor={page['next_cursor']}").json()["feedback"]
+        assert (first["accepted_tests"], first["session_id"]) == (["chol"], chart.state["id"])
+        assert (first["user"], first["encounter"]) == ("Practitioner/7", "e1")
+        assert (second["override_code"], second["comment"]) == (
+            "patient-declined",
+            "Needle phobia.",
+        )
+        assert client.get("/cds-log/feedback", headers=clinician).status_code == 403
+        assert client.get("/cds-log/feedback", headers=stranger).json()["feedback"] == []
+
+        patient = {"patient_ref": passer_by.ref}
+        assert "Needle phobia." in client.post("/patients/export", json=patient).text
+        for whom in (patient, {"identifiers": chart.state["identifiers"]}):
+            assert client.post("/patients/erase", json=whom).status_code == 200
+        with client.app.state.store.engine.connect() as sql:
+            for table in (cds_calls, cds_cards, cds_feedback):
+                assert sql.scalar(select(func.count()).select_from(table)) == 0
+
+
+def test_an_accepted_order_is_not_proposed_again_unless_it_is_overridden(chart):
+    [card] = chart.cards()
+    chart.client.post(URL, json={"feedback": [accepted(card)]})
+    assert "suggestions" not in chart.cards()[0]
+    chart.client.post(URL, json={"feedback": [overridden(card)]})
+    assert "suggestions" in chart.cards()[0]
+
+
+@pytest.mark.parametrize(
+    "fields", [{"outcome": "ignored"}, {"acceptedSuggestions": []}, {"outcomeTimestamp": "today"}]
+)
+def test_malformed_feedback_is_refused(chart, fields):
+    feedback = {"feedback": [accepted(chart.cards()[0]) | fields]}
+    assert chart.client.post(URL, json=feedback).status_code == 422

@@ -1,0 +1,87 @@
+"""A decisive scan waits for a question that says nothing, and weak tests wait for nothing."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+
+from tests.support.cohorts import fit_model, plain_cohort
+from workup.advice import Case, advise
+from workup.catalogue import Reading
+from workup.decision import play
+
+WEAK, QUESTION, SCAN = 8, 8, 9
+WAITS = {
+    "requires": {"requires": ["question"]},
+    "screen": {"contraindicated_if": [{"finding": "question", "op": "==", "value": 1}]},
+}
+
+
+def cohort(patients, seed, rule, **catalogue):
+    rng = np.random.default_rng(seed)
+    labels = rng.integers(2, size=patients)
+    values = rng.standard_normal((patients, WEAK + 2)) + np.outer(labels, [0.35] * WEAK + [0, 3.5])
+    values[:, QUESTION] = rng.random(patients) < 0.03
+    tests = [{"name": f"t{i}", "columns": [f"t{i}"], "cost": 3} for i in range(WEAK)] + [
+        {"name": "question", "columns": ["question"], "cost": 1},
+        {"name": "scan", "columns": ["scan"], "cost": 10} | WAITS[rule],
+    ]
+    return plain_cohort(values, labels, tests=tests, **catalogue)
+
+
+@cache
+def trained(rule):
+    return fit_model(cohort(500, 0, rule), (100,))
+
+
+def played(rule, **situation):
+    model, fresh = trained(rule), cohort(2000, 1, rule)
+    episodes = play(model, model.points[0], fresh.values, **situation)
+    return episodes, np.mean(episodes.diagnosis == fresh.labels) - episodes.spend.mean() / 100
+
+
+def only(*tests):
+    return np.isin(np.arange(WEAK + 2), tests)
+
+
+@pytest.mark.parametrize("rule", WAITS)
+def test_the_pathway_goes_straight_for_the_scan(rule):
+    # The question and the scan alone return about 0.85.
+    assert played(rule)[1] > 0.82
+
+
+@pytest.mark.parametrize("rule", WAITS)
+def test_the_navigator_sees_the_scan_behind_the_question(rule):
+    model = fit_model(cohort(500, 0, rule), (100,), max_nodes=1)
+    refused = frozenset(f"t{i}" for i in range(1, WEAK))
+    answer = advise(model, Case({"t0": Reading(0.2)}, unavailable=refused))
+    assert answer.next.test == "question"
+    assert answer.explanation.chance_of_change > 0.3
+
+
+@pytest.mark.parametrize(
+    "situation", [{"unavailable": only(SCAN)}, {"known": only(SCAN)}, {"budget": 10.5}]
+)
+def test_the_question_is_not_bought_for_a_scan_that_will_not_follow(situation):
+    episodes, _ = played("screen", **situation)
+    assert np.mean(episodes.asked[:, 0] == QUESTION) < 0.1
+
+
+def test_a_rule_buys_no_prerequisite_for_a_test_that_the_budget_cannot_reach():
+    rule = {"when": {"finding": "t0", "op": ">", "value": 2}, "test": "scan"}
+    model = fit_model(cohort(100, 0, "requires", must_order=[rule]), (0.1,))
+    answer = advise(model, Case({"t0": Reading(3)}, budget=10.5))
+    assert (answer.stop_reason, answer.diagnosis.conclusive) == ("budget", False)
+
+    answer = advise(model, Case({"t0": Reading(3)}, budget=11))
+    assert answer.next.test == "question"
+    assert "calls for scan" in answer.explanation.summary
+
+
+def test_a_patient_left_in_doubt_by_a_contraindication_gets_no_diagnosis():
+    model, values = trained("screen"), cohort(500, 1, "screen").values
+    values[:, QUESTION] = 1
+    episodes = play(model, model.points[0], values)
+    unsure = episodes.probabilities.max(axis=1) < 0.75
+    assert unsure.sum() > 50
+    assert not episodes.conclusive[unsure].any()

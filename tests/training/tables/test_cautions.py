@@ -1,0 +1,107 @@
+"""What ruins a study is warned of, and a sound table is left in peace."""
+
+import numpy as np
+import pytest
+
+from tests.support.tables import changed, read_ward, ward_rows, with_cell, write_csv
+from workup import CohortError, SettingsError
+from workup_training.fitting import assign_folds
+
+ROWS = ward_rows(300)
+
+
+def filled(column, cell):
+    """`cell(number, ill, old text)` gives each new text."""
+    places = iter(enumerate(ROWS[1:]))
+
+    def change(old):
+        number, row = next(places)
+        return str(cell(number, row[-1] == "ill", old))
+
+    return changed(ROWS, column, change)
+
+
+WARNED = {
+    "'age' looks like an identifier": filled(
+        "age", lambda n, ill, old: 4_000_000 + n * 7919 % 9973
+    ),
+    "'pain' looks like an identifier": filled("pain", lambda n, ill, old: f"case {n}")[:100],
+    "'smoker' gives away the diagnosis": filled("smoker", lambda n, ill, old: int(ill != (n < 2))),
+    "'crp' gives away the diagnosis": filled("crp", lambda n, ill, old: 10 + ill + n / 999),
+    "'pain' gives away the diagnosis": filled("pain", lambda n, ill, old: "abcd"[n % 2 * 2 + ill]),
+    "'flu' is very rare (1 of 300": with_cell(ROWS, 9, "diagnosis", "flu"),
+    "1 of 300 rows are unlabelled": with_cell(ROWS, 9, "diagnosis", "NA"),
+    "predicts the label: whether 'pain'": filled("pain", lambda n, ill, old: old * (ill or n % 2)),
+    "'age' is often 999": filled("age", lambda n, ill, old: old if n % 20 else 999),
+    "'hämoglobin' is often 0": filled("hämoglobin", lambda n, ill, old: old if n % 20 else 0),
+    "'hämoglobin' has a value far beyond": with_cell(ROWS, 9, "hämoglobin", "1400"),
+    "'Pending' is learnt as a diagnosis": filled(
+        "diagnosis", lambda n, ill, old: old if n % 9 else "Pending"
+    ),
+    "100 rows repeat every finding": changed(ROWS + ROWS[1:101], "id", lambda _: ""),
+    "row 8, column 'pain': this rare value": with_cell(ROWS, 8, "pain", "<b>dull</b>"),
+    "mixed units": filled("hämoglobin", lambda n, ill, old: float(old) * (1 if n % 3 else 10)),
+    "'crp' is empty for every patient": filled("crp", lambda n, ill, old: ""),
+    "row 9, column 'pain': this rare value": with_cell(ROWS, 9, "pain", "dull."),
+    "give it as --patient-column": with_cell(ROWS, 9, "id", "P000"),
+    "scored at their limit in 'crp'": with_cell(ROWS, 9, "crp", "<5"),
+}
+
+
+@pytest.mark.parametrize("warning", WARNED)
+def test_is_warned_of(tmp_path, warning):
+    assert warning in read_ward(write_csv(tmp_path / "a.csv", WARNED[warning]))[1]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_sound_table_gets_no_warning(tmp_path, seed):
+    assert read_ward(write_csv(tmp_path / "a.csv", ward_rows(50 + 80 * seed, seed)))[1] == ""
+
+
+def test_patients_who_are_alike_by_chance_are_not_copies(tmp_path):
+    rows = ROWS
+    for column, step in (("age", 30), ("crp", 15), ("hämoglobin", 7)):
+        rows = changed(rows, column, lambda cell, step=step: float(cell or 0) // step)
+    assert "repeat" not in read_ward(write_csv(tmp_path / "a.csv", rows))[1]
+
+
+@pytest.mark.parametrize("option", ["patient_column", "site_column"])
+def test_the_label_cannot_group_the_folds(tmp_path, option):
+    with pytest.raises(SettingsError, match="names 'Diagnosis'"):
+        read_ward(write_csv(tmp_path / "a.csv", ROWS), **{option: "Diagnosis"})
+
+
+def test_an_unlabelled_row_is_not_read_at_all(tmp_path):
+    rows = with_cell(with_cell(ROWS, 9, "diagnosis", ""), 9, "age", "pending")
+    assert len(read_ward(write_csv(tmp_path / "a.csv", rows))[0]) == 299
+
+
+def test_one_patients_rows_share_a_fold_however_they_are_spelt(tmp_path):
+    rows = filled("id", lambda n, ill, old: f"{'pP'[n // 100 % 2]}{n % 100}")
+    cohort, _ = read_ward(write_csv(tmp_path / "a.csv", rows), {"ignore": []}, patient_column="ID")
+    folds = assign_folds(cohort, 5, 0).reshape(3, 100)
+    assert (folds == folds[0]).all() and len(np.unique(folds)) == 5
+
+
+def test_sites_are_named_once(tmp_path):
+    rows = filled("id", lambda n, ill, old: ["North", "North", " north", "South", ""][n % 5])
+    cohort, _ = read_ward(write_csv(tmp_path / "a.csv", rows), site_column="id")
+    assert cohort.sites[:5].tolist() == ["North", "North", "North", "South", "(no site)"]
+
+
+def test_results_scattered_over_rows_are_refused(tmp_path):
+    rows = [ROWS[0]] + [
+        [cell if place in (0, kept, 6) else "" for place, cell in enumerate(row)]
+        for row in ROWS[1:]
+        for kept in (1, 2, 3, 5)
+    ]
+    with pytest.raises(CohortError, match=r"column 'id'.*one row per result"):
+        read_ward(write_csv(tmp_path / "a.csv", rows), patient_column="id")
+
+
+def test_a_wrong_patient_column_is_refused(tmp_path):
+    path = write_csv(tmp_path / "a.csv", ROWS)
+    with pytest.raises(SettingsError, match="learns from"):
+        read_ward(path, patient_column="age")
+    with pytest.raises(CohortError, match="no column 'mrn', which --patient-column names"):
+        read_ward(path, patient_column="mrn")

@@ -1,5 +1,0 @@
-"""Drafts a catalogue from a table and a price list."""
-
-from workup_training._draft.text import draft_catalogue
-
-__all__ = ["draft_catalogue"]

@@ -1,1 +1,0 @@
-"""The default method: grow, solve and regularise a graph of test sets."""

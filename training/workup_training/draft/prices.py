@@ -1,0 +1,193 @@
+"""Reads a price list, and matches its entries to a table's columns."""
+
+import os
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from workup.catalogue import match_key
+from workup.errors import CatalogueError
+from workup_training.tables import (
+    NUMBER_GAPS,
+    Column,
+    Header,
+    NumberReader,
+    Table,
+    Warn,
+    clean_name,
+    find_header,
+    is_parquet,
+    name_key,
+    read_bytes,
+    read_table,
+    sheets_of,
+    table_under,
+    with_rows,
+)
+
+_HEADERS = {
+    "name": ("test", "name", "test name", "item", "procedure", "investigation", "description"),
+    "cost": ("price", "cost", "fee", "charge", "tariff", "amount", "unit price", "unit cost"),
+    "columns": ("columns", "findings", "column", "finding"),
+    "group": ("group",),
+    "discounted": ("discounted cost", "discounted price", "discounted"),
+    "currency": ("currency",),
+}
+_SIGNS = {"€": "EUR", "£": "GBP"}
+_MONEY = r"[A-Z]{0,2}[$€£¥₹]|[A-Z]{3}|kr\.?|zł"
+_AMOUNT = re.compile(rf"({_MONEY})?\s*([-+]?[\d.,][\d.,'’\s]*?)(?:[.,]-)?\s*({_MONEY})?")
+
+
+@dataclass(frozen=True)
+class Price:
+    name: str
+    cost: float | None
+    columns: tuple[str, ...] = ()
+    group: str | None = None
+    discounted_cost: float | None = None
+
+
+@dataclass(frozen=True)
+class PriceList:
+    prices: list[Price] = field(default_factory=list)
+    currency: str | None = None
+
+
+def read_prices(path: str | os.PathLike[str], findings: Collection[str], warn: Warn) -> PriceList:
+    """Each entry's `columns` are those of `findings` that it pays for, which may be none."""
+    table = _price_table(path, findings, warn)
+    role = _roles(table, findings)
+    currencies = {cell.upper() for cell in _cells(table, role.get("currency")) if cell}
+    currencies = currencies or set(re.findall(rf"[ (\[]({_MONEY})[)\]]?$", role["cost"].name))
+    costs = _amounts(table, role["cost"], currencies)
+    discounted = _amounts(table, role.get("discounted"), currencies)
+    if len(currencies := {_SIGNS.get(sign, sign) for sign in currencies}) > 1:
+        if len(currencies - {"$"}) > 1 or not all(code[-1] in "D$" for code in currencies):
+            raise CatalogueError(
+                f"{path} mixes the currencies {', '.join(sorted(currencies))}. Convert it to one."
+            )
+        currencies.remove("$")
+    index = _index(findings)
+    texts = (_cells(table, role.get(key)) for key in ("name", "columns", "group"))
+    prices = [
+        Price(name, cost, _paid_for(name, listed, index, warn), group or None, discount)
+        for name, listed, group, cost, discount in zip(*texts, costs, discounted, strict=True)
+        if name
+    ]
+    return PriceList(prices, next(iter(currencies), None))
+
+
+def loose_key(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name_key(name))
+
+
+def _price_table(path: str | os.PathLike[str], findings: Collection[str], warn: Warn) -> Table:
+    source, raw = str(path), read_bytes(path)
+    expected = [name for names in _HEADERS.values() for name in names]
+    if is_parquet(raw):
+        return read_table(path, expected, warn)
+    header = find_header(source, sheets_of(source, raw, findings, warn), expected, warn)
+    if any(_AMOUNT.fullmatch(cell.strip()) for cell in header.cells):
+        return _without_header(source, header)
+    return with_rows(table_under(source, header, warn))
+
+
+def _without_header(source: str, first: Header) -> Table:
+    """A name and a price on each line."""
+    lines = {row: [cell for cell in cells if cell.strip()] for row, cells in first.sheet.rows()}
+    lines = {row: cells for row, cells in lines.items() if cells}
+    if wide := [row for row, cells in lines.items() if len(cells) > 2]:
+        raise CatalogueError(
+            f"{source}, row {wide[0]}: it has more than a name and a price. "
+            "Add a header row that names the columns 'test' and 'price'."
+        )
+    rows = np.array(list(lines))
+    columns = tuple(
+        Column.of(source, name, pa.array([[*cells, ""][place] for cells in lines.values()]), rows)
+        for place, name in enumerate(("test", "price"))
+    )
+    return Table(source, columns, rows, first.sheet.delimiter)
+
+
+def _roles(table: Table, findings: Collection[str]) -> dict[str, Column]:
+    """By header. Failing that, the names are what matches, and the prices the only numbers."""
+    headed = {
+        role: [c for c in table.columns if name_key(_without_unit(c.name)) in names]
+        for role, names in _HEADERS.items()
+    }
+    roles = {role: columns[0] for role, columns in headed.items() if columns}
+    amounts = [
+        column
+        for column in table.columns
+        if column not in roles.values()
+        and 2 * sum(bool(_AMOUNT.fullmatch(cell)) for cell in column.cells()) > len(table.rows)
+    ]
+    costs, index = headed["cost"] or amounts, _index(findings)
+    if len(costs) != 1 or len(table.columns) < 2:
+        raise CatalogueError(
+            f"Cannot tell which column of {table.source} holds the prices. "
+            "Name one column 'test' and exactly one 'price'."
+        )
+
+    def merit(column: Column) -> tuple[int, bool]:
+        matched = sum(loose_key(text) in index for text in column.distinct())
+        return 0 if "columns" in roles else matched, column in headed["name"]
+
+    names = max((column for column in table.columns if column is not costs[0]), key=merit)
+    return roles | {"cost": costs[0], "name": names}
+
+
+def _cells(table: Table, column: Column | None) -> list[str]:
+    if column is None:
+        return [""] * len(table.rows)
+    return [clean_name(cell).rstrip(":") for cell in column.cells()]
+
+
+def _amounts(table: Table, column: Column | None, currencies: set[str]) -> list[float | None]:
+    """None for a blank price. Currencies that the cells name are added to `currencies`."""
+    if column is None:
+        return [None] * len(table.rows)
+    cells = ["0" if match_key(cell) == "free" else cell for cell in column.cells()]
+    found = [_AMOUNT.fullmatch(cell) for cell in cells]
+    currencies.update(sign for parts in found if parts for sign in (parts[1], parts[3]) if sign)
+    digits = [parts[2] if parts else cell for parts, cell in zip(found, cells, strict=True)]
+    bare = Column.of(column.source, column.name, pa.array(digits, pa.string()), column.rows)
+    numerals = NumberReader(Table(table.source, (bare,), table.rows, table.delimiter)).read(bare)
+    if wrong := [
+        place
+        for place, text in enumerate(bare.distinct())
+        if match_key(text) not in NUMBER_GAPS
+        and (place in numerals.units or numerals.bounds[place] or not numerals.values[place] >= 0)
+    ]:
+        raise bare.error(wrong, "it is not a price. Write one amount of 0 or more, or nothing.")
+    return [None if np.isnan(value) else float(value) for value in numerals.values[bare.codes]]
+
+
+def _without_unit(name: str) -> str:
+    return re.sub(rf"\s*(\(.*\)|\[.*\]| (in )?({_MONEY}))$", "", name)
+
+
+def _index(findings: Collection[str]) -> dict[str, list[str]]:
+    """The findings that each name may mean: one, or the numbered points of a curve."""
+    stems: dict[str, list[str]] = {}
+    alike: dict[str, list[str]] = {}
+    for name in findings:
+        if curve := re.fullmatch(r"(.+?)(?:[_ .-]\d+)+", name):
+            stems.setdefault(loose_key(curve[1]), []).append(name)
+        for key in {loose_key(name), loose_key(re.sub(r"\(.*\)$", "", name))} - {""}:
+            alike.setdefault(key, []).append(name)
+    # Two findings that differ only in punctuation cannot be told apart, so neither is priced.
+    return stems | {key: names for key, names in alike.items() if len(names) == 1}
+
+
+def _paid_for(name: str, listed: str, index: dict[str, list[str]], warn: Warn) -> tuple[str, ...]:
+    if not listed:
+        return tuple(index.get(loose_key(name), ()))
+    parts = [listed] if loose_key(listed) in index else re.split(r"[;,|]", listed)
+    for part in parts:
+        if part.strip() and loose_key(part) not in index:
+            warn(f"The price of '{name}' names '{part.strip()}', which is no column of the table.")
+    return tuple(finding for part in parts for finding in index.get(loose_key(part), ()))

@@ -1,0 +1,188 @@
+"""Writes the draft as commented YAML. What cannot be known from the files is left blank."""
+
+import difflib
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from workup.catalogue import spelling
+from workup.errors import CohortError
+from workup_training.draft.prices import Price, PriceList, loose_key, read_prices
+from workup_training.draft.survey import Survey, survey
+from workup_training.tables import (
+    NumberReader,
+    Warn,
+    category_keys,
+    diagnoses_in,
+    misspellings,
+    read_table,
+    refuse_long_format,
+)
+
+_SHOWN = 10
+_KEYWORDS = {"yes", "no", "y", "n", "on", "off", "true", "false", "null"}
+
+_INTRODUCTION = """\
+# A draft catalogue for {data}. Fill in the blanks, check the rest, then run:
+#   workup train DATA --catalogue THIS_FILE --out models/NAME
+"""
+_ABOUT_TESTS = """\
+# What is ordered and paid for. A cost of 0 means free, and always asked for first.
+# Findings that come from one procedure belong in one test's columns.
+# Tests that share a sample can share a `group`, and have a lower `discounted_cost`.
+# Also: title, delayed, requires, contraindicated_if, burden.
+tests:"""
+_ABOUT_FINDINGS = """\
+# A finding can have a title, a unit, its possible min and max, the `choices` of a category
+# (name: code in the table), and `missing`, the codes that mean no result."""
+_OPTIONAL = """\
+# Optional:
+# intended_use: Who this is for, and who it is not for.
+# eligibility: [{finding: age, op: ">=", value: 18}]
+# error_costs: {ill: {well: 5}}   # calling ill well costs five error prices
+# min_confidence: 0.8             # below this, an answer is inconclusive"""
+
+
+def draft_catalogue(
+    path: str | os.PathLike[str], label: str, price_list: str | os.PathLike[str] | None, warn: Warn
+) -> str:
+    table = read_table(path, [label], warn)
+    target = table.column(label, "--label")
+    refuse_long_format(table)
+    keys = category_keys(target)
+    diagnoses = dict(sorted(diagnoses_in(target, keys).items()))
+    labels = np.array([list(diagnoses).index(key) if key else -1 for key in keys])[target.codes]
+    columns = table.find([name for name in table.names if name != target.name])
+    listed = PriceList() if price_list is None else read_prices(price_list, columns, warn)
+    priced, reader = {n for price in listed.prices for n in price.columns}, NumberReader(table)
+    surveys = [survey(c, labels, reader, priced=name in priced) for name, c in columns.items()]
+    findings = {found.name: found for found in surveys if not found.ignored}
+    if not findings:
+        raise CohortError(f"{path} has no column of findings beside '{target.name}'.")
+    for column in (target, *(columns[name] for name, found in findings.items() if found.choices)):
+        for warning in misspellings(column, category_keys(column)):
+            warn(warning)
+    tests = _tests(findings, listed.prices, warn)
+    spare = [price.name for price in listed.prices if not price.columns]
+    _warn_of_blanks(surveys, tests, spare, warn)
+    lines = [
+        _INTRODUCTION.format(data=_comment(Path(path).name)),
+        f"label: {_scalar(target.name)}",
+        f"positive:   # the diagnosis not to miss, one of: {_listed(diagnoses.values())}",
+        f"currency: {_scalar(listed.currency)}" if listed.currency else "currency:   # such as EUR",
+        *_column_lines(surveys),
+        _ABOUT_TESTS,
+        *(line for test in tests for line in _test_lines(test, findings, spare)),
+        *([f"# In the price list, but not in the table: {_listed(spare)}"] if spare else []),
+        "",
+        *_finding_lines(findings.values()),
+        "",
+        _OPTIONAL,
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _tests(findings: dict[str, Survey], prices: list[Price], warn: Warn) -> list[Price]:
+    """In the table's order. A finding with two different prices gets neither."""
+    offers: dict[str, list[Price]] = {name: [] for name in findings}
+    for price in prices:
+        columns = tuple(dict.fromkeys(name for name in price.columns if name in findings))
+        # A test matched by its name takes the column's spelling.
+        alike = len(columns) == 1 and loose_key(price.name) == loose_key(columns[0])
+        for name in columns:
+            offers[name].append(replace(price, name=name if alike else price.name, columns=columns))
+    disputed = [name for name, found in offers.items() if len(set(found)) > 1]
+    if disputed:
+        warn(f"The price list has more than one price for {_listed(disputed)}.")
+    tests: dict[tuple[str, ...], Price] = {}
+    for name, found in offers.items():
+        test = found[0] if found and name not in disputed else Price(name, None, (name,))
+        columns = tuple(column for column in test.columns if column not in disputed) or (name,)
+        tests[columns] = replace(test, columns=columns)
+    return list(tests.values())
+
+
+def _warn_of_blanks(
+    surveys: list[Survey], tests: list[Price], spare: list[str], warn: Warn
+) -> None:
+    for found in surveys:
+        if found.warning:
+            warn(f"The column '{found.name}' {found.warning}.")
+    if ignored := [found.name for found in surveys if found.ignored]:
+        warn(f"Put under 'ignore', with the reasons: {_listed(ignored)}.")
+    if spare:
+        warn(f"These prices match no column: {_listed(spare)}.")
+    if blank := [test.name for test in tests if test.cost is None]:
+        warn(f"Fill in the price of {len(blank)} of {len(tests)} tests: {_listed(blank)}.")
+
+
+def _column_lines(surveys: list[Survey]) -> Iterator[str]:
+    ignored = [found for found in surveys if found.ignored]
+    yield "\n# Columns that are not learnt from."
+    yield "ignore:" if ignored else "ignore: []"
+    yield from (f"  - {_scalar(found.name)}   # {found.remark}" for found in ignored)
+    yield "\n# Findings whose values are names or codes, and not amounts."
+    yield f"categorical: {_flow(found.name for found in surveys if found.choices)}\n"
+
+
+def _test_lines(test: Price, findings: dict[str, Survey], spare: list[str]) -> Iterator[str]:
+    yield f"  - name: {_scalar(test.name.replace(';', ','))}"
+    for name in test.columns:
+        if findings[name].warning:
+            yield f"    # CHECK: {_comment(name)} {findings[name].warning}."
+    remark = f"   # {findings[test.columns[0]].remark}" if len(test.columns) == 1 else ""
+    yield f"    columns: {_flow(test.columns)}{remark}"
+    if test.cost is None:
+        near = difflib.get_close_matches(test.name.casefold(), [n.casefold() for n in spare], 1)
+        yield f"    cost:   # FILL IN{f'; the price list has {_listed(near)}' if near else ''}"
+    else:
+        yield f"    cost: {_amount(test.cost)}"
+    if test.group:
+        yield f"    group: {_scalar(test.group)}"
+        if test.discounted_cost is not None:
+            yield f"    discounted_cost: {_amount(test.discounted_cost)}"
+
+
+def _finding_lines(findings: Iterable[Survey]) -> Iterator[str]:
+    described = [found for found in findings if found.choices or found.unit]
+    yield _ABOUT_FINDINGS
+    yield "findings:" if described else "findings: {}"
+    for found in described:
+        yield f"  {_scalar(found.name)}:"
+        if found.unit:
+            yield f"    unit: {_scalar(found.unit)}"
+        if found.choices:
+            yield "    choices:"
+            yield from (f"      {_scalar(n)}: {_scalar(code)}" for n, code in found.choices.items())
+
+
+def _amount(value: float) -> str:
+    return spelling(value) if value.is_integer() else np.format_float_positional(value)
+
+
+def _scalar(text: str) -> str:
+    """Quoted unless every YAML reader would take it for this very text."""
+    if re.fullmatch(r"[^\W\d]\w*( \w+)*", text) and text.casefold() not in _KEYWORDS:
+        return text
+    return "".join(
+        letter if letter.isprintable() else f"\\U{ord(letter):08x}"
+        for letter in json.dumps(text, ensure_ascii=False)
+    )
+
+
+def _flow(texts: Iterable[str]) -> str:
+    return f"[{', '.join(map(_scalar, texts))}]"
+
+
+def _comment(text: str) -> str:
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
+def _listed(texts: Iterable[str]) -> str:
+    names = [_comment(text) for text in texts]
+    return ", ".join(names[:_SHOWN]) + (", …" if len(names) > _SHOWN else "")

@@ -1,0 +1,297 @@
+"""The default method as a scikit-learn classifier."""
+
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import (
+    assert_all_finite,
+    check_array,
+    check_consistent_length,
+    check_is_fitted,
+    column_or_1d,
+    validate_data,
+)
+
+from workup.arrays import Floats, Ints
+from workup.catalogue import (
+    Catalogue,
+    Finding,
+    load_catalogue,
+    loss_matrix,
+    match_key,
+    parse_catalogue,
+    spelling,
+)
+from workup.decision import Episodes, play
+from workup.errors import CohortError, SettingsError, suggestion
+from workup_training.error_prices import default_among, ladder
+from workup_training.settings import Settings
+from workup_training.tables import (
+    TRUTH,
+    Table,
+    cautions,
+    cell_text,
+    cohort_from,
+    patients_from,
+    typed_table,
+)
+from workup_training.train import Listener, train
+
+_PARAMETERS = {"--seed": "random_state", "--jobs": "n_jobs"}
+
+
+class PathwayClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Diagnoses each patient after looking only at the tests that are worth their price.
+
+    `X` holds every result that exists, with NaN for those that do not. Predictions reveal to
+    the pathway only what it asks for, by the same decision step as the service.
+
+    `score` is accuracy, as for any classifier, so it rewards spending. To weigh the spend too,
+    select by `scoring=PathwayClassifier.mean_return`.
+
+    Parameters
+    ----------
+    catalogue : Catalogue, mapping or path, optional
+        The tests, prices and rules. An array's columns are its findings, test by test.
+    error_price : float, optional
+        What one wrong diagnosis costs. By default, a round price that suits the tests'.
+    prices : mapping or sequence, optional
+        Without a catalogue, each column is a test with this price, or else the price 1.
+    max_tests, max_nodes : int, optional
+        The most paid tests for one patient, and the most nodes in the pathway.
+    random_state : int
+        The same seed gives the same model.
+    n_jobs : int, optional
+        Processes to fit in; -1 for every core.
+
+    Attributes
+    ----------
+    model_ : workup.Model
+        What `workup.save_model` writes for the service.
+    classes_ : ndarray
+        The diagnoses, in the order of `predict_proba`.
+    """
+
+    def __init__(
+        self,
+        catalogue: Catalogue | Mapping[str, Any] | str | os.PathLike[str] | None = None,
+        *,
+        error_price: float | None = None,
+        prices: Mapping[str, float] | Sequence[float] | None = None,
+        max_tests: int | None = None,
+        max_nodes: int | None = None,
+        random_state: int = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.catalogue = catalogue
+        self.error_price = error_price
+        self.prices = prices
+        self.max_tests = max_tests
+        self.max_nodes = max_nodes
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: ArrayLike) -> Self:
+        """Learn from past patients. Ineligible ones are left out, with a warning."""
+        frame, labels = self._frame(X, fitting=True), column_or_1d(y, warn=True)
+        check_consistent_length(frame, labels)
+        if pd.isna(labels).any():
+            raise ValueError("y has empty diagnoses. Leave those rows out.")
+        assert_all_finite(labels, input_name="y")
+        check_classification_targets(labels)
+        classes, first = np.unique(labels, return_index=True)
+        if len(classes) < 2:
+            raise ValueError(f"y has {len(classes)} class, and training needs at least two.")
+        catalogue = self._catalogue(frame)
+        named = self._named(frame, catalogue)
+        named = named.assign(**{catalogue.label: [spelling(label) for label in labels.tolist()]})
+        listener = Listener(on_warning=_warn)
+        cohort = cohort_from(_table(named), catalogue, listener.warn)
+        if len(classes) != len(cohort.catalogue.labels):
+            raise CohortError("y spells one diagnosis in several ways, or has a mark for a gap.")
+        for caution in cautions(cohort):
+            listener.warn(caution)
+        self.model_ = train(cohort, self._settings(catalogue), listener, evaluate=False)
+        self.classes_ = classes
+        self._unlisted = [
+            name
+            for name in catalogue.columns
+            if name in catalogue.categorical and not catalogue.finding(name).choices
+        ]
+        self._label_of_class: Ints = cohort.labels[first]
+        return self
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The diagnosis with the least expected error cost, conclusive or not."""
+        diagnoses = self._eligible_episodes(X).diagnosis
+        predicted: NDArray[Any] = self.classes_[np.argsort(self._label_of_class)[diagnoses]]
+        return predicted
+
+    def predict_proba(self, X: Any) -> Floats:
+        """(patients, classes): the probabilities where each work-up stops."""
+        return self._eligible_episodes(X).probabilities[:, self._label_of_class]
+
+    def spend(self, X: Any) -> Floats:
+        """Each patient's bill. A test is charged when asked for, even if its cells are empty."""
+        return self._episodes(X).spend
+
+    def tests_ordered(self, X: Any) -> list[list[str]]:
+        """The tests asked for, in order, for each patient."""
+        asked, tests = self._episodes(X).asked, self.model_.catalogue.tests
+        return [[tests[test].name for test in row[row >= 0]] for row in asked]
+
+    def mean_spend(self, X: Any, y: ArrayLike | None = None) -> float:
+        """The mean of `spend`. It takes `y` only so that it can serve as a scorer."""
+        return float(self.spend(X).mean())
+
+    def mean_return(self, X: Any, y: ArrayLike) -> float:
+        """Accuracy minus mean spend / error price, with the catalogue's `error_costs` if any."""
+        episodes, truth = self._eligible_episodes(X), column_or_1d(y)
+        check_consistent_length(episodes.spend, truth)
+        places = pd.Index(self.classes_).get_indexer(pd.Index(truth))
+        errors = loss_matrix(self.model_.catalogue)[
+            self._label_of_class[places], episodes.diagnosis
+        ]
+        # A diagnosis that training never saw is always missed.
+        errors[places < 0] = 1
+        return float(1 - errors.mean() - episodes.spend.mean() / self.model_.default_error_price)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def _frame(self, X: Any, *, fitting: bool) -> pd.DataFrame:
+        if not isinstance(X, pd.DataFrame):
+            checked = check_array(X, dtype=None, ensure_all_finite=False)
+            validate_data(self, X, reset=fitting, skip_check_array=True)
+            return pd.DataFrame(checked).infer_objects().set_axis(self._names(checked), axis=1)
+        # Columns are found by name, so neither their order nor extra ones matter later.
+        if fitting or not hasattr(self, "feature_names_in_"):
+            validate_data(self, X, reset=fitting, skip_check_array=True)
+        return X if hasattr(self, "feature_names_in_") else X.set_axis(self._names(X), axis=1)
+
+    def _names(self, X: Any) -> list[str]:
+        return list(getattr(self, "feature_names_in_", (f"x{n}" for n in range(X.shape[1]))))
+
+    def _named(self, frame: pd.DataFrame, catalogue: Catalogue) -> pd.DataFrame:
+        if hasattr(self, "feature_names_in_"):
+            return frame
+        if frame.shape[1] != len(catalogue.columns):
+            raise CohortError(
+                f"X has {frame.shape[1]} columns, and the catalogue has {len(catalogue.columns)} "
+                "findings. Give one column for each, in the catalogue's order, or a DataFrame."
+            )
+        return frame.set_axis(catalogue.columns, axis=1)
+
+    def _catalogue(self, frame: pd.DataFrame) -> Catalogue:
+        if self.catalogue is None:
+            return _plain_catalogue(frame, self.prices)
+        if self.prices is not None:
+            raise SettingsError("Give either catalogue or prices: a catalogue has its own.")
+        if isinstance(self.catalogue, str | os.PathLike):
+            return load_catalogue(self.catalogue)
+        if isinstance(self.catalogue, Catalogue):
+            return self.catalogue
+        return parse_catalogue(dict(self.catalogue))
+
+    def _settings(self, catalogue: Catalogue) -> Settings:
+        usual = default_among(ladder(catalogue), catalogue)
+        try:
+            return Settings(
+                error_prices=[usual if self.error_price is None else self.error_price],
+                max_tests=self.max_tests,
+                max_nodes=self.max_nodes,
+                seed=self.random_state or 0,
+                jobs=self.n_jobs or 1,
+            )
+        except SettingsError as error:
+            flag, _, problem = str(error).partition(" ")
+            name = _PARAMETERS.get(flag, flag.lstrip("-").replace("-", "_"))
+            raise SettingsError(f"{name} {problem}") from None
+
+    def _episodes(self, X: Any) -> Episodes:
+        check_is_fitted(self, "model_")
+        catalogue = self.model_.catalogue
+        frame = self._named(self._frame(X, fitting=False), catalogue).copy()
+        for name in frame.columns.intersection(self._unlisted):
+            frame[name] = _seen_only(frame[name], catalogue.finding(name))
+        patients = patients_from(_table(frame), catalogue, _warn)
+        return play(self.model_, self.model_.point(), patients.values, patients.bounds)
+
+    def _eligible_episodes(self, X: Any) -> Episodes:
+        episodes = self._episodes(X)
+        if len(rows := np.flatnonzero(episodes.diagnosis < 0)):
+            raise CohortError(
+                f"{len(rows)} patients are ineligible, the first in row {rows[0]} of X, and get "
+                "no diagnosis. Leave out those who fail the catalogue's 'eligibility'."
+            )
+        return episodes
+
+
+def _plain_catalogue(
+    frame: pd.DataFrame, prices: Mapping[str, float] | Sequence[float] | None
+) -> Catalogue:
+    names = list(frame.columns)
+    costs = [1.0] * len(names) if prices is None else _costs(names, prices)
+    tests = [
+        {"name": name.replace(";", ","), "columns": [name], "cost": float(cost)}
+        for name, cost in zip(names, costs, strict=True)
+    ]
+    label = "diagnosis"
+    while label in map(match_key, names):
+        label += " confirmed"
+    categorical = [name for name in names if _is_category(frame[name])]
+    return parse_catalogue({"label": label, "tests": tests, "categorical": categorical})
+
+
+def _costs(names: list[str], prices: Mapping[str, float] | Sequence[float]) -> list[float]:
+    if isinstance(prices, Mapping | pd.Series):
+        known = [str(name) for name in dict(prices)]
+        if unpriced := [name for name in names if name not in known]:
+            raise SettingsError(f"prices lacks '{unpriced[0]}'. {suggestion(unpriced[0], known)}")
+        return [prices[name] for name in names]
+    if len(prices) != len(names):
+        raise SettingsError(
+            f"prices must have one entry per column: {len(names)}, not {len(prices)}."
+        )
+    return list(prices)
+
+
+def _is_category(column: "pd.Series[Any]") -> bool:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return True
+    words = column.dropna()[pd.to_numeric(column.dropna(), errors="coerce").isna()]
+    return not set(map(match_key, words.unique())) <= TRUTH.keys()
+
+
+def _seen_only(column: "pd.Series[Any]", finding: Finding) -> "pd.Series[Any]":
+    """A rare category can be absent from a training fold, which must not fail the fold."""
+    seen = column.isna() | column.astype(object).map(match_key).isin(finding.level_of)
+    if not seen.all():
+        _warn(f"'{column.name}' has a category that training did not see. It counts as missing.")
+    return column.where(seen)
+
+
+def _table(frame: pd.DataFrame) -> Table:
+    arrays = [_arrow(column) for _, column in frame.items()]
+    return typed_table("X", list(map(str, frame.columns)), arrays, first_row=0)
+
+
+def _arrow(column: "pd.Series[Any]") -> Any:
+    try:
+        return pa.Array.from_pandas(column)
+    except pa.ArrowException:
+        return pa.array(map(cell_text, column.where(column.notna(), None)), pa.string())
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, stacklevel=2)

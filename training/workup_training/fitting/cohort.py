@@ -1,0 +1,57 @@
+"""Past patients with known diagnoses, as arrays."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from workup.arrays import Bools, Floats, Ints
+from workup.catalogue import Catalogue, Rules
+from workup.model import array_name, content_hash
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    """The catalogue is completed: it lists every diagnosis, and `choices` for every category."""
+
+    catalogue: Catalogue
+    values: Floats  # (n, F) in `catalogue.columns` order: NaN if empty, a category by its level
+    labels: Ints  # (n,): places in `catalogue.labels`
+    bounds: Ints | None = None  # (n, F): see BOUND_CODES
+    patients: Ints | None = None  # (n,): rows with one number never straddle folds
+    sites: NDArray[np.str_] | None = None  # (n,)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @cached_property
+    def rules(self) -> Rules:
+        return Rules(self.catalogue)
+
+    def take(self, rows: Ints | Bools) -> Self:
+        def part(array: Any) -> Any:
+            return None if array is None else array[rows]
+
+        return replace(
+            self,
+            values=self.values[rows],
+            labels=self.labels[rows],
+            bounds=part(self.bounds),
+            patients=part(self.patients),
+            sites=part(self.sites),
+        )
+
+
+def positive_of(catalogue: Catalogue) -> int | None:
+    """The place of the `positive` diagnosis among the labels."""
+    return None if catalogue.positive is None else catalogue.labels.index(catalogue.positive)
+
+
+def data_hash(cohort: Cohort) -> str:
+    """Of the parsed arrays, so that it is the same however the table was saved."""
+    # NaN has many bit patterns, and infinity is never a finding's value.
+    values = np.nan_to_num(cohort.values, nan=np.inf)
+    arrays = (values, cohort.labels, cohort.bounds, cohort.patients)
+    return content_hash([None if array is None else array_name(array) for array in arrays])

@@ -1,0 +1,26 @@
+"""Stratified folds in which one patient's rows stay together."""
+
+import warnings
+
+import numpy as np
+from sklearn.model_selection import KFold, StratifiedGroupKFold, StratifiedKFold
+
+from workup.arrays import Ints
+from workup_training.fitting.cohort import Cohort
+
+
+def assign_folds(cohort: Cohort, folds: int, seed: int) -> Ints:
+    """Each row's fold, from 0. With seed 0 and no patient column these are the benchmark's."""
+    labels = cohort.labels
+    if cohort.patients is not None:
+        kind = StratifiedGroupKFold
+    else:
+        kind = StratifiedKFold if np.bincount(labels).max() >= folds else KFold
+    assigned = np.zeros(len(cohort), int)
+    with warnings.catch_warnings():
+        # Reading the cohort has already warned of diagnoses too rare to reach every fold.
+        warnings.filterwarnings("ignore", "The least populated class")
+        splits = kind(folds, shuffle=True, random_state=seed).split(labels, labels, cohort.patients)
+        for fold, (_, held_out) in enumerate(splits):
+            assigned[held_out] = fold
+    return assigned

@@ -1,0 +1,70 @@
+"""The interface that every training method sits behind."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from workup.arrays import Floats
+from workup.decision import Episodes, play
+from workup.model import Model, OperatingPoint
+from workup.predictors import Classifier
+from workup_training.fitting.cohort import Cohort
+from workup_training.fitting.runner import Runner
+
+
+@dataclass(frozen=True)
+class Target:
+    """What one policy is optimised for."""
+
+    error_price: float
+    losses: Floats  # [true, predicted], in error prices
+
+
+@dataclass(frozen=True)
+class Task:
+    """One fit. The cohort holds eligible patients only."""
+
+    cohort: Cohort
+    targets: Sequence[Target]
+    seed: int = 0
+    max_tests: int | None = None
+    max_nodes: int | None = None
+    # Settings that only one method has, from `--option NAME=VALUE`.
+    options: Mapping[str, str] = field(default_factory=dict)
+    runner: Runner = field(default_factory=Runner)
+    progress: Callable[[str], None] = lambda stage: None
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """One operating point per target, in their order.
+
+    A method with a graph puts `nodes_before` and `nodes_after` regularisation in each summary.
+    """
+
+    classifier: Classifier
+    points: tuple[OperatingPoint, ...]
+
+
+def play_blind(model: Model, point: OperatingPoint, cohort: Cohort) -> Episodes:
+    return play(model, point, cohort.values, cohort.bounds)
+
+
+@dataclass(frozen=True)
+class Method:
+    fit: Callable[[Task], Fitted]
+    servable: bool = True
+    options: tuple[str, ...] = ()
+    # How an evaluation works up held-out patients. Only an upper bound may read their labels.
+    play: Callable[[Model, OperatingPoint, Cohort], Episodes] = play_blind
+    upper_bound: bool = False
+
+
+def as_model(task: Task, fitted: Fitted) -> Model:
+    """A model that can be played, with nothing said about it yet."""
+    return Model(
+        task.cohort.catalogue,
+        fitted.classifier,
+        fitted.points,
+        default_error_price=fitted.points[0].error_price,
+        max_tests=task.max_tests,
+    )

@@ -1,0 +1,107 @@
+"""The candidates for a safety floor, and their order. Nothing here sees a held-out patient."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from workup.arrays import Floats
+from workup.model import Model, OperatingPoint
+from workup_training.evaluation import HeldOut, patient_returns
+from workup_training.fitting import Cohort, Method, Target, Task
+
+_RUNGS = 9
+# With two floors: how a miss may weigh against a false alarm, and how much dearer both may get.
+_TILTS, _SCALES = np.geomspace(1 / 5, 5, 7), (1.0, 8.0)
+# Calling everyone ill meets any floor on sensitivity, and helps nobody.
+_LEAST_USEFUL = 0.02
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    point: OperatingPoint
+    margin: float  # above the nearest floor, in standard errors
+    mean_return: float
+    useful: bool
+
+
+def candidate_targets(task: Task, positive: int, levels: Mapping[str, float]) -> list[Target]:
+    """Each target again, with misses or false alarms made dearer by steps."""
+    ill = int((task.cohort.labels == positive).sum())
+    weights = _weights(max(len(task.cohort) - ill, 1) / max(ill, 1), levels)
+    return [
+        Target(target.error_price, _weighted(target.losses, positive, miss, false_alarm))
+        for target in task.targets
+        for miss, false_alarm in weights
+    ]
+
+
+def safest_first(
+    method: Method, model: Model, cohort: Cohort, positive: int, levels: Mapping[str, float]
+) -> list[OperatingPoint]:
+    """The points worth testing, the likeliest to pass first, judged on the fitting patients.
+
+    A point is dropped if a safer one at its price has as good a return: it could only end the
+    testing early.
+    """
+    candidates = [_judge(method, model, point, cohort, positive, levels) for point in model.points]
+    best: dict[float, float] = {}
+    ordered = []
+    for candidate in sorted(candidates, key=lambda candidate: -candidate.margin):
+        price = candidate.point.error_price
+        if candidate.useful and candidate.mean_return > best.get(price, -np.inf):
+            best[price] = candidate.mean_return
+            ordered.append(candidate.point)
+    return ordered
+
+
+def _weights(well_per_ill: float, levels: Mapping[str, float]) -> list[tuple[float, float]]:
+    """(miss, false alarm) pairs.
+
+    With true probabilities, a miss weight of w misses at most `well_per_ill / w` of the ill,
+    which tells how far the ladder must reach.
+    """
+    sensitivity, specificity = levels.get("sensitivity"), levels.get("specificity")
+    if sensitivity is not None and specificity is not None:
+        ratios = _TILTS * well_per_ill * (1 - specificity) / (1 - sensitivity)
+        tilted = [(max(ratio, 1.0), max(1 / ratio, 1.0)) for ratio in ratios.tolist()]
+        return [(1.0, 1.0), *((a * scale, b * scale) for scale in _SCALES for a, b in tilted)]
+    if sensitivity is not None:
+        return [(weight, 1.0) for weight in _ladder(well_per_ill, sensitivity)]
+    return [(1.0, weight) for weight in _ladder(1 / well_per_ill, levels["specificity"])]
+
+
+def _ladder(odds: float, level: float) -> list[float]:
+    top = max(2 * odds / (1 - level), 4.0)
+    return [float(f"{weight:.2g}") for weight in np.geomspace(1, top, _RUNGS)]
+
+
+def _weighted(losses: Floats, positive: int, miss: float, false_alarm: float) -> Floats:
+    weighted = losses.astype(float)
+    others = np.arange(len(losses)) != positive
+    weighted[positive, others] *= miss
+    weighted[others, positive] *= false_alarm
+    return weighted
+
+
+def _judge(
+    method: Method,
+    model: Model,
+    point: OperatingPoint,
+    cohort: Cohort,
+    positive: int,
+    levels: Mapping[str, float],
+) -> _Candidate:
+    episodes = method.play(model, point, cohort)
+    called = episodes.diagnosis == positive
+    # Half label, half stated probability: labels alone would tie all who miss nobody here.
+    ill = ((cohort.labels == positive) + episodes.probabilities[:, positive]) / 2
+    counts = {"sensitivity": (ill, called), "specificity": (1 - ill, ~called)}
+    rates = {name: float(who @ right / who.sum()) for name, (who, right) in counts.items()}
+    margin = min(
+        (rates[measure] - level) * np.sqrt(counts[measure][0].sum() / (level * (1 - level)))
+        for measure, level in levels.items()
+    )
+    returns = patient_returns(cohort, HeldOut(point.error_price, episodes))
+    useful = min(rates.values()) >= _LEAST_USEFUL
+    return _Candidate(point, float(margin), float(returns.mean()), useful)

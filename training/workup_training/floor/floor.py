@@ -1,0 +1,200 @@
+"""Operating points chosen by what clinicians ask: a floor on detection, or a limit on spend."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from workup.arrays import Bools, Ints
+from workup.errors import CohortError, SettingsError
+from workup.model import Model, OperatingPoint
+from workup.wording import diagnosis_name
+from workup_training.describe import describe
+from workup_training.evaluation import held_out_evaluation, lower_bound
+from workup_training.fitting import Cohort, Fitted, Method, Task, as_model, positive_of
+from workup_training.floor.candidates import candidate_targets, safest_first
+from workup_training.methods import METHODS
+
+CONFIDENCE = 0.95
+# Between a quarter and a half is held out: ten times the fewest patients that could pass.
+_SHARES, _AMPLE = (0.25, 0.5), 10
+# Not the training seed, so that trying seeds cannot shop for an easier sample.
+_SPLIT_SEED = 0
+
+
+@dataclass(frozen=True)
+class Floor:
+    """The least sensitivity and specificity for the catalogue's `positive` diagnosis."""
+
+    min_sensitivity: float | None = None
+    min_specificity: float | None = None
+
+    def __post_init__(self) -> None:
+        if not self.levels:
+            raise SettingsError("A floor needs --min-sensitivity or --min-specificity.")
+        for measure, level in self.levels.items():
+            if not 0 < level < 1:
+                raise SettingsError(
+                    f"--min-{measure} must be above 0 and below 1, such as 0.95; got {level:g}."
+                )
+
+    @property
+    def levels(self) -> dict[str, float]:
+        both = {"sensitivity": self.min_sensitivity, "specificity": self.min_specificity}
+        return {measure: level for measure, level in both.items() if level is not None}
+
+
+def patients_needed(level: float) -> int:
+    """The fewest held-out patients who, if all are called rightly, prove `level`."""
+    return math.ceil(math.log(1 - CONFIDENCE) / math.log(level))
+
+
+def fit_to_floor(method: Method, task: Task, floor: Floor, *, evaluate: bool = True) -> Model:
+    """A described model, all of whose operating points meet `floor`.
+
+    Some patients are set aside, one row each. Candidates that weigh mistakes differently are
+    fitted on the rest and put in order there. Each in turn must then pass an exact one-sided
+    binomial test on the patients set aside, until one fails. Nothing is refitted. So, for
+    independent patients drawn like the cohort, the chance that a model is returned in which
+    any point is below the floor is at most 5%. An inconclusive answer counts as its best guess.
+
+    Error prices at which nothing passed are left out. Raises `CohortError` if none is left.
+    """
+    model, fitting, held_out = _certify(method, task, floor)
+    model = describe(model, fitting)
+    if not evaluate:
+        return model
+    name = next((name for name, known in METHODS.items() if known is method), "")
+    evaluation = held_out_evaluation(name, method, task, model, held_out, fitting)
+    return replace(model, evaluation=evaluation)
+
+
+def floored(method: Method, floor: Floor) -> Method:
+    """The whole procedure as a method, so that it can be cross-validated."""
+    return replace(method, fit=partial(_fit_floored, method, floor))
+
+
+def within_mean_cost(model: Model, limit: float) -> Model:
+    """Default to the highest error price whose mean spend, fitted and held out, is in `limit`."""
+    if not 0 <= limit < math.inf:
+        raise SettingsError(f"--max-mean-cost must be 0 or more, got {limit:g}.")
+    rows = model.evaluation["rows"] if model.evaluation else []
+    held_out = {row["error_price"]: row["mean_cost"] for row in rows}
+    spend = {
+        point.error_price: max(point.summary["mean_cost"], held_out.get(point.error_price, 0.0))
+        for point in model.points
+    }
+    if within := [price for price, cost in spend.items() if cost <= limit]:
+        return replace(model, default_error_price=max(within))
+    raise SettingsError(
+        f"No pathway keeps to --max-mean-cost {limit:g}: the cheapest spends "
+        f"{min(spend.values()):.2f} {model.catalogue.currency} a patient. Raise the limit, or add "
+        f"an --error-price below {min(spend):.12g}{', or lower the floor' if model.floor else ''}."
+    )
+
+
+def _fit_floored(method: Method, floor: Floor, task: Task) -> Fitted:
+    model, _, _ = _certify(method, task, floor)
+    return Fitted(model.classifier, model.points)
+
+
+def _certify(method: Method, task: Task, floor: Floor) -> tuple[Model, Cohort, Cohort]:
+    catalogue = task.cohort.catalogue
+    if (positive := positive_of(catalogue)) is None:
+        raise SettingsError(
+            "A safety floor needs to know which diagnosis must not be missed. "
+            f"Set 'positive' in the catalogue to one of: {', '.join(catalogue.labels[:20])}."
+        )
+    cohort, held_out = _set_aside(task.cohort, positive, floor)
+    fitting = replace(task, cohort=cohort)
+    wide = replace(fitting, targets=candidate_targets(fitting, positive, floor.levels))
+    model = as_model(wide, method.fit(wide))
+    task.progress(f"Testing the floor on {len(held_out)} held-out patients")
+    ill = held_out.labels == positive
+    passed: dict[float, tuple[OperatingPoint, dict[str, Any]]] = {}
+    failure = None
+    for point in safest_first(method, model, cohort, positive, floor.levels):
+        proof = _proof(floor, ill, method.play(model, point, held_out).diagnosis == positive)
+        if any(proof[measure]["lower"] < level for measure, level in floor.levels.items()):
+            failure = proof
+            break
+        # At one price, each later candidate has the better return.
+        passed[point.error_price] = point, proof
+    if not passed:
+        raise CohortError(_refusal(floor, failure))
+    prices = [target.error_price for target in task.targets if target.error_price in passed]
+    promise = {
+        "min_sensitivity": floor.min_sensitivity,
+        "min_specificity": floor.min_specificity,
+        "confidence": CONFIDENCE,
+        "positive": catalogue.positive,
+        "positives": int(ill.sum()),
+        "negatives": int((~ill).sum()),
+        "points": [{"error_price": float(price)} | passed[price][1] for price in prices],
+    }
+    points = tuple(passed[price][0] for price in prices)
+    model = replace(model, points=points, default_error_price=prices[0], floor=promise)
+    return model, cohort, held_out
+
+
+def _set_aside(cohort: Cohort, positive: int, floor: Floor) -> tuple[Cohort, Cohort]:
+    """The rows to fit on, and one row of each other patient."""
+    patients: Ints = np.arange(len(cohort)) if cohort.patients is None else cohort.patients
+    shuffled = np.random.default_rng(_SPLIT_SEED).permutation(len(cohort))
+    # Which row stands for a patient, and who comes first, are separate draws: otherwise patients
+    # with many rows would tend to come first.
+    single = shuffled[np.unique(patients[shuffled], return_index=True)[1]]
+    single = np.random.default_rng(_SPLIT_SEED + 1).permutation(single)
+    ill = cohort.labels[single] == positive
+    groups = {"sensitivity": single[ill], "specificity": single[~ill]}
+    wanted = 0.0
+    for measure, level in floor.levels.items():
+        needed, there = patients_needed(level), len(groups[measure])
+        if there * _SHARES[1] < needed:
+            raise CohortError(_too_small(cohort, measure, level, there))
+        wanted = max(wanted, _AMPLE * needed / there)
+    share = float(np.clip(wanted, *_SHARES))
+    aside = np.sort(np.concatenate([rows[: int(share * len(rows))] for rows in groups.values()]))
+    return cohort.take(~np.isin(patients, patients[aside])), cohort.take(aside)
+
+
+def _proof(floor: Floor, ill: Bools, called: Bools) -> dict[str, Any]:
+    proof = {}
+    for measure in floor.levels:
+        right = called[ill] if measure == "sensitivity" else ~called[~ill]
+        hits = int(right.sum())
+        # Rounded down, and coarsely enough that the model's version does not hang on last bits.
+        lower = math.floor(1e9 * lower_bound(hits, len(right), CONFIDENCE)) / 1e9
+        proof[measure] = {"hits": hits, "of": len(right), "lower": lower}
+    return proof
+
+
+def _too_small(cohort: Cohort, measure: str, level: float, there: int) -> str:
+    catalogue, needed = cohort.catalogue, patients_needed(level)
+    name = diagnosis_name(catalogue, str(catalogue.positive))
+    who = f"positives (patients with {name})"
+    if measure == "specificity":
+        who = f"negatives (patients without {name})"
+    return (
+        f"This cohort is too small for --min-{measure} {level:g}. Proving it with "
+        f"{CONFIDENCE:.0%} confidence needs {needed} held-out {who}, and as many again to fit on. "
+        f"There are {there} in all. Add patients, or lower the floor."
+    )
+
+
+def _refusal(floor: Floor, failure: dict[str, Any] | None) -> str:
+    asked = " and ".join(f"--min-{measure} {level:g}" for measure, level in floor.levels.items())
+    if failure is None:
+        cause = "every candidate gives nearly all patients the same answer"
+    else:
+        cause = "on the held-out patients, the safest candidate's " + ", and its ".join(
+            f"{measure} was {count['hits']} of {count['of']}, which proves {count['lower']:.3f}"
+            for measure, count in failure.items()
+        )
+    return (
+        f"No pathway could be shown to meet {asked} with {CONFIDENCE:.0%} confidence: {cause}. "
+        "The cohort is too small, or its tests too weak, for this floor. "
+        "Add patients, lower the floor, or add a higher --error-price."
+    )

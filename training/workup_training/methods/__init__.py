@@ -1,0 +1,4 @@
+"""The training methods. Each turns a cohort into a classifier and a policy for each price."""
+
+from workup_training.methods.by_name import DEFAULT_METHOD, METHODS, method_named
+from workup_training.methods.panel import Panel, best_panels

@@ -1,0 +1,132 @@
+"""Fits the three members on complete rows of scores."""
+
+import numpy as np
+
+from workup.arrays import Bools, Floats, Ints, softmax
+from workup.predictors import Discriminant, Mixture, Network
+from workup_training.fitting import Learner, cooling_rate
+from workup_training.methods.classifier.encoding import Layout
+
+_MIXTURE_SAMPLE = 4000  # patients per diagnosis
+_RESTARTS = 2
+# Patients' worth of the whole diagnosis mixed into each cluster's mean and variance.
+_MEAN_PULL, _VARIANCE_PULL = 0.2, 0.5
+_VARIANCE_FLOOR = 0.04
+_SMALLEST_CLUSTER = 2.5
+_SHRINKAGE = 0.1
+_POOL = 8192  # masks and noise are drawn once, and sliced at random
+
+
+def random_masks(rng: np.random.Generator, count: int, appeal: Floats) -> Bools:
+    """(count, T) sets of tests: mostly small, and mostly of tests with a high `appeal`."""
+    tests = len(appeal)
+    small = np.exp(rng.random((count, 1)) * np.log(tests + 1))
+    sizes = np.where(rng.random((count, 1)) < 0.8, small, rng.random((count, 1)) * (tests + 1))
+    weights = np.where(rng.random((count, 1)) < 0.6, appeal, 1.0)
+    ranks = (rng.exponential(size=(count, tests)) / weights).argsort(axis=1).argsort(axis=1)
+    masks: Bools = ranks < np.floor(sizes)
+    return masks
+
+
+def fit_discriminant(scores: Floats, labels: Ints, diagnoses: int, layout: Layout) -> Discriminant:
+    columns = np.flatnonzero(layout.smooth)
+    scores = scores[:, columns].astype(float)
+    members = np.eye(diagnoses)[labels]
+    means = (members.T @ scores) / (members.sum(axis=0)[:, None] + 1)
+    residuals = scores - means[labels]
+    covariance = residuals.T @ residuals / (len(scores) + 1)
+    covariance = (1 - _SHRINKAGE) * covariance + np.diag(_SHRINKAGE * np.diag(covariance) + 0.01)
+    return Discriminant(columns, np.ascontiguousarray(means.T), covariance)
+
+
+def fit_mixture(
+    scores: Floats, labels: Ints, diagnoses: int, layout: Layout, rng: np.random.Generator
+) -> Mixture:
+    """Several small mixtures per diagnosis, averaged, since one is at the mercy of its start."""
+    size = max(1, int(min(1.5 * np.sqrt(len(labels) / diagnoses), 16, 200 // diagnoses)))
+    shape = (_RESTARTS, size, diagnoses)
+    means, variances = np.zeros((*shape, scores.shape[1])), np.ones((*shape, scores.shape[1]))
+    shares = np.ones(shape)
+    for label in np.unique(labels):
+        rows = rng.permutation(np.flatnonzero(labels == label))[:_MIXTURE_SAMPLE]
+        own = scores[rows][:, layout.smooth].astype(float)
+        for restart in range(_RESTARTS):
+            place = (restart, slice(None), label)
+            shares[place], means[place][:, layout.smooth], variances[place][:, layout.smooth] = (
+                _clusters(own, size, rng)
+            )
+    flat = (-1, scores.shape[1])
+    return _as_mixture(
+        means.reshape(flat).T, variances.reshape(flat).T, shares.reshape(-1, diagnoses), layout
+    )
+
+
+def _as_mixture(means: Floats, variances: Floats, shares: Floats, layout: Layout) -> Mixture:
+    constants = -(means**2 / variances + np.log(variances)) / 2
+    per_unit = (layout.unit[layout.mask_columns][:, None] == layout.unit) @ constants
+    return Mixture(
+        np.vstack([means / variances, per_unit, (1 - 1 / variances) / 2]),
+        np.log(shares / shares.sum(axis=0)),
+    )
+
+
+def _clusters(scores: Floats, size: int, rng: np.random.Generator) -> tuple[Floats, Floats, Floats]:
+    """Expectation maximisation, with each cluster shrunk towards the whole."""
+    count, squares = len(scores), scores**2
+    centre = scores.sum(axis=0) / (count + 1)
+    spread = (squares.sum(axis=0) + 1) / (count + 1) - centre**2
+    means = scores[rng.choice(count, size, replace=count < size)]
+    variances, weights = np.tile(spread + _VARIANCE_FLOOR, (size, 1)), np.ones(size)
+    for _ in range(10):
+        densities = scores @ (means / variances).T - squares @ (0.5 / variances).T
+        densities += np.log(weights) - (means**2 / variances + np.log(variances)).sum(axis=1) / 2
+        belonging = softmax(densities).T
+        mass = belonging.sum(axis=1, keepdims=True)
+        sums = belonging @ scores
+        means = (sums + _MEAN_PULL * centre) / (mass + _MEAN_PULL)
+        scatter = belonging @ squares - 2 * means * sums + mass * means**2
+        variances = (scatter + _VARIANCE_PULL * spread) / (mass + _VARIANCE_PULL) + _VARIANCE_FLOOR
+        weights = mass[:, 0] + 0.5
+    # A cluster of one or two would store those patients in the model.
+    tiny = mass[:, 0] < _SMALLEST_CLUSTER
+    means[tiny], variances[tiny] = centre, spread + _VARIANCE_FLOOR
+    return weights / weights.sum(), means, variances
+
+
+def fit_network(
+    scores: Floats,
+    labels: Ints,
+    log_prior: Floats,
+    layout: Layout,
+    appeal: Floats,
+    rng: np.random.Generator,
+) -> Network:
+    """Outputs evidence: what to add to `log_prior`."""
+    count, width = scores.shape
+    # 0 for a few hundred patients, 1 from a few thousand.
+    ample = float(np.clip(np.log(count / 500) / np.log(4), 0, 1))
+    many = len(log_prior) > 2
+    hidden = 128 if many else 96 if ample > 0.3 else 48
+    batch = 256 if ample > 0.3 else 128
+    steps = int(np.clip(36 * np.sqrt(count), 200, 6000) * (2.6 if many else 1.2))
+    blur = 0.3 * (1 - ample) + 0.05 * ample
+    decay = 0.3 * (1 - ample) + 0.05 * ample
+    columns = np.r_[layout.test, layout.test[layout.mask_columns]]
+    chosen = random_masks(rng, _POOL + batch, appeal)
+    masks = np.ascontiguousarray(chosen[:, columns], np.float32)
+    noise: Floats = rng.standard_normal(masks.shape, np.float32)
+    noise *= blur
+    noise[:, width:] = 0
+    table = np.hstack([scores, np.ones((count, len(columns) - width))], dtype=np.float32)
+    truth = np.eye(len(log_prior), dtype=np.float32)[labels]
+    offset = log_prior.astype(np.float32)[:, None]
+    learner = Learner([len(columns), hidden, hidden // 2, len(log_prior)], rng)
+    for step, (mask, jitter) in enumerate(rng.integers(_POOL, size=(steps, 2)).tolist()):
+        rows = rng.integers(count, size=batch)
+        inputs = table.take(rows, axis=0)
+        inputs += noise[jitter : jitter + batch]
+        inputs *= masks[mask : mask + batch]
+        logits = np.ascontiguousarray(learner.forward(inputs).T) + offset
+        learner.backward((softmax(logits.T) - truth.take(rows, axis=0)) / batch)
+        learner.step(cooling_rate(0.012, step, steps), decay)
+    return learner.network()

@@ -1,0 +1,157 @@
+"""The papers' shared classifier, and what it says of each patient when fitted without them."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+from threadpoolctl import threadpool_limits
+
+from workup.arrays import Bools, Floats, Ints
+from workup.errors import CohortError
+from workup.predictors.papers import KernelClassifier, averaged
+from workup_training.fitting import Cohort, Target, Task, assign_folds
+from workup_training.methods.papers.kernels import fit_kernel, fit_modes
+from workup_training.methods.papers.space import Space
+
+_REWARD_FOLDS = 10
+_VALIDATION_FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The logits of any set of tests are `base` plus those tests' `parts`, all out of fold.
+
+    The diagnoses come first in these arrays, since numpy is slow along a short last axis.
+    """
+
+    space: Space
+    classifier: KernelClassifier
+    labels: Ints
+    values: Floats  # (n, F), without the results that the patient could not have had
+    obtainable: Bools  # (n, T)
+    scores: Floats  # (D, n), zero where not known
+    base: Floats  # (K, n)
+    parts: Floats  # (K, n, T)
+
+    def logits(self, rows: Ints, sets: Bools) -> Floats:
+        """(K, rows): each row with a set of its own."""
+        logits: Floats = np.einsum("knt,nt->kn", self.parts[:, rows], sets.astype(float))
+        return logits + self.base[:, rows]
+
+    def logits_of(self, sets: Bools) -> Floats:
+        """(K, n, sets): every patient with every set."""
+        logits: Floats = self.parts @ sets.T.astype(float)
+        return logits + self.base[:, :, None]
+
+    def rewards(self, sets: Bools, losses: Floats) -> Floats:
+        """(n, sets): one less the error cost of diagnosing there."""
+        return 1 - error_costs(self.logits_of(sets), self.labels, losses)
+
+    def returns(self, rows: Ints, done: Bools, asked: Bools, target: Target) -> Floats:
+        """(rows,): each row diagnosed from a set of its own, and charged for all that was asked."""
+        errors = error_costs(self.logits(rows, done)[:, :, None], self.labels[rows], target.losses)
+        return 1 - errors[:, 0] - self.space.tariff.total(asked) / target.error_price
+
+
+def error_costs(logits: Floats, labels: Ints, losses: Floats) -> Floats:
+    """(n, m) from (K, n, m) logits: what the diagnosis of least expected cost really costs."""
+    odds = np.exp(logits - logits.max(axis=0))
+    risks = np.tensordot(losses.T.astype(odds.dtype), odds, 1)
+    costs = losses[labels].T.astype(odds.dtype)[:, :, None]
+    least, paid = risks[0], np.broadcast_to(costs[0], risks[0].shape)
+    for risk, cost in zip(risks[1:], costs[1:], strict=True):
+        paid = paid + (risk < least) * (cost - paid)
+        least = np.minimum(least, risk)
+    return paid
+
+
+def probabilities(logits: Floats) -> Floats:
+    odds: Floats = np.exp(logits - logits.max(axis=0))
+    odds /= odds.sum(axis=0)
+    return odds
+
+
+def margins(logits: Floats, labels: Ints, losses: Floats) -> Floats:
+    """(n, m) from (K, n, m) logits: the true diagnosis's probability less the best other's.
+
+    With unequal error costs it is the same difference in expected cost.
+    """
+    risks = np.tensordot(losses.T, probabilities(logits), 1)
+    truth = labels, np.arange(len(labels))
+    right = risks[truth]
+    risks[truth] = np.inf
+    margin: Floats = risks.min(axis=0) - right
+    return margin
+
+
+def learn_evidence(task: Task) -> Evidence:
+    task.progress("Fitting the kernel classifier")
+    with threadpool_limits(1):
+        return _learn(task.cohort, Space(task.cohort.rules, task.max_tests), task.seed)
+
+
+def _learn(cohort: Cohort, space: Space, seed: int) -> Evidence:
+    kernels = tuple(fit_kernel(modes, cohort.values, seed) for modes in fit_modes(cohort))
+    scores = averaged(np.hstack([kernel.encode(cohort.values) for kernel in kernels]))
+    labels, diagnoses = cohort.labels, len(cohort.catalogue.labels)
+    classifier = KernelClassifier(kernels, *_logistic(scores, labels, diagnoses))
+    evidence = evidence_of(classifier, cohort, space)
+    folds = _folds(cohort, _REWARD_FOLDS, seed)
+    for fold in np.unique(folds):
+        held = folds == fold
+        weights, bias = _logistic(scores[~held], labels[~held], diagnoses)
+        evidence.base[:, held] = bias[:, None]
+        evidence.parts[:, held] = _parts(evidence.scores[:, held], weights, classifier.owner)
+    return evidence
+
+
+def evidence_of(classifier: KernelClassifier, cohort: Cohort, space: Space) -> Evidence:
+    """For patients whom the classifier has not seen."""
+    rules = cohort.rules
+    barred = rules.contraindicated(cohort.values, cohort.bounds)
+    values = np.where(barred[:, rules.test_of_column], np.nan, cohort.values)
+    scores = averaged(classifier.encode(values)).T.copy()
+    return Evidence(
+        space,
+        classifier,
+        cohort.labels,
+        values,
+        obtainable=rules.tests_with(~np.isnan(values)),
+        scores=scores,
+        base=np.tile(classifier.bias[:, None], len(cohort)),
+        parts=_parts(scores, classifier.weights, classifier.owner),
+    )
+
+
+def _parts(scores: Floats, weights: Floats, owner: Ints) -> Floats:
+    belongs = np.eye(owner[-1] + 1)[owner]
+    return scores.T @ (weights.T[:, :, None] * belongs)
+
+
+def _logistic(scores: Floats, labels: Ints, diagnoses: int) -> tuple[Floats, Floats]:
+    # An average patient of each diagnosis keeps a rare one in every fold.
+    scores = np.vstack([scores, np.zeros((diagnoses, scores.shape[1]))])
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        fitted = LogisticRegression().fit(scores, np.r_[labels, np.arange(diagnoses)])
+    weights, bias = fitted.coef_.T, fitted.intercept_
+    if diagnoses == 2:
+        return np.hstack([-weights, weights]) / 2, np.r_[-bias, bias] / 2
+    return np.ascontiguousarray(weights), bias
+
+
+def validation_rows(task: Task) -> Bools:
+    """The fifth of the cohort on which a method's own knob is chosen."""
+    held: Bools = _folds(task.cohort, _VALIDATION_FOLDS, task.seed) == 0
+    return held
+
+
+def _folds(cohort: Cohort, most: int, seed: int) -> Ints:
+    count = min(most, int(np.bincount(cohort.labels).max()))
+    if cohort.patients is not None:
+        count = min(count, len(np.unique(cohort.patients)))
+    if count < 2:
+        raise CohortError("This method needs at least two patients with the same diagnosis.")
+    return assign_folds(cohort, count, seed)

@@ -1,0 +1,190 @@
+"""`cloning`, `dagger` and `coaching`: three ways to imitate the oracle (He et al. 2012)."""
+
+from dataclasses import dataclass, fields
+from functools import partial
+from typing import Literal, Self
+
+import numpy as np
+
+from workup.arrays import TIE, Bools, Floats, Ints, first_best, softmax
+from workup.model import OperatingPoint
+from workup.predictors.papers import ImitationPolicy, averaged, state_features
+from workup_training.fitting import Fitted, Learner, Target, Task, cooling_rate
+from workup_training.methods.papers import options
+from workup_training.methods.papers.evidence import (
+    Evidence,
+    learn_evidence,
+    margins,
+    probabilities,
+    validation_rows,
+)
+from workup_training.methods.papers.oracle import Oracle, oracle_for, trade_offs
+
+Teaching = Literal["cloning", "dagger", "coaching"]
+
+ROUNDS = 5
+_PATIENTS_A_ROUND = 1000
+_STEPS, _BATCH, _RATE, _DECAY = 200, 128, 0.03, 0.1
+_LEAST_SPREAD = 0.1
+
+
+@dataclass(frozen=True)
+class Lessons:
+    """States, with the actions open there (the tests, then stopping) and the one to take."""
+
+    rows: Ints
+    done: Bools
+    features: Floats
+    allowed: Bools
+    action: Ints
+
+    @classmethod
+    def joined(cls, parts: list[Self]) -> Self:
+        return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
+
+
+@dataclass(frozen=True)
+class Pupil:
+    """A policy, and where it took the validation patients."""
+
+    trade_off: float
+    policy: ImitationPolicy
+    done: Bools
+    asked: Bools
+
+
+class Classroom:
+    """Plays training patients on their out-of-fold probabilities."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self.evidence, self.space = evidence, evidence.space
+        self.modes = tuple(kernel.modes for kernel in evidence.classifier.kernels)
+        encoded = [modes.encode(evidence.values) for modes in self.modes]
+        self._inputs = averaged(np.hstack(encoded))
+        self._owner = np.repeat(np.arange(len(encoded)), [part.shape[1] for part in encoded])
+
+    def play(self, rows: Ints, actor: Oracle | ImitationPolicy) -> tuple[Lessons, Bools, Bools]:
+        """Every state met, with the actor's action; then the tests done and asked at the end."""
+        obtainable = self.evidence.obtainable[rows]
+        asked = np.tile(self.space.root, (len(rows), 1))
+        last = np.where(asked & obtainable, np.arange(self.space.tests), -1).max(axis=1)
+        active, met = np.arange(len(rows)), []
+        while len(active):
+            done = asked[active] & obtainable[active]
+            features = self._features(rows[active], done, last[active])
+            tests = self.space.next_tests(done) & ~asked[active]
+            allowed = np.column_stack([tests, np.ones(len(active), bool)])
+            if isinstance(actor, Oracle):
+                action = actor.actions(rows[active], done)
+            else:
+                action = scores_of(actor, features, allowed).argmax(axis=1)
+            met.append(Lessons(rows[active], done, features, allowed, action))
+            active, test = active[action < self.space.tests], action[action < self.space.tests]
+            asked[active, test] = True
+            last[active] = np.where(obtainable[active, test], test, last[active])
+        return Lessons.joined(met), asked & obtainable, asked
+
+    def _features(self, rows: Ints, done: Bools, last: Ints) -> Floats:
+        earlier = done & (np.arange(self.space.tests) != last[:, None])
+        now, before = (probabilities(self.evidence.logits(rows, s)).T for s in (done, earlier))
+        modes = self._inputs[rows] * done[:, self._owner]
+        return state_features(self.space.tariff, modes, done, last, now, before).astype(np.float32)
+
+
+def scores_of(policy: ImitationPolicy, features: Floats, allowed: Bools) -> Floats:
+    scores = policy.network.forward((features - policy.centre) / policy.spread)
+    return np.where(allowed, scores, -np.inf)
+
+
+def hope_actions(oracle: Oracle, policy: ImitationPolicy, met: Lessons, eta: float) -> Ints:
+    """The coach's choice: the best of eta × the policy's probability + the oracle's reward."""
+    rewards = oracle.rewards(met.rows, met.done)
+    # Where the oracle would go on through a dip, stopping must not look best.
+    dips = np.flatnonzero(rewards.argmax(axis=1) == oracle.space.tests)
+    dips = dips[oracle.actions(met.rows[dips], met.done[dips]) < oracle.space.tests]
+    rewards[dips, -1] = rewards[dips, :-1].max(axis=1) - 2 * TIE
+    hope = eta * softmax(scores_of(policy, met.features, met.allowed)) + rewards
+    return np.where(hope[:, -1] >= hope.max(axis=1) - TIE, oracle.space.tests, first_best(hope))
+
+
+def imitation_loss(learner: Learner, features: Floats, allowed: Bools, action: Ints) -> float:
+    """Cross-entropy among the allowed actions. Fills the learner's gradient."""
+    slope = softmax(np.where(allowed, learner.forward(features), -np.inf))
+    chosen = np.arange(len(action)), action
+    loss = -float(np.log(slope[chosen] + 1e-30).mean())
+    slope[chosen] -= 1
+    learner.backward(slope / len(action))
+    return loss
+
+
+def teach(
+    room: Classroom,
+    held: Bools,
+    teaching: Teaching,
+    rounds: int,
+    seed: int,
+    knobs: tuple[Floats, float],
+) -> Pupil:
+    """Train for one loss matrix and trade-off; keep the round with the best validation reward.
+
+    Cloning gets as many patients and steps as the others, so only the states and labels differ.
+    """
+    rng, oracle = np.random.default_rng(seed), oracle_for(room.evidence, *knobs)
+
+    def patients() -> Ints:
+        return rng.permutation(np.flatnonzero(~held))[:_PATIENTS_A_ROUND]
+
+    lessons = room.play(patients(), oracle)[0]
+    centre = lessons.features.mean(axis=0)
+    spread = np.maximum(lessons.features.std(axis=0), _LEAST_SPREAD)
+    learner = Learner([len(centre), room.space.tests + 1], rng)
+    learner.parameters[:] = 0
+    columns, pupils = room.space.rules.test_of_column, []
+    for number in range(rounds):
+        _train(learner, (lessons.features - centre) / spread, lessons, rng)
+        policy = ImitationPolicy(
+            room.modes, room.space.tariff, columns, centre, spread, learner.network()
+        )
+        pupils.append(Pupil(oracle.trade_off, policy, *room.play(np.flatnonzero(held), policy)[1:]))
+        if number + 1 < rounds and (teaching != "cloning" or (~held).sum() > _PATIENTS_A_ROUND):
+            met = room.play(patients(), oracle if teaching == "cloning" else policy)[0]
+            if teaching == "dagger":
+                met.action[:] = oracle.actions(met.rows, met.done)
+            elif teaching == "coaching":
+                met.action[:] = hope_actions(oracle, policy, met, eta=np.exp(-number))
+            lessons = Lessons.joined([lessons, met])
+    return max(pupils, key=partial(_reward, room.evidence, np.flatnonzero(held), knobs[0]))
+
+
+def _train(learner: Learner, features: Floats, lessons: Lessons, rng: np.random.Generator) -> None:
+    for step, batch in enumerate(rng.integers(len(features), size=(_STEPS, _BATCH))):
+        imitation_loss(learner, features[batch], lessons.allowed[batch], lessons.action[batch])
+        learner.step(cooling_rate(_RATE, step, _STEPS), _DECAY)
+
+
+def _reward(evidence: Evidence, rows: Ints, losses: Floats, pupil: Pupil) -> float:
+    margin = margins(evidence.logits(rows, pupil.done)[:, :, None], evidence.labels[rows], losses)
+    return float(margin.mean() - pupil.trade_off * evidence.space.tariff.share(pupil.asked).mean())
+
+
+def fit_imitation(teaching: Teaching, task: Task) -> Fitted:
+    choices, rounds = trade_offs(task), int(options.ROUNDS.read(task.options, ROUNDS))
+    evidence, held = learn_evidence(task), validation_rows(task)
+    task.progress("Imitating the oracle")
+    work = partial(teach, Classroom(evidence), held, teaching, rounds, task.seed)
+    pupils = {
+        key: list(task.runner.map(work, [(losses, choice) for choice in choices]))
+        for key, losses in {t.losses.tobytes(): t.losses for t in task.targets}.items()
+    }
+    points = (_best_point(evidence, held, pupils[t.losses.tobytes()], t) for t in task.targets)
+    return Fitted(evidence.classifier, tuple(points))
+
+
+def _best_point(
+    evidence: Evidence, held: Bools, pupils: list[Pupil], target: Target
+) -> OperatingPoint:
+    rows = np.flatnonzero(held)
+    best = max(pupils, key=lambda p: evidence.returns(rows, p.done, p.asked, target).mean())
+    return OperatingPoint(
+        target.error_price, target.losses, best.policy, {"lambda": best.trade_off}
+    )

@@ -1,0 +1,60 @@
+"""Kernel ridge regression on the tests of one node (Bernardino et al. 2026, section 3.2)."""
+
+import numpy as np
+
+from workup.arrays import Bools, Floats, Ints
+from workup_training.fitting import TestSet, as_mask
+from workup_training.methods.papers.evidence import Evidence
+
+_RIDGES = np.array([0.1, 0.3, 1, 3, 10, 30, 100])
+
+
+class Regressor:
+    """Fits one head on each row of `heads`, which marks its patients. Double-Q has two.
+
+    Weights are (heads, 1 + the node's scores, targets), the intercept first.
+    """
+
+    def __init__(self, evidence: Evidence, losses: Floats, heads: Bools) -> None:
+        self.evidence, self.losses = evidence, losses
+        self._heads = heads.astype(float)
+        self._sizes = self._heads.sum(axis=1)
+        self._grams = np.array([(evidence.scores * head) @ evidence.scores.T for head in heads])
+        self._ridges: dict[TestSet, float] = {}
+
+    def finishing(self, node: TestSet) -> Floats:
+        """(n,): each patient's reward for diagnosing at the node."""
+        mask = as_mask(node, self.evidence.space.tests)
+        return self.evidence.rewards(mask[None], self.losses)[:, 0]
+
+    def fit(self, node: TestSet, targets: Floats) -> Floats:
+        """`targets` is (m, n)."""
+        columns = self._columns(node)
+        means = self._heads @ targets.T / self._sizes[:, None]
+        centred = (targets - means[:, :, None]) * self._heads[:, None]
+        grams = self._grams[:, columns[:, None], columns]
+        scores = self.evidence.scores[columns]
+        if node not in self._ridges:
+            self._ridges[node] = self._best_ridge(node, grams[0], scores)
+        grams += self._ridges[node] * np.eye(len(columns))
+        weights = np.linalg.solve(grams, scores @ centred.transpose(0, 2, 1))
+        return np.concatenate([means[:, None], weights], axis=1)
+
+    def predict(self, node: TestSet, weights: Floats) -> Floats:
+        """(heads, m, n)."""
+        turned = weights.transpose(0, 2, 1)
+        return turned[:, :, 1:] @ self.evidence.scores[self._columns(node)] + turned[:, :, :1]
+
+    def _columns(self, node: TestSet) -> Ints:
+        mask = as_mask(node, self.evidence.space.tests)
+        return np.flatnonzero(mask[self.evidence.classifier.owner])
+
+    def _best_ridge(self, node: TestSet, gram: Floats, scores: Floats) -> float:
+        """By generalised cross-validation on finishing. The node's actions all share it."""
+        head, count, target = self._heads[0], self._sizes[0], self.finishing(node)
+        target = (target - head @ target / count) * head
+        sizes, turns = np.linalg.eigh(gram)
+        along, shrunk = turns.T @ (scores @ target), sizes + _RIDGES[:, None]
+        residual = target @ target - (along**2 * (shrunk + _RIDGES[:, None]) / shrunk**2).sum(1)
+        freedom = np.maximum(count - 1 - (sizes / shrunk).sum(axis=1), 1e-9)
+        return float(_RIDGES[(residual / freedom**2).argmin()])

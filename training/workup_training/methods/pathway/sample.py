@@ -1,0 +1,133 @@
+"""The training patients as the search sees them: probabilities and rules at any set of tests."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from workup.arrays import Bools, Floats, Ints
+from workup.catalogue import Rules
+from workup_training.fitting import Cohort, TestSet, as_mask, as_set
+from workup_training.methods.classifier import CrossFit
+
+_CACHED_NUMBERS = 60_000_000
+_FEW = 1000
+_TRUTH_SHARE = 0.3
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Some rows of the cohort. It knows nothing of error prices, so they can all share it."""
+
+    fit: CrossFit
+    rules: Rules
+    rows: Ints
+    labels: Ints
+    values: Floats
+    bounds: Ints | None
+    max_tests: int | None
+    _probabilities: dict[TestSet, Floats] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, cohort: Cohort, fit: CrossFit, rows: Ints, max_tests: int | None) -> "Sample":
+        part = cohort.take(rows)
+        return cls(fit, cohort.rules, rows, part.labels, part.values, part.bounds, max_tests)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def root(self) -> TestSet:
+        """What everyone is asked first: the eligibility findings and the free tests."""
+        wanted = self.mask(0)[None]
+        wanted[0, [check.test for check in self.rules.eligibility]] = True
+        return self._with_free(self.rules.with_prerequisites(wanted, np.zeros_like(wanted))[0])
+
+    def mask(self, tests: TestSet) -> Bools:
+        return as_mask(tests, len(self.rules.cost))
+
+    def after(self, tests: TestSet, test: int) -> TestSet:
+        """The node reached by ordering `test`, with any free tests that it unlocks."""
+        tests |= 1 << int(test)
+        return self._with_free(self.mask(tests)) if self.rules.has_free else tests
+
+    def ready(self, done: Bools) -> Bools:
+        """The tests that are not done and wait for nothing."""
+        return ~done & ~(~done @ self.rules.precedes) if self.rules.has_order else ~done
+
+    def next_tests(self, tests: TestSet) -> Ints:
+        done = self.mask(tests)
+        if self.max_tests is not None and (done & ~self.rules.free).sum() >= self.max_tests:
+            return np.zeros(0, int)
+        return np.flatnonzero(self.ready(done))
+
+    def route(self, tests: TestSet, test: int) -> tuple[list[TestSet], float]:
+        """The nodes on the way to a test that waits, and their price. Empty if over the limit."""
+        done, nodes, price = self.mask(tests), [], 0.0
+        wanted = self.rules.with_prerequisites(self.mask(1 << test)[None], done)[0]
+        for step in self.rules.steps_to[test]:
+            if wanted[step] and not done[step]:
+                if step not in self.next_tests(tests):
+                    return [], 0.0
+                price += self.prices(done)[step]
+                tests = self.after(tests, step)
+                nodes.append(tests)
+                done = self.mask(tests)
+        return nodes, price
+
+    def prices(self, done: Bools) -> Floats:
+        """Price and burden, in the catalogue's currency, for (T,) or (n, T) tests done."""
+        prices: Floats = self.rules.prices(done) + self.rules.burden
+        return prices
+
+    def probabilities(self, tests: TestSet) -> Floats:
+        if tests not in self._probabilities:
+            size = len(self) * len(self.fit.served.log_prior)
+            if len(self._probabilities) * size > _CACHED_NUMBERS:
+                self._probabilities.clear()
+            self._probabilities[tests] = self.fit.probabilities(self.rows, self.mask(tests))
+        return self._probabilities[tests]
+
+    def probabilities_at(self, sets: list[TestSet], some: Ints) -> Floats:
+        """(sets, some, K), for a few patients."""
+        if len(self) <= _FEW:
+            # Scoring everyone costs little more, and serves the other nodes and prices too.
+            return np.stack([self.probabilities(tests)[some] for tests in sets])
+        masks = np.repeat([self.mask(tests) for tests in sets], len(some), axis=0)
+        scored = self.fit.probabilities(np.tile(self.rows[some], len(sets)), masks)
+        return scored.reshape(len(sets), len(some), -1)
+
+    def blended_truth(self, probabilities: Floats, patients: Ints | slice) -> Floats:
+        """Mostly the probabilities, for low noise; partly the truth, in case they are wrong.
+
+        What the patient's gaps foretell of the truth is left out, or a test would seem to pay
+        because of who had it.
+        """
+        expected = probabilities * self._gap_odds[patients]
+        blend: Floats = probabilities - expected * (_TRUTH_SHARE / expected.sum(axis=1))[:, None]
+        blend[np.arange(len(blend)), self.labels[patients]] += _TRUTH_SHARE
+        return blend
+
+    @cached_property
+    def _gap_odds(self) -> Floats:
+        return np.exp(self.fit.gap_evidence[self.rows])
+
+    def obstacles(self, tests: TestSet) -> tuple[Bools | None, Ints | None]:
+        """(n, T) tests that a rule bars here, and (n,) the test that a rule forces, or -1."""
+        rules = self.rules
+        if not (rules.contraindications or rules.must_order or rules.has_order):
+            return None, None
+        done = self.mask(tests)
+        values = np.where(done[rules.test_of_column], self.values, np.nan)
+        empty = done & ~rules.tests_with(~np.isnan(values))
+        barred = rules.contraindicated(values, self.bounds) | (empty @ rules.requires)
+        if not rules.must_order:
+            return barred, None
+        owed = rules.mandated(values, self.bounds) & ~done & ~barred
+        steps = rules.with_prerequisites(owed, done) & self.ready(done) & ~barred
+        return barred, np.where(steps.any(axis=1), steps.argmax(axis=1), -1)
+
+    def _with_free(self, done: Bools) -> TestSet:
+        while (unlocked := self.rules.free & self.ready(done)).any():
+            done = done | unlocked
+        return as_set(done)

@@ -1,0 +1,120 @@
+"""Plays a table of patients through a model, here or in a running service."""
+
+import math
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from workup.catalogue import BOUND_CODES, Catalogue
+from workup.client import Client, Session
+from workup.decision import play
+from workup.errors import SettingsError
+from workup.model import Model, OperatingPoint
+from workup_training.tables import Patients
+
+_COMPARATORS = {code: comparator for comparator, code in BOUND_CODES.items()}
+_AT_ONCE = 4
+_REPORT_EVERY = 200
+
+
+@dataclass(frozen=True)
+class Result:
+    """How one work-up ended. An ineligible patient has no diagnosis."""
+
+    diagnosis: str | None
+    probability: float | None
+    cost: float
+    tests: list[str]
+    conclusive: bool
+
+
+def replay_offline(model: Model, point: OperatingPoint, patients: Patients) -> list[Result]:
+    episodes = play(model, point, patients.values, patients.bounds)
+    labels, tests = model.catalogue.labels, model.catalogue.tests
+    return [
+        Result(
+            labels[diagnosis] if diagnosis >= 0 else None,
+            float(episodes.probabilities[row, diagnosis]) if diagnosis >= 0 else None,
+            float(episodes.cost[row]),
+            [tests[test].name for test in asked[asked >= 0]],
+            bool(episodes.conclusive[row]),
+        )
+        for row, (diagnosis, asked) in enumerate(
+            zip(episodes.diagnosis, episodes.asked, strict=True)
+        )
+    ]
+
+
+def replay_served(
+    client: Client,
+    preferred_name: str,
+    model: Model,
+    point: OperatingPoint,
+    patients: Patients,
+    progress: Callable[[str], None],
+) -> list[Result]:
+    """One stored session per patient, with whichever served model has this one's version."""
+    name, count = _served_name(client, preferred_name, model.version), len(patients.values)
+
+    def one(row: int) -> Result:
+        session = client.create_session(name, error_price=point.error_price)
+        if session.model.version != model.version:
+            raise SettingsError(f"The service replaced its model '{name}' during the replay.")
+        return work_up(client, session, observations_of(model.catalogue, patients, row))
+
+    results = []
+    pool = ThreadPoolExecutor(_AT_ONCE)
+    try:
+        for result in pool.map(one, range(count)):
+            results.append(result)
+            if len(results) % _REPORT_EVERY == 0:
+                progress(f"Replayed {len(results)} of {count} patients")
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return results
+
+
+def work_up(
+    client: Client,
+    session: Session,
+    observations: dict[str, object],
+    watch: Callable[[Session], None] = lambda session: None,
+) -> Result:
+    """Answer each request from `observations`, until the session ends."""
+    asked: list[str] = []
+    while (wanted := session.next) is not None:
+        if wanted.test in asked:
+            raise SettingsError(f"The service asked for '{wanted.test}' twice in one session.")
+        watch(session)
+        asked.append(wanted.test)
+        session = client.observe(session.id, {name: observations[name] for name in wanted.findings})
+    if (found := session.diagnosis) is None:
+        return Result(None, None, session.cost.spent, asked, conclusive=False)
+    return Result(found.label, found.probability, session.cost.spent, asked, found.conclusive)
+
+
+def observations_of(catalogue: Catalogue, patients: Patients, row: int) -> dict[str, object]:
+    """One row as the service takes it. None is a finding that was not obtained."""
+    observations: dict[str, object] = {}
+    for place, name in enumerate(catalogue.columns):
+        value, finding = float(patients.values[row, place]), catalogue.finding(name)
+        bound = None if patients.bounds is None else _COMPARATORS[patients.bounds[row, place]]
+        if math.isnan(value):
+            observations[name] = None
+        elif finding.choices:
+            observations[name] = finding.levels[int(value)]
+        else:
+            observations[name] = {"value": value, "comparator": bound} if bound else value
+    return observations
+
+
+def _served_name(client: Client, preferred: str, version: str) -> str:
+    served = client.models()
+    names: list[str] = [entry["name"] for entry in served if entry["version"] == version]
+    if not names:
+        offered = ", ".join(f"{entry['name']} ({entry['version']})" for entry in served) or "none"
+        raise SettingsError(
+            f"The service does not serve this model, whose version is {version}. It serves: "
+            f"{offered}. Start it with --models set to this folder's parent."
+        )
+    return preferred if preferred in names else names[0]

@@ -1,0 +1,34 @@
+"""Reads tables of patients as people save them."""
+
+from workup_training.tables.categories import category_keys, in_order, misspellings, usual_spellings
+from workup_training.tables.cohort import (
+    Patients,
+    cohort_from,
+    patients_from,
+    read_cohort,
+    read_patients,
+)
+from workup_training.tables.completion import diagnoses_in
+from workup_training.tables.files import (
+    Warn,
+    is_parquet,
+    read_bytes,
+    read_table,
+    sheets_of,
+    typed_table,
+    with_rows,
+)
+from workup_training.tables.layout import Header, find_header, table_under
+from workup_training.tables.limits import MAX_CATEGORIES
+from workup_training.tables.measurements import DATE
+from workup_training.tables.numerals import NumberReader, Numerals
+from workup_training.tables.shape import is_bookkeeping, refuse_long_format
+from workup_training.tables.sheets import cell_text
+from workup_training.tables.study_warnings import (
+    cautions,
+    gives_away_label,
+    is_identifier,
+    named_like_identifier,
+)
+from workup_training.tables.table import Column, Table, clean_name, name_key
+from workup_training.tables.words import NUMBER_GAPS, TRUTH

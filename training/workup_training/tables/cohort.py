@@ -1,0 +1,186 @@
+"""Turns a table and a catalogue into arrays."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from workup.arrays import Floats, Ints
+from workup.catalogue import Catalogue, match_key
+from workup.errors import CohortError, SettingsError
+from workup_training.fitting import Cohort
+from workup_training.tables.categories import (
+    category_keys,
+    places_of,
+    read_choices,
+    usual_spellings,
+)
+from workup_training.tables.completion import complete, label_keys
+from workup_training.tables.files import Warn, read_table
+from workup_training.tables.measurements import read_measurements
+from workup_training.tables.numerals import NumberReader
+from workup_training.tables.shape import refuse_unknown_columns, require_columns, units_beside
+from workup_training.tables.study_warnings import cautions, named_like_identifier
+from workup_training.tables.table import Column, Table
+
+_UNKNOWN_SITE = "(no site)"
+
+
+@dataclass(frozen=True)
+class Patients:
+    """Every row of a table, in order, with no diagnosis."""
+
+    values: Floats
+    bounds: Ints | None
+
+
+def read_cohort(
+    path: str | os.PathLike[str],
+    catalogue: Catalogue,
+    *,
+    trained: bool = False,
+    patient_column: str | None = None,
+    site_column: str | None = None,
+    warn: Warn = lambda message: None,
+) -> Cohort:
+    """The labelled rows. With `trained`, the catalogue is a model's and is not extended."""
+    table = _labelled(_open(path, catalogue, warn), catalogue, warn)
+    patient = table.column(patient_column, "--patient-column") if patient_column else None
+    site = table.column(site_column, "--site-column") if site_column else None
+    used = require_columns(table, (*catalogue.columns, catalogue.label))
+    if patient in used.values():
+        raise SettingsError(
+            f"--patient-column names '{patient_column}', which the catalogue learns from. "
+            "An identifier belongs under 'ignore'."
+        )
+    if site is used[catalogue.label]:
+        raise SettingsError(f"--site-column names '{site_column}', which holds the diagnosis.")
+    if not trained:
+        mentioned = {*used.values(), *filter(None, (patient, site))}
+        refuse_unknown_columns(table, mentioned, catalogue.ignore)
+    cohort = replace(
+        cohort_from(table, catalogue, warn, trained=trained),
+        patients=None if patient is None else _patient_numbers(patient, warn),
+        sites=None if site is None else _site_names(site),
+    )
+    if patient is not None:
+        _refuse_scattered_results(cohort, patient)
+    elif not trained:
+        _warn_of_repeated_patients(table, warn)
+    for caution in () if trained else cautions(cohort):
+        warn(caution)
+    return cohort
+
+
+def read_patients(
+    path: str | os.PathLike[str], catalogue: Catalogue, *, warn: Warn = lambda message: None
+) -> Patients:
+    """Every row, read by a trained model's catalogue. The label column is not looked at."""
+    table = _open(path, catalogue, warn)
+    patients = patients_from(table, catalogue, warn)
+    if len(table.columns) > len(catalogue.columns):
+        return patients
+    # With no label or identifier beside it, a row of empty cells is a patient with no results.
+    empty = [row for row in table.empty_rows if row <= table.rows[-1] + 1]
+    places = np.searchsorted(table.rows, empty)
+    return Patients(
+        np.insert(patients.values, places, np.nan, axis=0),
+        None if patients.bounds is None else np.insert(patients.bounds, places, 0, axis=0),
+    )
+
+
+def cohort_from(table: Table, catalogue: Catalogue, warn: Warn, *, trained: bool = False) -> Cohort:
+    """From a table in which every row has a diagnosis."""
+    columns = require_columns(table, (*catalogue.columns, catalogue.label))
+    if not trained:
+        catalogue = complete(catalogue, columns, warn)
+    patients = _findings(table, catalogue, columns, warn)
+    labels = places_of(
+        columns[catalogue.label],
+        label_keys(catalogue, columns[catalogue.label]),
+        {match_key(label): place for place, label in enumerate(catalogue.labels)},
+        f"the model knows only the diagnoses {', '.join(catalogue.labels)}. "
+        "Correct the cell, or remove the row.",
+    )
+    return Cohort(catalogue, patients.values, labels, patients.bounds)
+
+
+def patients_from(table: Table, catalogue: Catalogue, warn: Warn) -> Patients:
+    return _findings(table, catalogue, require_columns(table, catalogue.columns), warn)
+
+
+def _open(path: str | os.PathLike[str], catalogue: Catalogue, warn: Warn) -> Table:
+    choices = [name for finding in catalogue.findings.values() for name in finding.choices]
+    words = [*choices, *catalogue.labels, *catalogue.ignore, catalogue.positive or ""]
+    return read_table(path, (*catalogue.columns, catalogue.label), warn, words)
+
+
+def _labelled(table: Table, catalogue: Catalogue, warn: Warn) -> Table:
+    column = require_columns(table, (*catalogue.columns, catalogue.label))[catalogue.label]
+    labelled = np.array([key is not None for key in label_keys(catalogue, column)])[column.codes]
+    if labelled.all():
+        return table
+    if not labelled.any():
+        raise CohortError(f"No row of {table.source} has a diagnosis in '{column.name}'.")
+    warn(
+        f"{(~labelled).sum()} of {len(labelled)} rows are unlabelled (no diagnosis in "
+        f"'{column.name}') and were left out, first row {table.rows[~labelled][0]}. If they "
+        "differ from the others, the figures are biased."
+    )
+    return table.take(labelled)
+
+
+def _findings(
+    table: Table, catalogue: Catalogue, columns: Mapping[str, Column], warn: Warn
+) -> Patients:
+    reader, units = NumberReader(table), units_beside(table, columns)
+    values = np.empty((len(table.rows), len(catalogue.columns)))
+    bounds = np.zeros(values.shape, np.int8)
+    for place, name in enumerate(catalogue.columns):
+        if catalogue.finding(name).choices:
+            values[:, place] = read_choices(catalogue.finding(name), columns[name])
+        else:
+            read = read_measurements(catalogue, name, columns[name], reader, warn, units.get(name))
+            values[:, place], bounds[:, place] = read
+    if bounded := [f"'{catalogue.columns[place]}'" for place in np.flatnonzero(bounds.any(axis=0))]:
+        warn(f"Bounds, of the form <5, are scored at their limit in {', '.join(bounded)}.")
+    return Patients(values, bounds if bounded else None)
+
+
+def _patient_numbers(column: Column, warn: Warn) -> Ints:
+    """Numbered in order of appearance, so that the identifiers' spelling does not move folds."""
+    keys = category_keys(column)
+    if None in keys:
+        warn(f"Rows with an empty '{column.name}' are each taken to be a different patient.")
+    numbers: dict[str | int, int] = {}
+    names = (keys[code] or row for row, code in enumerate(column.codes.tolist()))
+    return np.array([numbers.setdefault(name, len(numbers)) for name in names])
+
+
+def _site_names(column: Column) -> NDArray[np.str_]:
+    keys = category_keys(column)
+    spelt = usual_spellings(column, keys)
+    return np.array([_UNKNOWN_SITE if key is None else spelt[key] for key in keys])[column.codes]
+
+
+def _refuse_scattered_results(cohort: Cohort, patient: Column) -> None:
+    present = cohort.rules.tests_with(~np.isnan(cohort.values))
+    repeated = patient.counts() > 1
+    if present.shape[1] > 1 and present.sum(axis=1).max() == 1 and repeated.mean() > 0.5:
+        raise patient.error(
+            np.flatnonzero(repeated),
+            "patients have one row per result. Merge them into one row per patient.",
+        )
+
+
+def _warn_of_repeated_patients(table: Table, warn: Warn) -> None:
+    for column in table.columns:
+        if named_like_identifier(column.name) and len(column.texts) > len(table.rows) / 20:
+            counts = column.counts()[column.matching(".")]
+            if repeats := int((counts - 1).sum()):
+                warn(
+                    f"{repeats} rows repeat an earlier '{column.name}'. If that identifies a "
+                    "patient, give it as --patient-column, or the evaluation will flatter."
+                )

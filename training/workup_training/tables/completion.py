@@ -1,0 +1,99 @@
+"""Completes a catalogue with the diagnoses and categories that the cohort holds."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from workup.catalogue import Catalogue, catalogue_data, match_key, parse_catalogue
+from workup.errors import CatalogueError, CohortError
+from workup_training.tables.categories import category_keys, in_order, misspellings, usual_spellings
+from workup_training.tables.limits import MAX_CATEGORIES, MAX_DIAGNOSES
+from workup_training.tables.table import Column
+
+
+def named_diagnoses(catalogue: Catalogue) -> dict[str, str]:
+    """Every diagnosis that the catalogue mentions, with the field that does."""
+    named = {label: "error_costs" for row in catalogue.error_costs.values() for label in row}
+    named |= dict.fromkeys(catalogue.error_costs, "error_costs")
+    named |= {} if catalogue.positive is None else {catalogue.positive: "positive"}
+    return named | dict.fromkeys(catalogue.labels, "diagnoses")
+
+
+def label_keys(catalogue: Catalogue, column: Column) -> list[str | None]:
+    return category_keys(column, {match_key(label) for label in named_diagnoses(catalogue)})
+
+
+def complete(
+    catalogue: Catalogue, columns: Mapping[str, Column], warn: Callable[[str], None]
+) -> Catalogue:
+    data = catalogue_data(catalogue)
+    _add_diagnoses(data, catalogue, columns[catalogue.label], warn)
+    for name in catalogue.columns:
+        if name in catalogue.categorical and not catalogue.finding(name).choices:
+            entry = data.setdefault("findings", {}).setdefault(name, {})
+            found = _categories(catalogue, name, columns[name], warn)
+            entry["choices"] = {key: key for key in found}
+    try:
+        return parse_catalogue(data, "With this cohort's categories, the catalogue")
+    except CatalogueError as error:
+        hint = "To use a category that no patient has, list the finding's 'choices'."
+        raise CatalogueError(f"{error}\n{hint}") from None
+
+
+def diagnoses_in(column: Column, keys: list[str | None]) -> dict[str, str]:
+    """The spelling of each diagnosis, by its key."""
+    found = usual_spellings(column, keys)
+    if not 2 <= len(found) <= MAX_DIAGNOSES:
+        raise CohortError(
+            f"The label column '{column.name}' of {column.source} needs between 2 and "
+            f"{MAX_DIAGNOSES} different diagnoses, and has {len(found)}. "
+            "Check that it holds each patient's confirmed diagnosis; an empty cell is none."
+        )
+    return found
+
+
+def _add_diagnoses(
+    data: dict[str, Any], catalogue: Catalogue, column: Column, warn: Callable[[str], None]
+) -> None:
+    spelt = diagnoses_in(column, label_keys(catalogue, column))
+    for label, field in named_diagnoses(catalogue).items():
+        if match_key(label) not in spelt:
+            raise CatalogueError(
+                f"The catalogue's '{field}' names the diagnosis '{label}', which no patient has "
+                f"in the column '{column.name}'. It has: {', '.join(spelt.values())}."
+            )
+    listed = {match_key(label): label for label in catalogue.labels}
+    if len(listed) < len(catalogue.labels):
+        raise CatalogueError("Two of the catalogue's 'diagnoses' differ only in case or spacing.")
+    unlisted = {key: spelt[key] for key in sorted(spelt) if key not in listed}
+    if len(listed) > 1 and unlisted:
+        names = ", ".join(unlisted.values())
+        warn(f"The cohort has diagnoses that the catalogue does not list: {names}. Added them.")
+    data["diagnoses"] = data.get("diagnoses", {}) | {label: {} for label in unlisted.values()}
+    spelt |= listed
+    if catalogue.positive is not None:
+        data["positive"] = spelt[match_key(catalogue.positive)]
+    data["error_costs"] = {
+        spelt[match_key(true)]: {spelt[match_key(said)]: cost for said, cost in row.items()}
+        for true, row in catalogue.error_costs.items()
+    }
+
+
+def _categories(
+    catalogue: Catalogue, name: str, column: Column, warn: Callable[[str], None]
+) -> list[str]:
+    """In lower case, so that the model is the same however the table spells them."""
+    cells = category_keys(column, (), catalogue.finding(name).missing)
+    keys = {key for key in cells if key}
+    if not keys:
+        raise CohortError(
+            f"The column '{name}' of {column.source} is empty, so its categories are unknown. "
+            "Remove its test, and list it under 'ignore'."
+        )
+    if len(keys) > MAX_CATEGORIES:
+        raise CohortError(
+            f"The column '{name}' of {column.source} has {len(keys)} categories, and the limit is "
+            f"{MAX_CATEGORIES}. If it is an identifier or free text, list it under 'ignore'."
+        )
+    for warning in misspellings(column, cells):
+        warn(warning)
+    return in_order(keys)

@@ -1,0 +1,135 @@
+"""Reads numbers as they are written: decimal commas, thousands, bounds and units."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from workup.arrays import Bools, Floats, Ints
+from workup.catalogue import BOUND_CODES, Comparator
+from workup_training.tables.table import Column, Table
+
+_EXPONENT = r"(?:[eE][+-]?[0-9]{1,3})?"
+_UNIT = r"(?:/?[%‰$€£°µμA-Za-z\[].*)"
+_CELL = re.compile(
+    rf"(?P<bound>[<>]=?|[≤≥])?\s*(?P<sign>[-+−])?(?P<digits>[0-9.,](?:[0-9.,'’\s]*[0-9.,])?)"
+    rf"(?P<exponent>{_EXPONENT})\s*(?P<unit>{_UNIT})?"
+)
+_COMPARATORS: dict[str | None, Comparator] = {
+    "<": "<",
+    "<=": "<=",
+    "≤": "<=",
+    ">": ">",
+    ">=": ">=",
+    "≥": ">=",
+}
+_OTHER = {".": ",", ",": "."}
+
+
+@dataclass(frozen=True)
+class Numerals:
+    """One entry for each distinct text of a column."""
+
+    values: Floats  # NaN where the text is no number
+    bounds: Ints
+    units: dict[int, str]
+
+
+def _either_way(mark: str) -> str:
+    """1,234 or 1.234: a little over one, or over a thousand."""
+    return rf"[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}"
+
+
+def _grouped(decimal: str) -> str:
+    """Numbers whose thousands marks can be nothing else."""
+    group = rf"[{_OTHER[decimal]}][0-9]{{3}}"
+    return rf"[1-9][0-9]{{0,2}}(?:(?:{group})+[{decimal}][0-9]*|(?:{group}){{2,}})"
+
+
+def _holding(column: Column, number: str) -> Bools:
+    return column.matching(rf"^[<>=≤≥ ]*[-+−]?(?:{number})(?:[ \xa0]*{_UNIT})?$")
+
+
+def _decimal_marks(column: Column) -> set[str]:
+    """The marks that some cell shows to be decimal."""
+    marks = set()
+    for mark in _OTHER:
+        if pc.any(pc.match_substring(column.texts, mark)).as_py():
+            plain = _holding(column, rf"[0-9]*[{mark}][0-9]+") & ~_holding(
+                column, _either_way(mark)
+            )
+            marks |= {mark} if plain.any() else set()
+            marks |= {_OTHER[mark]} if _holding(column, _grouped(_OTHER[mark])).any() else set()
+    return marks
+
+
+class NumberReader:
+    """Reads the columns of one table, whose other cells can settle how a number is meant."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+
+    @cached_property
+    def _marks(self) -> set[str]:
+        return {mark for column in self._table.columns for mark in _decimal_marks(column)}
+
+    def read(self, column: Column) -> Numerals:
+        """Raises `CohortError` for a number that could be meant in two ways."""
+        texts = column.texts
+        for mark in _OTHER:
+            unsure = _holding(column, _either_way(mark))
+            if unsure.any() and not self._is_decimal(column, mark, unsure):
+                whole = pc.replace_substring(texts, mark, "", max_replacements=1)
+                texts = pc.if_else(unsure, whole, texts)
+        pointed = pc.replace_substring(texts, ",", ".")
+        simple = pc.match_substring_regex(pointed, rf"^-?(?:\d+\.?\d*|\.\d+){_EXPONENT}$")
+        values = pc.cast(pc.if_else(simple, pointed, "nan"), pa.float64()).to_numpy().copy()
+        numerals = Numerals(values, np.zeros(len(values), np.int8), {})
+        others = np.flatnonzero(np.isnan(values))
+        for place, text in zip(others.tolist(), texts.take(others).to_pylist(), strict=True):
+            _read_cell(numerals, place, text)
+        return numerals
+
+    def _is_decimal(self, column: Column, mark: str, unsure: Bools) -> bool:
+        own = _decimal_marks(column)
+        if own == {_OTHER[mark]} and _holding(column, _grouped(_OTHER[mark])).any():
+            return False
+        if own == {mark} or (not own and self._table_uses(mark)):
+            return True
+        raise column.error(
+            np.flatnonzero(unsure),
+            f"a number of the form 1{mark}234 could be a little over one or over a thousand, "
+            "so it is ambiguous. Write the column without thousands separators, and its "
+            "decimals with a point and other than three digits (1.2340).",
+        )
+
+    def _table_uses(self, mark: str) -> bool:
+        if mark == self._table.delimiter:
+            return False
+        # Semicolons come from the countries that write thousands with a point.
+        usual = mark == "." and self._table.delimiter != ";"
+        return self._marks == {mark} or (usual and not self._marks)
+
+
+def _read_cell(numerals: Numerals, place: int, text: str) -> None:
+    found = _CELL.fullmatch(text)
+    digits = found and _plain_digits(found["digits"])
+    if found and digits:
+        sign = "" if found["sign"] in (None, "+") else "-"
+        numerals.values[place] = float(sign + digits + found["exponent"])
+        numerals.bounds[place] = BOUND_CODES[_COMPARATORS.get(found["bound"])]
+        if found["unit"]:
+            numerals.units[place] = found["unit"]
+
+
+def _plain_digits(digits: str) -> str | None:
+    if re.fullmatch(r"[1-9]\d{0,2}(['’\s]\d{3})+([.,]\d*)?", digits):
+        digits = re.sub(r"['’\s]", "", digits)
+    for decimal, thousands in _OTHER.items():
+        if re.fullmatch(_grouped(decimal), digits):
+            digits = digits.replace(thousands, "")
+    digits = digits.replace(",", ".")
+    return digits if re.fullmatch(r"\d+\.?\d*|\.\d+", digits) else None

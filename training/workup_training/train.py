@@ -1,0 +1,176 @@
+"""From a cohort and settings to a finished model, or to a comparison of methods."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+
+from workup.catalogue import Catalogue, loss_matrix
+from workup.errors import CohortError, SettingsError
+from workup.model import Model
+from workup.predictors import Blend
+from workup_training.describe import describe
+from workup_training.error_prices import default_among, dense_ladder, ladder
+from workup_training.evaluation import (
+    cross_validate,
+    evaluation_rows,
+    self_evaluation,
+    sites_left_out,
+)
+from workup_training.fitting import Cohort, Runner, Target, Task, as_model, data_hash
+from workup_training.floor import fit_to_floor, floored, within_mean_cost
+from workup_training.methods import DEFAULT_METHOD, method_named
+from workup_training.settings import Settings
+
+MIN_PATIENTS = 10
+MAX_TESTS = 1000
+
+
+@dataclass(frozen=True)
+class Listener:
+    """Passes on progress and warnings, and keeps the warnings for the model's report."""
+
+    progress: Callable[[str], None] = lambda stage: None
+    on_warning: Callable[[str], None] = lambda message: None
+    warnings: list[str] = field(default_factory=list)
+
+    def warn(self, message: str) -> None:
+        self.warnings.append(message)
+        self.on_warning(message)
+
+
+def train(
+    cohort: Cohort,
+    settings: Settings,
+    listener: Listener,
+    *,
+    method: str = DEFAULT_METHOD,
+    evaluate: bool = True,
+    data_file: str | None = None,
+) -> Model:
+    settings.check_methods([method], to_serve=True)
+    chosen, task = method_named(method), _task(cohort, settings, listener)
+    if floor := settings.floor():
+        model = fit_to_floor(chosen, task, floor, evaluate=evaluate)
+    else:
+        model = describe(as_model(task, chosen.fit(task)), task.cohort)
+        if evaluate:
+            model = replace(model, evaluation=self_evaluation(method, chosen, task))
+    if isinstance(model.classifier, Blend) and not model.classifier.weights.any():
+        listener.warn(
+            "The findings predict the diagnosis no better than chance could explain, so the model "
+            "gives every patient the base rates. Check the label, or add patients."
+        )
+    for warning in model.evaluation["warnings"] if model.evaluation else ():
+        listener.on_warning(warning)
+    record = {
+        "method": method,
+        "seed": task.seed,
+        "error_prices": [target.error_price for target in task.targets],
+        "max_tests": task.max_tests,
+        "max_nodes": task.max_nodes,
+        "min_sensitivity": settings.min_sensitivity,
+        "min_specificity": settings.min_specificity,
+        "max_mean_cost": settings.max_mean_cost,
+        "options": dict(settings.options),
+        "patients": len(task.cohort),
+        "ineligible": len(cohort) - len(task.cohort),
+        "data_file": data_file,
+        "data_hash": data_hash(cohort),
+        "trained_at": datetime.now(UTC).isoformat(timespec="seconds"),
+        "workup_version": version("workup"),
+        "warnings": listener.warnings,
+    }
+    return _with_default(replace(model, training=record), settings)
+
+
+def compare(
+    cohort: Cohort, settings: Settings, listener: Listener, methods: Sequence[str]
+) -> list[dict[str, Any]]:
+    """Cross-validated figures, one row per method and error price."""
+    settings.check_methods(methods, to_serve=False)
+    task, floor = _task(cohort, settings, listener), settings.floor()
+    rows = []
+    for name in dict.fromkeys(methods):
+        listener.progress(f"Cross-validating {name}")
+        method = method_named(name)
+        tried = floored(method, floor) if floor else method
+        held = cross_validate(tried, task)
+        by_site = sites_left_out(tried, task)
+        for warning in by_site["warnings"]:
+            listener.warn(warning)
+        at_new_sites = {figures["error_price"]: figures for figures in by_site["sites_left_out"]}
+        for row in evaluation_rows(name, task.cohort, held):
+            if at_new_sites:
+                row["sites_left_out"] = at_new_sites.get(row["error_price"])
+            row |= {"full_cost": cohort.rules.full_cost, "upper_bound": method.upper_bound}
+            if settings.max_mean_cost is not None:
+                row["within_max_mean_cost"] = row["mean_cost"] <= settings.max_mean_cost
+            rows.append(row)
+    return rows
+
+
+def _task(cohort: Cohort, settings: Settings, listener: Listener) -> Task:
+    catalogue = cohort.catalogue
+    if len(catalogue.tests) > MAX_TESTS:
+        raise SettingsError(
+            f"The catalogue has {len(catalogue.tests)} tests, and the limit is {MAX_TESTS}. "
+            "Findings that come from one procedure belong in one test."
+        )
+    losses = loss_matrix(catalogue)
+    return Task(
+        _eligible(cohort, listener),
+        [Target(price, losses) for price in _prices(catalogue, settings)],
+        seed=int(settings.seed),
+        max_tests=None if settings.max_tests is None else int(settings.max_tests),
+        max_nodes=None if settings.max_nodes is None else int(settings.max_nodes),
+        options=settings.options,
+        runner=Runner(settings.jobs, settings.scheduler),
+        progress=listener.progress,
+    )
+
+
+def _prices(catalogue: Catalogue, settings: Settings) -> list[float]:
+    usual = ladder if settings.max_mean_cost is None else dense_ladder
+    prices = {*(settings.error_prices or usual(catalogue)), settings.default_error_price}
+    return sorted(float(price) for price in prices if price is not None)
+
+
+def _eligible(cohort: Cohort, listener: Listener) -> Cohort:
+    eligible = cohort.rules.eligible(cohort.values, cohort.bounds)
+    if not eligible.all():
+        listener.warn(
+            f"{(~eligible).sum()} of {len(cohort)} patients are ineligible, since they fail the "
+            "catalogue's 'eligibility' or lack its findings, and were left out."
+        )
+        cohort = cohort.take(eligible)
+    patients = len(cohort if cohort.patients is None else np.unique(cohort.patients))
+    if patients < MIN_PATIENTS:
+        raise CohortError(
+            f"{patients} eligible patients are too few: training needs at least {MIN_PATIENTS}, "
+            "and a useful pathway some hundreds."
+        )
+    labels = cohort.catalogue.labels
+    if not (counts := np.bincount(cohort.labels, minlength=len(labels))).all():
+        raise CohortError(
+            f"No eligible patient has the diagnosis '{labels[counts.argmin()]}'. "
+            "Remove its rows, or widen the catalogue's 'eligibility'."
+        )
+    if np.isnan(cohort.values).all():
+        raise CohortError("Every finding is empty for every patient, so nothing can be learnt.")
+    return cohort
+
+
+def _with_default(model: Model, settings: Settings) -> Model:
+    if settings.max_mean_cost is not None:
+        return within_mean_cost(model, settings.max_mean_cost)
+    price = settings.default_error_price or default_among(model.error_prices, model.catalogue)
+    if price not in model.error_prices:
+        met = ", ".join(f"{price:.12g}" for price in model.error_prices)
+        raise SettingsError(
+            f"No pathway meets the floor at --default-error-price {price:.12g}. These do: {met}."
+        )
+    return replace(model, default_error_price=float(price))
