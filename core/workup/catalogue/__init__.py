@@ -1,5 +1,20 @@
 """The catalogue: tests, prices, findings, units and clinical rules, and reading it from a file."""
 
+from workup.catalogue.codebook import Codebook, Measured
+from workup.catalogue.coded_values import (
+    FHIR_STATUSES,
+    HL7_STATUSES,
+    LOINC,
+    SNOMED,
+    Absent,
+    CodedValue,
+    Coding,
+    Quantity,
+    ResultStatus,
+    SentValue,
+    Term,
+    Unusable,
+)
 from workup.catalogue.files import catalogue_data, load_catalogue, parse_catalogue
 from workup.catalogue.findings import (
     BOUND_CODES,

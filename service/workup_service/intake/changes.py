@@ -2,8 +2,8 @@
 
 from datetime import UTC, datetime, tzinfo
 
+from workup.catalogue import Codebook
 from workup.model import Model
-from workup_service.intake.codebook import Codebook
 from workup_service.intake.intake import Held, Intake, take_in
 from workup_service.intake.ledger import Ledger
 from workup_service.intake.message import Message, Subject

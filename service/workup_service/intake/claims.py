@@ -5,30 +5,26 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from workup.catalogue import too_old, unit_key
-from workup_service.intake.codebook import Codebook
-from workup_service.intake.ledger import Ledger, Version
-from workup_service.intake.message import (
-    AWAITED,
+from workup.catalogue import (
     Absent,
-    Amount,
-    Message,
-    Part,
-    Person,
-    Report,
-    Skipped,
-    Status,
-    Subject,
+    Codebook,
+    CodedValue,
+    Quantity,
+    ResultStatus,
+    SentValue,
     Unusable,
-    Value,
+    too_old,
+    unit_key,
 )
+from workup_service.intake.ledger import Ledger, Version
+from workup_service.intake.message import AWAITED, Message, Person, ReportedResult, Skipped, Subject
 from workup_service.intake.times import completed_age
 
 PATIENT_KEY = "Patient"
 
 # A date with no zone can be most of a day ahead of this server.
 _CLOCK_SLACK = timedelta(days=1)
-_WITHOUT_VALUE: tuple[Status, ...] = ("pending", "unobtainable", "cancelled", "retracted")
+_WITHOUT_VALUE: tuple[ResultStatus, ...] = ("pending", "unobtainable", "cancelled", "retracted")
 
 
 @dataclass(frozen=True)
@@ -55,7 +51,7 @@ def claims(
         elif not patient.same_as(item.subject):
             why = Unusable("other_patient", "It is about another patient than this session's.")
             yield Skipped.because(item.source, why)
-            if isinstance(item, Report):
+            if isinstance(item, ReportedResult):
                 yield from _moved_away(item, ledger)
         elif isinstance(item, Person):
             yield from _from_person(item, message, codebook, now)
@@ -73,26 +69,26 @@ def _from_person(
         why = Unusable("unknown_code", "The catalogue takes no finding from a patient's details.")
         yield Skipped.because(person.source, why)
     for name, finding in wanted.items():
-        value: Value = person.sex
+        value: SentValue = person.sex
         if finding.from_patient == "birth_date":
             value = _age(person, finding.measured_unit or "", now)
         try:
-            filled = _fill(version, name, Part(person.source, (), value), codebook)
+            filled = _fill(version, name, CodedValue(person.source, (), value), codebook)
             yield Claim(person.source, name, PATIENT_KEY, True, filled)
         except Unusable as why:
             yield Skipped.because(person.source, why, name)
 
 
-def _age(person: Person, unit: str, now: datetime) -> Amount | Unusable:
+def _age(person: Person, unit: str, now: datetime) -> Quantity | Unusable:
     if isinstance(person.birth_date, Unusable):
         return person.birth_date
     if person.birth_date > now.date():
         return Unusable("in_the_future", "The birth date is in the future.")
-    return Amount(completed_age(person.birth_date, now.date(), unit_key(unit)), unit)
+    return Quantity(completed_age(person.birth_date, now.date(), unit_key(unit)), unit)
 
 
 def _from_report(
-    report: Report, message: Message, ledger: Ledger, codebook: Codebook, now: datetime
+    report: ReportedResult, message: Message, ledger: Ledger, codebook: Codebook, now: datetime
 ) -> Iterator[Claim | Skipped]:
     version = Version(
         status=report.status,
@@ -102,7 +98,7 @@ def _from_report(
         sent_at=message.sent_at,
         order=report.order,
     )
-    found: dict[str, list[Part]] = {}
+    found: dict[str, list[CodedValue]] = {}
     for part in report.parts:
         try:
             for name in _findings(part, report, codebook):
@@ -115,7 +111,7 @@ def _from_report(
 
 
 def _withdrawals(
-    report: Report, version: Version, given: set[str], ledger: Ledger
+    report: ReportedResult, version: Version, given: set[str], ledger: Ledger
 ) -> Iterator[Claim]:
     """What the resource or order gave before, and no longer gives."""
     if report.key and report.key_is_unique:
@@ -131,7 +127,7 @@ def _withdrawals(
                 yield Claim(report.source, name, key, False, cancelled)
 
 
-def _moved_away(report: Report, ledger: Ledger) -> Iterator[Claim]:
+def _moved_away(report: ReportedResult, ledger: Ledger) -> Iterator[Claim]:
     """A resource that was filed under this patient, and whose later version is not."""
     if report.key_is_unique and report.revised_at:
         version = Version(status="retracted", revised_at=report.revised_at)
@@ -140,7 +136,7 @@ def _moved_away(report: Report, ledger: Ledger) -> Iterator[Claim]:
                 yield Claim(report.source, name, key, True, version)
 
 
-def _findings(part: Part, report: Report, codebook: Codebook) -> list[str]:
+def _findings(part: CodedValue, report: ReportedResult, codebook: Codebook) -> list[str]:
     is_panel = len(report.parts) > 1 and part is report.parts[0]
     if is_panel and (part.value is None or isinstance(part.value, Absent)):
         return []
@@ -159,14 +155,19 @@ def _findings(part: Part, report: Report, codebook: Codebook) -> list[str]:
     return names
 
 
-def _one_part(parts: list[Part]) -> Part:
+def _one_part(parts: list[CodedValue]) -> CodedValue:
     if all(part.value == parts[0].value for part in parts):
         return parts[0]
     return replace(parts[0], value=Unusable("ambiguous_code", "It gives this finding twice."))
 
 
 def _claim(
-    report: Report, name: str, part: Part, version: Version, codebook: Codebook, now: datetime
+    report: ReportedResult,
+    name: str,
+    part: CodedValue,
+    version: Version,
+    codebook: Codebook,
+    now: datetime,
 ) -> Claim:
     value, status, fault = part.value, report.status, None
     if isinstance(value, Absent) and status in ("preliminary", "final"):
@@ -202,7 +203,7 @@ def _check_time(version: Version, name: str, codebook: Codebook, now: datetime) 
         raise Unusable("in_the_future", "Its time is in the future.")
 
 
-def _fill(version: Version, name: str, part: Part, codebook: Codebook) -> Version:
+def _fill(version: Version, name: str, part: CodedValue, codebook: Codebook) -> Version:
     measured = codebook.measure(name, part)
     if measured.reading is None:
         raise Unusable("no_value", "The catalogue reads its value as not measured.")

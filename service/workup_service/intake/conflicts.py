@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from workup.catalogue import Catalogue, read_quantity
+from workup.catalogue import Catalogue, Unusable, read_quantity
 from workup_service.intake.claims import PATIENT_KEY, Claim
-from workup_service.intake.message import Skipped, Unusable
+from workup_service.intake.message import Skipped
 
 _DISAGREE = Unusable("ambiguous_code", "The message gives other answers for the same time.")
 

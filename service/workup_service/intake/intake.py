@@ -6,14 +6,21 @@ from datetime import datetime
 
 from pydantic import BaseModel, Field
 
-from workup.catalogue import Comparator, Reading, read_quantity, too_old
+from workup.catalogue import (
+    Codebook,
+    Comparator,
+    Reading,
+    ResultStatus,
+    Unusable,
+    read_quantity,
+    too_old,
+)
 from workup_service.intake.claims import PATIENT_KEY, Claim, claims
-from workup_service.intake.codebook import Codebook
 from workup_service.intake.conflicts import reconciled
 from workup_service.intake.ledger import Ledger, Version
-from workup_service.intake.message import AWAITED, Message, Skipped, Status, Subject, Unusable
+from workup_service.intake.message import AWAITED, Message, Skipped, Subject
 
-_VALUELESS: dict[Status, Unusable] = {
+_VALUELESS: dict[ResultStatus, Unusable] = {
     "pending": Unusable("pending", "The result is still to come."),
     "preliminary": Unusable("preliminary", "It is not verified, so the final result is awaited."),
     "unobtainable": Unusable("not_obtained", "The sender could not obtain a value."),

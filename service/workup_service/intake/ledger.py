@@ -10,11 +10,10 @@ from typing import Self
 
 from pydantic import BaseModel
 
-from workup.catalogue import Comparator
-from workup_service.intake.message import Status, Unusable
+from workup.catalogue import Comparator, ResultStatus, Unusable
 
 # How far a result has come. A version that has come less far is older, whenever it arrives.
-_PROGRESS: dict[Status, int] = {
+_PROGRESS: dict[ResultStatus, int] = {
     "pending": 0,
     "preliminary": 1,
     "verified": 2,
@@ -30,7 +29,7 @@ _LONGEST_SERIES = 200
 class Version(BaseModel):
     """One version of one result for one finding. The value is as it was sent."""
 
-    status: Status
+    status: ResultStatus
     value: int | float | str | bool | None = None
     unit: str | None = None
     comparator: Comparator | None = None

@@ -3,28 +3,16 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, datetime
-from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from workup.catalogue import CodedValue, Coding, ResultStatus, Term, Unusable
 from workup.errors import WorkupError
 
-LOINC = "http://loinc.org"
-SNOMED = "http://snomed.info/sct"
 UCUM = "http://unitsofmeasure.org"
 GENDER = "http://hl7.org/fhir/administrative-gender"
 
-Status = Literal[
-    "pending",
-    "preliminary",
-    "verified",  # the preliminary value, sent earlier, is now final
-    "final",
-    "unobtainable",
-    "cancelled",
-    "corrected",
-    "retracted",
-]
-AWAITED: tuple[Status, ...] = ("pending", "preliminary")
+AWAITED: tuple[ResultStatus, ...] = ("pending", "preliminary")
 
 
 class MessageError(WorkupError):
@@ -33,20 +21,6 @@ class MessageError(WorkupError):
     def __init__(self, message: str, code: str = "invalid_message") -> None:
         super().__init__(message)
         self.code = code
-
-
-class Unusable(WorkupError):
-    """One item of a message is skipped, and the rest still count."""
-
-    def __init__(self, code: str, message: str) -> None:
-        super().__init__(message)
-        self.code = code
-
-
-@dataclass(frozen=True)
-class Coding:
-    system: str
-    code: str
 
 
 @dataclass(frozen=True)
@@ -70,50 +44,13 @@ class Subject:
 
 
 @dataclass(frozen=True)
-class Amount:
-    number: object
-    unit: str | None = None
-    comparator: str | None = None
-
-
-@dataclass(frozen=True)
-class Term:
-    """A coded answer, or free text, which may be a number with its unit."""
-
-    codings: tuple[Coding, ...] = ()
-    texts: tuple[str, ...] = ()
-    unit: str | None = None
-
-
-@dataclass(frozen=True)
-class Absent:
-    """The sender says that there is no value, and whether one is still to come."""
-
-    for_now: bool = False
-
-
-Value = Amount | Term | bool | Absent | Unusable | None
-
-
-@dataclass(frozen=True)
-class Part:
-    """One coded value: an OBX, an Observation or one of its components."""
-
-    source: str
-    codings: tuple[Coding, ...]
-    value: Value = None
-    # Beyond what the instrument can measure, so that the number is only a bound.
-    off_scale: str | None = None
-
-
-@dataclass(frozen=True)
-class Report:
+class ReportedResult:
     """One version of one result."""
 
     source: str
     subject: Subject
-    status: Status
-    parts: tuple[Part, ...]
+    status: ResultStatus
+    parts: tuple[CodedValue, ...]
     # What its corrections and its retraction will share with it.
     key: str | None = None
     # The key names this result alone, as a FHIR id does and an HL7 order number does not.
@@ -151,7 +88,7 @@ class Skipped(BaseModel):
 
 @dataclass(frozen=True)
 class Message:
-    items: tuple[Report | Person | Skipped, ...]
+    items: tuple[ReportedResult | Person | Skipped, ...]
     id: str = ""
     sent_at: datetime | None = None
 
@@ -163,6 +100,11 @@ class Message:
 def off_scale(flags: Iterable[str | None]) -> str | None:
     """HL7 table 0078 and FHIR's interpretations share these two codes."""
     return next((flag for flag in flags if flag in ("<", ">")), None)
+
+
+def is_uri(system: str) -> bool:
+    """Any other system is an HL7 v2 name, which has no place in FHIR."""
+    return ":" in system and len(system.split()) == 1
 
 
 def _systems(identifiers: frozenset[tuple[str, str]]) -> set[str]:

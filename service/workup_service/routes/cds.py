@@ -7,6 +7,7 @@ from typing import Annotated, Any, get_args
 from fastapi import APIRouter, Depends, Query, Response
 from pydantic import BaseModel, Field
 
+from workup.catalogue import Codebook
 from workup.model import Model
 from workup_service.callers import CLINICAL, READER
 from workup_service.formats import cds
@@ -25,7 +26,7 @@ from workup_service.formats.cds import (
     gather,
     templates,
 )
-from workup_service.intake import Codebook, zone_of
+from workup_service.intake import zone_of
 from workup_service.routes.models import named_model
 from workup_service.storage import Transaction
 from workup_service.web import Access, Auditor, Call, GuardedRoute, Reply, json_reply

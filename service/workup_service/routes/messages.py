@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Response
 
+from workup.catalogue import Codebook
 from workup_service.formats.fhir import advice_bundle, read_fhir
 from workup_service.formats.hl7 import (
     Segment,
@@ -18,7 +19,6 @@ from workup_service.formats.hl7 import (
     verdict_on,
 )
 from workup_service.intake import (
-    Codebook,
     Intake,
     Message,
     MessageError,
@@ -81,7 +81,7 @@ class Receipt(SessionView):
 async def receive_fhir(
     call: Clinical, id: str, resource: Annotated[dict[str, Any], Body(examples=[_OBSERVATION])]
 ) -> Response:
-    """Report a FHIR R4 Observation, Patient or Bundle."""
+    """ReportedResult a FHIR R4 Observation, Patient or Bundle."""
     try:
         message = await asyncio.to_thread(read_fhir, resource, zone_of(call.settings))
     except MessageError as error:
@@ -116,13 +116,13 @@ async def read_fhir_advice(call: Reader, id: str) -> Response:
 
 @router.post("/sessions/{id}/hl7", **_HL7_ROUTE)
 async def receive_hl7(call: Clinical, id: str) -> Response:
-    """Report an HL7 v2 ORU^R01 to this session."""
+    """ReportedResult an HL7 v2 ORU^R01 to this session."""
     return await _receive_hl7(call, id)
 
 
 @router.post("/hl7", **_HL7_ROUTE)
 async def route_hl7(call: Clinical) -> Response:
-    """Report an HL7 v2 ORU^R01 to every unclosed session of its patient."""
+    """ReportedResult an HL7 v2 ORU^R01 to every unclosed session of its patient."""
     return await _receive_hl7(call, None)
 
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import tzinfo
 
+from workup.catalogue import Codebook, Unusable
 from workup.model import Model
 from workup_service.formats import fhir
 from workup_service.formats.cds.cards import Card, advice_card
@@ -20,12 +21,10 @@ from workup_service.formats.fhir import (
     subject_of,
 )
 from workup_service.intake import (
-    Codebook,
     Message,
     MessageError,
     Person,
     Subject,
-    Unusable,
     as_patient,
     as_subject,
     change_for,

@@ -6,10 +6,11 @@ import uuid
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
+from workup.catalogue import Codebook
 from workup.wording import title_of_test
 from workup_service.formats.fhir import Json, service_request, without_blanks
 from workup_service.formats.wording import chances, findings_used, headline, is_under_way, price
-from workup_service.intake import Codebook, Skipped
+from workup_service.intake import Skipped
 from workup_service.sessions import Patient
 from workup_service.web import Recommendation
 

@@ -9,10 +9,11 @@ from urllib.parse import quote
 
 import httpx
 
+from workup.catalogue import Codebook, Unusable
 from workup.errors import WorkupError
 from workup_service.formats import fhir
 from workup_service.formats.fhir import entries_of, parse, read_fhir, resource_type
-from workup_service.intake import Codebook, Message, Unusable, is_uri
+from workup_service.intake import Message, is_uri
 from workup_service.problems import Problem
 
 _PATIENT_ID = "{{context.patientId}}"

@@ -9,39 +9,32 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from workup.catalogue import (
+    FHIR_STATUSES,
+    Absent,
+    CodedValue,
+    Coding,
+    Quantity,
+    SentValue,
+    Term,
+    Unusable,
+)
 from workup_service.formats.fhir import shapes as fhir
 from workup_service.intake import (
     FHIR_TIME,
     GENDER,
     UCUM,
-    Absent,
-    Amount,
-    Coding,
     Message,
     MessageError,
-    Part,
     Person,
-    Report,
+    ReportedResult,
     Skipped,
-    Status,
     Subject,
-    Term,
-    Unusable,
-    Value,
     off_scale,
     read_birth_date,
     read_time,
 )
 
-_STATUSES: dict[str, Status] = {
-    "registered": "pending",
-    "preliminary": "preliminary",
-    "final": "final",
-    "amended": "corrected",
-    "corrected": "corrected",
-    "cancelled": "cancelled",
-    "entered-in-error": "retracted",
-}
 _PATIENT_URL = re.compile(r"(?:https?://\S+/)?Patient/([^/?#\s]+)(?:/_history/[^/]+)?")
 FHIR_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
 
@@ -57,12 +50,12 @@ def read_fhir(data: object, zone: tzinfo) -> Message:
     except Unusable as why:
         raise MessageError(str(why)) from None
     patients, groups = _patients(entries), _groups(entries)
-    items: list[Report | Person | Skipped] = []
+    items: list[ReportedResult | Person | Skipped] = []
     for place, entry in enumerate(entries):
         source = _source(entry.resource, place)
         try:
             item = _item(entry, source, patients, zone)
-            if isinstance(item, Report):
+            if isinstance(item, ReportedResult):
                 above = (*groups.get(source, ()), *groups.get(entry.full_url or source, ()))
                 item = replace(item, within=item.within + above)
             items.append(item)
@@ -164,7 +157,7 @@ def _identifiers(listed: list[fhir.Identifier]) -> frozenset[tuple[str, str]]:
 
 def _item(
     entry: fhir.Entry, source: str, patients: Mapping[str, Subject], zone: tzinfo
-) -> Report | Person:
+) -> ReportedResult | Person:
     kind = resource_type(entry.resource)
     if kind == "Patient":
         return _person(parse(fhir.Patient, entry.resource), source, zone)
@@ -189,7 +182,7 @@ def _person(patient: fhir.Patient, source: str, zone: tzinfo) -> Person:
 
 def _report(
     observation: fhir.Observation, source: str, patients: Mapping[str, Subject], zone: tzinfo
-) -> Report:
+) -> ReportedResult:
     parts = [_part(source, observation)]
     parts += (
         _part(f"{source}.component[{place}]", component)
@@ -197,10 +190,10 @@ def _report(
     )
     names = [observation.id] if observation.id else _identifiers(observation.identifier)
     key = f"Observation/{min(names)}" if names else None
-    report = Report(
+    report = ReportedResult(
         source,
         subject_of(observation.subject, _contained(observation) or patients),
-        _STATUSES.get(observation.status, "final"),
+        FHIR_STATUSES.get(observation.status, "final"),
         tuple(parts),
         key=key,
         key_is_unique=bool(observation.id),
@@ -226,7 +219,7 @@ def _refuse_doubtful(observation: fhir.Observation) -> None:
     _refuse_modifiers(observation, *observation.component)
     if observation.focus:
         raise Unusable("other_patient", "Its focus says that it is not about the patient.")
-    if observation.status not in _STATUSES:
+    if observation.status not in FHIR_STATUSES:
         raise Unusable("unknown_status", "Its status does not say whether it can be relied on.")
     if observation.effective_timing is not None:
         raise Unusable("invalid_time", "effectiveTiming names no single instant.")
@@ -248,30 +241,30 @@ def _refuse_modifiers(*elements: fhir.Resource | fhir.Component) -> None:
         raise Unusable("modifier_extension", "A modifierExtension may change what it means.")
 
 
-def _part(source: str, element: fhir.Component) -> Part:
+def _part(source: str, element: fhir.Component) -> CodedValue:
     flags = (coding.code for concept in element.interpretation for coding in concept.coding)
-    return Part(source, codings(element.code), _value(element), off_scale(flags))
+    return CodedValue(source, codings(element.code), _value(element), off_scale(flags))
 
 
-def _value(element: fhir.Component) -> Value:
+def _value(element: fhir.Component) -> SentValue:
     if element.data_absent_reason is not None:
         reasons = {coding.code for coding in element.data_absent_reason.coding}
         return Absent(for_now="temp-unknown" in reasons)
-    given: list[Value] = [
+    given: list[SentValue] = [
         Unusable("unsupported_value", "Only a quantity, code, text, integer or boolean is read.")
         for name in element.model_extra or {}
         if name.startswith("value")
     ]
     if quantity := element.value_quantity:
         coded = quantity.code if quantity.system in (None, UCUM) else None
-        given.append(Amount(quantity.value, coded or quantity.unit, quantity.comparator))
+        given.append(Quantity(quantity.value, coded or quantity.unit, quantity.comparator))
     if concept := element.value_codeable_concept:
         texts = (concept.text, *(coding.display for coding in concept.coding))
         given.append(Term(codings(concept), tuple(text for text in texts if text)))
     if element.value_string is not None:
         given.append(Term(texts=(element.value_string,)))
     if element.value_integer is not None:
-        given.append(Amount(element.value_integer))
+        given.append(Quantity(element.value_integer))
     if element.value_boolean is not None:
         given.append(element.value_boolean)
     if len(given) > 1:

@@ -5,47 +5,34 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import tzinfo
 
+from workup.catalogue import (
+    HL7_STATUSES,
+    LOINC,
+    SNOMED,
+    CodedValue,
+    Coding,
+    Quantity,
+    ResultStatus,
+    SentValue,
+    Term,
+    Unusable,
+)
 from workup_service.formats.hl7.segments import Segment
 from workup_service.intake import (
     GENDER,
     HL7_TIME,
-    LOINC,
-    SNOMED,
-    Amount,
-    Coding,
     Message,
     MessageError,
-    Part,
     Person,
-    Report,
-    Status,
+    ReportedResult,
     Subject,
-    Term,
-    Unusable,
-    Value,
     off_scale,
     read_birth_date,
     read_time,
 )
 
-_STATUSES: dict[str, Status] = {
-    "I": "pending",
-    "O": "pending",
-    "P": "preliminary",
-    "R": "preliminary",
-    "S": "preliminary",
-    "U": "verified",
-    "F": "final",
-    "B": "final",
-    "V": "final",
-    "X": "unobtainable",
-    "C": "corrected",
-    "A": "corrected",
-    "D": "retracted",
-    "W": "retracted",
-}
 # OBR-25 speaks for an order that has no OBX.
-_ORDER_STATUSES: dict[str, Status] = {
+_ORDER_STATUSES: dict[str, ResultStatus] = {
     "O": "pending",
     "I": "pending",
     "S": "pending",
@@ -104,7 +91,7 @@ def _check_structure(segments: list[Segment]) -> None:
         raise MessageError("There is no PID segment, so the patient is unknown.", "no_subject")
 
 
-def _items(segments: list[Segment], context: _Context) -> Iterator[Report | Person]:
+def _items(segments: list[Segment], context: _Context) -> Iterator[ReportedResult | Person]:
     counts = {"PID": 0, "ORC": 0, "OBR": 0, "OBX": 0}
     read = [segment for segment in segments if segment.name in counts]
     blank = context
@@ -122,7 +109,7 @@ def _items(segments: list[Segment], context: _Context) -> Iterator[Report | Pers
             context = replace(context, order=segment, placer=placer, filler=filler)
             bare = place + 1 == len(read) or read[place + 1].name != "OBX"
             if bare and (status := _ORDER_STATUSES.get(segment.first(25))):
-                yield _report(Part(source, _codings(segment, 4)), status, context)
+                yield _report(CodedValue(source, _codings(segment, 4)), status, context)
 
 
 def _subject(pid: Segment) -> Subject:
@@ -149,14 +136,14 @@ def _person(pid: Segment, source: str, subject: Subject) -> Person:
     return Person(source, subject, read_birth_date(pid.first(7).strip('"'), HL7_TIME), sex)
 
 
-def _result(obx: Segment, source: str, context: _Context) -> Report:
-    status = _STATUSES.get(obx.first(11).upper())
+def _result(obx: Segment, source: str, context: _Context) -> ReportedResult:
+    status = HL7_STATUSES.get(obx.first(11).upper())
     if obx.raw(5) == _NULL and status in ("final", "corrected"):
         status = "retracted"
     elif context.order.first(25) == "X" and status not in ("retracted", "unobtainable"):
         status = "cancelled"
     flags = (obx.text(each[0]) for each in obx.repetitions(8))
-    part = Part(source, _codings(obx, 3), _value(obx), off_scale(flags))
+    part = CodedValue(source, _codings(obx, 3), _value(obx), off_scale(flags))
     report = _report(part, status or "final", context, obx.first(4), obx.first(14).strip('"'))
     if status is None:
         why = Unusable("unknown_status", "OBX-11 does not say whether it can be relied on.")
@@ -165,10 +152,12 @@ def _result(obx: Segment, source: str, context: _Context) -> Report:
 
 
 def _report(
-    part: Part, status: Status, context: _Context, sub_id: str = "", at: str = ""
-) -> Report:
+    part: CodedValue, status: ResultStatus, context: _Context, sub_id: str = "", at: str = ""
+) -> ReportedResult:
     order = context.order
-    report = Report(part.source, context.subject, status, (part,), within=_codings(order, 4))
+    report = ReportedResult(
+        part.source, context.subject, status, (part,), within=_codings(order, 4)
+    )
     if number := context.filler or context.placer:
         # The placer's number is there from the start. Several tests may share it, and the filler's.
         placed = f"{context.sender}|{context.placer or number}|{order.first(4)}"
@@ -198,7 +187,7 @@ def _unit(obx: Segment) -> str | None:
     return code or text or None
 
 
-def _value(obx: Segment) -> Value:
+def _value(obx: Segment) -> SentValue:
     kind, unit = obx.first(2).upper(), _unit(obx)
     given = [each for each in obx.repetitions(5) if any(each)]
     if not given or obx.raw(5) == _NULL:
@@ -212,5 +201,5 @@ def _value(obx: Segment) -> Value:
     if kind in ("NM", "ST", "TX", "FT") and not any(parts[1:]):
         return Term(texts=(parts[0],), unit=unit)
     if kind == "SN" and not any(parts[2:]):
-        return Amount(parts[1], unit, None if parts[0] in ("", "=") else parts[0])
+        return Quantity(parts[1], unit, None if parts[0] in ("", "=") else parts[0])
     return Unusable("unsupported_value", "OBX-5 is not one number, code or text of OBX-2's type.")

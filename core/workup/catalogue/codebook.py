@@ -7,18 +7,20 @@ from dataclasses import dataclass
 from typing import cast, get_args
 from urllib.parse import quote
 
-from workup.catalogue import (
-    Catalogue,
-    Code,
-    Comparator,
-    Finding,
-    Reading,
-    match_key,
-    read_quantity,
-    unit_key,
+from workup.catalogue.coded_values import (
+    LOINC,
+    SNOMED,
+    CodedValue,
+    Coding,
+    Quantity,
+    Term,
+    Unusable,
 )
+from workup.catalogue.findings import Comparator, Reading
+from workup.catalogue.schema import Catalogue, Code, Finding, match_key
+from workup.catalogue.unit_names import unit_key
+from workup.catalogue.units import read_quantity
 from workup.errors import FindingError
-from workup_service.intake.message import LOINC, SNOMED, Amount, Coding, Part, Term, Unusable
 
 # A comma is never read: 1,234 is a thousand in one country and about one in the next.
 _QUANTITY = re.compile(
@@ -79,12 +81,12 @@ class Codebook:
         }
         return not listed.isdisjoint(map(_standardised, within))
 
-    def measure(self, name: str, part: Part) -> Measured:
+    def measure(self, name: str, part: CodedValue) -> Measured:
         """Raises `Unusable` for a value that the finding cannot take."""
         finding, value = self.catalogue.finding(name), part.value
         if isinstance(value, Unusable):
             raise value
-        if not isinstance(value, Amount | Term | bool):
+        if not isinstance(value, Quantity | Term | bool):
             raise Unusable("no_value", "It holds no value.")
         sent: float | str | bool
         unit = comparator = None
@@ -103,7 +105,7 @@ class Codebook:
             raise Unusable(error.code, str(error)) from None
         return Measured(sent, unit, comparator, reading)
 
-    def _has_only_standard_codes(self, name: str, part: Part) -> bool:
+    def _has_only_standard_codes(self, name: str, part: CodedValue) -> bool:
         ours = (each for each in part.codings if name in self._look_up(self._findings, each))
         systems = {_standardised(each).system for each in ours}
         return bool(systems) and systems <= {LOINC, SNOMED}
@@ -114,11 +116,6 @@ class Codebook:
     @staticmethod
     def _look_up(index: dict[Coding, set[str]], coding: Coding) -> set[str]:
         return index.get(_standardised(coding), set())
-
-
-def is_uri(system: str) -> bool:
-    """Any other system is an HL7 v2 name, which has no place in FHIR."""
-    return ":" in system and len(system.split()) == 1
 
 
 def _standardised(coding: Coding) -> Coding:
@@ -160,7 +157,7 @@ def _choice(finding: Finding, term: Term) -> str | None:
 
 
 def _quantity(
-    finding: Finding, value: Amount | Term
+    finding: Finding, value: Quantity | Term
 ) -> tuple[float, str | None, Comparator | None]:
     amount = _from_text(finding, value) if isinstance(value, Term) else value
     number = amount.number
@@ -179,15 +176,15 @@ def _quantity(
     return number, amount.unit or None, cast(Comparator | None, amount.comparator)
 
 
-def _from_text(finding: Finding, term: Term) -> Amount:
+def _from_text(finding: Finding, term: Term) -> Quantity:
     text = term.texts[0].strip() if len(term.texts) == 1 and not term.codings else ""
     found = _QUANTITY.fullmatch(text)
     if found is None and finding.choices and term.unit is None:
         valid = ", ".join(finding.level_names)
         raise Unusable("unknown_category", f"Its answer is none of: {valid}.")
     if found is None:
-        return Amount(None)
+        return Quantity(None)
     comparator, number, unit = found.groups()
     if unit and term.unit and unit_key(unit) != unit_key(term.unit):
         raise Unusable("unknown_unit", "The text after its number is not its unit.")
-    return Amount(number, term.unit or unit, comparator)
+    return Quantity(number, term.unit or unit, comparator)
