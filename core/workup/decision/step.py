@@ -9,7 +9,7 @@ import numpy as np
 from workup.arrays import TIE, Bools, Floats, Ints, first_best
 from workup.catalogue import Rules
 from workup.model import Model, OperatingPoint
-from workup.predictors import Approaches, Purse, View, approaches
+from workup.predictors import PrerequisiteChains, RemainingBudget, View, prerequisite_chains
 
 StopReason = Literal["not_worth_cost", "budget", "unavailable", "max_tests", "exhausted"]
 STOP_REASONS: tuple[StopReason, ...] = (
@@ -67,8 +67,8 @@ def decide(model: Model, point: OperatingPoint, state: State) -> Decisions:
     if state.settled is not None:
         prices[state.settled] = 0.0
     barred = _barred(rules, state, done)
-    ways = _approaches(model, point, state, done | barred, prices)
-    too_dear = _too_dear(state, prices, ways)
+    chains = _chains(model, point, state, done | barred, prices)
+    too_dear = _too_dear(state, prices, chains)
     lost = (barred if too_dear is None else barred | too_dear) & ~done
     askable = _askable(rules, done, lost, barred)
     scores = model.classifier.encode(state.values)
@@ -85,8 +85,8 @@ def decide(model: Model, point: OperatingPoint, state: State) -> Decisions:
         lost,
         (prices + rules.burden) / point.error_price,
         state.last,
-        ways,
-        _purse(rules, state, prices),
+        chains,
+        _remaining_budget(rules, state, prices),
     )
     choice = point.policy.choose(view)
     decisions = Decisions(
@@ -121,13 +121,13 @@ def _barred(rules: Rules, state: State, done: Bools) -> Bools:
     return barred
 
 
-def _approaches(
+def _chains(
     model: Model, point: OperatingPoint, state: State, passed: Bools, prices: Floats
-) -> Approaches | None:
+) -> PrerequisiteChains | None:
     if not model.rules.has_order:
         return None
     room = _room(model, state)
-    return approaches(model.rules, passed, prices, state.pending, room, point.error_price)
+    return prerequisite_chains(model.rules, passed, prices, state.pending, room, point.error_price)
 
 
 def _room(model: Model, state: State) -> Ints | None:
@@ -137,15 +137,15 @@ def _room(model: Model, state: State) -> Ints | None:
     return room
 
 
-def _purse(rules: Rules, state: State, prices: Floats) -> Purse | None:
+def _remaining_budget(rules: Rules, state: State, prices: Floats) -> RemainingBudget | None:
     if state.budget is None:
         return None
     reserved = prices * (False if state.pending is None else state.pending)
     left = np.maximum(state.budget - reserved.sum(axis=1), 0.0)
-    return Purse(left, prices - reserved, rules.discounts)
+    return RemainingBudget(left, prices - reserved, rules.discounts)
 
 
-def _too_dear(state: State, prices: Floats, ways: Approaches | None) -> Bools | None:
+def _too_dear(state: State, prices: Floats, chains: PrerequisiteChains | None) -> Bools | None:
     """Tests that do not fit the budget, alone or with their prerequisites."""
     if state.budget is None:
         return None
@@ -155,8 +155,8 @@ def _too_dear(state: State, prices: Floats, ways: Approaches | None) -> Bools | 
         spare = left - reserved.sum(axis=1, keepdims=True)
         left = spare + reserved
     too_dear: Bools = prices > np.maximum(left, 0.0) + TIE
-    if ways is not None:
-        too_dear |= ways.unordered > np.maximum(spare, 0.0) + TIE
+    if chains is not None:
+        too_dear |= chains.unordered > np.maximum(spare, 0.0) + TIE
     return too_dear
 
 
@@ -213,11 +213,11 @@ def _blame(
     if not len(rows):
         return rows
     view = decisions.view.take(rows)
-    view.lost, view.purse, view.hypothetical = barred & ~view.done, None, hypothetical
+    view.lost, view.budget, view.hypothetical = barred & ~view.done, None, hypothetical
     view.allowed = _askable(model.rules, view.done, view.lost, barred)
-    if view.approaches is not None:
+    if view.chains is not None:
         prices = decisions.prices[rows]
-        view.approaches = _approaches(model, point, state.take(rows), view.done | barred, prices)
+        view.chains = _chains(model, point, state.take(rows), view.done | barred, prices)
     wanting = point.policy.choose(view).tests(view.allowed) >= 0
     decisions.stop_reason[rows[wanting]] = reason
     decisions.conclusive[rows[wanting]] = False

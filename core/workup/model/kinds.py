@@ -8,11 +8,11 @@ from workup.predictors import (
     Discriminant,
     Encoder,
     Graph,
+    InformationModel,
     Mixture,
     Navigator,
     Network,
     Pathway,
-    Scout,
 )
 from workup.predictors.papers import (
     ImitationPolicy,
@@ -40,7 +40,7 @@ _PARTS: tuple[Any, ...] = (
     Navigator,
     Network,
     Pathway,
-    Scout,
+    InformationModel,
     Tariff,
 )
 

@@ -2,17 +2,25 @@
 
 from workup.predictors.classifier import Blend, Discriminant, Mixture
 from workup.predictors.encoder import Curve, Encoder, curve_views
-from workup.predictors.interfaces import Choice, Classifier, Graph, Outlook, Policy, Purse, View
+from workup.predictors.interfaces import (
+    Choice,
+    Classifier,
+    Graph,
+    Outlook,
+    Policy,
+    RemainingBudget,
+    View,
+)
 from workup.predictors.navigator import (
+    InformationModel,
     Navigator,
-    Scout,
     alone_terms,
     impurity,
+    information_inputs,
     onward_terms,
     rank_tests,
-    scout_inputs,
 )
 from workup.predictors.network import Network
 from workup.predictors.pathway import Pathway
-from workup.predictors.prerequisites import Approaches, approaches
+from workup.predictors.prerequisites import PrerequisiteChains, prerequisite_chains
 from workup.predictors.uncertainty import doubt, doubt_terms

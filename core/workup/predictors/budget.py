@@ -5,42 +5,42 @@ from dataclasses import replace
 import numpy as np
 
 from workup.arrays import TIE, Bools, Floats, Ints
-from workup.predictors.interfaces import Purse, View
+from workup.predictors.interfaces import RemainingBudget, View
 from workup.predictors.navigator import Navigator
 
 _PLAN_LENGTH = 6
 _MARGIN = 1.2  # a plan's worth is rough, so the intended test yields only to a clearly better one
 
 
-def better_buys(
-    navigator: Navigator, view: View, purse: Purse, tests: Ints, rivals: Bools
+def better_first_tests(
+    navigator: Navigator, view: View, budget: RemainingBudget, tests: Ints, rivals: Bools
 ) -> tuple[Ints, Ints, Floats]:
     """Who should not have `tests`, what they should have, and its gain and chance of change.
 
     The challenger is the most informative of `rivals` that could no longer be afforded. It wins
     if a plan that starts with it is worth more than one that starts with the intended test.
     """
-    crowded = rivals & view.allowed & ~purse.after(tests).affords & (tests >= 0)[:, None]
+    crowded = rivals & view.allowed & ~budget.after(tests).affords & (tests >= 0)[:, None]
     crowded[np.arange(len(tests)), tests] = False
-    if view.approaches is not None:
+    if view.chains is not None:
         # A prerequisite's merit lies in what follows it, which the plans do not see.
-        crowded[(view.approaches.leads[tests] & ~(view.done | view.lost)).any(axis=1)] = False
+        crowded[(view.chains.leads[tests] & ~(view.done | view.lost)).any(axis=1)] = False
     if not len(rows := np.flatnonzero(crowded.any(axis=1))):
         return rows, rows, np.zeros((0, 2))
-    view, purse = view.take(rows), purse.take(rows)
+    view, budget = view.take(rows), budget.take(rows)
     information = navigator.information(view)
     rival = np.where(crowded[rows], information, -1).round(9).argmax(axis=1)
     intended, other = (
-        _plan_worth(navigator, view, purse, information, first) for first in (tests[rows], rival)
+        _plan_worth(navigator, view, budget, information, first) for first in (tests[rows], rival)
     )
     only = rival[:, None] == np.arange(crowded.shape[1])
-    _, expected = navigator.propose(replace(view, allowed=only, approaches=None), information)
+    _, expected = navigator.propose(replace(view, allowed=only, chains=None), information)
     wins = (other > _MARGIN * np.maximum(intended, 0)) & (expected[:, 0] > view.prices[only] + TIE)
     return rows[wins], rival[wins], expected[wins]
 
 
 def _plan_worth(
-    navigator: Navigator, view: View, purse: Purse, information: Floats, test: Ints
+    navigator: Navigator, view: View, budget: RemainingBudget, information: Floats, test: Ints
 ) -> Floats:
     """The gain less the price of `test`, then of whatever fits, by information per price."""
     rows, open_ = np.arange(len(test)), view.allowed.copy()
@@ -48,9 +48,9 @@ def _plan_worth(
     steps, fits = [], open_.any(axis=1)
     for _ in range(_PLAN_LENGTH):
         steps.append(np.array([information[rows, test], view.prices[rows, test]]) * fits)
-        purse = purse.after(test)
+        budget = budget.after(test)
         open_[rows, test] = False
-        open_ &= purse.affords
+        open_ &= budget.affords
         test, fits = np.where(open_, merit, -np.inf).argmax(axis=1), open_.any(axis=1)
     learnt, prices = np.stack(steps, axis=2).cumsum(axis=2)
     worth: Floats = (navigator.gains_alone(view, learnt) - prices).max(axis=1)

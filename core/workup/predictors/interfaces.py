@@ -10,7 +10,7 @@ from typing import ClassVar, Protocol, Self
 import numpy as np
 
 from workup.arrays import TIE, Bools, Floats, Ints
-from workup.predictors.prerequisites import Approaches
+from workup.predictors.prerequisites import PrerequisiteChains
 
 
 class Classifier(Protocol):
@@ -24,7 +24,7 @@ class Classifier(Protocol):
 
 
 @dataclass(frozen=True)
-class Purse:
+class RemainingBudget:
     """What is left of each patient's budget, in the catalogue's currency."""
 
     left: Floats  # (n,), with the pending tests set aside
@@ -58,16 +58,16 @@ class View:
     lost: Bools  # (n, T): not done, and cannot be had
     prices: Floats  # (n, T): price and burden, in error prices
     last: Ints  # (n,): the test done most recently, or -1
-    approaches: Approaches | None = None  # only if some test waits for another
-    purse: Purse | None = None  # only under a budget
+    chains: PrerequisiteChains | None = None  # only if some test waits for another
+    budget: RemainingBudget | None = None  # only under a budget
     hypothetical: bool = False  # asks only if a test that a rule bars would have been worthwhile
 
     def take(self, rows: Ints) -> Self:
         return replace(
             self,
             **{f.name: getattr(self, f.name)[rows] for f in fields(self)[2:-3]},
-            approaches=self.approaches and self.approaches.take(rows),
-            purse=self.purse and self.purse.take(rows),
+            chains=self.chains and self.chains.take(rows),
+            budget=self.budget and self.budget.take(rows),
         )
 
 

@@ -15,7 +15,7 @@ _BUNDLES = np.array([1, 2, 4, 8])
 
 
 @dataclass(frozen=True)
-class Scout:
+class InformationModel:
     """Predicts how far each test would move the probabilities. It serves every error price."""
 
     kind: ClassVar[str] = "scout"
@@ -25,7 +25,9 @@ class Scout:
 
     def information(self, filled: Floats, known: Bools, probabilities: Floats) -> Floats:
         """(n, T): the expected fall in Brier score."""
-        logits = self.network.forward(scout_inputs(filled, known, probabilities, self.mask_columns))
+        logits = self.network.forward(
+            information_inputs(filled, known, probabilities, self.mask_columns)
+        )
         fall: Floats = impurity(probabilities) / (1 + np.exp(-np.clip(logits, -30, 30)))
         return fall
 
@@ -34,7 +36,7 @@ class Scout:
 class Navigator:
     kind: ClassVar[str] = "navigator"
 
-    scout: Scout
+    scout: InformationModel
     onward: Floats  # (terms, 2): the gain of going on, and the chance of another diagnosis
     alone: Floats  # (terms,): the gain of one test and no more
 
@@ -47,15 +49,15 @@ class Navigator:
 
         If that test waits for others, the first of them is proposed, for what it leads to.
         """
-        ways, prices, within_reach = view.approaches, view.prices, view.allowed
-        if ways is not None:
-            prices, within_reach = ways.prices, ways.fits & ~(view.done | view.lost)
+        chains, prices, within_reach = view.chains, view.prices, view.allowed
+        if chains is not None:
+            prices, within_reach = chains.prices, chains.fits & ~(view.done | view.lost)
         tests, offers = rank_tests(information, prices, within_reach)
         expected = onward_terms(view.probabilities, view.losses, offers) @ self.onward
-        if ways is None:
+        if chains is None:
             return tests, expected
         rows = np.arange(len(tests))
-        first = ways.first[rows, tests]
+        first = chains.first[rows, tests]
         expected[:, 0] -= prices[rows, tests] - view.prices[rows, first]
         return first, expected
 
@@ -80,7 +82,7 @@ def impurity(probabilities: Floats) -> Floats:
     return np.maximum(1 - purity, 1e-9)
 
 
-def scout_inputs(filled: Floats, known: Bools, probabilities: Floats, mask: Ints) -> Floats:
+def information_inputs(filled: Floats, known: Bools, probabilities: Floats, mask: Ints) -> Floats:
     root = np.sqrt(probabilities)
     parts = [
         filled,

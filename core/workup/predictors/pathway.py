@@ -7,8 +7,8 @@ from typing import ClassVar
 import numpy as np
 
 from workup.arrays import TIE, Bools, Floats, Ints, first_best
-from workup.predictors.budget import better_buys
-from workup.predictors.interfaces import Choice, Graph, Outlook, Purse, View
+from workup.predictors.budget import better_first_tests
+from workup.predictors.interfaces import Choice, Graph, Outlook, RemainingBudget, View
 from workup.predictors.navigator import Navigator
 from workup.predictors.uncertainty import doubt_terms
 
@@ -32,10 +32,10 @@ class Pathway:
 
     def choose(self, view: View) -> Choice:
         if view.hypothetical:
-            return Choice(self._passed_rules(view), np.full(len(view.done), -1))
+            return Choice(self._worth_by_earlier_nodes(view), np.full(len(view.done), -1))
         choice = self._choose(view)
-        if view.purse is not None:
-            rows, tests, expected = self._better_buys(view, view.purse, choice)
+        if view.budget is not None:
+            rows, tests, expected = self._better_first_tests(view, view.budget, choice)
             choice.worth[rows], choice.node[rows] = -np.inf, -1
             choice.worth[rows, tests] = expected[:, 0] - view.prices[rows, tests]
         return choice
@@ -44,14 +44,14 @@ class Pathway:
         information = self.navigator.information(view)
         gain = self.navigator.gains_alone(view, information)[0]
         change = np.full(len(gain), np.nan)
-        if view.purse is not None:
-            _, tests, expected = self._better_buys(view, view.purse, self._choose(view))
+        if view.budget is not None:
+            _, tests, expected = self._better_first_tests(view, view.budget, self._choose(view))
             if len(tests):
                 gain[tests], change[tests] = expected.T
                 return Outlook(gain, change)
         terms = rule_terms(view)
-        (node,), (worth,), (on_pathway,), (adrift,) = self._consult(view, terms)
-        if adrift:
+        (node,), (worth,), (on_pathway,), (off_pathway,) = self._locate(view, terms)
+        if off_pathway:
             tests, expected = self.navigator.propose(view, information)
             gain[tests], change[tests] = expected.T
             return Outlook(gain, change)
@@ -69,19 +69,21 @@ class Pathway:
         return Outlook(gain, change, follows)
 
     def _choose(self, view: View) -> Choice:
-        node, worth, on_pathway, adrift = self._consult(view, rule_terms(view))
-        if adrift.all():
+        node, worth, on_pathway, off_pathway = self._locate(view, rule_terms(view))
+        if off_pathway.all():
             worth = self.navigator.worth(view)
-        elif adrift.any():
-            worth[adrift] = self.navigator.worth(view.take(np.flatnonzero(adrift)))
+        elif off_pathway.any():
+            worth[off_pathway] = self.navigator.worth(view.take(np.flatnonzero(off_pathway)))
         return Choice(worth, np.where(on_pathway, node, -1))
 
-    def _better_buys(self, view: View, purse: Purse, choice: Choice) -> tuple[Ints, Ints, Floats]:
+    def _better_first_tests(
+        self, view: View, budget: RemainingBudget, choice: Choice
+    ) -> tuple[Ints, Ints, Floats]:
         # On the pathway, a budget matters only if it costs the patient one of the tests ahead.
         rivals = self._ahead[choice.node] | (choice.node < 0)[:, None]
-        return better_buys(self.navigator, view, purse, choice.tests(view.allowed), rivals)
+        return better_first_tests(self.navigator, view, budget, choice.tests(view.allowed), rivals)
 
-    def _consult(self, view: View, terms: Floats) -> tuple[Ints, Floats, Bools, Bools]:
+    def _locate(self, view: View, terms: Floats) -> tuple[Ints, Floats, Bools, Bools]:
         """Each patient's nearest node and its rule's (n, T) worth.
 
         Then who is exactly there and can obey the rule, and who is left to the navigator.
@@ -97,12 +99,12 @@ class Pathway:
             if blocked.any():
                 had |= view.lost & blocked[:, None]
                 node, worth, best, wanted = self._nearest_rule(had, terms, view.prices)
-        if view.approaches is not None:
-            futile = wanted & self._in_vain(view, view.approaches.leads[best], node, best)
+        if view.chains is not None:
+            futile = wanted & self._futile(view, view.chains.leads[best], node, best)
             on_pathway, wanted = on_pathway & ~futile, wanted & ~futile
         return node, worth, on_pathway, ~(on_pathway | (wanted & view.allowed[rows, best]))
 
-    def _passed_rules(self, view: View) -> Floats:
+    def _worth_by_earlier_nodes(self, view: View) -> Floats:
         """(n, T): each test's worth today, by the last rule on the patient's way that weighed it.
 
         Those who can have a test leave by that rule, so the later nodes do not weigh it.
@@ -114,13 +116,13 @@ class Pathway:
         worth -= view.prices
         return worth
 
-    def _in_vain(self, view: View, opened: Bools, node: Ints, test: Ints) -> Bools:
+    def _futile(self, view: View, opened: Bools, node: Ints, test: Ints) -> Bools:
         """Whose `test` opens the way to one that is done or lost, and has no other appeal."""
-        in_vain: Bools = (opened & self._ahead[node] & (view.done | view.lost)).sum(axis=1) > 0
-        if len(rows := np.flatnonzero(in_vain)):
+        futile: Bools = (opened & self._ahead[node] & (view.done | view.lost)).sum(axis=1) > 0
+        if len(rows := np.flatnonzero(futile)):
             worth = self.navigator.worth(view.take(rows))
-            in_vain[rows] = worth[np.arange(len(rows)), test[rows]] <= TIE
-        return in_vain
+            futile[rows] = worth[np.arange(len(rows)), test[rows]] <= TIE
+        return futile
 
     @cached_property
     def _ahead(self) -> Bools:

@@ -13,7 +13,7 @@ from workup.catalogue import Rules
 
 
 @dataclass(frozen=True)
-class Approaches:
+class PrerequisiteChains:
     """Per patient and test, the steps still to take: its prerequisites, then the test."""
 
     leads: Bools  # (T, T): [a, b] if b waits for a, directly or not
@@ -27,14 +27,14 @@ class Approaches:
         return replace(self, **{name: getattr(self, name)[rows] for name in names})
 
 
-def approaches(
+def prerequisite_chains(
     rules: Rules,
     passed: Bools,
     prices: Floats,
     pending: Bools | None,
     room: Ints | None,
     error_price: float,
-) -> Approaches:
+) -> PrerequisiteChains:
     """`passed` marks the tests that hold nothing up, and `prices` is in the currency.
 
     `room` is how many more tests each patient may have.
@@ -59,4 +59,4 @@ def approaches(
         if room is not None:
             # With no room at all, the decision step still asks what the policy would have wanted.
             fits[:, test] = (needed & ~rules.free[steps]).sum(axis=1) <= np.maximum(room, 1)
-    return Approaches(rules.leads, first, whole / error_price, unordered, fits)
+    return PrerequisiteChains(rules.leads, first, whole / error_price, unordered, fits)

@@ -7,7 +7,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from workup.model import OperatingPoint
-from workup.predictors import Scout
+from workup.predictors import InformationModel
 from workup_training.fitting import Fitted, Target, Task
 from workup_training.methods.classifier import CrossFit, fit_classifier
 from workup_training.methods.pathway.grow import Grower
@@ -28,7 +28,7 @@ class _Groundwork:
 
     search: Sample
     final: Sample
-    scout: Scout
+    scout: InformationModel
     stages: list[Stage]
     seed: int
     max_nodes: int | None

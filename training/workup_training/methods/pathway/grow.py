@@ -3,7 +3,7 @@
 import numpy as np
 
 from workup.arrays import Floats, Ints
-from workup.predictors import Scout
+from workup.predictors import InformationModel
 from workup_training.fitting import TestSet
 from workup_training.methods.pathway.solve import Solution, Solver
 
@@ -15,7 +15,7 @@ _LONGEST_CHAIN = 24
 
 
 class Grower:
-    def __init__(self, solver: Solver, scout: Scout, rng: np.random.Generator) -> None:
+    def __init__(self, solver: Solver, scout: InformationModel, rng: np.random.Generator) -> None:
         self._solver, self._sample, self._scout, self._rng = solver, solver.sample, scout, rng
         self._sets: set[TestSet] = set()
         self._ranked: dict[tuple[TestSet, int], tuple[Ints, Floats]] = {}

@@ -6,14 +6,14 @@ import numpy as np
 
 from workup.arrays import Bools, Floats, Ints
 from workup.predictors import (
+    InformationModel,
     Navigator,
-    Scout,
     alone_terms,
     doubt,
     impurity,
+    information_inputs,
     onward_terms,
     rank_tests,
-    scout_inputs,
 )
 from workup_training.fitting import Learner, Target, cooling_rate
 from workup_training.methods.classifier import random_masks
@@ -35,7 +35,7 @@ class Stage:
     going: Bools
 
 
-def fit_scout(sample: Sample, rng: np.random.Generator) -> Scout:
+def fit_scout(sample: Sample, rng: np.random.Generator) -> InformationModel:
     """Learn first from random states, then also from those to which the scout itself leads."""
     fit, tests = sample.fit, len(sample.rules.cost)
     states = int(np.clip(8 * len(sample), 1000, 400 * tests))
@@ -51,7 +51,7 @@ def fit_scout(sample: Sample, rng: np.random.Generator) -> Scout:
     learner.weights[-1][:] *= 0.1
     steps = int(np.clip(states // 25, 100, 2000))
     _teach(learner, lessons, steps, len(sample), rng)
-    scout = Scout(learner.network(), fit.layout.mask_columns)
+    scout = InformationModel(learner.network(), fit.layout.mask_columns)
     stages = journeys(sample, scout, states // 12, rng)
     patients = np.concatenate([stage.patients for stage in stages])
     done = np.concatenate([stage.done for stage in stages])
@@ -68,7 +68,7 @@ def fit_scout(sample: Sample, rng: np.random.Generator) -> Scout:
         len(sample),
         rng,
     )
-    return Scout(learner.network(), fit.layout.mask_columns)
+    return InformationModel(learner.network(), fit.layout.mask_columns)
 
 
 def _lessons(
@@ -93,7 +93,11 @@ def _lessons(
     moved = ((fit.probabilities(rows[states], wider) - before[states]) ** 2).sum(axis=1)
     shares[states, tests] = moved / most[states, 0]
     weights[states, tests] = (most / (most + 0.1))[states, 0]
-    return scout_inputs(*fit.shown(rows, done), before, fit.layout.mask_columns), shares, weights
+    return (
+        information_inputs(*fit.shown(rows, done), before, fit.layout.mask_columns),
+        shares,
+        weights,
+    )
 
 
 def _teach(
@@ -114,7 +118,9 @@ def _teach(
         learner.step(cooling_rate(5e-3, step, steps), decay)
 
 
-def journeys(sample: Sample, scout: Scout, count: int, rng: np.random.Generator) -> list[Stage]:
+def journeys(
+    sample: Sample, scout: InformationModel, count: int, rng: np.random.Generator
+) -> list[Stage]:
     """Follow the scout without stopping, with some tests known at the start and some refused."""
     fit, tests = sample.fit, len(sample.rules.cost)
     patients = np.resize(rng.permutation(len(sample)), count)
@@ -135,7 +141,9 @@ def journeys(sample: Sample, scout: Scout, count: int, rng: np.random.Generator)
     return stages
 
 
-def fit_navigator(sample: Sample, scout: Scout, stages: list[Stage], target: Target) -> Navigator:
+def fit_navigator(
+    sample: Sample, scout: InformationModel, stages: list[Stage], target: Target
+) -> Navigator:
     """Optimal stopping on the journeys: regress the gain of going on, stop by it, and repeat."""
     losses, scale = target.losses, np.array([1, 1 / target.error_price])[:, None, None]
     probabilities = np.concatenate([stage.probabilities for stage in stages]).astype(float)
