@@ -14,7 +14,7 @@ from workup_service.problems import Problem, as_problem
 from workup_service.sessions import Session
 from workup_service.settings import Settings
 from workup_service.storage import SESSION_ID, Store, Transaction
-from workup_service.web.gate import Gate, RateLimited
+from workup_service.web.authentication import Gate, RateLimited
 from workup_service.web.replies import Idempotency, Reply, problem_reply
 
 T = TypeVar("T")
