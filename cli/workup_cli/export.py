@@ -40,18 +40,18 @@ def export(
 ) -> None:
     """Write stored sessions as a cohort CSV that train reads. It holds patient data."""
     from workup_service.operations import cohort_rows, only_model
-    from workup_service.storage import Episodes, open_store
+    from workup_service.storage import SessionSelection, open_store
 
     window = _instant(since, "--since"), _instant(until, "--until")
     with _destination(out) as file, open_store(database) as store:
-        episodes = Episodes(tenant, model or only_model(store, tenant), version, *window)
-        rows = cohort_rows(store, episodes, confirmed_only=confirmed_only, warn=warn)
+        selection = SessionSelection(tenant, model or only_model(store, tenant), version, *window)
+        rows = cohort_rows(store, selection, confirmed_only=confirmed_only, warn=warn)
         writer, count = csv.writer(file), 0
         writer.writerow(next(rows))
         for row in rows:
             writer.writerow(row)
             count += 1
-    note(f"Exported {count} sessions of the model '{episodes.model}' and the tenant '{tenant}'.")
+    note(f"Exported {count} sessions of the model '{selection.model}' and the tenant '{tenant}'.")
     if count:
         warn(
             "These patients had only the tests that were chosen for them, so a model trained "

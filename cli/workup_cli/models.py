@@ -38,7 +38,7 @@ def deploy(
     """Verify a model, store it and put it in service. Open sessions keep their version."""
     from workup_service import operations
 
-    model = operations.Verified.read(folder)
+    model = operations.VerifiedModel.read(folder)
     served = folder.resolve().name if name is None else name
     _change(database, served, "activate_model", lambda tx: operations.deploy(tx, served, model))
 

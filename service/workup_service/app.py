@@ -17,11 +17,11 @@ from workup_service.logs import configure_logging
 from workup_service.operations import adopt_key, serve_folders
 from workup_service.problems import Problem, as_problem
 from workup_service.routes import ROUTERS
-from workup_service.settings import Settings, load_settings
+from workup_service.settings import ServiceSettings, load_settings
 from workup_service.storage import Database, Store
 from workup_service.web import (
     DESCRIPTION,
-    Gate,
+    Authenticator,
     RequestLog,
     complete,
     is_loopback,
@@ -29,24 +29,26 @@ from workup_service.web import (
 )
 
 
-def create_app(settings: Settings | None = None) -> FastAPI:
+def create_app(settings: ServiceSettings | None = None) -> FastAPI:
     """The service as an ASGI application. It migrates the database and loads the model folders."""
     settings = settings or load_settings()
     prepare(settings)
     return worker_app(settings)
 
 
-def prepare(settings: Settings) -> None:
+def prepare(settings: ServiceSettings) -> None:
     """What is done once, however many workers follow."""
     configure_logging(settings.log_level)
     store = Store(Database(settings.database, settings.database_timeout))
     try:
-        gate = Gate(settings, store)
+        authenticator = Authenticator(settings, store)
         store.database.migrate()
         if (secret := settings.bootstrap_key) is not None:
             operator = at_terminal(settings.operator_tenant)
             store.run_now(lambda tx: adopt_key(tx, secret.get_secret_value()), operator)
-        if gate.is_open(store.run_now(lambda tx: tx.roster)) and not is_loopback(settings.host):
+        if authenticator.is_open(store.run_now(lambda tx: tx.keys)) and not is_loopback(
+            settings.host
+        ):
             raise SettingsError(
                 f"With no keys, anyone who can reach {settings.host} could read patients' records. "
                 "Make a key first, with the same --database: workup keys create NAME --role admin"
@@ -56,10 +58,10 @@ def prepare(settings: Settings) -> None:
         store.close()
 
 
-def worker_app(settings: Settings) -> FastAPI:
+def worker_app(settings: ServiceSettings) -> FastAPI:
     configure_logging(settings.log_level)
     store = Store(Database(settings.database, settings.database_timeout))
-    served = store.run_now(lambda tx: {name: tx.served(name)[1] for name in tx.roster.serving})
+    served = store.run_now(lambda tx: {name: tx.served(name)[1] for name in tx.in_service.serving})
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -79,7 +81,11 @@ def worker_app(settings: Settings) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False},
         exception_handlers={HTTPException: _refuse, WorkupError: _refuse},
     )
-    app.state.settings, app.state.store, app.state.gate = settings, store, Gate(settings, store)
+    app.state.settings, app.state.store, app.state.authenticator = (
+        settings,
+        store,
+        Authenticator(settings, store),
+    )
     for router in ROUTERS:
         app.include_router(router)
     generated = app.openapi

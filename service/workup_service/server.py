@@ -11,13 +11,13 @@ from workup.errors import SettingsError
 from workup_service import web
 from workup_service.app import prepare, worker_app
 from workup_service.logs import capture_library_logs, log
-from workup_service.settings import Settings
+from workup_service.settings import ServiceSettings
 
 # Workers are new processes, and get their settings through this variable.
 _HANDOVER = "_WORKUP_WORKER_SETTINGS"
 
 
-def serve(settings: Settings) -> None:
+def serve(settings: ServiceSettings) -> None:
     """Serve until interrupted."""
     check_address(settings.host, settings.port)
     prepare(settings)
@@ -43,7 +43,7 @@ def serve(settings: Settings) -> None:
 
 def _worker() -> FastAPI:
     capture_library_logs()
-    app = worker_app(Settings.model_validate_json(os.environ[_HANDOVER]))
+    app = worker_app(ServiceSettings.model_validate_json(os.environ[_HANDOVER]))
     # A full collection would go through every imported object, and stall all requests for 60 ms.
     gc.freeze()
     return app

@@ -45,7 +45,7 @@ class CdsClient(BaseModel, extra="forbid"):
     tenant: str = Field(default=DEFAULT_TENANT, pattern=f"^{TENANT_NAME.pattern}$")
 
 
-class Settings(BaseSettings):
+class ServiceSettings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="WORKUP_", env_ignore_empty=True)
 
     models: Annotated[list[Path], NoDecode, _split(os.pathsep)] = [bundled("models")]
@@ -94,10 +94,12 @@ class Settings(BaseSettings):
         return self
 
 
-def load_settings(**options: Any) -> Settings:
+def load_settings(**options: Any) -> ServiceSettings:
     """The environment's settings, overridden by the options that were given."""
     try:
-        return Settings(**{name: value for name, value in options.items() if value is not None})
+        return ServiceSettings(
+            **{name: value for name, value in options.items() if value is not None}
+        )
     except ValidationError as error:
         fault = error.errors()[0]
         message = fault["msg"].removeprefix("Value error, ")

@@ -12,12 +12,12 @@ from tests.support.service import running, start
 from tests.support.tools import skip_outside_ci
 from workup.bundled_files import bundled
 from workup_service.problems import CODES
-from workup_service.settings import Settings
+from workup_service.settings import ServiceSettings
 
 
 def test_every_setting_is_documented():
     listed = re.findall(r"^\| `WORKUP_(\w+)`", page("configuration.md"), re.MULTILINE)
-    assert sorted(listed) == sorted(name.upper() for name in Settings.model_fields)
+    assert sorted(listed) == sorted(name.upper() for name in ServiceSettings.model_fields)
 
 
 def test_every_refusal_is_documented_with_its_status():

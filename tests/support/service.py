@@ -10,13 +10,13 @@ from workup_cli import main
 from workup_service.app import create_app
 from workup_service.callers import at_terminal
 from workup_service.operations import create_key
-from workup_service.settings import Settings
+from workup_service.settings import ServiceSettings
 
 
 @contextmanager
 def running(models, database_url, **settings):
     """A client of one worker. Two of these on one database behave as two workers."""
-    app = create_app(Settings(models=models, database=database_url, **settings))
+    app = create_app(ServiceSettings(models=models, database=database_url, **settings))
     with TestClient(app, base_url="http://localhost") as client:
         yield client
 

@@ -9,10 +9,10 @@ from workup_service.intake.ledger import Ledger
 from workup_service.intake.message import Message, Subject
 from workup_service.problems import Problem
 from workup_service.sessions import Change, Identifier, Patient, Result, Session, read_result
-from workup_service.settings import Settings
+from workup_service.settings import ServiceSettings
 
 
-def zone_of(settings: Settings) -> tzinfo:
+def zone_of(settings: ServiceSettings) -> tzinfo:
     return settings.time_zone or UTC
 
 

@@ -16,7 +16,7 @@ from workup_service.operations.privacy import (
 )
 from workup_service.operations.registry import (
     Release,
-    Verified,
+    VerifiedModel,
     activate,
     deploy,
     releases,

@@ -11,7 +11,7 @@ from workup.errors import SettingsError
 from workup_service.callers import at_terminal
 from workup_service.operations.registry import releases, require_release
 from workup_service.sessions import Result, Session
-from workup_service.storage import Episodes, Store, Transaction, sessions
+from workup_service.storage import SessionSelection, Store, Transaction, sessions
 
 _PAGE = 500
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r\n]")
@@ -21,7 +21,7 @@ _NEGATIVE = re.compile(r"-[0-9]+(\.[0-9]+)?(e[+-]?[0-9]+)?")
 def only_model(store: Store, tenant: str) -> str:
     """The model to export when none is named."""
     query = select(sessions.c.model).where(sessions.c.tenant == tenant).distinct()
-    names = store.run_now(lambda tx: tx.sql.scalars(query).all() or list(tx.roster.current))
+    names = store.run_now(lambda tx: tx.sql.scalars(query).all() or list(tx.in_service.current))
     if len(names) != 1:
         known = ", ".join(sorted(names)) or "this database has none"
         raise SettingsError(f"Say which --model to export: {known}.")
@@ -29,7 +29,7 @@ def only_model(store: Store, tenant: str) -> str:
 
 
 def cohort_rows(
-    store: Store, episodes: Episodes, *, confirmed_only: bool, warn: Callable[[str], None]
+    store: Store, selection: SessionSelection, *, confirmed_only: bool, warn: Callable[[str], None]
 ) -> Iterator[list[str]]:
     """The header, then one row per session, oldest first. Each session read is audited."""
 
@@ -38,21 +38,21 @@ def cohort_rows(
         return store.run_now(lambda tx: tx.model(version).catalogue)
 
     def read_page(last: Session | None, tx: Transaction) -> list[Session]:
-        page = episodes.following(tx.sql, last, _PAGE)
+        page = selection.following(tx.sql, last, _PAGE)
         tx.touched |= {s.id: s.version for s in page if s.outcome or not confirmed_only}
         if tx.touched or last is None:
-            tx.audit("export_cohort", subject=episodes.model)
+            tx.audit("export_cohort", subject=selection.model)
         return page
 
-    catalogue = catalogue_of(store.run_now(partial(_version_for_columns, episodes)))
+    catalogue = catalogue_of(store.run_now(partial(_version_for_columns, selection)))
     with store.engine.connect() as connection:
-        versions = {version for version, _, _ in episodes.count(connection)}
+        versions = {version for version, _, _ in selection.count(connection)}
     for version in sorted(versions):
         _check_alike(catalogue_of(version), catalogue, version, warn)
     own = (*catalogue.columns, catalogue.label)
     notes = {name: note for name, note in _NOTES.items() if name not in own}
     yield [as_text(name) for name in (*own, *notes)]
-    caller, last = at_terminal(episodes.tenant), None
+    caller, last = at_terminal(selection.tenant), None
     while page := store.run_now(partial(read_page, last), caller):
         last = page[-1]
         for session in page:
@@ -83,11 +83,13 @@ _NOTES: dict[str, Callable[[Session], str]] = {
 }
 
 
-def _version_for_columns(episodes: Episodes, tx: Transaction) -> str:
-    if episodes.version is None:
-        return tx.roster.current.get(episodes.model) or releases(tx, episodes.model)[0].version
-    require_release(tx, episodes.model, episodes.version)
-    return episodes.version
+def _version_for_columns(selection: SessionSelection, tx: Transaction) -> str:
+    if selection.version is None:
+        return (
+            tx.in_service.current.get(selection.model) or releases(tx, selection.model)[0].version
+        )
+    require_release(tx, selection.model, selection.version)
+    return selection.version
 
 
 def _check_alike(old: Catalogue, new: Catalogue, version: str, warn: Callable[[str], None]) -> None:

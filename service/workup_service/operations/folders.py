@@ -10,7 +10,7 @@ from workup.model import FILES
 from workup_service.callers import at_terminal
 from workup_service.logs import log
 from workup_service.operations.registry import (
-    Verified,
+    VerifiedModel,
     deploy,
     is_withdrawn,
     store_version,
@@ -33,11 +33,11 @@ def model_folders(roots: Sequence[Path]) -> dict[str, Path]:
 def serve_folders(store: Store, roots: Sequence[Path]) -> None:
     """Only a folder that has changed acts, so a restart undoes no rollback or withdrawal."""
     folders = model_folders(roots)
-    good: dict[str, Verified] = {}
+    good: dict[str, VerifiedModel] = {}
     damaged: dict[str, ModelFileError] = {}
     for name, folder in folders.items():
         try:
-            good[name] = Verified.read(folder)
+            good[name] = VerifiedModel.read(folder)
         except ModelFileError as error:
             damaged[name] = error
     if not store.run_now(lambda tx: _reconcile(tx, good, set(folders)), at_terminal()):
@@ -51,7 +51,7 @@ def serve_folders(store: Store, roots: Sequence[Path]) -> None:
         log.warning("no_model_folders", advice="Serving the models stored in the database.")
 
 
-def _reconcile(tx: Transaction, good: dict[str, Verified], present: set[str]) -> bool:
+def _reconcile(tx: Transaction, good: dict[str, VerifiedModel], present: set[str]) -> bool:
     """Returns whether there is anything to serve."""
     announce_change(tx.sql)
     known = {row.name: row for row in tx.sql.execute(select(model_names))}

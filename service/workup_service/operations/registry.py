@@ -32,7 +32,7 @@ class Release(BaseModel):
 
 
 @dataclass(frozen=True)
-class Verified:
+class VerifiedModel:
     """The files of a model that loads and gives an answer at each of its error prices."""
 
     version: str
@@ -51,7 +51,7 @@ class Verified:
         return cls(model.version, files)
 
 
-def deploy(tx: Transaction, name: str, model: Verified, *, from_folder: bool = False) -> None:
+def deploy(tx: Transaction, name: str, model: VerifiedModel, *, from_folder: bool = False) -> None:
     """Store a model and put it in service."""
     if not (0 < len(name) <= 255 and name.isprintable()) or "/" in name or name[0] == ".":
         raise Problem("invalid_request", f"{name[:100]!a} cannot be a model's name.")
@@ -115,7 +115,7 @@ def releases(tx: Transaction, name: str | None = None) -> list[Release]:
     return found
 
 
-def store_version(tx: Transaction, model: Verified) -> None:
+def store_version(tx: Transaction, model: VerifiedModel) -> None:
     announce_change(tx.sql)
     files, this = model.files, model_versions.c.version == model.version
     content = {

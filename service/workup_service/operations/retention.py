@@ -9,7 +9,7 @@ from workup.errors import SettingsError
 from workup_service.callers import Caller
 from workup_service.operations.privacy import PATIENT_LOGS, erase_sessions, held_keys, is_held
 from workup_service.sessions import Session
-from workup_service.settings import Settings
+from workup_service.settings import ServiceSettings
 from workup_service.storage import (
     Store,
     Transaction,
@@ -33,7 +33,7 @@ class Purged:
     expired_rows: int
 
 
-def purge(store: Store, settings: Settings, caller: Caller) -> Purged:
+def purge(store: Store, settings: ServiceSettings, caller: Caller) -> Purged:
     idle_since = _days_ago(settings.close_after_days)
     closed = close_withdrawn(store, caller) + sweep(
         store,
@@ -56,7 +56,7 @@ def purge(store: Store, settings: Settings, caller: Caller) -> Purged:
     return Purged(closed, erased, rows)
 
 
-def preview(store: Store, settings: Settings) -> Purged:
+def preview(store: Store, settings: ServiceSettings) -> Purged:
     """What `purge` would find now."""
     with store.engine.connect() as connection:
 
@@ -97,7 +97,7 @@ def _erase(tx: Transaction, session: Session, cutoff: datetime) -> bool:
     return due
 
 
-def _expired_rows(settings: Settings) -> list[tuple[Table, ColumnElement[bool]]]:
+def _expired_rows(settings: ServiceSettings) -> list[tuple[Table, ColumnElement[bool]]]:
     expired = [
         (replies, replies.c.at < _days_ago(settings.idempotency_hours / 24)),
         (jwt_ids, jwt_ids.c.expires_at < datetime.now(UTC)),

@@ -26,7 +26,7 @@ class Verification:
 
 
 def verify(store: Store) -> Verification:
-    report, roster = Verification(), store.run_now(lambda tx: tx.roster)
+    report, in_service = Verification(), store.run_now(lambda tx: tx.in_service)
     # One statement sees a session and its events at the same moment.
     query = (
         select(sessions.c.id, sessions.c.version, sessions.c.state, events.c.document)
@@ -39,7 +39,7 @@ def verify(store: Store) -> Verification:
             for (session_id, version, state), group in groupby(rows, lambda row: row[:3]):
                 report.sessions += 1
                 try:
-                    model = store.models.get(connection, roster, version)
+                    model = store.models.get(connection, in_service, version)
                     history = [load_event(row.document) for row in group if row.document]
                     report.recommendations += sum(event.answer is not None for event in history)
                     faults = list(_differences(model, load_session(state), history))

@@ -47,7 +47,7 @@ class AuditPage(BaseModel):
     next_cursor: str | None
 
 
-@router.get("/audit")
+@router.get("/audit", name="read_audit")
 async def read_audit(call: Auditor, wanted: Annotated[AuditFilter, Query()]) -> AuditPage:
     """Who read or changed what in the caller's tenant, newest first. Refusals are included."""
     return await call.read(lambda connection: _page(connection, call.caller.tenant, wanted))

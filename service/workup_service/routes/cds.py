@@ -50,25 +50,27 @@ class FeedbackReceipt(BaseModel):
     unknown: int = Field(description="Entries that name no card of this service. They are dropped.")
 
 
-@router.get(PREFIX, response_model=Discovery)
+@router.get(PREFIX, name="discover_cds_services", response_model=Discovery)
 async def discover_cds_services(call: Visitor) -> Response:
     """One service for each model, under each hook."""
 
     def work(tx: Transaction) -> Reply:
-        served = [_service(name, tx.model(version)) for name, version in tx.roster.serving.items()]
+        served = [
+            _service(name, tx.model(version)) for name, version in tx.in_service.serving.items()
+        ]
         services = [service | {"hook": hook} for service in served for hook in get_args(Hook)]
         return json_reply(Discovery(services=services))
 
     return await call.run(work)
 
 
-@router.post(PREFIX + "/{name}", response_model=Cards)
+@router.post(PREFIX + "/{name}", name="call_cds_service", response_model=Cards)
 async def call_cds_service(call: Client, name: str, body: HookCall) -> Response:
     """A card for a patient with an unclosed session, or with one of the model's tests in draft."""
     question = Question(name, body, zone_of(call.settings))
 
     def look_up(tx: Transaction) -> Codebook | None:
-        call.gate.confirm(call.caller, tx.roster)
+        call.authenticator.confirm(call.caller, tx.keys)
         return question.codebook_if_concerned(tx, named_model(tx, name))
 
     codebook = await call.store.run(look_up, caller=call.caller)
@@ -87,7 +89,9 @@ async def call_cds_service(call: Client, name: str, body: HookCall) -> Response:
     return await call.run(work)
 
 
-@router.post(PREFIX + "/{name}/feedback", response_model=FeedbackReceipt)
+@router.post(
+    PREFIX + "/{name}/feedback", name="record_cds_feedback", response_model=FeedbackReceipt
+)
 async def record_cds_feedback(call: Client, name: str, body: FeedbackList) -> Response:
     """What the clinician did with each card."""
 
@@ -99,13 +103,13 @@ async def record_cds_feedback(call: Client, name: str, body: FeedbackList) -> Re
     return await call.run(work)
 
 
-@router.get("/cds-log/calls", response_model=cds.CallPage)
+@router.get("/cds-log/calls", name="list_cds_calls", response_model=cds.CallPage)
 async def list_cds_calls(call: Auditor, query: Annotated[cds.LogQuery, Query()]) -> cds.CallPage:
     """Every call with its cards, oldest first."""
     return await call.read(lambda sql: cds.call_page(sql, call.caller.tenant, query))
 
 
-@router.get("/cds-log/feedback", response_model=cds.FeedbackPage)
+@router.get("/cds-log/feedback", name="list_cds_feedback", response_model=cds.FeedbackPage)
 async def list_cds_feedback(
     call: Auditor, query: Annotated[cds.LogQuery, Query()]
 ) -> cds.FeedbackPage:

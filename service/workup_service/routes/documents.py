@@ -43,7 +43,7 @@ class Edition(BaseModel):
     error_price: float | None = Field(default=None, description="By default the model's own.")
 
 
-@router.get("/models/{name}/report", response_class=HTMLResponse)
+@router.get("/models/{name}/report", name="read_report", response_class=HTMLResponse)
 async def read_report(call: Reader, name: str, edition: Annotated[Edition, Query()]) -> Response:
     """The report and model card, as one self-contained page."""
     model = await _model(call, name, edition)
@@ -51,7 +51,7 @@ async def read_report(call: Reader, name: str, edition: Annotated[Edition, Query
     return await _audited(call, Reply(page.encode(), 200, "text/html", _HEADERS))
 
 
-@router.get("/models/{name}/flowchart", response_class=SvgResponse)
+@router.get("/models/{name}/flowchart", name="read_flowchart", response_class=SvgResponse)
 async def read_flowchart(call: Reader, name: str, edition: Annotated[Edition, Query()]) -> Response:
     """The pathway. Each box is `<g class="node" data-node="N">`, where N is an answer's `node`."""
     model = await _model(call, name, edition)

@@ -34,7 +34,7 @@ async def ready(request: Request) -> Health:
     return Health(status="ready")
 
 
-@router.get("/whoami", response_model=Identity)
+@router.get("/whoami", name="read_identity", response_model=Identity)
 async def read_identity(call: Reader) -> Response:
     """Who the service takes the caller to be."""
     caller = call.caller

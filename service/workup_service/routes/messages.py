@@ -77,7 +77,7 @@ class Receipt(SessionView):
     skipped: list[Skipped]
 
 
-@router.post("/sessions/{id}/fhir", response_model=Receipt)
+@router.post("/sessions/{id}/fhir", name="receive_fhir", response_model=Receipt)
 async def receive_fhir(
     call: Clinical, id: str, resource: Annotated[dict[str, Any], Body(examples=[_OBSERVATION])]
 ) -> Response:
@@ -99,6 +99,7 @@ async def receive_fhir(
 
 @router.get(
     "/sessions/{id}/fhir",
+    name="read_fhir_advice",
     response_class=Response,
     responses={200: {"content": {_FHIR: {"schema": {"type": "object"}}}}},
 )
@@ -114,13 +115,13 @@ async def read_fhir_advice(call: Reader, id: str) -> Response:
     return await call.run(work)
 
 
-@router.post("/sessions/{id}/hl7", **_HL7_ROUTE)
+@router.post("/sessions/{id}/hl7", name="receive_hl7", **_HL7_ROUTE)
 async def receive_hl7(call: Clinical, id: str) -> Response:
     """ReportedResult an HL7 v2 ORU^R01 to this session."""
     return await _receive_hl7(call, id)
 
 
-@router.post("/hl7", **_HL7_ROUTE)
+@router.post("/hl7", name="route_hl7", **_HL7_ROUTE)
 async def route_hl7(call: Clinical) -> Response:
     """ReportedResult an HL7 v2 ORU^R01 to every unclosed session of its patient."""
     return await _receive_hl7(call, None)

@@ -61,19 +61,19 @@ class Withdrawal(Body):
     reason: Note
 
 
-@router.get("/models", response_model=ModelList)
+@router.get("/models", name="list_models", response_model=ModelList)
 async def list_models(call: Reader) -> Response:
     """The models with which a session can begin."""
 
     def work(tx: Transaction) -> Reply:
-        served = tx.roster.serving.items()
+        served = tx.in_service.serving.items()
         summaries = [_summary(tx, name, tx.model(version)) for name, version in served]
         return json_reply(ModelList(models=summaries))
 
     return await call.run(work)
 
 
-@router.get("/models/{name}", response_model=ModelDetail)
+@router.get("/models/{name}", name="read_model", response_model=ModelDetail)
 async def read_model(call: Reader, name: str, version: str | None = None) -> Response:
     """The catalogue, error prices, evaluation and pathways: of the current version, by default."""
 
@@ -97,13 +97,13 @@ async def read_model(call: Reader, name: str, version: str | None = None) -> Res
     return await call.run(work)
 
 
-@router.get("/models/{name}/versions", response_model=Releases)
+@router.get("/models/{name}/versions", name="list_versions", response_model=Releases)
 async def list_versions(call: Reader, name: str) -> Response:
     """Every version that this name has had, the most recently deployed first."""
     return await call.run(lambda tx: json_reply(Releases(versions=operations.releases(tx, name))))
 
 
-@router.post("/models/{name}/activate", response_model=Releases)
+@router.post("/models/{name}/activate", name="activate_model", response_model=Releases)
 async def activate_model(call: Admin, name: str, body: Activation | None = None) -> Response:
     """Put a version in service for new sessions. Open sessions keep theirs."""
     _require_operator(call)
@@ -113,20 +113,20 @@ async def activate_model(call: Admin, name: str, body: Activation | None = None)
     if name not in folders:
         hint = suggestion(name, folders)
         raise Problem("model_not_found", f"There is no model folder '{name[:100]}'. {hint}")
-    model = await asyncio.to_thread(operations.Verified.read, folders[name])
+    model = await asyncio.to_thread(operations.VerifiedModel.read, folders[name])
     return await _changed(
         call, name, lambda tx: operations.deploy(tx, name, model, from_folder=True)
     )
 
 
-@router.post("/models/{name}/rollback", response_model=Releases)
+@router.post("/models/{name}/rollback", name="roll_back_model", response_model=Releases)
 async def roll_back_model(call: Admin, name: str, body: Body | None = None) -> Response:
     """Return to the version that was in service before."""
     _require_operator(call)
     return await _changed(call, name, lambda tx: operations.roll_back(tx, name))
 
 
-@router.post("/models/{name}/withdraw", response_model=Releases)
+@router.post("/models/{name}/withdraw", name="withdraw_model", response_model=Releases)
 async def withdraw_model(call: Admin, name: str, body: Withdrawal) -> Response:
     """Stop a harmful version's advice for good, and close its open sessions."""
     _require_operator(call)
@@ -140,7 +140,7 @@ async def withdraw_model(call: Admin, name: str, body: Withdrawal) -> Response:
 
 def named_model(tx: Transaction, name: str, version: str | None = None) -> Model:
     """The current version of a name, even if withdrawn, or any version that it has had."""
-    current = tx.roster.current
+    current = tx.in_service.current
     if version is not None:
         operations.require_release(tx, name, version)
     elif name not in current:
@@ -159,7 +159,7 @@ def _summary(tx: Transaction, name: str, model: Model) -> ModelSummary:
         currency=model.catalogue.currency,
         error_prices=model.error_prices,
         default_error_price=model.default_error_price,
-        withdrawn=model.version in tx.roster.withdrawn,
+        withdrawn=model.version in tx.in_service.withdrawn,
     )
 
 

@@ -13,7 +13,7 @@ from workup_service.field_types import Name
 from workup_service.monitoring import Drift, Figures, drift, figures
 from workup_service.routes.models import named_model
 from workup_service.sessions import Session
-from workup_service.storage import Episodes, QueryTime
+from workup_service.storage import QueryTime, SessionSelection
 from workup_service.web import GuardedRoute, Reader
 
 router = APIRouter(route_class=GuardedRoute, tags=["Models"])
@@ -53,24 +53,28 @@ class Monitoring(Figures):
     drift: Drift
 
 
-@router.get("/models/{name}/monitoring")
+@router.get("/models/{name}/monitoring", name="monitor_model")
 async def monitor_model(call: Reader, name: str, window: Annotated[Window, Query()]) -> Monitoring:
     """Volume, spend, uptake, accuracy and drift in this tenant, without cancelled sessions."""
     model = await call.store.run(lambda tx: named_model(tx, name, window.version))
     call.subject = name
-    episodes = Episodes(call.caller.tenant, name, model.version, window.since, window.until)
-    return await call.read(lambda connection: _report(connection, model, episodes, window.limit))
+    selection = SessionSelection(
+        call.caller.tenant, name, model.version, window.since, window.until
+    )
+    return await call.read(lambda connection: _report(connection, model, selection, window.limit))
 
 
-def _report(connection: Connection, model: Model, episodes: Episodes, limit: int) -> Monitoring:
-    sessions = episodes.latest(connection, limit)
+def _report(
+    connection: Connection, model: Model, selection: SessionSelection, limit: int
+) -> Monitoring:
+    sessions = selection.latest(connection, limit)
     by_version, by_status = Counter[str](), Counter[str]()
-    for version, status, count in replace(episodes, version=None).count(connection):
+    for version, status, count in replace(selection, version=None).count(connection):
         by_version[version] += count
         if version == model.version:
             by_status[status] += count
     return Monitoring(
-        model=episodes.model,
+        model=selection.model,
         version=model.version,
         volume=Volume(
             sessions=by_status.total(),

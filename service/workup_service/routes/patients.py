@@ -63,7 +63,7 @@ class Hold(BaseModel):
     sessions: list[str]
 
 
-@router.post("/patients/export", response_model=PatientExport)
+@router.post("/patients/export", name="export_patient", response_model=PatientExport)
 async def export_patient(call: Admin, body: NamedPatient) -> Response:
     """Everything that is stored about a patient."""
 
@@ -83,7 +83,7 @@ async def export_patient(call: Admin, body: NamedPatient) -> Response:
     return await call.run(work)
 
 
-@router.post("/patients/erase", response_model=Erasure)
+@router.post("/patients/erase", name="erase_patient", response_model=Erasure)
 async def erase_patient(call: Admin, body: NamedPatient) -> Response:
     """Erase a patient's sessions, events, stored replies and logs. The audit trail stays."""
 
@@ -95,7 +95,7 @@ async def erase_patient(call: Admin, body: NamedPatient) -> Response:
     return await _erasing(call, work)
 
 
-@router.delete("/sessions/{id}", response_model=Erasure)
+@router.delete("/sessions/{id}", name="erase_session", response_model=Erasure)
 async def erase_session(call: Admin, id: str) -> Response:
     """Erase one session, such as one that names no patient."""
 
@@ -107,7 +107,7 @@ async def erase_session(call: Admin, id: str) -> Response:
     return await _erasing(call, work)
 
 
-@router.post("/patients/hold", response_model=Hold)
+@router.post("/patients/hold", name="place_hold", response_model=Hold)
 async def place_hold(call: Admin, body: NamedPatient) -> Response:
     """Keep a patient's records, future ones too, from erasure and from `workup purge`."""
 
@@ -118,7 +118,7 @@ async def place_hold(call: Admin, body: NamedPatient) -> Response:
     return await call.run(work)
 
 
-@router.post("/patients/release", response_model=Hold)
+@router.post("/patients/release", name="lift_hold", response_model=Hold)
 async def lift_hold(call: Admin, body: NamedPatient) -> Response:
     """Lift the holds that were placed on this reference and these identifiers."""
 

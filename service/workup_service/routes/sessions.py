@@ -43,7 +43,7 @@ class History(BaseModel):
     events: list[EventView]
 
 
-@router.post("/sessions", status_code=201, response_model=SessionView)
+@router.post("/sessions", name="create_session", status_code=201, response_model=SessionView)
 async def create_session(call: Clinical, body: NewSession | None = None) -> Response:
     """Begin a work-up. Results given here are free."""
     return await call.run(
@@ -51,7 +51,7 @@ async def create_session(call: Clinical, body: NewSession | None = None) -> Resp
     )
 
 
-@router.post("/sessions/{id}/observe", response_model=SessionView)
+@router.post("/sessions/{id}/observe", name="observe", response_model=SessionView)
 async def observe(call: Clinical, id: str, body: Observation) -> Response:
     """Report results, corrections, and tests that are ordered or cannot be had."""
 
@@ -63,19 +63,19 @@ async def observe(call: Clinical, id: str, body: Observation) -> Response:
     return await call.run(work)
 
 
-@router.get("/sessions/{id}", response_model=SessionView)
+@router.get("/sessions/{id}", name="read_session", response_model=SessionView)
 async def read_session(call: Reader, id: str) -> Response:
     """The session as it stands."""
     return await call.run(lambda tx: session_reply(call.session(tx, id), tx))
 
 
-@router.get("/sessions/{id}/events", response_model=History)
+@router.get("/sessions/{id}/events", name="read_events", response_model=History)
 async def read_events(call: Reader, id: str) -> Response:
     """Everything that was reported and advised, oldest first."""
     return await call.run(lambda tx: json_reply(History(events=history(tx, tx.session(id).id))))
 
 
-@router.get("/sessions", response_model=SessionPage)
+@router.get("/sessions", name="list_sessions", response_model=SessionPage)
 async def list_sessions(call: Reader, wanted: Annotated[SessionFilter, Query()]) -> Response:
     """A page of sessions, newest first."""
 
@@ -87,7 +87,7 @@ async def list_sessions(call: Reader, wanted: Annotated[SessionFilter, Query()])
     return await call.run(work)
 
 
-@router.post("/sessions/{id}/outcome", response_model=SessionView)
+@router.post("/sessions/{id}/outcome", name="record_outcome", response_model=SessionView)
 async def record_outcome(call: Clinical, id: str, body: Outcome) -> Response:
     """Close the session with the confirmed diagnosis. Post again to amend it."""
 
@@ -99,7 +99,7 @@ async def record_outcome(call: Clinical, id: str, body: Outcome) -> Response:
     return await call.run(work)
 
 
-@router.post("/sessions/{id}/cancel", response_model=SessionView)
+@router.post("/sessions/{id}/cancel", name="cancel_session", response_model=SessionView)
 async def cancel_session(call: Clinical, id: str, body: Cancellation) -> Response:
     """Close the session with no outcome, and keep it out of exports and monitoring."""
 
@@ -110,7 +110,7 @@ async def cancel_session(call: Clinical, id: str, body: Cancellation) -> Respons
     return await call.run(work)
 
 
-@router.post("/recommend", response_model=Recommendation)
+@router.post("/recommend", name="recommend", response_model=Recommendation)
 async def recommend(call: Clinical, body: Question | None = None) -> Response:
     """The same answer with no session. Nothing about the patient is stored."""
 

@@ -1,9 +1,9 @@
 """The database. All SQL is here."""
 
 from workup_service.storage.database import Database
-from workup_service.storage.episodes import Episodes
+from workup_service.storage.episodes import SessionSelection
 from workup_service.storage.listing import QueryTime, SessionFilter, find_sessions
-from workup_service.storage.models_in_service import Roster, announce_change, stored_model
+from workup_service.storage.models_in_service import KeysInService, announce_change, stored_model
 from workup_service.storage.store import Store, open_store
 from workup_service.storage.sweeps import batches, close_if_open, close_withdrawn, sweep
 from workup_service.storage.tables import (

@@ -13,7 +13,7 @@ _COLUMNS = sessions.c
 
 
 @dataclass(frozen=True)
-class Episodes:
+class SessionSelection:
     """One tenant's sessions on one model, by the time they began. Cancelled ones never count."""
 
     tenant: str

@@ -12,27 +12,30 @@ from workup.errors import suggestion
 from workup.model import FILES, Model, model_from_files
 from workup_service.callers import Caller
 from workup_service.problems import Problem
-from workup_service.storage.tables import api_keys, model_names, model_versions, roster_token
+from workup_service.storage.tables import api_keys, change_token, model_names, model_versions
 
-_TOKEN = select(roster_token.c.token)
+_TOKEN = select(change_token.c.token)
 _MODELS_KEPT = 32
 
 
 @dataclass(frozen=True)
-class Roster:
-    token: str = ""
-    # Live keys, by their hash.
+class KeysInService:
+    # The callers of the keys that are not revoked, by the key's hash.
     callers: dict[str, Caller] = field(default_factory=dict)
     # Revoked keys count, so that revoking the last one does not open the service.
-    has_keys: bool = True
+    any_made: bool = True
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        return frozenset(caller.name for caller in self.callers.values())
+
+
+@dataclass(frozen=True)
+class ModelsInService:
     # The current version of each name, even if withdrawn.
     current: dict[str, str] = field(default_factory=dict)
     checksums: dict[str, str] = field(default_factory=dict)
     withdrawn: frozenset[str] = frozenset()
-
-    @cached_property
-    def key_names(self) -> frozenset[str]:
-        return frozenset(caller.name for caller in self.callers.values())
 
     @property
     def serving(self) -> dict[str, str]:
@@ -56,32 +59,37 @@ class Roster:
         return name, self.current[name]
 
 
-def refreshed(connection: Connection, roster: Roster) -> Roster:
+@dataclass(frozen=True)
+class InService:
+    """The keys and models as they stood when the database's change token was `token`."""
+
+    token: str = ""
+    keys: KeysInService = field(default_factory=KeysInService)
+    models: ModelsInService = field(default_factory=ModelsInService)
+
+
+def refreshed(connection: Connection, known: InService) -> InService:
     token = connection.execute(_TOKEN).scalar_one()
-    if token == roster.token:
-        return roster
+    if token == known.token:
+        return known
     keys = connection.execute(select(api_keys)).all()
     names = connection.execute(select(model_names).order_by(model_names.c.name)).all()
     columns = model_versions.c
     stored = connection.execute(select(columns.version, columns.checksum, columns.withdrawn_at))
     versions = stored.all()
-    return Roster(
-        token,
-        callers={
-            key.digest: Caller(key.tenant, f"key:{key.id}", key.role)
-            for key in keys
-            if key.revoked_at is None
-        },
-        has_keys=bool(keys),
+    live = [key for key in keys if key.revoked_at is None]
+    callers = {key.digest: Caller(key.tenant, f"key:{key.id}", key.role) for key in live}
+    models = ModelsInService(
         current={row.name: row.version for row in names if not row.retired},
         checksums={row.version: row.checksum for row in versions},
         withdrawn=frozenset(row.version for row in versions if row.withdrawn_at is not None),
     )
+    return InService(token, KeysInService(callers, any_made=bool(keys)), models)
 
 
 def announce_change(connection: Connection) -> None:
     """Call before changing keys or models. It also makes such changes take turns."""
-    connection.execute(update(roster_token).values(token=secrets.token_hex(8)))
+    connection.execute(update(change_token).values(token=secrets.token_hex(8)))
 
 
 class ModelCache:
@@ -91,8 +99,8 @@ class ModelCache:
         self._models: OrderedDict[tuple[str, str | None], Model] = OrderedDict()
         self._lock = threading.Lock()
 
-    def get(self, connection: Connection, roster: Roster, version: str) -> Model:
-        key = (version, roster.checksums.get(version))
+    def get(self, connection: Connection, models: ModelsInService, version: str) -> Model:
+        key = (version, models.checksums.get(version))
         with self._lock:
             if key not in self._models:
                 self._models[key] = stored_model(connection, version)

@@ -22,7 +22,7 @@ from workup_service.logs import describe, log
 from workup_service.problems import Problem, unavailable
 from workup_service.settings import load_settings
 from workup_service.storage.database import Database
-from workup_service.storage.models_in_service import ModelCache, Roster
+from workup_service.storage.models_in_service import InService, ModelCache
 from workup_service.storage.transaction import Batch, Transaction
 
 T = TypeVar("T")
@@ -51,7 +51,7 @@ class Store:
         self.engine = database.engine
         self.models = ModelCache()
         # As of this worker's latest transaction.
-        self.roster = Roster()
+        self.in_service = InService()
         self._waiting: list[Job] = []
         self._wake = threading.Condition()
         self._thread: threading.Thread | None = None
@@ -172,8 +172,8 @@ class Store:
         session_ids = {job.session_id for job in jobs if job.session_id}
         reply_keys = [job.reply_key for job in jobs if job.reply_key]
         with self.database.writing() as connection:
-            batch = Batch(connection, self.models, self.roster, session_ids, reply_keys)
-            self.roster = batch.roster
+            batch = Batch(connection, self.models, self.in_service, session_ids, reply_keys)
+            self.in_service = batch.in_service
             outcomes = [_isolated(batch, job) for job in jobs]
             batch.flush()
         return outcomes

@@ -52,7 +52,7 @@ def sweep(
 
 def close_withdrawn(store: Store, caller: Caller) -> int:
     """Close the open sessions of withdrawn versions, so that those who poll for changes hear."""
-    withdrawn = store.run_now(lambda tx: tx.roster.withdrawn)
+    withdrawn = store.run_now(lambda tx: tx.in_service.withdrawn)
     if not withdrawn:
         return 0
     return sweep(

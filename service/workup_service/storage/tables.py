@@ -170,7 +170,7 @@ deployments = Table(
 )
 
 # One row. Its token changes with every change to keys or models, and workers watch it.
-roster_token = Table("roster_token", metadata, Column("token", Text, primary_key=True))
+change_token = Table("roster_token", metadata, Column("token", Text, primary_key=True))
 
 cds_calls = Table(
     "cds_calls",

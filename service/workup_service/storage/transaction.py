@@ -8,13 +8,22 @@ from datetime import UTC, datetime
 from typing import Any
 
 from pydantic import TypeAdapter
-from sqlalchemy import Connection, Executable, NestedTransaction, Row, Table, bindparam, select
+from sqlalchemy import (
+    Connection,
+    Executable,
+    NestedTransaction,
+    Result,
+    Row,
+    Table,
+    bindparam,
+    select,
+)
 
 from workup.model import Model
 from workup_service.callers import Caller
 from workup_service.problems import Problem
 from workup_service.sessions import Change, Event, Patient, Session, Step, observe
-from workup_service.storage.models_in_service import ModelCache, Roster, refreshed
+from workup_service.storage.models_in_service import InService, ModelCache, refreshed
 from workup_service.storage.tables import (
     audit,
     events,
@@ -57,7 +66,7 @@ class Batch:
         self,
         connection: Connection,
         models: ModelCache,
-        roster: Roster,
+        in_service: InService,
         session_ids: Collection[str] = (),
         reply_keys: Collection[str] = (),
     ) -> None:
@@ -69,7 +78,7 @@ class Batch:
         self._states = self._lock(session_ids)
         found = connection.execute(_FIND_REPLIES, {"keys": list(reply_keys)}) if reply_keys else ()
         self.replies: dict[str, Row[Any]] = {row.key: row for row in found}
-        self.roster = refreshed(connection, roster)
+        self.in_service = refreshed(connection, in_service)
 
     def session(self, session_id: str) -> Session | None:
         if session_id not in self.sessions:
@@ -105,7 +114,7 @@ class Transaction:
         self.caller = caller
         self.request_id = request_id
         self.now = datetime.now(UTC)
-        self.roster = batch.roster
+        self.in_service, self.keys = batch.in_service.models, batch.in_service.keys
         self.stored_replies = batch.replies
         # For the audit trail: sessions read or changed, with their model versions.
         self.touched: dict[str, str | None] = {}
@@ -127,11 +136,15 @@ class Transaction:
         batch.forget()
         return batch.connection
 
+    def read(self, query: Executable) -> Result[Any]:
+        """Run a query that changes nothing. It need not see this unit of work's own writes."""
+        return self.sql.execute(query)
+
     def model(self, version: str) -> Model:
-        return self._batch.models.get(self._batch.connection, self.roster, version)
+        return self._batch.models.get(self._batch.connection, self.in_service, version)
 
     def served(self, name: str | None) -> tuple[str, Model]:
-        name, self.touched_model = self.roster.resolve(name)
+        name, self.touched_model = self.in_service.resolve(name)
         return name, self.model(self.touched_model)
 
     def session(self, session_id: str) -> Session:
@@ -161,13 +174,13 @@ class Transaction:
         found = [
             session
             for session in self.lock(self.sql.scalars(query).all())
-            if session.closing is None and session.version not in self.roster.withdrawn
+            if session.closing is None and session.version not in self.in_service.withdrawn
         ]
         self.touched |= {session.id: session.version for session in found}
         return sorted(found, key=lambda session: session.created_at)
 
     def apply(self, session: Session, change: Change) -> Session:
-        if session.version in self.roster.withdrawn:
+        if session.version in self.in_service.withdrawn:
             raise Problem(
                 "model_withdrawn",
                 "This session's model was withdrawn. Start a new session with its observations.",

@@ -1,7 +1,7 @@
 """What every route needs of HTTP: callers, limits, request bodies and replies."""
 
+from workup_service.web.authentication import Authenticator, is_loopback
 from workup_service.web.call import Call, Work, etag
-from workup_service.web.authentication import Gate, is_loopback
 from workup_service.web.metrics import CountRequests, Metrics, router, shared_between
 from workup_service.web.middleware import RequestLog
 from workup_service.web.openapi import DESCRIPTION, complete

@@ -11,8 +11,8 @@ from starlette.requests import Request
 from workup_service.callers import LOCAL, Caller
 from workup_service.operations import digest
 from workup_service.problems import Problem
-from workup_service.settings import Settings
-from workup_service.storage import Roster, Store
+from workup_service.settings import ServiceSettings
+from workup_service.storage import KeysInService, Store
 from workup_service.web.tokens import TokenVerifier
 
 _FORWARDING = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
@@ -52,41 +52,41 @@ class RateLimited(Problem):
         self.first_this_second = first_this_second
 
 
-class Gate:
-    def __init__(self, settings: Settings, store: Store) -> None:
+class Authenticator:
+    def __init__(self, settings: ServiceSettings, store: Store) -> None:
         self._store = store
         self._tokens = TokenVerifier(settings, settings.jwt_jwks) if settings.jwt_jwks else None
         burst = settings.rate_burst or max(1.0, 2 * settings.rate_limit)
         self.callers = RateLimit(settings.rate_limit, burst)
         self.strangers = RateLimit(_STRANGER_RATE, _STRANGER_BURST)
 
-    def is_open(self, roster: Roster) -> bool:
-        return self._tokens is None and not roster.has_keys
+    def is_open(self, keys: KeysInService) -> bool:
+        return self._tokens is None and not keys.any_made
 
     async def authenticate(self, request: Request, origins: Collection[str] = ()) -> Caller:
-        """Judged by this worker's roster. `confirm` checks again inside the transaction."""
+        """Judged by this worker's copy of the keys. `confirm` checks against the database."""
         credential = _credential(request)
         if credential is not None:
-            if caller := self._store.roster.callers.get(digest(credential)):
+            if caller := self._store.in_service.keys.callers.get(digest(credential)):
                 return caller
             if self._tokens is not None and credential.count(".") == 2:
                 if caller := await self._tokens.caller(credential):
                     return caller
                 raise unauthenticated()
-            # The key may be newer than the roster, which any transaction refreshes.
+            # The key may be newer than that copy, which any transaction refreshes.
             await self._store.run(lambda tx: None)
-            if caller := self._store.roster.callers.get(digest(credential)):
+            if caller := self._store.in_service.keys.callers.get(digest(credential)):
                 return caller
-        if not self.is_open(self._store.roster):
+        if not self.is_open(self._store.in_service.keys):
             raise unauthenticated()
         _require_local(request, origins)
         return LOCAL
 
-    def confirm(self, caller: Caller, roster: Roster) -> None:
+    def confirm(self, caller: Caller, keys: KeysInService) -> None:
         """A revocation, or a first key, takes effect in every worker with its commit."""
-        if caller is LOCAL and not self.is_open(roster):
+        if caller is LOCAL and not self.is_open(keys):
             raise unauthenticated()
-        if caller.name.startswith("key:") and caller.name not in roster.key_names:
+        if caller.name.startswith("key:") and caller.name not in keys.names:
             raise unauthenticated()
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from starlette.requests import ClientDisconnect, Request
 
 from workup_service.problems import Problem
-from workup_service.settings import Settings
+from workup_service.settings import ServiceSettings
 
 _UNREAD = object()
 
@@ -22,7 +22,7 @@ class LimitedRequest(Request):
 
     async def json(self) -> Any:
         if self._document is _UNREAD:
-            settings: Settings = self.app.state.settings
+            settings: ServiceSettings = self.app.state.settings
             self._document = parse_json(await self.body(), settings.max_depth)
         return self._document
 

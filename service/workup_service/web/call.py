@@ -12,9 +12,9 @@ from workup.errors import WorkupError
 from workup_service.callers import ANONYMOUS, Caller
 from workup_service.problems import Problem, as_problem
 from workup_service.sessions import Session
-from workup_service.settings import Settings
+from workup_service.settings import ServiceSettings
 from workup_service.storage import SESSION_ID, Store, Transaction
-from workup_service.web.authentication import Gate, RateLimited
+from workup_service.web.authentication import Authenticator, RateLimited
 from workup_service.web.replies import Idempotency, Reply, problem_reply
 
 T = TypeVar("T")
@@ -27,9 +27,9 @@ class Call:
         state = request.app.state
         self.request = request
         self.action = action
-        self.settings: Settings = state.settings
+        self.settings: ServiceSettings = state.settings
         self.store: Store = state.store
-        self.gate: Gate = state.gate
+        self.authenticator: Authenticator = state.authenticator
         self.request_id: str = request.scope["request_id"]
         self.caller: Caller = ANONYMOUS
         # What was acted on besides sessions, such as a model's name. Never patient data.
@@ -65,7 +65,7 @@ class Call:
             return reply
 
         def audited(tx: Transaction) -> Reply:
-            self.gate.confirm(self.caller, tx.roster)
+            self.authenticator.confirm(self.caller, tx.keys)
             try:
                 reply = carry_out(tx)
             except Problem as problem:
@@ -81,7 +81,7 @@ class Call:
         """A slow read, audited first."""
 
         def audited(tx: Transaction) -> None:
-            self.gate.confirm(self.caller, tx.roster)
+            self.authenticator.confirm(self.caller, tx.keys)
             self._audit(tx, 200, None)
 
         await self._submit(audited)
@@ -107,7 +107,7 @@ class Call:
         def audited(tx: Transaction) -> Problem:
             final = problem
             try:
-                self.gate.confirm(self.caller, tx.roster)
+                self.authenticator.confirm(self.caller, tx.keys)
             except Problem as revoked:
                 final = revoked
             self._audit(tx, final.status, final.code)
@@ -117,7 +117,9 @@ class Call:
         if caller is ANONYMOUS:
             caller = replace(caller, tenant=self.settings.operator_tenant)
             try:
-                self.gate.strangers.take(self.request.client.host if self.request.client else "")
+                self.authenticator.strangers.take(
+                    self.request.client.host if self.request.client else ""
+                )
             except RateLimited as limited:
                 problem = limited
         repeated = isinstance(problem, RateLimited) and not problem.first_this_second

@@ -84,7 +84,7 @@ class Idempotency:
             return None
         if row.session_id is not None:
             tx.touched[row.session_id] = row.version
-        if row.version in tx.roster.withdrawn and _holds_advice(row.status, row.media_type):
+        if row.version in tx.in_service.withdrawn and _holds_advice(row.status, row.media_type):
             raise Problem(
                 "model_withdrawn",
                 "This request was carried out, but its reply holds advice from a model that has "
@@ -100,7 +100,7 @@ class Idempotency:
             "fingerprint": self.fingerprint,
             "at": tx.now,
             "session_id": session_id,
-            "version": None if version in tx.roster.withdrawn else version,
+            "version": None if version in tx.in_service.withdrawn else version,
             "status": reply.status,
             "code": reply.code,
             "media_type": reply.media_type,

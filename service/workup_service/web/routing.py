@@ -12,7 +12,7 @@ from workup.errors import WorkupError, suggestion
 from workup_service.callers import ADMIN, AUDITOR, CLINICAL, READER, ROLES, Caller, Role
 from workup_service.logs import describe, log
 from workup_service.problems import Fault, Problem, as_problem, pointer, refusal_of
-from workup_service.settings import Settings
+from workup_service.settings import ServiceSettings
 from workup_service.web.bodies import LimitedRequest
 from workup_service.web.call import Call
 from workup_service.web.replies import problem_reply
@@ -26,7 +26,7 @@ class Access:
     # Tried first. None from it falls back on keys, tokens and open mode.
     authenticate: Callable[[Request], Awaitable[Caller | None]] | None = None
     # Other sites whose pages may call this route while the service has no keys.
-    origins: Callable[[Settings], Collection[str]] | None = None
+    origins: Callable[[ServiceSettings], Collection[str]] | None = None
 
     async def __call__(self, request: Request) -> Call:
         call: Call = request.scope["call"]
@@ -36,9 +36,9 @@ class Access:
         request = call.request
         origins = self.origins(call.settings) if self.origins else ()
         own = await self.authenticate(request) if self.authenticate else None
-        caller = call.caller = own or await call.gate.authenticate(request, origins)
+        caller = call.caller = own or await call.authenticator.authenticate(request, origins)
         request.scope["actor"] = caller.name
-        call.gate.callers.take(f"{caller.tenant} {caller.name}")
+        call.authenticator.callers.take(f"{caller.tenant} {caller.name}")
         if not caller.has_any(self.roles):
             needed = " or ".join(role for role in ROLES if role in self.roles)
             raise Problem("forbidden", f"This needs the role {needed}.")

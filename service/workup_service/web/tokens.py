@@ -14,7 +14,7 @@ from workup.errors import SettingsError
 from workup_service.callers import DEFAULT_TENANT, ROLES, TENANT_NAME, Caller
 from workup_service.logs import describe, log
 from workup_service.problems import unavailable
-from workup_service.settings import Settings
+from workup_service.settings import ServiceSettings
 
 _LEEWAY = 30
 # Signing keys are read again this often, and sooner for a token that names an unknown one.
@@ -74,7 +74,7 @@ class SigningKeys:
 
 
 class TokenVerifier:
-    def __init__(self, settings: Settings, source: str) -> None:
+    def __init__(self, settings: ServiceSettings, source: str) -> None:
         self._settings = settings
         self._keys = SigningKeys(source, "WORKUP_JWT_JWKS")
 

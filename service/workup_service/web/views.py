@@ -128,7 +128,7 @@ def recommendation_view(session: Session, tx: Transaction) -> Recommendation:
 def session_view(session: Session, tx: Transaction) -> SessionView:
     catalogue = tx.model(session.version).catalogue
     answer, closing, label = session.answer, session.closing, session.outcome
-    if session.version in tx.roster.withdrawn:
+    if session.version in tx.in_service.withdrawn:
         # Its sessions are closed a batch at a time, but its advice stops at once.
         answer, closing = _NO_ADVICE, closing or Closing("withdrawn", tx.now)
     elif closing is not None and answer.next is not None:

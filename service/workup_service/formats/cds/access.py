@@ -14,9 +14,9 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from workup_service.callers import LOCAL, Caller
 from workup_service.problems import Problem
-from workup_service.settings import Settings
+from workup_service.settings import ServiceSettings
 from workup_service.storage import Transaction, jwt_ids
-from workup_service.web import Gate, SigningKeys
+from workup_service.web import Authenticator, SigningKeys
 
 PREFIX = "/cds-services"
 
@@ -29,7 +29,7 @@ _LAST_SECOND = datetime(9000, 1, 1, tzinfo=UTC).timestamp()
 class ClientTokens:
     """Checks the JWT of a CDS client. Keys come from the settings alone, never from `jku`."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: ServiceSettings) -> None:
         self._public_url = (settings.cds_public_url or "").rstrip("/")
         self.clients = {
             client.issuer: (client, SigningKeys(client.jwks, "WORKUP_CDS_CLIENTS"))
@@ -66,8 +66,8 @@ async def authenticate(request: Request) -> Caller | None:
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
     issuer = _issuer(token.strip()) if scheme.lower() == "bearer" else None
     if issuer is None or issuer not in tokens.clients:
-        gate: Gate = state.gate
-        caller = await gate.authenticate(request, state.settings.cds_origins)
+        authenticator: Authenticator = state.authenticator
+        caller = await authenticator.authenticate(request, state.settings.cds_origins)
         if caller is LOCAL:
             raise _refused("it is missing, or its issuer is not listed in WORKUP_CDS_CLIENTS")
         return caller

@@ -52,7 +52,7 @@ class Question:
         if session := self.session(tx, self.patient()):
             return Codebook(self.model_name, tx.model(session.version).catalogue)
         codebook = Codebook(self.model_name, current.catalogue)
-        in_service = self.model_name in tx.roster.serving
+        in_service = self.model_name in tx.in_service.serving
         return codebook if in_service and self.drafted(codebook) else None
 
     def drafted(self, codebook: Codebook) -> set[str]:
