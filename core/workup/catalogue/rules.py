@@ -149,6 +149,61 @@ class Rules:
             wanted = wider
         return wanted
 
+    # Which tests are legal. The decision step and every training method ask these, and only these.
+    # Each takes the tests of one patient, (T,), or of many, (n, T).
+
+    def barred(self, values: Floats, bounds: Ints | None, done: Bools, failed: Bools) -> Bools:
+        """Tests that no money could buy: the `failed`, the contraindicated, and those that
+        require one of these."""
+        barred = failed | self.contraindicated(values, bounds) if self.contraindications else failed
+        while self.has_order:
+            wider = barred | ((barred & ~done) @ self.requires & ~done)
+            if (wider == barred).all():
+                break
+            barred = wider
+        return barred
+
+    def ready(self, done: Bools, barred: Bools | None = None) -> Bools:
+        """The tests that are not done and wait for no other.
+
+        A required test must be done. One that only screens for a contraindication holds nothing
+        up if it is `barred`.
+        """
+        if not self.has_order:
+            return ~done
+        waiting = ~done @ self.precedes
+        if barred is not None:
+            waiting = ~done @ self.requires | ~(done | barred) @ self.precedes
+        ready: Bools = ~done & ~waiting
+        return ready
+
+    def room(self, counted: Bools, max_tests: int | None) -> Floats:
+        """How many more priced tests `max_tests` allows after the `counted` ones."""
+        limit = np.inf if max_tests is None else float(max_tests)
+        room: Floats = limit - (counted & ~self.free).sum(axis=-1)
+        return room
+
+    def next_tests(self, done: Bools, max_tests: int | None) -> Bools:
+        """The tests that are ready and within the limit, for a patient whom no rule bars."""
+        return self.ready(done) & (self.free | (self.room(done, max_tests) > 0)[..., None])
+
+    def steps_towards(self, wanted: Bools, passed: Bools, ready: Bools) -> Bools:
+        """What to order now on the way to the `wanted` tests. The `passed` hold nothing up."""
+        return self.with_prerequisites(wanted & ~passed, passed) & ready
+
+    def with_free(self, done: Bools) -> Bools:
+        """The tests done, and the free ones that then follow unasked."""
+        while (unlocked := self.free & self.ready(done)).any():
+            done = done | unlocked
+        return done
+
+    @cached_property
+    def root(self) -> Bools:
+        """(T,): what everyone is asked first: the tests for eligibility, and the free ones."""
+        wanted = np.zeros_like(self.free)
+        wanted[[check.test for check in self.eligibility]] = True
+        return self.with_free(self.with_prerequisites(wanted, np.zeros_like(wanted)))
+
 
 def meets_all(checks: list[Check], values: Floats, bounds: Ints | None) -> Bools:
     met = np.ones(len(values), bool)

@@ -66,11 +66,11 @@ def decide(model: Model, point: OperatingPoint, state: State) -> Decisions:
     prices = rules.prices(state.paid)
     if state.settled is not None:
         prices[state.settled] = 0.0
-    barred = _barred(rules, state, done)
+    barred = rules.barred(state.values, state.bounds, done, state.unavailable)
     chains = _chains(model, point, state, done | barred, prices)
     too_dear = _too_dear(state, prices, chains)
     lost = (barred if too_dear is None else barred | too_dear) & ~done
-    askable = _askable(rules, done, lost, barred)
+    askable = rules.ready(done, barred) & ~lost
     scores = model.classifier.encode(state.values)
     probabilities = model.classifier.predict(scores)
     view = View(
@@ -108,19 +108,6 @@ def decide(model: Model, point: OperatingPoint, state: State) -> Decisions:
     return decisions
 
 
-def _barred(rules: Rules, state: State, done: Bools) -> Bools:
-    """Tests that no budget could buy: unavailable, contraindicated, or requiring such a test."""
-    barred = state.unavailable
-    if rules.contraindications:
-        barred = barred | rules.contraindicated(state.values, state.bounds)
-    while rules.has_order:
-        wider = barred | ((barred & ~done) @ rules.requires & ~done)
-        if (wider == barred).all():
-            break
-        barred = wider
-    return barred
-
-
 def _chains(
     model: Model, point: OperatingPoint, state: State, passed: Bools, prices: Floats
 ) -> PrerequisiteChains | None:
@@ -133,8 +120,7 @@ def _chains(
 def _room(model: Model, state: State) -> Ints | None:
     if model.max_tests is None:
         return None
-    room: Ints = model.max_tests - (state.paid & ~model.rules.free).sum(axis=1)
-    return room
+    return model.rules.room(state.paid, model.max_tests).astype(int)
 
 
 def _remaining_budget(rules: Rules, state: State, prices: Floats) -> RemainingBudget | None:
@@ -158,14 +144,6 @@ def _too_dear(state: State, prices: Floats, chains: PrerequisiteChains | None) -
     if chains is not None:
         too_dear |= chains.unordered > np.maximum(spare, 0.0) + TIE
     return too_dear
-
-
-def _askable(rules: Rules, done: Bools, lost: Bools, barred: Bools) -> Bools:
-    askable = ~(done | lost)
-    if rules.has_order:
-        # A required test must be done; one that only screens may also have proved unobtainable.
-        askable &= ~(~done @ rules.requires) & ~(~(done | barred) @ rules.precedes)
-    return askable
 
 
 def _explain_stops(
@@ -214,7 +192,7 @@ def _blame(
         return rows
     view = decisions.view.take(rows)
     view.lost, view.budget, view.hypothetical = barred & ~view.done, None, hypothetical
-    view.allowed = _askable(model.rules, view.done, view.lost, barred)
+    view.allowed = model.rules.ready(view.done, barred) & ~view.lost
     if view.chains is not None:
         prices = decisions.prices[rows]
         view.chains = _chains(model, point, state.take(rows), view.done | barred, prices)
@@ -266,7 +244,7 @@ def _screen(rules: Rules, state: State, decisions: Decisions, unfinished: Bools 
 
 
 def _steps_towards(rules: Rules, view: View, wanted: Bools) -> Bools:
-    return rules.with_prerequisites(wanted & ~view.lost, view.done | view.lost) & view.allowed
+    return rules.steps_towards(wanted, view.done | view.lost, view.allowed)
 
 
 def _insist(decisions: Decisions, tests: Bools, reason: int) -> None:

@@ -19,15 +19,9 @@ class Space:
     def tests(self) -> int:
         return len(self.rules.cost)
 
-    @cached_property
+    @property
     def root(self) -> Bools:
-        """What the decision step asks of everyone: eligibility's tests, and the free ones."""
-        root = np.zeros(self.tests, bool)
-        root[[check.test for check in self.rules.eligibility]] = True
-        root = self.closed(root)
-        while (more := self.rules.free & ~root & ~(~root @ self.rules.precedes)).any():
-            root = root | more
-        return root
+        return self.rules.root
 
     @cached_property
     def tariff(self) -> Tariff:
@@ -40,15 +34,10 @@ class Space:
         return self.rules.with_prerequisites(sets, np.zeros_like(sets))
 
     def room(self, sets: Bools) -> Floats:
-        """How many more priced tests each set may take."""
-        cap = np.inf if self.max_tests is None else float(self.max_tests)
-        room: Floats = cap - (sets & ~self.rules.free).sum(axis=-1)
-        return room
+        return self.rules.room(sets, self.max_tests)
 
     def next_tests(self, sets: Bools) -> Bools:
-        """The tests that may follow each set."""
-        allowed = ~sets & (self.rules.free | (self.room(sets) > 0)[..., None])
-        return allowed & ~(~sets @ self.rules.precedes) if self.rules.has_order else allowed
+        return self.rules.next_tests(sets, self.max_tests)
 
     def prices(self, sets: Bools) -> Floats:
         """Price and burden of each test after each set, in the catalogue's currency."""

@@ -38,10 +38,7 @@ class Sample:
 
     @property
     def root(self) -> TestSet:
-        """What everyone is asked first: the eligibility findings and the free tests."""
-        wanted = self.mask(0)[None]
-        wanted[0, [check.test for check in self.rules.eligibility]] = True
-        return self._with_free(self.rules.with_prerequisites(wanted, np.zeros_like(wanted))[0])
+        return as_set(self.rules.root)
 
     def mask(self, tests: TestSet) -> Bools:
         return as_mask(tests, len(self.rules.cost))
@@ -49,17 +46,13 @@ class Sample:
     def after(self, tests: TestSet, test: int) -> TestSet:
         """The node reached by ordering `test`, with any free tests that it unlocks."""
         tests |= 1 << int(test)
-        return self._with_free(self.mask(tests)) if self.rules.has_free else tests
+        return as_set(self.rules.with_free(self.mask(tests))) if self.rules.has_free else tests
 
     def ready(self, done: Bools) -> Bools:
-        """The tests that are not done and wait for nothing."""
-        return ~done & ~(~done @ self.rules.precedes) if self.rules.has_order else ~done
+        return self.rules.ready(done)
 
     def next_tests(self, tests: TestSet) -> Ints:
-        done = self.mask(tests)
-        if self.max_tests is not None and (done & ~self.rules.free).sum() >= self.max_tests:
-            return np.zeros(0, int)
-        return np.flatnonzero(self.ready(done))
+        return np.flatnonzero(self.rules.next_tests(self.mask(tests), self.max_tests))
 
     def route(self, tests: TestSet, test: int) -> tuple[list[TestSet], float]:
         """The nodes on the way to a test that waits, and their price. Empty if over the limit."""
@@ -119,15 +112,10 @@ class Sample:
             return None, None
         done = self.mask(tests)
         values = np.where(done[rules.test_of_column], self.values, np.nan)
-        empty = done & ~rules.tests_with(~np.isnan(values))
-        barred = rules.contraindicated(values, self.bounds) | (empty @ rules.requires)
+        obtained = rules.tests_with(~np.isnan(values))
+        barred = rules.barred(values, self.bounds, obtained, done & ~obtained)
         if not rules.must_order:
             return barred, None
-        owed = rules.mandated(values, self.bounds) & ~done & ~barred
-        steps = rules.with_prerequisites(owed, done) & self.ready(done) & ~barred
+        owed = rules.mandated(values, self.bounds) & ~barred
+        steps = rules.steps_towards(owed, done, rules.ready(done) & ~barred)
         return barred, np.where(steps.any(axis=1), steps.argmax(axis=1), -1)
-
-    def _with_free(self, done: Bools) -> TestSet:
-        while (unlocked := self.rules.free & self.ready(done)).any():
-            done = done | unlocked
-        return as_set(done)
