@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from workup_cli.terminal import note, say, stopwatch, warn
+from workup_cli.terminal import note, progress, say, warn
 from workup_cli.train import say_summary
 
 if TYPE_CHECKING:
@@ -52,13 +52,14 @@ def _train_into(folder: Path) -> tuple[dict[str, object], str]:
     from workup.decision import play
     from workup_training.datasets import demo_cohorts
     from workup_training.replays import observations_of
-    from workup_training.settings import Settings
+    from workup_training.settings import TrainingSettings
     from workup_training.tables import Patients
     from workup_training.train import Listener, train
 
     cohort, unseen = demo_cohorts()
     note(f"Training on {len(cohort)} patients from scikit-learn's breast cancer data")
-    model = train(cohort, Settings(), Listener(stopwatch(), warn), evaluate=False)
+    with progress() as show:
+        model = train(cohort, TrainingSettings(), Listener(show, warn), evaluate=False)
     save_model(model, folder)
     say_summary(model)
     row = int(play(model, model.point(), unseen.values).cost.argmax())

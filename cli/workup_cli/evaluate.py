@@ -6,7 +6,8 @@ from typing import Annotated, Any
 from typer import Option
 
 from workup_cli import training_options as shared
-from workup_cli.terminal import money, say, say_table, stopwatch, warn
+from workup_cli.terminal import money, progress, say, say_table, warn
+from workup_training.settings import TrainingSettings
 
 _COLUMNS = {
     "error_price": ("Error price", ".12g"),
@@ -23,49 +24,29 @@ _COLUMNS = {
 }
 
 
+@shared.with_settings(omit={"default_error_price"})
 def evaluate(
     data: shared.Data,
     catalogue: shared.CatalogueFile,
+    settings: TrainingSettings,
     methods: Annotated[
         list[str] | None,
         Option("--method", metavar="M", help="A method to compare. Repeatable. Default: pathway."),
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print every figure as JSON.")] = False,
-    error_prices: shared.ErrorPrices = None,
-    max_tests: shared.MaxTests = None,
-    max_nodes: shared.MaxNodes = None,
-    min_sensitivity: shared.MinSensitivity = None,
-    min_specificity: shared.MinSpecificity = None,
-    max_mean_cost: shared.MaxMeanCost = None,
-    options: shared.MethodOptions = None,
     patient_column: shared.PatientColumn = None,
     site_column: shared.SiteColumn = None,
-    seed: shared.Seed = 0,
-    jobs: shared.Jobs = 1,
-    scheduler: shared.Scheduler = None,
 ) -> None:
     """Cross-validate one or more methods on the same five folds."""
     from workup_training.methods import DEFAULT_METHOD
-    from workup_training.settings import Settings
-    from workup_training.train import Listener, compare
+    from workup_training.train import Listener, check_methods, compare
 
-    settings = Settings(
-        error_prices=error_prices or (),
-        max_tests=max_tests,
-        max_nodes=max_nodes,
-        min_sensitivity=min_sensitivity,
-        min_specificity=min_specificity,
-        max_mean_cost=max_mean_cost,
-        options=shared.method_options(options),
-        seed=seed,
-        jobs=jobs,
-        scheduler=scheduler,
-    )
     methods = methods or [DEFAULT_METHOD]
-    settings.check_methods(methods, to_serve=False)
-    listener = Listener(stopwatch(), warn)
-    cohort = shared.load_cohort(data, catalogue, patient_column, site_column, listener)
-    rows = compare(cohort, settings, listener, methods)
+    check_methods(methods, settings, to_serve=False)
+    with progress() as show:
+        listener = Listener(show, warn)
+        cohort = shared.load_cohort(data, catalogue, patient_column, site_column, listener)
+        rows = compare(cohort, settings, listener, methods)
     if as_json:
         say(json.dumps(rows, indent=2, allow_nan=False))
     else:

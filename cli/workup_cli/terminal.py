@@ -3,10 +3,12 @@
 import re
 import sys
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 # Control characters in a column's name or a note could redraw the terminal.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_PARTS = re.compile(r"(\d+) of (\d+)")
 
 
 def printable(text: str) -> str:
@@ -14,12 +16,12 @@ def printable(text: str) -> str:
 
 
 def say(text: str) -> None:
-    """A result for people."""
+    """Print a result for people."""
     print(printable(text), flush=True)
 
 
 def note(text: str) -> None:
-    """Progress."""
+    """Print a remark that is no part of the result."""
     print(printable(text), file=sys.stderr, flush=True)
 
 
@@ -32,20 +34,51 @@ def money(amount: float, currency: str) -> str:
     return f"{amount:.2f}" if currency == "unit" else f"{amount:.2f} {currency}"
 
 
-def stopwatch() -> Callable[[str], None]:
-    """Reports each stage with the seconds since this call."""
+@contextmanager
+def progress() -> Iterator[Callable[[str], None]]:
+    """Show each stage as a line and, on a terminal, as a bar that fills if it says "2 of 5"."""
+    from rich import progress as bars
+    from rich.console import Console
+
     start = time.monotonic()
-    return lambda stage: note(f"[{time.monotonic() - start:4.0f} s] {stage}")
+    bar = bars.Progress(
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.TaskProgressColumn(),
+        bars.TimeElapsedColumn(),
+        console=Console(stderr=True, soft_wrap=True),
+        transient=True,
+        # Otherwise a result printed meanwhile would be moved to stderr.
+        redirect_stdout=False,
+        disable=not sys.stderr.isatty(),
+    )
+
+    def show(stage: str) -> None:
+        parts = _PARTS.search(stage)
+        done, total = map(int, parts.groups()) if parts else (0, None)
+        for earlier in bar.task_ids:
+            bar.remove_task(earlier)
+        bar.add_task(printable(stage), total=total, completed=done)
+        if bar.disable or not parts:
+            note(f"[{time.monotonic() - start:4.0f} s] {stage}")
+
+    with bar:
+        yield show
 
 
 def say_table(header: Sequence[str], rows: Iterable[Sequence[str]], *, left: int = 0) -> None:
     """Aligned columns that are never cut to fit. The first `left` of them are flush left."""
-    lines = [[printable(cell).replace("\n", " ") for cell in row] for row in (header, *rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    lines.insert(1, ["-" * width for width in widths])
-    for line in lines:
-        cells = (
-            cell.ljust(width) if place < left else cell.rjust(width)
-            for place, (cell, width) in enumerate(zip(line, widths, strict=True))
-        )
-        say("  ".join(cells).rstrip())
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for place, title in enumerate(header):
+        table.add_column(printable(title), justify="left" if place < left else "right")
+    for row in rows:
+        table.add_row(*(printable(cell).replace("\n", " ") for cell in row))
+    console = Console(width=sys.maxsize, markup=False, emoji=False, highlight=False)
+    # Rich would handle a closed pipe itself, with an exit code of its own.
+    with console.capture() as drawn:
+        console.print(table)
+    print(*(line.rstrip() for line in drawn.get().splitlines()), sep="\n", flush=True)

@@ -6,62 +6,39 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from workup_cli import training_options as shared
-from workup_cli.terminal import money, say, say_table, stopwatch, warn
+from workup_cli.terminal import money, progress, say, say_table, warn
+from workup_training.settings import TrainingSettings
 
 if TYPE_CHECKING:
     from workup.model import Model, OperatingPoint
 
 
+@shared.with_settings()
 def train(
     data: shared.Data,
     catalogue: shared.CatalogueFile,
     out: Annotated[Path, Option(metavar="DIR", help="The model folder to write or replace.")],
-    error_prices: shared.ErrorPrices = None,
-    default_error_price: Annotated[
-        float | None, Option(metavar="W", help="The error price of a session that names none.")
-    ] = None,
-    max_tests: shared.MaxTests = None,
-    max_nodes: shared.MaxNodes = None,
-    min_sensitivity: shared.MinSensitivity = None,
-    min_specificity: shared.MinSpecificity = None,
-    max_mean_cost: shared.MaxMeanCost = None,
+    settings: TrainingSettings,
     method: Annotated[str, Option(metavar="M", help="The training method.")] = "pathway",
-    options: shared.MethodOptions = None,
     patient_column: shared.PatientColumn = None,
     site_column: shared.SiteColumn = None,
-    seed: shared.Seed = 0,
-    jobs: shared.Jobs = 1,
-    scheduler: shared.Scheduler = None,
     no_evaluate: Annotated[
         bool, Option("--no-evaluate", help="Skip the cross-validation, which takes most time.")
     ] = False,
 ) -> None:
     """Learn pathways from past patients, and save them as a model."""
     from workup.model import check_destination, save_model
-    from workup_training.settings import Settings
-    from workup_training.train import Listener, train
+    from workup_training.train import Listener, check_methods, train
 
-    settings = Settings(
-        error_prices=error_prices or (),
-        default_error_price=default_error_price,
-        max_tests=max_tests,
-        max_nodes=max_nodes,
-        min_sensitivity=min_sensitivity,
-        min_specificity=min_specificity,
-        max_mean_cost=max_mean_cost,
-        options=shared.method_options(options),
-        seed=seed,
-        jobs=jobs,
-        scheduler=scheduler,
-    )
-    settings.check_methods([method], to_serve=True)
+    check_methods([method], settings, to_serve=True)
     check_destination(out)
     _check_writable(out)
-    listener = Listener(stopwatch(), warn)
-    cohort = shared.load_cohort(data, catalogue, patient_column, site_column, listener)
-    model = train(
-        cohort, settings, listener, method=method, evaluate=not no_evaluate, data_file=data.name
-    )
+    with progress() as show:
+        listener = Listener(show, warn)
+        cohort = shared.load_cohort(data, catalogue, patient_column, site_column, listener)
+        model = train(
+            cohort, settings, listener, method=method, evaluate=not no_evaluate, data_file=data.name
+        )
     save_model(model, out)
     say_summary(model)
     say(f"Saved version {model.version} in {out}")

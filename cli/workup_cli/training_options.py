@@ -1,13 +1,21 @@
 """The options that `train` and `evaluate` share."""
 
+from collections.abc import Callable, Container, Mapping, Sequence
+from dataclasses import Field, fields
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, get_args, get_origin
 
 from typer import Argument, BadParameter, Option
+
+from workup_training.settings import TrainingSettings
 
 if TYPE_CHECKING:
     from workup_training.fitting import Cohort
     from workup_training.train import Listener
+
+_Command = Callable[..., None]
 
 Data = Annotated[
     Path, Argument(metavar="DATA", help="Past patients, one a row: CSV, TSV, XLSX or Parquet.")
@@ -15,46 +23,45 @@ Data = Annotated[
 CatalogueFile = Annotated[
     Path, Option("--catalogue", metavar="FILE", help="The tests and their prices: YAML or JSON.")
 ]
-ErrorPrices = Annotated[
-    list[float] | None,
-    Option(
-        "--error-price",
-        metavar="W",
-        help="What one wrong diagnosis costs. Repeatable. By default, four that suit the prices.",
-    ),
-]
-MaxTests = Annotated[
-    int | None, Option(metavar="K", help="Order at most K tests a patient, besides the free ones.")
-]
-MaxNodes = Annotated[int | None, Option(metavar="N", help="Keep each pathway to N nodes.")]
-MinSensitivity = Annotated[
-    float | None,
-    Option(metavar="P", help="A floor, such as 0.95, to prove for the positive diagnosis."),
-]
-MinSpecificity = Annotated[
-    float | None, Option(metavar="P", help="A floor to prove for the other diagnoses.")
-]
-MaxMeanCost = Annotated[
-    float | None, Option(metavar="C", help="Choose the error price by mean spend a patient.")
-]
-MethodOptions = Annotated[
-    list[str] | None,
-    Option("--option", metavar="NAME=VALUE", help="A setting of one method. Repeatable."),
-]
 PatientColumn = Annotated[
     str | None, Option(metavar="COL", help="Keep the rows of one patient in one fold.")
 ]
 SiteColumn = Annotated[
     str | None, Option(metavar="COL", help="Also evaluate with each site left out in turn.")
 ]
-Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same model.")]
-Jobs = Annotated[int, Option(metavar="N", help="Processes to work in; -1 for every core.")]
-Scheduler = Annotated[
-    str | None, Option(metavar="ADDRESS", help="Work on this Dask cluster, which is sent the data.")
-]
 
 
-def method_options(pairs: list[str] | None) -> dict[str, str]:
+def with_settings(*, omit: Container[str] = ()) -> Callable[[_Command], _Command]:
+    """Give a command one flag for each field of `TrainingSettings`, passed as its `settings`."""
+    flags = [_flag(each) for each in fields(TrainingSettings) if each.name not in omit]
+
+    def decorate(command: _Command) -> _Command:
+        @wraps(command)
+        def run(**given: Any) -> None:
+            chosen = {flag.name: given.pop(flag.name) for flag in flags}
+            chosen["options"] = _method_options(chosen["options"])
+            typed = {name: value for name, value in chosen.items() if value is not None}
+            command(settings=TrainingSettings(**typed), **given)
+
+        # Typer reads a command's flags from its signature.
+        own = [each for each in signature(command).parameters.values() if each.name != "settings"]
+        vars(run)["__signature__"] = Signature([*own, *flags])
+        return run
+
+    return decorate
+
+
+def _flag(setting: Field[Any]) -> Parameter:
+    kind, flag, *_ = get_args(setting.type)
+    default = setting.default
+    if get_origin(kind) in (Sequence, Mapping):
+        item: Any = get_args(kind)[0]
+        kind, default = list[item] | None, None
+    annotation: Any = Annotated[kind, Option(flag.name, metavar=flag.metavar, help=flag.help)]
+    return Parameter(setting.name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+def _method_options(pairs: list[str] | None) -> dict[str, str]:
     options: dict[str, str] = {}
     for pair in pairs or ():
         name, _, value = (part.strip() for part in pair.partition("="))

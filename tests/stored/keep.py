@@ -14,7 +14,7 @@ from pathlib import Path
 from tests.support.cohorts import CLINIC, clinic_cohort
 from tests.support.service import key_headers, report, running, start
 from workup import save_model
-from workup_training.settings import Settings
+from workup_training.settings import TrainingSettings
 from workup_training.train import Listener, train
 
 METHODS = ("pathway", "paper-sampled", "dagger")
@@ -24,7 +24,7 @@ RESULTS = ({"pain": "dull", "pregnant": "no"}, {"enzyme": {"value": 99, "compara
 def keep(folder):
     (folder / "catalogue.json").write_text(json.dumps(CLINIC))
     for method in METHODS:
-        settings = Settings(error_prices=(3000,))
+        settings = TrainingSettings(error_prices=(3000,))
         model = train(clinic_cohort(150), settings, Listener(), method=method)
         save_model(model, folder / "models" / method)
     with running(folder / "models", f"sqlite:///{folder / 'workup.db'}") as client:

@@ -11,7 +11,7 @@ from tests.support.tables import WARD
 from workup import CohortError, SettingsError, load_catalogue
 from workup.catalogue import parse_catalogue
 from workup_training.error_prices import default_among, dense_ladder, ladder
-from workup_training.settings import Settings
+from workup_training.settings import TrainingSettings
 from workup_training.train import Listener, train
 
 
@@ -48,9 +48,9 @@ def test_a_limit_on_spend_gets_more_prices_to_choose_from():
 @pytest.mark.parametrize(
     "setting, message",
     [
-        ({"error_prices": [0]}, "--error-price .* must be above 0"),
+        ({"error_prices": [0]}, "--error-price must be above 0 .* got 0"),
         ({"error_prices": [float("nan")]}, "--error-price"),
-        ({"default_error_price": float("inf")}, "--error-price"),
+        ({"default_error_price": float("inf")}, "--default-error-price"),
         ({"max_tests": -1}, "--max-tests must be a whole number from 0"),
         ({"max_nodes": 2.5}, "--max-nodes"),
         ({"seed": 2**40}, "--seed"),
@@ -62,7 +62,7 @@ def test_a_limit_on_spend_gets_more_prices_to_choose_from():
 )
 def test_bad_settings_are_refused(setting, message):
     with pytest.raises(SettingsError, match=message):
-        Settings(**setting)
+        TrainingSettings(**setting)
 
 
 def test_a_cohort_that_cannot_teach_is_refused():
@@ -75,7 +75,7 @@ def test_a_cohort_that_cannot_teach_is_refused():
         (plain_cohort(cohort.values * float("nan"), cohort.labels), "Every finding is empty"),
     ):
         with pytest.raises(CohortError, match=re.escape(message)):
-            train(hopeless, Settings(), Listener())
+            train(hopeless, TrainingSettings(), Listener())
 
 
 @pytest.mark.parametrize(("signal", "warned"), [(0, True), (2, False)])
@@ -83,5 +83,5 @@ def test_a_model_that_learnt_nothing_says_so(signal, warned):
     rng = np.random.default_rng(0)
     labels = rng.integers(2, size=120)
     cohort = plain_cohort(rng.standard_normal((120, 2)) + signal * labels[:, None], labels)
-    model = train(cohort, Settings(error_prices=[50]), Listener(), evaluate=False)
+    model = train(cohort, TrainingSettings(error_prices=[50]), Listener(), evaluate=False)
     assert any("no better than chance" in text for text in model.training["warnings"]) == warned

@@ -33,7 +33,7 @@ from workup.catalogue import (
 from workup.decision import Episodes, play
 from workup.errors import CohortError, SettingsError, suggestion
 from workup_training.error_prices import default_among, ladder
-from workup_training.settings import Settings
+from workup_training.settings import TrainingSettings
 from workup_training.tables import (
     TRUTH,
     Table,
@@ -203,15 +203,16 @@ class PathwayClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             return self.catalogue
         return parse_catalogue(dict(self.catalogue))
 
-    def _settings(self, catalogue: Catalogue) -> Settings:
+    def _settings(self, catalogue: Catalogue) -> TrainingSettings:
         usual = default_among(ladder(catalogue), catalogue)
+        known = vars(TrainingSettings())
+        same_name = {name: value for name, value in self.get_params().items() if name in known}
         try:
-            return Settings(
+            return TrainingSettings(
                 error_prices=[usual if self.error_price is None else self.error_price],
-                max_tests=self.max_tests,
-                max_nodes=self.max_nodes,
                 seed=self.random_state or 0,
                 jobs=self.n_jobs or 1,
+                **same_name,
             )
         except SettingsError as error:
             flag, _, problem = str(error).partition(" ")

@@ -1,80 +1,133 @@
-"""What a user may choose about training. Every choice is checked before any data is read."""
+"""What a user may choose about training, each declared once.
 
-import math
+A field's `Flag` makes it an option of `workup train` and `workup evaluate`, and its `Accepts` is
+checked before any data is read. `--help` imports this file, which must therefore stay light.
+"""
+
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from numbers import Integral
+from dataclasses import Field, dataclass, field, fields
+from typing import Annotated, Any, NamedTuple, NoReturn, get_args, get_origin
 
-from workup.errors import SettingsError, suggestion
-from workup_training.floor import Floor
-from workup_training.methods import METHODS, method_named
 
-_PRICES = (1e-9, 1e15)
+class Flag(NamedTuple):
+    """How a setting appears on the command line."""
+
+    name: str
+    metavar: str
+    help: str
+
+
+class Accepts(NamedTuple):
+    """The valid values: in words for the error message, and as arguments of `pydantic.Field`."""
+
+    words: str
+    limits: Mapping[str, float]
+
+
+# The upper limits in this file were chosen by hand, far above any real use, to catch slips.
+def _whole(least: int, most: int = 1_000_000) -> Accepts:
+    return Accepts(f"a whole number from {least} to {most}", {"ge": least, "le": most})
+
+
+_PRICE = Accepts("above 0 (from 1e-09 to 1e+15)", {"ge": 1e-9, "le": 1e15})
+_SHARE = Accepts("above 0 and below 1, such as 0.95", {"gt": 0, "lt": 1})
+_AMOUNT = Accepts("0 or more", {"ge": 0, "allow_inf_nan": False})
 _MOST_PRICES = 50
-_MOST_JOBS = 256
-_LARGEST_SEED = 2**31 - 1
 
 
-@dataclass(frozen=True)
-class Settings:
-    error_prices: Sequence[float] = ()
-    default_error_price: float | None = None
-    max_tests: int | None = None
-    max_nodes: int | None = None
-    min_sensitivity: float | None = None
-    min_specificity: float | None = None
-    max_mean_cost: float | None = None
-    options: Mapping[str, str] = field(default_factory=dict)
-    seed: int = 0
-    jobs: int = 1
-    scheduler: str | None = None
+@dataclass(frozen=True, kw_only=True)
+class FitSettings:
+    """The settings that a method reads. A `Task` has them all, and a model records them."""
+
+    max_tests: Annotated[
+        int | None,
+        Flag("--max-tests", "K", "Order at most K tests a patient, besides the free ones."),
+        _whole(0),
+    ] = None
+    max_nodes: Annotated[
+        int | None, Flag("--max-nodes", "N", "Keep each pathway to N nodes."), _whole(1)
+    ] = None
+    options: Annotated[
+        Mapping[str, str], Flag("--option", "NAME=VALUE", "A setting of one method. Repeatable.")
+    ] = field(default_factory=dict)
+
+    def fit_settings(self) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in fields(FitSettings)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingSettings(FitSettings):
+    """Also which pathways to fit and keep, and where to compute them."""
+
+    error_prices: Annotated[
+        Sequence[float],
+        Flag(
+            "--error-price",
+            "W",
+            "What one wrong diagnosis costs. Repeatable. By default, four that suit the prices.",
+        ),
+        _PRICE,
+    ] = ()
+    default_error_price: Annotated[
+        float | None,
+        Flag("--default-error-price", "W", "The error price of a session that names none."),
+        _PRICE,
+    ] = None
+    min_sensitivity: Annotated[
+        float | None,
+        Flag(
+            "--min-sensitivity", "P", "A floor, such as 0.95, to prove for the positive diagnosis."
+        ),
+        _SHARE,
+    ] = None
+    min_specificity: Annotated[
+        float | None,
+        Flag("--min-specificity", "P", "A floor to prove for the other diagnoses."),
+        _SHARE,
+    ] = None
+    max_mean_cost: Annotated[
+        float | None,
+        Flag("--max-mean-cost", "C", "Choose the error price by mean spend a patient."),
+        _AMOUNT,
+    ] = None
+    seed: Annotated[
+        int, Flag("--seed", "N", "The same seed gives the same model."), _whole(0, 2**31 - 1)
+    ] = 0
+    jobs: Annotated[
+        int, Flag("--jobs", "N", "Processes to work in; -1 for every core."), _whole(-1, 256)
+    ] = 1
+    scheduler: Annotated[
+        str | None,
+        Flag("--scheduler", "ADDRESS", "Work on this Dask cluster, which is sent the data."),
+    ] = None
 
     def __post_init__(self) -> None:
-        _check_whole("--max-tests", self.max_tests, 0)
-        _check_whole("--max-nodes", self.max_nodes, 1)
-        _check_whole("--seed", self.seed, 0, _LARGEST_SEED)
-        if self.jobs != -1:
-            _check_whole("--jobs (or -1, for every core)", self.jobs, 1, _MOST_JOBS)
-        if self.max_mean_cost is not None and not 0 <= self.max_mean_cost < math.inf:
-            raise SettingsError(f"--max-mean-cost must be 0 or more, got {self.max_mean_cost:g}.")
-        self._check_prices()
-        self.floor()
-
-    def floor(self) -> Floor | None:
-        if self.min_sensitivity is None and self.min_specificity is None:
-            return None
-        return Floor(self.min_sensitivity, self.min_specificity)
-
-    def check_methods(self, names: Sequence[str], *, to_serve: bool) -> None:
-        known = [option for name in names for option in method_named(name).options]
-        for option in self.options:
-            if option not in known:
-                hint = suggestion(option, known) if known else "It takes none."
-                raise SettingsError(f"{' or '.join(names)} has no --option '{option}'. {hint}")
-        for name in names:
-            if to_serve and not METHODS[name].servable:
-                servable = ", ".join(name for name, method in METHODS.items() if method.servable)
-                raise SettingsError(
-                    f"The method '{name}' is for comparison, and cannot be saved or served. "
-                    f"Use it with `workup evaluate`, or train one of: {servable}."
-                )
-
-    def _check_prices(self) -> None:
-        default = () if self.default_error_price is None else (self.default_error_price,)
-        for price in (*self.error_prices, *default):
-            if not _PRICES[0] <= price <= _PRICES[1]:
-                raise SettingsError(
-                    "--error-price is what one wrong diagnosis costs, and must be above 0 "
-                    f"(from {_PRICES[0]:g} to {_PRICES[1]:g}), got {price:g}."
-                )
+        for each in fields(self):
+            object.__setattr__(self, each.name, _checked(each, getattr(self, each.name)))
+        if self.jobs == 0:
+            _refuse("--jobs must be 1 or more, or -1 for every core, got 0.")
         if len(self.error_prices) > _MOST_PRICES:
-            raise SettingsError(f"--error-price can be given at most {_MOST_PRICES} times.")
-        if default and self.max_mean_cost is not None:
-            raise SettingsError(
-                "--default-error-price and --max-mean-cost both choose the default. Give one."
-            )
+            _refuse(f"--error-price can be given at most {_MOST_PRICES} times.")
+        if self.default_error_price is not None and self.max_mean_cost is not None:
+            _refuse("--default-error-price and --max-mean-cost both choose the default. Give one.")
 
 
-def _check_whole(name: str, value: object, least: int, most: int = 1_000_000) -> None:
-    if value is not None and not (isinstance(value, Integral) and least <= int(value) <= most):
-        raise SettingsError(f"{name} must be a whole number from {least} to {most}, got {value}.")
+def _checked(setting: Field[Any], value: Any) -> Any:
+    """`value` as a plain Python number, or a list of them, so that a model can store it."""
+    import pydantic
+
+    kind, flag, *accepts = get_args(setting.type)
+    if not accepts:
+        return value
+    [(words, limits)], repeatable = accepts, get_origin(kind) is Sequence
+    one: Any = Annotated[get_args(kind)[0] if repeatable else kind, pydantic.Field(**limits)]
+    try:
+        return pydantic.TypeAdapter(list[one] if repeatable else one).validate_python(value)
+    except pydantic.ValidationError as error:
+        _refuse(f"{flag.name} must be {words}, got {error.errors()[0]['input']}.")
+
+
+def _refuse(message: str) -> NoReturn:
+    from workup.errors import SettingsError
+
+    raise SettingsError(message) from None

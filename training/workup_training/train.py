@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from workup.catalogue import Catalogue, loss_matrix
-from workup.errors import CohortError, SettingsError
+from workup.errors import CohortError, SettingsError, suggestion
 from workup.model import Model
 from workup.predictors import Blend
 from workup_training.describe import describe
@@ -20,10 +20,17 @@ from workup_training.evaluation import (
     self_evaluation,
     sites_left_out,
 )
-from workup_training.fitting import Cohort, Runner, Target, Task, as_model, data_hash
-from workup_training.floor import fit_to_floor, floored, within_mean_cost
-from workup_training.methods import DEFAULT_METHOD, method_named
-from workup_training.settings import Settings
+from workup_training.fitting import (
+    Cohort,
+    Runner,
+    Target,
+    Task,
+    as_model,
+    data_hash,
+)
+from workup_training.floor import Floor, fit_to_floor, floored, within_mean_cost
+from workup_training.methods import DEFAULT_METHOD, METHODS, method_named
+from workup_training.settings import TrainingSettings
 
 MIN_PATIENTS = 10
 MAX_TESTS = 1000
@@ -44,16 +51,16 @@ class Listener:
 
 def train(
     cohort: Cohort,
-    settings: Settings,
+    settings: TrainingSettings,
     listener: Listener,
     *,
     method: str = DEFAULT_METHOD,
     evaluate: bool = True,
     data_file: str | None = None,
 ) -> Model:
-    settings.check_methods([method], to_serve=True)
+    check_methods([method], settings, to_serve=True)
     chosen, task = method_named(method), _task(cohort, settings, listener)
-    if floor := settings.floor():
+    if floor := _floor(settings):
         model = fit_to_floor(chosen, task, floor, evaluate=evaluate)
     else:
         model = describe(as_model(task, chosen.fit(task)), task.cohort)
@@ -69,13 +76,11 @@ def train(
     record = {
         "method": method,
         "seed": task.seed,
+        **task.fit_settings(),
         "error_prices": [target.error_price for target in task.targets],
-        "max_tests": task.max_tests,
-        "max_nodes": task.max_nodes,
         "min_sensitivity": settings.min_sensitivity,
         "min_specificity": settings.min_specificity,
         "max_mean_cost": settings.max_mean_cost,
-        "options": dict(settings.options),
         "patients": len(task.cohort),
         "ineligible": len(cohort) - len(task.cohort),
         "data_file": data_file,
@@ -88,11 +93,11 @@ def train(
 
 
 def compare(
-    cohort: Cohort, settings: Settings, listener: Listener, methods: Sequence[str]
+    cohort: Cohort, settings: TrainingSettings, listener: Listener, methods: Sequence[str]
 ) -> list[dict[str, Any]]:
     """Cross-validated figures, one row per method and error price."""
-    settings.check_methods(methods, to_serve=False)
-    task, floor = _task(cohort, settings, listener), settings.floor()
+    check_methods(methods, settings, to_serve=False)
+    task, floor = _task(cohort, settings, listener), _floor(settings)
     rows = []
     for name in dict.fromkeys(methods):
         listener.progress(f"Cross-validating {name}")
@@ -113,7 +118,28 @@ def compare(
     return rows
 
 
-def _task(cohort: Cohort, settings: Settings, listener: Listener) -> Task:
+def check_methods(names: Sequence[str], settings: TrainingSettings, *, to_serve: bool) -> None:
+    """Refuse an unknown method, an `--option` that none takes, or one that cannot be served."""
+    known = [option for name in names for option in method_named(name).options]
+    for option in settings.options:
+        if option not in known:
+            hint = suggestion(option, known) if known else "It takes none."
+            raise SettingsError(f"{' or '.join(names)} has no --option '{option}'. {hint}")
+    for name in names:
+        if to_serve and not METHODS[name].servable:
+            servable = ", ".join(name for name, method in METHODS.items() if method.servable)
+            raise SettingsError(
+                f"The method '{name}' is for comparison, and cannot be saved or served. "
+                f"Use it with `workup evaluate`, or train one of: {servable}."
+            )
+
+
+def _floor(settings: TrainingSettings) -> Floor | None:
+    levels = (settings.min_sensitivity, settings.min_specificity)
+    return Floor(*levels) if any(levels) else None
+
+
+def _task(cohort: Cohort, settings: TrainingSettings, listener: Listener) -> Task:
     catalogue = cohort.catalogue
     if len(catalogue.tests) > MAX_TESTS:
         raise SettingsError(
@@ -124,16 +150,14 @@ def _task(cohort: Cohort, settings: Settings, listener: Listener) -> Task:
     return Task(
         _eligible(cohort, listener),
         [Target(price, losses) for price in _prices(catalogue, settings)],
-        seed=int(settings.seed),
-        max_tests=None if settings.max_tests is None else int(settings.max_tests),
-        max_nodes=None if settings.max_nodes is None else int(settings.max_nodes),
-        options=settings.options,
+        seed=settings.seed,
         runner=Runner(settings.jobs, settings.scheduler),
         progress=listener.progress,
+        **settings.fit_settings(),
     )
 
 
-def _prices(catalogue: Catalogue, settings: Settings) -> list[float]:
+def _prices(catalogue: Catalogue, settings: TrainingSettings) -> list[float]:
     usual = ladder if settings.max_mean_cost is None else dense_ladder
     prices = {*(settings.error_prices or usual(catalogue)), settings.default_error_price}
     return sorted(float(price) for price in prices if price is not None)
@@ -164,7 +188,7 @@ def _eligible(cohort: Cohort, listener: Listener) -> Cohort:
     return cohort
 
 
-def _with_default(model: Model, settings: Settings) -> Model:
+def _with_default(model: Model, settings: TrainingSettings) -> Model:
     if settings.max_mean_cost is not None:
         return within_mean_cost(model, settings.max_mean_cost)
     price = settings.default_error_price or default_among(model.error_prices, model.catalogue)

@@ -11,7 +11,7 @@ from workup.bundled_files import bundled
 from workup.catalogue import parse_catalogue
 from workup_training.describe import describe
 from workup_training.fitting import Cohort
-from workup_training.settings import Settings
+from workup_training.settings import TrainingSettings
 from workup_training.train import Listener, train
 
 MARKUP = "<img src=x onerror=alert(1)></svg><script>alert(2)</script>&amp;"
@@ -27,7 +27,7 @@ def write_models(folder):
     few = clinic_cohort(120)
     save_model(describe(fit_model(few, [300], "cloning"), few), folder / "no-pathway")
     # This method is the quickest to cross-validate.
-    evaluated = train(few, Settings(error_prices=[300]), Listener(), method="paper-random")
+    evaluated = train(few, TrainingSettings(error_prices=[300]), Listener(), method="paper-random")
     save_model(evaluated, folder / "evaluated")
     shutil.copytree(bundled("models") / "heart", folder / "heart")
 

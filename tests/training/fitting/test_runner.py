@@ -7,7 +7,7 @@ import pytest
 from tests.support.cohorts import clinic_cohort, plain_cohort
 from workup import SettingsError
 from workup_training.fitting import Runner, runner
-from workup_training.settings import Settings
+from workup_training.settings import TrainingSettings
 from workup_training.train import Listener, compare, train
 
 
@@ -15,7 +15,7 @@ def outcome(**where):
     """Training spreads the prices over the workers, and evaluation the folds."""
     cohort = clinic_cohort(80, missing=0.1)
     small = plain_cohort(cohort.values[:, 3:6], cohort.labels)
-    settings = Settings(error_prices=[20, 100], **where)
+    settings = TrainingSettings(error_prices=[20, 100], **where)
     rows = compare(small, settings, Listener(), ["static-weight"])
     version = train(small, settings, Listener(), evaluate=False).version
     return version, [(row["accuracy"], row["mean_cost"]) for row in rows]

@@ -1,6 +1,6 @@
 """The interface that every training method sits behind."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from workup.arrays import Floats
@@ -9,6 +9,7 @@ from workup.model import Model, OperatingPoint
 from workup.predictors import Classifier
 from workup_training.fitting.cohort import Cohort
 from workup_training.fitting.runner import Runner
+from workup_training.settings import FitSettings
 
 
 @dataclass(frozen=True)
@@ -20,16 +21,12 @@ class Target:
 
 
 @dataclass(frozen=True)
-class Task:
+class Task(FitSettings):
     """One fit. The cohort holds eligible patients only."""
 
     cohort: Cohort
     targets: Sequence[Target]
     seed: int = 0
-    max_tests: int | None = None
-    max_nodes: int | None = None
-    # Settings that only one method has, from `--option NAME=VALUE`.
-    options: Mapping[str, str] = field(default_factory=dict)
     runner: Runner = field(default_factory=Runner)
     progress: Callable[[str], None] = lambda stage: None
 
