@@ -14,6 +14,7 @@ from pydantic_core import ErrorDetails
 
 from workup.catalogue.schema import Catalogue
 from workup.errors import CatalogueError, suggestion
+from workup.text import decode_text
 
 _SHOWN_PROBLEMS = 10
 _MAPPING = "this must be a mapping, written {name: value, …}"
@@ -104,12 +105,8 @@ def _fault(error: Exception) -> str:
 def _decode(raw: bytes) -> str:
     if raw.startswith(b"PK\x03\x04"):
         raise ValueError("it is a workbook. `workup init --prices` drafts a catalogue from one")
-    try:
-        text = raw.decode(json.detect_encoding(raw))
-    except UnicodeDecodeError:
-        text = raw.decode("cp1252")
     # Pasted text brings no-break spaces and split accents, which nobody could type in a request.
-    return unicodedata.normalize("NFC", text).replace("\xa0", " ")
+    return unicodedata.normalize("NFC", decode_text(raw).text).replace("\xa0", " ")
 
 
 def _without_repeats(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:

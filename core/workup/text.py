@@ -1,0 +1,38 @@
+"""Turns bytes into text, for every file and message."""
+
+from typing import NamedTuple
+
+# Tables and messages hold too few words to tell Windows code pages apart. Of 1,100 small Western
+# European tables, chardet misread 3% to 33% when one more code page, such as cp1250, was allowed.
+_DETECTED = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
+    *("utf-32", "utf-32-le", "utf-32-be", "ascii", "cp1252"),
+)
+
+
+class Decoded(NamedTuple):
+    text: str
+    encoding: str
+    # Unicode can be recognised from the bytes. A code page that nobody declared is a guess.
+    guessed: bool
+
+
+def decode_text(raw: bytes, declared: str | None = None, errors: str = "strict") -> Decoded:
+    """Decode as `declared`, or else as Unicode or cp1252. `errors` is that of `bytes.decode`.
+
+    Raises `LookupError` for an unknown encoding, and `UnicodeError` for bytes that do not fit.
+    """
+    # Imported on first use, so that commands which read no text start quickly.
+    import chardet
+
+    encoding = declared or chardet.detect(
+        # In capitals, a first column named BMI would be taken for the signature of a BMP image.
+        raw.lower(),
+        max_bytes=len(raw) + 1,
+        include_encodings=_DETECTED,
+        compat_names=False,
+    ).get("encoding")
+    if encoding is None:
+        raise UnicodeError("it is not text")
+    text = raw.decode(encoding, errors).removeprefix("\ufeff")
+    return Decoded(text, encoding, not declared and encoding == "cp1252" and not raw.isascii())
