@@ -1,4 +1,4 @@
-"""`workup evaluate`."""
+"""`workup evaluate`: a table of cross-validated methods."""
 
 import json
 from typing import Annotated, Any

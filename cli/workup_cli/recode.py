@@ -1,4 +1,4 @@
-"""`workup recode`."""
+"""`workup recode`: a trained model with another site's codes, units and titles."""
 
 from pathlib import Path
 from typing import Annotated

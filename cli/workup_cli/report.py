@@ -7,7 +7,7 @@ import typer
 
 from workup_cli.terminal import note
 
-_OPENING = b"<!doctype html>"
+_DOCTYPE = b"<!doctype html>"
 
 
 def report(
@@ -39,7 +39,7 @@ def write_page(page: str, out: Path) -> None:
 
     if out.is_file() and out.suffix.lower() not in (".html", ".htm"):
         with out.open("rb") as file:
-            if not _OPENING.startswith(file.read(len(_OPENING))):
+            if not _DOCTYPE.startswith(file.read(len(_DOCTYPE))):
                 raise SettingsError(f"{out} exists and is not an HTML page. Choose another --out.")
     out.parent.mkdir(parents=True, exist_ok=True)
     out.write_text(page, encoding="utf-8", errors="replace")

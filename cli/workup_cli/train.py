@@ -1,4 +1,4 @@
-"""`workup train`."""
+"""`workup train`: fits and saves a model, and prints its summary."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -65,7 +65,7 @@ def say_summary(model: "Model") -> None:
 
 
 def _say_floor(floor: dict[str, Any]) -> None:
-    """A pathway is chosen for passing, so only the floor has the confidence, not its own bound."""
+    """Quotes the floor, since a pathway chosen for passing it would overstate its own bound."""
     for proof in floor["points"]:
         for measure in ("sensitivity", "specificity"):
             if count := proof.get(measure):
@@ -88,7 +88,7 @@ def _line(model: "Model", point: "OperatingPoint", row: dict[str, Any] | None) -
 
 
 def _check_writable(out: Path) -> None:
-    """A model is drafted beside its folder, so the parent must take new files."""
+    """Fail before training: a model is first written beside `out`, and then moved into place."""
     from tempfile import TemporaryFile
 
     from workup import ModelFileError

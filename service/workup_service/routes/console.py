@@ -1,22 +1,18 @@
 """Serves the console's files. They hold no data, so anyone may read them."""
 
-from importlib.resources import files
+import mimetypes
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
+from starlette.staticfiles import StaticFiles
 
 from workup_service.problems import Problem
 from workup_service.routes.documents import REPORT_STYLE
 
 router = APIRouter(include_in_schema=False)
 
-# Named here, since the system's own table may call a script plain text.
-_MEDIA_TYPES = {
-    "html": "text/html",
-    "css": "text/css",
-    "js": "text/javascript",
-    "svg": "image/svg+xml",
-    "woff2": "font/woff2",
-}
+# The system's own table may call a script plain text, which a browser then refuses to run.
+mimetypes.add_type("text/javascript", ".js")
+
 _POLICY = (
     "default-src 'none'",
     "script-src 'self'",
@@ -29,30 +25,27 @@ _POLICY = (
     "base-uri 'none'",
     "form-action 'none'",
     "frame-ancestors 'none'",
-    # The browser itself then refuses to read a string as markup, but for the flowchart.
+    # The browser then refuses to parse any string as HTML, except through the flowchart's policy.
     "require-trusted-types-for 'script'",
     "trusted-types flowchart",
 )
 _HEADERS = {"Content-Security-Policy": "; ".join(_POLICY), "Referrer-Policy": "same-origin"}
-_FILES = {
-    file.name: (file.read_bytes(), media_type)
-    for file in (files("workup_service.console") / "static").iterdir()
-    if (media_type := _MEDIA_TYPES.get(file.name.rpartition(".")[2]))
-}
+_FILES = StaticFiles(packages=[("workup_service.console", "static")])
 
 
 @router.api_route("/", methods=["GET", "HEAD"])
-async def console_page() -> Response:
-    return _file("index.html")
+async def console_page(request: Request) -> Response:
+    return await _file(request, "index.html")
 
 
 @router.get("/console/{name}")
-async def console_file(name: str) -> Response:
-    if name not in _FILES or name == "index.html":
-        raise Problem("not_found", "The console has no such file. Its page is at /.")
-    return _file(name)
+async def console_file(request: Request, name: str) -> Response:
+    if name == "index.html":
+        raise Problem("not_found", "The console's page is at /.")
+    return await _file(request, name)
 
 
-def _file(name: str) -> Response:
-    body, media_type = _FILES[name]
-    return Response(body, media_type=media_type, headers=_HEADERS)
+async def _file(request: Request, name: str) -> Response:
+    response = await _FILES.get_response(name, request.scope)
+    response.headers.update(_HEADERS)
+    return response

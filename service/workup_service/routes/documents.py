@@ -36,37 +36,40 @@ class SvgResponse(Response):
     media_type = "image/svg+xml"
 
 
-class Edition(BaseModel):
+class DocumentQuery(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     version: Name | None = Field(default=None, description="By default the current one.")
     error_price: float | None = Field(default=None, description="By default the model's own.")
 
 
+_Query = Annotated[DocumentQuery, Query()]
+
+
 @router.get("/models/{name}/report", name="read_report", response_class=HTMLResponse)
-async def read_report(call: Reader, name: str, edition: Annotated[Edition, Query()]) -> Response:
+async def read_report(call: Reader, name: str, query: _Query) -> Response:
     """The report and model card, as one self-contained page."""
-    model = await _model(call, name, edition)
-    page = await asyncio.to_thread(render_report, model, edition.error_price)
+    model = await _model(call, name, query)
+    page = await asyncio.to_thread(render_report, model, query.error_price)
     return await _audited(call, Reply(page.encode(), 200, "text/html", _HEADERS))
 
 
 @router.get("/models/{name}/flowchart", name="read_flowchart", response_class=SvgResponse)
-async def read_flowchart(call: Reader, name: str, edition: Annotated[Edition, Query()]) -> Response:
+async def read_flowchart(call: Reader, name: str, query: _Query) -> Response:
     """The pathway. Each box is `<g class="node" data-node="N">`, where N is an answer's `node`."""
-    model = await _model(call, name, edition)
-    drawing = await asyncio.to_thread(draw_flowchart, model, edition.error_price)
+    model = await _model(call, name, query)
+    drawing = await asyncio.to_thread(draw_flowchart, model, query.error_price)
     if drawing is None:
         raise Problem("not_found", "This model's method has no pathway to draw.")
     return await _audited(call, Reply(drawing.encode(), 200, SvgResponse.media_type, _HEADERS))
 
 
-async def _model(call: Call, name: str, edition: Edition) -> Model:
-    """Looked up apart from the drawing, which is too slow to hold up other transactions."""
-    model = await call.store.run(lambda tx: named_model(tx, name, edition.version))
+async def _model(call: Call, name: str, query: DocumentQuery) -> Model:
+    """Read in a short transaction, since drawing inside one would hold up other requests."""
+    model = await call.store.run(lambda tx: named_model(tx, name, query.version))
     call.subject = name
     try:
-        model.point(edition.error_price)
+        model.point(query.error_price)
     except SettingsError as error:
         raise Problem("unknown_error_price", str(error)) from None
     return model

@@ -2,7 +2,7 @@
 
 import { get } from "./api.js";
 import { button, fill, h } from "./dom.js";
-import { credential, signOut, startAfresh } from "./sign-in.js";
+import { credential, signOut, restart } from "./sign-in.js";
 
 let identity = null;
 
@@ -10,10 +10,10 @@ export const mayWrite = () =>
   identity.roles.some((role) => role === "clinical" || role === "admin");
 
 export async function loadIdentity() {
-  if (!identity) adopt(await get("whoami"));
+  if (!identity) setIdentity(await get("whoami"));
 }
 
-function adopt(caller) {
+function setIdentity(caller) {
   identity = caller;
   const role = mayWrite() ? caller.roles.join(", ") : "read only";
   const who = h("span", h("b", `${caller.tenant} · ${role}`), h("small", caller.name));
@@ -22,8 +22,8 @@ function adopt(caller) {
 }
 
 addEventListener("signed-in", (event) => {
-  if (!identity || identity.tenant === event.detail.tenant) return adopt(event.detail);
+  if (!identity || identity.tenant === event.detail.tenant) return setIdentity(event.detail);
   // Neither the page nor a request that is waiting may pass from one tenant to another.
   event.preventDefault();
-  startAfresh();
+  restart();
 });

@@ -2,7 +2,7 @@
 
 import { credential, signIn } from "./sign-in.js";
 
-const PATIENCE_MS = 60_000;
+const TIMEOUT_MS = 60_000;
 
 /** A refusal, or no answer at all. */
 export class Problem extends Error {
@@ -26,21 +26,21 @@ export const get = async (path, parameters = {}) => (await send(path + query(par
 
 export const getText = async (path, parameters) => (await send(path + query(parameters))).text();
 
-// A request whose fate is unknown keeps its key, so that repeating it cannot do it twice.
-let unsettled = {};
+// A request that got no answer keeps its Idempotency-Key, so that a retry cannot apply it twice.
+let unanswered = {};
 
 export async function post(path, fields, revision) {
   const body = JSON.stringify(fields);
   const request = JSON.stringify([path, body, revision]);
-  if (unsettled.request !== request) unsettled = { request, key: randomKey() };
-  const headers = { "Content-Type": "application/json", "Idempotency-Key": unsettled.key };
+  if (unanswered.request !== request) unanswered = { request, key: randomKey() };
+  const headers = { "Content-Type": "application/json", "Idempotency-Key": unanswered.key };
   if (revision) headers["If-Match"] = `"${revision}"`;
   try {
     const reply = await (await send(path, { method: "POST", body, headers })).json();
-    unsettled = {};
+    unanswered = {};
     return reply;
   } catch (error) {
-    if (error instanceof Problem && error.code !== "no_answer") unsettled = {};
+    if (error instanceof Problem && error.code !== "no_answer") unanswered = {};
     throw error;
   }
 }
@@ -48,7 +48,7 @@ export async function post(path, fields, revision) {
 async function send(path, options = {}) {
   const secret = credential();
   const headers = { ...options.headers, ...(secret && { Authorization: `Bearer ${secret}` }) };
-  const signal = AbortSignal.timeout(PATIENCE_MS);
+  const signal = AbortSignal.timeout(TIMEOUT_MS);
   const response = await fetch(path, { ...options, headers, signal }).catch(() => null);
   if (response?.ok) return response;
   if (response?.status === 401) {

@@ -8,7 +8,7 @@ import { capitalised, plain, unitName } from "./words.js";
 
 const MOST_BUTTONS = 6;
 
-/** `buttons` shows a few choices side by side; `optional` adds one that takes a slip back. */
+/** `buttons` shows a few choices side by side; `optional` adds "Not known", to undo a choice. */
 export function findingField(finding, { buttons, optional }) {
   const names = choicesOf(finding);
   if (!names.length) return numberField(finding.title, finding, finding.conversions);

@@ -18,7 +18,7 @@ const PAGES = [
   [/^\/models$/, "models", "Models", modelsPage],
   [/^\/models\/([^/]+)\/report$/, "models", "Report", reportPage],
   [/^\/models\/([^/]+)\/monitoring$/, "models", "Monitoring", monitoringPage],
-  [/^/, null, "Not found", () => deadEnd("There is no such page", "Check the address.")],
+  [/^/, null, "Not found", () => errorPage("There is no such page", "Check the address.")],
 ];
 
 const main = document.querySelector("main");
@@ -43,7 +43,7 @@ async function show() {
     const name = decodeURIComponent(path.match(pattern)[1] ?? "");
     content = await page({ name, parameters: new URLSearchParams(search), signal });
   } catch (error) {
-    content = deadEnd("This page could not be shown", error.message, button("Try again", show));
+    content = errorPage("This page could not be shown", error.message, button("Try again", show));
   }
   if (signal.aborted) return;
   fill(main, content);
@@ -51,12 +51,13 @@ async function show() {
   toContent();
 }
 
-const deadEnd = (title, why, action) =>
-  h("div.card.dead-end", h("h1", { tabindex: -1 }, title), h("p", why), action);
+const errorPage = (title, why, action) =>
+  h("div.card.error-page", h("h1", { tabindex: -1 }, title), h("p", why), action);
 
 const toContent = () => main.querySelector("h1")?.focus();
 
-// The reply to a first click can redraw the page before a second lands, on another test's button.
+// Ignore the second half of a double click. By then the page may have been redrawn, with another
+// test's button under the pointer.
 addEventListener(
   "click",
   (event) => {

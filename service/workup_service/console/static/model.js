@@ -21,7 +21,7 @@ export function loadModel(name, version) {
   return loaded.get(key);
 }
 
-// Maps, since a finding may be called "constructor".
+// Names are kept in Maps: in a plain object, a finding called "constructor" would hit a built-in.
 class Model {
   constructor(detail) {
     Object.assign(this, detail);
@@ -61,7 +61,7 @@ class Model {
   }
 
   /** What held-out patients can expect at this error price, if that was measured. */
-  prospects(errorPrice) {
+  heldOutFigures(errorPrice) {
     const point = this.evaluation?.points.find((each) => each.error_price === errorPrice);
     if (!point) return [];
     return [

@@ -14,8 +14,8 @@ const KEYS = { passed: "Passed", here: "This patient", onward: "Advised next" };
 export async function loadFlowchart(model, errorPrice) {
   if (!model.nodes(errorPrice).length) return "This model's method has no pathway to draw.";
   try {
-    const edition = { version: model.version, error_price: errorPrice };
-    const text = await getText(at`models/${model.name}/flowchart`, edition);
+    const wanted = { version: model.version, error_price: errorPrice };
+    const text = await getText(at`models/${model.name}/flowchart`, wanted);
     return new DOMParser().parseFromString(markup.createHTML(text), "image/svg+xml")
       .documentElement;
   } catch {
@@ -94,7 +94,7 @@ function chart({ session, model, flowchart }) {
   const edge = (from, to) => drawing.querySelector(`[data-from="${from}"][data-to="${to}"]`);
   const nodes = model.nodes(session.error_price);
   const done = testsDone(session, model);
-  // A node is a set of tests, so the patient passed those that equal the first few done.
+  // A node is a set of tests. The patient passed it if its n tests were their first n.
   const passed = nodes
     .filter(({ tests }) => tests.every((test) => done.slice(0, tests.length).includes(test)))
     .sort((a, b) => a.tests.length - b.tests.length);

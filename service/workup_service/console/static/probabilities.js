@@ -8,7 +8,7 @@ const MOST_SHOWN = 5;
 const LEAST_WEIGHT = Math.log(1.05);
 
 export function probabilityPanel(workup) {
-  const { session, model, earlier } = workup;
+  const { session, model, previousProbabilities: earlier } = workup;
   const now = session.probabilities;
   const { positive } = model.catalogue;
   // Two diagnoses keep their places, so that the eye can follow them.
@@ -44,7 +44,7 @@ function row(title, now, before) {
 function evidence({ session, model }) {
   const items = session.explanation.evidence.filter(({ weight }) => weight >= LEAST_WEIGHT);
   if (!items.length) return null;
-  // At least 1, or a trifle would fill the bar for want of anything stronger.
+  // The scale is at least 1, or a weak finding would fill its bar when there is no stronger one.
   const scale = Math.max(1, ...items.map((item) => item.weight));
   const line = ({ finding, title, weight }, against) => {
     const known = Object.hasOwn(session.observations, finding);

@@ -31,7 +31,7 @@ class Workup {
   notice = alertBox();
   // Forms by test, so that drawing the page again loses nothing typed.
   drafts = new Map();
-  earlier = null;
+  previousProbabilities = null;
   busy = false;
 
   constructor(session, model, flowchart) {
@@ -97,7 +97,7 @@ class Workup {
     // A late reply must not disturb the page of the next patient.
     if (!this.element.isConnected) return;
     document.querySelector("main dialog")?.close();
-    this.earlier = this.session.probabilities;
+    this.previousProbabilities = this.session.probabilities;
     this.session = session;
     this.draw();
     this.element.querySelector(".advice h2").focus();

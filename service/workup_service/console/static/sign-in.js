@@ -8,10 +8,10 @@ export const credential = () => sessionStorage.getItem(SLOT);
 
 export function signOut() {
   sessionStorage.removeItem(SLOT);
-  startAfresh();
+  restart();
 }
 
-export function startAfresh() {
+export function restart() {
   history.replaceState(null, "", location.pathname);
   location.reload();
 }

@@ -144,7 +144,7 @@ function priceOptions(model) {
     radio(
       { name: "error_price", value, checked: value === model.default_error_price },
       h("b", model.money(value)),
-      model.prospects(value).map((figure) => h("small", figure)),
+      model.heldOutFigures(value).map((figure) => h("small", figure)),
     ),
   );
   const measured = model.evaluation && " The figures are from patients held out of training.";

@@ -14,13 +14,13 @@ export function testForm(workup, name) {
   if (!drafts.has(key)) drafts.set(key, findingsForm(model, wanted, { buttons: true }));
   const fields = drafts.get(key);
   const alert = alertBox();
-  const lost = model.tests.get(name).columns.length > 1 && h("input", { type: "checkbox" });
+  const notObtained = model.tests.get(name).columns.length > 1 && h("input", { type: "checkbox" });
 
   function save() {
     const entered = fields.read();
     if (!entered) return;
     const { observations, blank } = entered;
-    if (lost.checked) for (const finding of blank) observations.set(finding, null);
+    if (notObtained.checked) for (const finding of blank) observations.set(finding, null);
     if (!observations.size) {
       alert.textContent = "Enter a result first, or decline the test.";
       return;
@@ -33,7 +33,7 @@ export function testForm(workup, name) {
   return form(
     save,
     fields.element,
-    lost && h("label.check", lost, "What I left blank was not obtained"),
+    notObtained && h("label.check", notObtained, "What I left blank was not obtained"),
     alert,
     h(
       "div.actions",
