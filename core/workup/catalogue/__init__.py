@@ -16,7 +16,7 @@ from workup.catalogue.coded_values import (
     Unusable,
 )
 from workup.catalogue.files import catalogue_data, load_catalogue, parse_catalogue
-from workup.catalogue.findings import (
+from workup.catalogue.readings import (
     BOUND_CODES,
     Comparator,
     Reading,

@@ -16,7 +16,7 @@ from workup.catalogue.coded_values import (
     Term,
     Unusable,
 )
-from workup.catalogue.findings import Comparator, Reading
+from workup.catalogue.readings import Comparator, Reading
 from workup.catalogue.schema import Catalogue, Code, Finding, match_key
 from workup.catalogue.unit_names import unit_key
 from workup.catalogue.units import read_quantity

@@ -4,7 +4,7 @@ import math
 import operator
 from datetime import datetime, timedelta
 
-from workup.catalogue.findings import (
+from workup.catalogue.readings import (
     Comparator,
     Reading,
     finite_number,

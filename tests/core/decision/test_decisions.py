@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from tests.support.cohorts import clinic_cohort, clinic_model
 from workup.advice import Case, advise
-from workup.catalogue.findings import read_value
+from workup.catalogue.readings import read_value
 from workup.decision import play
 
 PATIENTS = clinic_cohort(200, seed=5, missing=0.15)

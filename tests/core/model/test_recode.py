@@ -7,7 +7,7 @@ from workup import CatalogueError, load_model
 from workup.advice import Case, advise
 from workup.bundled_files import bundled
 from workup.catalogue import Reading, catalogue_data, parse_catalogue
-from workup.catalogue.findings import read_value
+from workup.catalogue.readings import read_value
 from workup.model import recode
 from workup_training.tables import read_cohort
 
