@@ -13,12 +13,12 @@ from workup.model import Model, OperatingPoint
 from workup_training.tables import Patients
 
 _COMPARATORS = {code: comparator for comparator, code in BOUND_CODES.items()}
-_AT_ONCE = 4
-_REPORT_EVERY = 200
+# Both chosen by hand.
+_SESSIONS_AT_ONCE, _REPORT_EVERY = 4, 200
 
 
 @dataclass(frozen=True)
-class Result:
+class ReplayRow:
     """How one work-up ended. An ineligible patient has no diagnosis."""
 
     diagnosis: str | None
@@ -28,11 +28,11 @@ class Result:
     conclusive: bool
 
 
-def replay_offline(model: Model, point: OperatingPoint, patients: Patients) -> list[Result]:
+def replay_offline(model: Model, point: OperatingPoint, patients: Patients) -> list[ReplayRow]:
     episodes = play(model, point, patients.values, patients.bounds)
     labels, tests = model.catalogue.labels, model.catalogue.tests
     return [
-        Result(
+        ReplayRow(
             labels[diagnosis] if diagnosis >= 0 else None,
             float(episodes.probabilities[row, diagnosis]) if diagnosis >= 0 else None,
             float(episodes.cost[row]),
@@ -52,18 +52,18 @@ def replay_served(
     point: OperatingPoint,
     patients: Patients,
     progress: Callable[[str], None],
-) -> list[Result]:
+) -> list[ReplayRow]:
     """One stored session per patient, with whichever served model has this one's version."""
     name, count = _served_name(client, preferred_name, model.version), len(patients.values)
 
-    def one(row: int) -> Result:
+    def one(row: int) -> ReplayRow:
         session = client.create_session(name, error_price=point.error_price)
         if session.model.version != model.version:
             raise SettingsError(f"The service replaced its model '{name}' during the replay.")
         return work_up(client, session, observations_of(model.catalogue, patients, row))
 
     results = []
-    pool = ThreadPoolExecutor(_AT_ONCE)
+    pool = ThreadPoolExecutor(_SESSIONS_AT_ONCE)
     try:
         for result in pool.map(one, range(count)):
             results.append(result)
@@ -79,7 +79,7 @@ def work_up(
     session: Session,
     observations: dict[str, object],
     watch: Callable[[Session], None] = lambda session: None,
-) -> Result:
+) -> ReplayRow:
     """Answer each request from `observations`, until the session ends."""
     asked: list[str] = []
     while (wanted := session.next) is not None:
@@ -89,8 +89,8 @@ def work_up(
         asked.append(wanted.test)
         session = client.observe(session.id, {name: observations[name] for name in wanted.findings})
     if (found := session.diagnosis) is None:
-        return Result(None, None, session.cost.spent, asked, conclusive=False)
-    return Result(found.label, found.probability, session.cost.spent, asked, found.conclusive)
+        return ReplayRow(None, None, session.cost.spent, asked, conclusive=False)
+    return ReplayRow(found.label, found.probability, session.cost.spent, asked, found.conclusive)
 
 
 def observations_of(catalogue: Catalogue, patients: Patients, row: int) -> dict[str, object]:

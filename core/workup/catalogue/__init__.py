@@ -15,7 +15,10 @@ from workup.catalogue.coded_values import (
     Term,
     Unusable,
 )
+from workup.catalogue.conditions import Condition
+from workup.catalogue.fields import Code, match_key, spelling
 from workup.catalogue.files import catalogue_data, load_catalogue, parse_catalogue
+from workup.catalogue.finding import Finding
 from workup.catalogue.readings import (
     BOUND_CODES,
     Comparator,
@@ -26,6 +29,6 @@ from workup.catalogue.readings import (
     tests_named,
 )
 from workup.catalogue.rules import Rules, loss_matrix
-from workup.catalogue.schema import Catalogue, Code, Condition, Finding, Test, match_key, spelling
+from workup.catalogue.schema import Catalogue, Test
 from workup.catalogue.unit_names import unit_key
 from workup.catalogue.units import read_quantity, too_old

@@ -16,8 +16,10 @@ from workup.catalogue.coded_values import (
     Term,
     Unusable,
 )
+from workup.catalogue.fields import Code, match_key
+from workup.catalogue.finding import Finding
 from workup.catalogue.readings import Comparator, Reading
-from workup.catalogue.schema import Catalogue, Code, Finding, match_key
+from workup.catalogue.schema import Catalogue
 from workup.catalogue.unit_names import unit_key
 from workup.catalogue.units import read_quantity
 from workup.errors import FindingError

@@ -4,7 +4,9 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from workup.catalogue.schema import Catalogue, Finding, Threshold, match_key
+from workup.catalogue.fields import match_key
+from workup.catalogue.finding import Finding, Threshold
+from workup.catalogue.schema import Catalogue
 from workup.errors import FindingError, suggestion
 
 Comparator = Literal["<", "<=", ">=", ">"]

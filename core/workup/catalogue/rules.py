@@ -1,42 +1,14 @@
 """The catalogue's prices and clinical rules, applied to arrays of patients."""
 
-import operator
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from workup.arrays import Bools, Floats, Ints
-from workup.catalogue.schema import Catalogue, Condition, match_key
-
-_ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-
-
-@dataclass(frozen=True)
-class Check:
-    """A condition, ready for arrays."""
-
-    column: int
-    test: int
-    op: str
-    limits: tuple[float, ...]
-
-    def judge(self, values: Floats, bounds: Ints | None) -> tuple[Bools, Bools]:
-        """Who surely meets it, and who surely does not. A gap or a loose bound is neither."""
-        low = high = values[:, self.column]
-        if bounds is not None:
-            side = np.where(np.isnan(low), 0, bounds[:, self.column])
-            low = np.select([side < 0, side == 2], [-np.inf, np.nextafter(low, np.inf)], low)
-            high = np.select([side > 0, side == -2], [np.inf, np.nextafter(high, -np.inf)], high)
-        known = ~np.isnan(low)
-        if self.op in _ORDERINGS:
-            at_low, at_high = (_ORDERINGS[self.op](end, self.limits[0]) for end in (low, high))
-            return at_low & at_high, known & ~at_low & ~at_high
-        possible = np.zeros(len(low), bool)
-        for limit in self.limits:
-            possible |= (low <= limit) & (limit <= high)
-        equal, unequal = possible & (low == high), known & ~possible
-        return (unequal, equal) if self.op == "!=" else (equal, unequal)
+from workup.catalogue.checks import Check, meets_all
+from workup.catalogue.conditions import Condition
+from workup.catalogue.fields import match_key
+from workup.catalogue.schema import Catalogue
 
 
 class Rules:
@@ -203,13 +175,6 @@ class Rules:
         wanted = np.zeros_like(self.free)
         wanted[[check.test for check in self.eligibility]] = True
         return self.with_free(self.with_prerequisites(wanted, np.zeros_like(wanted)))
-
-
-def meets_all(checks: list[Check], values: Floats, bounds: Ints | None) -> Bools:
-    met = np.ones(len(values), bool)
-    for check in checks:
-        met &= check.judge(values, bounds)[0]
-    return met
 
 
 def compile_check(catalogue: Catalogue, condition: Condition) -> Check:

@@ -1,10 +1,13 @@
 """Reads a value that comes with a unit: conversions, thresholds and the age of a result."""
 
-import math
-import operator
 from datetime import datetime, timedelta
 
+import numpy as np
+
+from workup.catalogue.checks import Check
+from workup.catalogue.finding import Finding, Threshold
 from workup.catalogue.readings import (
+    BOUND_CODES,
     Comparator,
     Reading,
     finite_number,
@@ -12,11 +15,9 @@ from workup.catalogue.readings import (
     read_value,
     require_finding,
 )
-from workup.catalogue.schema import Catalogue, Finding, Threshold
+from workup.catalogue.schema import Catalogue
 from workup.catalogue.unit_names import unit_key
 from workup.errors import FindingError
-
-_ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
 def read_quantity(
@@ -62,19 +63,13 @@ def _convert(finding: Finding, name: str, value: object, unit: str) -> object:
 
 def _choose(threshold: Threshold, name: str, amount: float, bound: Comparator | None) -> str:
     """The choice on which every value that the report allows agrees."""
-    ends = {
-        None: (amount, amount),
-        "<": (-math.inf, math.nextafter(amount, -math.inf)),
-        "<=": (-math.inf, amount),
-        ">=": (amount, math.inf),
-        ">": (math.nextafter(amount, math.inf), math.inf),
-    }[bound]
-    low, high = (_ORDERINGS[threshold.op](end, threshold.value) for end in ends)
-    if low != high:
+    check = Check(0, 0, threshold.op, (threshold.value,))
+    (met,), (unmet,) = check.judge(np.array([[amount]], float), np.array([[BOUND_CODES[bound]]]))
+    if not (met or unmet):
         raise FindingError(
             f"'{name}' asks whether the value is {threshold.op} {threshold.value:g} "
             f"{threshold.unit}, and this bound leaves that open.",
             "unsettled_bound",
             name,
         )
-    return threshold.then if low else threshold.otherwise
+    return threshold.then if met else threshold.otherwise

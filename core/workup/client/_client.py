@@ -1,4 +1,4 @@
-"""One method per route."""
+"""The client: one method for each route of the service."""
 
 import json
 import uuid
@@ -10,21 +10,14 @@ from urllib.parse import quote
 
 import httpx
 import numpy as np
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BaseModel, RootModel, ValidationError
 
-from workup.client._replies import History, Models, Page, Recommendation, Session
+from workup.client._replies import EventsReply, ModelsReply, PageReply, Recommendation, Session
 from workup.client._transport import ServiceError, send
 from workup.errors import FindingError, SettingsError
 
-T = TypeVar("T")
+T = TypeVar("T", bound=BaseModel)
 Document = dict[str, Any]
-
-_SESSION = TypeAdapter(Session)
-_RECOMMENDATION = TypeAdapter(Recommendation)
-_HISTORY = TypeAdapter(History)
-_PAGE = TypeAdapter(Page)
-_MODELS = TypeAdapter(Models)
-_DOCUMENT = TypeAdapter(Document)
 
 
 class Client:
@@ -81,7 +74,7 @@ class Client:
             "observations": observations,
             "unavailable": unavailable,
         }
-        return self._post(_SESSION, "/sessions", body, idempotency_key)
+        return self._post(Session, "/sessions", body, idempotency_key)
 
     def observe(
         self,
@@ -104,7 +97,7 @@ class Client:
             "retract": retract,
         }
         path = f"{_session_path(session_id)}/observe"
-        return self._post(_SESSION, path, body, idempotency_key, if_revision)
+        return self._post(Session, path, body, idempotency_key, if_revision)
 
     def record_outcome(
         self,
@@ -115,7 +108,7 @@ class Client:
         idempotency_key: str | None = None,
     ) -> Session:
         path = f"{_session_path(session_id)}/outcome"
-        return self._post(_SESSION, path, {"diagnosis": diagnosis}, idempotency_key, if_revision)
+        return self._post(Session, path, {"diagnosis": diagnosis}, idempotency_key, if_revision)
 
     def cancel(
         self,
@@ -126,7 +119,7 @@ class Client:
         idempotency_key: str | None = None,
     ) -> Session:
         path = f"{_session_path(session_id)}/cancel"
-        return self._post(_SESSION, path, {"reason": reason}, idempotency_key, if_revision)
+        return self._post(Session, path, {"reason": reason}, idempotency_key, if_revision)
 
     def recommend(
         self,
@@ -147,14 +140,14 @@ class Client:
             "unavailable": unavailable,
             "done": done,
         }
-        return self._post(_RECOMMENDATION, "/recommend", body)
+        return self._post(Recommendation, "/recommend", body)
 
     def session(self, session_id: str) -> Session:
-        return self._get(_SESSION, _session_path(session_id))
+        return self._get(Session, _session_path(session_id))
 
     def events(self, session_id: str) -> list[Document]:
         """Everything that was reported and advised, oldest first."""
-        return self._get(_HISTORY, f"{_session_path(session_id)}/events").events
+        return self._get(EventsReply, f"{_session_path(session_id)}/events").events
 
     def sessions(
         self,
@@ -167,30 +160,27 @@ class Client:
     ) -> Iterator[Session]:
         """Every matching session, fetched a page at a time. `identifier` is SYSTEM|VALUE."""
         since = updated_since.isoformat() if updated_since else None
-        query = {
-            "patient_ref": patient_ref,
-            "identifier": identifier,
-            "status": status,
-            "model": model,
-        }
+        query = {"patient_ref": patient_ref, "identifier": identifier, "status": status}
         cursor = None
         while True:
-            page = self._get(_PAGE, "/sessions", **query, updated_since=since, cursor=cursor)
+            page = self._get(
+                PageReply, "/sessions", **query, model=model, updated_since=since, cursor=cursor
+            )
             yield from page.sessions
             if (cursor := page.next_cursor) is None:
                 return
 
     def models(self) -> list[Document]:
         """Each model in service, with its `name` and `version`."""
-        return self._get(_MODELS, "/models").models
+        return self._get(ModelsReply, "/models").models
 
     def model(self, name: str) -> Document:
-        return self._get(_DOCUMENT, f"/models/{_segment(name)}")
+        return self._get(RootModel[Document], f"/models/{_segment(name)}").root
 
     def monitoring(self, name: str) -> Document:
-        return self._get(_DOCUMENT, f"/models/{_segment(name)}/monitoring")
+        return self._get(RootModel[Document], f"/models/{_segment(name)}/monitoring").root
 
-    def _get(self, reply: TypeAdapter[T], path: str, **query: str | None) -> T:
+    def _get(self, reply: type[T], path: str, **query: str | None) -> T:
         given = {name: value for name, value in query.items() if value is not None}
         request = self._http.build_request(
             "GET", self._url + path, params=given, headers=self._headers
@@ -199,7 +189,7 @@ class Client:
 
     def _post(
         self,
-        reply: TypeAdapter[T],
+        reply: type[T],
         path: str,
         body: Mapping[str, object],
         idempotency_key: str | None = None,
@@ -217,10 +207,10 @@ class Client:
         )
         return self._answer(reply, request)
 
-    def _answer(self, reply: TypeAdapter[T], request: httpx.Request) -> T:
+    def _answer(self, reply: type[T], request: httpx.Request) -> T:
         response = send(self._http, request, self._retries)
         try:
-            return reply.validate_json(response.content)
+            return reply.model_validate_json(response.content)
         except ValidationError:
             # pydantic's own message would quote the reply, which may hold patient data.
             raise ServiceError(
@@ -269,10 +259,11 @@ def _encode(body: Mapping[str, object]) -> str:
 
 def _plain(value: object) -> object:
     if isinstance(value, np.datetime64):
-        # Its plain value can be a count of nanoseconds.
+        # Its `.item()` can be a bare count of nanoseconds.
         raise FindingError("Send a time as a datetime with its zone.", "wrong_type")
     if isinstance(value, np.floating | Decimal):
-        # By its digits: a float32 of 0.3 would widen to 0.30000001, and could cross a cut-off.
+        # Read from its printed digits: a float32 of 0.3 would widen to 0.30000001,
+        # and could cross a cut-off.
         return float(str(value))
     if isinstance(value, np.generic):
         return value.item()
@@ -281,7 +272,7 @@ def _plain(value: object) -> object:
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, Set):
-        # A repeat from another process must be the same bytes, and a set's order is not.
+        # A retry from another process must send the same bytes, and a set's order varies.
         return sorted(value, key=str)
     if isinstance(value, Iterable) and not isinstance(value, bytes):
         return list(value)

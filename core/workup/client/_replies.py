@@ -11,18 +11,18 @@ class _Reply(BaseModel):
     model_config = ConfigDict(extra="allow", frozen=True)
 
 
-class ModelVersion(_Reply):
+class ModelVersionReply(_Reply):
     name: str
     version: str
     intended_use: str | None = None
 
 
-class Cost(_Reply):
+class CostReply(_Reply):
     spent: float
     currency: str
 
 
-class NextTest(_Reply):
+class NextTestReply(_Reply):
     test: str
     title: str
     findings: list[str]
@@ -31,7 +31,7 @@ class NextTest(_Reply):
     together: list[str] = []
 
 
-class Diagnosis(_Reply):
+class DiagnosisReply(_Reply):
     label: str
     title: str
     probability: float
@@ -39,13 +39,13 @@ class Diagnosis(_Reply):
     conclusive: bool
 
 
-class Explanation(_Reply):
+class ExplanationReply(_Reply):
     summary: str
     alternatives: list[dict[str, Any]] = []
     evidence: list[dict[str, Any]] = []
 
 
-class Caution(_Reply):
+class CautionReply(_Reply):
     code: str
     message: str
     finding: str | None = None
@@ -56,18 +56,18 @@ class Recommendation(_Reply):
 
     status: str
     stop_reason: str | None = None
-    model: ModelVersion
+    model: ModelVersionReply
     error_price: float
     observations: dict[str, Any] = {}
     unavailable: list[str] = []
     pending: list[str] = []
     probabilities: dict[str, float] | None = None
-    cost: Cost
-    next: NextTest | None = None
-    diagnosis: Diagnosis | None = None
+    cost: CostReply
+    next: NextTestReply | None = None
+    diagnosis: DiagnosisReply | None = None
     on_pathway: bool = False
-    explanation: Explanation | None = None
-    warnings: list[Caution] = []
+    explanation: ExplanationReply | None = None
+    warnings: list[CautionReply] = []
 
 
 class Session(Recommendation):
@@ -82,14 +82,14 @@ class Session(Recommendation):
     closed: dict[str, Any] | None = None
 
 
-class Models(_Reply):
+class ModelsReply(_Reply):
     models: list[dict[str, Any]]
 
 
-class History(_Reply):
+class EventsReply(_Reply):
     events: list[dict[str, Any]]
 
 
-class Page(_Reply):
+class PageReply(_Reply):
     sessions: list[Session]
     next_cursor: str | None = None

@@ -11,8 +11,8 @@ import httpx
 
 from workup.errors import WorkupError
 
-_PASSING = frozenset({429, 502, 503, 504})
-_LONGEST_WAIT = 60.0
+_TEMPORARY = frozenset({429, 502, 503, 504})
+_LONGEST_WAIT = 60.0  # seconds, chosen by hand: a longer Retry-After is raised, not slept through
 
 
 class ServiceError(WorkupError):
@@ -40,6 +40,7 @@ def send(http: httpx.Client, request: httpx.Request, retries: int) -> httpx.Resp
     """Every attempt sends the same bytes under the same key, which makes a repeat harmless."""
     attempt = 0
     while True:
+        # Exponential backoff from 0.2 to 5 seconds, with jitter so that clients spread out.
         wait = min(0.2 * 2 ** min(attempt, 5), 5) * random.uniform(0.5, 1)
         try:
             response = http.send(request)
@@ -50,7 +51,7 @@ def send(http: httpx.Client, request: httpx.Request, retries: int) -> httpx.Resp
             if response.is_success:
                 return response
             wait = max(wait, _retry_after(response))
-            if attempt >= retries or response.status_code not in _PASSING or wait > _LONGEST_WAIT:
+            if attempt >= retries or response.status_code not in _TEMPORARY or wait > _LONGEST_WAIT:
                 raise _refused(request, response)
         time.sleep(wait)
         attempt += 1
