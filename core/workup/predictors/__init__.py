@@ -1,6 +1,5 @@
 """What training learns: classifiers, which give probabilities, and policies, which pick tests."""
 
-from workup.predictors.classifier import Blend, Discriminant, Mixture
 from workup.predictors.encoder import Curve, Encoder, curve_views
 from workup.predictors.interfaces import (
     Choice,
@@ -11,6 +10,7 @@ from workup.predictors.interfaces import (
     RemainingBudget,
     View,
 )
+from workup.predictors.members import Blend, Discriminant, Mixture
 from workup.predictors.navigator import (
     InformationModel,
     Navigator,
