@@ -13,7 +13,7 @@ from workup_training.describe import describe, episodes_asked
 from workup_training.evaluation.statistics import auc
 from workup_training.fitting import Cohort, Fitted, as_model, play_blind
 from workup_training.methods.papers.bernardino import (
-    Settings,
+    PaperOptions,
     new_induction,
     operating_point,
     validated_graph,
@@ -76,7 +76,7 @@ def _usage(method: str, train: Cohort, held: Cohort) -> Iterator[Row]:
 def _expansion(samples: int | None, method: str, train: Cohort, held: Cohort) -> Iterator[Row]:
     """`fit_seconds` is the CPU time of a fit at one price, without the held-out patients."""
     start, task = time.process_time(), task_of(train, SPAM_PRICES)
-    evidence, settings = learn_evidence(task), Settings.of(task)
+    evidence, settings = learn_evidence(task), PaperOptions.of(task)
     classifier_seconds = time.process_time() - start
     # With one seed every fold would open the same random nodes, and hide how much luck matters.
     seed = zlib.crc32(train.values.tobytes())
@@ -96,7 +96,7 @@ def _expansion(samples: int | None, method: str, train: Cohort, held: Cohort) ->
 
 def _regularisation(price: float, method: str, train: Cohort, held: Cohort) -> Iterator[Row]:
     task = task_of(train, [price])
-    evidence, settings, [target] = learn_evidence(task), Settings.of(task), task.targets
+    evidence, settings, [target] = learn_evidence(task), PaperOptions.of(task), task.targets
     induction = new_induction(evidence, target, settings)
     induction.solve(validated_graph(evidence, validation_rows(task), target, settings))
     for alpha in ALPHAS:

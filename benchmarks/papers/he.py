@@ -11,8 +11,8 @@ from workup.model import Model, OperatingPoint
 from workup_training.fitting import Cohort, play_blind
 from workup_training.methods import Panel
 from workup_training.methods.papers.evidence import learn_evidence, margins, validation_rows
-from workup_training.methods.papers.imitation import ROUNDS, Classroom, Teaching, teach
-from workup_training.methods.papers.oracle import Sighted, play_oracle
+from workup_training.methods.papers.imitation import ROUNDS, Simulator, Variant, imitate
+from workup_training.methods.papers.oracle import OraclePolicy, play_oracle
 from workup_training.methods.papers.static import Ranking, ranked_panels
 
 SETS = ("ionosphere", "digits", "segmentation")
@@ -30,13 +30,15 @@ def _outcome(trade_off: float, episodes: Episodes, held: Cohort) -> Row:
     return {"lambda": trade_off, "cost": cost, "accuracy": accuracy, "reward": reward}
 
 
-def _imitated(teaching: Teaching, method: str, train: Cohort, held: Cohort) -> Iterator[Row]:
+def _imitated(variant: Variant, method: str, train: Cohort, held: Cohort) -> Iterator[Row]:
     task = task_of(train, [1.0])
     evidence, losses = learn_evidence(task), task.targets[0].losses
     model = Model(train.catalogue, evidence.classifier, (), 1.0)
-    room, validation = Classroom(evidence), validation_rows(task)
+    simulator, validation = Simulator(evidence), validation_rows(task)
     for trade_off in TRADE_OFFS:
-        policy = teach(room, validation, teaching, ROUNDS, task.seed, (losses, trade_off)).policy
+        policy = imitate(
+            simulator, validation, variant, ROUNDS, task.seed, (losses, trade_off)
+        ).policy
         yield _outcome(
             trade_off, play_blind(model, OperatingPoint(1.0, losses, policy), held), held
         )
@@ -58,7 +60,7 @@ def _static(ranking: Ranking, method: str, train: Cohort, held: Cohort) -> Itera
 def _oracle(method: str, train: Cohort, held: Cohort) -> Iterator[Row]:
     model = fit(method, task_of(train, [1.0], options={"lambda": "1"}))
     for trade_off in TRADE_OFFS:
-        point = OperatingPoint(1.0, model.points[0].losses, Sighted(trade_off))
+        point = OperatingPoint(1.0, model.points[0].losses, OraclePolicy(trade_off))
         yield _outcome(trade_off, play_oracle(model, point, held), held)
 
 

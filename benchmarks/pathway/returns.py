@@ -7,24 +7,24 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.pathway.peers import REFERENCES
+from benchmarks.pathway.peers import PEERS
 from benchmarks.pathway.protocol import Setup, returns_of, split, table, with_error
 from workup.arrays import Floats
 from workup.decision import play
 from workup.model import OperatingPoint
 from workup_training.evaluation.cross_validation import FOLDS
 from workup_training.evaluation.statistics import calibration_bins
-from workup_training.fitting import Fitted, as_model
+from workup_training.fitting import as_model
 from workup_training.methods import Panel, best_panels
 from workup_training.methods.classifier import fit_classifier
-from workup_training.methods.pathway.fit import fit_stages
+from workup_training.methods.pathway import fit_policies
 
-PATHWAY, UNREGULARISED, PANEL, NOTHING = range(4)
+PATHWAY, PANEL, NOTHING = range(3)
 _LARGE = 2000
 
 
 @dataclass(frozen=True)
-class Result:
+class FoldResult:
     """The last axis is the patients. Once pooled, a first axis of seeds comes before the rest."""
 
     returns: Floats  # (policies, prices, n)
@@ -33,22 +33,21 @@ class Result:
     nodes: Floats  # before and after regularisation
 
 
-def run_fold(folder: Path, seed: int, fold: int) -> Result:
+def run_fold(folder: Path, seed: int, fold: int) -> FoldResult:
     task, test = split(folder, fold, seed)
     fit = fit_classifier(task)
-    stages, panels = fit_stages(task, fit), best_panels(task, fit)
-    model = as_model(task, Fitted(fit.served, tuple(after for _, after in stages)))
+    model, panels = as_model(task, fit_policies(task, fit)), best_panels(task, fit)
     returns, played = [], []
-    for (before, after), panel in zip(stages, panels, strict=True):
+    for after, panel in zip(model.points, panels, strict=True):
         fixed = [
             OperatingPoint(after.error_price, after.losses, Panel(tests))
             for tests in (panel, np.zeros_like(panel))
         ]
-        episodes = [play(model, point, test.values) for point in (after, before, *fixed)]
+        episodes = [play(model, point, test.values) for point in (after, *fixed)]
         returns.append([returns_of(each, test, after.error_price) for each in episodes])
         played.append(episodes[PATHWAY])
     summaries = [point.summary for point in model.points]
-    return Result(
+    return FoldResult(
         np.swapaxes(returns, 0, 1),
         np.array([each.probabilities.max(axis=1) for each in played]),
         np.array([each.diagnosis == test.labels for each in played], float),
@@ -57,8 +56,8 @@ def run_fold(folder: Path, seed: int, fold: int) -> Result:
 
 
 def report(setup: Setup) -> str:
-    names = [name for name in REFERENCES if name in setup.sets]
-    names += [name for name in setup.sets if name not in REFERENCES]
+    names = [name for name in PEERS if name in setup.sets]
+    names += [name for name in setup.sets if name not in PEERS]
     keys = list(product(range(setup.seeds), names, range(FOLDS)))
     done = setup.run(run_fold, [(setup.data / name, seed, fold) for seed, name, fold in keys])
     by_key = dict(zip(keys, done, strict=True))
@@ -69,43 +68,31 @@ def report(setup: Setup) -> str:
     return "\n\n".join([_against_peers(results), _against_baselines(results), _honesty(results)])
 
 
-def _pooled(by_seed: list[list[Result]]) -> Result:
+def _pooled(by_seed: list[list[FoldResult]]) -> FoldResult:
     def joined(name: str) -> Floats:
         return np.array([np.concatenate([getattr(r, name) for r in s], axis=-1) for s in by_seed])
 
     nodes = np.mean([result.nodes for folds in by_seed for result in folds], axis=0)
-    return Result(joined("returns"), joined("stated"), joined("right"), nodes)
+    return FoldResult(joined("returns"), joined("stated"), joined("right"), nodes)
 
 
-def _against_peers(results: dict[str, Result]) -> str:
+def _against_peers(results: dict[str, FoldResult]) -> str:
     rows, means = [], []
     for name, result in results.items():
-        ours, before = result.returns[:, [PATHWAY, UNREGULARISED]].mean(axis=(0, 2))
-        other = REFERENCES.get(name)
-        rows.append(
-            [
-                name,
-                with_error(ours),
-                f"{other.peer:.3f} {other.best_peer}" if other else "",
-                f"{other.prototype:.3f}" if other else "",
-                f"{before.mean():.3f}",
-                "{:.0f} → {:.0f}".format(*result.nodes),
-                other.prototype_nodes if other else "",
-            ]
-        )
-        if other:
-            means.append([ours.mean(), *other[1:3], before.mean(), *result.nodes, other[3]])
+        ours = result.returns[:, PATHWAY].mean(axis=(0, 1))
+        peer = "{1:.3f} {0}".format(*PEERS[name]) if name in PEERS else ""
+        sizes = "{:.0f} → {:.0f}".format(*result.nodes)
+        rows.append([name, with_error(ours), peer, sizes])
+        if peer:
+            means.append([ours.mean(), PEERS[name][1], *result.nodes])
     if means:
         mean = np.mean(means, axis=0)
-        sizes = [f"{mean[4]:.1f} → {mean[5]:.1f}", f"{mean[6]:.1f}"]
-        rows.insert(
-            len(means), [f"**Mean of {len(means)}**", *(f"{m:.4f}" for m in mean[:4]), *sizes]
-        )
-    header = ["Set", "Return", "Best peer", "Prototype", "Unregularised", "Nodes", "Prototype's"]
-    return table(header, rows)
+        figures = [*(f"{m:.4f}" for m in mean[:2]), "{:.1f} → {:.1f}".format(*mean[2:])]
+        rows.insert(len(means), [f"**Mean of {len(means)}**", *figures])
+    return table(["Set", "Return", "Best peer", "Nodes"], rows)
 
 
-def _against_baselines(results: dict[str, Result]) -> str:
+def _against_baselines(results: dict[str, FoldResult]) -> str:
     rows = []
     for name, result in results.items():
         returns, row = result.returns.mean(axis=0), [name]
@@ -118,7 +105,7 @@ def _against_baselines(results: dict[str, Result]) -> str:
     return table(["Set", "Lead over no tests", worst_price, "Lead over panel", worst_price], rows)
 
 
-def _honesty(results: dict[str, Result]) -> str:
+def _honesty(results: dict[str, FoldResult]) -> str:
     groups = {name: [r] for name, r in results.items() if r.stated.shape[-1] >= _LARGE}
     if small := [result for name, result in results.items() if name not in groups]:
         groups[f"the {len(small)} smaller sets, pooled"] = small
@@ -129,7 +116,7 @@ def _honesty(results: dict[str, Result]) -> str:
     return table(["Set", "Calibration error", "at its worst price"], rows)
 
 
-def _calibration_errors(results: Sequence[Result]) -> Floats:
+def _calibration_errors(results: Sequence[FoldResult]) -> Floats:
     """Per price: the expected calibration error of each seed, averaged."""
     stated = np.concatenate([result.stated for result in results], axis=-1)
     gaps = stated - np.concatenate([result.right for result in results], axis=-1)

@@ -11,7 +11,7 @@ import numpy as np
 from workup.catalogue import Catalogue, loss_matrix
 from workup.errors import CohortError, SettingsError, suggestion
 from workup.model import Model
-from workup.predictors import Blend
+from workup.predictors import Ensemble
 from workup_training.describe import describe
 from workup_training.error_prices import default_among, dense_ladder, ladder
 from workup_training.evaluation import (
@@ -66,7 +66,7 @@ def train(
         model = describe(as_model(task, chosen.fit(task)), task.cohort)
         if evaluate:
             model = replace(model, evaluation=self_evaluation(method, chosen, task))
-    if isinstance(model.classifier, Blend) and not model.classifier.weights.any():
+    if isinstance(model.classifier, Ensemble) and not model.classifier.weights.any():
         listener.warn(
             "The findings predict the diagnosis no better than chance could explain, so the model "
             "gives every patient the base rates. Check the label, or add patients."

@@ -1,47 +1,15 @@
 """Every part that a model folder may hold. Kinds and field names are part of the file format."""
 
+from dataclasses import is_dataclass
 from typing import Any
 
-from workup.predictors import (
-    Blend,
-    Curve,
-    Discriminant,
-    Encoder,
-    Graph,
-    InformationModel,
-    Mixture,
-    Navigator,
-    Network,
-    Pathway,
-)
-from workup.predictors.papers import (
-    ImitationPolicy,
-    Kernel,
-    KernelClassifier,
-    KernelGains,
-    KernelPolicy,
-    Modes,
-    Tariff,
-)
+from workup import predictors
+from workup.predictors import papers
 
-_PARTS: tuple[Any, ...] = (
-    Blend,
-    Curve,
-    Discriminant,
-    Encoder,
-    Graph,
-    ImitationPolicy,
-    Kernel,
-    KernelClassifier,
-    KernelGains,
-    KernelPolicy,
-    Mixture,
-    Modes,
-    Navigator,
-    Network,
-    Pathway,
-    InformationModel,
-    Tariff,
-)
-
-KINDS = {part.kind: part for part in _PARTS}
+# A part can be saved if it is a dataclass with a `kind`, and one of these faces exports it.
+KINDS: dict[str, Any] = {
+    part.kind: part
+    for face in (predictors, papers)
+    for part in vars(face).values()
+    if is_dataclass(part) and hasattr(part, "kind")
+}

@@ -1,6 +1,11 @@
-"""What training learns: classifiers, which give probabilities, and policies, which pick tests."""
+"""What training learns: classifiers, which give probabilities, and policies, which pick tests.
+
+The constants in this folder are part of every stored model, whose weights were fitted with them.
+Unless a comment says otherwise, they were tuned by hand on the tidy sets of docs/benchmarks.md.
+"""
 
 from workup.predictors.encoder import Curve, Encoder, curve_views
+from workup.predictors.ensemble import Blend, Ensemble
 from workup.predictors.interfaces import (
     Choice,
     Classifier,
@@ -8,9 +13,10 @@ from workup.predictors.interfaces import (
     Outlook,
     Policy,
     RemainingBudget,
+    Unexplained,
     View,
 )
-from workup.predictors.members import Blend, Discriminant, Mixture
+from workup.predictors.members import Discriminant, Member, Mixture, NetworkAverage, Scores
 from workup.predictors.navigator import (
     InformationModel,
     Navigator,

@@ -8,10 +8,13 @@ import numpy as np
 
 from workup.arrays import Floats, Ints
 
+# Outliers are clipped to so many standard deviations.
+_WIDEST_VALUE, _WIDEST_MODE = 6, 4
+
 
 @dataclass(frozen=True)
 class Curve:
-    """The leading modes of a test with many findings. Half of them must be known."""
+    """The principal components (modes) of a recording. Half of its points must be known."""
 
     kind: ClassVar[str] = "curve"
 
@@ -26,13 +29,13 @@ class Curve:
         rows = np.flatnonzero(np.isnan(standard).mean(axis=1) <= 0.5)
         scores = np.full((len(values), len(self.offset)), np.nan)
         if len(rows):
-            scores[rows] = np.clip(curve_views(standard[rows]) @ self.modes - self.offset, -4, 4)
-        return scores
+            scores[rows] = curve_views(standard[rows]) @ self.modes - self.offset
+        return scores.clip(-_WIDEST_MODE, _WIDEST_MODE)
 
 
 def curve_views(standard: Floats) -> Floats:
-    """The values, then their spectrum, which does not care when the recording began."""
-    filled = np.clip(np.nan_to_num(standard), -6, 6)
+    """The values, then their spectrum, which does not depend on when the recording began."""
+    filled = np.clip(np.nan_to_num(standard), -_WIDEST_VALUE, _WIDEST_VALUE)
     return np.hstack([filled, np.log1p(np.abs(np.fft.rfft(filled, axis=1)))])
 
 

@@ -1,7 +1,7 @@
 """What a classifier and a policy must offer to the decision step.
 
 Shapes: n patients, F findings, T tests, K diagnoses. A part that can be saved is a frozen
-dataclass of arrays, plain values, tuples and other parts, and is listed in `_kinds`.
+dataclass of arrays, plain values, tuples and other parts, with a `kind`: see `model/kinds.py`.
 """
 
 from dataclasses import dataclass, fields, replace
@@ -27,9 +27,9 @@ class Classifier(Protocol):
 class RemainingBudget:
     """What is left of each patient's budget, in the catalogue's currency."""
 
-    left: Floats  # (n,), with the pending tests set aside
+    left: Floats  # (n,), less the price of the tests on order
     bills: Floats  # (n, T): what each test would take from it
-    discounts: Floats  # (T, T): [a, b] is the most that b costs after a
+    discounts: Floats  # (T, T): [a, b] is the price of b once a is paid for
 
     @property
     def affords(self) -> Bools:
@@ -60,7 +60,7 @@ class View:
     last: Ints  # (n,): the test done most recently, or -1
     chains: PrerequisiteChains | None = None  # only if some test waits for another
     budget: RemainingBudget | None = None  # only under a budget
-    hypothetical: bool = False  # asks only if a test that a rule bars would have been worthwhile
+    hypothetical: bool = False  # the question is whether a barred test would have been worthwhile
 
     def take(self, rows: Ints) -> Self:
         return replace(
@@ -121,3 +121,12 @@ class Policy(Protocol):
 
     def outlook(self, view: View) -> Outlook | None:
         """For a view of one patient. None if the method's scores are not expected gains."""
+
+
+class Unexplained:
+    """The base of a policy that has no graph, and whose scores are not expected gains."""
+
+    graph: ClassVar[None] = None
+
+    def outlook(self, view: View) -> None:
+        return None

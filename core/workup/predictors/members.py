@@ -1,18 +1,36 @@
-"""The default classifier: calibrated probabilities from any subset of the findings."""
+"""The members of the default classifier. Each gives evidence from any subset of the scores."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, Protocol
 
 import numpy as np
 
 from workup.arrays import Bools, Floats, Ints, group_rows, softmax
-from workup.predictors.encoder import Encoder
 from workup.predictors.network import Network
 
-# A subset that fewer patients share is cheaper to solve row by row, in one batch.
-_SHARED = 12
-_REMEMBERED_SUBSETS = 1024
+# These two affect speed only, and were chosen by hand.
+_SHARED_SUBSET = 12  # fewer patients with the same known scores are quicker solved in one batch
+_CACHED_SUBSETS = 1024
+# A mixture is too sure of itself far from its data, so it may give no diagnosis less than this.
+_LEAST_PROBABILITY = 1e-3
+
+
+class Scores:
+    """The D scores of n patients, in the forms that members read."""
+
+    def __init__(self, filled: Floats, known: Bools, mask_columns: Ints) -> None:
+        self.filled, self.known = filled, known  # (n, D); `filled` is zero where not known
+        marks = known.take(mask_columns, axis=1).astype(filled.dtype)
+        # The scores, a 1 for each finding that is known, then the scores' squares.
+        self.stacked = np.concatenate([filled, marks, filled * filled], axis=1)
+
+
+class Member(Protocol):
+    kind: ClassVar[str]
+
+    def evidence(self, scores: Scores) -> Floats:
+        """(n, K) log likelihoods of the diagnoses, up to a constant per patient."""
 
 
 @dataclass(frozen=True)
@@ -25,28 +43,28 @@ class Discriminant:
     means: Floats  # (columns, K)
     covariance: Floats
 
-    def evidence(self, filled: Floats, known: Bools) -> Floats:
-        """(n, K) log likelihoods, up to a constant per patient."""
-        filled, known = filled.take(self.columns, axis=1), known.take(self.columns, axis=1)
+    def evidence(self, scores: Scores) -> Floats:
+        filled = scores.filled.take(self.columns, axis=1)
+        known = scores.known.take(self.columns, axis=1)
         if len(known) == 1 or (known == known[0]).all():
-            return self._alike(filled, known[0])
-        if len(known) < _SHARED:
-            return np.array(list(map(self._alike, filled, known)), filled.dtype)
+            return self._same_subset(filled, known[0])
+        if len(known) < _SHARED_SUBSET:
+            return np.array(list(map(self._same_subset, filled, known)), filled.dtype)
         evidence = np.zeros((len(known), self.means.shape[1]), filled.dtype)
         alone = np.ones(len(known), bool)
-        for rows in group_rows(known, at_least=_SHARED):
-            evidence[rows] = self._alike(filled[rows], known[rows[0]])
+        for rows in group_rows(known, at_least=_SHARED_SUBSET):
+            evidence[rows] = self._same_subset(filled[rows], known[rows[0]])
             alone[rows] = False
         sizes = known.sum(axis=1) * alone
         for size in np.unique(sizes[sizes > 0]):
             rows = np.flatnonzero(sizes == size)
-            evidence[rows] = self._each(filled[rows], known[rows])
+            evidence[rows] = self._same_size(filled[rows], known[rows])
         return evidence
 
-    def _alike(self, filled: Floats, known: Bools) -> Floats:
+    def _same_subset(self, filled: Floats, known: Bools) -> Floats:
         key = known.tobytes()
         if (solved := self._solved.get(key)) is None:
-            if len(self._solved) >= _REMEMBERED_SUBSETS:
+            if len(self._solved) >= _CACHED_SUBSETS:
                 self._solved.clear()
             weights = np.zeros_like(self.means)
             weights[known] = np.linalg.solve(self.covariance[known][:, known], self.means[known])
@@ -54,7 +72,7 @@ class Discriminant:
         evidence: Floats = filled @ solved[0] - solved[1]
         return evidence
 
-    def _each(self, filled: Floats, known: Bools) -> Floats:
+    def _same_size(self, filled: Floats, known: Bools) -> Floats:
         columns = np.nonzero(known)[1].reshape(len(known), -1)
         means = self.means[columns]
         weights = np.linalg.solve(self.covariance[columns[:, :, None], columns[:, None]], means)
@@ -73,61 +91,30 @@ class Mixture:
 
     kind: ClassVar[str] = "mixture"
 
-    # (3D, clusters × K): the log density's terms in each score, its being known, and its square.
-    terms: Floats
+    terms: Floats  # (·, clusters × K): each log density, as a linear function of `Scores.stacked`
     log_shares: Floats  # (clusters, K)
 
-    def evidence(self, inputs: Floats) -> Floats:
-        """(n, K) log likelihoods from the scores, which are known, and their squares."""
+    def evidence(self, scores: Scores) -> Floats:
         clusters, diagnoses = self.log_shares.shape
-        densities = (self.terms.T @ inputs.T).reshape(clusters, diagnoses, -1)
+        densities = (self.terms.T @ scores.stacked.T).reshape(clusters, diagnoses, -1)
         densities += self.log_shares[:, :, None]
         top = densities.max(axis=0)
         densities -= top
         np.exp(np.maximum(densities, -60, out=densities), out=densities)
         evidence: Floats = np.log(densities.sum(axis=0)) + top
-        # A cluster model is too sure of itself far from its data, so its say is limited.
-        limited: Floats = np.log(softmax(evidence.T) + 1e-3)
+        limited: Floats = np.log(softmax(evidence.T) + _LEAST_PROBABILITY)
         return limited
 
 
 @dataclass(frozen=True)
-class Blend:
-    """Weighs three members' evidence. The weights vary with the number of known scores."""
+class NetworkAverage:
+    """The mean logits of a few networks, each trained on random subsets of the tests."""
 
-    kind: ClassVar[str] = "blend"
+    kind: ClassVar[str] = "network_average"
 
-    encoder: Encoder
-    log_prior: Floats
-    discriminant: Discriminant
-    mixture: Mixture
-    networks: Network
-    mask_columns: Ints  # one score of each finding, which tells the networks that it is known
-    weights: Floats  # (D + 1, 3): by the number of known scores
+    networks: Network  # side by side
 
-    def encode(self, values: Floats) -> Floats:
-        return self.encoder.encode(values)
-
-    def predict(self, scores: Floats) -> Floats:
-        known = scores == scores
-        filled = np.where(known, scores, 0)
-        return self.combine(self.members(filled, known), known.sum(axis=1))
-
-    def members(self, filled: Floats, known: Bools) -> tuple[Floats, Floats, Floats]:
-        """Each member's (n, K) evidence, without the prior."""
-        width = filled.shape[1] + len(self.mask_columns)
-        marks = known.take(self.mask_columns, axis=1).astype(filled.dtype)
-        inputs = np.concatenate([filled, marks, filled * filled], axis=1)
-        heard = self.networks.forward(inputs[:, :width])
-        return (
-            self.discriminant.evidence(filled, known),
-            self.mixture.evidence(inputs),
-            heard.sum(axis=0) / len(heard),
-        )
-
-    def combine(self, members: tuple[Floats, ...], counts: Ints) -> Floats:
-        weights = self.weights[counts]
-        logits = self.log_prior + weights[:, :1] * members[0]
-        logits += weights[:, 1:2] * members[1]
-        logits += weights[:, 2:] * members[2]
-        return softmax(logits)
+    def evidence(self, scores: Scores) -> Floats:
+        logits = self.networks.forward(scores.stacked[:, : self.networks.weights[0].shape[1]])
+        mean: Floats = logits.sum(axis=0) / len(logits)
+        return mean

@@ -10,8 +10,11 @@ from workup.predictors.interfaces import View
 from workup.predictors.network import Network
 from workup.predictors.uncertainty import doubt
 
-# Bundles of the best few tests, since one test alone may be unable to change a diagnosis.
+# The best so many tests are judged together, since one alone may be unable to change a diagnosis.
 _BUNDLES = np.array([1, 2, 4, 8])
+# A bundle's rough gain is a power of the share of the Brier score that it removes. The power falls
+# with doubt, since near a tie a little information is enough to change the diagnosis.
+_POWER_WHEN_SURE, _POWER_FALL = 1.2, 0.7
 
 
 @dataclass(frozen=True)
@@ -34,11 +37,13 @@ class InformationModel:
 
 @dataclass(frozen=True)
 class Navigator:
+    """Two regressions that turn the information model's predictions into gains in error prices."""
+
     kind: ClassVar[str] = "navigator"
 
     scout: InformationModel
     onward: Floats  # (terms, 2): the gain of going on, and the chance of another diagnosis
-    alone: Floats  # (terms,): the gain of one test and no more
+    alone: Floats  # (terms,): the gain of one test, if no other follows it
 
     def information(self, view: View) -> Floats:
         known = view.scores == view.scores
@@ -47,7 +52,7 @@ class Navigator:
     def propose(self, view: View, information: Floats) -> tuple[Ints, Floats]:
         """Each patient's best test, with its (n, 2) gain and chance of change.
 
-        If that test waits for others, the first of them is proposed, for what it leads to.
+        If that test has prerequisites, the first is proposed, with the gain of the whole chain.
         """
         chains, prices, within_reach = view.chains, view.prices, view.allowed
         if chains is not None:
@@ -84,6 +89,7 @@ def impurity(probabilities: Floats) -> Floats:
 
 def information_inputs(filled: Floats, known: Bools, probabilities: Floats, mask: Ints) -> Floats:
     root = np.sqrt(probabilities)
+    # The constants bring every input to about the range of a score.
     parts = [
         filled,
         known.take(mask, axis=1),
@@ -108,8 +114,8 @@ def onward_terms(probabilities: Floats, losses: Floats, offers: Floats) -> Float
     information, prices = offers
     most = impurity(probabilities)
     share = 1 - np.exp(-information / most)
-    # Rough gains of each bundle. What it would cost beyond its first test comes off.
-    rough = stake * unsure * share ** (1.2 - 0.7 * np.minimum(unsure, 1)) / 2
+    rough = stake * unsure * share ** (_POWER_WHEN_SURE - _POWER_FALL * np.minimum(unsure, 1)) / 2
+    # The caller takes off the first test's price, so only the other tests' prices come off here.
     net = np.maximum(rough[:, 1:] - (prices[:, 1:] - prices[:, :1]), 0)
     first = share[:, :1]
     return np.hstack(

@@ -1,4 +1,4 @@
-"""A small network of rectified layers, for inference."""
+"""A small ReLU network, for inference."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,7 +19,7 @@ class Network:
     biases: tuple[Floats, ...]
 
     @cached_property
-    def _wide(self) -> tuple[tuple[Floats, ...], tuple[Floats, ...]]:
+    def _in_double(self) -> tuple[tuple[Floats, ...], tuple[Floats, ...]]:
         """Stored in single precision to halve the file; served in double."""
         return (
             tuple(weight.astype(float) for weight in self.weights),
@@ -27,7 +27,9 @@ class Network:
         )
 
     def forward(self, inputs: Floats) -> Floats:
-        weights, biases = self._wide if inputs.dtype == np.float64 else (self.weights, self.biases)
+        weights, biases = (
+            self._in_double if inputs.dtype == np.float64 else (self.weights, self.biases)
+        )
         layer: Floats = inputs @ weights[0]
         layer += biases[0]
         for weight, bias in zip(weights[1:], biases[1:], strict=True):

@@ -58,7 +58,7 @@ class Pathway:
         edges = self.graph.edges_of(node)
         tests = self.graph.test[edges]
         ruled, change[tests] = self.gains[edges] @ terms[0], self.changes[edges] @ terms[0]
-        # An edge's gain includes the tests after it, which would flatter a runner-up.
+        # An edge's gain includes the tests after it. A runner-up is shown with its own gain only.
         chosen = tests == first_best(np.where(view.allowed, worth, -np.inf))[0]
         gain[tests] = np.where(chosen & (worth[tests] > TIE), ruled, np.minimum(ruled, gain[tests]))
         if not on_pathway:
@@ -84,11 +84,11 @@ class Pathway:
         return better_first_tests(self.navigator, view, budget, choice.tests(view.allowed), rivals)
 
     def _locate(self, view: View, terms: Floats) -> tuple[Ints, Floats, Bools, Bools]:
-        """Each patient's nearest node and its rule's (n, T) worth.
+        """Each patient's nearest node, and the (n, T) worth of the tests by its rule.
 
-        Then who is exactly there and can obey the rule, and who is left to the navigator.
+        Then two masks: who is exactly there and can obey the rule, and who needs the navigator.
         """
-        # The root's own tests are asked for by rule, and asking is part of the pathway.
+        # The decision step asks everyone for the root's tests, so they count as had.
         root = self.graph.sets[0]
         had, rows = view.done | root, np.arange(len(view.done))
         node, worth, best, wanted = self._nearest_rule(had, terms, view.prices)
@@ -105,9 +105,9 @@ class Pathway:
         return node, worth, on_pathway, ~(on_pathway | (wanted & view.allowed[rows, best]))
 
     def _worth_by_earlier_nodes(self, view: View) -> Floats:
-        """(n, T): each test's worth today, by the last rule on the patient's way that weighed it.
+        """(n, T): each test's worth, by the last node on the patient's route with an edge for it.
 
-        Those who can have a test leave by that rule, so the later nodes do not weigh it.
+        A patient who was barred from the test went on to nodes that have no rule for it.
         """
         graph, worth = self.graph, np.full(view.prices.shape, -np.inf)
         passed, gains = ~(~view.done @ graph.sets.T), rule_terms(view) @ self.gains.T
@@ -117,7 +117,7 @@ class Pathway:
         return worth
 
     def _futile(self, view: View, opened: Bools, node: Ints, test: Ints) -> Bools:
-        """Whose `test` opens the way to one that is done or lost, and has no other appeal."""
+        """Patients for whom `test` is only a prerequisite of a test that is done or lost."""
         futile: Bools = (opened & self._ahead[node] & (view.done | view.lost)).sum(axis=1) > 0
         if len(rows := np.flatnonzero(futile)):
             worth = self.navigator.worth(view.take(rows))
@@ -136,23 +136,23 @@ class Pathway:
         self, had: Bools, terms: Floats, prices: Floats
     ) -> tuple[Ints, Floats, Ints, Bools]:
         """The largest node within `had`, its tests' worth, the best test, and if that one pays."""
-        marks, needed = self._signatures
+        marks, needed = self._subset_test
         node = (had @ marks - needed).argmax(axis=1)
-        tests, gains = self._slots
+        tests, gains = self._edges_by_node
         worth = np.full((len(node), had.shape[1] + 1), -np.inf)
         worth[np.arange(len(node))[:, None], tests[node]] = (gains[node] @ terms[..., None])[..., 0]
         worth = worth[:, :-1] - prices
         return node, worth, first_best(worth), worth.max(axis=1) > TIE
 
     @cached_property
-    def _signatures(self) -> tuple[Floats, Floats]:
-        """Scores a node by its size if all its tests are had, and below zero if not."""
+    def _subset_test(self) -> tuple[Floats, Floats]:
+        """(A, b) such that `had @ A - b` is a node's size if its tests are had, else below 0."""
         sets = self.graph.sets.astype(float)
         large = sets.shape[1] + 1
         return sets.T * (large + 1), large * sets.sum(axis=1)
 
     @cached_property
-    def _slots(self) -> tuple[Ints, Floats]:
+    def _edges_by_node(self) -> tuple[Ints, Floats]:
         """Each node's tests and gain weights, padded to one length with test -1."""
         graph = self.graph
         slot = np.arange(len(graph.parent)) - np.searchsorted(graph.parent, graph.parent)

@@ -1,6 +1,6 @@
-"""The way to each test through those that it waits for.
+"""The chain of prerequisites that leads to each test.
 
-A prerequisite may say nothing itself, so it is judged, and budgeted, with the test behind it.
+A prerequisite may say nothing itself, so it is valued and budgeted with the test that needs it.
 """
 
 from dataclasses import dataclass, replace
@@ -35,9 +35,9 @@ def prerequisite_chains(
     room: Ints | None,
     error_price: float,
 ) -> PrerequisiteChains:
-    """`passed` marks the tests that hold nothing up, and `prices` is in the currency.
+    """`passed` marks the tests that are done or barred, which no other test need wait for.
 
-    `room` is how many more tests each patient may have.
+    `prices` is in the currency, and `room` is how many more tests each patient may have.
     """
     due = np.ones_like(passed) if pending is None else ~pending
     first = np.tile(np.arange(passed.shape[1]), (len(passed), 1))

@@ -1,17 +1,12 @@
-"""Terms that describe how unsure today's diagnosis is. All of them vanish with certainty."""
+"""Terms that describe how unsure the current diagnosis is. All are zero at certainty."""
 
 import numpy as np
 
 from workup.arrays import Floats
 
-_POWERS = np.array([1.0, 2.0, 3.0, 0.5])
-_SIZES = np.array([1.0, 1.0, 1.0, 0.5])
-
-
-def stakes(losses: Floats) -> Floats:
-    """(K,): the mean cost of missing each diagnosis."""
-    costs: Floats = np.maximum(losses.sum(axis=1) / (len(losses) - 1), 1e-9)
-    return costs
+_POWERS = np.array([1.0, 2.0, 3.0, 0.5])  # of doubt
+# The scale of a term sets how hard the ridge penalty shrinks it.
+_SCALES, _PROBABILITY_SCALE = np.array([1.0, 1.0, 1.0, 0.5]), 0.7
 
 
 def doubt(probabilities: Floats, losses: Floats) -> tuple[Floats, Floats, Floats]:
@@ -20,7 +15,8 @@ def doubt(probabilities: Floats, losses: Floats) -> tuple[Floats, Floats, Floats
     With equal error costs, doubt is the chance of being wrong, over its largest possible value.
     Weighting makes unequal costs look the same: doubt is 1 where two diagnoses tie.
     """
-    weighted = probabilities * stakes(losses)
+    cost_of_missing = np.maximum(losses.sum(axis=1) / (len(losses) - 1), 1e-9)
+    weighted = probabilities * cost_of_missing
     stake = weighted.sum(axis=1, keepdims=True)
     risk = (probabilities @ losses).min(axis=1, keepdims=True)
     return risk / (stake * (1 - 1 / len(losses))), stake, weighted / stake
@@ -29,7 +25,10 @@ def doubt(probabilities: Floats, losses: Floats) -> tuple[Floats, Floats, Floats
 def doubt_terms(probabilities: Floats, losses: Floats) -> Floats:
     """(n, terms), in error prices. The first is doubt itself."""
     unsure, stake, weighted = doubt(probabilities, losses)
-    terms = [unsure**_POWERS * _SIZES, (0.7 * unsure) * (weighted - 1 / len(losses))]
+    terms = [
+        unsure**_POWERS * _SCALES,
+        (_PROBABILITY_SCALE * unsure) * (weighted - 1 / len(losses)),
+    ]
     if len(losses) > 2:
         terms.append(unsure * np.sqrt(weighted))
     joined: Floats = np.concatenate(terms, axis=1)

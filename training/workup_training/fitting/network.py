@@ -1,6 +1,6 @@
 """Trains a `Network` by backpropagation and Adam, for every method that needs one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 from workup.arrays import Floats
 from workup.predictors import Network
 
-_MOMENTUM, _SMOOTHING = 0.9, 0.99
+_MOMENTUM, _SMOOTHING = 0.9, 0.99  # Adam's betas; the second is below the usual, as runs are short
 
 
 class Learner:
@@ -58,7 +58,7 @@ class Learner:
         return self.backward(slope) @ self.weights[0].T
 
     def step(self, rate: float, decay: float = 0.0) -> None:
-        """One Adam step, with weight decay apart from the gradient."""
+        """One Adam step, with decoupled weight decay (AdamW)."""
         self._steps += 1
         self._mean *= _MOMENTUM
         self._mean += (1 - _MOMENTUM) * self.gradient
@@ -81,10 +81,14 @@ def cooling_rate(peak: float, step: int, steps: int) -> float:
 
 
 def side_by_side(networks: Sequence[Network]) -> Network:
-    """One `Network` whose outputs have a leading axis, with an entry for each of `networks`."""
+    """One `Network` whose outputs have a leading axis, with an entry for each network given."""
+
+    def joined(layers: Iterable[Floats]) -> Floats:
+        return np.concatenate([np.array(layer, ndmin=3) for layer in layers])
+
     weights = zip(*(network.weights for network in networks), strict=True)
     biases = zip(*(network.biases for network in networks), strict=True)
-    return Network(tuple(map(np.stack, weights)), tuple(np.stack(b)[:, None] for b in biases))
+    return Network(tuple(map(joined, weights)), tuple(map(joined, biases)))
 
 
 def _layers(flat: Floats, shapes: list[tuple[int, int]]) -> tuple[list[Floats], list[Floats]]:

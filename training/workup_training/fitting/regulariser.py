@@ -6,9 +6,9 @@ from workup_training.fitting.graph import TestSet
 
 # Solves on the given nodes, charging each one's penalty on entry. Returns, for the nodes that
 # patients then visit, their share of the patients.
-Solver = Callable[[Mapping[TestSet, float]], Mapping[TestSet, float]]
+Resolve = Callable[[Mapping[TestSet, float]], Mapping[TestSet, float]]
 
-_SETTLED = 0.002
+_SETTLED = 0.002  # a change in a node's share that counts as none; chosen by hand
 
 
 def entry_penalty(share: float, alpha: float, q: float, *, relative: bool = False) -> float:
@@ -17,7 +17,7 @@ def entry_penalty(share: float, alpha: float, q: float, *, relative: bool = Fals
 
 
 def regularise(
-    solve: Solver,
+    solve: Resolve,
     shares: Mapping[TestSet, float],
     alpha: float,
     q: float,

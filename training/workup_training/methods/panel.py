@@ -8,31 +8,27 @@ from threadpoolctl import threadpool_limits
 
 from workup.arrays import Bools, Floats
 from workup.model import OperatingPoint
-from workup.predictors import Choice, View
+from workup.predictors import Choice, Unexplained, View
 from workup_training.fitting import Fitted, Target, Task, TestSet
 from workup_training.methods.classifier import CrossFit, fit_classifier
 from workup_training.methods.pathway import Sample
 
-_PATIENTS = 4000
-_LARGEST = 24
+# These bound the time that selection takes, and were chosen by hand.
+_PATIENTS, _LARGEST = 4000, 24
 _RETRIED = 6  # tests whose gain is measured afresh at each step
 
 
 @dataclass(frozen=True)
-class Panel:
+class Panel(Unexplained):
     """Orders the marked tests, in catalogue order."""
 
     kind: ClassVar[str] = "panel"
-    graph: ClassVar[None] = None
 
     tests: Bools
 
     def choose(self, view: View) -> Choice:
         worth = np.broadcast_to(np.where(self.tests, 1.0, -np.inf), view.done.shape)
         return Choice(worth, np.full(len(worth), -1))
-
-    def outlook(self, view: View) -> None:
-        return None
 
 
 def fit_panel(task: Task) -> Fitted:

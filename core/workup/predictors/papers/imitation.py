@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from workup.arrays import Bools, Floats, Ints, first_best
-from workup.predictors.interfaces import Choice, View
+from workup.predictors.interfaces import Choice, Unexplained, View
 from workup.predictors.network import Network
 from workup.predictors.papers.kernel import Modes, averaged, encode_modes
 
@@ -35,7 +35,7 @@ class Tariff:
 
 
 def progress_features(now: Floats, before: Floats, cost: Floats, cost_before: Floats) -> Floats:
-    """The slides' features of the probabilities and cost, after and before the last test.
+    """He et al.'s features of the probabilities and cost, after and before the last test.
 
     In order: probabilities, their change, whether the guess changed, cost, its change,
     probabilities over cost, and the guess. The guess's own probability is added last, since a
@@ -59,7 +59,7 @@ def state_features(
 
 
 @dataclass(frozen=True)
-class ImitationPolicy:
+class ImitationPolicy(Unexplained):
     kind: ClassVar[str] = "imitation"
 
     modes: tuple[Modes, ...]
@@ -68,10 +68,6 @@ class ImitationPolicy:
     centre: Floats
     spread: Floats
     network: Network  # scores each test, then stopping
-
-    @property
-    def graph(self) -> None:
-        return None
 
     def choose(self, view: View) -> Choice:
         earlier = np.where(self.test_of_column == view.last[:, None], np.nan, view.values)
@@ -83,6 +79,3 @@ class ImitationPolicy:
         )
         scores = self.network.forward((features - self.centre) / self.spread)
         return Choice(scores[:, :-1] - scores[:, -1:], np.full(len(scores), -1))
-
-    def outlook(self, view: View) -> None:
-        return None

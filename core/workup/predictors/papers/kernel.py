@@ -8,12 +8,12 @@ import numpy as np
 
 from workup.arrays import Floats, Ints, softmax
 
-_WIDEST = 5.0  # standard deviations
+_WIDEST = 5.0  # outliers are clipped to so many standard deviations; chosen by hand
 
 
 @dataclass(frozen=True)
 class Modes:
-    """One test's findings as a short vector: standardised, one-hot, then turned onto `axes`."""
+    """One test's findings as a short vector: standardised, one-hot, then projected on `axes`."""
 
     kind: ClassVar[str] = "modes"
 

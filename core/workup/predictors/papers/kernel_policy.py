@@ -64,10 +64,13 @@ class KernelPolicy:
         return Outlook(np.where(np.isfinite(gain), gain, np.nan), np.full(len(gain), np.nan))
 
     def _walk(self, view: View) -> Floats:
-        """Pass free through known tests, and through a lost one if nothing else is worth having."""
+        """Follow the rules to a test to order, skipping at no price those that are done.
+
+        A test that cannot be had is skipped too, but only if no other edge is worth taking.
+        """
         graph = self.searched.graph
         worth = np.full(view.done.shape, -np.inf)
-        # The rules read only their own node's tests, so they may not know how little doubt is left.
+        # A rule reads only its node's tests, so its gain is capped at the risk that really remains.
         doubt = (view.probabilities @ view.losses).min(axis=1, keepdims=True)
         node = self.entries[_largest_within(graph.sets[self.entries], view.done)]
         while (node >= 0).any():

@@ -16,7 +16,7 @@ from workup_training.methods.papers.evidence import (
     margins,
     validation_rows,
 )
-from workup_training.methods.papers.imitation import Classroom, hope_actions, teach
+from workup_training.methods.papers.imitation import Simulator, hope_actions, imitate
 from workup_training.methods.papers.oracle import Oracle
 from workup_training.methods.papers.space import Space
 from workup_training.methods.papers.static import ranked_panels
@@ -99,11 +99,11 @@ def test_training_and_serving_play_a_policy_alike():
     values[rng.random(values.shape) < 0.1] = np.nan
     task = task_for(plain_cohort(values, labels, [0, 1, 2, 3, 4]), [100])
     learnt, losses = learn_evidence(task), task.targets[0].losses
-    room = Classroom(evidence_of(learnt.classifier, task.cohort, learnt.space))
-    policy = teach(room, validation_rows(task), "dagger", 2, 0, (losses, 0.2)).policy
+    simulator = Simulator(evidence_of(learnt.classifier, task.cohort, learnt.space))
+    policy = imitate(simulator, validation_rows(task), "dagger", 2, 0, (losses, 0.2)).policy
     point = OperatingPoint(100, losses, policy)
     episodes = play(Model(task.cohort.catalogue, learnt.classifier, (point,), 100), point, values)
-    asked = room.play(np.arange(300), policy)[2]
+    asked = simulator.play(np.arange(300), policy)[2]
     assert len(np.unique(asked, axis=0)) > 3
     assert (asked == (episodes.asked[:, :, None] == np.arange(5)).any(axis=1)).all()
 

@@ -12,7 +12,7 @@ from workup.errors import SettingsError
 from workup_training.fitting import as_mask
 from workup_training.fitting.regulariser import entry_penalty
 from workup_training.methods.papers import regression
-from workup_training.methods.papers.bernardino import Settings, every_subset, new_induction
+from workup_training.methods.papers.bernardino import PaperOptions, every_subset, new_induction
 from workup_training.methods.papers.evidence import learn_evidence
 from workup_training.methods.papers.exploration import SampledReturn, explore
 from workup_training.methods.papers.induction import single_tests
@@ -26,7 +26,7 @@ def clinic_evidence():
 
 def clinic_induction(**options):
     task = task_for(clinic_cohort(300, missing=0.1), [1000], options=options)
-    return new_induction(clinic_evidence(), task.targets[0], Settings.of(task)), task
+    return new_induction(clinic_evidence(), task.targets[0], PaperOptions.of(task)), task
 
 
 def graded_cohort(tests=6, patients=400):
@@ -78,7 +78,7 @@ def test_algorithm_1_finds_the_best_of_all_decision_trees(error_price):
     costs = np.array([0.5, 1, 4])
     task = task_for(plain_cohort(values, labels, costs.tolist()), [error_price])
     evidence = learn_evidence(task)
-    induction = new_induction(evidence, task.targets[0], Settings.of(task))
+    induction = new_induction(evidence, task.targets[0], PaperOptions.of(task))
     induction.regressor = CellMeans(induction.regressor, values)
     induction.solve(every_subset(task))
 
@@ -117,7 +117,7 @@ def test_algorithm_3_agrees_with_a_full_solve_after_every_node(double_q):
 
 def test_algorithm_3_stops_where_a_value_does_not_change(monkeypatch):
     task = task_for(graded_cohort(), [0.5])
-    induction = new_induction(learn_evidence(task), task.targets[0], Settings.of(task))
+    induction = new_induction(learn_evidence(task), task.targets[0], PaperOptions.of(task))
     for node in (0b0, 0b1, 0b11):
         induction.open(node)
     refitted, fit = [], induction.regressor.fit
@@ -132,7 +132,7 @@ def test_double_q_is_less_optimistic_about_noise():
     evidence, values = learn_evidence(task_for(cohort, [1e6])), []
     for double_q in ("no", "yes"):
         task = task_for(cohort, [1e6], options={"double_q": double_q})
-        induction = new_induction(evidence, task.targets[0], Settings.of(task))
+        induction = new_induction(evidence, task.targets[0], PaperOptions.of(task))
         induction.solve(every_subset(task))
         values.append(induction.nodes[0].value.mean())
     assert values[1] < values[0] - 0.02
@@ -154,7 +154,7 @@ def test_equation_6_takes_each_patients_best_superset():
 
 def test_algorithm_2_opens_the_most_promising_neighbour_once():
     task = task_for(graded_cohort(tests=3), [10])
-    induction = new_induction(learn_evidence(task), task.targets[0], Settings.of(task))
+    induction = new_induction(learn_evidence(task), task.targets[0], PaperOptions.of(task))
     promise = np.array([0, 1, 2, 9, 5, 3, 0, 4])
     opened = explore(induction, lambda nodes: promise[nodes], seed=0)
     assert list(opened) == [0b000, 0b100, 0b101, 0b111, 0b010, 0b011, 0b001, 0b110]
@@ -180,7 +180,7 @@ def test_regularising_and_max_nodes_shrink_the_pathway():
 
 def test_the_served_policy_routes_patients_as_the_solver_did():
     task = task_for(graded_cohort(), [100])
-    induction = new_induction(learn_evidence(task), task.targets[0], Settings.of(task))
+    induction = new_induction(learn_evidence(task), task.targets[0], PaperOptions.of(task))
     induction.solve(every_subset(task))
     model = fit_model(task.cohort, [100], "paper-exact")
     episodes = play(model, model.points[0], task.cohort.values)

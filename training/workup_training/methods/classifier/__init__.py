@@ -1,4 +1,8 @@
-"""Fits the any-subset classifier."""
+"""Fits the classifier that reads any subset of the findings.
+
+Unless a comment says otherwise, the constants in this folder were tuned by hand, for held-out log
+loss on the sets of docs/benchmarks.md.
+"""
 
 from workup_training.methods.classifier.fit import CrossFit, fit_classifier
 from workup_training.methods.classifier.members import random_masks

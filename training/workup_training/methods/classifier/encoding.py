@@ -11,12 +11,17 @@ from workup.arrays import Bools, Floats, Ints
 from workup.predictors import Curve, Encoder, curve_views
 from workup_training.fitting import Cohort
 
-_GRID = ndtr(np.linspace(-2.8, 2.8, 29))
+_GRID = ndtr(np.linspace(-2.8, 2.8, 29))  # the quantiles kept of a number: every 0.2 in z
+_FEW_VALUES = 12  # a number with no more distinct values keeps them all
+_COMMON_SHARE = 0.1  # a value that so many patients share, such as zero, gets knots beside it
+_LEAST_SPREAD = 0.3  # dividing by less would make a rare category look like an extreme value
 _CURVE_FINDINGS = 25  # a test with this many numbers may be a curve
-_STANDOUTS = 3
+_CURVE_LIKENESS = 0.8  # if neighbours differ by less than this share of what any two findings do
+_KEPT_POINTS, _KEPT_P_VALUE = 3, 0.001  # single points of a curve that are kept beside its modes
 _VALUE_MODES, _SPECTRUM_MODES = 5, 6
-_SAMPLE = 20_000
+_SAMPLE = 20_000  # patients
 _STEP_PATIENTS = 1000  # fewer cannot place a threshold better than a smooth function does
+_STEP_LEAVES, _STEP_GAIN = 14, 25  # of the tree that finds thresholds; the gain is in total bits
 
 
 @dataclass(frozen=True)
@@ -34,7 +39,7 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class _Table:
+class _Lookup:
     finding: int
     knots: Floats
     heights: Floats
@@ -48,61 +53,60 @@ def fit_layout(cohort: Cohort, rng: np.random.Generator) -> Layout:
     levels = np.array([len(catalogue.finding(column).levels) for column in catalogue.columns])
     curves = _curves(cohort, levels == 0)
     summed_up = [
-        c for curve in curves for c in np.setdiff1d(curve.columns, _standouts(curve, cohort))
+        c for curve in curves for c in np.setdiff1d(curve.columns, _telling_points(curve, cohort))
     ]
     single = np.setdiff1d(np.arange(len(levels)), summed_up)
-    tables = [t for f in single for t in _tables(int(f), values[:, f], levels[f])]
-    tables += _steps(cohort, single[levels[single] == 0])
-    tables = [scaled for table in tables if (scaled := _standardised(table, values))]
+    lookups = [t for f in single for t in _lookups(int(f), values[:, f], levels[f])]
+    lookups += _steps(cohort, single[levels[single] == 0])
+    lookups = [scaled for lookup in lookups if (scaled := _standardised(lookup, values))]
     # The encoder needs one score, even if nothing varies.
-    tables = tables or [_Table(0, np.array([0.0, 1.0]), np.zeros(2))]
+    lookups = lookups or [_Lookup(0, np.array([0.0, 1.0]), np.zeros(2))]
     unit = np.array(
-        [table.finding for table in tables]
+        [lookup.finding for lookup in lookups]
         + [curve.columns[0] for curve in curves for _ in curve.offset]
     )
     smooth = np.ones(len(unit), bool)
-    smooth[: len(tables)] = [table.smooth for table in tables]
-    return Layout(_encoder(tables, curves), cohort.rules.test_of_column[unit], unit, smooth)
+    smooth[: len(lookups)] = [lookup.smooth for lookup in lookups]
+    return Layout(_encoder(lookups, curves), cohort.rules.test_of_column[unit], unit, smooth)
 
 
-def _tables(finding: int, column: Floats, levels: int) -> list[_Table]:
+def _lookups(finding: int, column: Floats, levels: int) -> list[_Lookup]:
     if levels > 2:
         knots = np.arange(levels, dtype=float)
-        return [_Table(finding, knots, heights) for heights in np.eye(levels)]
+        return [_Lookup(finding, knots, heights) for heights in np.eye(levels)]
     seen = np.sort(column[~np.isnan(column)])
     if not len(seen) or seen[0] == seen[-1]:
         return []
     knots = _grid(seen)
     ranks = (np.searchsorted(seen, knots) + np.searchsorted(seen, knots, "right") + 1) / 2
-    return [_Table(finding, knots, ndtri(np.clip(ranks / (len(seen) + 1), 0.002, 0.998)))]
+    return [_Lookup(finding, knots, ndtri(np.clip(ranks / (len(seen) + 1), 0.002, 0.998)))]
 
 
 def _grid(seen: Floats) -> Floats:
     """A few quantiles. The model keeps these, and not its patients' values."""
     distinct, counts = np.unique(seen, return_counts=True)
-    if len(distinct) <= 12:
+    if len(distinct) <= _FEW_VALUES:
         return distinct
     edge = min(2 / len(seen), 0.1)
     quantiles = np.quantile(seen, np.clip(_GRID, edge, 1 - edge))
-    # The rank jumps beside a value that many share, such as zero.
-    common = np.flatnonzero(counts > 0.1 * len(seen))
+    common = np.flatnonzero(counts > _COMMON_SHARE * len(seen))
     beside = distinct[np.clip(np.r_[common - 1, common, common + 1], 0, len(distinct) - 1)]
     return np.unique(np.r_[quantiles, beside])
 
 
-def _steps(cohort: Cohort, findings: Ints) -> list[_Table]:
+def _steps(cohort: Cohort, findings: Ints) -> list[_Lookup]:
     """Steps where a small tree splits, since diagnoses are often defined by a threshold."""
     if len(cohort) < _STEP_PATIENTS or not len(findings):
         return []
     values = np.clip(cohort.values[:, findings], -1e30, 1e30)
     tree = DecisionTreeClassifier(
         criterion="entropy",
-        max_leaf_nodes=14,
+        max_leaf_nodes=_STEP_LEAVES,
         min_samples_leaf=10,
-        min_impurity_decrease=25 / len(cohort),
+        min_impurity_decrease=_STEP_GAIN / len(cohort),
         random_state=0,
     ).fit(values, cohort.labels)
-    tables = []
+    lookups = []
     for feature, cut in sorted(set(zip(tree.tree_.feature, tree.tree_.threshold, strict=True))):
         if feature < 0:
             continue
@@ -111,31 +115,30 @@ def _steps(cohort: Cohort, findings: Ints) -> list[_Table]:
         )
         if len(below) and len(above) and np.ptp(below) + np.ptp(above) > 0:
             knots = np.array([np.quantile(below, 0.998), np.quantile(above, 0.002)])
-            tables.append(_Table(findings[feature], knots, np.array([0.0, 1.0]), smooth=False))
-    return tables
+            lookups.append(_Lookup(findings[feature], knots, np.array([0.0, 1.0]), smooth=False))
+    return lookups
 
 
-def _standardised(table: _Table, values: Floats) -> _Table | None:
-    column = values[:, table.finding]
-    scores = np.interp(column[~np.isnan(column)], table.knots, table.heights)
+def _standardised(lookup: _Lookup, values: Floats) -> _Lookup | None:
+    column = values[:, lookup.finding]
+    scores = np.interp(column[~np.isnan(column)], lookup.knots, lookup.heights)
     if not len(scores) or scores.std() < 1e-9:
         return None
-    # The floor keeps a rare category from looking like an extreme value.
-    heights = (table.heights - scores.mean()) / max(scores.std(), 0.3)
-    return _Table(table.finding, table.knots, heights, table.smooth)
+    heights = (lookup.heights - scores.mean()) / max(scores.std(), _LEAST_SPREAD)
+    return _Lookup(lookup.finding, lookup.knots, heights, lookup.smooth)
 
 
-def _encoder(tables: list[_Table], curves: list[Curve]) -> Encoder:
+def _encoder(lookups: list[_Lookup], curves: list[Curve]) -> Encoder:
     knots = [
-        2 * place + (table.knots - table.knots[0]) * (1 / (table.knots[-1] - table.knots[0]))
-        for place, table in enumerate(tables)
+        2 * place + (lookup.knots - lookup.knots[0]) * (1 / (lookup.knots[-1] - lookup.knots[0]))
+        for place, lookup in enumerate(lookups)
     ]
     return Encoder(
-        source=np.array([table.finding for table in tables], int),
-        low=np.array([table.knots[0] for table in tables]),
-        high=np.array([table.knots[-1] for table in tables]),
+        source=np.array([lookup.finding for lookup in lookups], int),
+        low=np.array([lookup.knots[0] for lookup in lookups]),
+        high=np.array([lookup.knots[-1] for lookup in lookups]),
         knots=np.concatenate(knots),
-        heights=np.concatenate([table.heights for table in tables]),
+        heights=np.concatenate([lookup.heights for lookup in lookups]),
         curves=tuple(curves),
     )
 
@@ -156,10 +159,10 @@ def _runs_smoothly(values: Floats) -> bool:
     unit = centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-300)
     unlike = 1 - np.abs(unit.T @ unit)
     near = min(np.diagonal(unlike, lag).mean() for lag in (1, 2))
-    return bool(near < 0.8 * unlike[np.triu_indices(len(unlike), 1)].mean())
+    return bool(near < _CURVE_LIKENESS * unlike[np.triu_indices(len(unlike), 1)].mean())
 
 
-def _standouts(curve: Curve, cohort: Cohort) -> Ints:
+def _telling_points(curve: Curve, cohort: Cohort) -> Ints:
     """The few points of a curve that clearly tell diagnoses apart where its modes do not."""
     modes = curve.encode(cohort.values)
     rows = ~np.isnan(modes[:, 0])
@@ -170,8 +173,8 @@ def _standouts(curve: Curve, cohort: Cohort) -> Ints:
     rest = points - modes[rows] @ np.linalg.lstsq(modes[rows], points)[0]
     varied = np.flatnonzero(rest.std(axis=0) > 1e-6)
     chance = f_classif(rest[:, varied], labels)[1] if len(varied) else np.zeros(0)
-    best = np.argsort(chance, kind="stable")[:_STANDOUTS]
-    return curve.columns[varied[best[chance[best] < 0.001 / len(curve.columns)]]]
+    best = np.argsort(chance, kind="stable")[:_KEPT_POINTS]
+    return curve.columns[varied[best[chance[best] < _KEPT_P_VALUE / len(curve.columns)]]]
 
 
 def _curve(values: Floats, columns: Ints) -> Curve:

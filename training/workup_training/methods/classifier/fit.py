@@ -1,5 +1,6 @@
-"""Fits the classifier in folds, and blends its members on patients that they did not see."""
+"""Fits the classifier in folds, and weighs its members on patients that they did not see."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -8,11 +9,12 @@ from scipy.optimize import minimize
 from threadpoolctl import threadpool_limits
 
 from workup.arrays import Bools, Floats, Ints, softmax
-from workup.predictors import Blend, Discriminant, Mixture, Network
+from workup.predictors import Discriminant, Ensemble, Member, Mixture, NetworkAverage, Scores
 from workup_training.fitting import Cohort, Task, assign_folds, side_by_side
 from workup_training.methods.classifier.encoding import Layout, fit_layout
 from workup_training.methods.classifier.gaps import fill_gaps, gap_evidence
 from workup_training.methods.classifier.members import (
+    Examples,
     fit_discriminant,
     fit_mixture,
     fit_network,
@@ -20,23 +22,25 @@ from workup_training.methods.classifier.members import (
 )
 
 _FOLDS = 5
-_BLEND_ROWS = 24_000
-_CHUNK = 2048
-_CHANCE = 6.0  # the squared standard errors that the best of several useless findings may reach
+_CHUNK = 2048  # rows scored at once, to bound memory
+_WEIGHING_ROWS, _MASKS_PER_PATIENT = 24_000, 40  # the most on which the members are weighed
+_USUAL_WEIGHTS = (0.35, 0.2, 0.45)  # a small cohort's weights are shrunk towards these
+_CHANCE = 6.0  # z², about 2.5 standard errors: what the best of several useless findings may reach
+_RANKED_TESTS = 30
 
 
 @dataclass(frozen=True)
 class CrossFit:
     """Scores each training patient with members that never saw them."""
 
-    served: Blend
+    served: Ensemble
     layout: Layout
-    by_fold: tuple[Blend, ...]
+    by_fold: Sequence[Sequence[Member]]
     fold: Ints  # (n,)
     filled: Floats  # (n, D), zero where missing
     known: Bools  # (n, D)
     gap_evidence: Floats  # (n, K)
-    appeal: Floats  # (T,): how likely a policy is to want each test
+    test_weights: Floats  # (T,): how likely a policy is to want each test
 
     def shown(self, rows: Ints, tests: Bools) -> tuple[Floats, Bools]:
         """The scores of `rows` that `tests`, (T,) or (rows, T), would reveal."""
@@ -44,23 +48,25 @@ class CrossFit:
         return self.filled.take(rows, axis=0) * known, known
 
     def evidence(self, rows: Ints, tests: Bools) -> tuple[Floats, Ints]:
-        """(3, rows, K) for the members, and each row's number of known scores."""
-        evidence = np.empty((3, len(rows), len(self.served.log_prior)), np.float32)
+        """(members, rows, K), and each row's number of known scores."""
+        evidence = np.empty(
+            (len(self.by_fold[0]), len(rows), len(self.served.log_prior)), np.float32
+        )
         counts = np.empty(len(rows), int)
         folds = self.fold[rows]
-        for fold, blend in enumerate(self.by_fold):
+        for fold, members in enumerate(self.by_fold):
             places = np.flatnonzero(folds == fold)
             for start in range(0, len(places), _CHUNK):
                 some = places[start : start + _CHUNK]
                 filled, known = self.shown(rows[some], tests if tests.ndim == 1 else tests[some])
-                for member, values in enumerate(blend.members(filled, known)):
-                    evidence[member, some] = values
+                scores = Scores(filled, known, self.served.mask_columns)
+                evidence[:, some] = [member.evidence(scores) for member in members]
                 counts[some] = known.sum(axis=1)
         return evidence, counts
 
     def probabilities(self, rows: Ints, tests: Bools) -> Floats:
         evidence, counts = self.evidence(rows, tests)
-        return self.served.combine(tuple(evidence), counts).astype(np.float32)
+        return self.served.combine(evidence, counts).astype(np.float32)
 
 
 def fit_classifier(task: Task) -> CrossFit:
@@ -72,74 +78,49 @@ def fit_classifier(task: Task) -> CrossFit:
 def _cross_fit(task: Task) -> CrossFit:
     cohort, rng = task.cohort, np.random.default_rng([task.seed, 0])
     layout = fit_layout(cohort, rng)
-    scores = np.vstack(
-        [
-            layout.encoder.encode(cohort.values[start : start + _CHUNK]).astype(np.float32)
-            for start in range(0, len(cohort), _CHUNK)
-        ]
-    )
+    chunks = np.array_split(cohort.values, 1 + len(cohort) // _CHUNK)
+    scores = np.vstack([layout.encoder.encode(chunk).astype(np.float32) for chunk in chunks])
     counts = np.bincount(cohort.labels, minlength=len(cohort.catalogue.labels)) + 0.5
     log_prior = np.log(counts / counts.sum())
-    complete = fill_gaps(scores, cohort.labels, layout, rng)
-    discriminant = fit_discriminant(complete, cohort.labels, len(counts), layout)
-    mixture = fit_mixture(complete, cohort.labels, len(counts), layout, rng)
-    appeal = _appeal(cohort, layout, discriminant, np.exp(log_prior))
+    everyone = Examples(
+        fill_gaps(scores, cohort.labels, layout, rng), cohort.labels, log_prior, layout
+    )
+    discriminant, mixture = fit_discriminant(everyone), fit_mixture(everyone, rng)
+    test_weights = _test_weights(cohort, layout, discriminant, np.exp(log_prior))
     fold = assign_folds(cohort, _FOLDS, task.seed + 1)
-    work = partial(_fit_fold, scores, cohort.labels, fold, log_prior, layout, appeal, task.seed)
-    members = list(task.runner.map(work, range(_FOLDS)))
-    served = Blend(
-        layout.encoder,
-        log_prior,
-        discriminant,
-        mixture,
-        side_by_side([network for _, _, network in members]),
-        layout.mask_columns,
-        weights=np.zeros((scores.shape[1] + 1, 3)),
-    )
-    by_fold = tuple(
-        replace(
-            served,
-            discriminant=discriminant,
-            mixture=Mixture(
-                mixture.terms.astype(np.float32), mixture.log_shares.astype(np.float32)
-            ),
-            networks=side_by_side([network]),
-        )
-        for discriminant, mixture, network in members
-    )
+    work = partial(_fit_fold, replace(everyone, scores=scores), fold, test_weights, task.seed)
+    by_fold = list(task.runner.map(work, range(_FOLDS)))
+    members = discriminant, mixture, NetworkAverage(side_by_side([m[2].networks for m in by_fold]))
+    weights = np.zeros((scores.shape[1] + 1, len(members)))
+    served = Ensemble(layout.encoder, log_prior, members, layout.mask_columns, weights)
     known = ~np.isnan(scores)
     gaps = gap_evidence(known[:, layout.mask_columns], cohort.labels, len(counts))
-    fit = CrossFit(served, layout, by_fold, fold, np.nan_to_num(scores), known, gaps, appeal)
-    return replace(fit, served=replace(served, weights=_blend_weights(fit, cohort.labels, rng)))
+    fit = CrossFit(served, layout, by_fold, fold, np.nan_to_num(scores), known, gaps, test_weights)
+    return replace(fit, served=replace(served, weights=_member_weights(fit, cohort.labels, rng)))
 
 
 def _fit_fold(
-    scores: Floats,
-    labels: Ints,
-    fold: Ints,
-    log_prior: Floats,
-    layout: Layout,
-    appeal: Floats,
-    seed: int,
-    held_out: int,
-) -> tuple[Discriminant, Mixture, Network]:
+    everyone: Examples, fold: Ints, test_weights: Floats, seed: int, held_out: int
+) -> tuple[Discriminant, Mixture, NetworkAverage]:
     rng = np.random.default_rng([seed, 1, held_out])
-    labels = labels[fold != held_out]
-    scores = fill_gaps(scores[fold != held_out], labels, layout, rng)
-    return (
-        fit_discriminant(scores, labels, len(log_prior), layout),
-        fit_mixture(scores, labels, len(log_prior), layout, rng),
-        fit_network(scores, labels, log_prior, layout, appeal, rng),
-    )
+    labels = everyone.labels[fold != held_out]
+    scores = fill_gaps(everyone.scores[fold != held_out], labels, everyone.layout, rng)
+    examples = replace(everyone, scores=scores, labels=labels)
+    mixture = fit_mixture(examples, rng)
+    # The search scores in single precision, which is twice as fast.
+    mixture = Mixture(mixture.terms.astype(np.float32), mixture.log_shares.astype(np.float32))
+    return fit_discriminant(examples), mixture, fit_network(examples, test_weights, rng)
 
 
-def _appeal(cohort: Cohort, layout: Layout, discriminant: Discriminant, prior: Floats) -> Floats:
-    """Favours the tests that a linear model picks early, so the networks practise on those."""
+def _test_weights(
+    cohort: Cohort, layout: Layout, discriminant: Discriminant, prior: Floats
+) -> Floats:
+    """High for the tests that forward selection picks early, so that members train on those."""
     owner, cost = layout.test[discriminant.columns], cohort.rules.cost
     means = (discriminant.means - (discriminant.means @ prior)[:, None]) * np.sqrt(prior)
     covariance = discriminant.covariance.copy()
     order: list[int] = []
-    for _ in range(min(len(cost), 30)):
+    for _ in range(min(len(cost), _RANKED_TESTS)):
         separation = (means**2).sum(axis=1) / np.maximum(np.diag(covariance), 1e-9)
         merit = np.bincount(owner, separation, len(cost)) / np.sqrt(cost + cost.mean() / 10 + 1e-9)
         merit[order] = -1
@@ -150,22 +131,24 @@ def _appeal(cohort: Cohort, layout: Layout, discriminant: Discriminant, prior: F
             covariance -= np.outer(slope, covariance[column])
     rank = np.full(len(cost), 2.0 * len(order))
     rank[order] = np.arange(len(order))
-    appeal: Floats = (rank + 3) ** -1.5
-    return appeal
+    test_weights: Floats = (rank + 3) ** -1.5
+    return test_weights
 
 
-def _blend_weights(fit: CrossFit, labels: Ints, rng: np.random.Generator) -> Floats:
-    """Weights for few scores and for all of them, joined on a log scale. This also calibrates."""
+def _member_weights(fit: CrossFit, labels: Ints, rng: np.random.Generator) -> Floats:
+    """Fitted for one known score and for all, and interpolated. Fitting them also calibrates."""
     width = fit.filled.shape[1]
-    rows = np.resize(rng.permutation(len(labels)), min(_BLEND_ROWS, 40 * len(labels)))
-    masks = random_masks(rng, max(1, len(rows) // 100), fit.appeal)
+    rows = np.resize(
+        rng.permutation(len(labels)), min(_WEIGHING_ROWS, _MASKS_PER_PATIENT * len(labels))
+    )
+    masks = random_masks(rng, max(1, len(rows) // 100), fit.test_weights)
     evidence, counts = fit.evidence(rows, masks[np.arange(len(rows)) * len(masks) // len(rows)])
     fullness = np.log(np.maximum(np.arange(width + 1), 1)) / np.log(width + 1)
     ends = np.column_stack([1 - fullness, fullness])
     ends[0] = 0  # with nothing known, the answer is the prior
-    terms = np.einsum("mnk,ne->emkn", evidence, ends[counts]).reshape(6, -1)
+    terms = np.einsum("mnk,ne->emkn", evidence, ends[counts]).reshape(2 * len(evidence), -1)
     truth = np.eye(evidence.shape[2])[:, labels[rows]]
-    usual, pull = np.tile([0.35, 0.2, 0.45], 2), 0.5 / len(labels)
+    usual, pull = np.tile(_USUAL_WEIGHTS, 2), 0.5 / len(labels)
 
     def loss(weights: Floats) -> tuple[float, Floats]:
         logits = (weights @ terms).reshape(truth.shape) + fit.served.log_prior[:, None]
@@ -177,13 +160,16 @@ def _blend_weights(fit: CrossFit, labels: Ints, rng: np.random.Generator) -> Flo
 
     bounds = [(0, 3)] * len(usual)
     best = minimize(loss, usual, jac=True, bounds=bounds, options={"maxiter": 40}).x
-    heard = (best @ terms).reshape(truth.shape).T
-    weights: Floats = _credence(fit, rows, labels[rows], heard) * ends @ best.reshape(2, 3)
+    logits = (best @ terms).reshape(truth.shape).T
+    weights: Floats = _signal_weight(fit, rows, labels[rows], logits) * ends @ best.reshape(2, -1)
     return weights
 
 
-def _credence(fit: CrossFit, rows: Ints, labels: Ints, evidence: Floats) -> float:
-    """0 if chance could explain what held-out findings add to the gaps; soon 1 if it could not."""
+def _signal_weight(fit: CrossFit, rows: Ints, labels: Ints, evidence: Floats) -> float:
+    """A weight from 0 to 1 for the classifier's evidence.
+
+    It is 0 when the held-out gain over the pattern of missing results could be chance.
+    """
     baseline = fit.served.log_prior + fit.gap_evidence[rows]
     without, with_findings = (
         np.log(softmax(logits)[np.arange(len(rows)), labels] + 1e-12)

@@ -11,8 +11,8 @@ from sklearn.linear_model import LogisticRegression
 from workup.arrays import Bools, Floats, Ints
 from workup_training.methods.classifier.encoding import Layout
 
-_NEIGHBOURS = 5
-_POOLED_DONORS = 5  # a diagnosis with few donors of its own borrows from everyone
+_NEIGHBOURS = 5  # a donor is drawn from so many on either side of the patient
+_POOLED_DONORS = 5  # a diagnosis with this many donors takes half of its values from anyone
 
 
 def fill_gaps(scores: Floats, labels: Ints, layout: Layout, rng: np.random.Generator) -> Floats:
@@ -27,12 +27,12 @@ def fill_gaps(scores: Floats, labels: Ints, layout: Layout, rng: np.random.Gener
         if has.all() or not has.any():
             continue
         for label in np.unique(labels[~has]):
-            takers = np.flatnonzero(~has & (labels == label))
+            recipients = np.flatnonzero(~has & (labels == label))
             donors = np.flatnonzero(has & (labels == label))
-            chosen = rng.choice(np.flatnonzero(has), len(takers))
-            own = rng.random(len(takers)) < len(donors) / (len(donors) + _POOLED_DONORS)
-            chosen[own] = _similar(expected[:, first], takers[own], donors, rng)
-            filled[np.ix_(takers, columns)] = filled[np.ix_(chosen, columns)]
+            chosen = rng.choice(np.flatnonzero(has), len(recipients))
+            own = rng.random(len(recipients)) < len(donors) / (len(donors) + _POOLED_DONORS)
+            chosen[own] = _similar(expected[:, first], recipients[own], donors, rng)
+            filled[np.ix_(recipients, columns)] = filled[np.ix_(chosen, columns)]
     return filled
 
 
@@ -59,11 +59,11 @@ def _expected_residuals(filled: Floats, known: Bools, labels: Ints, layout: Layo
     return expected
 
 
-def _similar(key: Floats, takers: Ints, donors: Ints, rng: np.random.Generator) -> Ints:
+def _similar(key: Floats, recipients: Ints, donors: Ints, rng: np.random.Generator) -> Ints:
     # Jitter breaks ties, or patients with nothing else known would share one donor.
     jittered = key + (0.2 * key.std() + 1e-3) * rng.standard_normal(len(key))
     ordered = donors[np.argsort(jittered[donors])]
-    places = np.searchsorted(jittered[ordered], jittered[takers])
-    places += rng.integers(-_NEIGHBOURS, _NEIGHBOURS, len(takers))
+    places = np.searchsorted(jittered[ordered], jittered[recipients])
+    places += rng.integers(-_NEIGHBOURS, _NEIGHBOURS, len(recipients))
     chosen: Ints = ordered[np.clip(places, 0, len(ordered) - 1)]
     return chosen

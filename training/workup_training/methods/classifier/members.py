@@ -1,37 +1,58 @@
-"""Fits the three members on complete rows of scores."""
+"""Fits the ensemble's members on complete rows of scores."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
 from workup.arrays import Bools, Floats, Ints, softmax
-from workup.predictors import Discriminant, Mixture, Network
-from workup_training.fitting import Learner, cooling_rate
+from workup.predictors import Discriminant, Mixture, NetworkAverage
+from workup_training.fitting import Learner, cooling_rate, side_by_side
 from workup_training.methods.classifier.encoding import Layout
 
+_SHRINKAGE = 0.1  # of the discriminant's covariance, towards its diagonal
+
 _MIXTURE_SAMPLE = 4000  # patients per diagnosis
-_RESTARTS = 2
+_RESTARTS, _EM_STEPS = 2, 10
+_MOST_CLUSTERS, _MOST_CLUSTERS_IN_ALL = 16, 200  # of one diagnosis, and of all together
 # Patients' worth of the whole diagnosis mixed into each cluster's mean and variance.
 _MEAN_PULL, _VARIANCE_PULL = 0.2, 0.5
 _VARIANCE_FLOOR = 0.04
-_SMALLEST_CLUSTER = 2.5
-_SHRINKAGE = 0.1
-_POOL = 8192  # masks and noise are drawn once, and sliced at random
+_SMALLEST_CLUSTER = 2.5  # a cluster of one or two would store those patients in the model
+
+_LEARNING_RATE = 0.012
+_SMALL_COHORT, _LARGE_COHORT = 500, 2000
+_NOISE = (0.3, 0.05)  # input noise and weight decay, in a small cohort and in a large one
+_POOL = 8192  # masks and noise are drawn once, and sliced at random, for speed
+_SMALL_MASKS, _WEIGHTED_MASKS = 0.8, 0.6  # shares of the random masks
 
 
-def random_masks(rng: np.random.Generator, count: int, appeal: Floats) -> Bools:
-    """(count, T) sets of tests: mostly small, and mostly of tests with a high `appeal`."""
-    tests = len(appeal)
+@dataclass(frozen=True)
+class Examples:
+    """What a member is fitted on."""
+
+    scores: Floats  # (n, D), with the gaps filled
+    labels: Ints
+    log_prior: Floats
+    layout: Layout
+
+
+def random_masks(rng: np.random.Generator, count: int, test_weights: Floats) -> Bools:
+    """(count, T) sets of tests: mostly small, and mostly of tests with a high `test_weights`."""
+    tests = len(test_weights)
     small = np.exp(rng.random((count, 1)) * np.log(tests + 1))
-    sizes = np.where(rng.random((count, 1)) < 0.8, small, rng.random((count, 1)) * (tests + 1))
-    weights = np.where(rng.random((count, 1)) < 0.6, appeal, 1.0)
+    sizes = np.where(
+        rng.random((count, 1)) < _SMALL_MASKS, small, rng.random((count, 1)) * (tests + 1)
+    )
+    weights = np.where(rng.random((count, 1)) < _WEIGHTED_MASKS, test_weights, 1.0)
     ranks = (rng.exponential(size=(count, tests)) / weights).argsort(axis=1).argsort(axis=1)
     masks: Bools = ranks < np.floor(sizes)
     return masks
 
 
-def fit_discriminant(scores: Floats, labels: Ints, diagnoses: int, layout: Layout) -> Discriminant:
-    columns = np.flatnonzero(layout.smooth)
-    scores = scores[:, columns].astype(float)
-    members = np.eye(diagnoses)[labels]
+def fit_discriminant(examples: Examples) -> Discriminant:
+    columns, labels = np.flatnonzero(examples.layout.smooth), examples.labels
+    scores = examples.scores[:, columns].astype(float)
+    members = np.eye(len(examples.log_prior))[labels]
     means = (members.T @ scores) / (members.sum(axis=0)[:, None] + 1)
     residuals = scores - means[labels]
     covariance = residuals.T @ residuals / (len(scores) + 1)
@@ -39,11 +60,12 @@ def fit_discriminant(scores: Floats, labels: Ints, diagnoses: int, layout: Layou
     return Discriminant(columns, np.ascontiguousarray(means.T), covariance)
 
 
-def fit_mixture(
-    scores: Floats, labels: Ints, diagnoses: int, layout: Layout, rng: np.random.Generator
-) -> Mixture:
-    """Several small mixtures per diagnosis, averaged, since one is at the mercy of its start."""
-    size = max(1, int(min(1.5 * np.sqrt(len(labels) / diagnoses), 16, 200 // diagnoses)))
+def fit_mixture(examples: Examples, rng: np.random.Generator) -> Mixture:
+    """Several small mixtures per diagnosis, averaged, since one depends much on its start."""
+    scores, labels, layout = examples.scores, examples.labels, examples.layout
+    diagnoses = len(examples.log_prior)
+    most = min(_MOST_CLUSTERS, _MOST_CLUSTERS_IN_ALL // diagnoses)
+    size = max(1, int(min(1.5 * np.sqrt(len(labels) / diagnoses), most)))
     shape = (_RESTARTS, size, diagnoses)
     means, variances = np.zeros((*shape, scores.shape[1])), np.ones((*shape, scores.shape[1]))
     shares = np.ones(shape)
@@ -77,7 +99,7 @@ def _clusters(scores: Floats, size: int, rng: np.random.Generator) -> tuple[Floa
     spread = (squares.sum(axis=0) + 1) / (count + 1) - centre**2
     means = scores[rng.choice(count, size, replace=count < size)]
     variances, weights = np.tile(spread + _VARIANCE_FLOOR, (size, 1)), np.ones(size)
-    for _ in range(10):
+    for _ in range(_EM_STEPS):
         densities = scores @ (means / variances).T - squares @ (0.5 / variances).T
         densities += np.log(weights) - (means**2 / variances + np.log(variances)).sum(axis=1) / 2
         belonging = softmax(densities).T
@@ -87,38 +109,31 @@ def _clusters(scores: Floats, size: int, rng: np.random.Generator) -> tuple[Floa
         scatter = belonging @ squares - 2 * means * sums + mass * means**2
         variances = (scatter + _VARIANCE_PULL * spread) / (mass + _VARIANCE_PULL) + _VARIANCE_FLOOR
         weights = mass[:, 0] + 0.5
-    # A cluster of one or two would store those patients in the model.
     tiny = mass[:, 0] < _SMALLEST_CLUSTER
     means[tiny], variances[tiny] = centre, spread + _VARIANCE_FLOOR
     return weights / weights.sum(), means, variances
 
 
 def fit_network(
-    scores: Floats,
-    labels: Ints,
-    log_prior: Floats,
-    layout: Layout,
-    appeal: Floats,
-    rng: np.random.Generator,
-) -> Network:
-    """Outputs evidence: what to add to `log_prior`."""
+    examples: Examples, test_weights: Floats, rng: np.random.Generator
+) -> NetworkAverage:
+    """One network, whose size and training grow with the patients and diagnoses."""
+    scores, log_prior, layout = examples.scores, examples.log_prior, examples.layout
     count, width = scores.shape
-    # 0 for a few hundred patients, 1 from a few thousand.
-    ample = float(np.clip(np.log(count / 500) / np.log(4), 0, 1))
+    ample = float(np.interp(np.log(count), np.log([_SMALL_COHORT, _LARGE_COHORT]), (0, 1)))
     many = len(log_prior) > 2
     hidden = 128 if many else 96 if ample > 0.3 else 48
     batch = 256 if ample > 0.3 else 128
     steps = int(np.clip(36 * np.sqrt(count), 200, 6000) * (2.6 if many else 1.2))
-    blur = 0.3 * (1 - ample) + 0.05 * ample
-    decay = 0.3 * (1 - ample) + 0.05 * ample
+    blur = decay = _NOISE[0] * (1 - ample) + _NOISE[1] * ample
     columns = np.r_[layout.test, layout.test[layout.mask_columns]]
-    chosen = random_masks(rng, _POOL + batch, appeal)
+    chosen = random_masks(rng, _POOL + batch, test_weights)
     masks = np.ascontiguousarray(chosen[:, columns], np.float32)
     noise: Floats = rng.standard_normal(masks.shape, np.float32)
     noise *= blur
     noise[:, width:] = 0
     table = np.hstack([scores, np.ones((count, len(columns) - width))], dtype=np.float32)
-    truth = np.eye(len(log_prior), dtype=np.float32)[labels]
+    truth = np.eye(len(log_prior), dtype=np.float32)[examples.labels]
     offset = log_prior.astype(np.float32)[:, None]
     learner = Learner([len(columns), hidden, hidden // 2, len(log_prior)], rng)
     for step, (mask, jitter) in enumerate(rng.integers(_POOL, size=(steps, 2)).tolist()):
@@ -128,5 +143,5 @@ def fit_network(
         inputs *= masks[mask : mask + batch]
         logits = np.ascontiguousarray(learner.forward(inputs).T) + offset
         learner.backward((softmax(logits.T) - truth.take(rows, axis=0)) / batch)
-        learner.step(cooling_rate(0.012, step, steps), decay)
-    return learner.network()
+        learner.step(cooling_rate(_LEARNING_RATE, step, steps), decay)
+    return NetworkAverage(side_by_side([learner.network()]))

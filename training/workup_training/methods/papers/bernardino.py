@@ -14,7 +14,7 @@ from workup.model import OperatingPoint
 from workup.predictors.papers import KernelPolicy
 from workup_training.fitting import Fitted, Target, Task, TestSet, as_set, parents_first, regularise
 from workup_training.methods.papers import options
-from workup_training.methods.papers.evidence import Evidence, learn_evidence, validation_rows
+from workup_training.methods.papers.evidence import Logits, learn_evidence, validation_rows
 from workup_training.methods.papers.exploration import SampledReturn, explore, open_nodes
 from workup_training.methods.papers.induction import Induction, Move, single_tests
 from workup_training.methods.papers.regression import Regressor
@@ -24,15 +24,14 @@ Search = Literal["exact", "sampled", "random"]
 Moves = dict[TestSet, dict[int, Move]]
 
 MOST_SUBSETS = 10_000
-# Every node keeps a value for every patient.
-_MOST_VALUES = 100_000_000
+_MOST_VALUES = 100_000_000  # bounds memory, since every node keeps a value for every patient
 # The paper does not say how many supersets Equation 6 takes, and the search depends on it: many
 # keep it shallow, and one (the node itself) makes it greedy.
 SAMPLE_COUNTS = (16, 1)
 
 
 @dataclass(frozen=True)
-class Settings:
+class PaperOptions:
     alpha: float
     q: float
     double_q: bool
@@ -59,7 +58,7 @@ class Settings:
 
 
 def fit_paper(search: Search, task: Task) -> Fitted:
-    settings = Settings.of(task)
+    settings = PaperOptions.of(task)
     graph = every_subset(task) if search == "exact" else None
     evidence = learn_evidence(task)
     task.progress("Solving the graph")
@@ -84,7 +83,7 @@ def every_subset(task: Task) -> Moves:
     return graph
 
 
-def new_induction(evidence: Evidence, target: Target, settings: Settings) -> Induction:
+def new_induction(evidence: Logits, target: Target, settings: PaperOptions) -> Induction:
     heads: Bools = np.ones((1, len(evidence.labels)), bool)
     if settings.double_q:
         half = np.random.default_rng(settings.seed).permutation(heads.size) % 2 == 0
@@ -93,9 +92,9 @@ def new_induction(evidence: Evidence, target: Target, settings: Settings) -> Ind
 
 
 def _fit_point(
-    evidence: Evidence,
+    evidence: Logits,
     held: Bools,
-    settings: Settings,
+    settings: PaperOptions,
     search: Search,
     graph: Moves | None,
     target: Target,
@@ -110,7 +109,7 @@ def _fit_point(
     return operating_point(induction, target, settings)
 
 
-def validated_graph(evidence: Evidence, held: Bools, target: Target, settings: Settings) -> Moves:
+def validated_graph(evidence: Logits, held: Bools, target: Target, settings: PaperOptions) -> Moves:
     """Search with each sample count, fitting without `held`; keep the graph that suits them."""
     regressor = Regressor(evidence, target.losses, ~held[None])
 
@@ -123,7 +122,9 @@ def validated_graph(evidence: Evidence, held: Bools, target: Target, settings: S
     return max(map(trial, SAMPLE_COUNTS), key=itemgetter(0))[1]
 
 
-def _search(induction: Induction, target: Target, settings: Settings, samples: int | None) -> None:
+def _search(
+    induction: Induction, target: Target, settings: PaperOptions, samples: int | None
+) -> None:
     """By Equation 6, or at random if there are no samples."""
     evidence = induction.regressor.evidence
     heuristic = SampledReturn(evidence, target, samples, settings.seed) if samples else None
@@ -131,7 +132,7 @@ def _search(induction: Induction, target: Target, settings: Settings, samples: i
     open_nodes(induction, opening, settings.nodes, settings.patience)
 
 
-def operating_point(induction: Induction, target: Target, settings: Settings) -> OperatingPoint:
+def operating_point(induction: Induction, target: Target, settings: PaperOptions) -> OperatingPoint:
     """Regularise a solved graph, which is left as it was, and pack its rules."""
     pruned, solves = _regularised(induction, settings)
     pathway = pruned.gains(travelled=True)
@@ -151,7 +152,7 @@ def operating_point(induction: Induction, target: Target, settings: Settings) ->
     return OperatingPoint(target.error_price, target.losses, policy, summary)
 
 
-def _regularised(induction: Induction, settings: Settings) -> tuple[Induction, int]:
+def _regularised(induction: Induction, settings: PaperOptions) -> tuple[Induction, int]:
     """The pruned graph, and how often it was solved again."""
     pruned, solves = Induction(induction.regressor, induction.error_price), 0
     pruned.nodes = induction.nodes

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from workup.arrays import Floats, Ints
 from workup.model import Model, OperatingPoint
-from workup.predictors import Choice, View
+from workup.predictors import Choice, Unexplained, View
 from workup.predictors.papers import Modes, encode_modes
 from workup_training.fitting import Cohort, Fitted, Target, Task, play_blind
 from workup_training.methods.papers.evidence import validation_rows
@@ -43,7 +43,7 @@ class VaeClassifier:
         return encode_modes(self.modes, values)
 
     def predict(self, scores: Floats) -> Floats:
-        guesses: Floats = self.vae.imagine(scores, self.code_noise)[1].mean(axis=1)
+        guesses: Floats = self.vae.decode_draws(scores, self.code_noise)[1].mean(axis=1)
         return guesses
 
     def information(self, scores: Floats) -> Floats:
@@ -59,11 +59,11 @@ class VaeClassifier:
     def _information(self, scores: Floats) -> Floats:
         """The mean divergence of the diagnosis's probabilities after a result from those before.
 
-        Each drawn code imagines one result, and the other codes are weighed by how well they
+        Each drawn latent code yields one result, and the other codes are weighed by how well they
         explain it. Ma et al. approximate this through the encoder, which suits a continuous
         target; for a few diagnoses the direct sum is both cheaper and far less noisy.
         """
-        means, guesses = self.vae.imagine(scores, self.code_noise)
+        means, guesses = self.vae.decode_draws(scores, self.code_noise)
         means = (means / VARIANCE**0.5).astype(np.float32)
         drawn, guesses = means + self.input_noise.astype(np.float32), guesses.astype(np.float32)
         others = 1 - np.eye(_DRAWS, dtype=np.float32)
@@ -86,19 +86,15 @@ def _log_likelihoods(results: Floats, means: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class InformationPolicy:
+class InformationPolicy(Unexplained):
     kind: ClassVar[str] = "information"
 
     classifier: VaeClassifier
     rate: float
-    graph: None = None
 
     def choose(self, view: View) -> Choice:
         worth = self.classifier.information(view.scores) - self.rate * view.prices
         return Choice(worth, np.full(len(worth), -1))
-
-    def outlook(self, view: View) -> None:
-        return None
 
 
 def fit_classifier(cohort: Cohort, seed: int) -> VaeClassifier:
@@ -114,7 +110,7 @@ def fit_classifier(cohort: Cohort, seed: int) -> VaeClassifier:
 
 
 def fit_eddi(task: Task) -> Fitted:
-    """Choose the rate with an autoencoder blind to the validation patients, then use everyone."""
+    """Choose the rate on validation patients whom the autoencoder has not seen, then refit."""
     held = validation_rows(task)
     task.progress("Fitting the partial autoencoder")
     trial = fit_classifier(task.cohort.take(~held), task.seed)

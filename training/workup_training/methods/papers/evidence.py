@@ -8,7 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
-from workup.arrays import Bools, Floats, Ints
+from workup.arrays import Bools, Floats, Ints, softmax
 from workup.errors import CohortError
 from workup.predictors.papers import KernelClassifier, averaged
 from workup_training.fitting import Cohort, Target, Task, assign_folds
@@ -20,7 +20,7 @@ _VALIDATION_FOLDS = 5
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Logits:
     """The logits of any set of tests are `base` plus those tests' `parts`, all out of fold.
 
     The diagnoses come first in these arrays, since numpy is slow along a short last axis.
@@ -68,9 +68,7 @@ def error_costs(logits: Floats, labels: Ints, losses: Floats) -> Floats:
 
 
 def probabilities(logits: Floats) -> Floats:
-    odds: Floats = np.exp(logits - logits.max(axis=0))
-    odds /= odds.sum(axis=0)
-    return odds
+    return softmax(logits.T).T
 
 
 def margins(logits: Floats, labels: Ints, losses: Floats) -> Floats:
@@ -86,13 +84,13 @@ def margins(logits: Floats, labels: Ints, losses: Floats) -> Floats:
     return margin
 
 
-def learn_evidence(task: Task) -> Evidence:
+def learn_evidence(task: Task) -> Logits:
     task.progress("Fitting the kernel classifier")
     with threadpool_limits(1):
         return _learn(task.cohort, Space(task.cohort.rules, task.max_tests), task.seed)
 
 
-def _learn(cohort: Cohort, space: Space, seed: int) -> Evidence:
+def _learn(cohort: Cohort, space: Space, seed: int) -> Logits:
     kernels = tuple(fit_kernel(modes, cohort.values, seed) for modes in fit_modes(cohort))
     scores = averaged(np.hstack([kernel.encode(cohort.values) for kernel in kernels]))
     labels, diagnoses = cohort.labels, len(cohort.catalogue.labels)
@@ -107,13 +105,13 @@ def _learn(cohort: Cohort, space: Space, seed: int) -> Evidence:
     return evidence
 
 
-def evidence_of(classifier: KernelClassifier, cohort: Cohort, space: Space) -> Evidence:
+def evidence_of(classifier: KernelClassifier, cohort: Cohort, space: Space) -> Logits:
     """For patients whom the classifier has not seen."""
     rules = cohort.rules
     barred = rules.contraindicated(cohort.values, cohort.bounds)
     values = np.where(barred[:, rules.test_of_column], np.nan, cohort.values)
     scores = averaged(classifier.encode(values)).T.copy()
-    return Evidence(
+    return Logits(
         space,
         classifier,
         cohort.labels,
@@ -143,7 +141,7 @@ def _logistic(scores: Floats, labels: Ints, diagnoses: int) -> tuple[Floats, Flo
 
 
 def validation_rows(task: Task) -> Bools:
-    """The fifth of the cohort on which a method's own knob is chosen."""
+    """The fifth of the cohort on which a method's own setting is chosen."""
     held: Bools = _folds(task.cohort, _VALIDATION_FOLDS, task.seed) == 0
     return held
 

@@ -6,15 +6,15 @@ import numpy as np
 
 from workup.arrays import Bools, Floats
 from workup_training.fitting import Target, TestSet, as_mask, as_set
-from workup_training.methods.papers.evidence import Evidence, error_costs
+from workup_training.methods.papers.evidence import Logits, error_costs
 from workup_training.methods.papers.induction import Induction, single_tests
 
 Heuristic = Callable[[list[TestSet]], Floats]
 
 # Equation 6 is a mean over patients. It is taken on a sample of about this many logits a set.
 _LOGITS = 2000
-_CACHED_CELLS = 150_000
-_WORTH_WAITING_FOR = 1e-4
+_CACHED_CELLS = 150_000  # a batch of this size stays in the processor's cache
+_LEAST_IMPROVEMENT = 1e-4  # in the root's value, to restart the patience
 
 
 def explore(induction: Induction, heuristic: Heuristic | None, seed: int) -> Iterator[TestSet]:
@@ -39,7 +39,7 @@ def open_nodes(induction: Induction, opening: Iterator[TestSet], most: int, pati
     """Stop at `most` nodes, or once the last `patience` have added nothing to the root's value."""
     root, best, improved = as_set(induction.space.root), -np.inf, 0
     for count, _ in enumerate(opening, 1):
-        if (value := induction.nodes[root].value.mean()) > best + _WORTH_WAITING_FOR:
+        if (value := induction.nodes[root].value.mean()) > best + _LEAST_IMPROVEMENT:
             best, improved = value, count
         if count >= most or count - improved >= patience:
             return
@@ -48,7 +48,7 @@ def open_nodes(induction: Induction, opening: Iterator[TestSet], most: int, pati
 class SampledReturn:
     """Equation 6: the mean return if each patient were sent to the best of a few supersets."""
 
-    def __init__(self, evidence: Evidence, target: Target, samples: int, seed: int) -> None:
+    def __init__(self, evidence: Logits, target: Target, samples: int, seed: int) -> None:
         self._space, self._target, self._samples = evidence.space, target, samples
         self._rng = np.random.default_rng(seed)
         rows = self._rng.permutation(len(evidence.labels))[

@@ -12,7 +12,7 @@ from workup.predictors.papers import ImitationPolicy, averaged, state_features
 from workup_training.fitting import Fitted, Learner, Target, Task, cooling_rate
 from workup_training.methods.papers import options
 from workup_training.methods.papers.evidence import (
-    Evidence,
+    Logits,
     learn_evidence,
     margins,
     probabilities,
@@ -20,7 +20,7 @@ from workup_training.methods.papers.evidence import (
 )
 from workup_training.methods.papers.oracle import Oracle, oracle_for, trade_offs
 
-Teaching = Literal["cloning", "dagger", "coaching"]
+Variant = Literal["cloning", "dagger", "coaching"]
 
 ROUNDS = 5
 _PATIENTS_A_ROUND = 1000
@@ -29,7 +29,7 @@ _LEAST_SPREAD = 0.1
 
 
 @dataclass(frozen=True)
-class Lessons:
+class States:
     """States, with the actions open there (the tests, then stopping) and the one to take."""
 
     rows: Ints
@@ -44,7 +44,7 @@ class Lessons:
 
 
 @dataclass(frozen=True)
-class Pupil:
+class Candidate:
     """A policy, and where it took the validation patients."""
 
     trade_off: float
@@ -53,17 +53,17 @@ class Pupil:
     asked: Bools
 
 
-class Classroom:
+class Simulator:
     """Plays training patients on their out-of-fold probabilities."""
 
-    def __init__(self, evidence: Evidence) -> None:
+    def __init__(self, evidence: Logits) -> None:
         self.evidence, self.space = evidence, evidence.space
         self.modes = tuple(kernel.modes for kernel in evidence.classifier.kernels)
         encoded = [modes.encode(evidence.values) for modes in self.modes]
         self._inputs = averaged(np.hstack(encoded))
         self._owner = np.repeat(np.arange(len(encoded)), [part.shape[1] for part in encoded])
 
-    def play(self, rows: Ints, actor: Oracle | ImitationPolicy) -> tuple[Lessons, Bools, Bools]:
+    def play(self, rows: Ints, actor: Oracle | ImitationPolicy) -> tuple[States, Bools, Bools]:
         """Every state met, with the actor's action; then the tests done and asked at the end."""
         obtainable = self.evidence.obtainable[rows]
         asked = np.tile(self.space.root, (len(rows), 1))
@@ -78,11 +78,11 @@ class Classroom:
                 action = actor.actions(rows[active], done)
             else:
                 action = scores_of(actor, features, allowed).argmax(axis=1)
-            met.append(Lessons(rows[active], done, features, allowed, action))
+            met.append(States(rows[active], done, features, allowed, action))
             active, test = active[action < self.space.tests], action[action < self.space.tests]
             asked[active, test] = True
             last[active] = np.where(obtainable[active, test], test, last[active])
-        return Lessons.joined(met), asked & obtainable, asked
+        return States.joined(met), asked & obtainable, asked
 
     def _features(self, rows: Ints, done: Bools, last: Ints) -> Floats:
         earlier = done & (np.arange(self.space.tests) != last[:, None])
@@ -96,10 +96,10 @@ def scores_of(policy: ImitationPolicy, features: Floats, allowed: Bools) -> Floa
     return np.where(allowed, scores, -np.inf)
 
 
-def hope_actions(oracle: Oracle, policy: ImitationPolicy, met: Lessons, eta: float) -> Ints:
+def hope_actions(oracle: Oracle, policy: ImitationPolicy, met: States, eta: float) -> Ints:
     """The coach's choice: the best of eta × the policy's probability + the oracle's reward."""
     rewards = oracle.rewards(met.rows, met.done)
-    # Where the oracle would go on through a dip, stopping must not look best.
+    # Where the oracle goes on although the next reward is lower, stopping must not look best.
     dips = np.flatnonzero(rewards.argmax(axis=1) == oracle.space.tests)
     dips = dips[oracle.actions(met.rows[dips], met.done[dips]) < oracle.space.tests]
     rewards[dips, -1] = rewards[dips, :-1].max(axis=1) - 2 * TIE
@@ -117,74 +117,82 @@ def imitation_loss(learner: Learner, features: Floats, allowed: Bools, action: I
     return loss
 
 
-def teach(
-    room: Classroom,
+def imitate(
+    simulator: Simulator,
     held: Bools,
-    teaching: Teaching,
+    variant: Variant,
     rounds: int,
     seed: int,
-    knobs: tuple[Floats, float],
-) -> Pupil:
+    reward: tuple[Floats, float],
+) -> Candidate:
     """Train for one loss matrix and trade-off; keep the round with the best validation reward.
 
     Cloning gets as many patients and steps as the others, so only the states and labels differ.
     """
-    rng, oracle = np.random.default_rng(seed), oracle_for(room.evidence, *knobs)
+    rng, oracle = np.random.default_rng(seed), oracle_for(simulator.evidence, *reward)
 
     def patients() -> Ints:
         return rng.permutation(np.flatnonzero(~held))[:_PATIENTS_A_ROUND]
 
-    lessons = room.play(patients(), oracle)[0]
-    centre = lessons.features.mean(axis=0)
-    spread = np.maximum(lessons.features.std(axis=0), _LEAST_SPREAD)
-    learner = Learner([len(centre), room.space.tests + 1], rng)
+    examples = simulator.play(patients(), oracle)[0]
+    centre = examples.features.mean(axis=0)
+    spread = np.maximum(examples.features.std(axis=0), _LEAST_SPREAD)
+    learner = Learner([len(centre), simulator.space.tests + 1], rng)
     learner.parameters[:] = 0
-    columns, pupils = room.space.rules.test_of_column, []
+    columns, candidates = simulator.space.rules.test_of_column, []
     for number in range(rounds):
-        _train(learner, (lessons.features - centre) / spread, lessons, rng)
+        _train(learner, (examples.features - centre) / spread, examples, rng)
         policy = ImitationPolicy(
-            room.modes, room.space.tariff, columns, centre, spread, learner.network()
+            simulator.modes, simulator.space.tariff, columns, centre, spread, learner.network()
         )
-        pupils.append(Pupil(oracle.trade_off, policy, *room.play(np.flatnonzero(held), policy)[1:]))
-        if number + 1 < rounds and (teaching != "cloning" or (~held).sum() > _PATIENTS_A_ROUND):
-            met = room.play(patients(), oracle if teaching == "cloning" else policy)[0]
-            if teaching == "dagger":
+        candidates.append(
+            Candidate(oracle.trade_off, policy, *simulator.play(np.flatnonzero(held), policy)[1:])
+        )
+        if number + 1 < rounds and (variant != "cloning" or (~held).sum() > _PATIENTS_A_ROUND):
+            met = simulator.play(patients(), oracle if variant == "cloning" else policy)[0]
+            if variant == "dagger":
                 met.action[:] = oracle.actions(met.rows, met.done)
-            elif teaching == "coaching":
+            elif variant == "coaching":
                 met.action[:] = hope_actions(oracle, policy, met, eta=np.exp(-number))
-            lessons = Lessons.joined([lessons, met])
-    return max(pupils, key=partial(_reward, room.evidence, np.flatnonzero(held), knobs[0]))
+            examples = States.joined([examples, met])
+    return max(
+        candidates, key=partial(_reward, simulator.evidence, np.flatnonzero(held), reward[0])
+    )
 
 
-def _train(learner: Learner, features: Floats, lessons: Lessons, rng: np.random.Generator) -> None:
+def _train(learner: Learner, features: Floats, examples: States, rng: np.random.Generator) -> None:
     for step, batch in enumerate(rng.integers(len(features), size=(_STEPS, _BATCH))):
-        imitation_loss(learner, features[batch], lessons.allowed[batch], lessons.action[batch])
+        imitation_loss(learner, features[batch], examples.allowed[batch], examples.action[batch])
         learner.step(cooling_rate(_RATE, step, _STEPS), _DECAY)
 
 
-def _reward(evidence: Evidence, rows: Ints, losses: Floats, pupil: Pupil) -> float:
-    margin = margins(evidence.logits(rows, pupil.done)[:, :, None], evidence.labels[rows], losses)
-    return float(margin.mean() - pupil.trade_off * evidence.space.tariff.share(pupil.asked).mean())
+def _reward(evidence: Logits, rows: Ints, losses: Floats, candidate: Candidate) -> float:
+    margin = margins(
+        evidence.logits(rows, candidate.done)[:, :, None], evidence.labels[rows], losses
+    )
+    return float(
+        margin.mean() - candidate.trade_off * evidence.space.tariff.share(candidate.asked).mean()
+    )
 
 
-def fit_imitation(teaching: Teaching, task: Task) -> Fitted:
+def fit_imitation(variant: Variant, task: Task) -> Fitted:
     choices, rounds = trade_offs(task), int(options.ROUNDS.read(task.options, ROUNDS))
     evidence, held = learn_evidence(task), validation_rows(task)
     task.progress("Imitating the oracle")
-    work = partial(teach, Classroom(evidence), held, teaching, rounds, task.seed)
-    pupils = {
+    work = partial(imitate, Simulator(evidence), held, variant, rounds, task.seed)
+    candidates = {
         key: list(task.runner.map(work, [(losses, choice) for choice in choices]))
         for key, losses in {t.losses.tobytes(): t.losses for t in task.targets}.items()
     }
-    points = (_best_point(evidence, held, pupils[t.losses.tobytes()], t) for t in task.targets)
+    points = (_best_point(evidence, held, candidates[t.losses.tobytes()], t) for t in task.targets)
     return Fitted(evidence.classifier, tuple(points))
 
 
 def _best_point(
-    evidence: Evidence, held: Bools, pupils: list[Pupil], target: Target
+    evidence: Logits, held: Bools, candidates: list[Candidate], target: Target
 ) -> OperatingPoint:
     rows = np.flatnonzero(held)
-    best = max(pupils, key=lambda p: evidence.returns(rows, p.done, p.asked, target).mean())
+    best = max(candidates, key=lambda p: evidence.returns(rows, p.done, p.asked, target).mean())
     return OperatingPoint(
         target.error_price, target.losses, best.policy, {"lambda": best.trade_off}
     )

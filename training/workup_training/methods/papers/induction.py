@@ -32,7 +32,7 @@ def single_tests(space: Space, node: TestSet) -> dict[int, Move]:
 
 
 @dataclass
-class Node:
+class ValueNode:
     moves: dict[int, Move]  # to opened nodes only
     # By move or STOP: the regression of the value there, before the move's price.
     weights: dict[int, Floats] = field(default_factory=dict)
@@ -46,7 +46,7 @@ class Induction:
     def __init__(self, regressor: Regressor, error_price: float) -> None:
         self.regressor, self.error_price = regressor, error_price
         self.space = regressor.evidence.space
-        self.nodes: dict[TestSet, Node] = {}
+        self.nodes: dict[TestSet, ValueNode] = {}
         self._penalties: Mapping[TestSet, float] = {}
 
     def solve(
@@ -58,13 +58,15 @@ class Induction:
         self.nodes, self._penalties = {}, penalties or {}
         for tests in reversed(parents_first(graph)):
             moves = {step: move for step, move in graph[tests].items() if move.child in graph}
-            self.nodes[tests] = Node(moves)
+            self.nodes[tests] = ValueNode(moves)
             self._update(tests, [STOP, *moves])
 
     def open(self, new: TestSet) -> None:
         """Algorithm 3: add one node, and update its ancestors for as long as values change."""
         onward = single_tests(self.space, new).items()
-        self.nodes[new] = Node({test: move for test, move in onward if move.child in self.nodes})
+        self.nodes[new] = ValueNode(
+            {test: move for test, move in onward if move.child in self.nodes}
+        )
         for parent, test in self._parents(new):
             if move := single_tests(self.space, parent).get(test):
                 self.nodes[parent].moves[test] = move

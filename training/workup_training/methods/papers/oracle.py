@@ -11,12 +11,17 @@ from workup.arrays import TIE, Bools, Floats, Ints, first_best, group_rows
 from workup.decision import Episodes
 from workup.errors import SettingsError
 from workup.model import Model, OperatingPoint
-from workup.predictors import Choice, View
+from workup.predictors import Choice, Unexplained, View
 from workup.predictors.papers import KernelClassifier
 from workup_training.fitting import Cohort, Fitted, Task, play_blind
 from workup_training.methods.panel import Panel
 from workup_training.methods.papers import options
-from workup_training.methods.papers.evidence import Evidence, evidence_of, learn_evidence, margins
+from workup_training.methods.papers.evidence import (
+    Logits,
+    evidence_of,
+    learn_evidence,
+    margins,
+)
 from workup_training.methods.papers.space import Space
 
 # Cost is a share of ordering everything, so a long catalogue needs more than the slides tried.
@@ -69,11 +74,11 @@ class Oracle:
         return np.where(first < 0, self.space.tests, first)
 
 
-def oracle_for(evidence: Evidence, losses: Floats, trade_off: float) -> Oracle:
+def oracle_for(evidence: Logits, losses: Floats, trade_off: float) -> Oracle:
     return Oracle(evidence.space, partial(_margins, evidence, losses), trade_off, losses.max())
 
 
-def _margins(evidence: Evidence, losses: Floats, rows: Ints, done: Bools) -> Floats:
+def _margins(evidence: Logits, losses: Floats, rows: Ints, done: Bools) -> Floats:
     now = evidence.logits(rows, done)[:, :, None]
     logits = np.concatenate([now + evidence.parts[:, rows], now], axis=2)
     margin = margins(logits, evidence.labels[rows], losses)
@@ -87,7 +92,7 @@ def trade_offs(task: Task) -> tuple[float, ...]:
     return _TRADE_OFFS if fixed is None else (fixed,)
 
 
-def final_sets(evidence: Evidence, losses: Floats, trade_off: float) -> Bools:
+def final_sets(evidence: Logits, losses: Floats, trade_off: float) -> Bools:
     """(n, T): the tests that the oracle ends with for each patient."""
     done = evidence.space.root & evidence.obtainable
     plans = oracle_for(evidence, losses, trade_off).plans(np.arange(len(done)), done)
@@ -97,17 +102,13 @@ def final_sets(evidence: Evidence, losses: Floats, trade_off: float) -> Bools:
 
 
 @dataclass(frozen=True)
-class Sighted:
+class OraclePolicy(Unexplained):
     kind: ClassVar[str] = "oracle"
 
     trade_off: float
-    graph: None = None
 
     def choose(self, view: View) -> Choice:
         raise SettingsError("The oracle needs the true diagnosis, so it can only be evaluated.")
-
-    def outlook(self, view: View) -> None:
-        return None
 
 
 def fit_oracle(task: Task) -> Fitted:
@@ -119,7 +120,9 @@ def fit_oracle(task: Task) -> Fitted:
         returns = [evidence.returns(rows, done, done, target).mean() for done in ends]
         best = choices[int(np.argmax(returns))]
         summary = {"lambda": best}
-        points.append(OperatingPoint(target.error_price, target.losses, Sighted(best), summary))
+        points.append(
+            OperatingPoint(target.error_price, target.losses, OraclePolicy(best), summary)
+        )
     return Fitted(evidence.classifier, tuple(points))
 
 
@@ -127,7 +130,7 @@ def play_oracle(model: Model, point: OperatingPoint, cohort: Cohort) -> Episodes
     """Each patient's tests go through the decision step as a panel of their own."""
     space = Space(cohort.rules, model.max_tests)
     evidence = evidence_of(cast(KernelClassifier, model.classifier), cohort, space)
-    panels = final_sets(evidence, point.losses, cast(Sighted, point.policy).trade_off)
+    panels = final_sets(evidence, point.losses, cast(OraclePolicy, point.policy).trade_off)
     groups = group_rows(panels)
     played = [
         play_blind(model, replace(point, policy=Panel(panels[rows[0]])), cohort.take(rows))

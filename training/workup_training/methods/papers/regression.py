@@ -4,7 +4,7 @@ import numpy as np
 
 from workup.arrays import Bools, Floats, Ints
 from workup_training.fitting import TestSet, as_mask
-from workup_training.methods.papers.evidence import Evidence
+from workup_training.methods.papers.evidence import Logits
 
 _RIDGES = np.array([0.1, 0.3, 1, 3, 10, 30, 100])
 
@@ -15,7 +15,7 @@ class Regressor:
     Weights are (heads, 1 + the node's scores, targets), the intercept first.
     """
 
-    def __init__(self, evidence: Evidence, losses: Floats, heads: Bools) -> None:
+    def __init__(self, evidence: Logits, losses: Floats, heads: Bools) -> None:
         self.evidence, self.losses = evidence, losses
         self._heads = heads.astype(float)
         self._sizes = self._heads.sum(axis=1)

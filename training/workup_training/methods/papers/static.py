@@ -9,14 +9,14 @@ from workup.arrays import Bools, Floats
 from workup.model import OperatingPoint
 from workup_training.fitting import Fitted, Target, Task
 from workup_training.methods.panel import Panel
-from workup_training.methods.papers.evidence import Evidence, learn_evidence, margins
+from workup_training.methods.papers.evidence import Logits, learn_evidence, margins
 
 Ranking = Literal["weight", "forward"]
 
 _LEAST_PRICE = 1e-9
 
 
-def ranked_panels(evidence: Evidence, ranking: Ranking, losses: Floats) -> Bools:
+def ranked_panels(evidence: Logits, ranking: Ranking, losses: Floats) -> Bools:
     """(lengths, T): the root, then one more test each time, by merit for its price."""
     space, merit = evidence.space, _merit(evidence, ranking, losses)
     panels = [space.root]
@@ -27,7 +27,7 @@ def ranked_panels(evidence: Evidence, ranking: Ranking, losses: Floats) -> Bools
     return np.array(panels)
 
 
-def _merit(evidence: Evidence, ranking: Ranking, losses: Floats) -> Callable[[Bools], Floats]:
+def _merit(evidence: Logits, ranking: Ranking, losses: Floats) -> Callable[[Bools], Floats]:
     def margin_gained(done: Bools) -> Floats:
         logits = evidence.logits_of(done[None])
         now = margins(logits, evidence.labels, losses).mean()
@@ -46,7 +46,7 @@ def fit_static(ranking: Ranking, task: Task) -> Fitted:
     return Fitted(evidence.classifier, tuple(_point(evidence, ranking, t) for t in task.targets))
 
 
-def _point(evidence: Evidence, ranking: Ranking, target: Target) -> OperatingPoint:
+def _point(evidence: Logits, ranking: Ranking, target: Target) -> OperatingPoint:
     """The list is cut where out-of-fold return is highest."""
     panels = ranked_panels(evidence, ranking, target.losses)
     rewards = evidence.rewards(panels, target.losses).mean(axis=0)

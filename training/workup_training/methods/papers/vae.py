@@ -18,7 +18,7 @@ _EMBEDDING, _HIDDEN = 32, 64
 _STEPS, _BATCH, _RATE, _DECAY = 1500, 64, 0.004, 0.05
 # The diagnosis weighs this much per input. As one variable among many it would be ignored.
 _DIAGNOSIS_SHARE = 0.3
-# Of each input about its decoded mean. A learnt one lets the code give up on most inputs.
+# Of each input about its decoded mean. If it were learnt, the model would call most inputs noise.
 VARIANCE = 0.15
 
 
@@ -29,7 +29,7 @@ class PartialVae:
     encoder: Network  # to the code's mean and log variance
     decoder: Network  # to the inputs' means, then the diagnosis's logits
 
-    def imagine(self, inputs: Floats, noise: Floats) -> tuple[Floats, Floats]:
+    def decode_draws(self, inputs: Floats, noise: Floats) -> tuple[Floats, Floats]:
         """(n, draws, ·): the inputs' means and the diagnoses' probabilities, at each drawn code.
 
         An input that is NaN is left out.
@@ -105,8 +105,8 @@ def fit_vae(inputs: Floats, owner: Ints, diagnosis: Floats, rng: np.random.Gener
         rows = rng.integers(len(inputs), size=_BATCH)
         # Small subsets are favoured, since decisions are made there.
         kept = rng.random((_BATCH, owner[-1] + 1)) < rng.random((_BATCH, 1)) ** 2
-        # The diagnosis is learnt from whole patients only. Learnt from a vague code it would be
-        # vague itself, and averaging over codes would then count the doubt twice.
+        # The diagnosis is decoded only for unmasked patients. Otherwise the decoder would learn the
+        # uncertainty of missing inputs, and averaging over codes would count it a second time.
         whole = rng.random((_BATCH, 1)) < 0.4
         kept, told = kept | whole, diagnosis[rows] * whole
         noise = rng.standard_normal((_BATCH, LATENT), np.float32)

@@ -12,11 +12,11 @@ import numpy as np
 
 from workup.arrays import TIE, Bools, Floats, first_best
 from workup.model import OperatingPoint
-from workup.predictors import Choice, View
+from workup.predictors import Choice, Unexplained, View
 from workup.predictors.papers import KernelGains
 from workup_training.fitting import Fitted, Target, Task, TestSet, as_mask, as_set
 from workup_training.methods.papers import options
-from workup_training.methods.papers.evidence import Evidence, learn_evidence, validation_rows
+from workup_training.methods.papers.evidence import Logits, learn_evidence, validation_rows
 from workup_training.methods.papers.induction import Induction, Move
 from workup_training.methods.papers.regression import Regressor
 from workup_training.methods.papers.space import Space
@@ -26,14 +26,13 @@ _MOST_ADDITIONS = 20
 
 
 @dataclass(frozen=True)
-class GroupPolicy:
+class GroupPolicy(Unexplained):
     """Retraces its choices from the root, and asks for the rest of the first unfinished group."""
 
     kind: ClassVar[str] = "groups"
 
     gains: KernelGains  # an edge's `test` is the number of its group
     prices: Floats  # per edge, in error prices
-    graph: None = None
 
     def choose(self, view: View) -> Choice:
         graph = self.gains.graph
@@ -48,11 +47,8 @@ class GroupPolicy:
             node[rows] = np.where(wanted.any(axis=1), -1, child)
         return Choice(worth, np.full(len(node), -1))
 
-    def outlook(self, view: View) -> None:
-        return None
 
-
-def grow_groups(evidence: Evidence, losses: Floats, rows: Bools, count: int) -> Iterator[Bools]:
+def grow_groups(evidence: Logits, losses: Floats, rows: Bools, count: int) -> Iterator[Bools]:
     """(count, T) after each greedy addition, so each stands for a larger budget.
 
     The aim is that every patient is diagnosed rightly by at least one group. Each step adds
@@ -108,7 +104,7 @@ def fit_wang(task: Task) -> Fitted:
 
 
 def _point(
-    evidence: Evidence, held: Bools, candidates: dict[bytes, list[Bools]], target: Target
+    evidence: Logits, held: Bools, candidates: dict[bytes, list[Bools]], target: Target
 ) -> OperatingPoint:
     """Choose the number of groups and their budget on `held`, then solve on everyone."""
     space = evidence.space

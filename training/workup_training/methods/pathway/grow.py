@@ -9,14 +9,25 @@ from workup_training.methods.pathway.solve import Solution, Solver
 
 _ROUNDS = 8
 _FEWEST = 15  # patients needed to judge a test
-_JUDGES = 256
-_SHORTLIST = 5
-_LONGEST_CHAIN = 24
+_PROBE_PATIENTS = 256  # on whom candidate tests are compared
+_SHORTLIST = 5  # candidates that are measured, by gain and again by gain per price
+_LONGEST_CHAIN, _BRANCH_CHAIN, _LONGEST_DETOUR = 24, 2, 8  # in tests
+_PER_PRICE_SHARE = 0.6  # of the branches are chosen by gain per price, the rest by gain less price
+_PRICE_SHARE = 0.3  # only this much of a price comes off, since a test also leads to others
+_RISK_TO_GO_ON = 0.7  # a chain goes on for those whose risk is above this share of the least price
+_MOVEMENT_SHARE = 0.6  # movement is the less noisy measure, but only the truth shows a bad test
+# A routing test says which test to order next, this many times more than any test says itself.
+_ROUTING_RATIO = 4
+# After the look-ahead: the most branches, one in how many patients must want each, and its length.
+# The first were tuned on benchmarks/pathway/context.py, which shorter chains left half explored.
+_AFTER_ROUTING, _AFTER_OTHER = (12, 40, 9), (8, 25, 3)
 
 
 class Grower:
-    def __init__(self, solver: Solver, scout: InformationModel, rng: np.random.Generator) -> None:
-        self._solver, self._sample, self._scout, self._rng = solver, solver.sample, scout, rng
+    """Adds nodes in rounds, and solves the graph after each to see where patients then go."""
+
+    def __init__(self, solver: Solver, model: InformationModel, rng: np.random.Generator) -> None:
+        self._solver, self._sample, self._information, self._rng = solver, solver.sample, model, rng
         self._sets: set[TestSet] = set()
         self._ranked: dict[tuple[TestSet, int], tuple[Ints, Floats]] = {}
         self._routed: dict[TestSet, tuple[dict[int, list[TestSet]], Floats]] = {}
@@ -78,21 +89,21 @@ class Grower:
         return [(tests, rows) for _, tests, rows in sorted(groups, key=lambda group: -group[0])]
 
     def _branch(self, solution: Solution, tests: TestSet, rows: Ints, breadth: int) -> None:
-        """Add the best new child, a short chain after it, and a way back to the parent's route."""
-        per_price = self._rng.random() < 0.6
+        """Add the best new child, then the parent's usual route with it, then a short chain."""
+        per_price = self._rng.random() < _PER_PRICE_SHARE
         routes = self._routes(tests)[0]
         for test in self._best(tests, rows, per_price)[:breadth]:
             if self._sets.issuperset(routes[test]):
                 continue
             detour = self._add_route(tests, test)
-            for _ in range(8):
+            for _ in range(_LONGEST_DETOUR):
                 actions = solution[tests].action[rows]
                 if (actions >= 0).sum() < 5:
                     break
                 usual = int(np.bincount(actions[actions >= 0]).argmax())
                 tests = self._solver.node(tests).children[usual]
                 detour = self._add(self._solver.node(detour).children.get(usual, detour))
-            self._chain(routes[test][-1], rows, 2, per_price)
+            self._chain(routes[test][-1], rows, _BRANCH_CHAIN, per_price)
             return
 
     def _chain(self, tests: TestSet, rows: Ints, length: int, per_price: bool) -> None:
@@ -100,7 +111,7 @@ class Grower:
             node = self._solver.node(tests)
             if not node.children:
                 return
-            rows = rows[node.risk[rows] > 0.7 * node.prices[list(node.children)].min()]
+            rows = rows[node.risk[rows] > _RISK_TO_GO_ON * node.prices[list(node.children)].min()]
             if len(rows) < _FEWEST or not len(best := self._best(tests, rows, per_price)):
                 return
             tests = self._add_route(tests, best[0])
@@ -108,35 +119,37 @@ class Grower:
     def _look_ahead(self, tests: TestSet, rows: Ints) -> bool:
         """Try the test that best tells which test to order next, however little it says itself.
 
-        True if it is a signpost: its guidance is worth far more than any test's own evidence. Each
-        of its branches is then a problem of its own, and needs a whole route.
+        True if it is a routing test. Each of its branches is then a problem of its own, and needs
+        a whole route.
         """
         sample, node = self._sample, self._solver.node(tests)
         candidates = sample.next_tests(tests)
         if len(candidates) < 2:
             return False
-        judges = self._judges(tests, rows)[: _JUDGES // 2]
+        probe = self._probe(tests, rows)[: _PROBE_PATIENTS // 2]
         guidance = []
         for test in candidates:
-            merit = self._merit(node.children[test], judges)
+            merit = self._merits(node.children[test], probe)
             guidance.append(merit.max(axis=1).mean() - merit.mean(axis=0).max())
         child = self._add(node.children[candidates[np.argmax(guidance)]])
-        wanted = self._merit(child, rows).argmax(axis=1)
+        wanted = self._merits(child, rows).argmax(axis=1)
         counts = np.bincount(wanted)
-        signpost = bool(max(guidance) > 4 * self._merit(tests, judges).mean(axis=0).max())
-        branches, one_in, length = (12, 40, 9) if signpost else (8, 25, 3)
+        routing = bool(
+            max(guidance) > _ROUTING_RATIO * self._merits(tests, probe).mean(axis=0).max()
+        )
+        branches, one_in, length = _AFTER_ROUTING if routing else _AFTER_OTHER
         for test in np.argsort(-counts, kind="stable")[:branches]:
             if counts[test] >= len(rows) / one_in and test in self._solver.node(child).children:
                 start = self._add(self._solver.node(child).children[test])
                 self._chain(start, rows[wanted == test], length, per_price=True)
-        return signpost
+        return routing
 
-    def _merit(self, tests: TestSet, rows: Ints) -> Floats:
-        """(rows, T): the scout's information per price."""
+    def _merits(self, tests: TestSet, rows: Ints) -> Floats:
+        """(rows, T): the predicted information per price."""
         sample, done = self._sample, self._sample.mask(tests)
         probabilities = sample.fit.probabilities(sample.rows[rows], done)
         shown = sample.fit.shown(sample.rows[rows], done)
-        information = self._scout.information(*shown, probabilities)
+        information = self._information.information(*shown, probabilities)
         merit: Floats = information * sample.ready(done) / (sample.prices(done) + 1e-9)
         return merit
 
@@ -145,33 +158,32 @@ class Grower:
             self._ranked[tests, len(rows)] = self._measure(tests, rows)
         candidates, gains = self._ranked[tests, len(rows)]
         prices = self._routes(tests)[1][candidates]
-        return candidates[np.argsort(-_appraise(gains, prices, per_price), kind="stable")]
+        return candidates[np.argsort(-_merit_of(gains, prices, per_price), kind="stable")]
 
     def _measure(self, tests: TestSet, rows: Ints) -> tuple[Ints, Floats]:
-        """The Brier gain of the tests that the scout finds promising for these patients."""
+        """The Brier gain of the tests that are predicted to tell most about these patients."""
         sample, node = self._sample, self._solver.node(tests)
         routes, prices = self._routes(tests)
         candidates, done = np.array(sorted(routes), int), sample.mask(tests)
         if not len(candidates):
             return candidates, np.zeros(0)
-        judges = self._judges(tests, rows)
-        before, rows = node.probabilities[judges], sample.rows[judges]
-        hoped = self._scout.information(*sample.fit.shown(rows, done), before).mean(axis=0)
-        ranks = [_appraise(hoped, prices, mode)[candidates] for mode in (False, True)]
+        probe = self._probe(tests, rows)
+        before, rows = node.probabilities[probe], sample.rows[probe]
+        expected = self._information.information(*sample.fit.shown(rows, done), before).mean(axis=0)
+        ranks = [_merit_of(expected, prices, mode)[candidates] for mode in (False, True)]
         candidates = np.unique([candidates[np.argsort(-r)[:_SHORTLIST]] for r in ranks])
-        after = sample.probabilities_at([routes[test][-1] for test in candidates], judges)
-        truth = np.eye(before.shape[1])[sample.labels[judges]]
+        after = sample.probabilities_at([routes[test][-1] for test in candidates], probe)
+        truth = np.eye(before.shape[1])[sample.labels[probe]]
         moved = ((after - before) ** 2).sum(axis=(1, 2))
         improved = ((truth - before) ** 2).sum() - ((truth - after) ** 2).sum(axis=(1, 2))
-        # Movement has the less noise; only the truth shows a test that misleads.
-        return candidates, np.maximum((0.6 * moved + 0.4 * improved) / len(rows), 1e-6)
+        gains = _MOVEMENT_SHARE * moved + (1 - _MOVEMENT_SHARE) * improved
+        return candidates, np.maximum(gains / len(rows), 1e-6)
 
-    def _judges(self, tests: TestSet, rows: Ints) -> Ints:
-        """A sample of `rows` that leans to those in doubt."""
+    def _probe(self, tests: TestSet, rows: Ints) -> Ints:
+        """A random sample of `rows`, weighted towards those in doubt."""
         keys = self._rng.exponential(size=len(rows)) / (self._solver.node(tests).risk[rows] + 0.02)
-        return rows[np.argsort(keys)[:_JUDGES]]
+        return rows[np.argsort(keys)[:_PROBE_PATIENTS]]
 
 
-def _appraise(gains: Floats, prices: Floats, per_price: bool) -> Floats:
-    # Only part of the price comes off, since a first test also opens the way to others.
-    return gains / (prices + 1e-9) if per_price else gains - 0.3 * prices
+def _merit_of(gains: Floats, prices: Floats, per_price: bool) -> Floats:
+    return gains / (prices + 1e-9) if per_price else gains - _PRICE_SHARE * prices

@@ -8,15 +8,17 @@ from workup.predictors import Navigator, Pathway, doubt_terms
 from workup_training.fitting import TestSet, build_graph, regularise
 from workup_training.methods.pathway.solve import Solution, Solver
 
-_ALPHA, _Q = 0.002, 0.5
-_NEARLY_ALL = 0.9
+_ALPHA, _Q = 0.002, 0.5  # a node that a share μ of patients visit is charged α·μ^q, in error prices
+_NEARLY_ALL = (
+    0.9  # explanations say that a test follows, if this share of a node's patients have it
+)
 
 
 def regularised(solver: Solver, grown: Solution) -> Solution:
     def solve(penalties: Mapping[TestSet, float]) -> Mapping[TestSet, float]:
         return solver.shares(solver.solve(penalties, penalties))
 
-    # Where every error costs less than the error price, so must a node.
+    # If every error costs less than one error price, the penalty shrinks in proportion.
     alpha = _ALPHA * min(1.0, solver.target.losses.max())
     kept = regularise(solve, solver.shares(grown), alpha, _Q, relative=True)
     return trimmed(solver, solver.solve(kept))
@@ -30,7 +32,7 @@ def trimmed(solver: Solver, solution: Solution) -> Solution:
 
 
 def within(solver: Solver, solution: Solution, max_nodes: int) -> Solution:
-    """Remove the node that is missed least, until the pathway fits."""
+    """Remove the node whose loss costs least, until the pathway fits."""
     while len(solution) > max_nodes:
         visitors = solver.visitors(solution)
         optional = [tests for tests in visitors if tests != solver.root]

@@ -10,9 +10,9 @@ from workup.catalogue import Rules
 from workup_training.fitting import Cohort, TestSet, as_mask, as_set
 from workup_training.methods.classifier import CrossFit
 
-_CACHED_NUMBERS = 60_000_000
-_FEW = 1000
-_TRUTH_SHARE = 0.3
+_CACHED_NUMBERS = 60_000_000  # 240 MB of probabilities
+_FEW = 1000  # patients
+_TRUTH_SHARE = 0.3  # of `blended_truth`
 
 
 @dataclass(frozen=True)
@@ -91,10 +91,10 @@ class Sample:
         return scored.reshape(len(sets), len(some), -1)
 
     def blended_truth(self, probabilities: Floats, patients: Ints | slice) -> Floats:
-        """Mostly the probabilities, for low noise; partly the truth, in case they are wrong.
+        """(n, K): the probabilities, for low noise, mixed with the truth, in case they are wrong.
 
-        What the patient's gaps foretell of the truth is left out, or a test would seem to pay
-        because of who had it.
+        What the pattern of missing results predicts of the truth is subtracted. Otherwise a test
+        would seem to pay because of who had it.
         """
         expected = probabilities * self._gap_odds[patients]
         blend: Floats = probabilities - expected * (_TRUTH_SHARE / expected.sum(axis=1))[:, None]

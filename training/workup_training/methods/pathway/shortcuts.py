@@ -6,18 +6,18 @@ A grown chain reaches a good test only through those before it, however useless 
 from workup_training.fitting import TestSet
 from workup_training.methods.pathway.solve import Solution, Solver
 
-_NEW_NODES = 40
+_NEW_NODES = 40  # in each round
 
 
 def with_shortcuts(solver: Solver, solution: Solution) -> Solution:
     sets = set(solution)
-    for tests, child in _idlest_first(solver, solution):
+    for tests, child in _least_useful_first(solver, solution):
         if len(sets) < len(solution) + _NEW_NODES:
             _copy_routes(solver, solution, child, tests, sets, copied=set())
     return solver.solve(sets, earlier=solution)
 
 
-def _idlest_first(solver: Solver, solution: Solution) -> list[tuple[TestSet, TestSet]]:
+def _least_useful_first(solver: Solver, solution: Solution) -> list[tuple[TestSet, TestSet]]:
     """The edges in use, by their price for each unit that they move the probabilities."""
     edges = []
     for tests, visitors in solver.visitors(solution).items():
@@ -26,8 +26,8 @@ def _idlest_first(solver: Solver, solution: Solution) -> list[tuple[TestSet, Tes
             if len(rows := visitors[step.action[visitors] == test]):
                 child = node.children[test]
                 moves = solver.node(child).probabilities[rows] - node.probabilities[rows]
-                idleness = node.prices[test] / ((moves**2).sum() / len(rows) + 1e-6)
-                edges.append((idleness, tests, child))
+                price_per_move = node.prices[test] / ((moves**2).sum() / len(rows) + 1e-6)
+                edges.append((price_per_move, tests, child))
     return [(tests, child) for _, tests, child in sorted(edges, reverse=True)]
 
 

@@ -11,11 +11,11 @@ from workup.predictors import doubt, doubt_terms
 from workup_training.fitting import Target, TestSet, parents_first
 from workup_training.methods.pathway.sample import Sample
 
-# Ridge penalties. A finding must earn its place in a rule; the doubt terms are always useful.
+# Ridge penalties. The doubt terms always matter, but most findings do not, so they are shrunk hard.
 _DOUBT_RIDGE, _FINDING_RIDGE = 1.0, 44.0
 
 
-class Node:
+class SearchNode:
     """What holds at one set of tests, whichever other nodes the graph has."""
 
     def __init__(self, sample: Sample, target: Target, tests: TestSet) -> None:
@@ -50,7 +50,7 @@ class Node:
         scores = sample.fit.filled[:, self.columns][sample.rows].T
         terms = np.vstack([general, scores * general[0]]).astype(np.float32)
         unsure, stake, _ = doubt(self.probabilities, self._losses)
-        # A gain's variance grows with doubt, so sure patients are the better measured.
+        # Inverse-variance weights: the noise in a patient's gain grows with the doubt.
         wrong = unsure * (1 - 1 / len(self._losses))
         weights = (0.25 / (wrong + 0.05) / stake**2)[:, 0].astype(np.float32)
         ridge = np.r_[np.full(len(general), _DOUBT_RIDGE), np.full(len(scores), _FINDING_RIDGE)]
@@ -65,7 +65,7 @@ class Node:
 
 
 @dataclass(frozen=True)
-class Step:
+class NodeRule:
     """The solved rule at one node, and what follows from it for each patient."""
 
     tests: list[int]
@@ -76,17 +76,17 @@ class Step:
     diagnosis: Ints
 
 
-Solution = dict[TestSet, Step]
+Solution = dict[TestSet, NodeRule]
 
 
 class Solver:
     def __init__(self, sample: Sample, target: Target) -> None:
         self.sample, self.target, self.root = sample, target, sample.root
-        self._nodes: dict[TestSet, Node] = {}
+        self._nodes: dict[TestSet, SearchNode] = {}
 
-    def node(self, tests: TestSet) -> Node:
+    def node(self, tests: TestSet) -> SearchNode:
         if tests not in self._nodes:
-            self._nodes[tests] = Node(self.sample, self.target, tests)
+            self._nodes[tests] = SearchNode(self.sample, self.target, tests)
         return self._nodes[tests]
 
     def include(self, sets: set[TestSet], tests: TestSet) -> None:
@@ -103,7 +103,7 @@ class Solver:
         penalties: Mapping[TestSet, float] | None = None,
         earlier: Solution | None = None,
     ) -> Solution:
-        """From the largest set to the smallest. Steps of `earlier` that still hold are kept."""
+        """From the largest set to the smallest. Rules of `earlier` that still hold are kept."""
         solution: Solution = {}
         for tests in reversed(parents_first(sets)):
             node = self.node(tests)
@@ -111,9 +111,9 @@ class Solver:
             if earlier and _still_holds(tests, edges, earlier, solution):
                 solution[tests] = earlier[tests]
                 continue
-            tolls = [node.prices[a] + (penalties or {}).get(b, 0) for a, b in edges.items()]
+            charges = [node.prices[a] + (penalties or {}).get(b, 0) for a, b in edges.items()]
             onward = [solution[child] for child in edges.values()]
-            solution[tests] = _step(node, list(edges), onward, np.array(tolls, np.float32))
+            solution[tests] = _fit_rule(node, list(edges), onward, np.array(charges, np.float32))
         return solution
 
     def visitors(self, solution: Solution) -> dict[TestSet, Ints]:
@@ -144,14 +144,16 @@ def _still_holds(
     )
 
 
-def _step(node: Node, tests: list[int], onward: list[Step], tolls: Floats) -> Step:
+def _fit_rule(
+    node: SearchNode, tests: list[int], onward: list[NodeRule], charges: Floats
+) -> NodeRule:
     action = np.full(len(node.guess), -1, np.int16)
     if not tests:
-        return Step([], np.zeros((0, 0)), action, node.errors, node.stop_cost, node.guess)
+        return NodeRule([], np.zeros((0, 0)), action, node.errors, node.stop_cost, node.guess)
     # Both diagnoses are judged where the patient stops, so a test that changes nothing scores 0.
     gains = np.stack([step.errors.take(node.at_guess) - step.cost for step in onward])
     weights = node.regress(gains)
-    worth = weights.astype(np.float32) @ node.regression[0] - tolls[:, None]
+    worth = weights.astype(np.float32) @ node.regression[0] - charges[:, None]
     if node.barred is not None:
         worth[node.barred[:, tests].T] = -np.inf
     best = np.zeros(len(action), np.float32)
@@ -161,9 +163,9 @@ def _step(node: Node, tests: list[int], onward: list[Step], tolls: Floats) -> St
     if node.forced is not None:
         action = np.where(np.isin(node.forced, tests), node.forced, action)
     errors, cost, diagnosis = node.errors.copy(), node.stop_cost.copy(), node.guess.copy()
-    for test, step, toll in zip(tests, onward, tolls, strict=True):
+    for test, step, charge in zip(tests, onward, charges, strict=True):
         rows = np.flatnonzero(action == test)
         errors[rows] = step.errors.take(rows, axis=0)
-        cost[rows] = step.cost[rows] + toll
+        cost[rows] = step.cost[rows] + charge
         diagnosis[rows] = step.diagnosis[rows]
-    return Step(tests, weights, action, errors, cost, diagnosis)
+    return NodeRule(tests, weights, action, errors, cost, diagnosis)

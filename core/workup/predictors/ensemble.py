@@ -1,0 +1,67 @@
+"""The default classifier: calibrated probabilities from any subset of the findings."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from workup.arrays import Floats, Ints, softmax
+from workup.predictors.encoder import Encoder
+from workup.predictors.members import Discriminant, Member, Mixture, NetworkAverage, Scores
+from workup.predictors.network import Network
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """Adds its members' evidence to the prior, by weights that depend on how much is known."""
+
+    kind: ClassVar[str] = "ensemble"
+
+    encoder: Encoder
+    log_prior: Floats
+    members: tuple[Member, ...]
+    mask_columns: Ints  # one score of each finding, which stands for whether it is known
+    weights: Floats  # (D + 1, members): by the number of known scores
+
+    def encode(self, values: Floats) -> Floats:
+        return self.encoder.encode(values)
+
+    def predict(self, scores: Floats) -> Floats:
+        known = ~np.isnan(scores)
+        shown = Scores(np.where(known, scores, 0), known, self.mask_columns)
+        return self.combine((member.evidence(shown) for member in self.members), known.sum(axis=1))
+
+    def combine(self, evidence: Iterable[Floats], counts: Ints) -> Floats:
+        """Probabilities from each member's (n, K) evidence and the numbers of known scores."""
+        logits = self.log_prior
+        for weight, part in zip(self.weights[counts].T, evidence, strict=True):
+            logits = logits + weight[:, None] * part
+        return softmax(logits)
+
+
+@dataclass(frozen=True)
+class Blend:
+    """An ensemble as workup 0.1.0 stores it. Saved again, it must keep its version hash."""
+
+    kind: ClassVar[str] = "blend"
+
+    encoder: Encoder
+    log_prior: Floats
+    discriminant: Discriminant
+    mixture: Mixture
+    networks: Network
+    mask_columns: Ints
+    weights: Floats
+
+    def encode(self, values: Floats) -> Floats:
+        return self.encoder.encode(values)
+
+    def predict(self, scores: Floats) -> Floats:
+        return self._ensemble.predict(scores)
+
+    @cached_property
+    def _ensemble(self) -> Ensemble:
+        members = self.discriminant, self.mixture, NetworkAverage(self.networks)
+        return Ensemble(self.encoder, self.log_prior, members, self.mask_columns, self.weights)
