@@ -1,20 +1,6 @@
 """What routes and commands both do: deploy models, issue keys, export, erase and verify."""
 
-from workup_service.operations.export import cohort_rows, only_model
-from workup_service.operations.folders import model_folders, serve_folders
-from workup_service.operations.keys import adopt_key, create_key, digest, list_keys, revoke_key
-from workup_service.operations.privacy import (
-    erase_patient,
-    erase_sessions,
-    is_held,
-    lift_hold,
-    logged_rows,
-    patient_sessions,
-    place_hold,
-    related_sessions,
-    require_no_hold,
-)
-from workup_service.operations.registry import (
+from workup_service.operations.deployment import (
     Release,
     VerifiedModel,
     activate,
@@ -24,5 +10,8 @@ from workup_service.operations.registry import (
     roll_back,
     withdraw,
 )
+from workup_service.operations.export import cohort_rows, only_model
+from workup_service.operations.folders import model_folders, serve_folders
+from workup_service.operations.keys import adopt_key, create_key, digest, list_keys, revoke_key
 from workup_service.operations.retention import preview, purge
 from workup_service.operations.verification import verify

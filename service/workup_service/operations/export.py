@@ -9,7 +9,7 @@ from sqlalchemy import select
 from workup.catalogue import Catalogue, match_key, spelling, unit_key
 from workup.errors import SettingsError
 from workup_service.callers import at_terminal
-from workup_service.operations.registry import releases, require_release
+from workup_service.operations.deployment import releases, require_release
 from workup_service.sessions import Result, Session
 from workup_service.storage import SessionSelection, Store, Transaction, sessions
 

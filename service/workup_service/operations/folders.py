@@ -9,7 +9,7 @@ from workup.errors import ModelFileError, SettingsError
 from workup.model import FILES
 from workup_service.callers import at_terminal
 from workup_service.logs import log
-from workup_service.operations.registry import (
+from workup_service.operations.deployment import (
     VerifiedModel,
     deploy,
     is_withdrawn,

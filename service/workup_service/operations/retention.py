@@ -7,15 +7,18 @@ from sqlalchemy import ColumnElement, Table, func, select, tuple_
 
 from workup.errors import SettingsError
 from workup_service.callers import Caller
-from workup_service.operations.privacy import PATIENT_LOGS, erase_sessions, held_keys, is_held
 from workup_service.sessions import Session
 from workup_service.settings import ServiceSettings
 from workup_service.storage import (
+    PATIENT_LOGS,
     Store,
     Transaction,
     audit,
     close_if_open,
     close_withdrawn,
+    erase_sessions,
+    held_keys,
+    is_held,
     jwt_ids,
     replies,
     session_patients,

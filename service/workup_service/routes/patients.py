@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field, model_validator
 
-from workup_service import operations
+from workup_service import storage
 from workup_service.problems import unavailable
 from workup_service.routes.sessions import history
 from workup_service.storage import Transaction
@@ -68,15 +68,15 @@ async def export_patient(call: Admin, body: NamedPatient) -> Response:
     """Everything that is stored about a patient."""
 
     def work(tx: Transaction) -> Reply:
-        found = operations.patient_sessions(tx, body.patient)
+        found = storage.patient_sessions(tx, body.patient)
         export = PatientExport(
             sessions=[
                 Episode(session=session_view(s, tx), events=history(tx, s.id), sources=s.sources)
                 for s in found
             ],
-            logs=operations.logged_rows(tx, body.patient, found),
-            held=operations.is_held(tx, body.patient.keys),
-            related=operations.related_sessions(tx, body.patient, found),
+            logs=storage.logged_rows(tx, body.patient, found),
+            held=storage.is_held(tx, body.patient.keys),
+            related=storage.related_sessions(tx, body.patient, found),
         )
         return json_reply(export, keep=False)
 
@@ -88,8 +88,8 @@ async def erase_patient(call: Admin, body: NamedPatient) -> Response:
     """Erase a patient's sessions, events, stored replies and logs. The audit trail stays."""
 
     def work(tx: Transaction) -> Reply:
-        erased = operations.erase_patient(tx, body.patient)
-        related = operations.related_sessions(tx, body.patient, erased)
+        erased = storage.erase_patient(tx, body.patient)
+        related = storage.related_sessions(tx, body.patient, erased)
         return json_reply(Erasure(erased=[session.id for session in erased], related=related))
 
     return await _erasing(call, work)
@@ -100,8 +100,8 @@ async def erase_session(call: Admin, id: str) -> Response:
     """Erase one session, such as one that names no patient."""
 
     def work(tx: Transaction) -> Reply:
-        operations.require_no_hold(tx, call.session(tx, id).patient.keys)
-        operations.erase_sessions(tx, [id])
+        storage.require_no_hold(tx, call.session(tx, id).patient.keys)
+        storage.erase_sessions(tx, [id])
         return json_reply(Erasure(erased=[id]))
 
     return await _erasing(call, work)
@@ -112,7 +112,7 @@ async def place_hold(call: Admin, body: NamedPatient) -> Response:
     """Keep a patient's records, future ones too, from erasure and from `workup purge`."""
 
     def work(tx: Transaction) -> Reply:
-        operations.place_hold(tx, body.patient)
+        storage.place_hold(tx, body.patient)
         return _hold_reply(tx, body)
 
     return await call.run(work)
@@ -123,15 +123,15 @@ async def lift_hold(call: Admin, body: NamedPatient) -> Response:
     """Lift the holds that were placed on this reference and these identifiers."""
 
     def work(tx: Transaction) -> Reply:
-        operations.lift_hold(tx, body.patient)
+        storage.lift_hold(tx, body.patient)
         return _hold_reply(tx, body)
 
     return await call.run(work)
 
 
 def _hold_reply(tx: Transaction, body: NamedPatient) -> Reply:
-    ids = [session.id for session in operations.patient_sessions(tx, body.patient)]
-    return json_reply(Hold(held=operations.is_held(tx, body.patient.keys), sessions=ids))
+    ids = [session.id for session in storage.patient_sessions(tx, body.patient)]
+    return json_reply(Hold(held=storage.is_held(tx, body.patient.keys), sessions=ids))
 
 
 async def _erasing(call: Call, work: Work) -> Response:

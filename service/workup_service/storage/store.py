@@ -22,7 +22,7 @@ from workup_service.logs import describe, log
 from workup_service.problems import Problem, unavailable
 from workup_service.settings import load_settings
 from workup_service.storage.database import Database
-from workup_service.storage.models_in_service import InService, ModelCache
+from workup_service.storage.in_service import InService, ModelCache
 from workup_service.storage.transaction import Batch, Transaction
 
 T = TypeVar("T")

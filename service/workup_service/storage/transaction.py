@@ -23,7 +23,7 @@ from workup.model import Model
 from workup_service.callers import Caller
 from workup_service.problems import Problem
 from workup_service.sessions import Change, Event, Patient, Session, Step, observe
-from workup_service.storage.models_in_service import InService, ModelCache, refreshed
+from workup_service.storage.in_service import InService, ModelCache, refreshed
 from workup_service.storage.tables import (
     audit,
     events,

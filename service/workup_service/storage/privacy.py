@@ -7,8 +7,7 @@ from sqlalchemy import ColumnElement, CompoundSelect, Table, or_, select, union
 
 from workup_service.problems import Problem
 from workup_service.sessions import Patient, Session
-from workup_service.storage import (
-    Transaction,
+from workup_service.storage.tables import (
     audit,
     legal_holds,
     metadata,
@@ -16,6 +15,7 @@ from workup_service.storage import (
     session_patients,
     sessions,
 )
+from workup_service.storage.transaction import Transaction
 
 # What is kept about a patient besides sessions, such as the calls of CDS Hooks.
 PATIENT_LOGS = [
