@@ -9,8 +9,14 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from workup_service.storage import audit, events, replies, session_patients, sessions
-from workup_service.storage.tables import Instant
+from workup_service.storage.tables import (
+    Instant,
+    audit,
+    events,
+    replies,
+    session_patients,
+    sessions,
+)
 
 _copies = sa.Table(
     "copies",

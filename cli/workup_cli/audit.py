@@ -17,8 +17,7 @@ def verify(database: DatabaseOption = None) -> None:
     from workup_service.storage import open_store
 
     with open_store(database) as store:
-        report = operations.verify(store)
-        store.run_now(lambda tx: None, at_terminal(load_settings().operator_tenant), "verify")
+        report = operations.verify(store, at_terminal(load_settings().operator_tenant))
     for session_id, difference in report.differences:
         say(f"{session_id}: {difference}")
     say(

@@ -33,8 +33,7 @@ def create(
 @app.command("list")
 def list_(database: DatabaseOption = None) -> None:
     """List the keys, without their secrets."""
-    from workup_service.operations import list_keys
-    from workup_service.storage import open_store
+    from workup_service.storage import list_keys, open_store
 
     with open_store(database) as store:
         keys = store.run_now(list_keys)

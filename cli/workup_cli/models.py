@@ -10,20 +10,18 @@ from workup_cli.serve import DatabaseOption
 from workup_cli.terminal import note, say_table
 
 if TYPE_CHECKING:
-    from workup_service.operations import Release
-    from workup_service.storage import Transaction
+    from workup_service.storage import Release, Transaction
 
 app = typer.Typer(help="Put model versions in service, and take them out.", no_args_is_help=True)
 
-Name = Annotated[str, typer.Argument(help="The name under which the model is served.")]
-Version = Annotated[str, typer.Argument(help="A version that 'workup models list' shows.")]
+NameArgument = Annotated[str, typer.Argument(help="The name under which the model is served.")]
+VersionArgument = Annotated[str, typer.Argument(help="A version that 'workup models list' shows.")]
 
 
 @app.command("list")
 def list_(database: DatabaseOption = None) -> None:
     """List every stored version and its state."""
-    from workup_service.operations import releases
-    from workup_service.storage import open_store
+    from workup_service.storage import open_store, releases
 
     with open_store(database) as store:
         _show(store.run_now(releases))
@@ -44,7 +42,7 @@ def deploy(
 
 
 @app.command()
-def activate(name: Name, version: Version, database: DatabaseOption = None) -> None:
+def activate(name: NameArgument, version: VersionArgument, database: DatabaseOption = None) -> None:
     """Put a stored version back in service."""
     from workup_service import operations
 
@@ -52,7 +50,7 @@ def activate(name: Name, version: Version, database: DatabaseOption = None) -> N
 
 
 @app.command()
-def rollback(name: Name, database: DatabaseOption = None) -> None:
+def rollback(name: NameArgument, database: DatabaseOption = None) -> None:
     """Return to the version that was in service before."""
     from workup_service import operations
 
@@ -61,8 +59,8 @@ def rollback(name: Name, database: DatabaseOption = None) -> None:
 
 @app.command()
 def withdraw(
-    name: Name,
-    version: Version,
+    name: NameArgument,
+    version: VersionArgument,
     reason: Annotated[str, typer.Option(help="Why. It is kept with the version.")],
     database: DatabaseOption = None,
 ) -> None:
@@ -78,9 +76,8 @@ def _change(
     database: str | None, name: str, action: str, change: Callable[["Transaction"], None]
 ) -> None:
     from workup_service.callers import at_terminal
-    from workup_service.operations import releases
     from workup_service.settings import load_settings
-    from workup_service.storage import close_withdrawn, open_store
+    from workup_service.storage import close_withdrawn, open_store, releases
 
     def work(tx: "Transaction") -> list["Release"]:
         change(tx)

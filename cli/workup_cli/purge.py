@@ -22,16 +22,12 @@ def purge(
 ) -> None:
     """Close abandoned sessions, and erase those past retention unless under a legal hold."""
     from workup_service import operations
-    from workup_service.callers import at_terminal
     from workup_service.settings import load_settings
     from workup_service.storage import open_store
 
     settings = load_settings(close_after_days=close_after_days, retention_days=retention_days)
     with open_store(database) as store:
-        if dry_run:
-            done = operations.preview(store, settings)
-        else:
-            done = operations.purge(store, settings, at_terminal(settings.operator_tenant))
+        done = (operations.preview if dry_run else operations.purge)(store, settings)
     say(
         f"{'Dry run. ' if dry_run else ''}Sessions closed: {done.closed}. "
         f"Sessions erased: {done.erased}. Expired replies and log rows: {done.expired_rows}."

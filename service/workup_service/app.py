@@ -1,4 +1,4 @@
-"""Puts the service together."""
+"""Builds the ASGI application: its store, routes and middleware."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -19,14 +19,6 @@ from workup_service.problems import Problem, as_problem
 from workup_service.routes import ROUTERS
 from workup_service.settings import ServiceSettings, load_settings
 from workup_service.storage import Database, Store
-from workup_service.web import (
-    DESCRIPTION,
-    Authenticator,
-    RequestLog,
-    complete,
-    is_loopback,
-    problem_response,
-)
 
 
 def create_app(settings: ServiceSettings | None = None) -> FastAPI:
@@ -41,12 +33,12 @@ def prepare(settings: ServiceSettings) -> None:
     configure_logging(settings.log_level)
     store = Store(Database(settings.database, settings.database_timeout))
     try:
-        authenticator = Authenticator(settings, store)
+        authenticator = web.Authenticator(settings, store)
         store.database.migrate()
         if (secret := settings.bootstrap_key) is not None:
             operator = at_terminal(settings.operator_tenant)
             store.run_now(lambda tx: adopt_key(tx, secret.get_secret_value()), operator)
-        if authenticator.is_open(store.run_now(lambda tx: tx.keys)) and not is_loopback(
+        if authenticator.is_open(store.run_now(lambda tx: tx.keys)) and not web.is_loopback(
             settings.host
         ):
             raise SettingsError(
@@ -72,7 +64,7 @@ def worker_app(settings: ServiceSettings) -> FastAPI:
         title="workup",
         version=version("workup"),
         summary="Which test to order next for this patient, and when to stop and diagnose.",
-        description=DESCRIPTION,
+        description=web.DESCRIPTION,
         lifespan=lifespan,
         # ReDoc's bundle names a CDN, and Swagger's validator is a web service.
         redoc_url=None,
@@ -81,18 +73,14 @@ def worker_app(settings: ServiceSettings) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False},
         exception_handlers={HTTPException: _refuse, WorkupError: _refuse},
     )
-    app.state.settings, app.state.store, app.state.authenticator = (
-        settings,
-        store,
-        Authenticator(settings, store),
-    )
+    app.state.settings, app.state.store = settings, store
+    app.state.authenticator = web.Authenticator(settings, store)
     for router in ROUTERS:
         app.include_router(router)
     generated = app.openapi
-    app.openapi = cache(lambda: complete(generated(), served))  # type: ignore[method-assign]
-    app.add_middleware(RequestLog)
+    app.openapi = cache(lambda: web.complete(generated(), served))  # type: ignore[method-assign]
     app.state.metrics = web.Metrics()
-    app.add_middleware(web.CountRequests, metrics=app.state.metrics)
+    app.add_middleware(web.RequestLog, metrics=app.state.metrics)
     app.state.cds_tokens = cds.ClientTokens(settings)
     if settings.cds_origins:
         app.add_middleware(cds.Cors, origins=settings.cds_origins)
@@ -109,4 +97,4 @@ async def _refuse(request: Request, error: Exception) -> Response:
         problem = Problem("not_found", "There is no such route. See /docs.")
     else:
         problem = Problem("bad_request", "The request cannot be read.")
-    return problem_response(request, problem)
+    return web.problem_response(request, problem)

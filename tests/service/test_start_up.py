@@ -10,7 +10,7 @@ from alembic.runtime.migration import MigrationContext
 from tests.support.server import WORKUP, Server, free_port
 from tests.support.service import command, running, sql, start
 from workup import SettingsError
-from workup_service.storage import metadata
+from workup_service.storage.tables import metadata
 
 
 def test_the_migrations_build_the_declared_tables(client):

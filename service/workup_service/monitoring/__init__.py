@@ -1,4 +1,4 @@
 """How a model is doing in use: figures from stored sessions, and drift from its training."""
 
 from workup_service.monitoring.finding_drift import Drift, drift
-from workup_service.monitoring.usage import Figures, figures
+from workup_service.monitoring.usage import UsageFigures, figures

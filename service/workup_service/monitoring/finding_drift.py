@@ -1,4 +1,4 @@
-"""Whether the findings in use still look like those in training."""
+"""Drift: whether the findings of recent patients are distributed like those in training."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -12,11 +12,12 @@ from workup.catalogue import as_number
 from workup.model import Model
 from workup_service.sessions import Session
 
+# The first two were chosen by hand. A stability index below 0.1 is by convention no shift.
 FEWEST_VALUES = 20
 FALSE_ALARMS = 0.01
 SMALLEST_SHIFT = 0.1
 
-# A finding's values, by the error price whose pathway asked for them. None: brought along unasked.
+# A finding's values, by the error price whose pathway ordered them; None if known beforehand.
 Values = dict[float | None, list[float]]
 
 

@@ -48,15 +48,15 @@ class Outcomes(BaseModel):
     confusion: dict[str, dict[str, int]] = Field(description="By confirmed, then given diagnosis.")
 
 
-class Figures(BaseModel):
+class UsageFigures(BaseModel):
     spend: Spend
     advice: Uptake
     outcomes: Outcomes
 
 
-def figures(catalogue: Catalogue, sessions: Sequence[Session]) -> Figures:
+def figures(catalogue: Catalogue, sessions: Sequence[Session]) -> UsageFigures:
     finished = [(s, s.answer.diagnosis) for s in sessions if s.answer.diagnosis is not None]
-    return Figures(
+    return UsageFigures(
         spend=_spend(catalogue, sessions, [session for session, _ in finished]),
         advice=_uptake(sessions, finished),
         outcomes=_outcomes(catalogue, sessions, finished),

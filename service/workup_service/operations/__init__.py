@@ -1,17 +1,14 @@
-"""What routes and commands both do: deploy models, issue keys, export, erase and verify."""
+"""What routes and commands both do: deploy models, issue keys, export, purge and verify."""
 
 from workup_service.operations.deployment import (
-    Release,
     VerifiedModel,
     activate,
     deploy,
-    releases,
-    require_release,
     roll_back,
     withdraw,
 )
 from workup_service.operations.export import cohort_rows, only_model
 from workup_service.operations.folders import model_folders, serve_folders
-from workup_service.operations.keys import adopt_key, create_key, digest, list_keys, revoke_key
+from workup_service.operations.keys import adopt_key, create_key, digest, revoke_key
 from workup_service.operations.retention import preview, purge
 from workup_service.operations.verification import verify

@@ -4,14 +4,18 @@ import re
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 
-from sqlalchemy import select
-
 from workup.catalogue import Catalogue, match_key, spelling, unit_key
 from workup.errors import SettingsError
 from workup_service.callers import at_terminal
-from workup_service.operations.deployment import releases, require_release
 from workup_service.sessions import Result, Session
-from workup_service.storage import SessionSelection, Store, Transaction, sessions
+from workup_service.storage import (
+    SessionSelection,
+    Store,
+    Transaction,
+    models_used,
+    releases,
+    require_release,
+)
 
 _PAGE = 500
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r\n]")
@@ -20,12 +24,11 @@ _NEGATIVE = re.compile(r"-[0-9]+(\.[0-9]+)?(e[+-]?[0-9]+)?")
 
 def only_model(store: Store, tenant: str) -> str:
     """The model to export when none is named."""
-    query = select(sessions.c.model).where(sessions.c.tenant == tenant).distinct()
-    names = store.run_now(lambda tx: tx.sql.scalars(query).all() or list(tx.in_service.current))
+    names = store.run_now(lambda tx: models_used(tx.sql, tenant) or list(tx.in_service.current))
     if len(names) != 1:
         known = ", ".join(sorted(names)) or "this database has none"
         raise SettingsError(f"Say which --model to export: {known}.")
-    return str(names[0])
+    return names[0]
 
 
 def cohort_rows(
@@ -45,7 +48,7 @@ def cohort_rows(
         return page
 
     catalogue = catalogue_of(store.run_now(partial(_version_for_columns, selection)))
-    with store.engine.connect() as connection:
+    with store.reading() as connection:
         versions = {version for version, _, _ in selection.count(connection)}
     for version in sorted(versions):
         _check_alike(catalogue_of(version), catalogue, version, warn)
@@ -57,7 +60,7 @@ def cohort_rows(
         last = page[-1]
         for session in page:
             if session.version not in versions:
-                # Deployed while the export ran.
+                # This version was deployed while the export ran.
                 _check_alike(catalogue_of(session.version), catalogue, session.version, warn)
                 versions.add(session.version)
             if session.outcome or not confirmed_only:

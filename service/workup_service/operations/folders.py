@@ -3,20 +3,13 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from sqlalchemy import select
-
 from workup.errors import ModelFileError, SettingsError
 from workup.model import FILES
+from workup_service import storage
 from workup_service.callers import at_terminal
 from workup_service.logs import log
-from workup_service.operations.deployment import (
-    VerifiedModel,
-    deploy,
-    is_withdrawn,
-    store_version,
-    update_name,
-)
-from workup_service.storage import Store, Transaction, announce_change, model_names
+from workup_service.operations.deployment import VerifiedModel, deploy
+from workup_service.storage import Store, Transaction, update_name
 
 
 def model_folders(roots: Sequence[Path]) -> dict[str, Path]:
@@ -31,7 +24,7 @@ def model_folders(roots: Sequence[Path]) -> dict[str, Path]:
 
 
 def serve_folders(store: Store, roots: Sequence[Path]) -> None:
-    """Only a folder that has changed acts, so a restart undoes no rollback or withdrawal."""
+    """Deploy only the folders that changed, so that a restart undoes no rollback or withdrawal."""
     folders = model_folders(roots)
     good: dict[str, VerifiedModel] = {}
     damaged: dict[str, ModelFileError] = {}
@@ -53,12 +46,12 @@ def serve_folders(store: Store, roots: Sequence[Path]) -> None:
 
 def _reconcile(tx: Transaction, good: dict[str, VerifiedModel], present: set[str]) -> bool:
     """Returns whether there is anything to serve."""
-    announce_change(tx.sql)
-    known = {row.name: row for row in tx.sql.execute(select(model_names))}
+    tx.announce_change()
+    known = storage.stored_names(tx)
     for name, model in good.items():
         unchanged = name in known and known[name].folder_version == model.version
-        if unchanged or is_withdrawn(tx, model.version):
-            store_version(tx, model)
+        if unchanged or storage.is_withdrawn(tx, model.version):
+            storage.store_version(tx, model.version, model.files)
             update_name(tx, name, retired=False, folder_version=model.version)
         else:
             deploy(tx, name, model, from_folder=True)

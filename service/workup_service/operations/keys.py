@@ -2,15 +2,11 @@
 
 import hashlib
 import secrets
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
-
-from sqlalchemy import Row, select
 
 from workup.errors import SettingsError
 from workup_service.callers import TENANT_NAME, Role
-from workup_service.storage import Transaction, announce_change, api_keys
+from workup_service.storage import Transaction, insert_key, list_keys, mark_revoked
 
 
 def digest(key: str) -> str:
@@ -21,25 +17,21 @@ def create_key(tx: Transaction, name: str, role: Role) -> tuple[str, str]:
     """The id and the secret of a new key for the caller's tenant."""
     key_id = secrets.token_hex(6)
     key = f"wk_{key_id}_{secrets.token_urlsafe(32)}"
-    announce_change(tx.sql)
+    tx.announce_change()
     _store_key(tx, key_id, key, name, role)
     return key_id, key
 
 
 def adopt_key(tx: Transaction, key: str) -> None:
     """Store the operator's own first key. Once revoked, it stays revoked."""
-    announce_change(tx.sql)
-    if tx.sql.scalar(select(api_keys.c.id).where(api_keys.c.digest == digest(key))) is None:
+    tx.announce_change()
+    if all(stored.digest != digest(key) for stored in list_keys(tx)):
         _store_key(tx, secrets.token_hex(6), key, "bootstrap", "admin")
-
-
-def list_keys(tx: Transaction) -> Sequence[Row[Any]]:
-    return tx.sql.execute(select(api_keys).order_by(api_keys.c.created_at)).all()
 
 
 def revoke_key(tx: Transaction, which: str) -> str:
     """Revoke by id, by name or by the key itself, and return the id."""
-    announce_change(tx.sql)
+    tx.announce_change()
     keys = list_keys(tx)
     named = [key for key in keys if key.id == which or key.digest == digest(which)] or [
         key for key in keys if key.name == which and key.revoked_at is None
@@ -49,8 +41,8 @@ def revoke_key(tx: Transaction, which: str) -> str:
         raise SettingsError(f"{count}. 'workup keys list' shows the ids.")
     [key] = named
     if key.revoked_at is None:
-        tx.sql.execute(api_keys.update().where(api_keys.c.id == key.id).values(revoked_at=tx.now))
-        # In the trail of the key's own tenant, beside its creation.
+        mark_revoked(tx, key.id)
+        # The key's own tenant holds the audit row of its creation, and gets this one too.
         tx.caller = replace(tx.caller, tenant=key.tenant)
         tx.audit("revoke_key", subject=f"key:{key.id}")
     return str(key.id)
@@ -61,6 +53,5 @@ def _store_key(tx: Transaction, key_id: str, key: str, name: str, role: Role) ->
         raise SettingsError("A tenant's name is 1 to 64 letters, digits, '.', '_' or '-'.")
     if not 0 < len(name) <= 100 or not name.isprintable():
         raise SettingsError("A key's name is 1 to 100 printable characters.")
-    row = {"id": key_id, "digest": digest(key), "name": name, "role": role}
-    tx.insert(api_keys, row | {"tenant": tx.caller.tenant, "created_at": tx.now})
+    insert_key(tx, id=key_id, digest=digest(key), name=name, role=role)
     tx.audit("create_key", subject=f"key:{key_id}")

@@ -1,17 +1,16 @@
-"""Recomputes every logged recommendation from the logged reports."""
+"""Recomputes every logged recommendation from the results that were logged with it."""
 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
-
-from sqlalchemy import select
+from functools import cache
 
 from workup.advice import Answer
 from workup.errors import WorkupError
 from workup.model import Model
+from workup_service.callers import LOCAL, Caller
 from workup_service.sessions import Event, Session, Step, begin, observe
-from workup_service.storage import Store, batches, events, load_event, load_session, sessions
+from workup_service.storage import Store, histories, load_event, load_session
 
 # Another processor may round differently.
 _TOLERANCE = 1e-9
@@ -25,29 +24,21 @@ class Verification:
     differences: list[tuple[str, str]] = field(default_factory=list)
 
 
-def verify(store: Store) -> Verification:
-    report, in_service = Verification(), store.run_now(lambda tx: tx.in_service)
-    # One statement sees a session and its events at the same moment.
-    query = (
-        select(sessions.c.id, sessions.c.version, sessions.c.state, events.c.document)
-        .outerjoin(events, events.c.session_id == sessions.c.id)
-        .order_by(sessions.c.id, events.c.revision)
-    )
-    for ids in batches(store):
-        with store.engine.connect() as connection:
-            rows = connection.execute(query.where(sessions.c.id.in_(ids))).all()
-            for (session_id, version, state), group in groupby(rows, lambda row: row[:3]):
-                report.sessions += 1
-                try:
-                    model = store.models.get(connection, in_service, version)
-                    history = [load_event(row.document) for row in group if row.document]
-                    report.recommendations += sum(event.answer is not None for event in history)
-                    faults = list(_differences(model, load_session(state), history))
-                except WorkupError as error:
-                    faults = [f"it cannot be recomputed: {error}"]
-                except (ValueError, KeyError, TypeError):
-                    faults = ["its record is damaged"]
-                report.differences += [(session_id, fault) for fault in faults]
+def verify(store: Store, caller: Caller = LOCAL) -> Verification:
+    report = Verification()
+    model_of = cache(lambda version: store.run_now(lambda tx: tx.model(version)))
+    for session_id, version, state, documents in histories(store):
+        report.sessions += 1
+        try:
+            model, history = model_of(version), [load_event(text) for text in documents]
+            report.recommendations += sum(event.answer is not None for event in history)
+            faults = list(_differences(model, load_session(state), history))
+        except WorkupError as error:
+            faults = [f"it cannot be recomputed: {error}"]
+        except (ValueError, KeyError, TypeError):
+            faults = ["its record is damaged"]
+        report.differences += [(session_id, fault) for fault in faults]
+    store.run_now(lambda tx: tx.audit("verify"), caller)
     return report
 
 
@@ -63,7 +54,7 @@ def _differences(model: Model, stored: Session, history: Sequence[Event]) -> Ite
             continue
         step = _redone(model, stored, session, event)
         session = step.session
-        names = _unlike(event.answer, session.answer)
+        names = _differing(event.answer, session.answer)
         if step.event is None or step.event.charges != event.charges:
             names.append("charges")
         if names:
@@ -73,7 +64,7 @@ def _differences(model: Model, stored: Session, history: Sequence[Event]) -> Ite
     facts = ("results", "unavailable", "pending", "charges")
     names = [name for name in facts if getattr(stored, name) != getattr(session, name)]
     names += ["outcome"] if stored.outcome != history[-1].outcome else []
-    if names := names + _unlike(stored.answer, session.answer):
+    if names := names + _differing(stored.answer, session.answer):
         yield f"its state differs from its events in {', '.join(names)}"
 
 
@@ -93,15 +84,15 @@ def _redone(model: Model, stored: Session, before: Session | None, event: Event)
     )
 
 
-def _unlike(logged: Answer | None, fresh: Answer) -> list[str]:
+def _differing(logged: Answer | None, fresh: Answer) -> list[str]:
     """The parts of the advice that differ. Wording may change between releases, and is left out."""
     if logged is None:
         return ["advice"]
-    before, after = _substance(logged), _substance(fresh)
+    before, after = _compared_parts(logged), _compared_parts(fresh)
     return [name for name in before if not _alike(before[name], after[name])]
 
 
-def _substance(answer: Answer) -> dict[str, list[object]]:
+def _compared_parts(answer: Answer) -> dict[str, list[object]]:
     test, end = answer.next, answer.diagnosis
     return {
         "status": [answer.status, answer.stop_reason],

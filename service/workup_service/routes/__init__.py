@@ -12,7 +12,6 @@ from workup_service.routes import (
     patients,
     sessions,
 )
-from workup_service.web import router as metrics_router
 
 ROUTERS = [
     sessions.router,
@@ -24,6 +23,5 @@ ROUTERS = [
     patients.router,
     audit.router,
     health.router,
-    metrics_router,
     console.router,
 ]

@@ -1,75 +1,16 @@
 """Reading the audit trail."""
 
-from datetime import datetime
 from typing import Annotated
 
 from fastapi import APIRouter, Query
-from pydantic import BaseModel, ConfigDict, Field
-from sqlalchemy import Connection, select
 
-from workup_service.field_types import Name
-from workup_service.storage import QueryTime, audit
+from workup_service.storage import AuditFilter, AuditPage, audit_page
 from workup_service.web import Auditor, GuardedRoute
 
 router = APIRouter(route_class=GuardedRoute, tags=["Privacy"])
 
 
-class AuditFilter(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    session_id: Name | None = None
-    actor: Name | None = None
-    action: Name | None = None
-    refused: bool | None = None
-    since: QueryTime | None = None
-    until: QueryTime | None = None
-    limit: int = Field(default=100, ge=1, le=1000)
-    cursor: str | None = Field(
-        default=None, pattern=r"^[0-9]{1,18}$", description="`next_cursor` from the page before."
-    )
-
-
-class AuditEntry(BaseModel):
-    id: int
-    at: datetime
-    actor: str
-    action: str
-    status: int
-    code: str | None
-    session_id: str | None
-    model_version: str | None
-    subject: str | None = Field(description="The key or model that was acted on.")
-    request_id: str | None
-
-
-class AuditPage(BaseModel):
-    entries: list[AuditEntry]
-    next_cursor: str | None
-
-
 @router.get("/audit", name="read_audit")
 async def read_audit(call: Auditor, wanted: Annotated[AuditFilter, Query()]) -> AuditPage:
     """Who read or changed what in the caller's tenant, newest first. Refusals are included."""
-    return await call.read(lambda connection: _page(connection, call.caller.tenant, wanted))
-
-
-def _page(connection: Connection, tenant: str, wanted: AuditFilter) -> AuditPage:
-    columns = audit.c
-    query = select(audit).where(columns.tenant == tenant)
-    for name in ("session_id", "actor", "action"):
-        if (value := getattr(wanted, name)) is not None:
-            query = query.where(columns[name] == value)
-    if wanted.refused is not None:
-        # An HL7 refusal has the status 200, so the code decides.
-        refused = columns.code.is_not(None) & (columns.code != "replayed")
-        query = query.where(refused if wanted.refused else ~refused)
-    if wanted.since is not None:
-        query = query.where(columns.at >= wanted.since)
-    if wanted.until is not None:
-        query = query.where(columns.at < wanted.until)
-    if wanted.cursor is not None:
-        query = query.where(columns.id < int(wanted.cursor))
-    rows = connection.execute(query.order_by(columns.id.desc()).limit(wanted.limit + 1)).all()
-    entries = [AuditEntry.model_validate(row, from_attributes=True) for row in rows[: wanted.limit]]
-    more = len(rows) > len(entries)
-    return AuditPage(entries=entries, next_cursor=str(entries[-1].id) if more else None)
+    return await call.read(lambda connection: audit_page(connection, call.caller.tenant, wanted))

@@ -1,10 +1,11 @@
-"""Probes for a load balancer, and the caller's own identity."""
+"""Probes for a load balancer, metrics, and the caller's own identity."""
 
 from fastapi import APIRouter, Request, Response
+from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel
 
 from workup_service.callers import ROLES, Role
-from workup_service.web import GuardedRoute, Reader, json_reply
+from workup_service.web import GuardedRoute, Metrics, Reader, json_reply
 
 router = APIRouter(route_class=GuardedRoute, tags=["Service"])
 
@@ -41,3 +42,10 @@ async def read_identity(call: Reader) -> Response:
     roles = [role for role in ROLES if caller.has_any(frozenset({role}))]
     identity = Identity(name=caller.name, tenant=caller.tenant, roles=roles)
     return await call.run(lambda tx: json_reply(identity))
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+def read_metrics(request: Request) -> Response:
+    """Request counts and durations for Prometheus, summed over the workers."""
+    metrics: Metrics = request.app.state.metrics
+    return Response(metrics.exposition(), media_type="text/plain; version=0.0.4; charset=utf-8")

@@ -14,7 +14,7 @@ from workup_service.callers import LOCAL
 from workup_service.field_types import Name, Note
 from workup_service.operations import model_folders
 from workup_service.problems import Problem
-from workup_service.storage import Transaction, close_withdrawn
+from workup_service.storage import Release, Transaction, close_withdrawn, releases, require_release
 from workup_service.web import Admin, Body, Call, GuardedRoute, Reader, Reply, json_reply
 
 router = APIRouter(route_class=GuardedRoute, tags=["Models"])
@@ -47,7 +47,7 @@ class ModelList(BaseModel):
 
 
 class Releases(BaseModel):
-    versions: list[operations.Release]
+    versions: list[Release]
 
 
 class Activation(Body):
@@ -100,7 +100,7 @@ async def read_model(call: Reader, name: str, version: str | None = None) -> Res
 @router.get("/models/{name}/versions", name="list_versions", response_model=Releases)
 async def list_versions(call: Reader, name: str) -> Response:
     """Every version that this name has had, the most recently deployed first."""
-    return await call.run(lambda tx: json_reply(Releases(versions=operations.releases(tx, name))))
+    return await call.run(lambda tx: json_reply(Releases(versions=releases(tx, name))))
 
 
 @router.post("/models/{name}/activate", name="activate_model", response_model=Releases)
@@ -142,7 +142,7 @@ def named_model(tx: Transaction, name: str, version: str | None = None) -> Model
     """The current version of a name, even if withdrawn, or any version that it has had."""
     current = tx.in_service.current
     if version is not None:
-        operations.require_release(tx, name, version)
+        require_release(tx, name, version)
     elif name not in current:
         hint = suggestion(name, current)
         raise Problem("model_not_found", f"There is no model '{name[:100]}'. {hint}")
@@ -176,6 +176,6 @@ async def _changed(call: Call, name: str, change: Callable[[Transaction], None])
     def work(tx: Transaction) -> Reply:
         change(tx)
         call.subject = name
-        return json_reply(Releases(versions=operations.releases(tx, name)))
+        return json_reply(Releases(versions=releases(tx, name)))
 
     return await call.run(work)

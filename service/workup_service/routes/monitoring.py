@@ -6,14 +6,13 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, ConfigDict, Field
-from sqlalchemy import Connection
 
 from workup.model import Model
 from workup_service.field_types import Name
-from workup_service.monitoring import Drift, Figures, drift, figures
+from workup_service.monitoring import Drift, UsageFigures, drift, figures
 from workup_service.routes.models import named_model
 from workup_service.sessions import Session
-from workup_service.storage import QueryTime, SessionSelection
+from workup_service.storage import Connection, QueryTime, SessionSelection
 from workup_service.web import GuardedRoute, Reader
 
 router = APIRouter(route_class=GuardedRoute, tags=["Models"])
@@ -39,13 +38,13 @@ class Volume(BaseModel):
     by_version: dict[str, int] = Field(description="Of every version that this name has had.")
 
 
-class AtPrice(Figures):
+class AtPrice(UsageFigures):
     error_price: float
     sessions: int
     expected: dict[str, Any] | None = Field(description="What cross-validation found, if it ran.")
 
 
-class Monitoring(Figures):
+class Monitoring(UsageFigures):
     model: str
     version: str
     volume: Volume

@@ -4,12 +4,11 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
-from sqlalchemy import select
 
 from workup.errors import SettingsError
 from workup_service.problems import Problem
 from workup_service.sessions import Step, begin, close, confirm
-from workup_service.storage import SessionFilter, Transaction, events, find_sessions, load_event
+from workup_service.storage import SessionFilter, Transaction, find_sessions
 from workup_service.web import (
     Cancellation,
     Checker,
@@ -122,9 +121,7 @@ async def recommend(call: Clinical, body: Question | None = None) -> Response:
 
 
 def history(tx: Transaction, session_id: str) -> list[EventView]:
-    query = select(events.c.document).where(events.c.session_id == session_id)
-    documents = tx.sql.scalars(query.order_by(events.c.revision))
-    return [event_view(load_event(document)) for document in documents]
+    return [event_view(event) for event in tx.events(session_id)]
 
 
 def _begun(tx: Transaction, body: NewSession) -> Step:

@@ -1,13 +1,15 @@
 """The database. All SQL is here."""
 
+from sqlalchemy import Connection
+
+from workup_service.storage.audit_trail import AuditFilter, AuditPage, audit_page
 from workup_service.storage.database import Database
-from workup_service.storage.in_service import KeysInService, announce_change, stored_model
+from workup_service.storage.in_service import KeysInService, stored_model
+from workup_service.storage.keys import insert_key, list_keys, mark_revoked
 from workup_service.storage.listing import QueryTime, SessionFilter, find_sessions
 from workup_service.storage.privacy import (
-    PATIENT_LOGS,
     erase_patient,
     erase_sessions,
-    held_keys,
     is_held,
     lift_hold,
     logged_rows,
@@ -16,24 +18,34 @@ from workup_service.storage.privacy import (
     related_sessions,
     require_no_hold,
 )
-from workup_service.storage.selection import SessionSelection
-from workup_service.storage.store import Store, open_store
-from workup_service.storage.sweeps import batches, close_if_open, close_withdrawn, sweep
-from workup_service.storage.tables import (
-    api_keys,
-    audit,
-    cds_calls,
-    cds_cards,
-    cds_feedback,
-    deployments,
-    events,
-    jwt_ids,
-    legal_holds,
-    metadata,
-    model_names,
-    model_versions,
-    replies,
-    session_patients,
-    sessions,
+from workup_service.storage.retention import (
+    closed_before,
+    count_rows,
+    days_ago,
+    delete_rows,
+    erased_since_purge,
+    expired_rows,
+    unclosed_before,
 )
+from workup_service.storage.selection import SessionSelection, models_used
+from workup_service.storage.store import Store, open_store
+from workup_service.storage.stored_models import (
+    Release,
+    is_withdrawn,
+    mark_rolled_back,
+    mark_withdrawn,
+    put_in_service,
+    releases,
+    require_release,
+    store_version,
+    stored_names,
+    update_name,
+)
+from workup_service.storage.sweeps import (
+    close_if_open,
+    close_withdrawn,
+    for_each_session,
+    histories,
+)
+from workup_service.storage.tables import cds_calls, cds_cards, cds_feedback, jwt_ids
 from workup_service.storage.transaction import SESSION_ID, Transaction, load_event, load_session

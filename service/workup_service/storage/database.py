@@ -15,9 +15,10 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 from workup.bundled_files import bundled
 from workup.errors import SettingsError
 
-_MIGRATION_LOCK = 0x776F726B7570
+_MIGRATION_LOCK = 0x776F726B7570  # "workup" in ASCII
+# Bytes, and below it seconds. Both were chosen by hand.
 _QUICK_TO_REBUILD = 128 * 1024 * 1024
-_MIGRATION_PATIENCE = 600.0
+_MIGRATION_TIMEOUT = 600.0
 # SQLite's own wait backs off to 100 ms, so a busy worker would starve the others. We poll instead.
 _SQLITE_POLL = 0.003
 
@@ -52,7 +53,7 @@ class Database:
         try:
             if self.is_sqlite:
                 _create_private(Path(str(self.url.database)))
-            with self.writing(_MIGRATION_PATIENCE) as connection:
+            with self.writing(_MIGRATION_TIMEOUT) as connection:
                 if not self.is_sqlite:
                     connection.exec_driver_sql("SET LOCAL lock_timeout = 0")
                     connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")

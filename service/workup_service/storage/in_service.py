@@ -1,12 +1,11 @@
-"""A worker's copy of the keys and of the models in service, and the token that keeps it fresh."""
+"""A worker's copy of the API keys and the models in service, reloaded when either changes."""
 
-import secrets
 import threading
 from collections import OrderedDict
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection, select
 
 from workup.errors import suggestion
 from workup.model import FILES, Model, model_from_files
@@ -15,6 +14,7 @@ from workup_service.problems import Problem
 from workup_service.storage.tables import api_keys, change_token, model_names, model_versions
 
 _TOKEN = select(change_token.c.token)
+# Chosen by hand, to bound the memory that models take.
 _MODELS_KEPT = 32
 
 
@@ -85,11 +85,6 @@ def refreshed(connection: Connection, known: InService) -> InService:
         withdrawn=frozenset(row.version for row in versions if row.withdrawn_at is not None),
     )
     return InService(token, KeysInService(callers, any_made=bool(keys)), models)
-
-
-def announce_change(connection: Connection) -> None:
-    """Call before changing keys or models. It also makes such changes take turns."""
-    connection.execute(update(change_token).values(token=secrets.token_hex(8)))
 
 
 class ModelCache:

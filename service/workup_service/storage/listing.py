@@ -63,7 +63,7 @@ def find_sessions(tx: Transaction, wanted: SessionFilter) -> tuple[list[Session]
         place, last = tuple_(time, columns.id), (_EPOCH + int(ticks) * _TICK, last_id)
         query = query.where(place > last if by_change else place < last)
     order = (time, columns.id) if by_change else (time.desc(), columns.id.desc())
-    rows = tx.sql.execute(query.order_by(*order).limit(wanted.limit + 1)).all()
+    rows = tx.read(query.order_by(*order).limit(wanted.limit + 1)).all()
     page = [load_session(row.state) for row in rows[: wanted.limit]]
     tx.touched |= {session.id: session.version for session in page}
     if len(rows) == len(page):

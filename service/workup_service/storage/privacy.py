@@ -51,7 +51,7 @@ def logged_rows(
     for table in PATIENT_LOGS:
         shown = [column for column in table.c if column.name not in ("patient_key", "digest")]
         query = select(*shown).where(_about(tx, table, patient, found)).order_by(table.c.at)
-        logs[table.name] = [dict(row) for row in tx.sql.execute(query).mappings()]
+        logs[table.name] = [dict(row) for row in tx.read(query).mappings()]
     return logs
 
 
@@ -90,7 +90,7 @@ def lift_hold(tx: Transaction, patient: Patient) -> None:
 def is_held(tx: Transaction, keys: Collection[str]) -> bool:
     held = held_keys().subquery()
     query = select(held).where(held.c.tenant == tx.caller.tenant, held.c.patient_key.in_(keys))
-    return bool(keys) and tx.sql.execute(query).first() is not None
+    return bool(keys) and tx.read(query).first() is not None
 
 
 def require_no_hold(tx: Transaction, keys: Collection[str]) -> None:
@@ -115,7 +115,7 @@ def _linked(tx: Transaction, keys: Collection[str]) -> set[str]:
     query = select(links.session_id).where(
         links.tenant == tx.caller.tenant, links.patient_key.in_(keys)
     )
-    return set(tx.sql.scalars(query))
+    return set(tx.read(query).scalars())
 
 
 def _all_keys(patient: Patient, found: Collection[Session]) -> set[str]:

@@ -1,4 +1,4 @@
-"""The stored sessions that monitoring and export learn from."""
+"""Selects the stored sessions that monitoring and export read."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -54,3 +54,8 @@ class SessionSelection:
         if self.until is not None:
             conditions.append(_COLUMNS.created_at < self.until)
         return conditions
+
+
+def models_used(connection: Connection, tenant: str) -> list[str]:
+    query = select(_COLUMNS.model).where(_COLUMNS.tenant == tenant).distinct()
+    return list(connection.scalars(query))

@@ -68,11 +68,15 @@ class Store:
             raise _outage() from None
         return result
 
+    def reading(self) -> Connection:
+        """A connection for queries that change nothing. Use it in a `with` block."""
+        return self.engine.connect()
+
     async def read(self, query: Callable[[Connection], T]) -> T:
         """For slow reads, which must not hold up the writer."""
 
         def connected() -> T:
-            with self.engine.connect() as connection:
+            with self.reading() as connection:
                 return query(connection)
 
         return await self.in_thread(connected)
@@ -81,21 +85,9 @@ class Store:
         with _outages_refused():
             return await asyncio.to_thread(task)
 
-    def run_now(
-        self,
-        work: Callable[[Transaction], T],
-        caller: Caller = ANONYMOUS,
-        action: str | None = None,
-    ) -> T:
-        """For commands: run in this thread, and audit as `action` if one is given."""
-
-        def audited(tx: Transaction) -> T:
-            result = work(tx)
-            if action is not None:
-                tx.audit(action)
-            return result
-
-        job = Job(audited, caller)
+    def run_now(self, work: Callable[[Transaction], T], caller: Caller = ANONYMOUS) -> T:
+        """For commands: run in this thread."""
+        job = Job(work, caller)
         self._settle([job])
         result: T = job.future.result()
         return result

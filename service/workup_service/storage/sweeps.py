@@ -3,24 +3,26 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import groupby
 
 from sqlalchemy import ColumnElement, select
 
 from workup_service.callers import Caller
 from workup_service.sessions import CloseReason, Session, close
 from workup_service.storage.store import Store
-from workup_service.storage.tables import sessions
+from workup_service.storage.tables import events, sessions
 from workup_service.storage.transaction import Transaction
 
+# Chosen by hand, so that one transaction keeps requests waiting only briefly.
 _BATCH = 200
 
 
-def batches(store: Store, *conditions: ColumnElement[bool]) -> Iterator[list[str]]:
+def _batches(store: Store, *conditions: ColumnElement[bool]) -> Iterator[list[str]]:
     """The ids of the sessions that meet the conditions."""
     query = select(sessions.c.id).where(*conditions).order_by(sessions.c.id).limit(_BATCH)
     last = ""
     while True:
-        with store.engine.connect() as connection:
+        with store.reading() as connection:
             ids = list(connection.scalars(query.where(sessions.c.id > last)))
         if not ids:
             return
@@ -28,7 +30,7 @@ def batches(store: Store, *conditions: ColumnElement[bool]) -> Iterator[list[str
         last = ids[-1]
 
 
-def sweep(
+def for_each_session(
     store: Store,
     caller: Caller,
     action: str,
@@ -47,15 +49,32 @@ def sweep(
                 count += 1
         return count
 
-    return sum(store.run_now(partial(work, ids=ids), caller) for ids in batches(store, *conditions))
+    return sum(
+        store.run_now(partial(work, ids=ids), caller) for ids in _batches(store, *conditions)
+    )
+
+
+def histories(store: Store) -> Iterator[tuple[str, str, str, list[str]]]:
+    """Every session's id, model version and stored state, with its stored events in order."""
+    # One statement sees a session and its events at the same moment.
+    query = (
+        select(sessions.c.id, sessions.c.version, sessions.c.state, events.c.document)
+        .outerjoin(events, events.c.session_id == sessions.c.id)
+        .order_by(sessions.c.id, events.c.revision)
+    )
+    for ids in _batches(store):
+        with store.reading() as connection:
+            rows = connection.execute(query.where(sessions.c.id.in_(ids))).all()
+        for (session_id, version, state), group in groupby(rows, lambda row: row[:3]):
+            yield session_id, version, state, [row.document for row in group if row.document]
 
 
 def close_withdrawn(store: Store, caller: Caller) -> int:
-    """Close the open sessions of withdrawn versions, so that those who poll for changes hear."""
+    """Close the open sessions of withdrawn versions, which tells those who poll for changes."""
     withdrawn = store.run_now(lambda tx: tx.in_service.withdrawn)
     if not withdrawn:
         return 0
-    return sweep(
+    return for_each_session(
         store,
         caller,
         "close_withdrawn",

@@ -169,7 +169,7 @@ deployments = Table(
     Column("rolled_back", Boolean, nullable=False),
 )
 
-# One row. Its token changes with every change to keys or models, and workers watch it.
+# One row. Its token changes with every change to keys or models, which tells workers to reload.
 change_token = Table("roster_token", metadata, Column("token", Text, primary_key=True))
 
 cds_calls = Table(

@@ -1,6 +1,7 @@
 """One request's unit of work, inside a database transaction that it may share with others."""
 
 import re
+import secrets
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import replace
@@ -26,6 +27,7 @@ from workup_service.sessions import Change, Event, Patient, Session, Step, obser
 from workup_service.storage.in_service import InService, ModelCache, refreshed
 from workup_service.storage.tables import (
     audit,
+    change_token,
     events,
     metadata,
     replies,
@@ -140,6 +142,10 @@ class Transaction:
         """Run a query that changes nothing. It need not see this unit of work's own writes."""
         return self.sql.execute(query)
 
+    def announce_change(self) -> None:
+        """Call before changing keys or models: workers then reload them, and changes take turns."""
+        self.sql.execute(change_token.update().values(token=secrets.token_hex(8)))
+
     def model(self, version: str) -> Model:
         return self._batch.models.get(self._batch.connection, self.in_service, version)
 
@@ -161,6 +167,18 @@ class Transaction:
         found = [load_session(row.state) for row in rows]
         self._batch.sessions |= {session.id: session for session in found}
         return found
+
+    def events(self, session_id: str) -> list[Event]:
+        query = select(events.c.document).where(events.c.session_id == session_id)
+        return [load_event(row.document) for row in self.read(query.order_by(events.c.revision))]
+
+    def store_reply(self, row: dict[str, Any]) -> None:
+        self.insert(replies, row | {"at": self.now})
+
+    def drop_reply(self, stored: Row[Any]) -> None:
+        self.sql.execute(
+            replies.delete().where(replies.c.key == stored.key, replies.c.at == stored.at)
+        )
 
     def open_sessions(self, patient: Patient) -> list[Session]:
         """The unclosed sessions with this reference or any of these identifiers, oldest first."""

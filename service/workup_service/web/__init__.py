@@ -2,7 +2,7 @@
 
 from workup_service.web.authentication import Authenticator, is_loopback
 from workup_service.web.call import Call, Work, etag
-from workup_service.web.metrics import CountRequests, Metrics, router, shared_between
+from workup_service.web.metrics import Metrics, shared_between
 from workup_service.web.openapi import DESCRIPTION, complete
 from workup_service.web.replies import Reply, json_reply
 from workup_service.web.request_log import RequestLog

@@ -1,4 +1,4 @@
-"""Who a request is from, and whether it is coming too fast."""
+"""Authenticates the caller of a request, and limits how fast each may call."""
 
 import ipaddress
 import math
@@ -16,9 +16,10 @@ from workup_service.storage import KeysInService, Store
 from workup_service.web.tokens import TokenVerifier
 
 _FORWARDING = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
+# Each refusal is written to the audit trail, which a caller with no key must not flood.
+# All three limits were chosen by hand.
+_UNKNOWN_RATE, _UNKNOWN_BURST = 20.0, 1000
 _MOST_BUCKETS = 10_000
-# Each refusal is written to the audit trail, which a stranger must not be able to flood.
-_STRANGER_RATE, _STRANGER_BURST = 20.0, 1000
 
 
 class RateLimit:
@@ -58,7 +59,7 @@ class Authenticator:
         self._tokens = TokenVerifier(settings, settings.jwt_jwks) if settings.jwt_jwks else None
         burst = settings.rate_burst or max(1.0, 2 * settings.rate_limit)
         self.callers = RateLimit(settings.rate_limit, burst)
-        self.strangers = RateLimit(_STRANGER_RATE, _STRANGER_BURST)
+        self.unknown_callers = RateLimit(_UNKNOWN_RATE, _UNKNOWN_BURST)
 
     def is_open(self, keys: KeysInService) -> bool:
         return self._tokens is None and not keys.any_made

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
 
-from sqlalchemy import Connection
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -13,7 +12,7 @@ from workup_service.callers import ANONYMOUS, Caller
 from workup_service.problems import Problem, as_problem
 from workup_service.sessions import Session
 from workup_service.settings import ServiceSettings
-from workup_service.storage import SESSION_ID, Store, Transaction
+from workup_service.storage import SESSION_ID, Connection, Store, Transaction
 from workup_service.web.authentication import Authenticator, RateLimited
 from workup_service.web.replies import Idempotency, Reply, problem_reply
 
@@ -34,7 +33,7 @@ class Call:
         self.caller: Caller = ANONYMOUS
         # What was acted on besides sessions, such as a model's name. Never patient data.
         self.subject: str | None = None
-        # Anything else in its place could be a patient's number, and stays out of the audit trail.
+        # Only a well-formed id reaches the audit trail: other text could be a patient's number.
         named = request.path_params.get("id", "")
         self._session_id = named if SESSION_ID.fullmatch(named) else None
 
@@ -117,7 +116,7 @@ class Call:
         if caller is ANONYMOUS:
             caller = replace(caller, tenant=self.settings.operator_tenant)
             try:
-                self.authenticator.strangers.take(
+                self.authenticator.unknown_callers.take(
                     self.request.client.host if self.request.client else ""
                 )
             except RateLimited as limited:

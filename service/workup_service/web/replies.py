@@ -12,7 +12,7 @@ from starlette.responses import Response
 
 from workup_service.callers import Caller
 from workup_service.problems import MEDIA_TYPE, Problem
-from workup_service.storage import Transaction, replies
+from workup_service.storage import Transaction
 
 _KEY = re.compile(r"[\x20-\x7e]{1,255}")
 
@@ -44,7 +44,7 @@ def problem_reply(problem: Problem, request_id: str | None) -> Reply:
 
 @dataclass(frozen=True)
 class Idempotency:
-    """Hashes only: a client may have made its key from patient data."""
+    """A request's Idempotency-Key and content, as hashes: either may hold patient data."""
 
     key: str
     fingerprint: str
@@ -78,9 +78,7 @@ class Idempotency:
                 "idempotency_key_reused", "This Idempotency-Key was used for a different request."
             )
         if expired or row.body is None:
-            tx.sql.execute(
-                replies.delete().where(replies.c.key == self.key, replies.c.at == row.at)
-            )
+            tx.drop_reply(row)
             return None
         if row.session_id is not None:
             tx.touched[row.session_id] = row.version
@@ -98,7 +96,6 @@ class Idempotency:
         row = {
             "key": self.key,
             "fingerprint": self.fingerprint,
-            "at": tx.now,
             "session_id": session_id,
             "version": None if version in tx.in_service.withdrawn else version,
             "status": reply.status,
@@ -107,7 +104,7 @@ class Idempotency:
             "headers": reply.headers,
             "body": reply.body if reply.keep else None,
         }
-        tx.insert(replies, row)
+        tx.store_reply(row)
 
 
 def _holds_advice(status: int, media_type: str) -> bool:

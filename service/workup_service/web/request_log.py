@@ -1,4 +1,4 @@
-"""Gives each request an id, safe headers and one log line."""
+"""Gives each request an id, safe headers, its count in the metrics and one log line."""
 
 import re
 import secrets
@@ -10,6 +10,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from structlog.contextvars import bound_contextvars
 
 from workup_service.logs import log
+from workup_service.web.metrics import Metrics
 from workup_service.web.routing import internal_error, problem_response
 
 _REQUEST_ID = re.compile(rb"[A-Za-z0-9._-]{1,64}")
@@ -17,8 +18,8 @@ _SAFE_HEADERS = ((b"cache-control", b"no-store"), (b"x-content-type-options", b"
 
 
 class RequestLog:
-    def __init__(self, app: ASGIApp) -> None:
-        self.app = app
+    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
+        self.app, self.metrics = app, metrics
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -31,6 +32,8 @@ class RequestLog:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
+                # Counted before the reply leaves, so that any later scrape includes it.
+                self.metrics.count(scope, status, time.perf_counter() - began)
                 own = list(message.get("headers", ()))
                 names = {name for name, _ in own}
                 added = [header for header in _SAFE_HEADERS if header[0] not in names]

@@ -56,6 +56,8 @@ class GuardedRoute(APIRoute):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         if self.access is not None:
+            if not options.get("name"):
+                raise TypeError(f"Give {self.path} a name: it is the action in the audit trail.")
             roles = [role for role in ROLES if role in self.access.roles]
             self.openapi_extra = (self.openapi_extra or {}) | {"x-roles": roles}
 
@@ -82,7 +84,7 @@ class GuardedRoute(APIRoute):
             except Exception as error:
                 return problem_response(request, await call.refuse(self._problem(error)))
             finally:
-                # The call and its request refer to each other, which would wait for the collector.
+                # Breaks the cycle between the call and its request, so both are freed at once.
                 del request.scope["call"]
 
         return guarded

@@ -16,6 +16,7 @@ from workup_service.logs import describe, log
 from workup_service.problems import unavailable
 from workup_service.settings import ServiceSettings
 
+# Seconds by which clocks may differ. This and the two below were chosen by hand.
 _LEEWAY = 30
 # Signing keys are read again this often, and sooner for a token that names an unknown one.
 _KEYS_LAST, _KEYS_RETRY = 300.0, 10.0
@@ -27,7 +28,10 @@ _LOCAL_URL = re.compile(r"http://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?(/|$)")
 
 
 class SigningKeys:
-    """The public keys in a JWKS file or at a URL. `setting` names the source in errors."""
+    """The public keys in a JWKS file or at a URL. `setting` names the source in errors.
+
+    Unlike `jwt.PyJWKClient`, it keeps the last good keys while the provider is down.
+    """
 
     def __init__(self, source: str, setting: str) -> None:
         self._source = source

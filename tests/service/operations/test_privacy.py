@@ -6,7 +6,7 @@ from sqlalchemy.exc import DBAPIError
 
 from tests.support.service import key_headers, refusal, report, running, sql, start
 from workup_service.sessions import ref_key
-from workup_service.storage import cds_cards, metadata
+from workup_service.storage.tables import cds_cards, metadata
 
 MRN = {"system": "urn:mrn", "value": "MRN-SECRET"}
 PATIENT = {"patient_ref": "REF-SECRET"}

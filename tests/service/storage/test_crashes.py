@@ -17,7 +17,7 @@ import sqlalchemy as sa
 from tests.support.postgres import Cluster
 from tests.support.server import Process, Server, run_workup
 from workup.client import Client, ServiceError
-from workup_service.storage import audit
+from workup_service.storage.tables import audit
 
 KILLS, SENDERS, MOST_RESULTS = 20, 8, 2000
 RESPAWN = Path(__file__).with_name("respawn.py")

@@ -13,7 +13,7 @@ from sqlalchemy.exc import IntegrityError
 from tests.support.postgres import Cluster
 from tests.support.service import key_headers, refusal, report, running, sql, start
 from workup_service.problems import Problem
-from workup_service.storage import legal_holds
+from workup_service.storage.tables import legal_holds
 
 RESULT = {"observations": {"enzyme": 80}}
 ONCE = {"Idempotency-Key": "once"}
