@@ -22,8 +22,8 @@ BASES = ("WorkupError", "Exception", "BaseModel", "BaseEstimator", "ClassifierMi
 
 
 def python_names():
-    values = np.random.default_rng(0).normal(size=(40, 1))
-    fitted = PathwayClassifier(error_price=100).fit(values, np.arange(40) % 2)
+    values = np.random.default_rng(0).normal(size=(60, 2))
+    fitted = PathwayClassifier(error_price=100).fit(values[:, :1], values.sum(axis=1) > 0)
     # Attributes that a method sets can be seen only on an instance.
     instances = {type(each): each for each in (fitted, FindingError("no"), ServiceError("no"))}
     found = {}
