@@ -1,60 +1,178 @@
 """What any release stored opens whole in this one. `keep.py` makes the archives."""
 
-import json
 import shutil
+from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from tests.support.service import command, report, running
-from workup import load_catalogue, load_model
-from workup.model.files import FORMAT_VERSION
-from workup.report import render_report
+from tests.stored.archive import REPLIES, read_json, restored, send
+from tests.support.service import report, running, sql
+from tests.support.tables import workup
+from workup import load_catalogue, load_model, save_model
 
-ARCHIVES = sorted(Path(__file__).parent.glob("*.zip"))
+ARCHIVES = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.zip"))}
+# The first archive has only models, a SQLite file and the replies about its sessions.
+FIRST = "format-1"
+FIRST_VERIFIED = "Sessions: 6. Recommendations recomputed: 15. Differences: 0.\n"
+METADATA = ("training", "evaluation", "reference", "summaries")
+LATER = [name for name in ARCHIVES if name != FIRST]
+LATER_DATABASES = [f"{name}/{kind}" for name in LATER for kind in REPLIES]
+
+every_archive = pytest.mark.parametrize("stored", ARCHIVES, indirect=True)
+every_database = pytest.mark.parametrize(
+    "database", [f"{FIRST}/sqlite", *LATER_DATABASES], indirect=True
+)
+later_databases = pytest.mark.parametrize("database", LATER_DATABASES, indirect=True)
 
 
-@pytest.fixture(params=ARCHIVES, ids=lambda path: path.stem)
+@pytest.fixture
 def stored(request, tmp_path):
-    shutil.unpack_archive(request.param, tmp_path)
+    shutil.unpack_archive(ARCHIVES[request.param], tmp_path)
     return tmp_path
 
 
-def holds(now, then):
+@pytest.fixture
+def database(request, tmp_path):
+    name, kind = request.param.split("/")
+    shutil.unpack_archive(ARCHIVES[name], tmp_path)
+    server = request.getfixturevalue("postgres_server") if kind == "postgresql" else None
+    with restored(tmp_path, server) as url:
+        yield SimpleNamespace(url=url, folder=tmp_path, kept=read_json(tmp_path / REPLIES[kind]))
+
+
+@contextmanager
+def serving(database, models=()):
+    """With no model folders, the service has only the models that the database holds."""
+    with running(list(models), database.url) as client:
+        client.headers.update(database.kept["headers"])
+        yield client
+
+
+def differences(now, then, place=""):
     """Replies may gain fields, and another processor may round differently."""
-    if isinstance(then, dict):
-        return all(key in now and holds(now[key], value) for key, value in then.items())
-    if isinstance(then, list):
-        return len(now) == len(then) and all(map(holds, now, then))
-    return now == (pytest.approx(then) if isinstance(then, float) else then)
+    if isinstance(then, dict) and isinstance(now, dict):
+        found = [f"{place} > {key}: is gone" for key in then if key not in now]
+        pairs = [(key, now[key], then[key]) for key in then if key in now]
+    elif isinstance(then, list) and isinstance(now, list) and len(now) == len(then):
+        found, pairs = [], zip(range(len(now)), now, then, strict=True)
+    else:
+        same = now == then or (isinstance(then, float) and now == pytest.approx(then))
+        return [] if same else [f"{place}: was {then!r}, and is {now!r}"]
+    for key, new, old in pairs:
+        found += differences(new, old, f"{place} > {key}")
+    return found
 
 
-def test_the_present_model_format_is_archived():
-    assert f"format-{FORMAT_VERSION}" in [path.stem for path in ARCHIVES]
+def verify(database):
+    done = workup("audit", "verify", "--database", database.url)
+    assert done.code == 0, done.out + done.err
+    return done.out
 
 
-def test_catalogues_and_models_open(stored):
+def test_the_comparison_allows_only_new_fields_and_rounding():
+    then = {"cost": 1.0, "tests": [{"name": "scan"}]}
+    assert differences({"cost": 1 + 1e-12, "tests": [{"name": "scan", "new": 1}]}, then) == []
+    assert len(differences({"cost": 1.001, "tests": [{}]}, then)) == 2
+    assert len(differences({"cost": None, "tests": []}, then)) == 2
+
+
+@pytest.mark.parametrize("stored", [FIRST], indirect=True)
+def test_the_present_model_format_is_archived(stored):
+    save_model(load_model(stored / "models" / "dagger"), stored / "saved")
+    assert f"format-{read_json(stored / 'saved' / 'manifest.json')['format_version']}" in ARCHIVES
+
+
+@every_archive
+def test_catalogues_and_models_open_whole(stored):
     columns = load_catalogue(stored / "catalogue.json").columns
-    models = [load_model(folder) for folder in (stored / "models").iterdir()]
-    assert len(models) >= 3
-    for model in models:
-        assert model.catalogue.columns == columns
-        assert model.version in render_report(model)
+    assert columns == load_model(stored / "models" / "dagger").catalogue.columns
+    folders = list((stored / "models").iterdir())
+    assert len(folders) >= 3
+    for folder in folders:
+        model, manifest = load_model(folder), read_json(folder / "manifest.json")
+        assert model.version == manifest["version"]
+        save_model(model, stored / "saved")
+        about = {part: manifest[part] for part in METADATA}
+        assert differences(read_json(stored / "saved" / "manifest.json"), about) == []
+        assert load_model(stored / "saved").version == model.version
+        assert workup("report", folder, "--out", stored / "report.html").code == 0
+        assert model.version in (stored / "report.html").read_text("utf-8")
+        assert workup("show", folder).code == 0
 
 
-def test_sessions_read_the_same_and_go_on(stored):
-    kept = json.loads((stored / "replies.json").read_text())
-    with running(stored / "models", f"sqlite:///{stored / 'workup.db'}") as client:
-        for path, reply in kept["replies"].items():
-            assert holds(client.get(path, headers=kept["headers"]).json(), reply)
-        waiting = [r for r in kept["replies"].values() if r.get("status", "closed") != "closed"]
-        assert waiting
-        for session in waiting:
-            later = report(client, session, {"marker": 6}, kept["headers"])
+@pytest.mark.parametrize("stored", LATER, indirect=True)
+def test_replay_prints_the_same(stored):
+    for model in (stored / "models").iterdir():
+        data = stored / "replay" / f"{model.name}.csv"
+        for price, printed in read_json(data.with_suffix(".json")).items():
+            assert workup("replay", model, data, "--error-price", price).out == printed, model.name
+
+
+@every_database
+def test_sessions_read_the_same_and_go_on(database):
+    replies = database.kept["replies"]
+    with serving(database, [database.folder / "models"]) as client:
+        assert differences({path: client.get(path).json() for path in replies}, replies) == []
+        waiting = [r for r in replies.values() if r.get("status", "closed") != "closed"]
+        in_clinic = [session for session in waiting if session["model"]["name"] != "heart"]
+        assert in_clinic
+        for session in in_clinic:
+            later = report(client, session, {"marker": 6})
             assert later["cost"]["spent"] > session["cost"]["spent"]
 
 
-def test_the_stored_models_give_the_logged_advice(stored, monkeypatch, capsys):
-    database = stored / "workup.db"
-    code, output, _ = command(monkeypatch, capsys, "audit", "verify", "--database", database)
-    assert (code, output) == (0, "Sessions: 6. Recommendations recomputed: 15. Differences: 0.\n")
+@every_database
+def test_the_stored_models_give_the_logged_advice(database):
+    assert verify(database) == database.kept.get("verified", FIRST_VERIFIED)
+
+
+@later_databases
+def test_exports_holds_and_retries_outlast_the_release(database):
+    kept = database.kept
+    with serving(database) as client:
+        for ref, export in kept["exports"].items():
+            now = client.post("/patients/export", json={"patient_ref": ref}).json()
+            assert differences(now, export) == []
+        [held] = [ref for ref, export in kept["exports"].items() if export["held"]]
+        assert client.post("/patients/erase", json={"patient_ref": held}).status_code == 409
+
+        # A stored reply expires within days, and the archive is older than that.
+        sql(client, "UPDATE replies SET at = CURRENT_TIMESTAMP")
+        assert client.post(**kept["retry"]["request"]).json() == kept["retry"]["reply"]
+
+        receipt = client.post("/cds-services/heart/feedback", json=kept["feedback"]).json()
+        assert receipt == {"recorded": 2, "unknown": 0}
+        assert len(client.get("/cds-log/feedback").json()["feedback"]) == 2
+
+
+@pytest.mark.parametrize("database", [f"{name}/sqlite" for name in LATER], indirect=True)
+def test_an_archived_message_sent_again_changes_nothing(database):
+    """One database is enough here, since the next test sends them again on both."""
+    with serving(database) as client:
+        assert unexpected_effects(client, database.kept["histories"], "resent") == []
+        paths = [history["url"] for history in database.kept["histories"].values()]
+        before = {path: database.kept["replies"][path] for path in paths}
+        assert differences({path: client.get(path).json() for path in paths}, before) == []
+
+
+@later_databases
+def test_archived_results_can_be_corrected_and_retracted(database):
+    """`histories.py` has the messages, and says what must stand after each."""
+    with serving(database) as client:
+        assert unexpected_effects(client, database.kept["histories"], "later") == []
+    assert verify(database).endswith("Differences: 0.\n")
+
+
+def unexpected_effects(client, histories, trial):
+    found = []
+    for name, history in histories.items():
+        for number, step in enumerate(history[trial], 1):
+            effect, place = send(client, history["url"], step["request"]), f"{name}, step {number}"
+            found += differences(effect, step["effect"], place)
+            # Here a new key is no harmless addition: it is a finding that should not stand.
+            for part in ("observations", "originals", "observed_at"):
+                extra = effect[part].keys() - step["effect"][part].keys()
+                found += [f"{place} > {part}: now has {finding}" for finding in extra]
+    return found
