@@ -1,5 +1,5 @@
 """Drafts a catalogue from a table and a price list."""
 
-from workup_training.draft.text import draft_catalogue
+from workup_training.draft.catalogue import draft_catalogue
 
 __all__ = ["draft_catalogue"]

@@ -8,6 +8,7 @@ from workup_training.tables.cohort import (
     read_cohort,
     read_patients,
 )
+from workup_training.tables.column_checks import is_bookkeeping, refuse_long_format
 from workup_training.tables.completion import diagnoses_in
 from workup_training.tables.files import (
     Warn,
@@ -18,11 +19,10 @@ from workup_training.tables.files import (
     typed_table,
     with_rows,
 )
-from workup_training.tables.layout import Header, find_header, table_under
+from workup_training.tables.headers import Header, find_header, table_under
 from workup_training.tables.limits import MAX_CATEGORIES
 from workup_training.tables.measurements import DATE
 from workup_training.tables.numerals import NumberReader, Numerals
-from workup_training.tables.shape import is_bookkeeping, refuse_long_format
 from workup_training.tables.sheets import cell_text
 from workup_training.tables.study_warnings import (
     cautions,
@@ -31,4 +31,4 @@ from workup_training.tables.study_warnings import (
     named_like_identifier,
 )
 from workup_training.tables.table import Column, Table, clean_name, name_key
-from workup_training.tables.words import NUMBER_GAPS, TRUTH
+from workup_training.tables.vocabulary import NUMBER_GAPS, TRUTH

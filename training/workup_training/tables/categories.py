@@ -11,7 +11,14 @@ import numpy as np
 from workup.arrays import Floats, Ints
 from workup.catalogue import Finding, match_key
 from workup_training.tables.table import Column
-from workup_training.tables.words import DASHES, GAPS, NO, YES, cell_key, refuse_spreadsheet_errors
+from workup_training.tables.vocabulary import (
+    DASHES,
+    GAPS,
+    NO,
+    YES,
+    cell_key,
+    refuse_spreadsheet_errors,
+)
 
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 

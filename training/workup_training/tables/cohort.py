@@ -17,11 +17,15 @@ from workup_training.tables.categories import (
     read_choices,
     usual_spellings,
 )
+from workup_training.tables.column_checks import (
+    refuse_unknown_columns,
+    require_columns,
+    units_beside,
+)
 from workup_training.tables.completion import complete, label_keys
 from workup_training.tables.files import Warn, read_table
 from workup_training.tables.measurements import read_measurements
 from workup_training.tables.numerals import NumberReader
-from workup_training.tables.shape import refuse_unknown_columns, require_columns, units_beside
 from workup_training.tables.study_warnings import cautions, named_like_identifier
 from workup_training.tables.table import Column, Table
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from workup.errors import CohortError
-from workup_training.tables.layout import find_header, table_under
+from workup_training.tables.headers import find_header, table_under
 from workup_training.tables.limits import MAX_BYTES, check_bytes, check_shape
 from workup_training.tables.sheets import (
     THREE_DECIMALS,

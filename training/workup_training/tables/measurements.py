@@ -18,7 +18,7 @@ from workup.catalogue import (
 from workup.errors import CohortError, FindingError
 from workup_training.tables.numerals import NumberReader, Numerals
 from workup_training.tables.table import Column
-from workup_training.tables.words import NUMBER_GAPS, TRUTH, refuse_spreadsheet_errors
+from workup_training.tables.vocabulary import NUMBER_GAPS, TRUTH, refuse_spreadsheet_errors
 
 _COMPARATORS = {code: comparator for comparator, code in BOUND_CODES.items()}
 DATE = r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}.*|\d{1,2}-[A-Za-z]{3}(?:-\d+)?"

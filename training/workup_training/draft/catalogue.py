@@ -12,8 +12,8 @@ import numpy as np
 
 from workup.catalogue import spelling
 from workup.errors import CohortError
+from workup_training.draft.columns import Survey, survey
 from workup_training.draft.prices import Price, PriceList, loose_key, read_prices
-from workup_training.draft.survey import Survey, survey
 from workup_training.tables import (
     NumberReader,
     Warn,
