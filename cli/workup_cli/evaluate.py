@@ -36,6 +36,7 @@ def evaluate(
     as_json: Annotated[bool, Option("--json", help="Print every figure as JSON.")] = False,
     patient_column: shared.PatientColumn = None,
     site_column: shared.SiteColumn = None,
+    encoding: shared.Encoding = None,
 ) -> None:
     """Cross-validate one or more methods on the same five folds."""
     from workup_training.methods import DEFAULT_METHOD
@@ -45,7 +46,9 @@ def evaluate(
     check_methods(methods, settings, to_serve=False)
     with progress() as show:
         listener = Listener(show, warn)
-        cohort = shared.load_cohort(data, catalogue, patient_column, site_column, listener)
+        cohort = shared.load_cohort(
+            data, catalogue, patient_column, site_column, listener, encoding
+        )
         rows = compare(cohort, settings, listener, methods)
     if as_json:
         say(json.dumps(rows, indent=2, allow_nan=False))

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from workup_cli.terminal import warn
-from workup_cli.training_options import Data
+from workup_cli.training_options import Data, Encoding
 
 
 def init(
@@ -16,8 +16,9 @@ def init(
     prices: Annotated[
         Path | None, Option(metavar="FILE", help="A price list: a table of tests and prices.")
     ] = None,
+    encoding: Encoding = None,
 ) -> None:
     """Print a draft catalogue for a table of patients."""
     from workup_training.draft import draft_catalogue
 
-    sys.stdout.write(draft_catalogue(data, label, prices, warn))
+    sys.stdout.write(draft_catalogue(data, label, prices, warn, encoding))

@@ -9,6 +9,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from workup_cli.terminal import note, warn
+from workup_cli.training_options import Encoding
 
 # What a spreadsheet would run. A label such as -1 or +ve stays as the cohort spells it.
 _FORMULA = re.compile(r"[=@]|[+-].*[(|!]", re.DOTALL)
@@ -29,6 +30,7 @@ def replay(
     api_key: Annotated[
         str | None, Option(metavar="KEY", envvar="WORKUP_API_KEY", help="The key for --url.")
     ] = None,
+    encoding: Encoding = None,
 ) -> None:
     """Work up each row, revealing only what is asked for. Prints CSV."""
     from workup import load_model
@@ -38,7 +40,7 @@ def replay(
 
     model = load_model(folder)
     point = model.point(error_price)
-    patients = read_patients(data, model.catalogue, warn=warn)
+    patients = read_patients(data, model.catalogue, encoding=encoding, warn=warn)
     if url is None:
         results = replay_offline(model, point, patients)
     else:

@@ -22,6 +22,7 @@ def train(
     method: Annotated[str, Option(metavar="M", help="The training method.")] = "pathway",
     patient_column: shared.PatientColumn = None,
     site_column: shared.SiteColumn = None,
+    encoding: shared.Encoding = None,
     no_evaluate: Annotated[
         bool, Option("--no-evaluate", help="Skip the cross-validation, which takes most time.")
     ] = False,
@@ -35,7 +36,9 @@ def train(
     _check_writable(out)
     with progress() as show:
         listener = Listener(show, warn)
-        cohort = shared.load_cohort(data, catalogue, patient_column, site_column, listener)
+        cohort = shared.load_cohort(
+            data, catalogue, patient_column, site_column, listener, encoding
+        )
         model = train(
             cohort, settings, listener, method=method, evaluate=not no_evaluate, data_file=data.name
         )

@@ -23,6 +23,9 @@ Data = Annotated[
 CatalogueFile = Annotated[
     Path, Option("--catalogue", metavar="FILE", help="The tests and their prices: YAML or JSON.")
 ]
+Encoding = Annotated[
+    str | None, Option(metavar="NAME", help="Of text files that are not Unicode, such as cp1250.")
+]
 PatientColumn = Annotated[
     str | None, Option(metavar="COL", help="Keep the rows of one patient in one fold.")
 ]
@@ -79,15 +82,17 @@ def load_cohort(
     patient_column: str | None,
     site_column: str | None,
     listener: "Listener",
+    encoding: str | None,
 ) -> "Cohort":
     from workup import load_catalogue
     from workup_training.tables import read_cohort
 
     cohort = read_cohort(
         data,
-        load_catalogue(catalogue),
+        load_catalogue(catalogue, warn=listener.warn),
         patient_column=patient_column,
         site_column=site_column,
+        encoding=encoding,
         # Warnings are kept in the model, which must not tell where the table was stored.
         warn=lambda message: listener.warn(message.replace(str(data), data.name)),
     )

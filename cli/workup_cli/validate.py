@@ -8,6 +8,7 @@ import typer
 
 from workup_cli.report import write_page
 from workup_cli.terminal import say, say_table, warn
+from workup_cli.training_options import Encoding
 
 if TYPE_CHECKING:
     from workup.model import Model
@@ -31,6 +32,7 @@ def validate(
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write the report as an HTML page.")
     ] = None,
+    encoding: Encoding = None,
 ) -> None:
     """Measure a saved model, unchanged, on another hospital's patients."""
     from workup import load_model
@@ -46,6 +48,7 @@ def validate(
         trained=True,
         patient_column=patient_column,
         site_column=site_column,
+        encoding=encoding,
         warn=warn,
     )
     results = validate_model(model, cohort)

@@ -1,5 +1,8 @@
-"""Turns bytes into text, for every file and message."""
+"""Turns bytes into text, for every file and message, and matches names without their accents."""
 
+import re
+import unicodedata
+from collections.abc import Collection
 from typing import NamedTuple
 
 # Tables and messages hold too few words to tell Windows code pages apart. Of 1,100 small Western
@@ -36,3 +39,17 @@ def decode_text(raw: bytes, declared: str | None = None, errors: str = "strict")
         raise UnicodeError("it is not text")
     text = raw.decode(encoding, errors).removeprefix("\ufeff")
     return Decoded(text, encoding, not declared and encoding == "cp1252" and not raw.isascii())
+
+
+def without_accents(text: str) -> str:
+    # Only the accents of European alphabets: in other scripts a mark can make another letter.
+    return re.sub("[\u0300-\u0331]", "", unicodedata.normalize("NFD", text))
+
+
+def known_spelling(name: str, known: Collection[str]) -> str:
+    """The one known name that differs from `name` only in accents. Failing that, `name`."""
+    if name in known:
+        return name
+    plain = without_accents(name)
+    alike = [other for other in known if without_accents(other) == plain]
+    return alike[0] if len(alike) == 1 else name

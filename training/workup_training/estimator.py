@@ -38,7 +38,6 @@ from workup_training.tables import (
     TRUTH,
     Table,
     cautions,
-    cell_text,
     cohort_from,
     patients_from,
     typed_table,
@@ -291,7 +290,7 @@ def _arrow(column: "pd.Series[Any]") -> Any:
     try:
         return pa.Array.from_pandas(column)
     except pa.ArrowException:
-        return pa.array(map(cell_text, column.where(column.notna(), None)), pa.string())
+        return column.astype(object).where(column.notna(), "").tolist()
 
 
 def _warn(message: str) -> None:

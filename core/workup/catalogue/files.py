@@ -4,7 +4,8 @@ import json
 import os
 import re
 import unicodedata
-from collections.abc import Iterable
+import warnings
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -30,10 +31,12 @@ _WORDING = {
 }
 
 
-def load_catalogue(path: str | os.PathLike[str]) -> Catalogue:
+def load_catalogue(
+    path: str | os.PathLike[str], *, warn: Callable[[str], None] = warnings.warn
+) -> Catalogue:
     """Read a JSON or YAML catalogue. Raises `CatalogueError`, naming what to fix."""
     try:
-        text = _decode(Path(path).read_bytes())
+        text = _text(Path(path), warn)
         if Path(path).suffix.lower() == ".json":
             data = json.loads(text, object_pairs_hook=_without_repeats)
         else:
@@ -41,7 +44,9 @@ def load_catalogue(path: str | os.PathLike[str]) -> Catalogue:
     except OSError as error:
         raise CatalogueError(f"Cannot read the catalogue {path}: {error.strerror}.") from error
     except (ValueError, TypeError, yaml.YAMLError, RecursionError) as error:
-        raise CatalogueError(f"Cannot parse the catalogue {path}{_fault(error)}.") from error
+        raise CatalogueError(
+            f"Cannot parse the catalogue {path}{_syntax_problem(error)}."
+        ) from error
     return parse_catalogue(data, f"The catalogue {path}")
 
 
@@ -93,7 +98,7 @@ def _fields_at(place: Iterable[str | int]) -> list[str]:
     return list(entry["properties"])
 
 
-def _fault(error: Exception) -> str:
+def _syntax_problem(error: Exception) -> str:
     if isinstance(error, json.JSONDecodeError):
         return f", line {error.lineno}: {error.msg}. JSON allows no comment or trailing comma"
     if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
@@ -102,11 +107,14 @@ def _fault(error: Exception) -> str:
     return f": {' '.join(str(error).split())}"
 
 
-def _decode(raw: bytes) -> str:
-    if raw.startswith(b"PK\x03\x04"):
+def _text(path: Path, warn: Callable[[str], None]) -> str:
+    if (raw := path.read_bytes()).startswith(b"PK\x03\x04"):
         raise ValueError("it is a workbook. `workup init --prices` drafts a catalogue from one")
+    text, encoding, guessed = decode_text(raw)
+    if guessed:
+        warn(f"{path.name} was read as {encoding}. Save it as UTF-8: --encoding is for tables.")
     # Pasted text brings no-break spaces and split accents, which nobody could type in a request.
-    return unicodedata.normalize("NFC", decode_text(raw).text).replace("\xa0", " ")
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ")
 
 
 def _without_repeats(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:

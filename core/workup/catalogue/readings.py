@@ -8,6 +8,7 @@ from workup.catalogue.fields import match_key
 from workup.catalogue.finding import Finding, Threshold
 from workup.catalogue.schema import Catalogue
 from workup.errors import FindingError, suggestion
+from workup.text import known_spelling
 
 Comparator = Literal["<", "<=", ">=", ">"]
 
@@ -38,9 +39,9 @@ def require_finding(catalogue: Catalogue, name: str) -> Finding:
 
 def tests_named(catalogue: Catalogue, name: str, *, groups: bool = True) -> list[str]:
     """The test of that name or, failing that, the tests of that group."""
-    if name in catalogue.test_index:
-        return [name]
-    members = [test.name for test in catalogue.tests if groups and test.group == name]
+    if (test := known_spelling(name, catalogue.test_index)) in catalogue.test_index:
+        return [test]
+    members = [each.name for each in catalogue.tests if groups and each.group == name]
     if not members:
         hint = suggestion(name, catalogue.test_index)
         if name in catalogue.test_of:
@@ -98,7 +99,7 @@ def possible_number(limits: Finding | Threshold, name: str, value: object) -> fl
 
 def _read_choice(finding: Finding, name: str, value: object) -> float | str:
     spellings = _TRUTH_NAMES[value] if isinstance(value, bool) else (value,)
-    for key in map(match_key, spellings):
+    for key in (known_spelling(match_key(each), finding.level_of) for each in spellings):
         if isinstance(value, str | int | float) and key in finding.level_of:
             shown = finding.level_names[finding.level_of[key]]
             # A category known only by its number is shown as that number.

@@ -29,6 +29,7 @@ def load(folder, name, content):
         lambda text: unicodedata.normalize("NFD", text).replace(": ", ":\xa0"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*read as cp1252")
 def test_saved_differently(tmp_path, name, text, save):
     assert load(tmp_path, name, save(text)) == parse_catalogue(WARD)
 

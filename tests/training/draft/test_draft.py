@@ -39,6 +39,7 @@ def test_what_cannot_be_known_is_blank_and_is_refused(tmp_path):
     "prices, currency",
     [
         (PRICES, None),
+        (PRICES.replace("ä", "a"), None),
         (PRICES.partition("\n")[2], None),
         (PRICES.replace("test,price", "Leistung,Preis"), None),
         ("age:\t\t0\npain:\t1.00\nsmoker:\t1\ncrp:\t\t7.50\nhämoglobin:\t1200\n", None),

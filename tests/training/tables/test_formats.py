@@ -12,7 +12,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.tables import (
-    WARD,
     changed,
     csv_text,
     read_ward,
@@ -70,7 +69,8 @@ SAME = {
     "byte order mark": CLEAN.encode("utf-8-sig"),
     "Windows": csv_text(ROWS, lineterminator="\r\n").encode("cp1252"),
     "Unicode text": csv_text(ROWS, delimiter="\t").encode("utf-16"),
-    "old Mac": csv_text(ROWS, lineterminator="\r").encode("mac_roman"),
+    "old Mac": csv_text(ROWS, lineterminator="\r"),
+    "no accents": CLEAN.replace("hämo", "hamo"),
     "split accents": unicodedata.normalize("NFD", CLEAN),
     "title": csv_text(TITLE + ROWS),
     "blank rows": csv_text([*ROWS[:9], [], [""] * 7, [" "], *ROWS[9:], [""] * 7]),
@@ -164,11 +164,21 @@ def test_a_second_sheet_of_patients_is_not_dropped_silently(tmp_path):
     assert "Only the sheet 'north'" in warnings
 
 
-def test_the_catalogue_tells_the_code_page(tmp_path):
-    tests = [*WARD["tests"][:3], {"name": "blood", "columns": ["crp", "гемоглобин"], "cost": 1}]
-    text = CLEAN.replace("hämoglobin", "гемоглобин").replace("très vif", "острая")
-    cohort, _ = read(tmp_path, text.encode("cp1251"), catalogue={"tests": tests})
-    assert "острая" in cohort.catalogue.finding("pain").choices
+def test_a_code_page_is_declared_or_else_the_guess_is_named(tmp_path):
+    text = CLEAN.replace("très vif", "острая").replace("hämo", "hamo")
+    cohort, warnings = read(tmp_path, text.encode("cp1251"), encoding="cp1251")
+    assert "острая" in cohort.catalogue.finding("pain").choices and not warnings
+    _, warnings = read(tmp_path, SAME["Windows"])
+    assert "cp1252" in warnings and "--encoding" in warnings
+    for wrong in ("utf-8", "klingon"):
+        with pytest.raises(CohortError, match="--encoding"):
+            read(tmp_path, SAME["Windows"], encoding=wrong)
+
+
+def test_a_stored_number_needs_no_decimal_mark_to_be_settled(tmp_path):
+    rows = changed(changed(COMMAS, "crp", lambda _: 1.234), "age", lambda _: "1,5")
+    for content in (workbook(a=rows), pd.DataFrame(rows[1:], columns=rows[0]).to_parquet()):
+        assert set(read(tmp_path, content)[0].values[:, 3]) == {1.234}
 
 
 @pytest.mark.parametrize("name", ["tabs", "workbook", "Parquet"])

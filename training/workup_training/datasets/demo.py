@@ -7,6 +7,7 @@ from workup.catalogue import parse_catalogue
 from workup_training.fitting import Cohort
 
 _SUMMARIES = ("mean {}", "{} error", "worst {}")
+# Leaves 19 patients that the model has not seen, for the demonstration to work up.
 _KEEP_ONE_IN = 30
 _INTENDED_USE = (
     "A demonstration of the software, with made-up prices. It is not validated for patient care. "

@@ -29,6 +29,7 @@ _FINDINGS = (
     *("thalach", "exang", "oldpeak", "slope", "ca", "thal"),
 )
 _ZERO_MEANS_UNMEASURED = ("trestbps", "chol")
+# Chosen by hand, far above the archive's size, so that a wrong URL cannot fill the memory.
 _MOST_BYTES = 20_000_000
 
 

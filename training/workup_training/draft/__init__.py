@@ -1,5 +1,3 @@
 """Drafts a catalogue from a table and a price list."""
 
 from workup_training.draft.catalogue import draft_catalogue
-
-__all__ = ["draft_catalogue"]

@@ -2,7 +2,6 @@
 
 import difflib
 import json
-import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -12,9 +11,11 @@ import numpy as np
 
 from workup.catalogue import spelling
 from workup.errors import CohortError
-from workup_training.draft.columns import Survey, survey
+from workup.text import without_accents
+from workup_training.draft.columns import ColumnDraft, draft_column
 from workup_training.draft.prices import Price, PriceList, loose_key, read_prices
 from workup_training.tables import (
+    FilePath,
     NumberReader,
     Warn,
     category_keys,
@@ -49,19 +50,19 @@ _OPTIONAL = """\
 
 
 def draft_catalogue(
-    path: str | os.PathLike[str], label: str, price_list: str | os.PathLike[str] | None, warn: Warn
+    path: FilePath, label: str, price_list: FilePath | None, warn: Warn, encoding: str | None
 ) -> str:
-    table = read_table(path, [label], warn)
+    table = read_table(path, [label], warn, encoding)
     target = table.column(label, "--label")
     refuse_long_format(table)
     keys = category_keys(target)
     diagnoses = dict(sorted(diagnoses_in(target, keys).items()))
     labels = np.array([list(diagnoses).index(key) if key else -1 for key in keys])[target.codes]
     columns = table.find([name for name in table.names if name != target.name])
-    listed = PriceList() if price_list is None else read_prices(price_list, columns, warn)
+    listed = read_prices(price_list, columns, warn, encoding) if price_list else PriceList()
     priced, reader = {n for price in listed.prices for n in price.columns}, NumberReader(table)
-    surveys = [survey(c, labels, reader, priced=name in priced) for name, c in columns.items()]
-    findings = {found.name: found for found in surveys if not found.ignored}
+    drafts = [draft_column(c, labels, reader, priced=name in priced) for name, c in columns.items()]
+    findings = {found.name: found for found in drafts if not found.ignored}
     if not findings:
         raise CohortError(f"{path} has no column of findings beside '{target.name}'.")
     for column in (target, *(columns[name] for name, found in findings.items() if found.choices)):
@@ -69,13 +70,13 @@ def draft_catalogue(
             warn(warning)
     tests = _tests(findings, listed.prices, warn)
     spare = [price.name for price in listed.prices if not price.columns]
-    _warn_of_blanks(surveys, tests, spare, warn)
+    _warn_of_blanks(drafts, tests, spare, warn)
     lines = [
         _INTRODUCTION.format(data=_comment(Path(path).name)),
         f"label: {_scalar(target.name)}",
         f"positive:   # the diagnosis not to miss, one of: {_listed(diagnoses.values())}",
         f"currency: {_scalar(listed.currency)}" if listed.currency else "currency:   # such as EUR",
-        *_column_lines(surveys),
+        *_column_lines(drafts),
         _ABOUT_TESTS,
         *(line for test in tests for line in _test_lines(test, findings, spare)),
         *([f"# In the price list, but not in the table: {_listed(spare)}"] if spare else []),
@@ -87,13 +88,16 @@ def draft_catalogue(
     return "\n".join(lines) + "\n"
 
 
-def _tests(findings: dict[str, Survey], prices: list[Price], warn: Warn) -> list[Price]:
+def _tests(findings: dict[str, ColumnDraft], prices: list[Price], warn: Warn) -> list[Price]:
     """In the table's order. A finding with two different prices gets neither."""
     offers: dict[str, list[Price]] = {name: [] for name in findings}
     for price in prices:
         columns = tuple(dict.fromkeys(name for name in price.columns if name in findings))
         # A test matched by its name takes the column's spelling.
-        alike = len(columns) == 1 and loose_key(price.name) == loose_key(columns[0])
+        alike = (
+            len(columns) == 1
+            and len({without_accents(loose_key(n)) for n in (price.name, *columns)}) == 1
+        )
         for name in columns:
             offers[name].append(replace(price, name=name if alike else price.name, columns=columns))
     disputed = [name for name, found in offers.items() if len(set(found)) > 1]
@@ -108,12 +112,12 @@ def _tests(findings: dict[str, Survey], prices: list[Price], warn: Warn) -> list
 
 
 def _warn_of_blanks(
-    surveys: list[Survey], tests: list[Price], spare: list[str], warn: Warn
+    drafts: list[ColumnDraft], tests: list[Price], spare: list[str], warn: Warn
 ) -> None:
-    for found in surveys:
+    for found in drafts:
         if found.warning:
             warn(f"The column '{found.name}' {found.warning}.")
-    if ignored := [found.name for found in surveys if found.ignored]:
+    if ignored := [found.name for found in drafts if found.ignored]:
         warn(f"Put under 'ignore', with the reasons: {_listed(ignored)}.")
     if spare:
         warn(f"These prices match no column: {_listed(spare)}.")
@@ -121,16 +125,16 @@ def _warn_of_blanks(
         warn(f"Fill in the price of {len(blank)} of {len(tests)} tests: {_listed(blank)}.")
 
 
-def _column_lines(surveys: list[Survey]) -> Iterator[str]:
-    ignored = [found for found in surveys if found.ignored]
+def _column_lines(drafts: list[ColumnDraft]) -> Iterator[str]:
+    ignored = [found for found in drafts if found.ignored]
     yield "\n# Columns that are not learnt from."
     yield "ignore:" if ignored else "ignore: []"
     yield from (f"  - {_scalar(found.name)}   # {found.remark}" for found in ignored)
     yield "\n# Findings whose values are names or codes, and not amounts."
-    yield f"categorical: {_flow(found.name for found in surveys if found.choices)}\n"
+    yield f"categorical: {_flow(found.name for found in drafts if found.choices)}\n"
 
 
-def _test_lines(test: Price, findings: dict[str, Survey], spare: list[str]) -> Iterator[str]:
+def _test_lines(test: Price, findings: dict[str, ColumnDraft], spare: list[str]) -> Iterator[str]:
     yield f"  - name: {_scalar(test.name.replace(';', ','))}"
     for name in test.columns:
         if findings[name].warning:
@@ -148,7 +152,7 @@ def _test_lines(test: Price, findings: dict[str, Survey], spare: list[str]) -> I
             yield f"    discounted_cost: {_amount(test.discounted_cost)}"
 
 
-def _finding_lines(findings: Iterable[Survey]) -> Iterator[str]:
+def _finding_lines(findings: Iterable[ColumnDraft]) -> Iterator[str]:
     described = [found for found in findings if found.choices or found.unit]
     yield _ABOUT_FINDINGS
     yield "findings:" if described else "findings: {}"

@@ -1,4 +1,4 @@
-"""What each column of a table appears to be."""
+"""Guesses what each column of a table is: a number, a category, or one to ignore."""
 
 import re
 from dataclasses import dataclass, field
@@ -33,11 +33,16 @@ _NAMED = {
     r".* units?": "may hold the unit of another column",
 }
 _IDENTIFIER = "looks like an identifier; if it can repeat, give it as --patient-column"
+_LEAK = (
+    "gives away the diagnosis, like a copy of the label. "
+    "If it is known only afterwards, move it to 'ignore'"
+)
+# This and the other counts in this file were chosen by hand. The analyst reviews every guess.
 _FEW_CODES = range(3, 8)
 
 
 @dataclass(frozen=True)
-class Survey:
+class ColumnDraft:
     name: str
     remark: str
     ignored: bool = False
@@ -47,24 +52,26 @@ class Survey:
     warning: str | None = None
 
 
-def survey(column: Column, labels: Ints, reader: NumberReader, *, priced: bool) -> Survey:
+def draft_column(
+    column: Column, labels: Ints, reader: NumberReader, *, priced: bool
+) -> ColumnDraft:
     """`labels` is -1 in unlabelled rows. A column that has a price is a finding if it can be."""
     if not priced and (reason := _reason_in_name(column)):
-        return Survey(column.name, reason, ignored=True)
+        return ColumnDraft(column.name, reason, ignored=True)
     counts = column.counts()
     filled = ~column.matching(r"^$|^\D")
     others = np.flatnonzero(~filled)
-    filled[others] = [match_key(column.texts[int(at)].as_py()) not in NUMBER_GAPS for at in others]
+    filled[others] = [match_key(column.text(at)) not in NUMBER_GAPS for at in others]
     half = counts[filled].sum() / 2
     if not half:
-        return Survey(column.name, "empty", ignored=True)
+        return ColumnDraft(column.name, "empty", ignored=True)
     if counts[column.matching(f"^(?:{DATE})$")].sum() > half:
-        return Survey(column.name, "dates; turn them into an age or a duration", ignored=True)
+        return ColumnDraft(column.name, "dates; turn them into an age or a duration", ignored=True)
     numerals = reader.read(column)
     numeric = ~np.isnan(numerals.values)
     if len(set(numerals.units.values())) > 1 and len(np.unique(numerals.values)) < 10:
         numeric[list(numerals.units)] = False  # stages such as 2a and 2b
-    words = {match_key(column.texts[int(at)].as_py()) for at in np.flatnonzero(filled & ~numeric)}
+    words = {match_key(column.text(at)) for at in np.flatnonzero(filled & ~numeric)}
     if words and (counts[numeric].sum() <= half or filled.sum() < 10):
         return _category(column, labels)
     return _number(column, labels, numerals, filled & ~numeric, priced)
@@ -79,35 +86,37 @@ def _reason_in_name(column: Column) -> str | None:
     return next((reason for pattern, reason in _NAMED.items() if re.fullmatch(pattern, key)), None)
 
 
-def _category(column: Column, labels: Ints) -> Survey:
+def _category(column: Column, labels: Ints) -> ColumnDraft:
     keys = category_keys(column)
     spelt = usual_spellings(column, keys)
     if len(spelt) > min(MAX_CATEGORIES, max(len(labels) / 2, 10)):
-        return Survey(column.name, "looks like free text or an identifier", ignored=True)
+        return ColumnDraft(column.name, "looks like free text or an identifier", ignored=True)
     levels = {key: level for level, key in enumerate(in_order(spelt))}
     choices = {spelt[key]: spelt[key] for key in levels}
     if sorted(TRUTH.get(key, 2) for key in levels) == [0, 1]:
         choices = {"no": "0", "yes": "1"}
     values = np.array([np.nan if key is None else levels[key] for key in keys])[column.codes]
     known = ~np.isnan(values) & (labels >= 0)
-    return Survey(
+    return ColumnDraft(
         column.name,
         f"a category{_gaps(np.isnan(values))}",
         choices=choices,
-        warning=_leak(gives_away_label(values[known], labels[known], category=True)),
+        warning=_LEAK if gives_away_label(values[known], labels[known], category=True) else None,
     )
 
 
-def _number(column: Column, labels: Ints, numerals: Numerals, stray: Bools, priced: bool) -> Survey:
+def _number(
+    column: Column, labels: Ints, numerals: Numerals, stray: Bools, priced: bool
+) -> ColumnDraft:
     values = numerals.values[column.codes]
     known = ~np.isnan(values) & (labels >= 0)
     if not priced and is_identifier(column.name, values[known], category=False):
-        return Survey(column.name, _IDENTIFIER, ignored=True)
+        return ColumnDraft(column.name, _IDENTIFIER, ignored=True)
     distinct = np.unique(values[known])
     remark = f"a number{_gaps(np.isnan(values))}"
     if len(distinct) in _FEW_CODES and not (distinct % 1).any():
         remark += f"; if its {len(distinct)} values are codes, list it under categorical"
-    warning = _leak(gives_away_label(values[known], labels[known], category=False))
+    warning = _LEAK if gives_away_label(values[known], labels[known], category=False) else None
     units = set(numerals.units.values())
     if len(units) > 1:
         warning = "has mixed units. Convert it to one"
@@ -118,17 +127,8 @@ def _number(column: Column, labels: Ints, numerals: Numerals, stray: Bools, pric
         )
     in_header = re.findall(r"\((\S+)\)$", column.name)
     unit = units.pop() if len(units) == 1 else next(iter(in_header), None)
-    return Survey(column.name, remark, unit=unit, warning=warning)
+    return ColumnDraft(column.name, remark, unit=unit, warning=warning)
 
 
 def _gaps(empty: Bools) -> str:
     return f", {max(empty.mean(), 0.01):.0%} empty" if empty.any() else ""
-
-
-def _leak(suspected: bool) -> str | None:
-    if suspected:
-        return (
-            "gives away the diagnosis, like a copy of the label. "
-            "If it is known only afterwards, move it to 'ignore'"
-        )
-    return None

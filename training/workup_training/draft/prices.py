@@ -1,6 +1,5 @@
 """Reads a price list, and matches its entries to a table's columns."""
 
-import os
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -10,22 +9,19 @@ import pyarrow as pa
 
 from workup.catalogue import match_key
 from workup.errors import CatalogueError
+from workup.text import known_spelling
 from workup_training.tables import (
     NUMBER_GAPS,
     Column,
+    FilePath,
     Header,
     NumberReader,
     Table,
     Warn,
     clean_name,
-    find_header,
-    is_parquet,
     name_key,
-    read_bytes,
     read_table,
-    sheets_of,
     table_under,
-    with_rows,
 )
 
 _HEADERS = {
@@ -56,15 +52,19 @@ class PriceList:
     currency: str | None = None
 
 
-def read_prices(path: str | os.PathLike[str], findings: Collection[str], warn: Warn) -> PriceList:
+def read_prices(
+    path: FilePath, findings: Collection[str], warn: Warn, encoding: str | None
+) -> PriceList:
     """Each entry's `columns` are those of `findings` that it pays for, which may be none."""
-    table = _price_table(path, findings, warn)
+    expected = [name for names in _HEADERS.values() for name in names]
+    table = read_table(path, expected, warn, encoding, _price_rows)
     role = _roles(table, findings)
     currencies = {cell.upper() for cell in _cells(table, role.get("currency")) if cell}
     currencies = currencies or set(re.findall(rf"[ (\[]({_MONEY})[)\]]?$", role["cost"].name))
     costs = _amounts(table, role["cost"], currencies)
     discounted = _amounts(table, role.get("discounted"), currencies)
     if len(currencies := {_SIGNS.get(sign, sign) for sign in currencies}) > 1:
+        # A bare $ agrees with one dollar currency, such as USD or A$.
         if len(currencies - {"$"}) > 1 or not all(code[-1] in "D$" for code in currencies):
             raise CatalogueError(
                 f"{path} mixes the currencies {', '.join(sorted(currencies))}. Convert it to one."
@@ -84,19 +84,10 @@ def loose_key(name: str) -> str:
     return re.sub(r"[\W_]+", "", name_key(name))
 
 
-def _price_table(path: str | os.PathLike[str], findings: Collection[str], warn: Warn) -> Table:
-    source, raw = str(path), read_bytes(path)
-    expected = [name for names in _HEADERS.values() for name in names]
-    if is_parquet(raw):
-        return read_table(path, expected, warn)
-    header = find_header(source, sheets_of(source, raw, findings, warn), expected, warn)
-    if any(_AMOUNT.fullmatch(cell.strip()) for cell in header.cells):
-        return _without_header(source, header)
-    return with_rows(table_under(source, header, warn))
-
-
-def _without_header(source: str, first: Header) -> Table:
-    """A name and a price on each line."""
+def _price_rows(source: str, first: Header, warn: Warn) -> Table:
+    """If the first row has an amount, there is no header: each row is a name and a price."""
+    if not any(_AMOUNT.fullmatch(cell.strip()) for cell in first.cells):
+        return table_under(source, first, warn)
     lines = {row: [cell for cell in cells if cell.strip()] for row, cells in first.sheet.rows()}
     lines = {row: cells for row, cells in lines.items() if cells}
     if wide := [row for row, cells in lines.items() if len(cells) > 2]:
@@ -113,7 +104,7 @@ def _without_header(source: str, first: Header) -> Table:
 
 
 def _roles(table: Table, findings: Collection[str]) -> dict[str, Column]:
-    """By header. Failing that, the names are what matches, and the prices the only numbers."""
+    """The column for each key of `_HEADERS`, found by its header or else by its cells."""
     headed = {
         role: [c for c in table.columns if name_key(_without_unit(c.name)) in names]
         for role, names in _HEADERS.items()
@@ -132,11 +123,11 @@ def _roles(table: Table, findings: Collection[str]) -> dict[str, Column]:
             "Name one column 'test' and exactly one 'price'."
         )
 
-    def merit(column: Column) -> tuple[int, bool]:
+    def holds_names(column: Column) -> tuple[int, bool]:
         matched = sum(loose_key(text) in index for text in column.distinct())
         return 0 if "columns" in roles else matched, column in headed["name"]
 
-    names = max((column for column in table.columns if column is not costs[0]), key=merit)
+    names = max((column for column in table.columns if column is not costs[0]), key=holds_names)
     return roles | {"cost": costs[0], "name": names}
 
 
@@ -154,7 +145,8 @@ def _amounts(table: Table, column: Column | None, currencies: set[str]) -> list[
     found = [_AMOUNT.fullmatch(cell) for cell in cells]
     currencies.update(sign for parts in found if parts for sign in (parts[1], parts[3]) if sign)
     digits = [parts[2] if parts else cell for parts, cell in zip(found, cells, strict=True)]
-    bare = Column.of(column.source, column.name, pa.array(digits, pa.string()), column.rows)
+    texts, numbers = pa.array(digits, pa.string()), column.numbers[column.codes]
+    bare = Column.of(column.source, column.name, texts, column.rows, numbers)
     numerals = NumberReader(Table(table.source, (bare,), table.rows, table.delimiter)).read(bare)
     if wrong := [
         place
@@ -184,10 +176,11 @@ def _index(findings: Collection[str]) -> dict[str, list[str]]:
 
 
 def _paid_for(name: str, listed: str, index: dict[str, list[str]], warn: Warn) -> tuple[str, ...]:
-    if not listed:
-        return tuple(index.get(loose_key(name), ()))
-    parts = [listed] if loose_key(listed) in index else re.split(r"[;,|]", listed)
+    def meant(text: str) -> list[str]:
+        return index.get(known_spelling(loose_key(text), index), [])
+
+    parts = [listed or name] if not listed or meant(listed) else re.split(r"[;,|]", listed)
     for part in parts:
-        if part.strip() and loose_key(part) not in index:
+        if listed and part.strip() and not meant(part):
             warn(f"The price of '{name}' names '{part.strip()}', which is no column of the table.")
-    return tuple(finding for part in parts for finding in index.get(loose_key(part), ()))
+    return tuple(finding for part in parts for finding in meant(part))

@@ -10,6 +10,7 @@ import numpy as np
 
 from workup.arrays import Floats, Ints
 from workup.catalogue import Finding, match_key
+from workup.text import known_spelling
 from workup_training.tables.table import Column
 from workup_training.tables.vocabulary import (
     DASHES,
@@ -33,6 +34,9 @@ def category_keys(
     refuse_spreadsheet_errors(column)
     texts = column.distinct()
     keys = [match_key(text) if match_key(text) in known else cell_key(text) for text in texts]
+    # Where the column also has the known spelling, other accents may make another word.
+    meant = {key: known_spelling(key, known) for key in keys}
+    keys = [key if meant[key] in meant else meant[key] for key in keys]
     # Beside a plus sign, a dash is a negative result.
     gaps = GAPS if "+" in keys else GAPS | DASHES
     gaps = gaps.difference(known).union(map(match_key, missing))
@@ -83,6 +87,7 @@ def misspellings(column: Column, keys: list[str | None]) -> Iterator[str]:
         if key is not None and not _NUMBER.fullmatch(key):
             counts[key] += count
     for rare, count in counts.items():
+        # Five times as common, and 80% of the letters shared: both chosen by hand.
         common = (key for key, many in counts.most_common() if many >= 5 * count)
         if meant := next((key for key in common if _resembles(rare, key)), None):
             row = column.rows[np.isin(column.codes, [at for at, k in enumerate(keys) if k == rare])]
@@ -102,7 +107,8 @@ def _resembles(rare: str, common: str) -> bool:
 def places_of(
     column: Column, keys: list[str | None], places: Mapping[str, int], problem: str
 ) -> Ints:
-    """Each row's place, or -1 for a gap."""
+    """Each row's entry in `places`, or -1 for a gap."""
+    keys = [key and known_spelling(key, places) for key in keys]
     if unknown := [at for at, key in enumerate(keys) if key is not None and key not in places]:
         raise column.error(unknown, problem)
     return np.array([-1 if key is None else places[key] for key in keys], int)[column.codes]

@@ -1,6 +1,5 @@
 """Turns a table and a catalogue into arrays."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -23,11 +22,11 @@ from workup_training.tables.column_checks import (
     units_beside,
 )
 from workup_training.tables.completion import complete, label_keys
-from workup_training.tables.files import Warn, read_table
+from workup_training.tables.files import FilePath, read_table
 from workup_training.tables.measurements import read_measurements
 from workup_training.tables.numerals import NumberReader
 from workup_training.tables.study_warnings import cautions, named_like_identifier
-from workup_training.tables.table import Column, Table
+from workup_training.tables.table import Column, Table, Warn
 
 _UNKNOWN_SITE = "(no site)"
 
@@ -41,16 +40,18 @@ class Patients:
 
 
 def read_cohort(
-    path: str | os.PathLike[str],
+    path: FilePath,
     catalogue: Catalogue,
     *,
     trained: bool = False,
     patient_column: str | None = None,
     site_column: str | None = None,
+    encoding: str | None = None,
     warn: Warn = lambda message: None,
 ) -> Cohort:
     """The labelled rows. With `trained`, the catalogue is a model's and is not extended."""
-    table = _labelled(_open(path, catalogue, warn), catalogue, warn)
+    table = read_table(path, (*catalogue.columns, catalogue.label), warn, encoding)
+    table = _labelled(table, catalogue, warn)
     patient = table.column(patient_column, "--patient-column") if patient_column else None
     site = table.column(site_column, "--site-column") if site_column else None
     used = require_columns(table, (*catalogue.columns, catalogue.label))
@@ -79,10 +80,14 @@ def read_cohort(
 
 
 def read_patients(
-    path: str | os.PathLike[str], catalogue: Catalogue, *, warn: Warn = lambda message: None
+    path: FilePath,
+    catalogue: Catalogue,
+    *,
+    encoding: str | None = None,
+    warn: Warn = lambda message: None,
 ) -> Patients:
     """Every row, read by a trained model's catalogue. The label column is not looked at."""
-    table = _open(path, catalogue, warn)
+    table = read_table(path, (*catalogue.columns, catalogue.label), warn, encoding)
     patients = patients_from(table, catalogue, warn)
     if len(table.columns) > len(catalogue.columns):
         return patients
@@ -113,12 +118,6 @@ def cohort_from(table: Table, catalogue: Catalogue, warn: Warn, *, trained: bool
 
 def patients_from(table: Table, catalogue: Catalogue, warn: Warn) -> Patients:
     return _findings(table, catalogue, require_columns(table, catalogue.columns), warn)
-
-
-def _open(path: str | os.PathLike[str], catalogue: Catalogue, warn: Warn) -> Table:
-    choices = [name for finding in catalogue.findings.values() for name in finding.choices]
-    words = [*choices, *catalogue.labels, *catalogue.ignore, catalogue.positive or ""]
-    return read_table(path, (*catalogue.columns, catalogue.label), warn, words)
 
 
 def _labelled(table: Table, catalogue: Catalogue, warn: Warn) -> Table:
@@ -181,7 +180,7 @@ def _refuse_scattered_results(cohort: Cohort, patient: Column) -> None:
 
 def _warn_of_repeated_patients(table: Table, warn: Warn) -> None:
     for column in table.columns:
-        if named_like_identifier(column.name) and len(column.texts) > len(table.rows) / 20:
+        if named_like_identifier(column.name) and len(column.stored) > len(table.rows) / 20:
             counts = column.counts()[column.matching(".")]
             if repeats := int((counts - 1).sum()):
                 warn(

@@ -6,9 +6,9 @@ import numpy as np
 
 from workup.catalogue import unit_key
 from workup.errors import CohortError
-from workup_training.tables.table import Column, Table, name_key
+from workup.text import known_spelling
+from workup_training.tables.table import Column, Table, listed, name_key
 
-_SHOWN = 8
 _RESULT_NAMES = {
     *("test", "test name", "test code", "analyte", "parameter", "measurement", "variable"),
     *("finding", "item", "component", "observation", "loinc", "lab", "lab test", "code"),
@@ -39,7 +39,8 @@ def refuse_unknown_columns(table: Table, used: Collection[Column], ignore: Colle
     if unknown := [
         column.name
         for column in table.columns
-        if not (column in used or name_key(column.name) in ignored or is_bookkeeping(column.name))
+        if not (column in used or is_bookkeeping(column.name))
+        and known_spelling(name_key(column.name), ignored) not in ignored
     ]:
         raise CohortError(
             f"{table.source} has {_columns(unknown)}, which the catalogue does not mention. "
@@ -60,7 +61,7 @@ def _refuse_results_as_rows(spare: list[Column], absent: list[str]) -> None:
     keys = {name_key(name) for name in absent}
     for column in spare:
         worded = np.flatnonzero(column.matching(r"\pL"))[:10_000].tolist()
-        places = [place for place in worded if name_key(column.texts[place].as_py()) in keys]
+        places = [place for place in worded if name_key(column.text(place)) in keys]
         if len(places) > 1:
             raise _long_format(column, places)
 
@@ -94,6 +95,4 @@ def units_beside(table: Table, found: Mapping[str, Column]) -> dict[str, str]:
 
 
 def _columns(names: list[str]) -> str:
-    shown = ", ".join(f"'{name}'" for name in names[:_SHOWN])
-    more = f" and {len(names) - _SHOWN} more" if len(names) > _SHOWN else ""
-    return f"the column{'s' if len(names) > 1 else ''} {shown}{more}"
+    return f"the column{'s' if len(names) > 1 else ''} {listed(names)}"

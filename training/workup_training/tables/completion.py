@@ -1,16 +1,16 @@
 """Completes a catalogue with the diagnoses and categories that the cohort holds."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from workup.catalogue import Catalogue, catalogue_data, match_key, parse_catalogue
 from workup.errors import CatalogueError, CohortError
 from workup_training.tables.categories import category_keys, in_order, misspellings, usual_spellings
 from workup_training.tables.limits import MAX_CATEGORIES, MAX_DIAGNOSES
-from workup_training.tables.table import Column
+from workup_training.tables.table import Column, Warn
 
 
-def named_diagnoses(catalogue: Catalogue) -> dict[str, str]:
+def _named_diagnoses(catalogue: Catalogue) -> dict[str, str]:
     """Every diagnosis that the catalogue mentions, with the field that does."""
     named = {label: "error_costs" for row in catalogue.error_costs.values() for label in row}
     named |= dict.fromkeys(catalogue.error_costs, "error_costs")
@@ -19,12 +19,10 @@ def named_diagnoses(catalogue: Catalogue) -> dict[str, str]:
 
 
 def label_keys(catalogue: Catalogue, column: Column) -> list[str | None]:
-    return category_keys(column, {match_key(label) for label in named_diagnoses(catalogue)})
+    return category_keys(column, {match_key(label) for label in _named_diagnoses(catalogue)})
 
 
-def complete(
-    catalogue: Catalogue, columns: Mapping[str, Column], warn: Callable[[str], None]
-) -> Catalogue:
+def complete(catalogue: Catalogue, columns: Mapping[str, Column], warn: Warn) -> Catalogue:
     data = catalogue_data(catalogue)
     _add_diagnoses(data, catalogue, columns[catalogue.label], warn)
     for name in catalogue.columns:
@@ -51,11 +49,9 @@ def diagnoses_in(column: Column, keys: list[str | None]) -> dict[str, str]:
     return found
 
 
-def _add_diagnoses(
-    data: dict[str, Any], catalogue: Catalogue, column: Column, warn: Callable[[str], None]
-) -> None:
+def _add_diagnoses(data: dict[str, Any], catalogue: Catalogue, column: Column, warn: Warn) -> None:
     spelt = diagnoses_in(column, label_keys(catalogue, column))
-    for label, field in named_diagnoses(catalogue).items():
+    for label, field in _named_diagnoses(catalogue).items():
         if match_key(label) not in spelt:
             raise CatalogueError(
                 f"The catalogue's '{field}' names the diagnosis '{label}', which no patient has "
@@ -78,9 +74,7 @@ def _add_diagnoses(
     }
 
 
-def _categories(
-    catalogue: Catalogue, name: str, column: Column, warn: Callable[[str], None]
-) -> list[str]:
+def _categories(catalogue: Catalogue, name: str, column: Column, warn: Warn) -> list[str]:
     """In lower case, so that the model is the same however the table spells them."""
     cells = category_keys(column, (), catalogue.finding(name).missing)
     keys = {key for key in cells if key}

@@ -10,19 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from workup.arrays import Ints
 from workup.errors import CohortError
-from workup_training.tables.headers import find_header, table_under
+from workup_training.tables.headers import Header, find_header, table_under
 from workup_training.tables.limits import MAX_BYTES, check_bytes, check_shape
-from workup_training.tables.sheets import (
-    THREE_DECIMALS,
-    Sheet,
-    cell_text,
-    text_sheets,
-    workbook_sheets,
-)
-from workup_training.tables.table import Column, Table, clean_name
+from workup_training.tables.sheets import text_sheets, workbook_sheets
+from workup_training.tables.table import Column, Table, Warn, clean_name
 
-Warn = Callable[[str], None]
+FilePath = str | os.PathLike[str]
 
 _UNREADABLE = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected workbook. Save it as XLSX or CSV",
@@ -31,25 +26,43 @@ _UNREADABLE = {
 
 
 def read_table(
-    path: str | os.PathLike[str], expected: Collection[str], warn: Warn, words: Collection[str] = ()
+    path: FilePath,
+    expected: Collection[str],
+    warn: Warn,
+    encoding: str | None = None,
+    read_rows: Callable[[str, Header, Warn], Table] = table_under,
 ) -> Table:
-    """The header is the row with the most `expected` names. `words` may occur in the cells."""
-    source, raw = str(path), read_bytes(path)
-    if is_parquet(raw):
+    """The header is the row with the most `expected` names."""
+    source, raw = str(path), _read_bytes(path)
+    for signature, problem in _UNREADABLE.items():
+        if raw.startswith(signature):
+            raise CohortError(f"{source} is {problem}.")
+    # PAR1 is also a gene, which may head the first column of a text file.
+    if raw.startswith(b"PAR1") and b"\0" in raw:
         table = _parquet_table(source, raw)
     else:
-        sheets = sheets_of(source, raw, [*expected, *words], warn)
-        table = table_under(source, find_header(source, sheets, expected, warn), warn)
-    return with_rows(table)
-
-
-def with_rows(table: Table) -> Table:
+        zipped = raw.startswith(b"PK\x03\x04")
+        sheets = (
+            workbook_sheets(source, raw) if zipped else text_sheets(source, raw, encoding, warn)
+        )
+        table = read_rows(source, find_header(source, sheets, expected, warn), warn)
     if not len(table.rows):
-        raise CohortError(f"{table.source} has no rows under its header.")
+        raise CohortError(f"{source} has no rows under its header.")
     return table
 
 
-def read_bytes(path: str | os.PathLike[str]) -> bytes:
+def typed_table(source: str, names: list[str], arrays: list[Any], first_row: int = 1) -> Table:
+    """From Arrow arrays of any type, or lists that mix numbers with text."""
+    rows = np.arange(len(arrays[0]) if arrays else 0) + first_row
+    check_shape(source, len(rows), len(names))
+    columns = (
+        _typed_column(source, clean_name(name), array, rows)
+        for name, array in zip(names, arrays, strict=True)
+    )
+    return Table(source, tuple(columns), rows)
+
+
+def _read_bytes(path: FilePath) -> bytes:
     try:
         check_bytes(str(path), Path(path).stat().st_size)
         with Path(path).open("rb") as file:
@@ -59,31 +72,6 @@ def read_bytes(path: str | os.PathLike[str]) -> bytes:
         raise CohortError(f"Cannot read {path}: {error.strerror}.") from error
     check_bytes(str(path), len(raw))
     return raw
-
-
-def is_parquet(raw: bytes) -> bool:
-    # PAR1 is also a gene, which may head the first column of a text file.
-    return raw.startswith(b"PAR1") and b"\0" in raw
-
-
-def sheets_of(source: str, raw: bytes, words: Collection[str], warn: Warn) -> list[Sheet]:
-    for signature, problem in _UNREADABLE.items():
-        if raw.startswith(signature):
-            raise CohortError(f"{source} is {problem}.")
-    if raw.startswith(b"PK\x03\x04"):
-        return workbook_sheets(source, raw)
-    return text_sheets(source, raw, words, warn)
-
-
-def typed_table(source: str, names: list[str], arrays: list[Any], first_row: int = 1) -> Table:
-    """From Arrow arrays of any type."""
-    rows = np.arange(len(arrays[0]) if arrays else 0) + first_row
-    check_shape(source, len(rows), len(names))
-    columns = (
-        Column.of(source, clean_name(name), _as_text(array), rows)
-        for name, array in zip(names, arrays, strict=True)
-    )
-    return Table(source, tuple(columns), rows)
 
 
 def _parquet_table(source: str, raw: bytes) -> Table:
@@ -97,11 +85,23 @@ def _parquet_table(source: str, raw: bytes) -> Table:
     return typed_table(source, data.column_names, data.columns)
 
 
-def _as_text(array: Any) -> Any:
+def _typed_column(source: str, name: str, cells: Any, rows: Ints) -> Column:
+    if not isinstance(cells, list):
+        return Column.of(source, name, _numbers_or_text(cells), rows)
+    numbers = [cell if isinstance(cell, float) else np.nan for cell in cells]
+    return Column.of(source, name, pa.array(map(str, cells), pa.string()), rows, numbers)
+
+
+def _numbers_or_text(array: Any) -> Any:
+    if pa.types.is_dictionary(array.type):
+        array = pc.cast(array, array.type.value_type)
+    if pa.types.is_integer(array.type) or pa.types.is_float64(array.type):
+        return array
     try:
         texts = pc.cast(array, pa.string())
     except pa.ArrowException:
-        return pa.array(map(cell_text, array.to_pylist()), pa.string())
-    if pa.types.is_floating(array.type) or pa.types.is_decimal(array.type):
-        return pc.replace_substring_regex(texts, f"({THREE_DECIMALS})", r"\10")
+        return pa.array([None if c is None else str(c) for c in array.to_pylist()], pa.string())
+    if pa.types.is_floating(array.type) or (pa.types.is_decimal(array.type) and array.type.scale):
+        # Widened bit by bit, a float32 of 6.1 would be 6.0999999, and fall below a cut-off of 6.1.
+        return pc.cast(texts, pa.float64())
     return texts

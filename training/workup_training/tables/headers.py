@@ -1,7 +1,7 @@
 """Finds the header among a sheet's rows, and tells patients from titles, gaps and footers."""
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
@@ -9,10 +9,12 @@ import numpy as np
 import pyarrow as pa
 
 from workup.errors import CohortError
+from workup.text import without_accents
 from workup_training.tables.limits import check_shape
 from workup_training.tables.sheets import Row, Sheet
-from workup_training.tables.table import PADDING, Column, Table, clean_name, name_key
+from workup_training.tables.table import PADDING, Column, Table, Warn, clean_name, name_key
 
+# Both chosen by hand: more title rows than any export has, and a few MB of cells at a time.
 _HEADER_WITHIN = 50
 _CHUNK_CELLS = 200_000
 _SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|mean|average):?", re.IGNORECASE)
@@ -24,14 +26,12 @@ class Header:
     sheet: Sheet
     number: int
     cells: list[str]
-    # Expected names that it holds, then whether the next row is as wide, then its names.
+    # Compared in order: expected names that it holds, whether the next row is as wide, all names.
     score: tuple[int, bool, int]
 
 
-def find_header(
-    source: str, sheets: list[Sheet], expected: Collection[str], warn: Callable[[str], None]
-) -> Header:
-    keys = {name_key(name) for name in expected}
+def find_header(source: str, sheets: list[Sheet], expected: Collection[str], warn: Warn) -> Header:
+    keys = {without_accents(name_key(name)) for name in expected}
     headers = [header for sheet in sheets if (header := _best_row(sheet, keys))]
     if not headers:
         raise CohortError(f"{source} is empty.")
@@ -55,14 +55,14 @@ def _best_row(sheet: Sheet, keys: set[str]) -> Header | None:
             raise
     headers = []
     for (number, cells), (_, below) in zip(rows, [*rows[1:], *rows[-1:]], strict=True):
-        names = [name_key(cell) for cell in cells if cell.strip()]
+        names = [without_accents(name_key(cell)) for cell in cells if cell.strip()]
         regular = len(names) > 1 and (sheet.delimiter is None or len(cells) == len(below))
         score = (len(keys.intersection(names)), regular, len(names))
         headers.append(Header(sheet, number, cells, score))
     return max(headers, key=lambda header: header.score, default=None)
 
 
-def table_under(source: str, header: Header, warn: Callable[[str], None]) -> Table:
+def table_under(source: str, header: Header, warn: Warn) -> Table:
     names = [clean_name(cell) for cell in header.cells]
     while names and not names[-1]:
         names.pop()
@@ -70,16 +70,20 @@ def table_under(source: str, header: Header, warn: Callable[[str], None]) -> Tab
     numbers: list[int] = []
     empty: list[int] = []
     chunks: list[list[pa.Array]] = [[] for _ in names]
+    values: list[list[float]] = [[] for _ in names]
     body = _fitted(source, header, len(names), _body(source, header, empty, warn))
     while batch := list(islice(body, _CHUNK_CELLS // max(len(names), 1))):
         numbers += [number for number, _ in batch]
         check_shape(source, len(numbers), len(names))
-        for parts, cells in zip(chunks, zip(*(c for _, c in batch), strict=True), strict=False):
-            parts.append(pa.array(cells, pa.string()))
+        for place, cells in enumerate(zip(*(cells for _, cells in batch), strict=True)):
+            chunks[place].append(pa.array(cells, pa.string()))
+            if header.sheet.delimiter is None:
+                values[place] += (getattr(cell, "number", np.nan) for cell in cells)
     rows = np.array(numbers, int)
     columns = []
     for place, name in enumerate(names):
-        column = Column.of(source, name, pa.chunked_array(chunks[place], pa.string()), rows)
+        texts = pa.chunked_array(chunks[place], pa.string())
+        column = Column.of(source, name, texts, rows, values[place] or np.nan)
         chunks[place] = []
         if name:
             columns.append(column)
@@ -88,10 +92,8 @@ def table_under(source: str, header: Header, warn: Callable[[str], None]) -> Tab
     return Table(source, tuple(columns), rows, header.sheet.delimiter, empty)
 
 
-def _body(
-    source: str, header: Header, empty: list[int], warn: Callable[[str], None]
-) -> Iterator[Row]:
-    """The rows that hold patients. One that may be a footer waits to see what follows it."""
+def _body(source: str, header: Header, empty: list[int], warn: Warn) -> Iterator[Row]:
+    """The rows that hold patients. What looks like a footer is one only if no patient follows."""
     waiting: list[Row] = []
     ordinary: set[str] = set()
     for number, cells in header.sheet.rows():
@@ -112,7 +114,7 @@ def _body(
 
 
 def _fitted(source: str, header: Header, width: int, rows: Iterator[Row]) -> Iterator[Row]:
-    """Rows cut or padded to the header. In text, one of another length may have slipped."""
+    """Rows cut or padded to the header. In text, one of another length is refused: cells moved."""
     usual = None
     for number, cells in rows:
         usual = usual or max(len(cells), width)

@@ -1,7 +1,6 @@
 """Reads a numeric finding, by the rules that the service applies to one value."""
 
 import re
-from collections.abc import Callable
 
 import numpy as np
 
@@ -9,7 +8,6 @@ from workup.arrays import Bools, Floats, Ints
 from workup.catalogue import (
     BOUND_CODES,
     Catalogue,
-    as_number,
     match_key,
     possible_number,
     read_quantity,
@@ -17,7 +15,7 @@ from workup.catalogue import (
 )
 from workup.errors import CohortError, FindingError
 from workup_training.tables.numerals import NumberReader, Numerals
-from workup_training.tables.table import Column
+from workup_training.tables.table import Column, Warn
 from workup_training.tables.vocabulary import NUMBER_GAPS, TRUTH, refuse_spreadsheet_errors
 
 _COMPARATORS = {code: comparator for comparator, code in BOUND_CODES.items()}
@@ -29,7 +27,7 @@ def read_measurements(
     name: str,
     column: Column,
     reader: NumberReader,
-    warn: Callable[[str], None],
+    warn: Warn,
     unit: str | None,
 ) -> tuple[Floats, Ints]:
     """Each row's value, NaN if it has none, and its bound code. `unit` is the table's, if any."""
@@ -37,7 +35,7 @@ def read_measurements(
     values = numerals.values
     markers = {match_key(marker) for marker in catalogue.finding(name).missing}
     odd = [*np.flatnonzero(np.isnan(values)).tolist(), *numerals.units]
-    words = {place: match_key(column.texts[place].as_py()) for place in odd}
+    words = {place: match_key(column.text(place)) for place in odd}
     gaps = np.zeros(len(values), bool)
     gaps[[place for place, key in words.items() if key in markers or key in NUMBER_GAPS]] = True
     gaps |= np.isin(values, _numbers_among(markers)) & (numerals.bounds == 0)
@@ -67,7 +65,7 @@ def _read_truths(values: Floats, words: dict[int, str], gaps: Bools) -> None:
 
 def _not_numbers(name: str, column: Column, places: Ints) -> CohortError:
     refuse_spreadsheet_errors(column)
-    if re.fullmatch(DATE, column.texts[int(places[0])].as_py()):
+    if re.fullmatch(DATE, column.text(places[0])):
         return column.error(
             places,
             "it holds a date where a number belongs. A spreadsheet may have converted it: "
@@ -82,7 +80,7 @@ def _not_numbers(name: str, column: Column, places: Ints) -> CohortError:
 
 
 def _apply_unit(
-    catalogue: Catalogue, name: str, column: Column, numerals: Numerals, warn: Callable[[str], None]
+    catalogue: Catalogue, name: str, column: Column, numerals: Numerals, warn: Warn
 ) -> None:
     if not numerals.units:
         return
@@ -111,7 +109,7 @@ def _apply_unit(
             remedy = f" Or list the table's under 'findings.{name}.conversions'."
             problem = f"{error}{remedy if error.code == 'unknown_unit' else ''}"
             raise column.error([place], problem) from None
-        values[place] = np.nan if reading is None else as_number(catalogue, name, reading)
+        values[place] = np.nan if reading is None else reading.value
 
 
 def _check_limits(catalogue: Catalogue, name: str, column: Column, values: Floats) -> None:

@@ -3,13 +3,14 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from workup.arrays import Bools, Floats, Ints
-from workup.catalogue import BOUND_CODES, Comparator
+from workup.catalogue import BOUND_CODES
 from workup_training.tables.table import Column, Table
 
 _EXPONENT = r"(?:[eE][+-]?[0-9]{1,3})?"
@@ -18,20 +19,13 @@ _CELL = re.compile(
     rf"(?P<bound>[<>]=?|[≤≥])?\s*(?P<sign>[-+−])?(?P<digits>[0-9.,](?:[0-9.,'’\s]*[0-9.,])?)"
     rf"(?P<exponent>{_EXPONENT})\s*(?P<unit>{_UNIT})?"
 )
-_COMPARATORS: dict[str | None, Comparator] = {
-    "<": "<",
-    "<=": "<=",
-    "≤": "<=",
-    ">": ">",
-    ">=": ">=",
-    "≥": ">=",
-}
+_BOUNDS: dict[Any, int] = {**BOUND_CODES, "≤": BOUND_CODES["<="], "≥": BOUND_CODES[">="]}
 _OTHER = {".": ",", ",": "."}
 
 
 @dataclass(frozen=True)
 class Numerals:
-    """One entry for each distinct text of a column."""
+    """One entry for each distinct cell of a column."""
 
     values: Floats  # NaN where the text is no number
     bounds: Ints
@@ -50,7 +44,9 @@ def _grouped(decimal: str) -> str:
 
 
 def _holding(column: Column, number: str) -> Bools:
-    return column.matching(rf"^[<>=≤≥ ]*[-+−]?(?:{number})(?:[ \xa0]*{_UNIT})?$")
+    """The written cells whose digits match this pattern."""
+    pattern = rf"^[<>=≤≥ ]*[-+−]?(?:{number})(?:[ \xa0]*{_UNIT})?$"
+    return column.matching(pattern) & np.isnan(column.numbers)
 
 
 def _decimal_marks(column: Column) -> set[str]:
@@ -58,11 +54,11 @@ def _decimal_marks(column: Column) -> set[str]:
     marks = set()
     for mark in _OTHER:
         if pc.any(pc.match_substring(column.texts, mark)).as_py():
-            plain = _holding(column, rf"[0-9]*[{mark}][0-9]+") & ~_holding(
-                column, _either_way(mark)
-            )
-            marks |= {mark} if plain.any() else set()
-            marks |= {_OTHER[mark]} if _holding(column, _grouped(_OTHER[mark])).any() else set()
+            fractions = _holding(column, rf"[0-9]*[{mark}][0-9]+")
+            if (fractions & ~_holding(column, _either_way(mark))).any():
+                marks.add(mark)
+            if _holding(column, _grouped(_OTHER[mark])).any():
+                marks.add(_OTHER[mark])
     return marks
 
 
@@ -78,7 +74,12 @@ class NumberReader:
 
     def read(self, column: Column) -> Numerals:
         """Raises `CohortError` for a number that could be meant in two ways."""
-        texts = column.texts
+        numerals = Numerals(column.numbers.copy(), np.zeros(len(column.numbers), np.int8), {})
+        if not pa.types.is_string(column.stored.type):
+            return numerals
+        texts, values, written = column.texts, numerals.values, np.isnan(column.numbers)
+        percentages = np.flatnonzero(~written & column.matching("%$"))
+        numerals.units.update(dict.fromkeys(percentages.tolist(), "%"))
         for mark in _OTHER:
             unsure = _holding(column, _either_way(mark))
             if unsure.any() and not self._is_decimal(column, mark, unsure):
@@ -86,8 +87,7 @@ class NumberReader:
                 texts = pc.if_else(unsure, whole, texts)
         pointed = pc.replace_substring(texts, ",", ".")
         simple = pc.match_substring_regex(pointed, rf"^-?(?:\d+\.?\d*|\.\d+){_EXPONENT}$")
-        values = pc.cast(pc.if_else(simple, pointed, "nan"), pa.float64()).to_numpy().copy()
-        numerals = Numerals(values, np.zeros(len(values), np.int8), {})
+        values[written] = pc.cast(pc.if_else(simple, pointed, "nan"), "double").to_numpy()[written]
         others = np.flatnonzero(np.isnan(values))
         for place, text in zip(others.tolist(), texts.take(others).to_pylist(), strict=True):
             _read_cell(numerals, place, text)
@@ -107,6 +107,7 @@ class NumberReader:
         )
 
     def _table_uses(self, mark: str) -> bool:
+        """Whether the other columns, or else the delimiter, show `mark` to be decimal."""
         if mark == self._table.delimiter:
             return False
         # Semicolons come from the countries that write thousands with a point.
@@ -120,7 +121,7 @@ def _read_cell(numerals: Numerals, place: int, text: str) -> None:
     if found and digits:
         sign = "" if found["sign"] in (None, "+") else "-"
         numerals.values[place] = float(sign + digits + found["exponent"])
-        numerals.bounds[place] = BOUND_CODES[_COMPARATORS.get(found["bound"])]
+        numerals.bounds[place] = _BOUNDS[found["bound"]]
         if found["unit"]:
             numerals.units[place] = found["unit"]
 

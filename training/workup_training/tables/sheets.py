@@ -2,12 +2,11 @@
 
 import csv
 import io
-import json
 import re
 import warnings
 import zipfile
 import zlib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -15,20 +14,17 @@ from itertools import islice
 from typing import Any
 
 from workup.errors import CohortError
+from workup.text import decode_text
 from workup_training.tables.limits import check_bytes
+from workup_training.tables.table import Warn
 
 # A row's number as a spreadsheet shows it, and its cells.
 Row = tuple[int, list[str]]
 
 UNCALCULATED = "#UNCALCULATED!"
-THREE_DECIMALS = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
 
 _DELIMITERS = ",;\t|"
-_CODE_PAGES = (
-    *("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1257", "cp1255", "cp1256"),
-    *("cp932", "gb18030", "cp949", "cp950", "cp850", "mac_roman"),
-)
-_SNIFFED_BYTES = 1_000_000
+# openpyxl has no error class of its own for a damaged file.
 _DAMAGE = (
     *(ValueError, KeyError, TypeError, IndexError, AttributeError, SyntaxError),
     *(EOFError, OSError, RuntimeError, zipfile.BadZipFile, zlib.error),
@@ -44,25 +40,26 @@ class Sheet:
     delimiter: str | None = None
 
 
-def cell_text(value: object) -> str:
-    """A typed cell as text that can be read in only one way."""
-    if value is None:
-        return ""
-    text = str(value)
-    # A fourth decimal keeps the number 1.234 from being taken for a thousand and more.
-    return f"{text}0" if isinstance(value, float) and re.match(THREE_DECIMALS, text) else text
+class NumberCell(str):
+    """A workbook's number: the text that names it, with the value that the file stores."""
+
+    number: float
 
 
-def text_sheets(
-    source: str, raw: bytes, words: Collection[str], warn: Callable[[str], None]
-) -> list[Sheet]:
-    """`words` are expected in the file, and tell one Windows code page from another."""
-    encoding: str = json.detect_encoding(raw)
-    if not _decodes(raw, encoding):
-        encoding = _code_page(raw, words)
-        warn(f"{source} is not UTF-8, and was read as {encoding}. Check its accented letters.")
-    if "\0" in raw[:_SNIFFED_BYTES].decode(encoding, "ignore"):
-        raise CohortError(f"{source} is not a table. Save it as CSV, TSV, XLSX or Parquet.")
+def text_sheets(source: str, raw: bytes, declared: str | None, warn: Warn) -> list[Sheet]:
+    try:
+        text, encoding, guessed = decode_text(raw, declared)
+    except LookupError:
+        raise CohortError(f"--encoding '{declared}' is unknown. One example is cp1250.") from None
+    except UnicodeError:
+        text = None
+    if text is None or "\0" in text:
+        raise CohortError(
+            f"{source} is not a table, or is in another encoding. Save it as CSV, TSV, XLSX or "
+            "Parquet, or name its encoding with --encoding."
+        )
+    if guessed:
+        warn(f"{source} is not UTF-8, and was read as {encoding}. If it is not, give --encoding.")
     return [
         Sheet(partial(_text_rows, source, raw, encoding, delimiter), delimiter=delimiter)
         for delimiter in _DELIMITERS
@@ -81,26 +78,6 @@ def workbook_sheets(source: str, raw: bytes) -> list[Sheet]:
     ]
 
 
-def _decodes(raw: bytes, encoding: str) -> bool:
-    try:
-        raw.decode(encoding)
-    except UnicodeDecodeError:
-        return False
-    return True
-
-
-def _code_page(raw: bytes, words: Collection[str]) -> str:
-    telling = [word.casefold() for word in words if not word.isascii()]
-
-    def found(encoding: str) -> int:
-        text = raw[:_SNIFFED_BYTES].decode(encoding, "replace").casefold()
-        return sum(word in text for word in telling)
-
-    # cp850 gives every byte a letter, so one of these always decodes.
-    ranked = sorted(_CODE_PAGES, key=found, reverse=True)
-    return next(encoding for encoding in ranked if _decodes(raw, encoding))
-
-
 def _text_rows(source: str, raw: bytes, encoding: str, delimiter: str) -> Iterator[Row]:
     lines = io.TextIOWrapper(io.BytesIO(raw), encoding, newline="")
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
@@ -116,6 +93,7 @@ def _text_rows(source: str, raw: bytes, encoding: str, delimiter: str) -> Iterat
 
 
 def _swallows_rows(cells: list[str], delimiter: str, width: int) -> bool:
+    """Whether a cell of several lines holds what looks like a whole row."""
     later_lines = (line for cell in cells for line in cell.splitlines()[1:])
     return width > 2 and any(line.count(delimiter) >= width - 1 for line in later_lines)
 
@@ -155,14 +133,18 @@ def _worksheet_rows(source: str, raw: bytes, sheet: Any) -> Iterator[Row]:
 def _shown_text(cell: Any, result: Any) -> str:
     if cell.data_type == "f" and result.value is None and result.data_type == "n":
         return UNCALCULATED
-    if type(result.value) in (int, float) and result.has_style and _is_percent(result):
-        # The cell holds 0.45 and shows 45%, which is also what a CSV of this sheet would say.
-        return f"{cell_text(round(result.value * 100, 10))}%"
-    return cell_text(result.value)
+    if type(value := result.value) not in (int, float):
+        return "" if value is None else str(value)
+    # Such a cell holds 0.45 and shows 45%, which is also what a CSV of this sheet would say.
+    percent = result.has_style and _is_percent(result)
+    value = round(value * 100, 10) if percent else value
+    shown = NumberCell(f"{value}%" if percent else value)
+    shown.number = value
+    return shown
 
 
 def _is_percent(cell: Any) -> bool:
-    """A quoted or escaped sign is only text after the number."""
+    """Whether its format scales by 100. A quoted or escaped % does not."""
     return "%" in re.sub(r'"[^"]*"|\\.', "", cell.number_format or "")
 
 

@@ -8,8 +8,10 @@ import numpy as np
 from workup.arrays import Floats, Ints
 from workup.catalogue import match_key
 from workup_training.fitting import Cohort
+from workup_training.tables.table import listed
 
-RARE = 10
+# Every threshold in this file was chosen by hand. They decide warnings, and never the model.
+_RARE = 10
 
 _IDENTIFIER = re.compile(
     r"(.* )?(id|identifier|mrn|ssn|uuid|guid|dob)|id .*|(patient|subject|case|record|row|index)"
@@ -18,16 +20,15 @@ _IDENTIFIER = re.compile(
 _UNDECIDED = re.compile(
     r"unknown|pending|missing|unclear|uncertain|tb[cd]|not (known|done|available)"
 )
-_GAP_CODES = (-9999, -999, -99, -9, -1, 99, 999, 9999, 99999)
+_MISSING_CODES = (-9999, -999, -99, -9, -1, 99, 999, 9999, 99999)
 # Below this many patients, chance alone produces these patterns.
 _ENOUGH = 30
-_SHOWN = 8
 
 
 def cautions(cohort: Cohort) -> Iterator[str]:
     catalogue = cohort.catalogue
     for label, count in zip(catalogue.labels, np.bincount(cohort.labels), strict=True):
-        if count < RARE:
+        if count < _RARE:
             yield (
                 f"The diagnosis '{label}' is very rare ({count} of {len(cohort)} patients), so it "
                 "can be neither learnt nor evaluated well. Check its spelling, or merge it."
@@ -47,10 +48,9 @@ def cautions(cohort: Cohort) -> Iterator[str]:
         category = bool(catalogue.finding(name).choices)
         if problem := _problem(name, values[known], cohort.labels[known], category):
             yield f"The finding '{name}' {problem}"
-    if telling := _telling_gaps(cohort):
-        more = f" and {len(telling) - _SHOWN} more" if len(telling) > _SHOWN else ""
+    if telling := _tests_missing_by_diagnosis(cohort):
         yield (
-            f"Missingness predicts the label: whether {', '.join(telling[:_SHOWN])}{more} was "
+            f"Missingness predicts the label: whether {listed(telling)} was "
             "done depends on the diagnosis. The model takes no evidence from that, but those who "
             "were tested may differ from future patients."
         )
@@ -71,16 +71,14 @@ def is_identifier(name: str, values: Floats, category: bool) -> bool:
     if len(values) < _ENOUGH or distinct < len(values) * (0.9 if category else 1):
         return False
     serial = (np.diff(values) > 0).all() or np.ptp(values) < 2 * len(values)
-    fixed_width = values.min() >= 10_000 and len(f"{values.min():.0f}") == len(
-        f"{values.max():.0f}"
-    )
+    fixed_width = values.min() >= 10_000 and len({len(f"{v:.0f}") for v in values}) == 1
     return bool(category or serial or fixed_width)
 
 
 def gives_away_label(values: Floats, labels: Ints, category: bool) -> bool:
     """Whether a simple rule on this one finding gets nearly every diagnosis right."""
     guessing = len(labels) - np.bincount(labels, minlength=1).max()
-    if guessing < RARE:
+    if guessing < _RARE:
         return False
     _, level = np.unique(values, return_inverse=True)
     diagnoses = labels.max() + 1
@@ -89,6 +87,7 @@ def gives_away_label(values: Floats, labels: Ints, category: bool) -> bool:
     wrong = len(labels) - counts.max(axis=1).sum()
     if category and len(counts) <= len(labels) / 5:
         return bool(wrong <= 0.05 * guessing)
+    # A rule on a number is a set of cuts. Each beyond one per diagnosis counts as half an error.
     cuts = np.count_nonzero(np.diff(counts.argmax(axis=1)))
     return not category and bool(wrong + max(cuts - diagnoses, 0) / 2 <= 0.05 * guessing)
 
@@ -106,7 +105,7 @@ def _problem(name: str, values: Floats, labels: Ints, category: bool) -> str | N
     if category or len(values) < _ENOUGH:
         return None
     distinct, counts = np.unique(values, return_counts=True)
-    if (code := _gap_code(distinct, counts)) is not None:
+    if (code := _missing_code(distinct, counts)) is not None:
         return (
             f"is often {code:g}, far from its other values. If that means no result, list it "
             f"under 'findings.{name}.missing'."
@@ -135,11 +134,12 @@ def _copied_rows(cohort: Cohort) -> int:
     return copies if copies > 100 * pairs_by_chance else 0
 
 
-def _gap_code(distinct: Floats, counts: Ints) -> float | None:
+def _missing_code(distinct: Floats, counts: Ints) -> float | None:
+    """A frequent value at either end that lies far from the rest, such as 0 or 999."""
     if distinct[0] == 0 and counts[0] > 2 and len(distinct) > 20 and distinct[1] > distinct[-1] / 6:
         return 0.0
     for end, rest in ((0, distinct[1:]), (-1, distinct[:-1])):
-        if distinct[end] in _GAP_CODES and counts[end] > 2 and len(rest) > 2:
+        if distinct[end] in _MISSING_CODES and counts[end] > 2 and len(rest) > 2:
             lone_negative = distinct[end] < 0 <= rest.min() and len(rest) > 10
             if lone_negative or np.abs(rest - distinct[end]).min() > np.ptp(rest):
                 return float(distinct[end])
@@ -159,7 +159,7 @@ def _lone_extreme(distinct: Floats) -> bool:
     return bool(gap > 10 * (distinct[-2] - distinct[1]))
 
 
-def _telling_gaps(cohort: Cohort) -> list[str]:
+def _tests_missing_by_diagnosis(cohort: Cohort) -> list[str]:
     """Tests whose absence goes with the diagnosis, beyond chance and by enough to matter."""
     # Slow to import, and `init` and `replay` never come here.
     from scipy.stats import chi2_contingency
@@ -172,5 +172,5 @@ def _telling_gaps(cohort: Cohort) -> list[str]:
             tested = np.bincount(cohort.labels[done], minlength=len(totals))
             result = chi2_contingency([tested, totals - tested])
             if result.pvalue < 0.001 / present.shape[1] and result.statistic > 0.01 * len(cohort):
-                telling.append(f"'{test.name}'")
+                telling.append(test.name)
     return telling

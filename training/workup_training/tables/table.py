@@ -1,17 +1,21 @@
-"""A table as named columns of text. Each distinct text is held, and later read, once."""
+"""A table as named columns. Each distinct cell is held, and later read, once."""
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from functools import cached_property
+from typing import Any, Self, SupportsInt
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from workup.arrays import Bools, Ints
+from workup.arrays import Bools, Floats, Ints
 from workup.errors import CohortError, suggestion
+from workup.text import known_spelling
+
+Warn = Callable[[str], None]
 
 # Exports write '=x or ="x" so that a spreadsheet shows the text and runs no formula.
 _GUARDED = r"""^'([=+\-@].*)$|^="(.*)"$"""
@@ -28,28 +32,46 @@ def name_key(text: str) -> str:
     return " ".join(clean_name(text).casefold().replace("_", " ").split())
 
 
+def listed(names: Sequence[str], most: int = 8) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(f"'{name}'" for name in names[:most]) + more
+
+
 @dataclass(frozen=True, eq=False)
 class Column:
+    """One column, as its distinct cells. A "place" is an index into those."""
+
     source: str
     name: str
-    texts: Any  # an Arrow array of the distinct cells, without padding
-    codes: Ints  # (n,): each row's place in `texts`
-    rows: Ints  # (n,): each row's number, as a spreadsheet shows it
+    stored: Any  # an Arrow array of the distinct cells: numbers, or text without padding
+    numbers: Floats  # the value of each that the file stores as a number, and otherwise NaN
+    codes: Ints  # each row's place
+    rows: Ints  # each row's number, as a spreadsheet shows it
 
     @classmethod
-    def of(cls, source: str, name: str, cells: Any, rows: Ints) -> Self:
-        """From an Arrow array of strings."""
-        cells = pc.utf8_trim(pc.fill_null(cells, ""), PADDING)
+    def of(cls, source: str, name: str, cells: Any, rows: Ints, numbers: Any = np.nan) -> Self:
+        """From an Arrow array. If it is text, `numbers` has the rows' values that are known."""
         if isinstance(cells, pa.ChunkedArray):
             cells = cells.combine_chunks()
-        encoded = cells.dictionary_encode()
-        texts = encoded.dictionary
-        if not pc.all(pc.string_is_ascii(texts)).as_py():
-            composed = [unicodedata.normalize("NFC", text) for text in texts.to_pylist()]
-            texts = pa.array(composed, pa.string())
-        if pc.any(pc.or_(pc.starts_with(texts, "'"), pc.starts_with(texts, "="))).as_py():
-            texts = pc.replace_substring_regex(texts, _GUARDED, r"\1\2")
-        return cls(source, name, texts, encoded.indices.to_numpy(), rows)
+        if pa.types.is_integer(cells.type) or pa.types.is_float64(cells.type):
+            numbers = cells.to_numpy(zero_copy_only=False)
+        else:
+            cells = pc.utf8_trim(pc.fill_null(cells, ""), PADDING)
+        encoded = cells.dictionary_encode(null_encoding="encode")
+        codes, stored = encoded.indices.to_numpy(), encoded.dictionary
+        distinct = np.empty(len(stored))
+        distinct[codes] = numbers
+        stored = _tidy(stored) if pa.types.is_string(stored.type) else stored
+        return cls(source, name, stored, distinct, codes, rows)
+
+    @cached_property
+    def texts(self) -> Any:
+        """The distinct cells as Arrow text, which is how codes and names are compared."""
+        return pc.fill_null(pc.cast(self.stored, pa.string()), "")
+
+    def text(self, place: SupportsInt) -> str:
+        cell = self.stored[int(place)].as_py()
+        return "" if cell is None else str(cell)
 
     def distinct(self) -> list[str]:
         texts: list[str] = self.texts.to_pylist()
@@ -60,7 +82,7 @@ class Column:
         return [texts[code] for code in self.codes]
 
     def counts(self) -> Ints:
-        return np.bincount(self.codes, minlength=len(self.texts))
+        return np.bincount(self.codes, minlength=len(self.stored))
 
     def matching(self, pattern: str) -> Bools:
         """Which distinct texts match."""
@@ -68,13 +90,23 @@ class Column:
         return found
 
     def take(self, keep: Bools) -> Self:
-        return self.of(self.source, self.name, self.texts.take(self.codes[keep]), self.rows[keep])
+        places, codes = np.unique(self.codes[keep], return_inverse=True)
+        stored, numbers = self.stored.take(places), self.numbers[places]
+        return replace(self, stored=stored, numbers=numbers, codes=codes, rows=self.rows[keep])
 
     def error(self, places: Iterable[int], problem: str) -> CohortError:
         """Names the first row that holds one of these texts. The patient's value stays out."""
         rows = self.rows[np.isin(self.codes, list(places))]
         more = f" (and {len(rows) - 1} more)" if len(rows) > 1 else ""
         return CohortError(f"{self.source}, row {rows[0]}{more}, column '{self.name}': {problem}")
+
+
+def _tidy(texts: Any) -> Any:
+    if not pc.all(pc.string_is_ascii(texts)).as_py():
+        texts = pa.array([unicodedata.normalize("NFC", t) for t in texts.to_pylist()], pa.string())
+    if pc.any(pc.or_(pc.starts_with(texts, "'"), pc.starts_with(texts, "="))).as_py():
+        texts = pc.replace_substring_regex(texts, _GUARDED, r"\1\2")
+    return texts
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +123,7 @@ class Table:
         return [column.name for column in self.columns]
 
     def find(self, names: Collection[str]) -> dict[str, Column]:
-        """The column for each name that has one: spelt alike or, failing that, nearly so."""
+        """The column for each name that has one, at worst in another case or without accents."""
         exact: dict[str, list[Column]] = {}
         loose: dict[str, list[Column]] = {}
         claimed = {clean_name(name) for name in names}
@@ -99,6 +131,10 @@ class Table:
             exact.setdefault(column.name, []).append(column)
             if column.name not in claimed:
                 loose.setdefault(name_key(column.name), []).append(column)
+        absent = set(map(name_key, names)).difference(map(name_key, exact))
+        for key in loose.keys() - set(map(name_key, names)):
+            if (meant := known_spelling(key, absent)) != key:
+                loose.setdefault(meant, []).extend(loose[key])
         found = {}
         for name in names:
             near = loose.pop(name_key(name), [])
@@ -120,7 +156,7 @@ class Table:
         return column
 
     def nearest(self, name: str, among: Sequence[str]) -> str:
-        """A hint that never quotes a first row of patient data, taken for a header."""
+        """A hint for a missing column. A header with numbers may be a patient: it is not quoted."""
         if any(not re.search(r"[^\W\d]", text) for text in self.names) or len(self.names) < 2:
             return "The table needs a header row, with cells split by commas, semicolons or tabs."
         return suggestion(name, among) if among else "Add it, or correct the name."
