@@ -12,7 +12,6 @@ from starlette.exceptions import HTTPException
 from workup.errors import SettingsError, WorkupError
 from workup_service import web
 from workup_service.callers import at_terminal
-from workup_service.formats import cds
 from workup_service.logs import configure_logging
 from workup_service.operations import adopt_key, serve_folders
 from workup_service.problems import Problem, as_problem
@@ -81,9 +80,9 @@ def worker_app(settings: ServiceSettings) -> FastAPI:
     app.openapi = cache(lambda: web.complete(generated(), served))  # type: ignore[method-assign]
     app.state.metrics = web.Metrics()
     app.add_middleware(web.RequestLog, metrics=app.state.metrics)
-    app.state.cds_tokens = cds.ClientTokens(settings)
+    app.state.cds_tokens = web.ClientTokens(settings)
     if settings.cds_origins:
-        app.add_middleware(cds.Cors, origins=settings.cds_origins)
+        app.add_middleware(web.Cors, origins=settings.cds_origins)
     return app
 
 

@@ -1,1 +1,10 @@
-"""The hospital formats: reading their messages and writing their replies."""
+"""What goes in and out as JSON, FHIR, HL7 v2 and CDS Hooks. Pure: no SQL, HTTP or clock."""
+
+from workup_service.formats.views import (
+    EventView,
+    Recommendation,
+    SessionView,
+    as_recommendation,
+    as_view,
+    event_view,
+)

@@ -2,7 +2,7 @@
 
 from workup.catalogue import Catalogue
 from workup.wording import diagnosis_name, percent
-from workup_service.web import Bound, Recommendation
+from workup_service.formats.views import Bound, Recommendation
 
 
 def findings_used(advice: Recommendation, catalogue: Catalogue) -> list[str]:

@@ -3,6 +3,15 @@
 from sqlalchemy import Connection
 
 from workup_service.storage.audit_trail import AuditFilter, AuditPage, audit_page
+from workup_service.storage.cds_log import (
+    LogQuery,
+    call_page,
+    feedback_page,
+    log_call,
+    log_feedback,
+    recent_feedback,
+    spend_token,
+)
 from workup_service.storage.database import Database
 from workup_service.storage.in_service import KeysInService, stored_model
 from workup_service.storage.keys import insert_key, list_keys, mark_revoked
@@ -47,5 +56,4 @@ from workup_service.storage.sweeps import (
     for_each_session,
     histories,
 )
-from workup_service.storage.tables import cds_calls, cds_cards, cds_feedback, jwt_ids
 from workup_service.storage.transaction import SESSION_ID, Transaction, load_event, load_session

@@ -1,7 +1,10 @@
 """What every route needs of HTTP: callers, limits, request bodies and replies."""
 
+from workup_service.formats import EventView, Recommendation, SessionView, event_view
 from workup_service.web.authentication import Authenticator, is_loopback
 from workup_service.web.call import Call, Work, etag
+from workup_service.web.cds_access import CDS_PREFIX, ClientTokens, Cors, authenticate_cds
+from workup_service.web.fhir_server import FhirServer
 from workup_service.web.metrics import Metrics, shared_between
 from workup_service.web.openapi import DESCRIPTION, complete
 from workup_service.web.replies import Reply, json_reply
@@ -26,13 +29,4 @@ from workup_service.web.routing import (
     problem_response,
 )
 from workup_service.web.tokens import SigningKeys
-from workup_service.web.views import (
-    Bound,
-    EventView,
-    Recommendation,
-    SessionView,
-    event_view,
-    recommendation_view,
-    session_reply,
-    session_view,
-)
+from workup_service.web.views import recommendation_view, session_reply, session_view

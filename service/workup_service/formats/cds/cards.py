@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from workup.catalogue import Codebook
 from workup.wording import title_of_test
 from workup_service.formats.fhir import Json, service_request, without_blanks
+from workup_service.formats.views import Recommendation
 from workup_service.formats.wording import chances, findings_used, headline, is_under_way, price
 from workup_service.intake import Skipped
 from workup_service.sessions import Patient
-from workup_service.web import Recommendation
 
 _OVERRIDE_SYSTEM = "urn:workup:override-reason"
 _OVERRIDE_REASONS = {

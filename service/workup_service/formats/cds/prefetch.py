@@ -1,13 +1,10 @@
 """The record that a CDS call brings, or that is fetched for it from an allow-listed server."""
 
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import tzinfo
-from typing import Any
+from typing import Any, Protocol
 from urllib.parse import quote
-
-import httpx
 
 from workup.catalogue import Codebook, Unusable
 from workup.errors import WorkupError
@@ -18,9 +15,8 @@ from workup_service.problems import Problem
 
 _PATIENT_ID = "{{context.patientId}}"
 _EXPECTED = {"patient": ("Patient", "Bundle"), "observations": ("Bundle", "Observation")}
+# With 200 results on a page, this is years of one patient's results. Chosen by hand.
 _MOST_PAGES = 10
-_MOST_BYTES = 8 << 20
-_SECONDS = 3
 
 
 class FetchFailed(WorkupError):
@@ -28,53 +24,18 @@ class FetchFailed(WorkupError):
 
 
 @dataclass(frozen=True)
-class Record:
+class PatientRecord:
     message: Message
     complete: bool
 
 
-@dataclass(frozen=True)
-class FhirServer:
-    base: httpx.URL
-    token: str | None
-
-    @classmethod
-    def if_allowed(
-        cls, url: str | None, token: str | None, allowed: Sequence[str]
-    ) -> "FhirServer | None":
-        if url is None or url.rstrip("/") not in (each.rstrip("/") for each in allowed):
-            return None
-        return cls(httpx.URL(url.rstrip("/") + "/"), token)
-
-    def holds(self, link: str) -> bool:
-        """Whether a paging link stays on this server, and so may be sent its token."""
-        try:
-            url = httpx.URL(link)
-        except (httpx.InvalidURL, ValueError):
-            return False
-        return (
-            (url.scheme, url.userinfo, url.netloc)
-            == (self.base.scheme, self.base.userinfo, self.base.netloc)
-            and f"{url.path}/".startswith(self.base.path)
-            and ".." not in url.path
-        )
+class RecordServer(Protocol):
+    """A FHIR server that may be asked for what a call did not bring."""
 
     def get(self, url: str) -> object:
-        """Redirects are not followed, since they could lead off the allow-list."""
-        headers = {"Accept": "application/fhir+json"}
-        if self.token:
-            headers["Authorization"] = f"Bearer {self.token}"
-        body = bytearray()
-        try:
-            with httpx.stream("GET", url, headers=headers, timeout=_SECONDS) as reply:
-                reply.raise_for_status()
-                for chunk in reply.iter_bytes():
-                    body += chunk
-                    if len(body) > _MOST_BYTES:
-                        raise FetchFailed("The reply is too large.")
-            return json.loads(body)
-        except (httpx.HTTPError, httpx.InvalidURL, ValueError, RecursionError):
-            raise FetchFailed("The server gave no usable reply.") from None
+        """Raises `FetchFailed`. A query with no scheme is relative to the server's base."""
+
+    def holds(self, link: str) -> bool: ...
 
 
 def templates(codebook: Codebook) -> dict[str, str]:
@@ -94,9 +55,9 @@ def gather(
     prefetch: Mapping[str, Any],
     patient_id: str,
     codebook: Codebook,
-    server: FhirServer | None,
+    server: RecordServer | None,
     zone: tzinfo,
-) -> Record:
+) -> PatientRecord:
     """Null is no data. An absent key is fetched or refused. A failure raises `FetchFailed`."""
     queries = templates(codebook)
     if server is None and (absent := [key for key in queries if key not in prefetch]):
@@ -112,15 +73,15 @@ def gather(
         if key in prefetch and page is None:
             continue
         if server is not None and not _is_answer(page, key):
-            page = server.get(f"{server.base}{query.replace(_PATIENT_ID, quote(patient_id, ''))}")
+            page = server.get(query.replace(_PATIENT_ID, quote(patient_id, "")))
         pages, whole = _pages(page, key, server)
         resources += pages
         complete &= whole
     whole_record = {"resourceType": "Bundle", "entry": [{"resource": each} for each in resources]}
-    return Record(read_fhir(whole_record, zone), complete)
+    return PatientRecord(read_fhir(whole_record, zone), complete)
 
 
-def _pages(page: object, key: str, server: FhirServer | None) -> tuple[list[object], bool]:
+def _pages(page: object, key: str, server: RecordServer | None) -> tuple[list[object], bool]:
     pages = []
     while True:
         if not _is_answer(page, key):

@@ -6,10 +6,10 @@ from typing import Any
 
 from workup.catalogue import Code, Codebook
 from workup_service.formats.fhir.reader import FHIR_ID
+from workup_service.formats.views import Recommendation, SessionView
 from workup_service.formats.wording import findings_used, headline, is_under_way, price
 from workup_service.intake import is_uri
 from workup_service.sessions import Patient
-from workup_service.web import Recommendation, SessionView
 
 Json = dict[str, Any]
 

@@ -7,7 +7,6 @@ from typing import Any
 from urllib.parse import quote
 
 import jwt
-from sqlalchemy import select
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -15,14 +14,17 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from workup_service.callers import LOCAL, Caller
 from workup_service.problems import Problem
 from workup_service.settings import ServiceSettings
-from workup_service.storage import Transaction, jwt_ids
-from workup_service.web import Authenticator, SigningKeys
+from workup_service.storage import spend_token
+from workup_service.web.authentication import Authenticator
+from workup_service.web.tokens import SigningKeys
 
-PREFIX = "/cds-services"
+CDS_PREFIX = "/cds-services"
 
 # The specification forbids `none` and shared secrets.
 _ALGORITHMS = [f"{family}{bits}" for family in ("ES", "RS", "PS") for bits in (256, 384, 512)]
+# How far a client's clock may differ from ours. Chosen by hand.
 _LEEWAY = timedelta(seconds=30)
+# A later expiry than this would overflow a date.
 _LAST_SECOND = datetime(9000, 1, 1, tzinfo=UTC).timestamp()
 
 
@@ -57,7 +59,7 @@ class ClientTokens:
         raise _refused(why)
 
 
-async def authenticate(request: Request) -> Caller | None:
+async def authenticate_cds(request: Request) -> Caller | None:
     """With clients configured, a caller needs a client's JWT or a key, even on loopback."""
     state = request.app.state
     tokens: ClientTokens = state.cds_tokens
@@ -72,7 +74,9 @@ async def authenticate(request: Request) -> Caller | None:
             raise _refused("it is missing, or its issuer is not listed in WORKUP_CDS_CLIENTS")
         return caller
     claims = await tokens.claims(token.strip(), issuer, request.scope["path"])
-    if not await state.store.run(lambda tx: _first_use(tx, claims)):
+    digest = hashlib.sha256(json.dumps([claims["iss"], claims["jti"]]).encode()).hexdigest()
+    expires_at = datetime.fromtimestamp(min(int(claims["exp"]), _LAST_SECOND), UTC)
+    if not await state.store.run(lambda tx: spend_token(tx, digest, expires_at, 2 * _LEEWAY)):
         raise _refused("its jti was used before")
     return Caller(tokens.clients[issuer][0].tenant, f"cds:{issuer}", "clinical")
 
@@ -90,7 +94,7 @@ class Cors:
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        ours = scope["type"] == "http" and f"{scope['path']}/".startswith(f"{PREFIX}/")
+        ours = scope["type"] == "http" and f"{scope['path']}/".startswith(f"{CDS_PREFIX}/")
         await (self._shared if ours else self._app)(scope, receive, send)
 
 
@@ -100,17 +104,6 @@ def _issuer(token: str) -> str | None:
     except (jwt.PyJWTError, RecursionError, UnicodeError):
         return None
     return issuer if isinstance(issuer, str) else None
-
-
-def _first_use(tx: Transaction, claims: dict[str, Any]) -> bool:
-    """Kept in the database, so that a token cannot be replayed to another worker."""
-    digest = hashlib.sha256(json.dumps([claims["iss"], claims["jti"]]).encode()).hexdigest()
-    if tx.sql.scalar(select(jwt_ids.c.digest).where(jwt_ids.c.digest == digest)):
-        return False
-    tx.sql.execute(jwt_ids.delete().where(jwt_ids.c.expires_at < tx.now - 2 * _LEEWAY))
-    expires_at = datetime.fromtimestamp(min(int(claims["exp"]), _LAST_SECOND), UTC)
-    tx.insert(jwt_ids, {"digest": digest, "expires_at": expires_at})
-    return True
 
 
 def _reason(error: Exception) -> str:

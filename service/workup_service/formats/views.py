@@ -1,0 +1,207 @@
+"""Sessions and events as the API shows them."""
+
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from workup.advice import Answer, Caution, Conclusion, Explanation, NextTest
+from workup.catalogue import Catalogue, Comparator
+from workup.decision import StopReason
+from workup_service.sessions import (
+    Change,
+    Charge,
+    Closing,
+    Event,
+    Identifier,
+    Original,
+    Result,
+    Session,
+    Status,
+    unobtained,
+)
+
+_WITHDRAWN = "This session's model was withdrawn. Do not rely on its advice."
+_NO_ADVICE = Answer(
+    status="awaiting_test",
+    explanation=Explanation(summary=_WITHDRAWN),
+    warnings=[Caution(code="model_withdrawn", message=_WITHDRAWN)],
+)
+
+
+class Bound(BaseModel):
+    value: int | float
+    comparator: Comparator
+
+
+class ModelStamp(BaseModel):
+    name: str
+    version: str
+    intended_use: str | None
+
+
+class Cost(BaseModel):
+    spent: float
+    currency: str
+    budget: float | None
+    charges: tuple[Charge, ...]
+
+
+class Truth(BaseModel):
+    diagnosis: str
+    title: str
+
+
+class Recommendation(BaseModel):
+    """The next test or the diagnosis, with what it rests on."""
+
+    status: Status
+    stop_reason: StopReason | None
+    model: ModelStamp
+    error_price: float
+    observations: dict[str, int | float | str | Bound | None] = Field(
+        description="In the catalogue's units. Null is a finding that was not obtained."
+    )
+    originals: dict[str, Original] = Field(description="Converted values, as they were reported.")
+    observed_at: dict[str, datetime]
+    unavailable: list[str]
+    pending: tuple[str, ...]
+    probabilities: dict[str, float] | None
+    cost: Cost
+    next: NextTest | None
+    diagnosis: Conclusion | None
+    on_pathway: bool
+    node: int | None = Field(description="The patient's node on the pathway.")
+    explanation: Explanation
+    warnings: list[Caution]
+
+
+class SessionHead(BaseModel):
+    id: str
+    revision: int
+    created_at: datetime
+    updated_at: datetime
+    patient_ref: str | None
+    identifiers: tuple[Identifier, ...]
+    outcome: Truth | None
+    closed: Closing | None
+
+
+class SessionView(Recommendation, SessionHead):
+    """One patient's work-up."""
+
+
+class ReportedValue(BaseModel):
+    value: int | float | str | None
+    comparator: Comparator | None
+    observed_at: datetime | None
+    original: Original | None
+
+
+class EventView(BaseModel):
+    revision: int
+    at: datetime
+    kind: str = Field(description="created, observed, outcome, cancelled, abandoned or withdrawn.")
+    actor: str | None
+    request_id: str | None
+    model_version: str
+    observations: dict[str, ReportedValue]
+    retract: tuple[str, ...]
+    unavailable: tuple[str, ...]
+    available: tuple[str, ...]
+    pending: tuple[str, ...]
+    not_pending: tuple[str, ...]
+    charges: tuple[Charge, ...]
+    followed: bool | None = Field(description="Whether this step took up the advice before it.")
+    recommendation: Answer | None = Field(description="The advice after this step.")
+    outcome: str | None
+    reason: str | None
+
+
+def as_recommendation(session: Session, catalogue: Catalogue) -> Recommendation:
+    return Recommendation(**_advice(session, catalogue, session.answer))
+
+
+def as_view(session: Session, catalogue: Catalogue, withdrawn_by: datetime | None) -> SessionView:
+    """`withdrawn_by` is the present time if the session's model has been withdrawn."""
+    answer, closing, label = session.answer, session.closing, session.outcome
+    if withdrawn_by is not None:
+        # Its sessions are closed a batch at a time, but its advice stops at once.
+        answer, closing = _NO_ADVICE, closing or Closing("withdrawn", withdrawn_by)
+    elif closing is not None and answer.next is not None:
+        closed = Explanation(summary="The session was closed before a diagnosis.")
+        answer = answer.model_copy(update={"next": None, "explanation": closed})
+    return SessionView(
+        id=session.id,
+        revision=session.revision,
+        created_at=session.created_at,
+        updated_at=session.updated_at,
+        patient_ref=session.patient.ref,
+        identifiers=session.patient.identifiers,
+        outcome=Truth(diagnosis=label, title=catalogue.diagnosis_title(label)) if label else None,
+        closed=closing,
+        **_advice(session, catalogue, answer) | ({"status": "closed"} if closing else {}),
+    )
+
+
+def event_view(event: Event) -> EventView:
+    change = event.change or Change()
+    return EventView(
+        revision=event.revision,
+        at=event.at,
+        kind=event.kind,
+        actor=event.actor,
+        request_id=event.request_id,
+        model_version=event.model_version,
+        observations={
+            name: ReportedValue.model_validate(result, from_attributes=True)
+            for name, result in change.results.items()
+        },
+        retract=change.retract,
+        unavailable=change.unavailable,
+        available=change.available,
+        pending=change.pending,
+        not_pending=change.not_pending,
+        charges=event.charges,
+        followed=event.followed,
+        recommendation=event.answer,
+        outcome=event.outcome,
+        reason=event.note,
+    )
+
+
+def _advice(session: Session, catalogue: Catalogue, answer: Answer) -> dict[str, Any]:
+    results, test_of = session.results, catalogue.test_of
+    lost = {
+        test_of[name].name
+        for name, result in results.items()
+        if result.value is None and unobtained(results, test_of[name])
+    }
+    shown = {name: result for name, result in results.items() if test_of[name].name not in lost}
+    return dict(answer) | {
+        "model": {
+            "name": session.model,
+            "version": session.version,
+            "intended_use": catalogue.intended_use,
+        },
+        "error_price": session.error_price,
+        "observations": {name: _plain(result) for name, result in shown.items()},
+        "originals": {name: r.original for name, r in shown.items() if r.original},
+        "observed_at": {name: r.observed_at for name, r in shown.items() if r.observed_at},
+        "unavailable": sorted(
+            lost.union(session.unavailable), key=catalogue.test_index.__getitem__
+        ),
+        "pending": session.pending,
+        "cost": {
+            "spent": session.spent,
+            "currency": catalogue.currency,
+            "budget": session.budget,
+            "charges": session.charges,
+        },
+    }
+
+
+def _plain(result: Result) -> object:
+    if result.comparator is None:
+        return result.value
+    return {"value": result.value, "comparator": result.comparator}

@@ -1,0 +1,105 @@
+"""The stored CDS calls, cards and feedback, and the client tokens that have been used."""
+
+import secrets
+from collections.abc import Callable, Mapping
+from datetime import datetime, timedelta
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+from sqlalchemy import Connection, Table, select
+
+from workup_service.sessions import ref_key
+from workup_service.storage.listing import QueryTime
+from workup_service.storage.tables import cds_calls, cds_cards, cds_feedback, jwt_ids
+from workup_service.storage.transaction import Transaction
+
+Document = dict[str, Any]
+# The entries of one page, and the cursor of the next.
+LogPage = tuple[list[Document], str | None]
+
+
+class LogQuery(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    since: QueryTime | None = None
+    limit: int = Field(default=200, ge=1, le=1000)
+    cursor: str | None = Field(
+        default=None, pattern=r"^[0-9]{1,18}(_[0-9a-f]+)?$", description="From the page before."
+    )
+
+
+def log_call(
+    tx: Transaction, session_id: str | None, call: Document, cards: Mapping[str, Document]
+) -> None:
+    """`cards` holds, by each card's uuid, what feedback on it will be read against."""
+    # Ids in time order are the cursor of the export.
+    call_id = f"{tx.now.timestamp() * 1e6:017.0f}_{secrets.token_hex(8)}"
+    owner = {"tenant": tx.caller.tenant, "patient_key": ref_key(call["patient_ref"])}
+    row = owner | {"at": tx.now, "session_id": session_id}
+    service = {name: call[name] for name in ("model", "model_version", "hook", "hook_instance")}
+    tx.insert(
+        cds_calls, row | service | {"id": call_id, "caller": tx.caller.name, "document": call}
+    )
+    for card_id, card in cards.items():
+        tx.insert(cds_cards, row | {"id": card_id, "call_id": call_id, "document": card})
+
+
+def log_feedback(
+    tx: Transaction, model: str, card_id: str, digest: str, entry: Callable[[Document], Document]
+) -> bool:
+    """False if this model gave the tenant no such card. One `digest` is kept once for a card."""
+    wanted = (cds_cards.c.id == card_id, cds_cards.c.tenant == tx.caller.tenant)
+    card = tx.read(select(cds_cards).where(*wanted)).one_or_none()
+    if card is None or card.document["model"] != model:
+        return False
+    if card.session_id is not None:
+        tx.touched[card.session_id] = card.document["model_version"]
+    same = (cds_feedback.c.card_id == card.id, cds_feedback.c.digest == digest)
+    if tx.read(select(cds_feedback.c.id).where(*same)).scalar() is None:
+        owner = {name: getattr(card, name) for name in ("tenant", "patient_key", "session_id")}
+        row = {"at": tx.now, "card_id": card.id, "digest": digest}
+        tx.insert(cds_feedback, owner | row | {"document": entry(card.document)})
+    return True
+
+
+def recent_feedback(tx: Transaction, patient_ref: str, period: timedelta) -> list[Document]:
+    """Oldest first."""
+    columns = cds_feedback.c
+    query = select(columns.document).where(
+        columns.patient_key == ref_key(patient_ref),
+        columns.tenant == tx.caller.tenant,
+        columns.at > tx.now - period,
+    )
+    return list(tx.read(query.order_by(columns.id)).scalars())
+
+
+def call_page(connection: Connection, tenant: str, query: LogQuery) -> LogPage:
+    return _page(connection, cds_calls, tenant, query, query.cursor)
+
+
+def feedback_page(connection: Connection, tenant: str, query: LogQuery) -> LogPage:
+    after = query.cursor and int(query.cursor.partition("_")[0])
+    return _page(connection, cds_feedback, tenant, query, after)
+
+
+def spend_token(tx: Transaction, digest: str, expires_at: datetime, grace: timedelta) -> bool:
+    """False if the token was used before, on any worker. It is kept until `grace` past expiry."""
+    if tx.read(select(jwt_ids.c.digest).where(jwt_ids.c.digest == digest)).scalar():
+        return False
+    tx.sql.execute(jwt_ids.delete().where(jwt_ids.c.expires_at < tx.now - grace))
+    tx.insert(jwt_ids, {"digest": digest, "expires_at": expires_at})
+    return True
+
+
+def _page(
+    connection: Connection, table: Table, tenant: str, query: LogQuery, after: int | str | None
+) -> LogPage:
+    wanted = select(table).where(table.c.tenant == tenant)
+    if query.since is not None:
+        wanted = wanted.where(table.c.at >= query.since)
+    if after is not None:
+        wanted = wanted.where(table.c.id > after)
+    rows = connection.execute(wanted.order_by(table.c.id).limit(query.limit + 1)).all()
+    page = rows[: query.limit]
+    entries = [row.document | {"at": row.at, "session_id": row.session_id} for row in page]
+    return entries, str(page[-1].id) if len(rows) > len(page) else None
