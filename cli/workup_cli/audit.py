@@ -12,12 +12,10 @@ app = typer.Typer(help="Check the record of what was advised.", no_args_is_help=
 def verify(database: DatabaseOption = None) -> None:
     """Recompute every logged recommendation from its inputs. Exits with 1 if any differs."""
     from workup_service import operations
-    from workup_service.callers import at_terminal
-    from workup_service.settings import load_settings
     from workup_service.storage import open_store
 
     with open_store(database) as store:
-        report = operations.verify(store, at_terminal(load_settings().operator_tenant))
+        report = operations.verify(store)
     for session_id, difference in report.differences:
         say(f"{session_id}: {difference}")
     say(

@@ -75,8 +75,6 @@ def withdraw(
 def _change(
     database: str | None, name: str, action: str, change: Callable[["Transaction"], None]
 ) -> None:
-    from workup_service.callers import at_terminal
-    from workup_service.settings import load_settings
     from workup_service.storage import close_withdrawn, open_store, releases
 
     def work(tx: "Transaction") -> list["Release"]:
@@ -84,12 +82,11 @@ def _change(
         tx.audit(action, subject=name)
         return releases(tx, name)
 
-    operator = at_terminal(load_settings().operator_tenant)
     with open_store(database) as store:
-        known = store.run_now(work, operator)
+        known = store.run_now(work, store.operator)
         _show(known)
         if action == "withdraw_model":
-            note(f"Open sessions closed: {close_withdrawn(store, operator)}.")
+            note(f"Open sessions closed: {close_withdrawn(store, store.operator)}.")
     if all(release.state != "in_service" for release in known):
         note(f"No version of '{name}' is in service now. Roll back, or deploy another.")
 

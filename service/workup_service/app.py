@@ -11,13 +11,12 @@ from starlette.exceptions import HTTPException
 
 from workup.errors import SettingsError, WorkupError
 from workup_service import web
-from workup_service.callers import at_terminal
 from workup_service.logs import configure_logging
 from workup_service.operations import adopt_key, serve_folders
 from workup_service.problems import Problem, as_problem
 from workup_service.routes import ROUTERS
 from workup_service.settings import ServiceSettings, load_settings
-from workup_service.storage import Database, Store
+from workup_service.storage import Store
 
 
 def create_app(settings: ServiceSettings | None = None) -> FastAPI:
@@ -30,16 +29,14 @@ def create_app(settings: ServiceSettings | None = None) -> FastAPI:
 def prepare(settings: ServiceSettings) -> None:
     """What is done once, however many workers follow."""
     configure_logging(settings.log_level)
-    store = Store(Database(settings.database, settings.database_timeout))
+    store = Store(settings)
     try:
         authenticator = web.Authenticator(settings, store)
         store.database.migrate()
         if (secret := settings.bootstrap_key) is not None:
-            operator = at_terminal(settings.operator_tenant)
-            store.run_now(lambda tx: adopt_key(tx, secret.get_secret_value()), operator)
-        if authenticator.is_open(store.run_now(lambda tx: tx.keys)) and not web.is_loopback(
-            settings.host
-        ):
+            store.run_now(lambda tx: adopt_key(tx, secret.get_secret_value()), store.operator)
+        keys = store.run_now(lambda tx: tx.keys)
+        if authenticator.is_open(keys) and not web.is_loopback(settings.host):
             raise SettingsError(
                 f"With no keys, anyone who can reach {settings.host} could read patients' records. "
                 "Make a key first, with the same --database: workup keys create NAME --role admin"
@@ -51,7 +48,7 @@ def prepare(settings: ServiceSettings) -> None:
 
 def worker_app(settings: ServiceSettings) -> FastAPI:
     configure_logging(settings.log_level)
-    store = Store(Database(settings.database, settings.database_timeout))
+    store = Store(settings)
     served = store.run_now(lambda tx: {name: tx.served(name)[1] for name in tx.in_service.serving})
 
     @asynccontextmanager

@@ -6,7 +6,6 @@ from functools import partial
 
 from workup.errors import SettingsError
 from workup_service import storage
-from workup_service.callers import at_terminal
 from workup_service.sessions import Session
 from workup_service.settings import ServiceSettings
 from workup_service.storage import Store, Transaction, count_rows, days_ago, for_each_session
@@ -20,7 +19,7 @@ class Purged:
 
 
 def purge(store: Store, settings: ServiceSettings) -> Purged:
-    caller, cutoff = at_terminal(settings.operator_tenant), days_ago(settings.close_after_days)
+    caller, cutoff = store.operator, days_ago(settings.close_after_days)
     closed, erased = storage.close_withdrawn(store, caller), 0
     idle = storage.unclosed_before(cutoff)
     closed += for_each_session(store, caller, "close_abandoned", partial(_close, cutoff), idle)

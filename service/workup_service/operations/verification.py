@@ -8,7 +8,6 @@ from functools import cache
 from workup.advice import Answer
 from workup.errors import WorkupError
 from workup.model import Model
-from workup_service.callers import LOCAL, Caller
 from workup_service.sessions import Event, Session, Step, begin, observe
 from workup_service.storage import Store, histories, load_event, load_session
 
@@ -24,7 +23,7 @@ class Verification:
     differences: list[tuple[str, str]] = field(default_factory=list)
 
 
-def verify(store: Store, caller: Caller = LOCAL) -> Verification:
+def verify(store: Store) -> Verification:
     report = Verification()
     model_of = cache(lambda version: store.run_now(lambda tx: tx.model(version)))
     for session_id, version, state, documents in histories(store):
@@ -38,7 +37,7 @@ def verify(store: Store, caller: Caller = LOCAL) -> Verification:
         except (ValueError, KeyError, TypeError):
             faults = ["its record is damaged"]
         report.differences += [(session_id, fault) for fault in faults]
-    store.run_now(lambda tx: tx.audit("verify"), caller)
+    store.run_now(lambda tx: tx.audit("verify"), store.operator)
     return report
 
 

@@ -5,22 +5,11 @@ from typing import Annotated, Any, Self
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field, model_validator
 
-from workup_service import storage
+from workup_service import storage, web
 from workup_service.problems import unavailable
 from workup_service.routes.sessions import history
 from workup_service.storage import Transaction
-from workup_service.web import (
-    Admin,
-    Call,
-    EventView,
-    GuardedRoute,
-    PatientFields,
-    Reply,
-    SessionView,
-    Work,
-    json_reply,
-    session_view,
-)
+from workup_service.web import Admin, Call, GuardedRoute, Reply, json_reply
 
 router = APIRouter(route_class=GuardedRoute, tags=["Privacy"])
 
@@ -30,7 +19,7 @@ Related = Annotated[
 ]
 
 
-class NamedPatient(PatientFields):
+class NamedPatient(web.PatientFields):
     """Reaches the sessions that have this reference or any of these identifiers."""
 
     @model_validator(mode="after")
@@ -41,8 +30,8 @@ class NamedPatient(PatientFields):
 
 
 class Episode(BaseModel):
-    session: SessionView
-    events: list[EventView]
+    session: web.SessionView
+    events: list[web.EventView]
     sources: dict[str, Any] = Field(description="What is remembered of hospital messages.")
 
 
@@ -71,7 +60,9 @@ async def export_patient(call: Admin, body: NamedPatient) -> Response:
         found = storage.patient_sessions(tx, body.patient)
         export = PatientExport(
             sessions=[
-                Episode(session=session_view(s, tx), events=history(tx, s.id), sources=s.sources)
+                Episode(
+                    session=web.session_view(s, tx), events=history(tx, s.id), sources=s.sources
+                )
                 for s in found
             ],
             logs=storage.logged_rows(tx, body.patient, found),
@@ -134,7 +125,7 @@ def _hold_reply(tx: Transaction, body: NamedPatient) -> Reply:
     return json_reply(Hold(held=storage.is_held(tx, body.patient.keys), sessions=ids))
 
 
-async def _erasing(call: Call, work: Work) -> Response:
+async def _erasing(call: Call, work: web.Work) -> Response:
     response = await call.run(work)
     database = call.store.database
     # After a 404 too: it may answer the retry of an erasure whose files were not cleaned.

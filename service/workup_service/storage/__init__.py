@@ -12,7 +12,6 @@ from workup_service.storage.cds_log import (
     recent_feedback,
     spend_token,
 )
-from workup_service.storage.database import Database
 from workup_service.storage.in_service import KeysInService, stored_model
 from workup_service.storage.keys import insert_key, list_keys, mark_revoked
 from workup_service.storage.listing import QueryTime, SessionFilter, find_sessions

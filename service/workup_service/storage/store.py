@@ -17,10 +17,10 @@ from sqlalchemy import Connection
 from sqlalchemy import exc as sql_errors
 
 from workup.errors import SettingsError
-from workup_service.callers import ANONYMOUS, Caller
+from workup_service.callers import ANONYMOUS, Caller, at_terminal
 from workup_service.logs import describe, log
 from workup_service.problems import Problem, unavailable
-from workup_service.settings import load_settings
+from workup_service.settings import ServiceSettings, load_settings
 from workup_service.storage.database import Database
 from workup_service.storage.in_service import InService, ModelCache
 from workup_service.storage.transaction import Batch, Transaction
@@ -46,9 +46,11 @@ class Job:
 
 
 class Store:
-    def __init__(self, database: Database) -> None:
-        self.database = database
-        self.engine = database.engine
+    def __init__(self, settings: ServiceSettings) -> None:
+        self.database = Database(settings.database, settings.database_timeout)
+        self.engine = self.database.engine
+        # Who commands and start-up act as, where they concern no one tenant.
+        self.operator = at_terminal(settings.operator_tenant)
         self.models = ModelCache()
         # As of this worker's latest transaction.
         self.in_service = InService()
@@ -174,14 +176,13 @@ class Store:
 @contextmanager
 def open_store(url: str | None, *, create: bool = False) -> Iterator[Store]:
     """The store for a command. Only with `create` may a SQLite file be new."""
-    settings = load_settings(database=url)
-    database = Database(settings.database, settings.database_timeout)
+    store = Store(load_settings(database=url))
+    database = store.database
     if database.is_sqlite and not create and not Path(str(database.url.database)).exists():
         raise SettingsError(
             f"There is no database at {database.url.database}. "
             "Give --database, or set WORKUP_DATABASE."
         )
-    store = Store(database)
     try:
         database.migrate()
         with _outages_refused():

@@ -5,42 +5,29 @@ every table that has `tenant`, `patient_key` and `at`.
 """
 
 from datetime import UTC, datetime
+from typing import Any
 
-from sqlalchemy import (
-    BigInteger,
-    Boolean,
-    Column,
-    DateTime,
-    Dialect,
-    Index,
-    Integer,
-    LargeBinary,
-    MetaData,
-    Table,
-    Text,
-    TypeDecorator,
-    UniqueConstraint,
-)
-from sqlalchemy.types import JSON
+import sqlalchemy as sa
+from sqlalchemy import Column, Index, Table, Text
 
 
-class Instant(TypeDecorator[datetime]):
+class Instant(sa.TypeDecorator[datetime]):
     """A time in UTC. SQLite keeps no zone, so it is put back on reading."""
 
-    impl = DateTime(timezone=True)
+    impl = sa.DateTime(timezone=True)
     cache_ok = True
 
-    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+    def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
         return value and value.astimezone(UTC)
 
-    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+    def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
         return value and (value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
 
 
 # SQLite numbers rows by itself only in a column of exactly this type.
-Serial = BigInteger().with_variant(Integer(), "sqlite")
+Serial = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
-metadata = MetaData()
+metadata = sa.MetaData()
 
 sessions = Table(
     "sessions",
@@ -64,7 +51,7 @@ events = Table(
     "events",
     metadata,
     Column("session_id", Text, primary_key=True),
-    Column("revision", Integer, primary_key=True, autoincrement=False),
+    Column("revision", sa.Integer, primary_key=True, autoincrement=False),
     Column("at", Instant, nullable=False),
     Column("document", Text, nullable=False),
 )
@@ -88,12 +75,12 @@ replies = Table(
     Column("at", Instant, nullable=False),
     Column("session_id", Text),
     Column("version", Text),
-    Column("status", Integer, nullable=False),
+    Column("status", sa.Integer, nullable=False),
     Column("code", Text),
     Column("media_type", Text, nullable=False),
-    Column("headers", JSON, nullable=False),
+    Column("headers", sa.JSON, nullable=False),
     # Null for a reply that is worked out again.
-    Column("body", LargeBinary),
+    Column("body", sa.LargeBinary),
     Index("replies_by_session", "session_id"),
 )
 
@@ -105,7 +92,7 @@ audit = Table(
     Column("tenant", Text, nullable=False),
     Column("actor", Text, nullable=False),
     Column("action", Text, nullable=False),
-    Column("status", Integer, nullable=False),
+    Column("status", sa.Integer, nullable=False),
     Column("code", Text),
     Column("session_id", Text),
     Column("model_version", Text),
@@ -144,9 +131,9 @@ model_versions = Table(
     Column("stored_at", Instant, nullable=False),
     Column("withdrawn_at", Instant),
     Column("withdrawn_reason", Text),
-    Column("manifest", LargeBinary, nullable=False),
-    Column("catalogue", LargeBinary, nullable=False),
-    Column("arrays", LargeBinary, nullable=False),
+    Column("manifest", sa.LargeBinary, nullable=False),
+    Column("catalogue", sa.LargeBinary, nullable=False),
+    Column("arrays", sa.LargeBinary, nullable=False),
 )
 
 model_names = Table(
@@ -156,7 +143,7 @@ model_names = Table(
     Column("version", Text, nullable=False),
     # What the folder held when it was last read, so that a restart acts only on a change.
     Column("folder_version", Text),
-    Column("retired", Boolean, nullable=False),
+    Column("retired", sa.Boolean, nullable=False),
 )
 
 deployments = Table(
@@ -166,52 +153,51 @@ deployments = Table(
     Column("name", Text, nullable=False),
     Column("version", Text, nullable=False),
     Column("at", Instant, nullable=False),
-    Column("rolled_back", Boolean, nullable=False),
+    Column("rolled_back", sa.Boolean, nullable=False),
 )
 
 # One row. Its token changes with every change to keys or models, which tells workers to reload.
 change_token = Table("roster_token", metadata, Column("token", Text, primary_key=True))
 
+
+def _patient_log_columns() -> list[Column[Any]]:
+    return [
+        Column("tenant", Text, nullable=False),
+        Column("patient_key", Text, nullable=False, index=True),
+        Column("at", Instant, nullable=False),
+        Column("session_id", Text, index=True),
+        Column("document", sa.JSON, nullable=False),
+    ]
+
+
 cds_calls = Table(
     "cds_calls",
     metadata,
     Column("id", Text, primary_key=True),
-    Column("tenant", Text, nullable=False),
-    Column("patient_key", Text, nullable=False, index=True),
-    Column("at", Instant, nullable=False),
+    *_patient_log_columns(),
     Column("caller", Text, nullable=False),
     Column("model", Text, nullable=False),
     Column("model_version", Text),
     Column("hook", Text, nullable=False),
     Column("hook_instance", Text, nullable=False),
-    Column("session_id", Text, index=True),
-    Column("document", JSON, nullable=False),
 )
 
 cds_cards = Table(
     "cds_cards",
     metadata,
     Column("id", Text, primary_key=True),
-    Column("tenant", Text, nullable=False),
-    Column("patient_key", Text, nullable=False, index=True),
-    Column("at", Instant, nullable=False),
+    *_patient_log_columns(),
     Column("call_id", Text, nullable=False),
-    Column("session_id", Text, index=True),
-    Column("document", JSON, nullable=False),
 )
 
 cds_feedback = Table(
     "cds_feedback",
     metadata,
     Column("id", Serial, primary_key=True),
-    Column("tenant", Text, nullable=False),
-    Column("patient_key", Text, nullable=False, index=True),
-    Column("at", Instant, nullable=False),
+    *_patient_log_columns(),
     Column("card_id", Text, nullable=False),
-    Column("session_id", Text, index=True),
     Column("digest", Text, nullable=False),
-    Column("document", JSON, nullable=False),
-    UniqueConstraint("card_id", "digest", name="cds_feedback_once"),
+    sa.UniqueConstraint("card_id", "digest", name="cds_feedback_once"),
 )
 
 jwt_ids = Table(
