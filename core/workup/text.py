@@ -5,11 +5,16 @@ import unicodedata
 from collections.abc import Collection
 from typing import NamedTuple
 
-# Tables and messages hold too few words to tell Windows code pages apart. Of 1,100 small Western
-# European tables, chardet misread 3% to 33% when one more code page, such as cp1250, was allowed.
-_DETECTED = (
+# Tables and messages hold too few words to tell Windows code pages apart: of 1,100 small Western
+# European tables, chardet misread up to a third when one more page, such as cp1250, was allowed.
+_WESTERN = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
     *("utf-32", "utf-32-le", "utf-32-be", "ascii", "cp1252"),
+)
+_WORLDWIDE = (
+    *_WESTERN[:-1],
+    *("cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257"),
+    *("cp932", "gb18030", "cp949", "big5hkscs"),
 )
 
 
@@ -20,8 +25,10 @@ class Decoded(NamedTuple):
     guessed: bool
 
 
-def decode_text(raw: bytes, declared: str | None = None, errors: str = "strict") -> Decoded:
-    """Decode as `declared`, or else as Unicode or cp1252. `errors` is that of `bytes.decode`.
+def decode_text(
+    raw: bytes, declared: str | None = None, errors: str = "strict", *, western: bool = True
+) -> Decoded:
+    """Decode as `declared`, or else as Unicode or a code page: cp1252 if the text is `western`.
 
     Raises `LookupError` for an unknown encoding, and `UnicodeError` for bytes that do not fit.
     """
@@ -32,13 +39,13 @@ def decode_text(raw: bytes, declared: str | None = None, errors: str = "strict")
         # In capitals, a first column named BMI would be taken for the signature of a BMP image.
         raw.lower(),
         max_bytes=len(raw) + 1,
-        include_encodings=_DETECTED,
+        include_encodings=_WESTERN if western else _WORLDWIDE,
         compat_names=False,
     ).get("encoding")
     if encoding is None:
         raise UnicodeError("it is not text")
     text = raw.decode(encoding, errors).removeprefix("\ufeff")
-    return Decoded(text, encoding, not declared and encoding == "cp1252" and not raw.isascii())
+    return Decoded(text, encoding, not (declared or encoding.startswith("utf") or raw.isascii()))
 
 
 def without_accents(text: str) -> str:

@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.tables import (
+    WARD,
     changed,
     csv_text,
     read_ward,
@@ -162,6 +163,13 @@ def test_rows_are_numbered_as_the_spreadsheet_shows_them(tmp_path):
 def test_a_second_sheet_of_patients_is_not_dropped_silently(tmp_path):
     _, warnings = read(tmp_path, workbook(north=ROWS, south=ROWS))
     assert "Only the sheet 'north'" in warnings
+
+
+def test_a_catalogue_in_another_alphabet_allows_other_code_pages(tmp_path):
+    tests = [*WARD["tests"][:3], {"name": "blood", "columns": ["crp", "гемоглобин"], "cost": 1}]
+    text = CLEAN.replace("hämoglobin", "гемоглобин").replace("très vif", "острая")
+    cohort, warnings = read(tmp_path, text.encode("cp1251"), catalogue={"tests": tests})
+    assert "острая" in cohort.catalogue.finding("pain").choices and "cp1251" in warnings
 
 
 def test_a_code_page_is_declared_or_else_the_guess_is_named(tmp_path):

@@ -57,7 +57,7 @@ def read_prices(
 ) -> PriceList:
     """Each entry's `columns` are those of `findings` that it pays for, which may be none."""
     expected = [name for names in _HEADERS.values() for name in names]
-    table = read_table(path, expected, warn, encoding, _price_rows)
+    table = read_table(path, expected, warn, encoding, findings, _price_rows)
     role = _roles(table, findings)
     currencies = {cell.upper() for cell in _cells(table, role.get("currency")) if cell}
     currencies = currencies or set(re.findall(rf"[ (\[]({_MONEY})[)\]]?$", role["cost"].name))

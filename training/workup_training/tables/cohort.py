@@ -50,7 +50,7 @@ def read_cohort(
     warn: Warn = lambda message: None,
 ) -> Cohort:
     """The labelled rows. With `trained`, the catalogue is a model's and is not extended."""
-    table = read_table(path, (*catalogue.columns, catalogue.label), warn, encoding)
+    table = _open(path, catalogue, warn, encoding)
     table = _labelled(table, catalogue, warn)
     patient = table.column(patient_column, "--patient-column") if patient_column else None
     site = table.column(site_column, "--site-column") if site_column else None
@@ -87,7 +87,7 @@ def read_patients(
     warn: Warn = lambda message: None,
 ) -> Patients:
     """Every row, read by a trained model's catalogue. The label column is not looked at."""
-    table = read_table(path, (*catalogue.columns, catalogue.label), warn, encoding)
+    table = _open(path, catalogue, warn, encoding)
     patients = patients_from(table, catalogue, warn)
     if len(table.columns) > len(catalogue.columns):
         return patients
@@ -118,6 +118,12 @@ def cohort_from(table: Table, catalogue: Catalogue, warn: Warn, *, trained: bool
 
 def patients_from(table: Table, catalogue: Catalogue, warn: Warn) -> Patients:
     return _findings(table, catalogue, require_columns(table, catalogue.columns), warn)
+
+
+def _open(path: FilePath, catalogue: Catalogue, warn: Warn, encoding: str | None) -> Table:
+    choices = [name for finding in catalogue.findings.values() for name in finding.choices]
+    words = [*choices, *catalogue.labels, *catalogue.ignore, catalogue.positive or ""]
+    return read_table(path, (*catalogue.columns, catalogue.label), warn, encoding, words)
 
 
 def _labelled(table: Table, catalogue: Catalogue, warn: Warn) -> Table:

@@ -1,7 +1,7 @@
 """Opens a table, whatever its format. The content decides, since extensions are often wrong."""
 
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -30,9 +30,10 @@ def read_table(
     expected: Collection[str],
     warn: Warn,
     encoding: str | None = None,
+    words: Iterable[str] = (),
     read_rows: Callable[[str, Header, Warn], Table] = table_under,
 ) -> Table:
-    """The header is the row with the most `expected` names."""
+    """The header is the row with the most `expected` names. `words` may occur in the cells."""
     source, raw = str(path), _read_bytes(path)
     for signature, problem in _UNREADABLE.items():
         if raw.startswith(signature):
@@ -41,10 +42,10 @@ def read_table(
     if raw.startswith(b"PAR1") and b"\0" in raw:
         table = _parquet_table(source, raw)
     else:
-        zipped = raw.startswith(b"PK\x03\x04")
-        sheets = (
-            workbook_sheets(source, raw) if zipped else text_sheets(source, raw, encoding, warn)
-        )
+        if raw.startswith(b"PK\x03\x04"):
+            sheets = workbook_sheets(source, raw)
+        else:
+            sheets = text_sheets(source, raw, encoding, "".join((*expected, *words)), warn)
         table = read_rows(source, find_header(source, sheets, expected, warn), warn)
     if not len(table.rows):
         raise CohortError(f"{source} has no rows under its header.")

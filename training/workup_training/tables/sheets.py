@@ -23,6 +23,7 @@ Row = tuple[int, list[str]]
 
 UNCALCULATED = "#UNCALCULATED!"
 
+_OTHER_LETTER = re.compile(r"[^\W\0-\xffŒœŠšŽžŸμ]")  # one that Western European text lacks
 _DELIMITERS = ",;\t|"
 # openpyxl has no error class of its own for a damaged file.
 _DAMAGE = (
@@ -46,9 +47,14 @@ class NumberCell(str):
     number: float
 
 
-def text_sheets(source: str, raw: bytes, declared: str | None, warn: Warn) -> list[Sheet]:
+def text_sheets(
+    source: str, raw: bytes, declared: str | None, words: str, warn: Warn
+) -> list[Sheet]:
+    """`words` are the catalogue's, whose alphabet the file should share."""
     try:
-        text, encoding, guessed = decode_text(raw, declared)
+        text, encoding, guessed = decode_text(
+            raw, declared, western=not _OTHER_LETTER.search(words)
+        )
     except LookupError:
         raise CohortError(f"--encoding '{declared}' is unknown. One example is cp1250.") from None
     except UnicodeError:
