@@ -82,6 +82,7 @@ def _conclusion(model: Model, case: Case, decisions: Decisions) -> Conclusion:
 
 
 def case_state(model: Model, case: Case) -> State:
+    """The patient as the one row of a `State`."""
     catalogue, rules = model.catalogue, model.rules
     values = np.full((1, len(catalogue.columns)), np.nan)
     bounds = np.zeros(values.shape, np.int8)
@@ -98,14 +99,14 @@ def case_state(model: Model, case: Case) -> State:
     def marked(names: frozenset[str]) -> Bools:
         return np.array([[test.name in names for test in catalogue.tests]])
 
-    done, open_ = rules.tests_with(~np.isnan(values)), rules.tests_with(unreported)
+    done, expected = rules.tests_with(~np.isnan(values)), rules.tests_with(unreported)
     return State(
         values=values,
-        unavailable=marked(case.unavailable) | ~(done | open_),
+        unavailable=marked(case.unavailable) | ~(done | expected),
         paid=marked(case.paid),
         last=np.array([last]),
         bounds=bounds if bounds.any() else None,
-        incomplete=done & open_,
+        incomplete=done & expected,
         settled=marked(case.settled) | done,
         pending=marked(case.pending) & ~done if case.pending else None,
         budget=None if case.budget is None else np.array([case.budget - case.spent]),

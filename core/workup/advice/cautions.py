@@ -85,7 +85,7 @@ def _still_pending(model: Model, case: Case, decisions: Decisions) -> Iterator[C
 
 
 def _floor_covers(model: Model, point: OperatingPoint, state: State, decisions: Decisions) -> bool:
-    """Only if the pathway, left to itself, would have asked for just the tests that were done."""
+    """Whether the tests done are just those that the model would have asked for from the start."""
     if decisions.test[0] < 0 and decisions.stop_reason[0] == BUDGET:
         return False
     if point.policy.graph is not None and decisions.node[0] < 0:

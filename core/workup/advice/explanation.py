@@ -12,6 +12,7 @@ from workup.model import Model, OperatingPoint
 from workup.predictors import Outlook
 from workup.wording import diagnosis_name
 
+# How many runners-up and findings an answer lists. These three limits were chosen by hand.
 _ALTERNATIVES, _EVIDENCE = 3, 10
 _LISTED_FINDINGS = 12  # a test with more known findings is weighed as a whole
 _COMPARISONS = {
@@ -89,7 +90,7 @@ def condition_words(catalogue: Catalogue, condition: Condition) -> str:
         finding.level_names[finding.level_of[match_key(value)]] if finding.choices else value
         for value in condition.value
     ]
-    # UCUM's symbol for years would read as a stray word.
+    # The UCUM symbol for years is "a", which would read as a stray word.
     unit = "" if finding.choices else {"a": "years", None: ""}.get(finding.unit, finding.unit)
     title = catalogue.finding_title(condition.finding)
     words = (title, "is", _COMPARISONS[condition.op], " or ".join(values), unit)
@@ -133,7 +134,7 @@ def _why_stop(
     best, reason = decisions.diagnosis[0], decisions.stop_reason[0]
     needed, share = catalogue.min_confidence or 0, _share(probabilities[best])
     if not decisions.conclusive[0] and 0 < needed - probabilities[best] < 0.01:
-        # Rounded, it could look like enough.
+        # Rounded up, it could look as if it reached `min_confidence`.
         share = f"{math.floor(1000 * probabilities[best]) / 10:g}%"
     finding = f"{diagnosis_name(catalogue, catalogue.labels[best])} ({share})"
     if probabilities[best] < probabilities.max():
@@ -167,10 +168,10 @@ def _why_stop(
 def _alternatives(model: Model, decisions: Decisions, outlook: Outlook) -> list[Alternative]:
     view, tests = decisions.view, model.catalogue.tests
     gains = np.maximum(outlook.gain, 0)
-    open_ = np.flatnonzero(view.allowed[0] & ~np.isnan(gains))
-    open_ = open_[open_ != decisions.test[0]]
-    # By gain per price: by the difference, the cheapest useless test would always come first.
-    merit = (gains / (view.prices[0] + 1e-12))[open_].round(9)
+    others = np.flatnonzero(view.allowed[0] & ~np.isnan(gains))
+    others = others[others != decisions.test[0]]
+    # Ranked by gain per price. By gain less price, the cheapest useless test would come first.
+    merit = (gains / (view.prices[0] + 1e-12))[others].round(9)
     return [
         Alternative(
             test=tests[test].name,
@@ -178,7 +179,7 @@ def _alternatives(model: Model, decisions: Decisions, outlook: Outlook) -> list[
             cost=float(decisions.prices[0, test]),
             gain=float(gains[test]),
         )
-        for test in open_[np.argsort(-merit, kind="stable")[:_ALTERNATIVES]]
+        for test in others[np.argsort(-merit, kind="stable")[:_ALTERNATIVES]]
     ]
 
 

@@ -15,7 +15,7 @@ Comparator = Literal["<", "<=", ">=", ">"]
 # How arrays of bounds hold a comparator; 0 is an exact value.
 BOUND_CODES: dict[Comparator | None, int] = {"<": -2, "<=": -1, None: 0, ">=": 1, ">": 2}
 
-_LARGEST = 1e100
+_LARGEST = 1e100  # chosen by hand: beyond any measurement, and its square is still a finite float
 _TRUTH_NAMES = {True: ("true", "yes"), False: ("false", "no")}
 
 

@@ -29,7 +29,8 @@ class Rules:
         self.same_group: Bools = np.array(
             [[a.group is not None and a.group == b.group for b in tests] for a in tests]
         )
-        # [a, b] is true when b waits for a.
+        # [a, b] is true when b requires a. In `precedes`, also when a screens for a
+        # contraindication to b.
         self.requires: Bools = np.array([[a.name in b.requires for b in tests] for a in tests])
         waits = [catalogue.prerequisites(test) for test in tests]
         self.precedes: Bools = np.array([[a.name in names for names in waits] for a in tests])

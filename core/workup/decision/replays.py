@@ -9,7 +9,7 @@ from workup.arrays import Bools, Floats, Ints
 from workup.decision.step import Decisions, State, decide
 from workup.model import Model, OperatingPoint
 
-# Small enough for a batch's arrays to stay in the processor's cache.
+# Chosen by hand: small enough for a batch's arrays to stay in the processor's cache.
 _BATCH = 1024
 
 Watcher = Callable[[Ints, Decisions], None]

@@ -1,8 +1,12 @@
-"""The one decision step. The service, replay and every evaluation call `decide`."""
+"""The one decision step. The service, replay and every evaluation call `decide`.
+
+It works out which tests may be ordered, lets the policy choose among them, finds out why each
+patient who stops has stopped, and then overrides the policy with the catalogue's rules.
+"""
 
 from dataclasses import dataclass, fields, replace
 from functools import partial
-from typing import Literal, Self
+from typing import Literal, Self, get_args
 
 import numpy as np
 
@@ -12,16 +16,10 @@ from workup.model import Model, OperatingPoint
 from workup.predictors import PrerequisiteChains, RemainingBudget, View, prerequisite_chains
 
 StopReason = Literal["not_worth_cost", "budget", "unavailable", "max_tests", "exhausted"]
-STOP_REASONS: tuple[StopReason, ...] = (
-    "not_worth_cost",
-    "budget",
-    "unavailable",
-    "max_tests",
-    "exhausted",
-)
+STOP_REASONS: tuple[StopReason, ...] = get_args(StopReason)
 NOT_WORTH_COST, BUDGET, UNAVAILABLE, MAX_TESTS, EXHAUSTED = range(5)
 
-# Why a test is asked for. Every reason but the first is a rule, and the rules rank in this order.
+# Why a test is asked for. The first is the policy's choice. The others are rules, strongest first.
 WORTH_IT, ELIGIBILITY, INCOMPLETE, FREE, MUST_ORDER, AWAITED = range(6)
 
 
@@ -49,7 +47,7 @@ class Decisions:
     """One answer per patient. `stop_reason` and `conclusive` apply where `test` is -1."""
 
     view: View
-    eligible: Bools  # false once a patient is known, or cannot be shown, to be eligible
+    eligible: Bools  # false for a patient who fails `eligibility`, or cannot be shown to meet it
     test: Ints
     reason: Ints  # why that test
     node: Ints  # the place on the pathway, or -1
@@ -68,9 +66,9 @@ def decide(model: Model, point: OperatingPoint, state: State) -> Decisions:
         prices[state.settled] = 0.0
     barred = rules.barred(state.values, state.bounds, done, state.unavailable)
     chains = _chains(model, point, state, done | barred, prices)
-    too_dear = _too_dear(state, prices, chains)
-    lost = (barred if too_dear is None else barred | too_dear) & ~done
-    askable = rules.ready(done, barred) & ~lost
+    unaffordable = _unaffordable(state, prices, chains)
+    lost = (barred if unaffordable is None else barred | unaffordable) & ~done
+    allowed = rules.ready(done, barred) & ~lost
     scores = model.classifier.encode(state.values)
     probabilities = model.classifier.predict(scores)
     view = View(
@@ -81,7 +79,7 @@ def decide(model: Model, point: OperatingPoint, state: State) -> Decisions:
         probabilities,
         done,
         state.paid,
-        askable,
+        allowed,
         lost,
         (prices + rules.burden) / point.error_price,
         state.last,
@@ -92,7 +90,7 @@ def decide(model: Model, point: OperatingPoint, state: State) -> Decisions:
     decisions = Decisions(
         view,
         eligible=np.ones(count, bool),
-        test=choice.tests(askable),
+        test=choice.tests(allowed),
         reason=np.zeros(count, int),
         node=choice.node,
         prices=prices,
@@ -100,11 +98,11 @@ def decide(model: Model, point: OperatingPoint, state: State) -> Decisions:
         stop_reason=np.zeros(count, int),
         conclusive=np.ones(count, bool),
     )
-    _explain_stops(model, point, state, decisions, barred)
+    _find_stop_reasons(model, point, state, decisions, barred)
     if (confidence := model.catalogue.min_confidence) is not None:
         stated = probabilities[np.arange(count), decisions.diagnosis]
         decisions.conclusive &= stated >= confidence - TIE
-    _apply_rules(rules, state, decisions, barred)
+    _override_by_rules(rules, state, decisions, barred)
     return decisions
 
 
@@ -131,7 +129,7 @@ def _remaining_budget(rules: Rules, state: State, prices: Floats) -> RemainingBu
     return RemainingBudget(left, prices - reserved, rules.discounts)
 
 
-def _too_dear(state: State, prices: Floats, chains: PrerequisiteChains | None) -> Bools | None:
+def _unaffordable(state: State, prices: Floats, chains: PrerequisiteChains | None) -> Bools | None:
     """Tests that do not fit the budget, alone or with their prerequisites."""
     if state.budget is None:
         return None
@@ -140,16 +138,16 @@ def _too_dear(state: State, prices: Floats, chains: PrerequisiteChains | None) -
         reserved = prices * state.pending
         spare = left - reserved.sum(axis=1, keepdims=True)
         left = spare + reserved
-    too_dear: Bools = prices > np.maximum(left, 0.0) + TIE
+    unaffordable: Bools = prices > np.maximum(left, 0.0) + TIE
     if chains is not None:
-        too_dear |= chains.unordered > np.maximum(spare, 0.0) + TIE
-    return too_dear
+        unaffordable |= chains.unordered > np.maximum(spare, 0.0) + TIE
+    return unaffordable
 
 
-def _explain_stops(
+def _find_stop_reasons(
     model: Model, point: OperatingPoint, state: State, decisions: Decisions, barred: Bools
 ) -> None:
-    """Apply the cap, then find what each stopped patient would have had without each obstacle."""
+    """Apply `max_tests`. Then lift each obstacle in turn, and see who would have gone on."""
     view, capped = decisions.view, None
     if (room := _room(model, state)) is not None:
         capped = room <= 0
@@ -166,18 +164,18 @@ def _explain_stops(
     decisions.stop_reason[view.done.all(axis=1)] = EXHAUSTED
     hindered = stopped & view.lost.any(axis=1)
     rows = np.flatnonzero(hindered if capped is None else hindered & ~capped)
-    blame = partial(_blame, model, point, state, decisions)
+    mark = partial(_mark_hindered, model, point, state, decisions)
     if state.budget is not None:
-        rows = blame(rows, barred[rows], BUDGET)
-    rows = blame(rows, np.zeros_like(barred[rows]), UNAVAILABLE)
+        rows = mark(rows, barred[rows], BUDGET)
+    rows = mark(rows, np.zeros_like(barred[rows]), UNAVAILABLE)
     if len(rows) and (model.rules.has_order or model.rules.contraindications):
         ruled_out = (barred & ~state.unavailable & ~view.done)[rows]
         some = ruled_out.any(axis=1)
         others = ~model.rules.with_prerequisites(ruled_out[some], view.done[rows[some]])
-        blame(rows[some], others, UNAVAILABLE, hypothetical=True)
+        mark(rows[some], others, UNAVAILABLE, hypothetical=True)
 
 
-def _blame(
+def _mark_hindered(
     model: Model,
     point: OperatingPoint,
     state: State,
@@ -187,7 +185,10 @@ def _blame(
     reason: int,
     hypothetical: bool = False,
 ) -> Ints:
-    """Mark the rows that would go on if only `barred` stood in the way; return the others."""
+    """Ask the policy again with no budget, and only the `barred` tests in the way.
+
+    Rows that then get a test are inconclusive, for `reason`. Returns the other rows.
+    """
     if not len(rows):
         return rows
     view = decisions.view.take(rows)
@@ -202,28 +203,32 @@ def _blame(
     return rows[~wanting]
 
 
-def _apply_rules(rules: Rules, state: State, decisions: Decisions, barred: Bools) -> None:
+def _override_by_rules(rules: Rules, state: State, decisions: Decisions, barred: Bools) -> None:
     """Override the policy with the catalogue's rules, the most binding last."""
     view = decisions.view
     if state.pending is not None:
         unsure = (decisions.test < 0) & ~decisions.conclusive
-        _insist(decisions, state.pending & view.allowed & unsure[:, None], AWAITED)
+        _order_first_of(decisions, state.pending & view.allowed & unsure[:, None], AWAITED)
     if rules.must_order:
         owed = rules.mandated(state.values, state.bounds) & ~view.done
-        _insist(decisions, _steps_towards(rules, view, owed), MUST_ORDER)
+        _order_first_of(
+            decisions, rules.steps_towards(owed, view.done | view.lost, view.allowed), MUST_ORDER
+        )
         unmet = (decisions.test < 0) & owed.any(axis=1)
         decisions.conclusive[unmet] = False
         decisions.stop_reason[unmet] = np.where((owed & barred)[unmet].any(1), UNAVAILABLE, BUDGET)
     if rules.has_free:
-        _insist(decisions, rules.free & view.allowed, FREE)
+        _order_first_of(decisions, rules.free & view.allowed, FREE)
     unfinished = None if state.incomplete is None else state.incomplete & ~barred
     if unfinished is not None:
-        _insist(decisions, unfinished, INCOMPLETE)
+        _order_first_of(decisions, unfinished, INCOMPLETE)
     if rules.eligibility:
-        _screen(rules, state, decisions, unfinished)
+        _check_eligibility(rules, state, decisions, unfinished)
 
 
-def _screen(rules: Rules, state: State, decisions: Decisions, unfinished: Bools | None) -> None:
+def _check_eligibility(
+    rules: Rules, state: State, decisions: Decisions, unfinished: Bools | None
+) -> None:
     view = decisions.view
     steps = np.zeros_like(view.done)
     for check in rules.eligibility:
@@ -233,21 +238,17 @@ def _screen(rules: Rules, state: State, decisions: Decisions, unfinished: Bools 
         unknown = np.isnan(state.values[:, check.column])
         wanted = np.zeros_like(view.done)
         wanted[:, check.test] = unknown
-        towards = _steps_towards(rules, view, wanted & ~view.done)
+        towards = rules.steps_towards(wanted, view.done | view.lost, view.allowed)
         if unfinished is not None:
             towards |= wanted & unfinished
         decisions.eligible &= met | towards.any(axis=1)
         steps |= towards
-    _insist(decisions, steps, ELIGIBILITY)
+    _order_first_of(decisions, steps, ELIGIBILITY)
     decisions.test[~decisions.eligible] = -1
     decisions.conclusive &= decisions.eligible
 
 
-def _steps_towards(rules: Rules, view: View, wanted: Bools) -> Bools:
-    return rules.steps_towards(wanted, view.done | view.lost, view.allowed)
-
-
-def _insist(decisions: Decisions, tests: Bools, reason: int) -> None:
+def _order_first_of(decisions: Decisions, tests: Bools, reason: int) -> None:
     rows = tests.any(axis=1)
     if rows.any():
         decisions.test[rows] = tests[rows].argmax(axis=1)
