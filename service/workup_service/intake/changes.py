@@ -5,8 +5,8 @@ from datetime import UTC, datetime, tzinfo
 from workup.catalogue import Codebook
 from workup.model import Model
 from workup_service.intake.intake import Held, Intake, take_in
-from workup_service.intake.ledger import Ledger
 from workup_service.intake.message import Message, Subject
+from workup_service.intake.versions import Ledger
 from workup_service.problems import Problem
 from workup_service.sessions import Change, Identifier, Patient, Result, Session, read_result
 from workup_service.settings import ServiceSettings

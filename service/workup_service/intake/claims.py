@@ -16,9 +16,9 @@ from workup.catalogue import (
     too_old,
     unit_key,
 )
-from workup_service.intake.ledger import Ledger, Version
 from workup_service.intake.message import AWAITED, Message, Person, ReportedResult, Skipped, Subject
 from workup_service.intake.times import completed_age
+from workup_service.intake.versions import Ledger, Version
 
 PATIENT_KEY = "Patient"
 

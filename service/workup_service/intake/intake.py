@@ -17,8 +17,8 @@ from workup.catalogue import (
 )
 from workup_service.intake.claims import PATIENT_KEY, Claim, claims
 from workup_service.intake.conflicts import reconciled
-from workup_service.intake.ledger import Ledger, Version
 from workup_service.intake.message import AWAITED, Message, Skipped, Subject
+from workup_service.intake.versions import Ledger, Version
 
 _VALUELESS: dict[ResultStatus, Unusable] = {
     "pending": Unusable("pending", "The result is still to come."),
