@@ -146,28 +146,9 @@ def as_view(session: Session, catalogue: Catalogue, withdrawn_by: datetime | Non
 
 def event_view(event: Event) -> EventView:
     change = event.change or Change()
-    return EventView(
-        revision=event.revision,
-        at=event.at,
-        kind=event.kind,
-        actor=event.actor,
-        request_id=event.request_id,
-        model_version=event.model_version,
-        observations={
-            name: ReportedValue.model_validate(result, from_attributes=True)
-            for name, result in change.results.items()
-        },
-        retract=change.retract,
-        unavailable=change.unavailable,
-        available=change.available,
-        pending=change.pending,
-        not_pending=change.not_pending,
-        charges=event.charges,
-        followed=event.followed,
-        recommendation=event.answer,
-        outcome=event.outcome,
-        reason=event.note,
-    )
+    shown = vars(event) | vars(change) | {"observations": change.results}
+    renamed = {"recommendation": event.answer, "reason": event.note}
+    return EventView.model_validate(shown | renamed, from_attributes=True)
 
 
 def _advice(session: Session, catalogue: Catalogue, answer: Answer) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from workup.catalogue import (
     Absent,
@@ -16,30 +16,30 @@ from workup.catalogue import (
     too_old,
     unit_key,
 )
-from workup_service.intake.message import AWAITED, Message, Person, ReportedResult, Skipped, Subject
+from workup_service.intake.message import AWAITED, Demographics, Message, ReportedResult, Skipped
 from workup_service.intake.times import completed_age
-from workup_service.intake.versions import Ledger, Version
+from workup_service.sessions import FAR_AHEAD, Ledger, Patient, ResultVersion
 
+# The ledger's key for what the patient's own details give.
 PATIENT_KEY = "Patient"
-
-# A date with no zone can be most of a day ahead of this server.
-_CLOCK_SLACK = timedelta(days=1)
 _WITHOUT_VALUE: tuple[ResultStatus, ...] = ("pending", "unobtainable", "cancelled", "retracted")
 
 
 @dataclass(frozen=True)
 class Claim:
+    """A version of a result for one finding. `key` and `key_is_unique` are its item's."""
+
     source: str
     finding: str
     key: str
     key_is_unique: bool
-    version: Version
+    version: ResultVersion
     # Why it gives no value. A correction that cannot be read still withdraws what it corrects.
     fault: Unusable | None = None
 
 
 def claims(
-    message: Message, patient: Subject, ledger: Ledger, codebook: Codebook, now: datetime
+    message: Message, patient: Patient, ledger: Ledger, codebook: Codebook, now: datetime
 ) -> Iterator[Claim | Skipped]:
     """`now` is in the hospital's time zone, where birthdays fall."""
     for item in message.items:
@@ -53,17 +53,19 @@ def claims(
             yield Skipped.because(item.source, why)
             if isinstance(item, ReportedResult):
                 yield from _moved_away(item, ledger)
-        elif isinstance(item, Person):
+        elif isinstance(item, Demographics):
             yield from _from_person(item, message, codebook, now)
         else:
             yield from _from_report(item, message, ledger, codebook, now)
 
 
 def _from_person(
-    person: Person, message: Message, codebook: Codebook, now: datetime
+    person: Demographics, message: Message, codebook: Codebook, now: datetime
 ) -> Iterator[Claim | Skipped]:
     # Each copy of a patient's details corrects the one before.
-    version = Version(status="corrected", revised_at=person.revised_at, sent_at=message.sent_at)
+    version = ResultVersion(
+        status="corrected", revised_at=person.revised_at, sent_at=message.sent_at
+    )
     wanted = {name: each for name, each in codebook.catalogue.findings.items() if each.from_patient}
     if not wanted:
         why = Unusable("unknown_code", "The catalogue takes no finding from a patient's details.")
@@ -79,7 +81,7 @@ def _from_person(
             yield Skipped.because(person.source, why, name)
 
 
-def _age(person: Person, unit: str, now: datetime) -> Quantity | Unusable:
+def _age(person: Demographics, unit: str, now: datetime) -> Quantity | Unusable:
     if isinstance(person.birth_date, Unusable):
         return person.birth_date
     if person.birth_date > now.date():
@@ -90,7 +92,7 @@ def _age(person: Person, unit: str, now: datetime) -> Quantity | Unusable:
 def _from_report(
     report: ReportedResult, message: Message, ledger: Ledger, codebook: Codebook, now: datetime
 ) -> Iterator[Claim | Skipped]:
-    version = Version(
+    version = ResultVersion(
         status=report.status,
         observed_at=report.observed_at,
         released_at=report.released_at,
@@ -111,7 +113,7 @@ def _from_report(
 
 
 def _withdrawals(
-    report: ReportedResult, version: Version, given: set[str], ledger: Ledger
+    report: ReportedResult, version: ResultVersion, given: set[str], ledger: Ledger
 ) -> Iterator[Claim]:
     """What the resource or order gave before, and no longer gives."""
     if report.key and report.key_is_unique:
@@ -120,18 +122,18 @@ def _withdrawals(
                 if name not in given:
                     yield Claim(report.source, name, report.key, True, version)
     elif report.order and report.status == "cancelled":
-        for name, key, old in ledger.standing():
+        for name, key, old in ledger.entries():
             claimed = name in given and key == report.key
             if old.order == report.order and old.status in AWAITED and not claimed:
-                cancelled = version.model_copy(update={"observed_at": old.observed_at})
+                cancelled = replace(version, observed_at=old.observed_at)
                 yield Claim(report.source, name, key, False, cancelled)
 
 
 def _moved_away(report: ReportedResult, ledger: Ledger) -> Iterator[Claim]:
     """A resource that was filed under this patient, and whose later version is not."""
     if report.key_is_unique and report.revised_at:
-        version = Version(status="retracted", revised_at=report.revised_at)
-        for name, key, old in ledger.standing():
+        version = ResultVersion(status="retracted", revised_at=report.revised_at)
+        for name, key, old in ledger.entries():
             if key == report.key and old.revised_at and old.revised_at < report.revised_at:
                 yield Claim(report.source, name, key, True, version)
 
@@ -165,7 +167,7 @@ def _claim(
     report: ReportedResult,
     name: str,
     part: CodedValue,
-    version: Version,
+    version: ResultVersion,
     codebook: Codebook,
     now: datetime,
 ) -> Claim:
@@ -174,7 +176,7 @@ def _claim(
         status = "pending" if value.for_now or status == "preliminary" else "unobtainable"
     elif status == "verified" and value is not None:
         status = "final"
-    version = version.model_copy(update={"status": status})
+    version = replace(version, status=status)
     try:
         if report.fault and status != "retracted":
             raise report.fault
@@ -193,19 +195,19 @@ def _claim(
     return Claim(part.source, name, key, report.key_is_unique, version, fault)
 
 
-def _check_time(version: Version, name: str, codebook: Codebook, now: datetime) -> None:
+def _check_time(version: ResultVersion, name: str, codebook: Codebook, now: datetime) -> None:
     finding, moment = codebook.catalogue.finding(name), version.instant
     if moment is None and finding.max_age_days and version.status == "final":
         raise Unusable("undated", "It has no time, and the catalogue limits a result's age.")
     if moment is not None and too_old(finding, moment, now):
         raise Unusable("too_old", f"It is more than {finding.max_age_days:g} days old.")
-    if moment is not None and moment > now + _CLOCK_SLACK and version.status != "pending":
+    if moment is not None and moment > now + FAR_AHEAD and version.status != "pending":
         raise Unusable("in_the_future", "Its time is in the future.")
 
 
-def _fill(version: Version, name: str, part: CodedValue, codebook: Codebook) -> Version:
-    measured = codebook.measure(name, part)
-    if measured.reading is None:
+def _fill(version: ResultVersion, name: str, part: CodedValue, codebook: Codebook) -> ResultVersion:
+    sent = codebook.measure(name, part)
+    if sent.reading is None:
         raise Unusable("no_value", "The catalogue reads its value as not measured.")
-    sent = {"value": measured.value, "unit": measured.unit, "comparator": measured.comparator}
-    return version.model_copy(update=sent)
+    version = replace(version, value=sent.value, unit=sent.unit, comparator=sent.comparator)
+    return replace(version, converted=sent.reading.value, bound=sent.reading.comparator)

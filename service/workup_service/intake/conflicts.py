@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from workup.catalogue import Catalogue, Unusable, read_quantity
+from workup.catalogue import Catalogue, Unusable
 from workup_service.intake.claims import PATIENT_KEY, Claim
 from workup_service.intake.message import Skipped
 
@@ -15,7 +15,7 @@ def reconciled(about: list[Claim], catalogue: Catalogue) -> Iterator[Claim | Ski
     """`about` holds what one message claims for one finding."""
     finding = catalogue.finding(about[0].finding)
     if finding.choices and not finding.threshold:
-        about = _without_disagreements(about, catalogue)
+        about = _without_disagreements(about)
     valued = {(claim.key, claim.version.status) for claim in about if claim.version.counts}
     for claim in about:
         # A laboratory's comment on a correction repeats its code, and must not replace it.
@@ -25,17 +25,16 @@ def reconciled(about: list[Claim], catalogue: Catalogue) -> Iterator[Claim | Ski
             yield claim
 
 
-def _without_disagreements(about: list[Claim], catalogue: Catalogue) -> list[Claim]:
+def _without_disagreements(about: list[Claim]) -> list[Claim]:
     """One line of a report may read as a choice, such as "normal", and not be its conclusion."""
     answers: dict[object, set[object]] = defaultdict(set)
     for claim in about:
         if claim.version.counts:
-            reading = read_quantity(catalogue, claim.finding, claim.version.value)
-            answers[_occasion(claim)].add(reading)
+            answers[_occasion(claim)].add(claim.version.reading)
         elif claim.fault and claim.fault.code == "unknown_category":
             answers[_occasion(claim)].add(None)
     return [
-        replace(claim, version=claim.version.model_copy(update={"value": None}), fault=_DISAGREE)
+        replace(claim, version=replace(claim.version, value=None), fault=_DISAGREE)
         if claim.version.counts and len(answers[_occasion(claim)]) > 1
         else claim
         for claim in about

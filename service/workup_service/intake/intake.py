@@ -1,15 +1,15 @@
-"""Takes a message into a session: which results stand, and what must change. It is pure."""
+"""Works out the change that a message makes to a session, and what became of each item."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from pydantic import BaseModel, Field
 
 from workup.catalogue import (
+    Catalogue,
     Codebook,
     Comparator,
-    Reading,
     ResultStatus,
     Unusable,
     read_quantity,
@@ -17,8 +17,20 @@ from workup.catalogue import (
 )
 from workup_service.intake.claims import PATIENT_KEY, Claim, claims
 from workup_service.intake.conflicts import reconciled
-from workup_service.intake.message import AWAITED, Message, Skipped, Subject
-from workup_service.intake.versions import Ledger, Version
+from workup_service.intake.message import AWAITED, Message, Skipped
+from workup_service.intake.versions import add_version, stamped
+from workup_service.sessions import (
+    DIRECT,
+    Change,
+    Ledger,
+    Original,
+    Patient,
+    Result,
+    ResultVersion,
+    Session,
+    as_result,
+    standing_result,
+)
 
 _VALUELESS: dict[ResultStatus, Unusable] = {
     "pending": Unusable("pending", "The result is still to come."),
@@ -29,15 +41,6 @@ _VALUELESS: dict[ResultStatus, Unusable] = {
 }
 _NO_VALUE = Unusable("no_value", "It holds no value.")
 _SUPERSEDED = Unusable("superseded", "A later or more direct result for this finding is in use.")
-
-
-@dataclass(frozen=True)
-class Held:
-    """What the session has for a finding. No reading means that it was not obtained."""
-
-    reading: Reading | None
-    observed_at: datetime | None
-    yields_to_undated: bool = True
 
 
 class Used(BaseModel):
@@ -51,111 +54,142 @@ class Used(BaseModel):
 
 @dataclass
 class Intake:
-    """The changes to make, in this order, and an account of every item."""
+    """What one message does to one session."""
 
+    session: Session
+    catalogue: Catalogue
+    now: datetime
+    whole_chart: bool
     ledger: Ledger
     retract: list[str] = field(default_factory=list)
-    # None marks a finding that was not obtained.
-    observations: dict[str, Version | None] = field(default_factory=dict)
+    results: dict[str, Result] = field(default_factory=dict)
     pending: set[str] = field(default_factory=set)
     not_pending: set[str] = field(default_factory=set)
     used: list[Used] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
 
+    @property
+    def change(self) -> Change:
+        waiting = set(self.session.pending)
+        return Change(
+            retract=tuple(self.retract),
+            results=self.results,
+            not_pending=tuple(sorted((self.not_pending - self.pending) & waiting)),
+            pending=tuple(sorted(self.pending - waiting)),
+            sources=self.ledger,
+        )
+
+    def claims_among(self, items: Iterable[Claim | Skipped]) -> list[Claim]:
+        """The rest are noted as skipped."""
+        listed = list(items)
+        self.skipped += (item for item in listed if isinstance(item, Skipped))
+        return [item for item in listed if isinstance(item, Claim)]
+
 
 def take_in(
     message: Message,
-    patient: Subject,
-    held: Mapping[str, Held],
-    ledger: Ledger,
-    codebook: Codebook,
+    patient: Patient,
+    session: Session,
+    catalogue: Catalogue,
     now: datetime,
+    *,
+    whole_chart: bool = False,
 ) -> Intake:
-    intake = Intake(ledger.model_copy(deep=True))
+    """`now` is in the hospital's time zone.
+
+    A `whole_chart` holds old results too, so only those shown to be later displace the session's.
+    """
+    intake = Intake(session, catalogue, now, whole_chart, session.sources.copy())
+    claimed = claims(message, patient, session.sources, Codebook(session.model, catalogue), now)
     by_finding: dict[str, list[Claim]] = {}
-    for claim in _sift(claims(message, patient, ledger, codebook, now), intake):
+    for claim in intake.claims_among(claimed):
         by_finding.setdefault(claim.finding, []).append(claim)
-    for name, claimed in by_finding.items():
-        about = _sift(reconciled(claimed, codebook.catalogue), intake)
-        _Finding(name, held.get(name), codebook, intake, now).settle(about, message.id)
-    intake.not_pending -= intake.pending
+    for name, about in by_finding.items():
+        about = intake.claims_among(reconciled(about, catalogue))
+        _FindingUpdate(name, intake).apply(about, message.id)
     return intake
 
 
-def _sift(items: Iterable[Claim | Skipped], intake: Intake) -> list[Claim]:
-    listed = list(items)
-    intake.skipped += (item for item in listed if isinstance(item, Skipped))
-    return [item for item in listed if isinstance(item, Claim)]
+class _FindingUpdate:
+    """Enters one finding's claims in the ledger, and brings the session's value into line."""
 
+    def __init__(self, name: str, intake: Intake) -> None:
+        self.name, self.intake, self.ledger = name, intake, intake.ledger
+        self.finding = intake.catalogue.finding(name)
+        self.held = intake.session.results.get(name)
+        self.source = self.held.source if self.held else DIRECT
+        self._rewrite(self._converted)
+        if self.source is None:
+            # Release 0.1.0 stored no source, so it is the version with the same value and time.
+            giving = filter(self._gives_held, self.ledger.versions(name))
+            self.source = max((each.id for each in giving), default=DIRECT)
+        if self.source == DIRECT:
+            # A clinician has since corrected or retracted these, so they never come back.
+            self._rewrite(lambda each: replace(each, value=None) if each.counts else each)
 
-@dataclass
-class _Finding:
-    """Brings one finding of the session into line with the ledger."""
-
-    name: str
-    held: Held | None
-    codebook: Codebook
-    intake: Intake
-    now: datetime
-
-    def settle(self, about: list[Claim], message_id: str) -> None:
-        came_by_message = self._held_stands()
-        if not came_by_message:
-            # Someone has since corrected or retracted these by hand, so they never come back.
-            for version in filter(lambda each: each.counts, self._versions()):
-                version.value = None
+    def apply(self, about: list[Claim], message_id: str) -> None:
+        intake, held = self.intake, self.held
         added = [pair for claim in about if (pair := self._add(claim, message_id))]
-        withdrawn = came_by_message and not self._held_stands()
-        kept = None if withdrawn or not self.held or not self.held.reading else self.held
-        winner = self._winner(kept, came_by_message, {version.arrival for _, version in added})
-        held_at = self.held.observed_at if self.held else None
-        if withdrawn and (winner is None or _is_earlier(winner.instant, held_at)):
-            self.intake.retract.append(self.name)
-        if winner is not None and not self._is_held(winner):
-            self.intake.observations[self.name] = winner
+        recorded = held.source if held else None
+        traced = (each for each in self.ledger.versions(self.name) if recorded in (each.id, None))
+        withdrawn = bool(self.source) and not any(map(self._gives_held, traced))
+        kept = held if held and held.value is not None and not withdrawn else None
+        winner = self._winner(kept, {version.id for _, version in added})
+        result = _as_result(winner) if winner else None
+        if withdrawn and (result is None or standing_result(held, result) is held):
+            intake.retract.append(self.name)
+        if winner and result and (withdrawn or not self._changes_nothing(winner)):
+            intake.results[self.name] = result
         if winner is None and kept is None and added:
             self._note_absence(min(version.arrival for _, version in added))
         for claim, version in added:
-            self._account(claim, version, winner, withdrawn)
+            in_use = version is winner if winner else self._gives_held(version) and not withdrawn
+            self._account(claim, version, in_use, withdrawn)
 
-    def _add(self, claim: Claim, message_id: str) -> tuple[Claim, Version] | None:
-        ledger = self.intake.ledger
-        replaces = claim.key_is_unique and self.name in ledger.findings_with(claim.key)
+    def _rewrite(self, change: Callable[[ResultVersion], ResultVersion]) -> None:
+        for series in self.ledger.results.get(self.name, {}).values():
+            series[:] = map(change, series)
+
+    def _converted(self, version: ResultVersion) -> ResultVersion:
+        if version.value is None or version.converted is not None:
+            return version
+        sent = (version.value, version.unit, version.comparator)
+        read = read_quantity(self.intake.catalogue, self.name, *sent)
+        return replace(version, converted=read.value, bound=read.comparator) if read else version
+
+    def _add(self, claim: Claim, message_id: str) -> tuple[Claim, ResultVersion] | None:
+        replaces = claim.key_is_unique and claim.key in self.ledger.results.get(self.name, ())
         try:
             if claim.fault and not replaces and claim.version.status != "corrected":
                 raise claim.fault
-            version = claim.version.stamped(message_id)
-            return claim, ledger.add(self.name, claim.key, version, claim.key_is_unique)
+            new = stamped(claim.version, message_id)
+            return claim, add_version(self.ledger, self.name, claim.key, new, claim.key_is_unique)
         except Unusable as why:
             self._skip(claim, claim.fault or why)
             return None
 
-    def _winner(self, kept: Held | None, came_by_message: bool, new: set[int]) -> Version | None:
-        """The latest result, if it displaces the value that is `kept`."""
-        candidates = self._candidates(typed=kept is not None and not came_by_message)
+    def _winner(self, kept: Result | None, new: set[int]) -> ResultVersion | None:
+        """The version that stands, unless the value that is `kept` does."""
+        candidates = self._candidates(typed=kept is not None and not self.source)
         # The items of one message arrive together, so there a time beats none.
-        candidates.sort(
-            key=lambda each: (each.arrival in new, each.arrival in new and _dated(each))
-        )
+        candidates.sort(key=lambda each: (each.id in new, each.id in new and bool(each.instant)))
         if kept is not None:
-            candidates = [
-                each
-                for each in candidates
-                if each.arrival in new and (_dated(each) or kept.yields_to_undated)
-            ]
-        winner, latest = None, kept.observed_at if kept else None
+            candidates = [each for each in candidates if each.id in new]
+        if kept is not None and self.intake.whole_chart:
+            kept = replace(kept, replaces=kept.replaces or self.intake.session.created_at)
+            candidates = [each for each in candidates if each.instant or self.finding.from_patient]
+        winner, standing = None, kept
         for version in candidates:
-            if not _is_earlier(version.instant, latest):
-                winner, latest = version, version.instant or latest
+            if (later := standing_result(standing, _as_result(version))) is not standing:
+                winner, standing = version, later
         return winner
 
-    def _candidates(self, *, typed: bool) -> list[Version]:
-        finding = self.codebook.catalogue.finding(self.name)
-        details = self.intake.ledger.results.get(self.name, {}).get(PATIENT_KEY, [])
+    def _candidates(self, *, typed: bool) -> list[ResultVersion]:
+        details = self.ledger.results.get(self.name, {}).get(PATIENT_KEY, [])
         details = [version for version in details if version.counts]
         observed = [
             version
-            for version in self._versions()
+            for version in self.ledger.versions(self.name)
             if version.counts and version not in details and not self._is_stale(version)
         ]
         # Some senders give a correction a new id, and leave the result that it corrects.
@@ -164,76 +198,57 @@ class _Finding:
             v for v in observed if v.status == "corrected" or v.observed_at not in corrected
         ]
         # The birth date beats a recorded age, but administrative sex yields to a clinical one.
-        if finding.from_patient == "birth_date":
+        if self.finding.from_patient == "birth_date":
             return details or observed
         return observed if observed or typed else details
 
-    def _is_stale(self, version: Version) -> bool:
-        finding = self.codebook.catalogue.finding(self.name)
+    def _is_stale(self, version: ResultVersion) -> bool:
         if version.instant is None:
-            return finding.max_age_days is not None
-        return too_old(finding, version.instant, self.now)
+            return self.finding.max_age_days is not None
+        return too_old(self.finding, version.instant, self.intake.now)
+
+    def _gives_held(self, version: ResultVersion) -> bool:
+        held = self.held
+        if held is None or not version.counts or version.reading != held.reading:
+            return False
+        return version.instant in (None, held.observed_at or held.replaces)
+
+    def _changes_nothing(self, winner: ResultVersion) -> bool:
+        """A result that was first typed in gains a source, since its laboratory may retract it."""
+        return self._gives_held(winner) and bool(self.source or self.finding.from_patient)
 
     def _note_absence(self, first_arrival: int) -> None:
         """Of the orders in this message, one that is still awaited outweighs those that failed."""
-        versions = self._versions()
+        intake, versions = self.intake, self.ledger.versions(self.name)
         fresh = [each for each in versions if each.arrival >= first_arrival]
         statuses, ended = {each.status for each in fresh}, {each.order for each in fresh}
         # An order with no number cannot be told from any other.
         awaited = {each.order for each in versions if each.status in AWAITED} - {None}
-        test = self.codebook.catalogue.test_of[self.name].name
+        test = intake.catalogue.test_of[self.name].name
         if statuses.intersection(AWAITED):
-            self.intake.pending.add(test)
-            if self.held is not None and self.held.reading is None:
-                self.intake.retract.append(self.name)
+            intake.pending.add(test)
+            if self.held is not None and self.held.value is None:
+                intake.retract.append(self.name)
         elif "unobtainable" in statuses:
-            self.intake.observations[self.name] = None
+            intake.results[self.name] = Result(None, source=DIRECT)
         elif statuses != {"final"} and (None in ended or awaited <= ended):
-            self.intake.not_pending.add(test)
+            intake.not_pending.add(test)
 
-    def _account(
-        self, claim: Claim, version: Version, winner: Version | None, withdrawn: bool
-    ) -> None:
-        in_use = version is winner or (winner is None and not withdrawn and self._is_held(version))
-        if in_use and version.counts and (reading := self._reading(version)):
-            self._use(claim, reading.value, reading.comparator)
+    def _account(self, claim: Claim, version: ResultVersion, in_use: bool, withdrawn: bool) -> None:
+        used = Used(source=claim.source, finding=self.name, value=None)
+        if in_use:
+            used.value, used.comparator = version.converted, version.bound
         elif version.counts:
             self._skip(claim, _SUPERSEDED)
-        elif claim.fault:
-            self._skip(claim, claim.fault)
-        elif not withdrawn:
-            self._skip(claim, _VALUELESS.get(version.status, _NO_VALUE))
-        if withdrawn and not version.counts:
-            self._use(claim, None, None)
-
-    def _use(self, claim: Claim, value: float | str | None, bound: Comparator | None) -> None:
-        used = Used(source=claim.source, finding=self.name, value=value, comparator=bound)
-        self.intake.used.append(used)
+        elif claim.fault or not withdrawn:
+            self._skip(claim, claim.fault or _VALUELESS.get(version.status, _NO_VALUE))
+        if in_use or (withdrawn and not version.counts):
+            self.intake.used.append(used)
 
     def _skip(self, claim: Claim, why: Unusable) -> None:
         self.intake.skipped.append(Skipped.because(claim.source, why, self.name))
 
-    def _versions(self) -> list[Version]:
-        return self.intake.ledger.versions(self.name)
 
-    def _held_stands(self) -> bool:
-        return any(version.counts and self._is_held(version) for version in self._versions())
-
-    def _is_held(self, version: Version) -> bool:
-        return (
-            self.held is not None
-            and version.instant in (None, self.held.observed_at)
-            and self._reading(version) == self.held.reading
-        )
-
-    def _reading(self, version: Version) -> Reading | None:
-        catalogue = self.codebook.catalogue
-        return read_quantity(catalogue, self.name, version.value, version.unit, version.comparator)
-
-
-def _dated(version: Version) -> bool:
-    return version.instant is not None
-
-
-def _is_earlier(instant: datetime | None, other: datetime | None) -> bool:
-    return bool(instant and other and instant < other)
+def _as_result(version: ResultVersion) -> Result:
+    original = Original(version.value, version.unit, version.comparator)
+    return as_result(version.reading, original, version.instant, version.id)

@@ -8,9 +8,7 @@ from pydantic import BaseModel, Field
 
 from workup.catalogue import CodedValue, Coding, ResultStatus, Term, Unusable
 from workup.errors import WorkupError
-
-UCUM = "http://unitsofmeasure.org"
-GENDER = "http://hl7.org/fhir/administrative-gender"
+from workup_service.sessions import Patient
 
 AWAITED: tuple[ResultStatus, ...] = ("pending", "preliminary")
 
@@ -24,31 +22,11 @@ class MessageError(WorkupError):
 
 
 @dataclass(frozen=True)
-class Subject:
-    """Whom an item is about: a FHIR patient id, and (system, value) identifiers."""
-
-    id: str | None = None
-    identifiers: frozenset[tuple[str, str]] = frozenset()
-
-    @property
-    def named(self) -> bool:
-        return bool(self.id or self.identifiers)
-
-    def same_as(self, other: "Subject") -> bool:
-        """True if something agrees and nothing disagrees."""
-        shared = self.identifiers & other.identifiers
-        # A placeholder, such as an unknown national number, is shared by many patients.
-        if (_systems(self.identifiers) & _systems(other.identifiers)) - _systems(shared):
-            return False
-        return self.id == other.id if self.id and other.id else bool(shared)
-
-
-@dataclass(frozen=True)
 class ReportedResult:
     """One version of one result."""
 
     source: str
-    subject: Subject
+    subject: Patient
     status: ResultStatus
     parts: tuple[CodedValue, ...]
     # What its corrections and its retraction will share with it.
@@ -67,9 +45,11 @@ class ReportedResult:
 
 
 @dataclass(frozen=True)
-class Person:
+class Demographics:
+    """A Patient resource or a PID segment."""
+
     source: str
-    subject: Subject
+    subject: Patient
     birth_date: date | Unusable
     sex: Term | Unusable
     revised_at: datetime | None = None
@@ -88,12 +68,12 @@ class Skipped(BaseModel):
 
 @dataclass(frozen=True)
 class Message:
-    items: tuple[ReportedResult | Person | Skipped, ...]
+    items: tuple[ReportedResult | Demographics | Skipped, ...]
     id: str = ""
     sent_at: datetime | None = None
 
     @property
-    def subjects(self) -> set[Subject]:
+    def subjects(self) -> set[Patient]:
         return {item.subject for item in self.items if not isinstance(item, Skipped)}
 
 
@@ -102,10 +82,8 @@ def off_scale(flags: Iterable[str | None]) -> str | None:
     return next((flag for flag in flags if flag in ("<", ">")), None)
 
 
-def is_uri(system: str) -> bool:
-    """Any other system is an HL7 v2 name, which has no place in FHIR."""
-    return ":" in system and len(system.split()) == 1
-
-
-def _systems(identifiers: frozenset[tuple[str, str]]) -> set[str]:
-    return {system for system, _ in identifiers}
+def read_gender(code: str | None) -> Term | Unusable:
+    """From FHIR's code for administrative gender."""
+    if not code or code == "unknown":
+        return Unusable("no_value", "The sex is not given, and is never assumed.")
+    return Term((Coding("http://hl7.org/fhir/administrative-gender", code),), (code,))

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import json
+from datetime import UTC
 from functools import partial
 from typing import Annotated, Any, get_args
 
@@ -14,7 +15,6 @@ from workup.model import Model
 from workup_service import storage
 from workup_service.callers import CLINICAL, READER
 from workup_service.formats import cds
-from workup_service.intake import as_patient, zone_of
 from workup_service.routes.models import named_model
 from workup_service.sessions import Change, Session, begin
 from workup_service.storage import Transaction
@@ -70,7 +70,7 @@ async def discover_cds_services(call: Visitor) -> Response:
 @router.post(CDS_PREFIX + "/{name}", name="call_cds_service", response_model=Cards)
 async def call_cds_service(call: Client, name: str, body: cds.HookCall) -> Response:
     """A card for a patient with an unclosed session, or with one of the model's tests in draft."""
-    consultation = cds.Consultation(name, body, zone_of(call.settings))
+    consultation = cds.Consultation(name, body, call.settings.time_zone or UTC)
 
     def look_up(tx: Transaction) -> Codebook | None:
         call.authenticator.confirm(call.caller, tx.keys)
@@ -183,7 +183,7 @@ def _session(
     tx: Transaction, consultation: cds.Consultation, record: cds.PatientRecord | None
 ) -> Session | None:
     patient = consultation.patient(record.message if record else None)
-    session = consultation.session_among(tx.open_sessions(as_patient(patient)), patient)
+    session = consultation.session_among(tx.open_sessions(patient), patient)
     tx.touched = {session.id: session.version} if session else {}
     return session
 

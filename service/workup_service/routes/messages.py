@@ -3,35 +3,17 @@
 import asyncio
 import json
 from dataclasses import replace
-from datetime import tzinfo
+from datetime import UTC, tzinfo
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Response
 
 from workup.catalogue import Codebook
+from workup_service.formats import hl7
 from workup_service.formats.fhir import advice_bundle, read_fhir
-from workup_service.formats.hl7 import (
-    Segment,
-    acknowledge,
-    read_hl7,
-    refusal,
-    split_message,
-    verdict_on,
-)
-from workup_service.intake import (
-    Intake,
-    Message,
-    MessageError,
-    Skipped,
-    Used,
-    as_patient,
-    as_subject,
-    change_for,
-    patient_of,
-    zone_of,
-)
+from workup_service.intake import Intake, Message, MessageError, Skipped, Used, take_in
 from workup_service.problems import Problem
-from workup_service.sessions import Session
+from workup_service.sessions import Patient, Session
 from workup_service.storage import Transaction
 from workup_service.web import (
     Call,
@@ -40,6 +22,7 @@ from workup_service.web import (
     Reader,
     Reply,
     SessionView,
+    charset_of,
     etag,
     session_view,
 )
@@ -83,7 +66,7 @@ async def receive_fhir(
 ) -> Response:
     """ReportedResult a FHIR R4 Observation, Patient or Bundle."""
     try:
-        message = await asyncio.to_thread(read_fhir, resource, zone_of(call.settings))
+        message = await asyncio.to_thread(read_fhir, resource, call.settings.time_zone or UTC)
     except MessageError as error:
         raise Problem("invalid_message", str(error)) from None
 
@@ -129,7 +112,9 @@ async def route_hl7(call: Clinical) -> Response:
 
 async def _receive_hl7(call: Call, session_id: str | None) -> Response:
     body = await call.request.body()
-    header, message = await asyncio.to_thread(_read_oru, body, zone_of(call.settings))
+    header, message = await asyncio.to_thread(
+        _read_oru, body, charset_of(call.request), call.settings.time_zone or UTC
+    )
 
     def work(tx: Transaction) -> Reply:
         named = None if session_id is None else call.session(tx, session_id)
@@ -144,20 +129,22 @@ async def _receive_hl7(call: Call, session_id: str | None) -> Response:
         if header.first(11) not in call.settings.hl7_processing_ids:
             tx.undo()
             return _not_production(header, intakes, tx)
-        reply = _ack(acknowledge(header, *verdict_on(intakes), tx.now))
+        reply = _ack(hl7.acknowledge(header, *hl7.verdict_on(intakes), tx.now))
         return replace(reply, headers={"ETag": etag(delivered[0][0])}) if named else reply
 
     return await call.run(work)
 
 
-def _read_oru(body: bytes, zone: tzinfo) -> tuple[Segment, Message | MessageError]:
+def _read_oru(
+    body: bytes, charset: str | None, zone: tzinfo
+) -> tuple[hl7.Segment, Message | MessageError]:
     """With no header there is nobody to address an ACK to, so that alone is an HTTP problem."""
     try:
-        segments = split_message(body)
+        segments = hl7.split_message(body, charset)
     except MessageError as error:
         raise Problem("invalid_message", str(error)) from None
     try:
-        return segments[0], read_hl7(segments, zone)
+        return segments[0], hl7.read_hl7(segments, zone)
     except MessageError as error:
         return segments[0], error
 
@@ -165,11 +152,15 @@ def _read_oru(body: bytes, zone: tzinfo) -> tuple[Segment, Message | MessageErro
 def _deliver(
     call: Call, tx: Transaction, session: Session, message: Message
 ) -> tuple[Session, Intake]:
-    now = tx.now.astimezone(zone_of(call.settings))
-    change, intake = change_for(
-        message, patient_of(session), session, tx.model(session.version), now
-    )
-    return tx.apply(session, change), intake
+    if not session.patient.named:
+        raise Problem(
+            "no_patient",
+            "This session has no patient_ref and no identifiers, so nothing shows that the "
+            "message is about its patient. Start a session with one of them.",
+        )
+    now = tx.now.astimezone(call.settings.time_zone or UTC)
+    intake = take_in(message, session.patient, session, tx.model(session.version).catalogue, now)
+    return tx.apply(session, intake.change), intake
 
 
 def _addressed(session: Session, message: Message) -> Session:
@@ -184,28 +175,25 @@ def _addressed(session: Session, message: Message) -> Session:
 
 
 def _routed(tx: Transaction, message: Message) -> list[Session]:
-    subjects = [subject for subject in message.subjects if subject.named]
-    if not subjects:
+    everyone = Patient(None, tuple(each for one in message.subjects for each in one.identifiers))
+    if not everyone.named:
         raise MessageError("PID-3 has no identifier with an assigning authority.", "no_subject")
-    everyone = replace(
-        subjects[0], identifiers=frozenset().union(*(s.identifiers for s in subjects))
-    )
-    return [each for each in tx.open_sessions(as_patient(everyone)) if _concerns(each, message)]
+    return [each for each in tx.open_sessions(everyone) if _concerns(each, message)]
 
 
 def _concerns(session: Session, message: Message) -> bool:
-    return any(map(as_subject(session.patient).same_as, message.subjects))
+    return any(map(session.patient.same_as, message.subjects))
 
 
-def _not_production(header: Segment, intakes: list[Intake], tx: Transaction) -> Reply:
+def _not_production(header: hl7.Segment, intakes: list[Intake], tx: Transaction) -> Reply:
     text = "MSH-11 does not mark this as a production message, so nothing in it was used."
     if any(used.source.startswith("OBX") for intake in intakes for used in intake.used):
         return _rejection(header, MessageError(text, "not_production"), tx)
-    return _ack(acknowledge(header, "A", text, [], tx.now))
+    return _ack(hl7.acknowledge(header, "A", text, [], tx.now))
 
 
-def _rejection(header: Segment, error: MessageError, tx: Transaction) -> Reply:
-    return replace(_ack(refusal(header, error, tx.now)), code=error.code)
+def _rejection(header: hl7.Segment, error: MessageError, tx: Transaction) -> Reply:
+    return replace(_ack(hl7.refusal(header, error, tx.now)), code=error.code)
 
 
 def _ack(text: str) -> Reply:

@@ -61,7 +61,9 @@ async def export_patient(call: Admin, body: NamedPatient) -> Response:
         export = PatientExport(
             sessions=[
                 Episode(
-                    session=web.session_view(s, tx), events=history(tx, s.id), sources=s.sources
+                    session=web.session_view(s, tx),
+                    events=history(tx, s.id),
+                    sources=s.sources.as_json(),
                 )
                 for s in found
             ],

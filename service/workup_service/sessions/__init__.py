@@ -1,8 +1,18 @@
 """The rules of one patient's work-up. Pure: no SQL, HTTP or clock."""
 
 from workup_service.sessions.charges import Charge
+from workup_service.sessions.ledger import Ledger, ResultVersion
 from workup_service.sessions.patients import Identifier, Patient, ref_key
-from workup_service.sessions.results import Change, Original, Result, read_result
+from workup_service.sessions.results import (
+    DIRECT,
+    FAR_AHEAD,
+    Change,
+    Original,
+    Result,
+    as_result,
+    read_result,
+    standing_result,
+)
 from workup_service.sessions.session import (
     CloseReason,
     Closing,

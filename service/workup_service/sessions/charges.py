@@ -19,7 +19,7 @@ class Charge:
 
 
 def total(charges: Iterable[Charge]) -> float:
-    # Rounding hides the noise of binary arithmetic, far below any coin.
+    # Nine decimals remove floating-point error, so that 0.1 + 0.2 is shown as 0.3.
     return round(sum((charge.cost for charge in charges), 0.0), 9)
 
 

@@ -2,13 +2,23 @@
 
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
-from typing import Any, cast
+from typing import cast
 
 from workup.advice import Caution
 from workup.catalogue import Catalogue, Comparator, Reading, read_quantity
+from workup_service.sessions.ledger import Ledger
 
-# More than any clock drifts, or any time zone is off.
-_FAR_AHEAD = timedelta(days=1)
+# A result dated further ahead than this is suspect: no clock or time zone is off by so much.
+FAR_AHEAD = timedelta(days=1)
+# The source of a result that was reported by its finding's name, and not in a hospital message.
+DIRECT = 0
+_NOTES = {
+    "nothing_to_retract": "had no value to retract",
+    "value_kept": "keeps its earlier value. Retract it to remove it",
+    "older_result_ignored": "has a later result, which stands",
+    "undated_result_replaced": "replaced a result that had no time",
+    "future_result": "is dated in the future. Check its time",
+}
 
 
 @dataclass(frozen=True)
@@ -30,6 +40,8 @@ class Result:
     original: Original | None = None
     # An undated result inherits the time of the one that it replaced, so an older one cannot win.
     replaces: datetime | None = None
+    # `DIRECT`, or the id of its entry in the ledger. Release 0.1.0 did not store it.
+    source: int | None = None
 
     @property
     def reading(self) -> Reading | None:
@@ -46,8 +58,8 @@ class Change:
     not_pending: tuple[str, ...] = ()
     unavailable: tuple[str, ...] = ()
     pending: tuple[str, ...] = ()
-    # Replaces the session's record of the hospital messages that it has seen.
-    sources: dict[str, Any] | None = None
+    # Replaces the session's ledger.
+    sources: Ledger | None = None
 
     @property
     def reports_nothing(self) -> bool:
@@ -64,13 +76,28 @@ def read_result(
 ) -> Result:
     """Check and convert one reported value, keeping the original. Raises `FindingError`."""
     reading = read_quantity(catalogue, name, value, unit, comparator)
-    if value is None:
-        return Result(None, observed_at=observed_at)
-    original = Original(cast(bool | float | str, value), unit, comparator)
+    original = None if value is None else Original(cast(float, value), unit, comparator)
+    return as_result(reading, original, observed_at, DIRECT)
+
+
+def as_result(
+    reading: Reading | None, original: Original | None, observed_at: datetime | None, source: int
+) -> Result:
     if reading is None:
-        return Result(None, None, observed_at, original)
-    as_reported = unit is None and reading.value == value
-    return Result(reading.value, reading.comparator, observed_at, None if as_reported else original)
+        return Result(None, None, observed_at, original, source=source)
+    if original and original.unit is None and original.value == reading.value:
+        original = None
+    return Result(reading.value, reading.comparator, observed_at, original, source=source)
+
+
+def standing_result(old: Result | None, new: Result) -> Result:
+    """The one rule for two results of a finding: the later observed, or else the later reported."""
+    if old is None or old.value is None:
+        return new
+    instant = old.observed_at or old.replaces
+    if new.value is None or (instant and new.observed_at and new.observed_at < instant):
+        return old
+    return new if new.observed_at else replace(new, replaces=instant)
 
 
 def merge(
@@ -80,30 +107,19 @@ def merge(
     results, notes = dict(standing), []
     for name in change.retract:
         if results.pop(name, None) is None and name not in change.results:
-            notes.append(_note("nothing_to_retract", name, "had no value to retract"))
+            notes.append(_note("nothing_to_retract", name))
     for name, new in change.results.items():
-        results[name], note = _winner(name, results.get(name), new)
-        if note is not None:
-            notes.append(note)
-        if new.observed_at is not None and new.observed_at - now > _FAR_AHEAD:
-            notes.append(_note("future_result", name, "is dated in the future. Check its time"))
+        old = results.get(name)
+        undated = old.reading if old and not old.observed_at else None
+        results[name] = standing_result(old, new)
+        if results[name] is old and old is not new:
+            notes.append(_note("value_kept" if new.value is None else "older_result_ignored", name))
+        elif undated and new.observed_at and undated != new.reading:
+            notes.append(_note("undated_result_replaced", name))
+        if new.observed_at is not None and new.observed_at - now > FAR_AHEAD:
+            notes.append(_note("future_result", name))
     return results, notes
 
 
-def _winner(name: str, old: Result | None, new: Result) -> tuple[Result, Caution | None]:
-    if old is None or old.value is None:
-        return new, None
-    if new.value is None:
-        return old, _note("value_kept", name, "keeps its earlier value. Retract it to remove it")
-    instant = old.observed_at or old.replaces
-    if new.observed_at is None:
-        return replace(new, replaces=instant), None
-    if instant is not None and new.observed_at < instant:
-        return old, _note("older_result_ignored", name, "has a later result, which stands")
-    if old.observed_at is None and old.reading != new.reading:
-        return new, _note("undated_result_replaced", name, "replaced a result that had no time")
-    return new, None
-
-
-def _note(code: str, name: str, what: str) -> Caution:
-    return Caution(code=code, finding=name, message=f"'{name}' {what}.")
+def _note(code: str, name: str) -> Caution:
+    return Caution(code=code, finding=name, message=f"'{name}' {_NOTES[code]}.")

@@ -1,4 +1,4 @@
-"""The session rules. Pure: no SQL, HTTP or clock.
+"""A session, and the steps that open, advance and close it.
 
 Sessions and events are stored as the JSON of these classes, so a new field needs a default.
 """
@@ -8,13 +8,14 @@ import uuid
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any, Literal
+from typing import Literal
 
 from workup.advice import Answer, Case, Caution, Explanation, advise
 from workup.catalogue import Catalogue, Test, match_key
 from workup.model import Model
 from workup_service.problems import Problem
 from workup_service.sessions.charges import Charge, breaches, charge_for, total
+from workup_service.sessions.ledger import Ledger
 from workup_service.sessions.patients import Patient
 from workup_service.sessions.results import Change, Result, merge
 
@@ -54,7 +55,7 @@ class Session:
     departed: int = 0
     outcome: str | None = None
     closing: Closing | None = None
-    sources: dict[str, Any] = field(default_factory=dict)
+    sources: Ledger = field(default_factory=Ledger)
 
     @property
     def status(self) -> Status:
@@ -131,14 +132,13 @@ def begin(
         charges=tuple(charges),
     )
     session = _advanced(blank, model, change, now, opening=True)
-    return Step(session, _report(session, "created", change, session.charges, None))
+    return Step(session, _event(session, "created", change, session.charges, None))
 
 
 def observe(session: Session, model: Model, change: Change, now: datetime) -> Step:
     _require_open(session)
     if change.reports_nothing:
-        sources = session.sources if change.sources is None else change.sources
-        return Step(replace(session, sources=sources), None)
+        return Step(replace(session, sources=change.sources or session.sources), None)
     after = _advanced(session, model, change, now, opening=False)
     followed = _followed(session, after, model.catalogue)
     after = replace(
@@ -148,7 +148,7 @@ def observe(session: Session, model: Model, change: Change, now: datetime) -> St
         departed=session.departed + (followed is False),
     )
     charges = after.charges[len(session.charges) :]
-    return Step(after, _report(after, "observed", change, charges, followed))
+    return Step(after, _event(after, "observed", change, charges, followed))
 
 
 def confirm(session: Session, catalogue: Catalogue, diagnosis: object, now: datetime) -> Step:
@@ -159,9 +159,12 @@ def confirm(session: Session, catalogue: Catalogue, diagnosis: object, now: date
 
 
 def close(session: Session, reason: CloseReason, now: datetime, note: str | None = None) -> Step:
-    """Close with no outcome. What the service closed unasked can still be cancelled."""
-    unasked = session.closing is not None and session.closing.reason in ("abandoned", "withdrawn")
-    if not (unasked and reason == "cancelled"):
+    """Close with no outcome. A session that the service itself closed can still be cancelled."""
+    by_service = session.closing is not None and session.closing.reason in (
+        "abandoned",
+        "withdrawn",
+    )
+    if not (by_service and reason == "cancelled"):
         _require_open(session)
     return _closed(session, Closing(reason, now, note))
 
@@ -192,7 +195,7 @@ def _advanced(
         unavailable=_unfinished(catalogue, results, unavailable),
         pending=_unfinished(catalogue, results, pending - unavailable),
         charges=charges,
-        sources=session.sources if change.sources is None else change.sources,
+        sources=change.sources or session.sources,
     )
     case = after.case
     fresh = charges if opening else charges[len(session.charges) :]
@@ -219,14 +222,14 @@ def _charged(
     for test in sorted(first_values, key=lambda t: (t != advised, catalogue.test_index[t])):
         prior = opening or test not in fresh
         charges.append(Charge(test, 0.0, True) if prior else charge_for(model, charges, test))
-    # What was known at the start is listed first, with a session or without.
+    # Free tests come first at the opening, so `/recommend` lists charges as a session would.
     return tuple(sorted(charges, key=lambda charge: not charge.prior) if opening else charges)
 
 
 def _in_order_done(
     catalogue: Catalogue, results: dict[str, Result], charges: tuple[Charge, ...]
 ) -> dict[str, Result]:
-    """Policies may read which test came last, so neither corrections nor key order may decide."""
+    """Some policies read which test came last, so results are kept in the order of charging."""
     place = {charge.test: -1 if charge.prior else n for n, charge in enumerate(charges)}
     order = sorted(results, key=catalogue.column_index.__getitem__)
     order.sort(key=lambda name: place.get(catalogue.test_of[name].name, len(place)))
@@ -236,12 +239,13 @@ def _in_order_done(
 def _unfinished(
     catalogue: Catalogue, results: dict[str, Result], tests: set[str]
 ) -> tuple[str, ...]:
+    """Those of `tests` that still lack a finding, in the catalogue's order."""
     chosen = (catalogue.tests[i] for i in sorted(catalogue.test_index[name] for name in tests))
     return tuple(test.name for test in chosen if any(n not in results for n in test.columns))
 
 
 def _followed(before: Session, after: Session, catalogue: Catalogue) -> bool | None:
-    """None unless a test was newly ordered or done, or the advised one was declined."""
+    """Whether a step took up the advice. None if it neither ordered, did nor declined a test."""
     if before.answer.status == "ineligible":
         return None
     earlier = {charge.test for charge in before.charges}.union(before.pending)
@@ -257,7 +261,7 @@ def _followed(before: Session, after: Session, catalogue: Catalogue) -> bool | N
     return False if advised in after.unavailable or unobtained(after.results, test) else None
 
 
-def _report(
+def _event(
     session: Session,
     kind: Literal["created", "observed"],
     change: Change,

@@ -2,6 +2,7 @@
 
 from workup_service.formats import EventView, Recommendation, SessionView, event_view
 from workup_service.web.authentication import Authenticator, is_loopback
+from workup_service.web.bodies import charset_of
 from workup_service.web.call import Call, Work, etag
 from workup_service.web.cds_access import CDS_PREFIX, ClientTokens, Cors, authenticate_cds
 from workup_service.web.fhir_server import FhirServer

@@ -2,10 +2,12 @@
 
 import json
 from collections import Counter
+from email.message import Message
 from typing import Any
 
 from starlette.requests import ClientDisconnect, Request
 
+from workup.text import decode_text
 from workup_service.problems import Problem
 from workup_service.settings import ServiceSettings
 
@@ -23,7 +25,7 @@ class LimitedRequest(Request):
     async def json(self) -> Any:
         if self._document is _UNREAD:
             settings: ServiceSettings = self.app.state.settings
-            self._document = parse_json(await self.body(), settings.max_depth)
+            self._document = parse_json(await self.body(), charset_of(self), settings.max_depth)
         return self._document
 
     async def require_json(self) -> None:
@@ -56,13 +58,20 @@ class LimitedRequest(Request):
         return bytes(body)
 
 
-def parse_json(body: bytes, max_depth: int) -> Any:
+def charset_of(request: Request) -> str | None:
+    header = Message()
+    header["content-type"] = request.headers.get("content-type", "")
+    return header.get_content_charset()
+
+
+def parse_json(body: bytes, charset: str | None, max_depth: int) -> Any:
     too_deep = f"The body is nested more than {max_depth} levels deep."
     try:
-        document = _DECODER.decode(body.decode("utf-8-sig"))
-        if body.count(b"{") + body.count(b"[") > max_depth and _depth(document) > max_depth:
+        text = decode_text(body, charset or "utf-8").text
+        document = _DECODER.decode(text)
+        if text.count("{") + text.count("[") > max_depth and _depth(document) > max_depth:
             raise Problem("too_deep", too_deep)
-        if b"\\ud" in body or b"\\uD" in body:
+        if "\\ud" in text or "\\uD" in text:
             # Half of a surrogate pair is valid JSON, but is not text and cannot be stored.
             json.dumps(document, ensure_ascii=False).encode()
     except RecursionError:
@@ -70,8 +79,9 @@ def parse_json(body: bytes, max_depth: int) -> Any:
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}"
         raise Problem("invalid_json", f"The body is not JSON: {error.msg} ({place}).") from None
-    except UnicodeError:
-        raise Problem("invalid_json", "The body is not valid UTF-8 text.") from None
+    except (UnicodeError, LookupError):
+        why = "The body is not valid text in UTF-8, or in the charset that Content-Type names."
+        raise Problem("invalid_json", why) from None
     except ValueError:
         raise Problem("invalid_json", "The body holds a number with too many digits.") from None
     return document

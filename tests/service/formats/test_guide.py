@@ -40,9 +40,8 @@ def test_the_catalogue_example_loads_and_the_recode_example_adds_its_code(tmp_pa
 
 
 def test_every_reason_for_skipping_is_documented():
-    source = "".join(
-        file.read_text("utf-8") for file in (ROOT / "service/workup_service/_interop").glob("*.py")
-    )
+    files = (*ROOT.glob("service/**/*.py"), *ROOT.glob("core/workup/catalogue/*.py"))
+    source = "".join(file.read_text("utf-8") for file in files)
     codes = set(re.findall(r'Unusable\(\s*"(\w+)"', source))
     page = (ROOT / "docs/integration.md").read_text("utf-8")
     assert len(codes) > 15 and not [code for code in codes if f"`{code}`" not in page]

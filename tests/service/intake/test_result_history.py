@@ -204,3 +204,10 @@ def test_the_same_resource_again_is_a_duplicate_whatever_its_stamps(chart):
     for resource in (first, correction, first):
         chart.fhir(resource)
     assert chart.found == {"chol": 250}
+
+
+def test_a_value_typed_over_an_equal_result_is_the_clinicians(chart, lab):
+    lab("F", 233)()
+    chart.observe(observations={"chol": 233})
+    lab("W")()
+    assert chart.found == {"chol": 233}

@@ -9,8 +9,8 @@ from urllib.parse import quote
 from workup.catalogue import Codebook, Unusable
 from workup.errors import WorkupError
 from workup_service.formats import fhir
-from workup_service.formats.fhir import entries_of, parse, read_fhir, resource_type
-from workup_service.intake import Message, is_uri
+from workup_service.formats.fhir import entries_of, is_uri, parse, read_fhir, resource_type
+from workup_service.intake import Message
 from workup_service.problems import Problem
 
 _PATIENT_ID = "{{context.patientId}}"

@@ -9,4 +9,10 @@ from workup_service.formats.fhir.reader import (
     subject_of,
 )
 from workup_service.formats.fhir.shapes import Bundle, OperationOutcome, ServiceRequest
-from workup_service.formats.fhir.writer import Json, advice_bundle, service_request, without_blanks
+from workup_service.formats.fhir.writer import (
+    Json,
+    advice_bundle,
+    is_uri,
+    service_request,
+    without_blanks,
+)

@@ -22,20 +22,20 @@ from workup.catalogue import (
 from workup_service.formats.fhir import shapes as fhir
 from workup_service.intake import (
     FHIR_TIME,
-    GENDER,
-    UCUM,
+    Demographics,
     Message,
     MessageError,
-    Person,
     ReportedResult,
     Skipped,
-    Subject,
     off_scale,
     read_birth_date,
+    read_gender,
     read_time,
 )
+from workup_service.sessions import Identifier, Patient
 
 _PATIENT_URL = re.compile(r"(?:https?://\S+/)?Patient/([^/?#\s]+)(?:/_history/[^/]+)?")
+_UCUM = "http://unitsofmeasure.org"
 FHIR_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
 
 Shape = TypeVar("Shape", bound=BaseModel)
@@ -50,7 +50,7 @@ def read_fhir(data: object, zone: tzinfo) -> Message:
     except Unusable as why:
         raise MessageError(str(why)) from None
     patients, groups = _patients(entries), _groups(entries)
-    items: list[ReportedResult | Person | Skipped] = []
+    items: list[ReportedResult | Demographics | Skipped] = []
     for place, entry in enumerate(entries):
         source = _source(entry.resource, place)
         try:
@@ -87,7 +87,7 @@ def parse(shape: type[Shape], data: object) -> Shape:
         return shape.model_validate(data)
     except ValidationError as error:
         problem = error.errors()[0]
-        place = ".".join(map(str, (shape.__name__, *problem["loc"])))
+        place = ".".join(map(str, (shape.__name__.removesuffix("Resource"), *problem["loc"])))
         fault = "is missing" if problem["type"] == "missing" else "has the wrong type"
         raise Unusable("malformed", f"{place} {fault}.") from None
 
@@ -96,42 +96,38 @@ def codings(concept: fhir.Concept) -> tuple[Coding, ...]:
     return tuple(Coding(each.system or "", each.code) for each in concept.coding if each.code)
 
 
-def subject_of(reference: fhir.Reference, patients: Mapping[str, Subject]) -> Subject:
+def subject_of(reference: fhir.Reference, patients: Mapping[str, Patient]) -> Patient:
     target = reference.reference or ""
     if found := _PATIENT_URL.fullmatch(target):
-        subject = patients.get(target) or patients.get(f"Patient/{found[1]}") or Subject(found[1])
+        subject = patients.get(target) or patients.get(f"Patient/{found[1]}") or Patient(found[1])
     elif target.startswith(("urn:", "#")):
-        subject = patients.get(target, Subject())
+        subject = patients.get(target, Patient())
     elif target or reference.type not in (None, "Patient"):
-        return Subject()
+        return Patient()
     else:
-        subject = Subject()
+        subject = Patient()
     if reference.identifier is None:
         return subject
-    return Subject(subject.id, subject.identifiers | _identifiers([reference.identifier]))
+    return Patient(subject.ref, subject.identifiers + _identifiers([reference.identifier]))
 
 
 def _source(resource: object, place: int) -> str:
-    kind, name = resource_type(resource), None
-    if isinstance(resource, dict):
-        name = resource.get("id")
-    if not kind or not FHIR_ID.fullmatch(kind):
+    kind = resource_type(resource)
+    if not (isinstance(resource, dict) and kind and FHIR_ID.fullmatch(kind)):
         return f"entry[{place}]"
-    return (
-        f"{kind}/{name}"
-        if isinstance(name, str) and FHIR_ID.fullmatch(name)
-        else f"{kind}[{place}]"
-    )
+    name = resource.get("id")
+    named = isinstance(name, str) and FHIR_ID.fullmatch(name)
+    return f"{kind}/{name}" if named else f"{kind}[{place}]"
 
 
-def _patients(entries: list[fhir.Entry]) -> dict[str, Subject]:
+def _patients(entries: list[fhir.Entry]) -> dict[str, Patient]:
     """Each Patient under every reference that may point to it."""
     patients = {}
     for entry in entries:
         if resource_type(entry.resource) == "Patient":
             with suppress(Unusable):
-                patient = parse(fhir.Patient, entry.resource)
-                subject = Subject(patient.id, _identifiers(patient.identifier))
+                patient = parse(fhir.PatientResource, entry.resource)
+                subject = Patient(patient.id, _identifiers(patient.identifier))
                 if patient.id:
                     patients[f"Patient/{patient.id}"] = subject
                 if entry.full_url:
@@ -151,45 +147,48 @@ def _groups(entries: list[fhir.Entry]) -> dict[str, set[Coding]]:
     return groups
 
 
-def _identifiers(listed: list[fhir.Identifier]) -> frozenset[tuple[str, str]]:
-    return frozenset((each.system, each.value) for each in listed if each.system and each.value)
+def _identifiers(listed: list[fhir.IdentifierElement]) -> tuple[Identifier, ...]:
+    return tuple(
+        Identifier(each.system, each.value) for each in listed if each.system and each.value
+    )
 
 
 def _item(
-    entry: fhir.Entry, source: str, patients: Mapping[str, Subject], zone: tzinfo
-) -> ReportedResult | Person:
+    entry: fhir.Entry, source: str, patients: Mapping[str, Patient], zone: tzinfo
+) -> ReportedResult | Demographics:
     kind = resource_type(entry.resource)
     if kind == "Patient":
-        return _person(parse(fhir.Patient, entry.resource), source, zone)
+        return _person(parse(fhir.PatientResource, entry.resource), source, zone)
     if kind == "Observation":
-        return _report(parse(fhir.Observation, entry.resource), source, patients, zone)
+        return _report(parse(fhir.ObservationResource, entry.resource), source, patients, zone)
     raise Unusable("unsupported_resource", "Only Observation and Patient resources are read.")
 
 
-def _person(patient: fhir.Patient, source: str, zone: tzinfo) -> Person:
+def _person(patient: fhir.PatientResource, source: str, zone: tzinfo) -> Demographics:
     _refuse_modifiers(patient)
-    gender = patient.gender
-    return Person(
+    return Demographics(
         source,
-        Subject(patient.id, _identifiers(patient.identifier)),
+        Patient(patient.id, _identifiers(patient.identifier)),
         read_birth_date(patient.birth_date, FHIR_TIME),
-        Term((Coding(GENDER, gender),), (gender,))
-        if gender and gender != "unknown"
-        else Unusable("no_value", "The sex is not given, and is never assumed."),
+        read_gender(patient.gender),
         read_time(patient.meta.last_updated, FHIR_TIME, zone),
     )
 
 
 def _report(
-    observation: fhir.Observation, source: str, patients: Mapping[str, Subject], zone: tzinfo
+    observation: fhir.ObservationResource,
+    source: str,
+    patients: Mapping[str, Patient],
+    zone: tzinfo,
 ) -> ReportedResult:
     parts = [_part(source, observation)]
     parts += (
         _part(f"{source}.component[{place}]", component)
         for place, component in enumerate(observation.component)
     )
-    names = [observation.id] if observation.id else _identifiers(observation.identifier)
-    key = f"Observation/{min(names)}" if names else None
+    numbers = ((each.system, each.value) for each in _identifiers(observation.identifier))
+    name = observation.id or min(numbers, default=None)
+    key = f"Observation/{name}" if name else None
     report = ReportedResult(
         source,
         subject_of(observation.subject, _contained(observation) or patients),
@@ -215,7 +214,7 @@ def _report(
         return replace(report, fault=why)
 
 
-def _refuse_doubtful(observation: fhir.Observation) -> None:
+def _refuse_doubtful(observation: fhir.ObservationResource) -> None:
     _refuse_modifiers(observation, *observation.component)
     if observation.focus:
         raise Unusable("other_patient", "Its focus says that it is not about the patient.")
@@ -225,14 +224,14 @@ def _refuse_doubtful(observation: fhir.Observation) -> None:
         raise Unusable("invalid_time", "effectiveTiming names no single instant.")
 
 
-def _contained(observation: fhir.Observation) -> dict[str, Subject]:
+def _contained(observation: fhir.ObservationResource) -> dict[str, Patient]:
     if not (observation.subject.reference or "").startswith("#"):
         return {}
     held = (each for each in observation.contained if resource_type(each) == "Patient")
     # The id of a contained resource means nothing outside it.
     return {
-        f"#{patient.id}": Subject(None, _identifiers(patient.identifier))
-        for patient in (parse(fhir.Patient, each) for each in held)
+        f"#{patient.id}": Patient(None, _identifiers(patient.identifier))
+        for patient in (parse(fhir.PatientResource, each) for each in held)
     }
 
 
@@ -256,7 +255,7 @@ def _value(element: fhir.Component) -> SentValue:
         if name.startswith("value")
     ]
     if quantity := element.value_quantity:
-        coded = quantity.code if quantity.system in (None, UCUM) else None
+        coded = quantity.code if quantity.system in (None, _UCUM) else None
         given.append(Quantity(quantity.value, coded or quantity.unit, quantity.comparator))
     if concept := element.value_codeable_concept:
         texts = (concept.text, *(coding.display for coding in concept.coding))

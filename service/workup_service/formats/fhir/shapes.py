@@ -9,18 +9,18 @@ class _Shape(BaseModel):
     model_config = ConfigDict(alias_generator=alias_generators.to_camel, strict=True, extra="allow")
 
 
-class Coding(_Shape):
+class CodingElement(_Shape):
     system: str | None = None
     code: str | None = None
     display: str | None = None
 
 
 class Concept(_Shape):
-    coding: list[Coding] = []
+    coding: list[CodingElement] = []
     text: str | None = None
 
 
-class Identifier(_Shape):
+class IdentifierElement(_Shape):
     system: str | None = None
     value: str | None = None
 
@@ -28,10 +28,10 @@ class Identifier(_Shape):
 class Reference(_Shape):
     reference: str | None = None
     type: str | None = None
-    identifier: Identifier | None = None
+    identifier: IdentifierElement | None = None
 
 
-class Quantity(_Shape):
+class QuantityElement(_Shape):
     value: object = None
     comparator: str | None = None
     unit: str | None = None
@@ -51,12 +51,12 @@ class Meta(_Shape):
 class Resource(_Shape):
     id: str | None = None
     meta: Meta = Meta()
-    identifier: list[Identifier] = []
+    identifier: list[IdentifierElement] = []
     contained: list[dict[str, Any]] = []
     modifier_extension: list[object] = []
 
 
-class Patient(Resource):
+class PatientResource(Resource):
     birth_date: str | None = None
     gender: str | None = None
 
@@ -66,14 +66,14 @@ class Component(_Shape):
     modifier_extension: list[object] = []
     interpretation: list[Concept] = []
     data_absent_reason: Concept | None = None
-    value_quantity: Quantity | None = None
+    value_quantity: QuantityElement | None = None
     value_codeable_concept: Concept | None = None
     value_string: str | None = None
     value_boolean: bool | None = None
     value_integer: int | None = None
 
 
-class Observation(Resource, Component):
+class ObservationResource(Resource, Component):
     status: str
     subject: Reference = Reference()
     focus: list[object] = []

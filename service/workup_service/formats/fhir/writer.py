@@ -8,7 +8,6 @@ from workup.catalogue import Code, Codebook
 from workup_service.formats.fhir.reader import FHIR_ID
 from workup_service.formats.views import Recommendation, SessionView
 from workup_service.formats.wording import findings_used, headline, is_under_way, price
-from workup_service.intake import is_uri
 from workup_service.sessions import Patient
 
 Json = dict[str, Any]
@@ -126,3 +125,8 @@ def _subject(patient: Patient) -> Json:
 
 def _codings(codes: Iterable[Code]) -> list[Json]:
     return [code.model_dump() for code in codes if is_uri(code.system)]
+
+
+def is_uri(system: str) -> bool:
+    """Any other system is an HL7 v2 name, which has no place in FHIR."""
+    return ":" in system and len(system.split()) == 1

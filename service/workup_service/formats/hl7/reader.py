@@ -19,17 +19,17 @@ from workup.catalogue import (
 )
 from workup_service.formats.hl7.segments import Segment
 from workup_service.intake import (
-    GENDER,
     HL7_TIME,
+    Demographics,
     Message,
     MessageError,
-    Person,
     ReportedResult,
-    Subject,
     off_scale,
     read_birth_date,
+    read_gender,
     read_time,
 )
+from workup_service.sessions import Identifier, Patient
 
 # OBR-25 speaks for an order that has no OBX.
 _ORDER_STATUSES: dict[str, ResultStatus] = {
@@ -55,7 +55,7 @@ class _Context:
 
     sender: str
     zone: tzinfo
-    subject: Subject
+    subject: Patient
     order: Segment
     placer: str = ""
     filler: str = ""
@@ -72,7 +72,7 @@ def read_hl7(segments: list[Segment], zone: tzinfo) -> Message:
     if sent_at and sent_at.tzinfo and header.first(7)[-5:-4] in ("+", "-"):
         zone = sent_at.tzinfo
     sender = f"{header.raw(3)}|{header.raw(4)}"
-    context = _Context(sender, zone, Subject(), Segment(["OBR"], header.marks))
+    context = _Context(sender, zone, Patient(), Segment(["OBR"], header.marks))
     return Message(tuple(_items(segments, context)), f"{sender}|{header.raw(10)}", sent_at)
 
 
@@ -91,7 +91,7 @@ def _check_structure(segments: list[Segment]) -> None:
         raise MessageError("There is no PID segment, so the patient is unknown.", "no_subject")
 
 
-def _items(segments: list[Segment], context: _Context) -> Iterator[ReportedResult | Person]:
+def _items(segments: list[Segment], context: _Context) -> Iterator[ReportedResult | Demographics]:
     counts = {"PID": 0, "ORC": 0, "OBR": 0, "OBX": 0}
     read = [segment for segment in segments if segment.name in counts]
     blank = context
@@ -112,28 +112,26 @@ def _items(segments: list[Segment], context: _Context) -> Iterator[ReportedResul
                 yield _report(CodedValue(source, _codings(segment, 4)), status, context)
 
 
-def _subject(pid: Segment) -> Subject:
+def _subject(pid: Segment) -> Patient:
     identifiers = set()
     listed = [(*each, "", "", "", "")[:5] for each in pid.repetitions(3)]
-    keep_records = {authority for *_, authority, use in listed if use == "MR"}
+    with_record_number = {authority for *_, authority, use in listed if use == "MR"}
     for value, _, _, authority, use in listed:
         # One patient's account or visit number may equal another's record number.
-        if use in ("AN", "VN") and authority in keep_records:
+        if use in ("AN", "VN") and authority in with_record_number:
             continue
         name, universal, kind, *_ = map(pid.text, [*authority.split(pid.marks[4]), "", ""])
         systems = {pid.text(authority), name, universal}
         if universal and kind == "ISO":
             systems.add(f"urn:oid:{universal}")
         if pid.text(value):
-            identifiers |= {(system, pid.text(value)) for system in systems if system}
-    return Subject(None, frozenset(identifiers))
+            identifiers |= {Identifier(system, pid.text(value)) for system in systems if system}
+    return Patient(None, tuple(sorted(identifiers)))
 
 
-def _person(pid: Segment, source: str, subject: Subject) -> Person:
-    sex: Term | Unusable = Unusable("no_value", "The sex is not given, and is never assumed.")
-    if gender := _GENDERS.get(pid.first(8).upper()):
-        sex = Term((Coding(GENDER, gender),), (gender,))
-    return Person(source, subject, read_birth_date(pid.first(7).strip('"'), HL7_TIME), sex)
+def _person(pid: Segment, source: str, subject: Patient) -> Demographics:
+    sex = read_gender(_GENDERS.get(pid.first(8).upper()))
+    return Demographics(source, subject, read_birth_date(pid.first(7).strip('"'), HL7_TIME), sex)
 
 
 def _result(obx: Segment, source: str, context: _Context) -> ReportedResult:

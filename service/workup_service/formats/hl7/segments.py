@@ -1,17 +1,22 @@
 """Splits an HL7 v2 message into segments, as senders really write it."""
 
-import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 
-import hl7
-
+from workup.text import decode_text
 from workup_service.intake import MessageError
 
 _HEADER = re.compile(r"MSH([^\w\s])([^\w\s]{4,5})\1", re.ASCII)
 # A byte order mark, the framing of the TCP protocol and the end-of-file mark of old editors.
 _PADDING = "\ufeff\x0b\x1c\x1a\x00 \t"
+# Far more than one patient's report holds. Chosen by hand.
 _MOST_SEGMENTS = 5000
+_NOT_HL7 = "Send one HL7 v2 message, starting with its MSH segment: MSH|^~\\&|…"
+_MSH_18 = re.compile(rb"MSH(\W)(?:(?:(?!\1)[^\r\n])*+\1){16}([\w/ -]+)")
+# HL7 table 0211. ASCII is left out, since senders that name it still write accented names.
+_CHARSETS = {f"8859/{part}": f"iso8859-{part}" for part in (*range(1, 10), 15)}
+_CHARSETS |= {"UNICODE UTF-8": "utf-8", "GB 18030-2000": "gb18030", "BIG-5": "big5"}
 
 
 @dataclass(frozen=True)
@@ -19,6 +24,7 @@ class Segment:
     fields: list[str]
     # Field, component, repetition, escape and subcomponent marks.
     marks: str
+    charset: str | None = None
 
     @property
     def name(self) -> str:
@@ -39,38 +45,37 @@ class Segment:
         return self.components(field, 1)[0]
 
     def text(self, raw: str) -> str:
-        # The parser's own unescaping writes the field to the log when it meets a bad escape.
         known = dict(zip("FSRET", self.marks, strict=False)) | {".br": "\n", "H": "", "N": ""}
 
         def unescape(found: re.Match[str]) -> str:
             if re.fullmatch(r"X([0-9A-Fa-f]{2})+", found[1]):
-                return _decode(bytes.fromhex(found[1][1:]))
+                with suppress(UnicodeError):
+                    return decode_text(bytes.fromhex(found[1][1:]), self.charset, "replace").text
             return known.get(found[1], found[0])
 
         mark = re.escape(self.marks[3])
         return re.sub(f"{mark}([^{mark}]*){mark}", unescape, raw).strip()
 
 
-def split_message(body: bytes) -> list[Segment]:
-    """Raises `MessageError` unless it starts with a message header."""
-    lines = [line.strip(_PADDING) for line in re.split(r"[\r\n]+", _text(body))]
-    text = "\r".join(line for line in lines if line)
-    header = _HEADER.match(text)
+def split_message(body: bytes, charset: str | None = None) -> list[Segment]:
+    """Raises `MessageError` unless it starts with a message header. `charset` is HTTP's."""
+    unframed = body.strip(b"\x0b\x1a\x1c\r\n\x00") if b"MSH" in body else body
+    if not charset and (named := _MSH_18.match(unframed)):
+        charset = _CHARSETS.get(named[2].decode().strip().upper())
+    try:
+        text = decode_text(unframed, charset, "replace").text
+    except LookupError:
+        raise MessageError("The charset in Content-Type is not a known encoding.") from None
+    except UnicodeError:
+        raise MessageError(_NOT_HL7) from None
+    lines = [line for each in re.split(r"[\r\n]+", text) if (line := each.strip(_PADDING))]
+    header = _HEADER.match(lines[0]) if lines else None
     marks = header[1] + header[2] if header else ""
     if not marks or not marks.isascii() or not marks.isprintable() or len(set(marks)) < len(marks):
-        raise MessageError("Send one HL7 v2 message, starting with its MSH segment: MSH|^~\\&|…")
-    if text.count("\r") >= _MOST_SEGMENTS:
+        raise MessageError(_NOT_HL7)
+    if len(lines) > _MOST_SEGMENTS:
         raise MessageError(f"A message may have {_MOST_SEGMENTS} segments.")
-    return [Segment([str(field) for field in each], marks) for each in hl7.parse(text)]
-
-
-def _text(body: bytes) -> str:
-    encoding = json.detect_encoding(body)
-    return _decode(body) if encoding.startswith("utf-8") else body.decode(encoding, "replace")
-
-
-def _decode(raw: bytes) -> str:
-    try:
-        return raw.decode()
-    except UnicodeDecodeError:
-        return raw.decode("cp1252", "replace")
+    segments = [Segment(line.split(marks[0]), marks, charset) for line in lines]
+    # MSH-1 is the field separator itself.
+    segments[0].fields.insert(1, marks[0])
+    return segments

@@ -3,7 +3,7 @@ from sqlalchemy import func, select
 
 from tests.support.hospital import Chart
 from tests.support.service import key_headers, running
-from workup_service.storage import cds_calls, cds_cards, cds_feedback
+from workup_service.storage.tables import cds_calls, cds_cards, cds_feedback
 
 WHEN = {"outcomeTimestamp": "2026-01-05T10:05:31Z"}
 URL = "/cds-services/heart/feedback"

@@ -253,3 +253,14 @@ def test_the_ack_of_one_session_carries_the_etag_for_the_next_change(chart):
     correction = chart.oru(obx(value="240", status="C"))
     assert verdict(chart.hl7(correction, headers={"If-Match": tag})) == "AA"
     assert chart.found == {"chol": 240}
+
+
+@pytest.mark.parametrize(("header", "msh_18"), [("", "8859/2"), ("; charset=latin2", "8859/1")])
+def test_a_declared_encoding_wins(hospital, header, msh_18):
+    chart = Chart(hospital)
+    chart.open(identifiers=[{"system": "ŁÓDŹ", "value": chart.number}])
+    message = chart.oru(obx(), pid=f"{chart.number}^^^ŁÓDŹ").replace(
+        "2.5.1", f"2.5.1||||||{msh_18}"
+    )
+    chart.hl7(message.encode("latin2"), headers={"Content-Type": f"text/plain{header}"})
+    assert chart.found == {"chol": 233}

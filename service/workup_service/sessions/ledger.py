@@ -1,0 +1,91 @@
+"""The results that messages have given a session, kept so that late or repeated ones do no harm.
+
+A ledger is stored with its session, so a new field needs a default.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from workup.catalogue import Comparator, Reading, ResultStatus
+
+
+@dataclass(frozen=True)
+class ResultVersion:
+    """The latest version of one result for one finding."""
+
+    status: ResultStatus
+    # As it was sent.
+    value: int | float | str | bool | None = None
+    unit: str | None = None
+    comparator: Comparator | None = None
+    # In the catalogue's terms. Release 0.1.0 did not store these two.
+    converted: int | float | str | None = None
+    bound: Comparator | None = None
+    observed_at: datetime | None = None
+    released_at: datetime | None = None
+    revised_at: datetime | None = None
+    sent_at: datetime | None = None
+    order: str | None = None
+    # A hash of the content of each version so far, with a hash of the message that brought it.
+    seen: dict[str, str] = field(default_factory=dict)
+    follows_final: bool = False
+    # The place of this version among the session's arrivals, and that of the result's first.
+    arrival: int = 0
+    first_arrival: int = 0
+
+    @property
+    def id(self) -> int:
+        """What `Result.source` holds. Every version of one result has the same."""
+        return self.first_arrival or self.arrival
+
+    @property
+    def counts(self) -> bool:
+        return self.status in ("final", "corrected") and self.value is not None
+
+    @property
+    def instant(self) -> datetime | None:
+        """When it was observed or, failing that, released."""
+        return self.observed_at or self.released_at
+
+    @property
+    def reading(self) -> Reading | None:
+        return None if self.converted is None else Reading(self.converted, self.bound)
+
+
+@dataclass
+class Ledger:
+    # By finding, then by the key of the result. An order may hold a series of measurements.
+    results: dict[str, dict[str, list[ResultVersion]]] = field(default_factory=dict)
+    arrivals: int = 0
+
+    def copy(self) -> "Ledger":
+        """One that can be changed. It shares the versions, which cannot."""
+        results = {
+            finding: {key: list(series) for key, series in by_key.items()}
+            for finding, by_key in self.results.items()
+        }
+        return Ledger(results, self.arrivals)
+
+    def as_json(self) -> dict[str, Any]:
+        return dict(_LEDGER.dump_python(self, mode="json", exclude_defaults=True))
+
+    def versions(self, finding: str) -> list[ResultVersion]:
+        """In order of arrival."""
+        series = self.results.get(finding, {}).values()
+        return sorted((each for kept in series for each in kept), key=lambda each: each.arrival)
+
+    def entries(self) -> Iterator[tuple[str, str, ResultVersion]]:
+        """Every version, after its finding and its key."""
+        for finding, by_key in self.results.items():
+            for key, series in by_key.items():
+                yield from ((finding, key, version) for version in series)
+
+    def findings_with(self, key: str) -> list[str]:
+        return [finding for finding, by_key in self.results.items() if key in by_key]
+
+
+_LEDGER = TypeAdapter(Ledger)
