@@ -17,7 +17,7 @@ import numpy as np
 from scipy import stats
 from threadpoolctl import threadpool_limits
 
-from workup.arrays import Floats, softmax
+from workup.arrays import Bools, Floats, softmax
 from workup.catalogue import loss_matrix, parse_catalogue
 from workup.decision import play
 from workup.errors import CohortError
@@ -71,7 +71,7 @@ class _NaiveBayes:
     means: Floats  # (F, K)
     log_prior: Floats
 
-    def encode(self, values: Floats) -> Floats:
+    def encode(self, values: Floats, unreported: Bools | None = None) -> Floats:
         return values
 
     def predict(self, scores: Floats) -> Floats:

@@ -57,6 +57,7 @@ class Finding(CatalogueEntry):
     answers: dict[Text, tuple[Code, ...]] = {}
     from_patient: Literal["birth_date", "sex"] | None = None
     max_age_days: Annotated[Number, Field(gt=0, le=100_000)] | None = None
+    blank_is_result: bool = False  # in a test that was done
 
     @model_validator(mode="after")
     def _check(self) -> Self:

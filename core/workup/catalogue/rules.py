@@ -19,6 +19,9 @@ class Rules:
         sizes = [len(test.columns) for test in tests]
         self.first_column: Ints = np.cumsum([0, *sizes[:-1]])
         self.test_of_column: Ints = np.repeat(np.arange(len(tests)), sizes)
+        self.blank_is_result: Bools = np.array(
+            [catalogue.finding(column).blank_is_result for column in catalogue.columns]
+        )
         self.cost: Floats = np.array([test.cost for test in tests], float)
         self.discounted: Floats = np.array(
             [test.cost if test.discounted_cost is None else test.discounted_cost for test in tests],
@@ -73,6 +76,11 @@ class Rules:
         if findings.shape[1] == len(self.cost):
             return findings
         return np.logical_or.reduceat(findings, self.first_column, axis=1)
+
+    def blanks(self, values: Floats) -> Bools:
+        """(n, F): the blanks that are results. A test that is blank throughout was not done."""
+        known = ~np.isnan(values)
+        return ~known & self.tests_with(known)[:, self.test_of_column] & self.blank_is_result
 
     def prices(self, paid: Bools) -> Floats:
         """(n, T): what each test costs after the `paid` ones."""

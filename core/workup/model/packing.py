@@ -56,7 +56,11 @@ def pack(part: Any, arrays: Arrays) -> Any:
         arrays[name] = part
         return {"array": name}
     if dataclasses.is_dataclass(part) and KINDS.get(kind := getattr(part, "kind", "")):
-        names = (field.name for field in dataclasses.fields(part))
+        # A field that a kind gained later defaults to None, and is then left out of the hash.
+        fields = dataclasses.fields(part)
+        names = (
+            f.name for f in fields if f.default is not None or getattr(part, f.name) is not None
+        )
         return {"kind": kind} | {name: pack(getattr(part, name), arrays) for name in names}
     if isinstance(part, tuple):
         return [pack(item, arrays) for item in part]

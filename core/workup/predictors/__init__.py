@@ -4,7 +4,8 @@ The constants in this folder are part of every stored model, whose weights were 
 Unless a comment says otherwise, they were tuned by hand on the tidy sets of docs/benchmarks.md.
 """
 
-from workup.predictors.encoder import Curve, Encoder, curve_views
+from workup.predictors.counts import Answers, CountedInformation, Counts
+from workup.predictors.encoder import Blanks, Curve, Encoder, curve_views
 from workup.predictors.ensemble import Blend, Ensemble
 from workup.predictors.interfaces import (
     Choice,
@@ -16,12 +17,19 @@ from workup.predictors.interfaces import (
     Unexplained,
     View,
 )
-from workup.predictors.members import Discriminant, Member, Mixture, NetworkAverage, Scores
+from workup.predictors.members import (
+    Discriminant,
+    Logistic,
+    Member,
+    Mixture,
+    NetworkAverage,
+    Scores,
+)
 from workup.predictors.navigator import (
+    AnyInformation,
     InformationModel,
     Navigator,
     alone_terms,
-    impurity,
     information_inputs,
     onward_terms,
     rank_tests,
@@ -29,4 +37,5 @@ from workup.predictors.navigator import (
 from workup.predictors.network import Network
 from workup.predictors.pathway import Pathway
 from workup.predictors.prerequisites import PrerequisiteChains, prerequisite_chains
-from workup.predictors.uncertainty import doubt, doubt_terms
+from workup.predictors.trees import MOST_LEAVES, Trees
+from workup.predictors.uncertainty import doubt, doubt_terms, impurity

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from workup.arrays import Floats, Ints
+from workup.arrays import Bools, Floats, Ints
 
 # Outliers are clipped to so many standard deviations.
 _WIDEST_VALUE, _WIDEST_MODE = 6, 4
@@ -66,3 +66,26 @@ class Encoder:
         if self.curves:
             return np.hstack([scores, *(curve.encode(values) for curve in self.curves)])
         return scores
+
+
+@dataclass(frozen=True)
+class Blanks:
+    """Scores for the B findings whose blank, in a test that was done, is a result.
+
+    Each gets one more score, which says whether it is blank. If so, its other scores are zero.
+    """
+
+    kind: ClassVar[str] = "blanks"
+
+    columns: Ints  # (B,)
+    same_test: Bools  # (F, B)
+    own_scores: Bools  # (B, the encoder's scores)
+    heights: Floats  # (2, B): the new score for a value, and for a blank
+
+    def added(self, scores: Floats, values: Floats, unreported: Bools | None) -> Floats:
+        known = ~np.isnan(values)
+        blank = ~known[:, self.columns] & (known @ self.same_test)
+        if unreported is not None:
+            blank &= ~unreported[:, self.columns]
+        marks = np.select([known[:, self.columns], blank], list(self.heights), np.nan)
+        return np.hstack([np.where(blank @ self.own_scores, 0.0, scores), marks])

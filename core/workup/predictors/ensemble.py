@@ -7,8 +7,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from workup.arrays import Floats, Ints, softmax
-from workup.predictors.encoder import Encoder
+from workup.arrays import Bools, Floats, Ints, softmax
+from workup.predictors.encoder import Blanks, Encoder
 from workup.predictors.members import Discriminant, Member, Mixture, NetworkAverage, Scores
 from workup.predictors.network import Network
 
@@ -24,13 +24,16 @@ class Ensemble:
     members: tuple[Member, ...]
     mask_columns: Ints  # one score of each finding, which stands for whether it is known
     weights: Floats  # (D + 1, members): by the number of known scores
+    common: Ints | None = None  # the scores that networks and mixtures read, if not all
+    blanks: Blanks | None = None
 
-    def encode(self, values: Floats) -> Floats:
-        return self.encoder.encode(values)
+    def encode(self, values: Floats, unreported: Bools | None = None) -> Floats:
+        scores = self.encoder.encode(values)
+        return scores if self.blanks is None else self.blanks.added(scores, values, unreported)
 
     def predict(self, scores: Floats) -> Floats:
         known = ~np.isnan(scores)
-        shown = Scores(np.where(known, scores, 0), known, self.mask_columns)
+        shown = Scores(np.where(known, scores, 0), known, self.mask_columns, self.common)
         return self.combine((member.evidence(shown) for member in self.members), known.sum(axis=1))
 
     def combine(self, evidence: Iterable[Floats], counts: Ints) -> Floats:
@@ -55,7 +58,7 @@ class Blend:
     mask_columns: Ints
     weights: Floats
 
-    def encode(self, values: Floats) -> Floats:
+    def encode(self, values: Floats, unreported: Bools | None = None) -> Floats:
         return self.encoder.encode(values)
 
     def predict(self, scores: Floats) -> Floats:

@@ -16,8 +16,11 @@ from workup.predictors.prerequisites import PrerequisiteChains
 class Classifier(Protocol):
     kind: ClassVar[str]
 
-    def encode(self, values: Floats) -> Floats:
-        """(n, D) scores from (n, F) findings. NaN marks what is not known, in both."""
+    def encode(self, values: Floats, unreported: Bools | None = None) -> Floats:
+        """(n, D) scores from (n, F) findings. NaN marks what is not known, in both.
+
+        `unreported` marks the findings that may yet come, which must not be read as blanks.
+        """
 
     def predict(self, scores: Floats) -> Floats:
         """(n, K) probabilities of the diagnoses."""

@@ -16,14 +16,21 @@ _CACHED_SUBSETS = 1024
 _LEAST_PROBABILITY = 1e-3
 
 
+@dataclass
 class Scores:
     """The D scores of n patients, in the forms that members read."""
 
-    def __init__(self, filled: Floats, known: Bools, mask_columns: Ints) -> None:
-        self.filled, self.known = filled, known  # (n, D); `filled` is zero where not known
-        marks = known.take(mask_columns, axis=1).astype(filled.dtype)
-        # The scores, a 1 for each finding that is known, then the scores' squares.
-        self.stacked = np.concatenate([filled, marks, filled * filled], axis=1)
+    filled: Floats  # (n, D), zero where not known
+    known: Bools
+    mask_columns: Ints
+    common: Ints | None = None
+
+    @cached_property
+    def stacked(self) -> Floats:
+        """The common scores, a 1 for each of their findings that is known, then their squares."""
+        filled = self.filled if self.common is None else self.filled.take(self.common, axis=1)
+        marks = self.known.take(self.mask_columns, axis=1).astype(filled.dtype)
+        return np.concatenate([filled, marks, filled * filled], axis=1)
 
 
 class Member(Protocol):
@@ -118,3 +125,20 @@ class NetworkAverage:
         logits = self.networks.forward(scores.stacked[:, : self.networks.weights[0].shape[1]])
         mean: Floats = logits.sum(axis=0) / len(logits)
         return mean
+
+
+@dataclass(frozen=True)
+class Logistic:
+    """Logistic regression on the free tests' scores, which nearly every patient has together."""
+
+    kind: ClassVar[str] = "logistic"
+
+    columns: Ints
+    weights: Floats  # (columns, K)
+    offsets: Floats  # (K,): the intercept less the log prior, shared out among the known scores
+
+    def evidence(self, scores: Scores) -> Floats:
+        share = scores.known.take(self.columns, axis=1).sum(axis=1, keepdims=True)
+        filled = scores.filled.take(self.columns, axis=1)
+        evidence: Floats = filled @ self.weights + share * self.offsets
+        return evidence

@@ -6,9 +6,10 @@ from typing import ClassVar
 import numpy as np
 
 from workup.arrays import Bools, Floats, Ints
+from workup.predictors.counts import CountedInformation
 from workup.predictors.interfaces import View
 from workup.predictors.network import Network
-from workup.predictors.uncertainty import doubt
+from workup.predictors.uncertainty import doubt, impurity
 
 # The best so many tests are judged together, since one alone may be unable to change a diagnosis.
 _BUNDLES = np.array([1, 2, 4, 8])
@@ -35,13 +36,16 @@ class InformationModel:
         return fall
 
 
+AnyInformation = InformationModel | CountedInformation
+
+
 @dataclass(frozen=True)
 class Navigator:
     """Two regressions that turn the information model's predictions into gains in error prices."""
 
     kind: ClassVar[str] = "navigator"
 
-    scout: InformationModel
+    scout: AnyInformation  # the name is part of the file format
     onward: Floats  # (terms, 2): the gain of going on, and the chance of another diagnosis
     alone: Floats  # (terms,): the gain of one test, if no other follows it
 
@@ -79,12 +83,6 @@ class Navigator:
         worth = np.full(view.prices.shape, -np.inf)
         worth[rows, tests] = expected[:, 0] - view.prices[rows, tests]
         return worth
-
-
-def impurity(probabilities: Floats) -> Floats:
-    """(n, 1): the expected Brier score, which is the most that any test can remove."""
-    purity: Floats = (probabilities * probabilities).sum(axis=1, keepdims=True)
-    return np.maximum(1 - purity, 1e-9)
 
 
 def information_inputs(filled: Floats, known: Bools, probabilities: Floats, mask: Ints) -> Floats:

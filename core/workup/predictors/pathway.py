@@ -29,6 +29,7 @@ class Pathway:
     changes: Floats  # (E, terms): the chance of ending with another diagnosis
     follows: Bools  # (N, T): tests that nearly everyone at the node goes on to need
     navigator: Navigator
+    hands_over: Bools | None = None  # (N,): where the rule orders nothing, the navigator decides
 
     def choose(self, view: View) -> Choice:
         if view.hypothetical:
@@ -74,6 +75,8 @@ class Pathway:
             worth = self.navigator.worth(view)
         elif off_pathway.any():
             worth[off_pathway] = self.navigator.worth(view.take(np.flatnonzero(off_pathway)))
+        # A patient who is handed over leaves the pathway only if the navigator orders a test.
+        on_pathway &= ~off_pathway | (worth.max(axis=1) <= TIE)
         return Choice(worth, np.where(on_pathway, node, -1))
 
     def _better_first_tests(
@@ -102,7 +105,8 @@ class Pathway:
         if view.chains is not None:
             futile = wanted & self._futile(view, view.chains.leads[best], node, best)
             on_pathway, wanted = on_pathway & ~futile, wanted & ~futile
-        return node, worth, on_pathway, ~(on_pathway | (wanted & view.allowed[rows, best]))
+        ends = on_pathway if self.hands_over is None else on_pathway & ~self.hands_over[node]
+        return node, worth, on_pathway, ~(ends | (wanted & view.allowed[rows, best]))
 
     def _worth_by_earlier_nodes(self, view: View) -> Floats:
         """(n, T): each test's worth, by the last node on the patient's route with an edge for it.

@@ -33,3 +33,9 @@ def doubt_terms(probabilities: Floats, losses: Floats) -> Floats:
         terms.append(unsure * np.sqrt(weighted))
     joined: Floats = np.concatenate(terms, axis=1)
     return joined * stake
+
+
+def impurity(probabilities: Floats) -> Floats:
+    """(n, 1): the expected Brier score, which is the most that any test can remove."""
+    purity: Floats = (probabilities * probabilities).sum(axis=1, keepdims=True)
+    return np.maximum(1 - purity, 1e-9)

@@ -5,5 +5,6 @@ from workup_training.fitting.folds import assign_folds
 from workup_training.fitting.graph import Edge, TestSet, as_mask, as_set, build_graph, parents_first
 from workup_training.fitting.method import Fitted, Method, Target, Task, as_model, play_blind
 from workup_training.fitting.network import Learner, cooling_rate, side_by_side
+from workup_training.fitting.regression import logistic
 from workup_training.fitting.regulariser import regularise
 from workup_training.fitting.runner import Runner

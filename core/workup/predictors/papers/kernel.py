@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from workup.arrays import Floats, Ints, softmax
+from workup.arrays import Bools, Floats, Ints, softmax
 
 _WIDEST = 5.0  # outliers are clipped to so many standard deviations; chosen by hand
 
@@ -72,7 +72,7 @@ class KernelClassifier:
         """(D,): the test that each score comes from."""
         return np.repeat(np.arange(len(self.kernels)), [len(k.centre) for k in self.kernels])
 
-    def encode(self, values: Floats) -> Floats:
+    def encode(self, values: Floats, unreported: Bools | None = None) -> Floats:
         scores = np.full((len(values), len(self.owner)), np.nan)
         for test, kernel in enumerate(self.kernels):
             if not np.isnan(values[:, kernel.modes.source]).all():

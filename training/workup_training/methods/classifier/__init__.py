@@ -5,4 +5,3 @@ loss on the sets of docs/benchmarks.md.
 """
 
 from workup_training.methods.classifier.fit import CrossFit, fit_classifier
-from workup_training.methods.classifier.members import random_masks

@@ -1,32 +1,93 @@
-"""Fits the classifier in folds, and weighs its members on patients that they did not see."""
+"""Chooses the members that suit a cohort, and fits them in folds."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
 from threadpoolctl import threadpool_limits
 
-from workup.arrays import Bools, Floats, Ints, softmax
-from workup.predictors import Discriminant, Ensemble, Member, Mixture, NetworkAverage, Scores
+from workup.arrays import Bools, Floats, Ints
+from workup.predictors import CountedInformation, Ensemble, Member, NetworkAverage, Scores
 from workup_training.fitting import Cohort, Task, assign_folds, side_by_side
+from workup_training.methods.classifier.counts import counted_information, fit_counts
 from workup_training.methods.classifier.encoding import Layout, fit_layout
 from workup_training.methods.classifier.gaps import fill_gaps, gap_evidence
+from workup_training.methods.classifier.masks import Masks, likely_masks
 from workup_training.methods.classifier.members import (
     Examples,
     fit_discriminant,
+    fit_logistic,
     fit_mixture,
     fit_network,
-    random_masks,
 )
+from workup_training.methods.classifier.trees import fit_trees, mean_of_trees
+from workup_training.methods.classifier.weighing import HeldOutEvidence, member_weights
 
 _FOLDS = 5
 _CHUNK = 2048  # rows scored at once, to bound memory
-_WEIGHING_ROWS, _MASKS_PER_PATIENT = 24_000, 40  # the most on which the members are weighed
-_USUAL_WEIGHTS = (0.35, 0.2, 0.45)  # a small cohort's weights are shrunk towards these
-_CHANCE = 6.0  # z², about 2.5 standard errors: what the best of several useless findings may reach
-_RANKED_TESTS = 30
+# The members are weighed on at most so many rows, probabilities, and masks for each patient.
+_WEIGHING_ROWS, _WEIGHING_CELLS, _MASKS_PER_PATIENT = 24_000, 400_000, 40
+# An interview has this many priced tests, and this share of their findings have few answers.
+_INTERVIEW_TESTS, _INTERVIEW_SHARE = 30, 0.7
+_COUNTED_FINDINGS = 8  # with few answers each, from which counting is tried
+_LOGISTIC_SCORES = 10  # from free tests, from which they get a member of their own
+# The discriminant solves a system for each subset. That is too slow for a larger cohort, which
+# has no need of it, and for more scores from free tests.
+_DISCRIMINANT_PATIENTS, _DISCRIMINANT_FREE_SCORES = 3000, 80
+_TREE_DIAGNOSES, _TREE_CELLS = 12, 1500  # the second is scores × diagnoses, and bounds the time
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    """How one member is made."""
+
+    fit: Callable[[Examples, np.random.Generator], Member]
+    usual_weight: float  # a small cohort's weights are shrunk towards these
+    # Joins the folds' members into the one that is served. Without it, that is fitted on everyone.
+    join: Callable[[Sequence[Any]], Member] | None = None
+
+
+def _mean_of_networks(parts: Sequence[NetworkAverage]) -> NetworkAverage:
+    return NetworkAverage(side_by_side([part.networks for part in parts]))
+
+
+def _recipes(examples: Examples) -> list[_Recipe]:
+    layout, diagnoses = examples.layout, len(examples.log_prior)
+    free = examples.masks.root[layout.test]
+    interview = _is_interview(examples)
+    small = len(examples.labels) <= _DISCRIMINANT_PATIENTS
+    suited = [
+        (
+            _Recipe(fit_discriminant, 0.3),
+            small and free.sum() <= _DISCRIMINANT_FREE_SCORES and not interview,
+        ),
+        (_Recipe(fit_mixture, 0.15), not interview),
+        (_Recipe(fit_network, 0.35, _mean_of_networks), True),
+        (
+            _Recipe(fit_trees, 0.2, mean_of_trees),
+            diagnoses <= _TREE_DIAGNOSES and len(free) * (diagnoses - 1) <= _TREE_CELLS,
+        ),
+        (_Recipe(fit_logistic, 0.5 * interview), free.sum() >= _LOGISTIC_SCORES),
+        (
+            _Recipe(fit_counts, 0.5 * interview),
+            _priced_discrete(examples).sum() >= _COUNTED_FINDINGS,
+        ),
+    ]
+    return [recipe for recipe, suits in suited if suits]
+
+
+def _priced_discrete(examples: Examples) -> Bools:
+    """For each finding of a priced test, whether it has only a few answers."""
+    first = examples.layout.mask_columns
+    return examples.layout.discrete[first[~examples.masks.root[examples.layout.test[first]]]]
+
+
+def _is_interview(examples: Examples) -> bool:
+    discrete = _priced_discrete(examples)
+    many = min((~examples.masks.root).sum(), len(discrete)) >= _INTERVIEW_TESTS
+    return bool(many and discrete.mean() >= _INTERVIEW_SHARE)
 
 
 @dataclass(frozen=True)
@@ -35,12 +96,17 @@ class CrossFit:
 
     served: Ensemble
     layout: Layout
-    by_fold: Sequence[Sequence[Member]]
+    by_fold: Sequence[tuple[Member, ...]]
     fold: Ints  # (n,)
     filled: Floats  # (n, D), zero where missing
     known: Bools  # (n, D)
     gap_evidence: Floats  # (n, K)
-    test_weights: Floats  # (T,): how likely a policy is to want each test
+    masks: Masks
+    counted: CountedInformation | None  # for an interview
+
+    def without(self, fold: int) -> Ensemble:
+        """The classifier whose members never saw that fold."""
+        return replace(self.served, members=self.by_fold[fold])
 
     def shown(self, rows: Ints, tests: Bools) -> tuple[Floats, Bools]:
         """The scores of `rows` that `tests`, (T,) or (rows, T), would reveal."""
@@ -49,24 +115,22 @@ class CrossFit:
 
     def evidence(self, rows: Ints, tests: Bools) -> tuple[Floats, Ints]:
         """(members, rows, K), and each row's number of known scores."""
-        evidence = np.empty(
-            (len(self.by_fold[0]), len(rows), len(self.served.log_prior)), np.float32
-        )
-        counts = np.empty(len(rows), int)
+        shape = len(self.by_fold[0]), len(rows), len(self.served.log_prior)
+        evidence, counts = np.empty(shape, np.float32), np.empty(len(rows), int)
         folds = self.fold[rows]
         for fold, members in enumerate(self.by_fold):
             places = np.flatnonzero(folds == fold)
             for start in range(0, len(places), _CHUNK):
                 some = places[start : start + _CHUNK]
                 filled, known = self.shown(rows[some], tests if tests.ndim == 1 else tests[some])
-                scores = Scores(filled, known, self.served.mask_columns)
-                evidence[:, some] = [member.evidence(scores) for member in members]
+                scores = Scores(filled, known, self.served.mask_columns, self.served.common)
+                for place, member in enumerate(members):
+                    evidence[place, some] = member.evidence(scores)
                 counts[some] = known.sum(axis=1)
         return evidence, counts
 
     def probabilities(self, rows: Ints, tests: Bools) -> Floats:
-        evidence, counts = self.evidence(rows, tests)
-        return self.served.combine(evidence, counts).astype(np.float32)
+        return self.served.combine(*self.evidence(rows, tests)).astype(np.float32)
 
 
 def fit_classifier(task: Task) -> CrossFit:
@@ -77,105 +141,76 @@ def fit_classifier(task: Task) -> CrossFit:
 
 def _cross_fit(task: Task) -> CrossFit:
     cohort, rng = task.cohort, np.random.default_rng([task.seed, 0])
+    everyone = _examples(cohort, rng)
+    layout, known, recipes = everyone.layout, everyone.known, _recipes(everyone)
+    fold = assign_folds(cohort, _FOLDS, task.seed + 1)
+    work = partial(_fit_fold, everyone, recipes, fold, task.seed)
+    by_fold = list(task.runner.map(work, range(_FOLDS)))
+    unweighed = Ensemble(
+        layout.encoder,
+        everyone.log_prior,
+        members=(),
+        mask_columns=layout.common_mask_columns,
+        weights=np.zeros(0),
+        common=layout.common,
+        blanks=layout.blanks,
+    )
+    gaps = gap_evidence(known[:, layout.mask_columns], cohort.labels, len(everyone.log_prior))
+    counted = None
+    if _is_interview(everyone):
+        counted = counted_information(fit_counts(everyone, rng), everyone)
+    filled = everyone.scores * known
+    fit = CrossFit(unweighed, layout, by_fold, fold, filled, known, gaps, everyone.masks, counted)
+    weights = _weights(fit, cohort.labels, np.array([r.usual_weight for r in recipes]), rng)
+    # If no member is of use the first stays, with no weight, and the model states the base rates.
+    kept = np.flatnonzero(weights.any(axis=0)).tolist() or [0]
+    members = tuple(
+        join([members[place] for members in by_fold])
+        if (join := recipes[place].join)
+        else recipes[place].fit(everyone, rng)
+        for place in kept
+    )
+    return replace(
+        fit,
+        served=replace(unweighed, members=members, weights=weights.take(kept, axis=1)),
+        by_fold=[tuple(members[place] for place in kept) for members in by_fold],
+    )
+
+
+def _examples(cohort: Cohort, rng: np.random.Generator) -> Examples:
     layout = fit_layout(cohort, rng)
     chunks = np.array_split(cohort.values, 1 + len(cohort) // _CHUNK)
-    scores = np.vstack([layout.encoder.encode(chunk).astype(np.float32) for chunk in chunks])
+    scores = np.vstack([layout.encode(chunk).astype(np.float32) for chunk in chunks])
     counts = np.bincount(cohort.labels, minlength=len(cohort.catalogue.labels)) + 0.5
-    log_prior = np.log(counts / counts.sum())
-    everyone = Examples(
-        fill_gaps(scores, cohort.labels, layout, rng), cohort.labels, log_prior, layout
+    prior, rules = counts / counts.sum(), cohort.rules
+    known, tested = ~np.isnan(scores), rules.tests_with(~np.isnan(cohort.values))
+    complete = fill_gaps(scores, cohort.labels, tested, layout, rng)
+    evenly = Masks(np.ones(len(rules.cost)), rules.root)
+    examples = Examples(complete, known, tested, cohort.labels, np.log(prior), layout, evenly)
+    return replace(
+        examples, masks=likely_masks(rules, layout, fit_discriminant(examples, rng), prior)
     )
-    discriminant, mixture = fit_discriminant(everyone), fit_mixture(everyone, rng)
-    test_weights = _test_weights(cohort, layout, discriminant, np.exp(log_prior))
-    fold = assign_folds(cohort, _FOLDS, task.seed + 1)
-    work = partial(_fit_fold, replace(everyone, scores=scores), fold, test_weights, task.seed)
-    by_fold = list(task.runner.map(work, range(_FOLDS)))
-    members = discriminant, mixture, NetworkAverage(side_by_side([m[2].networks for m in by_fold]))
-    weights = np.zeros((scores.shape[1] + 1, len(members)))
-    served = Ensemble(layout.encoder, log_prior, members, layout.mask_columns, weights)
-    known = ~np.isnan(scores)
-    gaps = gap_evidence(known[:, layout.mask_columns], cohort.labels, len(counts))
-    fit = CrossFit(served, layout, by_fold, fold, np.nan_to_num(scores), known, gaps, test_weights)
-    return replace(fit, served=replace(served, weights=_member_weights(fit, cohort.labels, rng)))
 
 
 def _fit_fold(
-    everyone: Examples, fold: Ints, test_weights: Floats, seed: int, held_out: int
-) -> tuple[Discriminant, Mixture, NetworkAverage]:
-    rng = np.random.default_rng([seed, 1, held_out])
-    labels = everyone.labels[fold != held_out]
-    scores = fill_gaps(everyone.scores[fold != held_out], labels, everyone.layout, rng)
-    examples = replace(everyone, scores=scores, labels=labels)
-    mixture = fit_mixture(examples, rng)
-    # The search scores in single precision, which is twice as fast.
-    mixture = Mixture(mixture.terms.astype(np.float32), mixture.log_shares.astype(np.float32))
-    return fit_discriminant(examples), mixture, fit_network(examples, test_weights, rng)
+    everyone: Examples, recipes: Sequence[_Recipe], fold: Ints, seed: int, held_out: int
+) -> tuple[Member, ...]:
+    rng, rows = np.random.default_rng([seed, 1, held_out]), fold != held_out
+    known, tested, labels = everyone.known[rows], everyone.tested[rows], everyone.labels[rows]
+    # Filled again, so that no value comes from a patient who is held out.
+    scores = np.where(known, everyone.scores[rows], np.nan)
+    scores = fill_gaps(scores, labels, tested, everyone.layout, rng)
+    examples = replace(everyone, scores=scores, known=known, tested=tested, labels=labels)
+    return tuple(recipe.fit(examples, rng) for recipe in recipes)
 
 
-def _test_weights(
-    cohort: Cohort, layout: Layout, discriminant: Discriminant, prior: Floats
-) -> Floats:
-    """High for the tests that forward selection picks early, so that members train on those."""
-    owner, cost = layout.test[discriminant.columns], cohort.rules.cost
-    means = (discriminant.means - (discriminant.means @ prior)[:, None]) * np.sqrt(prior)
-    covariance = discriminant.covariance.copy()
-    order: list[int] = []
-    for _ in range(min(len(cost), _RANKED_TESTS)):
-        separation = (means**2).sum(axis=1) / np.maximum(np.diag(covariance), 1e-9)
-        merit = np.bincount(owner, separation, len(cost)) / np.sqrt(cost + cost.mean() / 10 + 1e-9)
-        merit[order] = -1
-        order.append(int(merit.argmax()))
-        for column in np.flatnonzero(owner == order[-1]):
-            slope = covariance[:, column] / covariance[column, column]
-            means = means - np.outer(slope, means[column])
-            covariance -= np.outer(slope, covariance[column])
-    rank = np.full(len(cost), 2.0 * len(order))
-    rank[order] = np.arange(len(order))
-    test_weights: Floats = (rank + 3) ** -1.5
-    return test_weights
-
-
-def _member_weights(fit: CrossFit, labels: Ints, rng: np.random.Generator) -> Floats:
-    """Fitted for one known score and for all, and interpolated. Fitting them also calibrates."""
-    width = fit.filled.shape[1]
-    rows = np.resize(
-        rng.permutation(len(labels)), min(_WEIGHING_ROWS, _MASKS_PER_PATIENT * len(labels))
-    )
-    masks = random_masks(rng, max(1, len(rows) // 100), fit.test_weights)
-    evidence, counts = fit.evidence(rows, masks[np.arange(len(rows)) * len(masks) // len(rows)])
-    fullness = np.log(np.maximum(np.arange(width + 1), 1)) / np.log(width + 1)
-    ends = np.column_stack([1 - fullness, fullness])
-    ends[0] = 0  # with nothing known, the answer is the prior
-    terms = np.einsum("mnk,ne->emkn", evidence, ends[counts]).reshape(2 * len(evidence), -1)
-    truth = np.eye(evidence.shape[2])[:, labels[rows]]
-    usual, pull = np.tile(_USUAL_WEIGHTS, 2), 0.5 / len(labels)
-
-    def loss(weights: Floats) -> tuple[float, Floats]:
-        logits = (weights @ terms).reshape(truth.shape) + fit.served.log_prior[:, None]
-        probabilities = softmax(logits.T).T
-        surprise = -np.log((probabilities * truth).sum(axis=0) + 1e-12).mean()
-        slope = terms @ (probabilities - truth).ravel() / len(rows)
-        away = weights - usual
-        return surprise + pull * away @ away, slope + 2 * pull * away
-
-    bounds = [(0, 3)] * len(usual)
-    best = minimize(loss, usual, jac=True, bounds=bounds, options={"maxiter": 40}).x
-    logits = (best @ terms).reshape(truth.shape).T
-    weights: Floats = _signal_weight(fit, rows, labels[rows], logits) * ends @ best.reshape(2, -1)
-    return weights
-
-
-def _signal_weight(fit: CrossFit, rows: Ints, labels: Ints, evidence: Floats) -> float:
-    """A weight from 0 to 1 for the classifier's evidence.
-
-    It is 0 when the held-out gain over the pattern of missing results could be chance.
-    """
-    baseline = fit.served.log_prior + fit.gap_evidence[rows]
-    without, with_findings = (
-        np.log(softmax(logits)[np.arange(len(rows)), labels] + 1e-12)
-        for logits in (baseline, baseline + evidence)
-    )
-    gains = np.bincount(rows, with_findings - without)[np.unique(rows)]
-    # A gain in log likelihood of z²/2 is what an effect of z standard errors brings.
-    squared = 2 * gains.sum() * len(gains) / len(rows)
-    return float(1 - (_CHANCE / squared) ** 2) if squared > _CHANCE else 0.0
+def _weights(fit: CrossFit, labels: Ints, usual: Floats, rng: np.random.Generator) -> Floats:
+    log_prior = fit.served.log_prior
+    size = min(_WEIGHING_ROWS, _WEIGHING_CELLS // len(log_prior), _MASKS_PER_PATIENT * len(labels))
+    rows = np.resize(rng.permutation(len(labels)), size)
+    # Rows share masks, which makes scoring them quick.
+    masks = fit.masks.draw(min(size, 200), rng)
+    evidence, counts = fit.evidence(rows, masks[np.arange(size) * len(masks) // size])
+    held = HeldOutEvidence(evidence, counts, rows, labels[rows], log_prior, fit.gap_evidence[rows])
+    free = np.median(fit.known[:, fit.masks.root[fit.layout.test]].sum(axis=1))
+    return member_weights(held, usual, int(free), fit.known.shape[1])

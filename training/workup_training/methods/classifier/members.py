@@ -1,13 +1,14 @@
-"""Fits the ensemble's members on complete rows of scores."""
+"""Fits the ensemble's smooth members: the discriminant, mixture, network and logistic."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from workup.arrays import Bools, Floats, Ints, softmax
-from workup.predictors import Discriminant, Mixture, NetworkAverage
-from workup_training.fitting import Learner, cooling_rate, side_by_side
+from workup.predictors import Discriminant, Logistic, Mixture, NetworkAverage
+from workup_training.fitting import Learner, cooling_rate, logistic, side_by_side
 from workup_training.methods.classifier.encoding import Layout
+from workup_training.methods.classifier.masks import Masks
 
 _SHRINKAGE = 0.1  # of the discriminant's covariance, towards its diagonal
 
@@ -23,7 +24,10 @@ _LEARNING_RATE = 0.012
 _SMALL_COHORT, _LARGE_COHORT = 500, 2000
 _NOISE = (0.3, 0.05)  # input noise and weight decay, in a small cohort and in a large one
 _POOL = 8192  # masks and noise are drawn once, and sliced at random, for speed
-_SMALL_MASKS, _WEIGHTED_MASKS = 0.8, 0.6  # shares of the random masks
+# Bounds on the multiplications in a network's first layer over its training, and on its steps.
+_MOST_WORK, _FEWEST_STEPS = 2.5e10, 600
+
+_LOGISTIC_C = 0.2  # scikit-learn's inverse strength of the ridge penalty
 
 
 @dataclass(frozen=True)
@@ -31,26 +35,24 @@ class Examples:
     """What a member is fitted on."""
 
     scores: Floats  # (n, D), with the gaps filled
+    known: Bools  # (n, D): not filled
+    tested: Bools  # (n, T)
     labels: Ints
     log_prior: Floats
     layout: Layout
+    masks: Masks
+
+    def shown(self, count: int, rng: np.random.Generator) -> Bools:
+        """(count, D) random masks. A test shows only the findings that some patient had of it."""
+        patients, test = rng.integers(len(self.labels), size=count), self.layout.test
+        recorded = self.known[patients] | ~self.tested[patients][:, test]
+        shown: Bools = self.masks.draw(count, rng)[:, test] & recorded
+        return shown
 
 
-def random_masks(rng: np.random.Generator, count: int, test_weights: Floats) -> Bools:
-    """(count, T) sets of tests: mostly small, and mostly of tests with a high `test_weights`."""
-    tests = len(test_weights)
-    small = np.exp(rng.random((count, 1)) * np.log(tests + 1))
-    sizes = np.where(
-        rng.random((count, 1)) < _SMALL_MASKS, small, rng.random((count, 1)) * (tests + 1)
-    )
-    weights = np.where(rng.random((count, 1)) < _WEIGHTED_MASKS, test_weights, 1.0)
-    ranks = (rng.exponential(size=(count, tests)) / weights).argsort(axis=1).argsort(axis=1)
-    masks: Bools = ranks < np.floor(sizes)
-    return masks
-
-
-def fit_discriminant(examples: Examples) -> Discriminant:
-    columns, labels = np.flatnonzero(examples.layout.smooth), examples.labels
+def fit_discriminant(examples: Examples, rng: np.random.Generator) -> Discriminant:
+    common, labels = examples.layout.common_columns, examples.labels
+    columns = common[examples.layout.smooth[common]]
     scores = examples.scores[:, columns].astype(float)
     members = np.eye(len(examples.log_prior))[labels]
     means = (members.T @ scores) / (members.sum(axis=0)[:, None] + 1)
@@ -62,7 +64,8 @@ def fit_discriminant(examples: Examples) -> Discriminant:
 
 def fit_mixture(examples: Examples, rng: np.random.Generator) -> Mixture:
     """Several small mixtures per diagnosis, averaged, since one depends much on its start."""
-    scores, labels, layout = examples.scores, examples.labels, examples.layout
+    labels, layout = examples.labels, examples.layout
+    scores, smooth = examples.scores[:, layout.common_columns], layout.smooth[layout.common_columns]
     diagnoses = len(examples.log_prior)
     most = min(_MOST_CLUSTERS, _MOST_CLUSTERS_IN_ALL // diagnoses)
     size = max(1, int(min(1.5 * np.sqrt(len(labels) / diagnoses), most)))
@@ -71,11 +74,11 @@ def fit_mixture(examples: Examples, rng: np.random.Generator) -> Mixture:
     shares = np.ones(shape)
     for label in np.unique(labels):
         rows = rng.permutation(np.flatnonzero(labels == label))[:_MIXTURE_SAMPLE]
-        own = scores[rows][:, layout.smooth].astype(float)
+        own = scores[rows][:, smooth].astype(float)
         for restart in range(_RESTARTS):
             place = (restart, slice(None), label)
-            shares[place], means[place][:, layout.smooth], variances[place][:, layout.smooth] = (
-                _clusters(own, size, rng)
+            shares[place], means[place][:, smooth], variances[place][:, smooth] = _clusters(
+                own, size, rng
             )
     flat = (-1, scores.shape[1])
     return _as_mixture(
@@ -85,10 +88,10 @@ def fit_mixture(examples: Examples, rng: np.random.Generator) -> Mixture:
 
 def _as_mixture(means: Floats, variances: Floats, shares: Floats, layout: Layout) -> Mixture:
     constants = -(means**2 / variances + np.log(variances)) / 2
-    per_unit = (layout.unit[layout.mask_columns][:, None] == layout.unit) @ constants
+    per_unit = layout.unit[layout.common_mask_columns, None] == layout.unit[layout.common_columns]
     return Mixture(
-        np.vstack([means / variances, per_unit, (1 - 1 / variances) / 2]),
-        np.log(shares / shares.sum(axis=0)),
+        np.vstack([means / variances, per_unit @ constants, (1 - 1 / variances) / 2], dtype="f4"),
+        np.log(shares / shares.sum(axis=0), dtype="f4"),
     )
 
 
@@ -114,21 +117,20 @@ def _clusters(scores: Floats, size: int, rng: np.random.Generator) -> tuple[Floa
     return weights / weights.sum(), means, variances
 
 
-def fit_network(
-    examples: Examples, test_weights: Floats, rng: np.random.Generator
-) -> NetworkAverage:
+def fit_network(examples: Examples, rng: np.random.Generator) -> NetworkAverage:
     """One network, whose size and training grow with the patients and diagnoses."""
-    scores, log_prior, layout = examples.scores, examples.log_prior, examples.layout
+    log_prior, layout = examples.log_prior, examples.layout
+    scores = examples.scores[:, layout.common_columns]
     count, width = scores.shape
+    columns = np.r_[layout.common_columns, layout.common_mask_columns]
     ample = float(np.interp(np.log(count), np.log([_SMALL_COHORT, _LARGE_COHORT]), (0, 1)))
-    many = len(log_prior) > 2
+    many = len(log_prior) > 3
     hidden = 128 if many else 96 if ample > 0.3 else 48
     batch = 256 if ample > 0.3 else 128
     steps = int(np.clip(36 * np.sqrt(count), 200, 6000) * (2.6 if many else 1.2))
+    steps = min(steps, max(_FEWEST_STEPS, int(_MOST_WORK / (len(columns) * hidden * batch))))
     blur = decay = _NOISE[0] * (1 - ample) + _NOISE[1] * ample
-    columns = np.r_[layout.test, layout.test[layout.mask_columns]]
-    chosen = random_masks(rng, _POOL + batch, test_weights)
-    masks = np.ascontiguousarray(chosen[:, columns], np.float32)
+    masks = np.ascontiguousarray(examples.shown(_POOL + batch, rng)[:, columns], np.float32)
     noise: Floats = rng.standard_normal(masks.shape, np.float32)
     noise *= blur
     noise[:, width:] = 0
@@ -145,3 +147,11 @@ def fit_network(
         learner.backward((softmax(logits.T) - truth.take(rows, axis=0)) / batch)
         learner.step(cooling_rate(_LEARNING_RATE, step, steps), decay)
     return NetworkAverage(side_by_side([learner.network()]))
+
+
+def fit_logistic(examples: Examples, rng: np.random.Generator) -> Logistic:
+    columns = np.flatnonzero(examples.masks.root[examples.layout.test])
+    scores = (examples.scores * examples.known)[:, columns]
+    weights, bias = logistic(scores, examples.labels, len(examples.log_prior), _LOGISTIC_C)
+    known = max(examples.known[:, columns].sum(axis=1).mean(), 1)
+    return Logistic(columns, weights, (bias - examples.log_prior) / known)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.stats import norm, qmc
 from threadpoolctl import threadpool_limits
 
-from workup.arrays import Floats, Ints
+from workup.arrays import Bools, Floats, Ints
 from workup.model import Model, OperatingPoint
 from workup.predictors import Choice, Unexplained, View
 from workup.predictors.papers import Modes, encode_modes
@@ -39,7 +39,7 @@ class VaeClassifier:
     # Every rate and error price meets the same states.
     _remembered: dict[bytes, Floats] = field(default_factory=dict)
 
-    def encode(self, values: Floats) -> Floats:
+    def encode(self, values: Floats, unreported: Bools | None = None) -> Floats:
         return encode_modes(self.modes, values)
 
     def predict(self, scores: Floats) -> Floats:

@@ -1,17 +1,14 @@
 """The papers' shared classifier, and what it says of each patient when fitted without them."""
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
 from workup.arrays import Bools, Floats, Ints, softmax
 from workup.errors import CohortError
 from workup.predictors.papers import KernelClassifier, averaged
-from workup_training.fitting import Cohort, Target, Task, assign_folds
+from workup_training.fitting import Cohort, Target, Task, assign_folds, logistic
 from workup_training.methods.papers.kernels import fit_kernel, fit_modes
 from workup_training.methods.papers.space import Space
 
@@ -94,12 +91,12 @@ def _learn(cohort: Cohort, space: Space, seed: int) -> Logits:
     kernels = tuple(fit_kernel(modes, cohort.values, seed) for modes in fit_modes(cohort))
     scores = averaged(np.hstack([kernel.encode(cohort.values) for kernel in kernels]))
     labels, diagnoses = cohort.labels, len(cohort.catalogue.labels)
-    classifier = KernelClassifier(kernels, *_logistic(scores, labels, diagnoses))
+    classifier = KernelClassifier(kernels, *logistic(scores, labels, diagnoses))
     evidence = evidence_of(classifier, cohort, space)
     folds = _folds(cohort, _REWARD_FOLDS, seed)
     for fold in np.unique(folds):
         held = folds == fold
-        weights, bias = _logistic(scores[~held], labels[~held], diagnoses)
+        weights, bias = logistic(scores[~held], labels[~held], diagnoses)
         evidence.base[:, held] = bias[:, None]
         evidence.parts[:, held] = _parts(evidence.scores[:, held], weights, classifier.owner)
     return evidence
@@ -126,18 +123,6 @@ def evidence_of(classifier: KernelClassifier, cohort: Cohort, space: Space) -> L
 def _parts(scores: Floats, weights: Floats, owner: Ints) -> Floats:
     belongs = np.eye(owner[-1] + 1)[owner]
     return scores.T @ (weights.T[:, :, None] * belongs)
-
-
-def _logistic(scores: Floats, labels: Ints, diagnoses: int) -> tuple[Floats, Floats]:
-    # An average patient of each diagnosis keeps a rare one in every fold.
-    scores = np.vstack([scores, np.zeros((diagnoses, scores.shape[1]))])
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        fitted = LogisticRegression().fit(scores, np.r_[labels, np.arange(diagnoses)])
-    weights, bias = fitted.coef_.T, fitted.intercept_
-    if diagnoses == 2:
-        return np.hstack([-weights, weights]) / 2, np.r_[-bias, bias] / 2
-    return np.ascontiguousarray(weights), bias
 
 
 def validation_rows(task: Task) -> Bools:

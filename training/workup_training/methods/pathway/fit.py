@@ -7,7 +7,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from workup.model import OperatingPoint
-from workup.predictors import InformationModel
+from workup.predictors import AnyInformation
 from workup_training.fitting import Fitted, Target, Task
 from workup_training.methods.classifier import CrossFit, fit_classifier
 from workup_training.methods.pathway.grow import Grower
@@ -19,6 +19,7 @@ from workup_training.methods.pathway.navigator import (
 )
 from workup_training.methods.pathway.prune import as_pathway, regularised, trimmed, within
 from workup_training.methods.pathway.sample import Sample
+from workup_training.methods.pathway.select import selected
 from workup_training.methods.pathway.shortcuts import with_shortcuts
 from workup_training.methods.pathway.solve import Solver
 
@@ -28,6 +29,10 @@ _SEARCH_PATIENTS, _FINAL_PATIENTS = 8000, 40_000
 _SHORTCUT_PATIENTS = 1000
 _NODES, _SHORTCUT_ROUNDS, _NODES_WITHOUT_SHORTCUTS = 150, 2, 200
 _ROLLOUTS = 4000
+# Every node holds a few numbers for each patient and diagnosis. These bound the memory.
+_SEARCH_CELLS, _FINAL_CELLS = 200_000, 400_000
+# No graph holds the policy for an interview or for many diagnoses, so only first steps are grown.
+_MANY_DIAGNOSES, _FIRST_STEPS_NODES = 20, 40
 
 
 @dataclass(frozen=True)
@@ -36,7 +41,7 @@ class _Shared:
 
     search: Sample
     final: Sample
-    information: InformationModel
+    information: AnyInformation
     rollouts: list[RolloutStep]
     seed: int
     max_nodes: int | None
@@ -51,11 +56,14 @@ def fit_policies(task: Task, fit: CrossFit) -> Fitted:
     task.progress("Training the navigator")
     rng = np.random.default_rng([task.seed, 2])
     order = rng.permutation(len(task.cohort))
-    search = final = Sample.of(task.cohort, fit, np.sort(order[:_SEARCH_PATIENTS]), task.max_tests)
-    if len(order) > _SEARCH_PATIENTS:
-        final = Sample.of(task.cohort, fit, np.sort(order[:_FINAL_PATIENTS]), task.max_tests)
+    diagnoses = len(fit.served.log_prior)
+    searched = order[: min(_SEARCH_PATIENTS, _SEARCH_CELLS // diagnoses)]
+    search = final = Sample.of(task.cohort, fit, np.sort(searched), task.max_tests)
+    if len(order) > len(searched):
+        fitted = order[: min(_FINAL_PATIENTS, _FINAL_CELLS // diagnoses)]
+        final = Sample.of(task.cohort, fit, np.sort(fitted), task.max_tests)
     with threadpool_limits(1):
-        information = fit_information_model(final, rng)
+        information = fit.counted or fit_information_model(final, rng)
         rollouts = roll_out(final, information, min(4 * len(final), _ROLLOUTS), rng)
     work = partial(
         _fit_point, _Shared(search, final, information, rollouts, task.seed, task.max_nodes)
@@ -66,18 +74,34 @@ def fit_policies(task: Task, fit: CrossFit) -> Fitted:
 
 def _fit_point(shared: _Shared, target: Target) -> OperatingPoint:
     solver = Solver(shared.search, target)
-    large = len(shared.search) >= _SHORTCUT_PATIENTS
+    nodes, shortcut_rounds = _effort(shared)
     grower = Grower(solver, shared.information, np.random.default_rng([shared.seed, 3]))
-    before = solution = trimmed(solver, grower.grow(_NODES if large else _NODES_WITHOUT_SHORTCUTS))
-    for _ in range(_SHORTCUT_ROUNDS * large):
+    before = solution = trimmed(solver, grower.grow(nodes))
+    for _ in range(shortcut_rounds):
         solution = trimmed(solver, with_shortcuts(solver, regularised(solver, solution)))
     if shared.final is not shared.search:
         solver = Solver(shared.final, target)
         before, solution = (trimmed(solver, solver.solve(sets)) for sets in (before, solution))
     solution = regularised(solver, solution)
-    if shared.max_nodes is not None:
-        solution = within(solver, solution, shared.max_nodes)
     navigator = fit_navigator(shared.final, shared.information, shared.rollouts, target)
-    summary = {"nodes_before": len(before), "nodes_after": len(solution)}
-    pathway = as_pathway(solver, solution, navigator)
+    if shared.max_nodes is None:
+        pathway = selected(solver, solution, navigator)
+    else:
+        pathway = as_pathway(solver, within(solver, solution, shared.max_nodes), navigator)
+    summary = {
+        "nodes_before": len(before),
+        "nodes_best": len(solution),
+        "nodes_after": len(pathway.graph.sets),
+        "navigator": pathway.hands_over is not None,
+    }
     return OperatingPoint(target.error_price, target.losses, pathway, summary)
+
+
+def _effort(shared: _Shared) -> tuple[int, int]:
+    """How many nodes to grow, and how often to offer shortcuts."""
+    fit = shared.search.fit
+    if fit.counted is not None or len(fit.served.log_prior) > _MANY_DIAGNOSES:
+        return max(_FIRST_STEPS_NODES, min(2 * (shared.max_nodes or 0), _NODES)), 0
+    if len(shared.search) < _SHORTCUT_PATIENTS:
+        return _NODES_WITHOUT_SHORTCUTS, 0
+    return _NODES, _SHORTCUT_ROUNDS

@@ -3,7 +3,7 @@
 import numpy as np
 
 from workup.arrays import Floats, Ints
-from workup.predictors import InformationModel
+from workup.predictors import AnyInformation
 from workup_training.fitting import TestSet
 from workup_training.methods.pathway.solve import Solution, Solver
 
@@ -26,7 +26,7 @@ _AFTER_ROUTING, _AFTER_OTHER = (12, 40, 9), (8, 25, 3)
 class Grower:
     """Adds nodes in rounds, and solves the graph after each to see where patients then go."""
 
-    def __init__(self, solver: Solver, model: InformationModel, rng: np.random.Generator) -> None:
+    def __init__(self, solver: Solver, model: AnyInformation, rng: np.random.Generator) -> None:
         self._solver, self._sample, self._information, self._rng = solver, solver.sample, model, rng
         self._sets: set[TestSet] = set()
         self._ranked: dict[tuple[TestSet, int], tuple[Ints, Floats]] = {}

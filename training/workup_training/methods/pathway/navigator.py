@@ -6,6 +6,7 @@ import numpy as np
 
 from workup.arrays import Bools, Floats, Ints
 from workup.predictors import (
+    AnyInformation,
     InformationModel,
     Navigator,
     alone_terms,
@@ -16,7 +17,6 @@ from workup.predictors import (
     rank_tests,
 )
 from workup_training.fitting import Learner, Target, cooling_rate
-from workup_training.methods.classifier import random_masks
 from workup_training.methods.pathway.sample import Sample
 
 _TRIES = 6  # tests tried in each state
@@ -43,11 +43,11 @@ def fit_information_model(sample: Sample, rng: np.random.Generator) -> Informati
     fit, tests = sample.fit, len(sample.rules.cost)
     states = int(np.clip(_STATES_PER_PATIENT * len(sample), 1000, _STATES_PER_TEST * tests))
     patients = rng.integers(len(sample), size=states // 2)
-    masks = random_masks(rng, len(patients) // _PATIENTS_PER_MASK + 1, fit.test_weights)
+    masks = fit.masks.draw(len(patients) // _PATIENTS_PER_MASK + 1, rng)
     masks &= rng.random(masks.shape) < 0.7
     masks[::8] = False
     done = masks[np.arange(len(patients)) // _PATIENTS_PER_MASK] | sample.mask(sample.root)
-    examples = _examples(sample, patients, done, fit.test_weights**0.3, rng)
+    examples = _examples(sample, patients, done, fit.masks.weights**0.3, rng)
     hidden = 96 if len(sample) > 1000 else 48
     learner = Learner([examples[0].shape[1], hidden, hidden // 2, tests], rng)
     learner.biases[-1][:] = -3
@@ -117,7 +117,7 @@ def _train(
 
 
 def roll_out(
-    sample: Sample, model: InformationModel, count: int, rng: np.random.Generator
+    sample: Sample, model: AnyInformation, count: int, rng: np.random.Generator
 ) -> list[RolloutStep]:
     """Follow the model without stopping, with some tests known at the start and some refused."""
     fit, tests = sample.fit, len(sample.rules.cost)
@@ -140,7 +140,7 @@ def roll_out(
 
 
 def fit_navigator(
-    sample: Sample, model: InformationModel, rollouts: list[RolloutStep], target: Target
+    sample: Sample, model: AnyInformation, rollouts: list[RolloutStep], target: Target
 ) -> Navigator:
     """Optimal stopping on the rollouts: regress the gain of going on, stop by it, and repeat."""
     losses, scale = target.losses, np.array([1, 1 / target.error_price])[:, None, None]

@@ -1,6 +1,6 @@
 """Shrinks a grown graph to a pathway, and writes it down as a policy."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 
@@ -9,9 +9,11 @@ from workup_training.fitting import TestSet, build_graph, regularise
 from workup_training.methods.pathway.solve import Solution, Solver
 
 _ALPHA, _Q = 0.002, 0.5  # a node that a share μ of patients visit is charged α·μ^q, in error prices
-_NEARLY_ALL = (
-    0.9  # explanations say that a test follows, if this share of a node's patients have it
-)
+# Explanations say that a test follows, if this share of a node's patients go on to have it.
+_NEARLY_ALL = 0.9
+# Trying each removal takes too long in a larger graph, which loses its least visited nodes instead.
+_COMPARED_NODES = 14
+_SKIPPING_PATIENTS = 1000  # a larger cohort has been offered shortcuts already
 
 
 def regularised(solver: Solver, grown: Solution) -> Solution:
@@ -32,23 +34,53 @@ def trimmed(solver: Solver, solution: Solution) -> Solution:
 
 
 def within(solver: Solver, solution: Solution, max_nodes: int) -> Solution:
-    """Remove the node whose loss costs least, until the pathway fits."""
+    """Remove the nodes whose loss costs least, until the pathway fits."""
     while len(solution) > max_nodes:
-        visitors = solver.visitors(solution)
-        optional = [tests for tests in visitors if tests != solver.root]
-        without = (
-            trimmed(solver, solver.solve(solution.keys() - {tests}, earlier=solution))
-            for tests in optional
-        )
-        cost, size = solution[solver.root].cost.mean(), len(solution)
-        # Removing one node can strand others, so the loss is shared among those that must go.
-        solution = min(
-            without,
-            key=lambda smaller: (
-                (smaller[solver.root].cost.mean() - cost) / (size - max(len(smaller), max_nodes))
-            ),
-        )
+        # The limit comes before the nodes that a rule leads to. Their patients leave the pathway.
+        optional = _optional(solver, solution) or [t for t in solution if t != solver.root]
+        solution = _smaller(solver, solution, optional, max_nodes)
     return solution
+
+
+def ever_smaller(solver: Solver, solution: Solution) -> Iterator[Solution]:
+    """The solution, then what is left after each removal, down to what the rules demand."""
+    yield solution
+    while optional := _optional(solver, solution):
+        yield (solution := _smaller(solver, solution, optional, 1))
+
+
+def _optional(solver: Solver, solution: Solution) -> list[TestSet]:
+    """The nodes to which no rule sends a patient, the least visited first."""
+    nodes = map(solver.node, solution)
+    needed = {solver.root, *(node.children[test] for node in nodes for test in node.forced_tests)}
+    shares = solver.shares(solution)
+    return sorted(shares.keys() - needed, key=lambda tests: (shares[tests], -tests))
+
+
+def _smaller(solver: Solver, solution: Solution, optional: list[TestSet], least: int) -> Solution:
+    def without(removed: Collection[TestSet]) -> Solution:
+        return trimmed(solver, solver.solve(solution.keys() - removed, earlier=solution))
+
+    cost, size = solution[solver.root].cost.mean(), len(solution)
+    if size > _COMPARED_NODES:
+        return without(optional[: min(size // 8, size - least)])
+    smaller = [without([tests]) for tests in optional]
+    if len(solver.sample) <= _SKIPPING_PATIENTS:
+        smaller += [left for left in _each_test_skipped(solver, solution) if len(left) < size]
+    # Removing one node can strand others, so the loss is shared among those that must go.
+    return min(
+        smaller,
+        key=lambda left: (left[solver.root].cost.mean() - cost) / (size - max(len(left), least)),
+    )
+
+
+def _each_test_skipped(solver: Solver, solution: Solution) -> Iterator[Solution]:
+    """Removing a node also cuts off the tests after it. These keep them."""
+    for test in sorted({test for rule in solution.values() for test in rule.tests}):
+        sets: set[TestSet] = set()
+        for tests in solution:
+            solver.include(sets, tests & ~(1 << test))
+        yield trimmed(solver, solver.solve(sets, earlier=solution))
 
 
 def as_pathway(solver: Solver, solution: Solution, navigator: Navigator) -> Pathway:

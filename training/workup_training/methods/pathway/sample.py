@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from workup.arrays import Bools, Floats, Ints
-from workup.catalogue import Rules
+from workup.catalogue import Catalogue, Rules
 from workup_training.fitting import Cohort, TestSet, as_mask, as_set
 from workup_training.methods.classifier import CrossFit
 
@@ -20,6 +20,7 @@ class Sample:
     """Some rows of the cohort. It knows nothing of error prices, so they can all share it."""
 
     fit: CrossFit
+    catalogue: Catalogue
     rules: Rules
     rows: Ints
     labels: Ints
@@ -31,7 +32,16 @@ class Sample:
     @classmethod
     def of(cls, cohort: Cohort, fit: CrossFit, rows: Ints, max_tests: int | None) -> "Sample":
         part = cohort.take(rows)
-        return cls(fit, cohort.rules, rows, part.labels, part.values, part.bounds, max_tests)
+        return cls(
+            fit,
+            cohort.catalogue,
+            cohort.rules,
+            rows,
+            part.labels,
+            part.values,
+            part.bounds,
+            max_tests,
+        )
 
     def __len__(self) -> int:
         return len(self.rows)

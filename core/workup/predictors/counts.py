@@ -1,0 +1,88 @@
+"""The member that counts answers by diagnosis, for interviews of many questions."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from workup.arrays import Bools, Floats, Ints
+from workup.predictors.members import Scores
+from workup.predictors.uncertainty import impurity
+
+
+@dataclass(frozen=True)
+class Answers:
+    """The A results that can be told apart. Each is a range of one score."""
+
+    kind: ClassVar[str] = "answers"
+
+    column: Ints  # (A,)
+    low: Floats  # (A,), not included
+    high: Floats
+
+    def given(self, filled: Floats) -> Bools:
+        """(n, A). A score of exactly zero is unknown, or stands in for a blank."""
+        read = filled.take(self.column, axis=1)
+        given: Bools = (read > self.low) & (read <= self.high) & (read != 0)
+        return given
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Naive Bayes over the findings of the priced tests.
+
+    An answer that a free finding implies, such as a symptom that the patient came in with, has
+    been counted already. It adds no evidence, and asking for it gives no information.
+    """
+
+    kind: ClassVar[str] = "counts"
+
+    answers: Answers  # each finding's lie together
+    starts: Ints  # (findings,): each one's first answer
+    chances: Floats  # (A, K): of the answer, given the diagnosis
+    weights: Floats  # (A,): below 1 where the findings of one test repeat each other
+    free_answers: Answers
+    implied: Ints  # the answer that each of `free_answers` implies
+
+    def evidence(self, scores: Scores) -> Floats:
+        given = self.answers.given(scores.filled)
+        given[:, self.implied] &= ~self.free_answers.given(scores.filled)
+        evidence: Floats = given.astype(scores.filled.dtype) @ self._log_chances
+        return evidence
+
+    def nats(self, filled: Floats, probabilities: Floats) -> Floats:
+        """(n, findings): the mutual information between each finding and the diagnosis."""
+        chances = probabilities @ self.chances.T
+        terms = probabilities @ self._chance_logs - chances * np.log(chances)
+        nats: Floats = np.add.reduceat(terms, self.starts, axis=1) * self.weights[self.starts]
+        patients, pairs = np.nonzero(self.free_answers.given(filled))
+        nats[patients, np.searchsorted(self.starts, self.implied[pairs], "right") - 1] = 0
+        return nats
+
+    @cached_property
+    def _log_chances(self) -> Floats:
+        logs: Floats = np.log(self.chances) * self.weights[:, None]
+        logs -= logs.mean(axis=1, keepdims=True)
+        return logs
+
+    @cached_property
+    def _chance_logs(self) -> Floats:
+        return (self.chances * np.log(self.chances)).T
+
+
+@dataclass(frozen=True)
+class CountedInformation:
+    """An information model that needs no training: each test's information, from the counts."""
+
+    kind: ClassVar[str] = "counted_information"
+
+    counts: Counts
+    tests: Floats  # (findings, T): the share of patients with a result, in the finding's test
+
+    def information(self, filled: Floats, known: Bools, probabilities: Floats) -> Floats:
+        """(n, T): the Brier score, times the share of the entropy that the test would remove."""
+        entropy = -(probabilities * np.log(probabilities + 1e-30)).sum(axis=1, keepdims=True)
+        share = self.counts.nats(filled, probabilities) @ self.tests / (entropy + 1e-9)
+        information: Floats = impurity(probabilities) * share.clip(1e-9, 1)
+        return information

@@ -1,0 +1,74 @@
+"""Chooses what to ship: the smallest pathway within noise of the best, or the navigator."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from workup.arrays import Floats
+from workup.decision import play
+from workup.model import Model, OperatingPoint
+from workup.predictors import Navigator, Pathway
+from workup_training.methods.pathway.prune import as_pathway, ever_smaller
+from workup_training.methods.pathway.solve import Solution, Solver
+
+# Beyond this size, a graph did no better on new patients than its first steps and the navigator.
+_SMALL_NODES = 8
+_PLAYED_PATIENTS = 2500
+# Noise, in standard errors of the paired difference. The larger graph was fitted to the patients
+# who judge it, so it must beat the navigator by more.
+_NOISE, _NOISE_OF_LARGE = 1.0, 3.0
+# Nor is a graph that stands alone given up for less than this share of an error for each patient.
+_NEGLIGIBLE = 0.002
+
+
+def selected(solver: Solver, best: Solution, navigator: Navigator) -> Pathway:
+    """The first of these that is within noise of the best, for the training patients:
+
+    a small graph alone; a small graph and then the navigator; the navigator alone; a large graph.
+    """
+    solutions = list(ever_smaller(solver, best))[::-1]
+    first_steps = [s for s in solutions if len(s) <= max(_SMALL_NODES, len(solutions[0]))]
+    small, large = (
+        among[_first_within_noise([s[solver.root].cost for s in among], _NOISE)]
+        for among in (first_steps, solutions)
+    )
+    closed = as_pathway(solver, small, navigator)
+    candidates = [closed]
+    for solution in (first_steps[-1], first_steps[0]):
+        pathway = as_pathway(solver, solution, navigator)
+        candidates.append(replace(pathway, hands_over=np.ones(len(solution), bool)))
+    costs = [_played_costs(solver, candidate) for candidate in candidates]
+    costs[0] -= _NEGLIGIBLE * min(1.0, solver.target.losses.max())
+    place = _first_within_noise(costs, _NOISE)
+    if len(large) > len(first_steps[-1]):
+        whole = as_pathway(solver, large, navigator)
+        if _first_within_noise([costs[place], _played_costs(solver, whole)], _NOISE_OF_LARGE):
+            return whole
+    return candidates[place]
+
+
+def _first_within_noise(costs: Sequence[Floats], errors: float) -> int:
+    """The first of the (n,) costs whose mean is within so many standard errors of the lowest."""
+    excess = np.array(costs) - min(costs, key=np.mean)
+    noise = errors * excess.std(axis=1) / np.sqrt(excess.shape[1])
+    return int((excess.mean(axis=1) <= noise).argmax())
+
+
+def _played_costs(solver: Solver, pathway: Pathway) -> Floats:
+    """Patients' costs through the decision step, each with a classifier that never saw them."""
+    sample, target = solver.sample, solver.target
+    point = OperatingPoint(target.error_price, target.losses, pathway)
+    patients = np.linspace(0, len(sample) - 1, min(len(sample), _PLAYED_PATIENTS)).astype(int)
+    folds, costs = sample.fit.fold[sample.rows[patients]], []
+    for fold in np.unique(folds):
+        rows, classifier = patients[folds == fold], sample.fit.without(fold)
+        model = Model(sample.catalogue, classifier, (point,), point.error_price, sample.max_tests)
+        vars(model)["rules"] = sample.rules  # they are slow to build for hundreds of tests
+        bounds = None if sample.bounds is None else sample.bounds[rows]
+        episodes = play(model, point, sample.values[rows], bounds)
+        truth = sample.blended_truth(episodes.probabilities, rows)
+        errors = (truth * target.losses.T[episodes.diagnosis]).sum(axis=1)
+        burden = np.where(episodes.asked >= 0, sample.rules.burden[episodes.asked], 0).sum(axis=1)
+        costs.append(errors + (episodes.spend + burden) / target.error_price)
+    return np.concatenate(costs)
