@@ -11,12 +11,12 @@ from starlette.exceptions import HTTPException
 
 from workup.errors import SettingsError, WorkupError
 from workup_service import web
-from workup_service.logs import configure_logging
+from workup_service.logs import configure_logging, lines
 from workup_service.operations import adopt_key, serve_folders
 from workup_service.problems import Problem, as_problem
 from workup_service.routes import ROUTERS
 from workup_service.settings import ServiceSettings, load_settings
-from workup_service.storage import Store
+from workup_service.storage import Readiness, Scrubber, Store
 
 
 def create_app(settings: ServiceSettings | None = None) -> FastAPI:
@@ -46,15 +46,36 @@ def prepare(settings: ServiceSettings) -> None:
         store.close()
 
 
-def worker_app(settings: ServiceSettings) -> FastAPI:
+def worker_app(settings: ServiceSettings, background: web.Background | None = None) -> FastAPI:
+    """With no `background`, heavy requests are answered in this process like any other."""
     configure_logging(settings.log_level)
-    store = Store(settings)
+    store = Store(settings, serving=True)
     served = store.run_now(lambda tx: {name: tx.served(name)[1] for name in tx.in_service.serving})
+    store.in_service.log_changes()
+    app = _routes(settings, store, background)
+    generated = app.openapi
+    app.openapi = cache(lambda: web.complete(generated(), served))  # type: ignore[method-assign]
+    app.state.metrics = web.Metrics()
+    app.add_middleware(web.RequestLog, metrics=app.state.metrics)
+    if settings.cds_origins:
+        app.add_middleware(web.Cors, origins=settings.cds_origins)
+    return app
 
+
+def background_app(settings: ServiceSettings) -> FastAPI:
+    """For a background process. The worker that hands it a request logs and counts that."""
+    configure_logging(settings.log_level)
+    return _routes(settings, Store(settings), None)
+
+
+def _routes(settings: ServiceSettings, store: Store, background: web.Background | None) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         yield
-        store.close()
+        if background is not None:
+            background.close()
+        await store.aclose()
+        lines.flush()
 
     app: FastAPI = FastAPIOffline(
         title="workup",
@@ -69,17 +90,12 @@ def worker_app(settings: ServiceSettings) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False},
         exception_handlers={HTTPException: _refuse, WorkupError: _refuse},
     )
-    app.state.settings, app.state.store = settings, store
+    app.state.settings, app.state.store, app.state.background = settings, store, background
+    app.state.readiness, app.state.scrubber = Readiness(store), Scrubber(store)
     app.state.authenticator = web.Authenticator(settings, store)
+    app.state.cds_tokens = web.ClientTokens(settings)
     for router in ROUTERS:
         app.include_router(router)
-    generated = app.openapi
-    app.openapi = cache(lambda: web.complete(generated(), served))  # type: ignore[method-assign]
-    app.state.metrics = web.Metrics()
-    app.add_middleware(web.RequestLog, metrics=app.state.metrics)
-    app.state.cds_tokens = web.ClientTokens(settings)
-    if settings.cds_origins:
-        app.add_middleware(web.Cors, origins=settings.cds_origins)
     return app
 
 

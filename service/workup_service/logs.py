@@ -4,15 +4,90 @@ An exception's text can quote a value, a query or its parameters, so only its ty
 logged, whichever library logs it.
 """
 
+import atexit
 import logging
+import os
 import sys
+import threading
+import time
 import traceback
+from collections import deque
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import structlog
 
 log: structlog.typing.FilteringBoundLogger = structlog.get_logger()
+
+# Both were chosen by hand. So many lines take about 3 MB.
+_MOST_WAITING, _WRITE_EVERY = 10_000, 0.02
+
+
+class _Lines:
+    """Where log lines go. A log that cannot be written never fails or delays a request."""
+
+    def __init__(self) -> None:
+        self.dropped = 0
+        self._reported = 0
+        self._waiting: deque[str] = deque()
+        self._thread: threading.Thread | None = None
+        self._writing = threading.Lock()
+
+    @property
+    def has_died(self) -> bool:
+        return self._thread is not None and not self._thread.is_alive()
+
+    def write_in_background(self) -> None:
+        """For a server's processes, whose log may be a pipe that nobody is reading."""
+        if self._thread is None:
+            self._thread = threading.Thread(target=self._keep_writing, name="log", daemon=True)
+            self._thread.start()
+            atexit.register(self.flush)
+
+    def flush(self) -> None:
+        """Wait a moment for the lines so far to be written."""
+        deadline = time.monotonic() + 1
+        while (self._waiting or self._writing.locked()) and time.monotonic() < deadline:
+            time.sleep(_WRITE_EVERY / 4)
+
+    def msg(self, line: str) -> None:
+        if self._thread is None:
+            with suppress(OSError):
+                print(line, file=sys.stderr, flush=True)
+        elif len(self._waiting) < _MOST_WAITING:
+            self._waiting.append(line)
+        else:
+            self.dropped += 1
+
+    info = warning = error = msg
+
+    def _keep_writing(self) -> None:
+        while True:
+            time.sleep(_WRITE_EVERY)
+            with self._writing:
+                written = False
+                while self._waiting:
+                    written = self._write_some()
+            if written and (count := self.dropped - self._reported):
+                self._reported += count
+                log.error("log_lines_dropped", count=count)
+
+    def _write_some(self) -> bool:
+        """A pipe keeps a write of up to 4,096 bytes whole, so workers' lines are not mixed."""
+        text = f"{self._waiting.popleft()}\n"
+        while self._waiting and len(text) + len(self._waiting[0]) < 4096:
+            text += f"{self._waiting.popleft()}\n"
+        data = text.encode()
+        try:
+            while data:
+                data = data[os.write(2, data) :]
+        except OSError:
+            self.dropped += data.count(b"\n")
+        return not data
+
+
+lines = _Lines()
 
 
 def configure_logging(level: str) -> None:
@@ -24,7 +99,7 @@ def configure_logging(level: str) -> None:
             structlog.processors.JSONRenderer(),
         ],
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=lambda *_: structlog.WriteLogger(sys.stderr),
+        logger_factory=lambda *_: lines,
     )
 
 

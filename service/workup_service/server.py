@@ -9,8 +9,8 @@ from fastapi import FastAPI
 
 from workup.errors import SettingsError
 from workup_service import web
-from workup_service.app import prepare, worker_app
-from workup_service.logs import capture_library_logs, log
+from workup_service.app import background_app, prepare, worker_app
+from workup_service.logs import capture_library_logs, lines, log
 from workup_service.settings import ServiceSettings
 
 # Workers are new processes, and get their settings through this variable.
@@ -20,6 +20,7 @@ _HANDOVER = "_WORKUP_WORKER_SETTINGS"
 def serve(settings: ServiceSettings) -> None:
     """Serve until interrupted."""
     check_address(settings.host, settings.port)
+    lines.write_in_background()
     prepare(settings)
     capture_library_logs()
     os.environ[_HANDOVER] = settings.model_dump_json()
@@ -35,6 +36,7 @@ def serve(settings: ServiceSettings) -> None:
             # Uvicorn's own log lines hold paths and query strings.
             access_log=False,
             log_config=None,
+            http=web.ClientTimeout,
             ws="none",
             server_header=False,
             timeout_graceful_shutdown=30,
@@ -42,8 +44,17 @@ def serve(settings: ServiceSettings) -> None:
 
 
 def _worker() -> FastAPI:
+    app = _app(background=web.Background(_app))
+    web.ClientTimeout.seconds = app.state.settings.client_timeout
+    return app
+
+
+def _app(background: web.Background | None = None) -> FastAPI:
+    """With no `background`, this is itself one of a worker's background processes."""
+    lines.write_in_background()
     capture_library_logs()
-    app = worker_app(ServiceSettings.model_validate_json(os.environ[_HANDOVER]))
+    settings = ServiceSettings.model_validate_json(os.environ[_HANDOVER])
+    app = worker_app(settings, background) if background else background_app(settings)
     # A full collection would go through every imported object, and stall all requests for 60 ms.
     gc.freeze()
     return app

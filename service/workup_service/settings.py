@@ -56,6 +56,7 @@ class ServiceSettings(BaseSettings):
     log_level: Annotated[Literal["info", "warning", "error"], BeforeValidator(str.lower)] = "info"
     database_timeout: float = Field(default=10, gt=0, le=3600)
 
+    client_timeout: float = Field(default=30, gt=0, le=3600)
     max_body_bytes: int = Field(default=2 * 1024 * 1024, ge=1)
     max_depth: int = Field(default=48, ge=4, le=200)
     rate_limit: float = Field(default=5000, gt=0)

@@ -47,7 +47,7 @@ def activate(tx: Transaction, name: str, version: str) -> None:
     """Put back in service a version that this name has had."""
     tx.announce_change()
     require_release(tx, name, version)
-    storage.stored_model(tx.sql, version)
+    storage.stored_model(tx.read, version)
     put_in_service(tx, name, version)
 
 
@@ -57,7 +57,7 @@ def roll_back(tx: Transaction, name: str) -> None:
     earlier = [release.version for release in releases(tx, name) if release.state == "earlier"]
     if not earlier:
         raise Problem("no_earlier_version", f"'{name}' has no earlier version to return to.")
-    storage.stored_model(tx.sql, earlier[0])
+    storage.stored_model(tx.read, earlier[0])
     storage.mark_rolled_back(tx, name)
     put_in_service(tx, name, earlier[0])
 

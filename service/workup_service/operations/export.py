@@ -24,7 +24,9 @@ _NEGATIVE = re.compile(r"-[0-9]+(\.[0-9]+)?(e[+-]?[0-9]+)?")
 
 def only_model(store: Store, tenant: str) -> str:
     """The model to export when none is named."""
-    names = store.run_now(lambda tx: models_used(tx.sql, tenant) or list(tx.in_service.current))
+    with store.reading() as connection:
+        names = models_used(connection, tenant)
+    names = names or list(store.run_now(lambda tx: tx.in_service.current))
     if len(names) != 1:
         known = ", ".join(sorted(names)) or "this database has none"
         raise SettingsError(f"Say which --model to export: {known}.")
@@ -41,7 +43,7 @@ def cohort_rows(
         return store.run_now(lambda tx: tx.model(version).catalogue)
 
     def read_page(last: Session | None, tx: Transaction) -> list[Session]:
-        page = selection.following(tx.sql, last, _PAGE)
+        page = selection.following(tx, last, _PAGE)
         tx.touched |= {s.id: s.version for s in page if s.outcome or not confirmed_only}
         if tx.touched or last is None:
             tx.audit("export_cohort", subject=selection.model)

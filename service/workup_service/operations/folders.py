@@ -2,14 +2,23 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from workup.errors import ModelFileError, SettingsError
 from workup.model import FILES
 from workup_service import storage
-from workup_service.callers import at_terminal
 from workup_service.logs import log
 from workup_service.operations.deployment import VerifiedModel, deploy
 from workup_service.storage import Store, Transaction, update_name
+
+_SAME_FOLDERS = "This holds for every server on this database. Give them all the same folders."
+
+
+class _Change(NamedTuple):
+    event: str
+    name: str
+    was: str | None
+    now: str | None
 
 
 def model_folders(roots: Sequence[Path]) -> dict[str, Path]:
@@ -33,36 +42,55 @@ def serve_folders(store: Store, roots: Sequence[Path]) -> None:
             good[name] = VerifiedModel.read(folder)
         except ModelFileError as error:
             damaged[name] = error
-    if not store.run_now(lambda tx: _reconcile(tx, good, set(folders)), at_terminal()):
+    changes = store.run_now(lambda tx: _reconcile(tx, good, set(folders)), store.operator)
+    if changes is None:
         places = ", ".join(map(str, roots))
         raise next(iter(damaged.values()), None) or ModelFileError(
             f"There is no model folder in {places}. Make one with 'workup train --out DIR/NAME'."
         )
+    for event, name, was, now in changes:
+        log.warning(event, model=name, was=was, now=now, advice=_SAME_FOLDERS)
     for name, fault in damaged.items():
         log.error("model_refused", model=name, reason=str(fault))
     if not folders:
         log.warning("no_model_folders", advice="Serving the models stored in the database.")
 
 
-def _reconcile(tx: Transaction, good: dict[str, VerifiedModel], present: set[str]) -> bool:
-    """Returns whether there is anything to serve."""
+def _reconcile(
+    tx: Transaction, good: dict[str, VerifiedModel], present: set[str]
+) -> list[_Change] | None:
+    """Returns the changes, which reach running servers too. None if there is nothing to serve."""
     tx.announce_change()
-    known = storage.stored_names(tx)
+    known, changes = storage.stored_names(tx), []
+
+    def record(action: str, name: str, event: str, now: str | None) -> None:
+        was = known[name].version if name in known and not known[name].retired else None
+        tx.touched_model = now or was
+        tx.audit(action, subject=name)
+        # Filling an empty database changes nobody's models.
+        if known:
+            changes.append(_Change(event, name, was, now))
+
     for name, model in good.items():
-        unchanged = name in known and known[name].folder_version == model.version
-        if unchanged or storage.is_withdrawn(tx, model.version):
-            storage.store_version(tx, model.version, model.files)
+        row = known.get(name)
+        if (row and row.folder_version == model.version) or storage.is_withdrawn(tx, model.version):
+            revised = storage.store_version(tx, model.version, model.files)
             update_name(tx, name, retired=False, folder_version=model.version)
+            if row and row.retired:
+                record("activate_model", name, "model_restored", row.version)
+            elif row and revised:
+                record("revise_model", name, "model_revised", model.version)
         else:
             deploy(tx, name, model, from_folder=True)
-            tx.audit("activate_model", subject=name)
+            record(
+                "activate_model", name, "model_replaced" if row else "model_added", model.version
+            )
     for name, row in known.items():
         # With no good folder at all, a missing mount is likelier than a wish to serve nothing.
         if good and name not in present and row.folder_version is not None and not row.retired:
             update_name(tx, name, retired=True)
-            tx.touched_model = row.version
-            tx.audit("retire_model", subject=name)
-    return bool(good or known)
+            record("retire_model", name, "model_retired", None)
+    return changes if good or known else None
 
 
 def _folders_in(root: Path) -> list[Path]:

@@ -29,7 +29,7 @@ def purge(store: Store, settings: ServiceSettings) -> Purged:
         erased = for_each_session(store, caller, "erase_expired", partial(_erase, cutoff), old)
     rows = sum(storage.delete_rows(store, *each) for each in storage.expired_rows(settings).items())
     rebuild = not store.database.is_sqlite or storage.erased_since_purge(store)
-    if not store.database.scrub(rebuild=rebuild):
+    if not store.database.scrub(rebuild=rebuild, seconds=store.database.timeout):
         raise SettingsError("A long read kept the write-ahead log from being emptied. Run again.")
     store.run_now(lambda tx: tx.audit("purge"), caller)
     return Purged(closed, erased, rows)

@@ -5,6 +5,8 @@ from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel
 
 from workup_service.callers import ROLES, Role
+from workup_service.logs import lines
+from workup_service.problems import unavailable
 from workup_service.web import GuardedRoute, Metrics, Reader, json_reply
 
 router = APIRouter(route_class=GuardedRoute, tags=["Service"])
@@ -22,16 +24,18 @@ class Identity(BaseModel):
 
 @router.head("/healthz", include_in_schema=False)
 @router.get("/healthz")
-async def alive() -> Health:
-    """The process is running."""
+async def alive(request: Request) -> Health:
+    """Nothing that this worker needs has died. If this fails, restart it."""
+    if lines.has_died or request.app.state.store.is_stuck:
+        raise unavailable("A thread that this worker needs has died or hangs. Restart the worker.")
     return Health(status="ok")
 
 
 @router.head("/readyz", include_in_schema=False)
 @router.get("/readyz")
 async def ready(request: Request) -> Health:
-    """The database answers a transaction."""
-    await request.app.state.store.run(lambda tx: None)
+    """The database takes a durable write."""
+    await request.app.state.readiness.require()
     return Health(status="ready")
 
 

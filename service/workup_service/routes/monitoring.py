@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from workup.model import Model
@@ -17,6 +17,8 @@ from workup_service.web import GuardedRoute, Reader
 
 router = APIRouter(route_class=GuardedRoute, tags=["Models"])
 
+# So many sessions are analysed in under a tenth of a second. More go to a background process.
+_QUICK = 500
 _EVALUATED = ("accuracy", "sensitivity", "specificity", "mean_cost", "inconclusive")
 
 
@@ -52,14 +54,19 @@ class Monitoring(UsageFigures):
     drift: Drift
 
 
-@router.get("/models/{name}/monitoring", name="monitor_model")
-async def monitor_model(call: Reader, name: str, window: Annotated[Window, Query()]) -> Monitoring:
+@router.get("/models/{name}/monitoring", name="monitor_model", response_model=Monitoring)
+async def monitor_model(
+    call: Reader, name: str, window: Annotated[Window, Query()]
+) -> Monitoring | Response:
     """Volume, spend, uptake, accuracy and drift in this tenant, without cancelled sessions."""
     model = await call.store.run(lambda tx: named_model(tx, name, window.version))
     call.subject = name
     selection = SessionSelection(
         call.caller.tenant, name, model.version, window.since, window.until
     )
+    many = await call.store.read(lambda connection: selection.has_more(connection, _QUICK))
+    if many and window.limit > _QUICK and (answered := await call.in_background("report")):
+        return answered
     return await call.read(lambda connection: _report(connection, model, selection, window.limit))
 
 

@@ -1,12 +1,14 @@
 """A patient's rights. These are POSTs, so that no reference ends up in a proxy's log."""
 
+import json
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Annotated, Any, Self
 
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field, model_validator
 
 from workup_service import storage, web
-from workup_service.problems import unavailable
 from workup_service.routes.sessions import history
 from workup_service.storage import Transaction
 from workup_service.web import Admin, Call, GuardedRoute, Reply, json_reply
@@ -45,6 +47,9 @@ class PatientExport(BaseModel):
 class Erasure(BaseModel):
     erased: list[str] = Field(description="The ids of the sessions that were erased.")
     related: Related = []
+    still_to_scrub: str | None = Field(
+        default=None, description="Where traces remain in the database's files. Absent if nowhere."
+    )
 
 
 class Hold(BaseModel):
@@ -80,10 +85,11 @@ async def export_patient(call: Admin, body: NamedPatient) -> Response:
 async def erase_patient(call: Admin, body: NamedPatient) -> Response:
     """Erase a patient's sessions, events, stored replies and logs. The audit trail stays."""
 
-    def work(tx: Transaction) -> Reply:
-        erased = storage.erase_patient(tx, body.patient)
+    def work(tx: Transaction) -> tuple[Erasure, bool]:
+        erased, logged = storage.erase_patient(tx, body.patient)
         related = storage.related_sessions(tx, body.patient, erased)
-        return json_reply(Erasure(erased=[session.id for session in erased], related=related))
+        ids = [session.id for session in erased]
+        return Erasure(erased=ids, related=related), bool(ids or logged)
 
     return await _erasing(call, work)
 
@@ -92,10 +98,12 @@ async def erase_patient(call: Admin, body: NamedPatient) -> Response:
 async def erase_session(call: Admin, id: str) -> Response:
     """Erase one session, such as one that names no patient."""
 
-    def work(tx: Transaction) -> Reply:
-        storage.require_no_hold(tx, call.session(tx, id).patient.keys)
+    def work(tx: Transaction) -> tuple[Erasure, bool]:
+        session = call.session(tx, id)
+        tx.lock([id])
+        storage.require_no_hold(tx, session.patient.keys)
         storage.erase_sessions(tx, [id])
-        return json_reply(Erasure(erased=[id]))
+        return Erasure(erased=[id]), True
 
     return await _erasing(call, work)
 
@@ -127,14 +135,18 @@ def _hold_reply(tx: Transaction, body: NamedPatient) -> Reply:
     return json_reply(Hold(held=storage.is_held(tx, body.patient.keys), sessions=ids))
 
 
-async def _erasing(call: Call, work: web.Work) -> Response:
-    response = await call.run(work)
-    database = call.store.database
-    # After a 404 too: it may answer the retry of an erasure whose files were not cleaned.
-    due = database.is_sqlite and response.status_code in (200, 404)
-    if due and not await call.store.in_thread(lambda: database.scrub(rebuild=database.is_small)):
-        raise unavailable(
-            "The records are deleted, but a long read keeps their traces in the database's "
-            "files. Send the request again."
-        )
-    return response
+async def _erasing(call: Call, erase: Callable[[Transaction], tuple[Erasure, bool]]) -> Response:
+    """`erase` also says whether it found anything. A replay is scrubbed anew, to tell the truth."""
+    found_any = True
+
+    def work(tx: Transaction) -> Reply:
+        nonlocal found_any
+        erasure, found_any = erase(tx)
+        return Reply(erasure.model_dump_json(exclude_none=True).encode())
+
+    reply = await call.reply(work)
+    scrubber: storage.Scrubber = call.request.app.state.scrubber
+    if reply.status == 200 and found_any and (left := await scrubber.scrub()):
+        body = json.loads(reply.body) | {"still_to_scrub": left}
+        reply = replace(reply, body=json.dumps(body).encode())
+    return reply.response()

@@ -26,6 +26,7 @@ from workup_service.storage.privacy import (
     related_sessions,
     require_no_hold,
 )
+from workup_service.storage.readiness import Readiness
 from workup_service.storage.retention import (
     closed_before,
     count_rows,
@@ -35,6 +36,7 @@ from workup_service.storage.retention import (
     expired_rows,
     unclosed_before,
 )
+from workup_service.storage.scrubbing import Scrubber
 from workup_service.storage.selection import SessionSelection, models_used
 from workup_service.storage.store import Store, open_store
 from workup_service.storage.stored_models import (

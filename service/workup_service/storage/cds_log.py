@@ -49,7 +49,8 @@ def log_feedback(
 ) -> bool:
     """False if this model gave the tenant no such card. One `digest` is kept once for a card."""
     wanted = (cds_cards.c.id == card_id, cds_cards.c.tenant == tx.caller.tenant)
-    card = tx.read(select(cds_cards).where(*wanted)).one_or_none()
+    # The lock keeps an erasure from coming between, which would leave this feedback behind.
+    card = tx.sql.execute(select(cds_cards).where(*wanted).with_for_update()).one_or_none()
     if card is None or card.document["model"] != model:
         return False
     if card.session_id is not None:
@@ -86,7 +87,7 @@ def spend_token(tx: Transaction, digest: str, expires_at: datetime, grace: timed
     """False if the token was used before, on any worker. It is kept until `grace` past expiry."""
     if tx.read(select(jwt_ids.c.digest).where(jwt_ids.c.digest == digest)).scalar():
         return False
-    tx.sql.execute(jwt_ids.delete().where(jwt_ids.c.expires_at < tx.now - grace))
+    tx.write(jwt_ids.delete().where(jwt_ids.c.expires_at < tx.now - grace))
     tx.insert(jwt_ids, {"digest": digest, "expires_at": expires_at})
     return True
 

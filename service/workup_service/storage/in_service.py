@@ -2,20 +2,24 @@
 
 import threading
 from collections import OrderedDict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Executable, Result, select
 
 from workup.errors import suggestion
 from workup.model import FILES, Model, model_from_files
 from workup_service.callers import Caller
+from workup_service.logs import log
 from workup_service.problems import Problem
 from workup_service.storage.tables import api_keys, change_token, model_names, model_versions
 
-_TOKEN = select(change_token.c.token)
-# Chosen by hand, to bound the memory that models take.
-_MODELS_KEPT = 32
+Read = Callable[[Executable], Result[Any]]
+
+# Versions that only older sessions still use. Chosen by hand, to bound their memory.
+_EARLIER_MODELS_KEPT = 32
 
 
 @dataclass(frozen=True)
@@ -68,15 +72,70 @@ class InService:
     models: ModelsInService = field(default_factory=ModelsInService)
 
 
-def refreshed(connection: Connection, known: InService) -> InService:
-    token = connection.execute(_TOKEN).scalar_one()
-    if token == known.token:
-        return known
-    keys = connection.execute(select(api_keys)).all()
-    names = connection.execute(select(model_names).order_by(model_names.c.name)).all()
+class InServiceCache:
+    """Shared by a worker's threads. Nothing is read from the database while its lock is held."""
+
+    def __init__(self) -> None:
+        self.latest = InService()
+        self._logged: InService | None = None
+        self._models: OrderedDict[tuple[str, str | None], Model] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def at(self, token: str, read: Read) -> InService:
+        """What was in service when the database had this change token, or has been since."""
+        known = self.latest
+        if token == known.token:
+            return known
+        fresh = _load(read)
+        with self._lock:
+            # Otherwise another thread has stored a copy meanwhile, which may be newer.
+            if self.latest is known:
+                self.latest = fresh
+        return fresh
+
+    def model(self, models: ModelsInService, version: str, read: Read) -> Model:
+        """Verified as it is read from the database. A model in service is never dropped."""
+        key = (version, models.checksums.get(version))
+        with self._lock:
+            if key in self._models:
+                self._models.move_to_end(key)
+                return self._models[key]
+        model = stored_model(read, version)
+        current = {(each, models.checksums.get(each)) for each in models.current.values()}
+        with self._lock:
+            self._models[key] = model
+            earlier = [each for each in self._models if each not in current]
+            for least_recent in earlier[:-_EARLIER_MODELS_KEPT]:
+                del self._models[least_recent]
+        return model
+
+    def log_changes(self) -> None:
+        """Warn of each model that has changed under this worker, whoever changed it."""
+        before, self._logged = self._logged, self.latest
+        if before is None or before is self._logged:
+            return
+        was, now = before.models.serving, self._logged.models.serving
+        for name in sorted(was.keys() | now.keys()):
+            if was.get(name) != now.get(name):
+                log.warning("model_changed", model=name, was=was.get(name), now=now.get(name))
+
+
+def stored_model(read: Read, version: str) -> Model:
     columns = model_versions.c
-    stored = connection.execute(select(columns.version, columns.checksum, columns.withdrawn_at))
-    versions = stored.all()
+    query = select(columns.manifest, columns.catalogue, columns.arrays)
+    row = read(query.where(columns.version == version)).first()
+    if row is None:
+        raise Problem("model_not_found", f"The database holds no model version {version}.")
+    return model_from_files(dict(zip(FILES, row, strict=True)), f"{version} in the database")
+
+
+def _load(read: Read) -> InService:
+    # The token is read first, so a change that comes between these queries causes another load.
+    token = read(select(change_token)).scalar_one()
+    keys = read(select(api_keys)).all()
+    names = read(select(model_names).order_by(model_names.c.name)).all()
+    columns = model_versions.c
+    versions = read(select(columns.version, columns.checksum, columns.withdrawn_at)).all()
     live = [key for key in keys if key.revoked_at is None]
     callers = {key.digest: Caller(key.tenant, f"key:{key.id}", key.role) for key in live}
     models = ModelsInService(
@@ -85,30 +144,3 @@ def refreshed(connection: Connection, known: InService) -> InService:
         withdrawn=frozenset(row.version for row in versions if row.withdrawn_at is not None),
     )
     return InService(token, KeysInService(callers, any_made=bool(keys)), models)
-
-
-class ModelCache:
-    """The most recently used models, verified as they are read from the database."""
-
-    def __init__(self) -> None:
-        self._models: OrderedDict[tuple[str, str | None], Model] = OrderedDict()
-        self._lock = threading.Lock()
-
-    def get(self, connection: Connection, models: ModelsInService, version: str) -> Model:
-        key = (version, models.checksums.get(version))
-        with self._lock:
-            if key not in self._models:
-                self._models[key] = stored_model(connection, version)
-            self._models.move_to_end(key)
-            if len(self._models) > _MODELS_KEPT:
-                self._models.popitem(last=False)
-            return self._models[key]
-
-
-def stored_model(connection: Connection, version: str) -> Model:
-    columns = model_versions.c
-    query = select(columns.manifest, columns.catalogue, columns.arrays)
-    row = connection.execute(query.where(columns.version == version)).first()
-    if row is None:
-        raise Problem("model_not_found", f"The database holds no model version {version}.")
-    return model_from_files(dict(zip(FILES, row, strict=True)), f"{version} in the database")

@@ -31,6 +31,7 @@ _SESSION_PARTS = [
 
 
 def patient_sessions(tx: Transaction, patient: Patient) -> list[Session]:
+    """Locked until the commit."""
     found = tx.lock(_linked(tx, patient.keys))
     tx.touched |= {session.id: session.version for session in found}
     return sorted(found, key=lambda session: session.created_at)
@@ -55,13 +56,14 @@ def logged_rows(
     return logs
 
 
-def erase_patient(tx: Transaction, patient: Patient) -> list[Session]:
+def erase_patient(tx: Transaction, patient: Patient) -> tuple[list[Session], int]:
+    """Returns the sessions that were erased, and the number of rows erased from logs."""
     found = patient_sessions(tx, patient)
     require_no_hold(tx, _all_keys(patient, found))
-    for table in PATIENT_LOGS:
-        tx.sql.execute(table.delete().where(_about(tx, table, patient, found)))
+    logged = (table.delete().where(_about(tx, table, patient, found)) for table in PATIENT_LOGS)
+    count = sum(tx.sql.execute(rows).rowcount for rows in logged)
     erase_sessions(tx, [session.id for session in found])
-    return found
+    return found, count
 
 
 def erase_sessions(tx: Transaction, ids: Collection[str]) -> None:

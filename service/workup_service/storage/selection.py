@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, Connection, func, select, tuple_
 
 from workup_service.sessions import Session
 from workup_service.storage.tables import sessions
-from workup_service.storage.transaction import load_session
+from workup_service.storage.transaction import Transaction, load_session
 
 _COLUMNS = sessions.c
 
@@ -28,18 +28,22 @@ class SessionSelection:
         query = select(*groups, func.count()).where(*self._conditions()).group_by(*groups)
         return [(version, status, n) for version, status, n in connection.execute(query)]
 
+    def has_more(self, connection: Connection, than: int) -> bool:
+        query = select(_COLUMNS.id).where(*self._conditions()).offset(than).limit(1)
+        return connection.scalar(query) is not None
+
     def latest(self, connection: Connection, limit: int) -> list[Session]:
         query = select(_COLUMNS.state).where(*self._conditions())
         query = query.order_by(_COLUMNS.created_at.desc(), _COLUMNS.id.desc()).limit(limit)
         return [load_session(state) for state in connection.scalars(query).all()]
 
-    def following(self, connection: Connection, last: Session | None, limit: int) -> list[Session]:
+    def following(self, tx: Transaction, last: Session | None, limit: int) -> list[Session]:
         """The next page, oldest first."""
         place = _COLUMNS.created_at, _COLUMNS.id
         query = select(_COLUMNS.state).where(*self._conditions()).order_by(*place).limit(limit)
         if last is not None:
             query = query.where(tuple_(*place) > (last.created_at, last.id))
-        return [load_session(state) for state in connection.scalars(query)]
+        return [load_session(state) for state in tx.read(query).scalars()]
 
     def _conditions(self) -> list[ColumnElement[bool]]:
         conditions: list[ColumnElement[bool]] = [

@@ -1,17 +1,19 @@
-"""Runs units of work against the database, committing those that wait together.
+"""Runs each unit of work by itself, and runs it again if another got to its session first.
 
-A durable commit costs the same for one request as for sixteen. So one thread per worker takes
-every waiting request, runs them one after another in one transaction, and answers after the commit.
+The work reads and advises with no lock held. Its writes then commit in one short step, on the
+condition that the sessions it read are unchanged. So a request waits only for those that concern
+the same session, and holds neither a thread nor a connection while it does.
 """
 
 import asyncio
-import threading
+import random
+import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any, Generic, TypeVar
+from weakref import WeakValueDictionary
 
 from sqlalchemy import Connection
 from sqlalchemy import exc as sql_errors
@@ -21,156 +23,200 @@ from workup_service.callers import ANONYMOUS, Caller, at_terminal
 from workup_service.logs import describe, log
 from workup_service.problems import Problem, unavailable
 from workup_service.settings import ServiceSettings, load_settings
-from workup_service.storage.database import Database
-from workup_service.storage.in_service import InService, ModelCache
-from workup_service.storage.transaction import Batch, Transaction
+from workup_service.storage.database import Database, FirstRow, LoopAccess, parse_url
+from workup_service.storage.in_service import InServiceCache
+from workup_service.storage.shared_commits import SharedCommits
+from workup_service.storage.sqlite import Sqlite
+from workup_service.storage.threads import Threads
+from workup_service.storage.transaction import Transaction, WouldBlock
+from workup_service.storage.writes import CommitInDoubt, Conflict, Writes
 
 T = TypeVar("T")
 
-_BATCH_SIZE = 64
-_MOST_WAITING = 4096
-_ATTEMPTS = 4
-_DEADLOCK = "40P01"
-_OUTAGES = (sql_errors.OperationalError, sql_errors.InterfaceError, sql_errors.TimeoutError)
+# Together, as many as their PostgreSQL pool has connections. These limits were all chosen by hand.
+_WORK_THREADS, _SLOW_THREADS = 4, 2
+_MOST_UNDER_WAY = 4096
+_LONGEST_PAUSE = 0.5
+# Multiples of the database timeout.
+_REQUEST_LIMIT, _SLOW_READ_LIMIT, _STUCK_AFTER = 1.5, 6, 12
+
+# PostgreSQL's codes: a row is locked, a deadlock, and a failure to serialise.
+_CONTENTION = ("55P03", "40P01", "40001")
+_OUTAGES = (
+    sql_errors.OperationalError,
+    sql_errors.InterfaceError,
+    sql_errors.TimeoutError,
+    CommitInDoubt,
+)
 
 
 @dataclass
-class Job:
-    work: Callable[[Transaction], Any]
-    caller: Caller = ANONYMOUS
+class _Job(Generic[T]):
+    work: Callable[[Transaction], T]
+    caller: Caller
     request_id: str | None = None
-    # What the work will look up, so that one query can serve the whole batch.
+    # What the work will look up, so that its first query can fetch both.
     session_id: str | None = None
     reply_key: str | None = None
-    future: Future[Any] = field(default_factory=Future)
+    began: float = field(default_factory=time.monotonic)
+    # A duplicate key or a dead connection that comes back this often is no passing race.
+    retries_left: int = 3
 
 
 class Store:
-    def __init__(self, settings: ServiceSettings) -> None:
-        self.database = Database(settings.database, settings.database_timeout)
+    def __init__(self, settings: ServiceSettings, *, serving: bool = False) -> None:
+        """`serving` is for a worker, whose event loop runs many requests at once."""
+        self.database, self._loop = _connect(settings, serving=serving)
         self.engine = self.database.engine
+        self.in_service = InServiceCache()
         # Who commands and start-up act as, where they concern no one tenant.
         self.operator = at_terminal(settings.operator_tenant)
-        self.models = ModelCache()
-        # As of this worker's latest transaction.
-        self.in_service = InService()
-        self._waiting: list[Job] = []
-        self._wake = threading.Condition()
-        self._thread: threading.Thread | None = None
+        # Counts the times that the database was found unable to serve.
+        self.outages = 0
+        self._work, self._slow = Threads("work", _WORK_THREADS), Threads("slow", _SLOW_THREADS)
+        self._turns = WeakValueDictionary[tuple[str, str], asyncio.Lock]()
+        self._under_way = 0
 
-    async def run(self, work: Callable[[Transaction], T], **details: Any) -> T:
-        """Return once `work` has been committed. It may be run more than once before that."""
-        job = Job(work, **details)
-        self._submit(job)
+    @property
+    def is_stuck(self) -> bool:
+        """Whether the threads that every request needs hang far beyond any deadline."""
+        seconds = _STUCK_AFTER * self.database.timeout
+        return self._work.all_stuck(seconds) or bool(self._loop and self._loop.is_stuck(seconds))
+
+    async def run(
+        self,
+        work: Callable[[Transaction], T],
+        caller: Caller = ANONYMOUS,
+        request_id: str | None = None,
+        *,
+        session_id: str | None = None,
+        reply_key: str | None = None,
+        takes_turn: bool = False,
+        brief: bool = True,
+    ) -> T:
+        """Return once `work` has been committed. It may be run more than once before that.
+
+        With `takes_turn`, it waits for this worker's earlier changes to the same session.
+        Work that is `brief` runs on the event loop, unless it turns out to need a query of its own.
+        """
+        job = _Job(work, caller, request_id, session_id, reply_key)
+        turn: Any = nullcontext()
+        if takes_turn and session_id is not None:
+            turn = self._turns.setdefault((caller.tenant, session_id), asyncio.Lock())
         try:
-            # A job that has not begun by then is dropped.
-            async with asyncio.timeout(1.5 * self.database.timeout):
-                result: T = await asyncio.wrap_future(job.future)
+            async with asyncio.timeout(_REQUEST_LIMIT * self.database.timeout), turn:
+                with self._counted():
+                    while True:
+                        try:
+                            return await self._attempt(job, brief=brief)
+                        except (Conflict, sql_errors.SQLAlchemyError) as error:
+                            await asyncio.sleep(self._pause_after(error, job))
         except TimeoutError:
             raise _outage() from None
-        return result
+        finally:
+            self.in_service.log_changes()
 
-    def reading(self) -> Connection:
-        """A connection for queries that change nothing. Use it in a `with` block."""
-        return self.engine.connect()
+    def run_now(self, work: Callable[[Transaction], T], caller: Caller = ANONYMOUS) -> T:
+        """The same, in this thread: for commands, and for work that is already in a thread."""
+        job = _Job(work, caller)
+        while True:
+            try:
+                return self._attempt_here(job)
+            except (Conflict, sql_errors.SQLAlchemyError) as error:
+                time.sleep(self._pause_after(error, job))
+
+    def reading(self) -> AbstractContextManager[Connection]:
+        """For a command's queries, which may take as long as they need."""
+        return self.database.reading(None)
 
     async def read(self, query: Callable[[Connection], T]) -> T:
-        """For slow reads, which must not hold up the writer."""
+        """For a request's slow queries, which have threads of their own."""
 
         def connected() -> T:
-            with self.reading() as connection:
+            with self.database.reading(_SLOW_READ_LIMIT * self.database.timeout) as connection:
                 return query(connection)
 
         return await self.in_thread(connected)
 
     async def in_thread(self, task: Callable[[], T]) -> T:
         with _outages_refused():
-            return await asyncio.to_thread(task)
-
-    def run_now(self, work: Callable[[Transaction], T], caller: Caller = ANONYMOUS) -> T:
-        """For commands: run in this thread."""
-        job = Job(work, caller)
-        self._settle([job])
-        result: T = job.future.result()
-        return result
+            return await self._slow.run(task)
 
     def close(self) -> None:
-        with self._wake:
-            thread, self._thread = self._thread, None
-            self._wake.notify_all()
-        if thread is not None:
-            thread.join(self.database.timeout)
+        self._work.close()
+        self._slow.close()
         self.database.close()
 
-    def _submit(self, job: Job) -> None:
-        with self._wake:
-            if len(self._waiting) >= _MOST_WAITING:
-                raise unavailable("Too many requests are waiting for the database. Try again.")
-            if self._thread is None:
-                self._thread = threading.Thread(target=self._write, name="writer", daemon=True)
-                self._thread.start()
-            self._waiting.append(job)
-            self._wake.notify()
+    async def aclose(self) -> None:
+        if self._loop is not None:
+            await self._loop.close()
+        self.close()
 
-    def _write(self) -> None:
-        while True:
-            with self._wake:
-                self._wake.wait_for(lambda: self._waiting or self._thread is None)
-                if not self._waiting:
-                    return
-                jobs = self._take()
-            if jobs:
-                self._settle(jobs)
-
-    def _take(self) -> list[Job]:
-        """A repeat of a key in this batch waits for the next, where it finds the stored reply."""
-        taken: list[Job] = []
-        left: list[Job] = []
-        for job in self._waiting[:_BATCH_SIZE]:
-            if job.reply_key is not None and any(job.reply_key == j.reply_key for j in taken):
-                left.append(job)
-            elif job.future.set_running_or_notify_cancel():
-                taken.append(job)
-        self._waiting[:_BATCH_SIZE] = left
-        return taken
-
-    def _settle(self, jobs: list[Job], attempts: int = _ATTEMPTS) -> None:
+    @contextmanager
+    def _counted(self) -> Iterator[None]:
+        if self._under_way >= _MOST_UNDER_WAY:
+            raise unavailable("Too many requests are waiting for the database. Try again.")
+        self._under_way += 1
         try:
-            outcomes = self._commit(jobs)
-        except Exception as error:
-            self._recover(jobs, error, attempts - 1)
-            return
-        for job, (result, failure) in zip(jobs, outcomes, strict=True):
-            if failure is None:
-                job.future.set_result(result)
-            else:
-                job.future.set_exception(failure)
+            yield
+        finally:
+            self._under_way -= 1
 
-    def _recover(self, jobs: list[Job], error: Exception, attempts: int) -> None:
-        # Another worker got there first, with the same key or the same rows.
-        raced = isinstance(error, sql_errors.IntegrityError) or (
-            getattr(getattr(error, "orig", None), "sqlstate", None) == _DEADLOCK
-        )
-        if isinstance(error, _OUTAGES) and not (raced and attempts):
-            # Never run again: a commit whose answer was lost may have succeeded.
-            log.error("database_unavailable", error=describe(error)["error"], cause=_cause(error))
-            for job in jobs:
-                job.future.set_exception(_outage())
-        elif len(jobs) > 1 or (raced and attempts):
-            for job in jobs:
-                self._settle([job], attempts)
-        else:
-            jobs[0].future.set_exception(error)
+    async def _attempt(self, job: _Job[T], *, brief: bool) -> T:
+        if self._loop is None:
+            return await self._work.run(partial(self._attempt_here, job))
+        first = await self._loop.first_row(job.session_id, job.reply_key)
+        try:
+            if not brief:
+                raise WouldBlock
+            result, writes = self._do_work(job, first, None)
+        except WouldBlock:
+            result, writes = await self._work.run(partial(self._do_work, job, first, self.database))
+        if writes is not None and not await self._loop.commit(writes):
+            await self._work.run(partial(self.database.commit, writes))
+        return result
 
-    def _commit(self, jobs: list[Job]) -> list[tuple[Any, Exception | None]]:
-        session_ids = {job.session_id for job in jobs if job.session_id}
-        reply_keys = [job.reply_key for job in jobs if job.reply_key]
-        with self.database.writing() as connection:
-            batch = Batch(connection, self.models, self.in_service, session_ids, reply_keys)
-            self.in_service = batch.in_service
-            outcomes = [_isolated(batch, job) for job in jobs]
-            batch.flush()
-        return outcomes
+    def _attempt_here(self, job: _Job[T]) -> T:
+        first = self.database.first_row(job.session_id, job.reply_key)
+        result, writes = self._do_work(job, first, self.database)
+        if writes is not None:
+            self.database.commit(writes)
+        return result
+
+    def _do_work(
+        self, job: _Job[T], first: FirstRow, database: Database | None
+    ) -> tuple[T, Writes | None]:
+        """The work's result, and any writes that are still to be committed."""
+        tx = Transaction(database, self.in_service, job.caller, job.request_id)
+        try:
+            tx.begin(first, job.session_id)
+            result = job.work(tx)
+            return result, tx.finish()
+        finally:
+            tx.undo()
+
+    def _pause_after(self, error: Exception, job: _Job[Any]) -> float:
+        """Seconds to wait before the next attempt. Raises if there is to be none."""
+        waited, cause = time.monotonic() - job.began, getattr(error, "orig", error)
+        if isinstance(error, Conflict) or getattr(cause, "sqlstate", None) in _CONTENTION:
+            if waited > self.database.timeout:
+                log.warning("session_busy")
+                raise unavailable(
+                    "What this request would change is locked, or keeps changing. "
+                    "Try again, with the same Idempotency-Key."
+                ) from None
+            return random.uniform(0, min(waited, _LONGEST_PAUSE))
+        passing = _disconnected(error) or isinstance(error, sql_errors.IntegrityError)
+        if passing and job.retries_left:
+            job.retries_left -= 1
+            return 0
+        if not _is_outage(error):
+            raise error
+        self.outages += 1
+        # The driver's name for the fault. Its message could quote a row.
+        name = getattr(cause, "sqlite_errorname", None) or type(cause).__name__
+        log.error("database_unavailable", error=describe(error)["error"], cause=name)
+        raise _outage() from None
 
 
 @contextmanager
@@ -178,10 +224,9 @@ def open_store(url: str | None, *, create: bool = False) -> Iterator[Store]:
     """The store for a command. Only with `create` may a SQLite file be new."""
     store = Store(load_settings(database=url))
     database = store.database
-    if database.is_sqlite and not create and not Path(str(database.url.database)).exists():
+    if isinstance(database, Sqlite) and not create and not database.path.exists():
         raise SettingsError(
-            f"There is no database at {database.url.database}. "
-            "Give --database, or set WORKUP_DATABASE."
+            f"There is no database at {database.path}. Give --database, or set WORKUP_DATABASE."
         )
     try:
         database.migrate()
@@ -191,33 +236,36 @@ def open_store(url: str | None, *, create: bool = False) -> Iterator[Store]:
         store.close()
 
 
-def _isolated(batch: Batch, job: Job) -> tuple[Any, Exception | None]:
-    """One job's failure leaves the others in the batch untouched."""
-    tx = Transaction(batch, job.caller, job.request_id)
-    try:
-        result = job.work(tx)
-    except sql_errors.SQLAlchemyError:
-        raise
-    except Exception as error:
-        tx.undo()
-        return None, error
-    tx.keep()
-    return result, None
+def _connect(settings: ServiceSettings, *, serving: bool) -> tuple[Database, LoopAccess | None]:
+    url, timeout = parse_url(settings.database), settings.database_timeout
+    if url.get_backend_name() == "sqlite":
+        sqlite = Sqlite(url, timeout)
+        return sqlite, SharedCommits(sqlite) if serving else None
+    # Imported here, so that a service on SQLite starts without the driver.
+    from workup_service.storage.postgres import Postgres
+    from workup_service.storage.postgres_on_loop import PostgresOnLoop
+
+    postgres = Postgres(url, timeout)
+    return postgres, PostgresOnLoop(postgres) if serving else None
+
+
+def _disconnected(error: Exception) -> bool:
+    return isinstance(error, sql_errors.DBAPIError) and error.connection_invalidated
+
+
+def _is_outage(error: Exception) -> bool:
+    return isinstance(error, _OUTAGES) or _disconnected(error)
 
 
 @contextmanager
 def _outages_refused() -> Iterator[None]:
     try:
         yield
-    except _OUTAGES as error:
-        raise _outage() from error
+    except sql_errors.SQLAlchemyError as error:
+        if _is_outage(error):
+            raise _outage() from error
+        raise
 
 
 def _outage() -> Problem:
     return unavailable("The database is not answering. Try again, with the same Idempotency-Key.")
-
-
-def _cause(error: Exception) -> str:
-    """The driver's name for the fault. Its message could quote a row."""
-    cause = getattr(error, "orig", error)
-    return getattr(cause, "sqlite_errorname", None) or type(cause).__name__

@@ -40,7 +40,8 @@ def releases(tx: Transaction, name: str | None = None) -> list[Release]:
     return found
 
 
-def store_version(tx: Transaction, version: str, files: dict[str, bytes]) -> None:
+def store_version(tx: Transaction, version: str, files: dict[str, bytes]) -> bool:
+    """Returns whether this replaced another manifest of the version, as a new evaluation does."""
     tx.announce_change()
     this = model_versions.c.version == version
     content = {
@@ -49,9 +50,11 @@ def store_version(tx: Transaction, version: str, files: dict[str, bytes]) -> Non
         "catalogue": files[CATALOGUE],
         "arrays": files[ARRAYS],
     }
+    before = tx.read(select(model_versions.c.checksum).where(this)).scalar()
     # Writing it again also mends a stored copy that was damaged.
     if not tx.sql.execute(model_versions.update().where(this).values(content)).rowcount:
         tx.insert(model_versions, content | {"version": version, "stored_at": tx.now})
+    return before not in (None, content["checksum"])
 
 
 def stored_names(tx: Transaction) -> dict[str, Row[Any]]:

@@ -41,6 +41,8 @@ sessions = Table(
     Column("created_at", Instant, nullable=False),
     Column("updated_at", Instant, nullable=False),
     Column("state", Text, nullable=False),
+    # Raised by every write that rests on the session, even one that leaves its revision alone.
+    Column("row_version", sa.Integer, nullable=False, server_default="0"),
     Index("sessions_by_creation", "tenant", "created_at", "id"),
     Index("sessions_by_update", "tenant", "updated_at", "id"),
     Index("sessions_by_status", "tenant", "status", "created_at", "id"),

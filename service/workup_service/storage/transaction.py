@@ -1,56 +1,37 @@
-"""One request's unit of work, inside a database transaction that it may share with others."""
+"""One unit of work: what it reads, and the writes that it keeps for the commit."""
 
 import re
 import secrets
-from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
+from contextlib import ExitStack
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
 from pydantic import TypeAdapter
-from sqlalchemy import (
-    Connection,
-    Executable,
-    NestedTransaction,
-    Result,
-    Row,
-    Table,
-    bindparam,
-    select,
-)
+from sqlalchemy import Connection, Executable, Result, Table, select
 
 from workup.model import Model
 from workup_service.callers import Caller
 from workup_service.problems import Problem
 from workup_service.sessions import Change, Event, Patient, Session, Step, observe
-from workup_service.storage.in_service import InService, ModelCache, refreshed
+from workup_service.storage.database import Database, FirstRow
+from workup_service.storage.in_service import InServiceCache
 from workup_service.storage.tables import (
     audit,
     change_token,
     events,
-    metadata,
     replies,
     session_patients,
     sessions,
 )
+from workup_service.storage.writes import Conflict, NewRow, Values, Writes, apply_writes, committing
 
 SESSION_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 _SESSION, _EVENT = TypeAdapter(Session), TypeAdapter(Event)
 
-# Locking in the order of ids keeps two workers from waiting for each other.
-_LOCK_SESSIONS = (
-    select(sessions.c.id, sessions.c.state)
-    .where(sessions.c.id.in_(bindparam("ids", expanding=True)))
-    .order_by(sessions.c.id)
-    .with_for_update()
-)
-_FIND_REPLIES = select(replies).where(replies.c.key.in_(bindparam("keys", expanding=True)))
-_UPDATE_SESSION = sessions.update().where(sessions.c.id == bindparam("session"))
-_INSERTS = {table: table.insert().inline() for table in metadata.tables.values()}
-
-Write = tuple[Executable, dict[str, Any]]
+_STORED = select(sessions.c.id, sessions.c.state, sessions.c.row_version)
 
 
 def load_session(state: str) -> Session:
@@ -61,139 +42,121 @@ def load_event(document: str) -> Event:
     return _EVENT.validate_json(document)
 
 
-class Batch:
-    """What the requests in one database transaction share. It writes their rows together."""
-
-    def __init__(
-        self,
-        connection: Connection,
-        models: ModelCache,
-        in_service: InService,
-        session_ids: Collection[str] = (),
-        reply_keys: Collection[str] = (),
-    ) -> None:
-        self.connection = connection
-        self.models = models
-        self.sessions: dict[str, Session] = {}
-        self.writes: list[Write] = []
-        # Sessions first: waiting for their locks may outlast a change to the rest.
-        self._states = self._lock(session_ids)
-        found = connection.execute(_FIND_REPLIES, {"keys": list(reply_keys)}) if reply_keys else ()
-        self.replies: dict[str, Row[Any]] = {row.key: row for row in found}
-        self.in_service = refreshed(connection, in_service)
-
-    def session(self, session_id: str) -> Session | None:
-        if session_id not in self.sessions:
-            state = self._states.get(session_id) or self._lock([session_id]).get(session_id)
-            if state is None:
-                return None
-            self.sessions[session_id] = load_session(state)
-        return self.sessions[session_id]
-
-    def flush(self) -> None:
-        grouped: dict[tuple[Executable, tuple[str, ...]], list[dict[str, Any]]] = defaultdict(list)
-        for statement, row in self.writes:
-            grouped[statement, tuple(row)].append(row)
-        self.writes = []
-        # Updates last, since one may concern a session that this batch opened.
-        for (statement, _), rows in sorted(grouped.items(), key=lambda g: g[0][0].is_update):
-            self.connection.execute(statement, rows)
-
-    def forget(self) -> None:
-        """After free use of the connection, sessions are read afresh."""
-        self.sessions, self._states = {}, {}
-
-    def _lock(self, session_ids: Collection[str]) -> dict[str, str]:
-        ids = [text for text in session_ids if SESSION_ID.fullmatch(text)]
-        rows = self.connection.execute(_LOCK_SESSIONS, {"ids": ids}) if ids else ()
-        return {row.id: row.state for row in rows}
+class WouldBlock(Exception):
+    """Work on the event loop asked for a query. It is run again in a thread."""
 
 
 class Transaction:
-    """Reads see earlier requests' writes. Its own are kept back, so `undo` is cheap."""
+    """Reads take no lock, and writes wait for the commit.
 
-    def __init__(self, batch: Batch, caller: Caller, request_id: str | None = None) -> None:
+    If the work writes more than its audit rows, the commit requires that no session it read has
+    changed. Work that must exclude others, such as an erasure, uses `sql` or `lock` instead.
+    """
+
+    def __init__(
+        self,
+        database: Database | None,
+        cache: InServiceCache,
+        caller: Caller,
+        request_id: str | None,
+    ) -> None:
+        """With no `database`, any query raises `WouldBlock`."""
         self.caller = caller
         self.request_id = request_id
         self.now = datetime.now(UTC)
-        self.in_service, self.keys = batch.in_service.models, batch.in_service.keys
-        self.stored_replies = batch.replies
         # For the audit trail: sessions read or changed, with their model versions.
         self.touched: dict[str, str | None] = {}
         self.touched_model: str | None = None
-        self._batch = batch
-        self._saved: dict[str, Session] = {}
-        self._writes: list[Write] = []
-        self._savepoint: NestedTransaction | None = None
+        self._database, self._cache = database, cache
+        self._rows: dict[str, Any] = {}
+        self._sessions: dict[str, Session] = {}
+        self._versions_read: dict[str, int] = {}
+        self._writes = Writes()
+        # The write transaction, once one is open, and the sessions that it has locked.
+        self._writer: Connection | None = None
+        self._locked: set[str] = set()
+        self._open = ExitStack()
+
+    def begin(self, first: FirstRow, session_id: str | None) -> None:
+        """Take in what was read first, and bring the keys and models up to date."""
+        current = self._cache.at(first.token, self.read)
+        self.in_service, self.keys = current.models, current.keys
+        self.stored_reply = None
+        if first.reply_key is not None:
+            query = select(replies).where(replies.c.key == first.reply_key)
+            self.stored_reply = self.read(query).first()
+        if session_id is not None:
+            self._rows[session_id] = first if first.state is not None else None
 
     @property
     def sql(self) -> Connection:
-        """The connection, with every write so far applied."""
-        batch = self._batch
-        if self._savepoint is None:
-            batch.flush()
-            self._savepoint = batch.connection.begin_nested()
-        batch.writes, self._writes, self._saved = self._writes, [], {}
-        batch.flush()
-        batch.forget()
-        return batch.connection
+        """A write transaction with every write so far applied. On SQLite it excludes all others."""
+        if self._writer is None:
+            self._writer = self._open.enter_context(self._blocking.writing())
+        if apply_writes(self._writer, [self._take_writes()]) != [True]:
+            raise Conflict
+        self._locked |= self._versions_read.keys()
+        return self._writer
 
     def read(self, query: Executable) -> Result[Any]:
-        """Run a query that changes nothing. It need not see this unit of work's own writes."""
-        return self.sql.execute(query)
+        """Run a query that changes nothing. It sees this work's own writes only after `sql`."""
+        if self._writer is not None:
+            return self.sql.execute(query)
+        with self._blocking.engine.connect() as connection:
+            return connection.execute(query).freeze()()
 
     def announce_change(self) -> None:
         """Call before changing keys or models: workers then reload them, and changes take turns."""
         self.sql.execute(change_token.update().values(token=secrets.token_hex(8)))
 
     def model(self, version: str) -> Model:
-        return self._batch.models.get(self._batch.connection, self.in_service, version)
+        return self._cache.model(self.in_service, version, self.read)
 
     def served(self, name: str | None) -> tuple[str, Model]:
         name, self.touched_model = self.in_service.resolve(name)
         return name, self.model(self.touched_model)
 
     def session(self, session_id: str) -> Session:
-        """The caller's session, locked until the commit."""
-        session = self._saved.get(session_id) or self._batch.session(session_id)
+        """The caller's session."""
+        session = self._sessions.get(session_id)
+        if session is None and SESSION_ID.fullmatch(session_id):
+            if session_id not in self._rows:
+                self._rows[session_id] = self.read(
+                    _STORED.where(sessions.c.id == session_id)
+                ).first()
+            row = self._rows[session_id]
+            session = row and load_session(row.state)
+            if row and session and session.tenant == self.caller.tenant:
+                self._remember(session, row)
         if session is None or session.tenant != self.caller.tenant:
             raise Problem("session_not_found", "There is no such session.")
         self.touched[session.id] = session.version
         return session
 
     def lock(self, session_ids: Iterable[str]) -> list[Session]:
-        """Those of these sessions that still exist, whatever their tenant."""
-        rows = self.sql.execute(_LOCK_SESSIONS, {"ids": list(session_ids)})
-        found = [load_session(row.state) for row in rows]
-        self._batch.sessions |= {session.id: session for session in found}
-        return found
+        """Those of these sessions that still exist, whatever their tenant, until the commit."""
+        query = _STORED.where(sessions.c.id.in_(list(session_ids))).order_by(sessions.c.id)
+        rows = self.sql.execute(query.with_for_update()).all()
+        self._locked.update(row.id for row in rows)
+        return [self._remember(load_session(row.state), row) for row in rows]
 
     def events(self, session_id: str) -> list[Event]:
         query = select(events.c.document).where(events.c.session_id == session_id)
         return [load_event(row.document) for row in self.read(query.order_by(events.c.revision))]
 
-    def store_reply(self, row: dict[str, Any]) -> None:
-        self.insert(replies, row | {"at": self.now})
-
-    def drop_reply(self, stored: Row[Any]) -> None:
-        self.sql.execute(
-            replies.delete().where(replies.c.key == stored.key, replies.c.at == stored.at)
-        )
-
     def open_sessions(self, patient: Patient) -> list[Session]:
         """The unclosed sessions with this reference or any of these identifiers, oldest first."""
         links = session_patients.c
-        query = (
-            select(links.session_id)
-            .join(sessions, sessions.c.id == links.session_id)
-            .where(links.tenant == self.caller.tenant, links.patient_key.in_(patient.keys))
-            .where(sessions.c.status != "closed")
+        linked = select(links.session_id).where(
+            links.tenant == self.caller.tenant, links.patient_key.in_(patient.keys)
         )
-        found = [
-            session
-            for session in self.lock(self.sql.scalars(query).all())
-            if session.closing is None and session.version not in self.in_service.withdrawn
+        query = _STORED.where(sessions.c.id.in_(linked), sessions.c.status != "closed")
+        stored = [
+            self._sessions.get(row.id) or self._remember(load_session(row.state), row)
+            for row in self.read(query).all()
         ]
+        withdrawn = self.in_service.withdrawn
+        found = [each for each in stored if each.closing is None and each.version not in withdrawn]
         self.touched |= {session.id: session.version for session in found}
         return sorted(found, key=lambda session: session.created_at)
 
@@ -208,26 +171,30 @@ class Transaction:
 
     def save(self, step: Step) -> Session:
         session, event = step.session, step.event
-        row = {
-            "status": session.status,
-            "closed_reason": session.closing and session.closing.reason,
-            "updated_at": session.updated_at,
-            "state": _SESSION.dump_json(session).decode(),
-        }
         if event is not None and event.kind == "created":
-            self._open(session, row)
+            self._insert_session(session)
         else:
-            self._writes.append((_UPDATE_SESSION, row | {"session": session.id}))
+            self._writes.sessions[session.id] = _session_row(session)
         if event is not None:
             signed = replace(event, actor=self.caller.name, request_id=self.request_id)
             place = {"session_id": session.id, "revision": event.revision, "at": event.at}
             self.insert(events, place | {"document": _EVENT.dump_json(signed).decode()})
-        self._saved[session.id] = session
+        self._sessions[session.id] = session
         self.touched[session.id] = session.version
         return session
 
-    def insert(self, table: Table, row: dict[str, Any]) -> None:
-        self._writes.append((_INSERTS[table], row))
+    def insert(self, table: Table, row: Values) -> None:
+        self._writes.steps.append(NewRow(table, row))
+
+    def write(self, statement: Executable) -> None:
+        """Run an update or a deletion at the commit, in its place among the inserts."""
+        self._writes.steps.append(statement)
+
+    def store_reply(self, row: Values) -> None:
+        """Store the reply to this request, in place of one that has expired or was not kept."""
+        if (old := self.stored_reply) is not None:
+            self.write(replies.delete().where(replies.c.key == old.key, replies.c.at == old.at))
+        self.insert(replies, row | {"at": self.now})
 
     def audit(
         self, action: str, status: int = 200, code: str | None = None, subject: str | None = None
@@ -241,23 +208,63 @@ class Transaction:
             self.insert(audit, who | what | where | {"request_id": self.request_id})
 
     def undo(self) -> None:
-        self._saved, self._writes = {}, []
-        if self._savepoint is not None:
-            self._savepoint.rollback()
-            self._savepoint = None
-            self._batch.forget()
+        """Drop every write so far, and release any lock."""
+        self._sessions, self._writes, self._writer, self._locked = {}, Writes(), None, set()
+        self._open.close()
 
-    def keep(self) -> None:
-        """Hand what was done so far to the batch, beyond the reach of `undo`."""
-        if self._savepoint is not None:
-            self._savepoint.commit()
-        self._batch.sessions |= self._saved
-        self._batch.writes += self._writes
-        self._saved, self._writes, self._savepoint = {}, [], None
+    def finish(self) -> Writes | None:
+        """Commit the write transaction if one is open. Otherwise, the writes to be committed."""
+        if self._writer is not None:
+            connection = self.sql
+            with committing():
+                connection.commit()
+            return None
+        if not (self._writes.steps or self._writes.sessions):
+            return None
+        if self._writes.sessions or not all(map(_is_audit_row, self._writes.steps)):
+            return self._take_writes()
+        # A mere read stands even if its session has changed since, or is locked.
+        return self._writes
 
-    def _open(self, session: Session, row: dict[str, Any]) -> None:
+    @property
+    def _blocking(self) -> Database:
+        if self._database is None:
+            raise WouldBlock
+        return self._database
+
+    def _take_writes(self) -> Writes:
+        writes, self._writes = self._writes, Writes()
+        writes.expected = {
+            session_id: version
+            for session_id, version in self._versions_read.items()
+            if session_id not in self._locked
+        }
+        return writes
+
+    def _remember(self, session: Session, row: Any) -> Session:
+        self._versions_read.setdefault(session.id, row.row_version)
+        self._sessions[session.id] = session
+        return session
+
+    def _insert_session(self, session: Session) -> None:
         fixed = ("id", "tenant", "model", "version", "created_at")
-        self.insert(sessions, row | {name: getattr(session, name) for name in fixed})
+        self.insert(
+            sessions, _session_row(session) | {name: getattr(session, name) for name in fixed}
+        )
         for key in session.patient.keys:
             link = {"tenant": session.tenant, "patient_key": key, "session_id": session.id}
             self.insert(session_patients, link)
+
+
+def _session_row(session: Session) -> Values:
+    """The columns that change with a session."""
+    return {
+        "status": session.status,
+        "closed_reason": session.closing and session.closing.reason,
+        "updated_at": session.updated_at,
+        "state": _SESSION.dump_json(session).decode(),
+    }
+
+
+def _is_audit_row(step: NewRow | Executable) -> bool:
+    return isinstance(step, NewRow) and step.table is audit

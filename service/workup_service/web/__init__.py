@@ -2,9 +2,11 @@
 
 from workup_service.formats import EventView, Recommendation, SessionView, event_view
 from workup_service.web.authentication import Authenticator, is_loopback
+from workup_service.web.background import Background
 from workup_service.web.bodies import charset_of
 from workup_service.web.call import Call, Work, etag
 from workup_service.web.cds_access import CDS_PREFIX, ClientTokens, Cors, authenticate_cds
+from workup_service.web.client_timeout import ClientTimeout
 from workup_service.web.fhir_server import FhirServer
 from workup_service.web.metrics import Metrics, shared_between
 from workup_service.web.openapi import DESCRIPTION, complete

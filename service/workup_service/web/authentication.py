@@ -66,19 +66,19 @@ class Authenticator:
 
     async def authenticate(self, request: Request, origins: Collection[str] = ()) -> Caller:
         """Judged by this worker's copy of the keys. `confirm` checks against the database."""
-        credential = _credential(request)
+        credential, keys = _credential(request), self._store.in_service.latest.keys
         if credential is not None:
-            if caller := self._store.in_service.keys.callers.get(digest(credential)):
+            if caller := keys.callers.get(digest(credential)):
                 return caller
             if self._tokens is not None and credential.count(".") == 2:
                 if caller := await self._tokens.caller(credential):
                     return caller
                 raise unauthenticated()
             # The key may be newer than that copy, which any transaction refreshes.
-            await self._store.run(lambda tx: None)
-            if caller := self._store.in_service.keys.callers.get(digest(credential)):
+            keys = await self._store.run(lambda tx: tx.keys)
+            if caller := keys.callers.get(digest(credential)):
                 return caller
-        if not self.is_open(self._store.in_service.keys):
+        if not self.is_open(keys):
             raise unauthenticated()
         _require_local(request, origins)
         return LOCAL

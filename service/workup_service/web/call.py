@@ -14,9 +14,13 @@ from workup_service.sessions import Session
 from workup_service.settings import ServiceSettings
 from workup_service.storage import SESSION_ID, Connection, Store, Transaction
 from workup_service.web.authentication import Authenticator, RateLimited
+from workup_service.web.background import Background, Kind
 from workup_service.web.replies import Idempotency, Reply, problem_reply
 
 T = TypeVar("T")
+
+# A message of this size takes a few milliseconds at most, which other requests can wait for.
+_BRIEF_BYTES = 8 * 1024
 
 Work = Callable[[Transaction], Reply]
 
@@ -39,6 +43,9 @@ class Call:
 
     async def run(self, work: Work, refusal: Callable[[Problem], Reply] | None = None) -> Response:
         """Commit the work, its audit row and its stored reply together, then answer."""
+        return (await self.reply(work, refusal)).response()
+
+    async def reply(self, work: Work, refusal: Callable[[Problem], Reply] | None = None) -> Reply:
         idempotency = Idempotency.of(self.request, await self.request.body(), self.caller)
 
         def refused(error: WorkupError) -> Reply:
@@ -53,7 +60,6 @@ class Call:
             hours = self.settings.idempotency_hours
             if idempotency and (first := idempotency.replay(tx, hours)):
                 return first
-            tx.keep()
             try:
                 reply = work(tx)
             except WorkupError as error:
@@ -74,7 +80,7 @@ class Call:
 
         reply = await self._submit(audited, idempotency.key if idempotency else None)
         self.request.scope["refusal"] = reply.code
-        return reply.response()
+        return reply
 
     async def read(self, query: Callable[[Connection], T]) -> T:
         """A slow read, audited first."""
@@ -85,6 +91,13 @@ class Call:
 
         await self._submit(audited)
         return await self.store.read(query)
+
+    async def in_background(self, kind: Kind) -> Response | None:
+        """Have another process answer this request. None if it is to be answered in this one."""
+        background: Background | None = self.request.app.state.background
+        if background is None:
+            return None
+        return await background.answer(kind, self.request, self.caller)
 
     def session(self, tx: Transaction, session_id: str) -> Session:
         """The caller's session, provided that it meets the request's If-Match."""
@@ -142,6 +155,8 @@ class Call:
             request_id=self.request_id,
             session_id=self._session_id,
             reply_key=reply_key,
+            brief=len(await self.request.body()) <= _BRIEF_BYTES,
+            takes_turn=self.request.method != "GET",
         )
 
 

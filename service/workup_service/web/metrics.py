@@ -9,6 +9,8 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, generate_la
 from prometheus_client.multiprocess import MultiProcessCollector
 from starlette.types import Scope
 
+from workup_service.logs import lines
+
 _FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 _METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"})
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
@@ -33,6 +35,10 @@ class Metrics:
         self._refusals = Counter(
             "workup_refusals", "Requests refused, by problem code.", ("code",), registry=registry
         )
+        self._dropped = Counter(
+            "workup_log_lines_dropped", "Lines that the log could not take.", registry=registry
+        )
+        self._dropped_counted = lines.dropped
 
     def count(self, scope: Scope, status: int, seconds: float) -> None:
         method = scope["method"] if scope["method"] in _METHODS else "other"
@@ -42,6 +48,10 @@ class Metrics:
         # Refusals are counted by code, since HL7 v2 rejects a message with the status 200.
         if (code := scope.get("refusal")) and code != "replayed":
             self._refusals.labels(code).inc()
+
+        if newly := lines.dropped - self._dropped_counted:
+            self._dropped_counted += newly
+            self._dropped.inc(newly)
 
     def exposition(self) -> bytes:
         if _FOLDER not in os.environ:

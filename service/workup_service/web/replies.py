@@ -67,7 +67,7 @@ class Idempotency:
 
     def replay(self, tx: Transaction, hours: float) -> Reply | None:
         """The first reply to this request, or None if the work is to be done."""
-        row = tx.stored_replies.get(self.key)
+        row = tx.stored_reply
         if row is None:
             return None
         expired = tx.now - row.at > timedelta(hours=hours)
@@ -78,7 +78,6 @@ class Idempotency:
                 "idempotency_key_reused", "This Idempotency-Key was used for a different request."
             )
         if expired or row.body is None:
-            tx.drop_reply(row)
             return None
         if row.session_id is not None:
             tx.touched[row.session_id] = row.version

@@ -13,9 +13,13 @@ from workup_service.callers import ADMIN, AUDITOR, CLINICAL, READER, ROLES, Call
 from workup_service.logs import describe, log
 from workup_service.problems import Fault, Problem, as_problem, pointer, refusal_of
 from workup_service.settings import ServiceSettings
+from workup_service.web.background import ADMITTED
 from workup_service.web.bodies import LimitedRequest
 from workup_service.web.call import Call
 from workup_service.web.replies import problem_reply
+
+# Chosen by hand: a message of this size takes up to about a tenth of a second to read.
+_LARGE_BYTES = 128 * 1024
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,9 @@ class Access:
 
     async def admit(self, call: Call) -> None:
         request = call.request
+        if ADMITTED in request.scope:
+            call.caller = request.scope[ADMITTED]
+            return
         origins = self.origins(call.settings) if self.origins else ()
         own = await self.authenticate(request) if self.authenticate else None
         caller = call.caller = own or await call.authenticator.authenticate(request, origins)
@@ -77,7 +84,9 @@ class GuardedRoute(APIRoute):
             try:
                 await access.admit(call)
                 request.require_single_parameters()
-                await request.body()
+                large = len(await request.body()) > _LARGE_BYTES
+                if large and (answered := await call.in_background("message")):
+                    return answered
                 if self.body_field is not None:
                     await request.require_json()
                 return await handler(request)

@@ -89,7 +89,7 @@ def test_erasure_reaches_every_table_but_the_audit_trail(client):
     session, bystander = treat(client), start(client, patient_ref="other")
     assert traces_in(dump(client)) == list(TRACES)
     erased = client.post("/patients/erase", json={"identifiers": [MRN]}).json()
-    assert erased == {"erased": [session["id"]], "related": []}
+    assert (erased["erased"], erased["related"]) == ([session["id"]], [])
     assert traces_in(dump(client)) == []
     assert ref_key(PATIENT["patient_ref"]) not in dump(client)
     retry = client.post("/sessions", json=PATIENT, headers={"Idempotency-Key": "KEY-SECRET"})
@@ -109,7 +109,7 @@ def test_erasure_reaches_sqlites_free_pages_and_log(models, sqlite_url, tmp_path
             report(client, session, {"age": age})
             start(client)
         assert traces_in(files()) == list(TRACES)
-        client.post("/patients/erase", json=PATIENT)
+        assert "still_to_scrub" not in client.post("/patients/erase", json=PATIENT).json()
         assert traces_in(files()) == []
 
 
@@ -118,7 +118,7 @@ def test_sessions_known_only_by_another_identifier_are_named_but_not_erased(clie
     by_ref, named = start(client, **PATIENT), {"identifiers": [MRN]}
     assert client.post("/patients/export", json=named).json()["related"] == [by_ref["id"]]
     erasure = client.post("/patients/erase", json=named).json()
-    assert erasure == {"erased": [both["id"]], "related": [by_ref["id"]]}
+    assert (erasure["erased"], erasure["related"]) == ([both["id"]], [by_ref["id"]])
     assert client.get("/sessions").json()["sessions"] == [by_ref]
 
 
@@ -127,11 +127,11 @@ def test_purge_rebuilds_a_large_file_once_after_an_erasure(client, workup, monke
     def free_pages():
         return sql(client, "PRAGMA freelist_count")[0][0]
 
-    monkeypatch.setattr("workup_service.storage.database._QUICK_TO_REBUILD", 0)
+    monkeypatch.setattr("workup_service.storage.scrubbing._QUICK_TO_REBUILD", 0)
     session = treat(client)
     for age in range(20, 40):
         report(client, session, {"age": age})
-    client.post("/patients/erase", json=PATIENT)
+    assert "workup purge" in client.post("/patients/erase", json=PATIENT).json()["still_to_scrub"]
     assert free_pages() > 0
     assert (workup("purge")[0], free_pages()) == (0, 0)
     sql(client, "CREATE TABLE filler AS SELECT zeroblob(100000)")

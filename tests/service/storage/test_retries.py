@@ -1,19 +1,13 @@
 """Nothing lost, nothing doubled: idempotency, If-Match, shared commits and outages."""
 
-import asyncio
 import sqlite3
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
-from sqlalchemy import event
-from sqlalchemy.exc import IntegrityError
 
 from tests.support.postgres import Cluster
 from tests.support.service import key_headers, refusal, report, running, sql, start
-from workup_service.problems import Problem
-from workup_service.storage.tables import legal_holds
 
 RESULT = {"observations": {"enzyme": 80}}
 ONCE = {"Idempotency-Key": "once"}
@@ -107,50 +101,6 @@ def test_racing_workers_lose_nothing_and_double_nothing(client, models, database
             assert session["observations"].keys() == results.keys()
             assert session["cost"]["spent"] == 73
     assert sql(client, "SELECT count(*) FROM events") == [(35,)]
-
-
-def hold(name, *, direct=False, then_refuse=False):
-    def work(tx):
-        tx.insert(legal_holds, {"tenant": "t", "patient_key": name, "placed_at": tx.now})
-        if direct:
-            tx.sql.execute(legal_holds.select())
-        if then_refuse:
-            raise Problem("forbidden", "No.")
-
-    return work
-
-
-async def together(store, works):
-    """Hold the writer back until every unit of work is waiting."""
-    busy, release = threading.Event(), threading.Event()
-    blocker = asyncio.ensure_future(store.run(lambda tx: (busy.set(), release.wait())))
-    await asyncio.to_thread(busy.wait)
-    waiting = [asyncio.ensure_future(store.run(work)) for work in works]
-    await asyncio.sleep(0)
-    release.set()
-    await blocker
-    return [type(result) for result in await asyncio.gather(*waiting, return_exceptions=True)]
-
-
-def test_waiting_requests_share_a_commit_but_not_a_refusal(client):
-    store, commits = client.app.state.store, []
-    event.listen(store.database._writer, "commit", commits.append)
-    works = [
-        hold("a"),
-        hold("b", then_refuse=True),
-        hold("c", direct=True, then_refuse=True),
-        hold("d", direct=True),
-        hold("e"),
-    ]
-    assert asyncio.run(together(store, works)).count(Problem) == 2
-    assert len(commits) == 2
-    assert sorted(sql(client, "SELECT patient_key FROM legal_holds")) == [("a",), ("d",), ("e",)]
-
-
-def test_a_row_that_the_database_rejects_fails_only_its_own_request(client):
-    outcomes = asyncio.run(together(client.app.state.store, [hold("a"), hold("a"), hold("b")]))
-    assert outcomes == [type(None), IntegrityError, type(None)]
-    assert sorted(sql(client, "SELECT patient_key FROM legal_holds")) == [("a",), ("b",)]
 
 
 def assert_unavailable(client, session):

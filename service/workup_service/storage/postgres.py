@@ -1,0 +1,108 @@
+"""PostgreSQL, for commands and threads. No request waits for it without a deadline.
+
+Nothing is set or prepared on a connection for longer than one transaction, so that a pooler such
+as PgBouncer may give each transaction another one.
+"""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, cast
+
+import psycopg
+from sqlalchemy import (
+    URL,
+    Connection,
+    create_engine,
+    event,
+)
+from sqlalchemy.engine import ExceptionContext
+
+from workup_service.storage.database import Database
+
+# For a worker's threads. Its event loop has as many again.
+CONNECTIONS = 6
+CANCEL_SECONDS = 0.2
+
+_MIGRATION_LOCK = 0x776F726B7570  # "workup" in ASCII
+# Chosen by hand. After this the work is run again later, and meanwhile holds no connection.
+_ROW_LOCK_MILLISECONDS = 100
+
+
+class _TimedConnection(psycopg.Connection[Any]):
+    """Gives up on a server that does not answer. TCP cannot tell that a process is frozen."""
+
+    seconds: float | None = None
+
+    def wait(self, gen: Any, interval: float = 0.1, timeout: float | None = None) -> Any:
+        try:
+            return super().wait(gen, interval, timeout or self.seconds)
+        except psycopg.OperationalError as error:
+            if error.sqlstate is None:
+                # Otherwise a statement that waits for a lock would keep its place on the server.
+                with suppress(psycopg.Error):
+                    self.cancel_safe(timeout=CANCEL_SECONDS)
+                self.close()
+            raise
+
+
+class Postgres(Database):
+    def __init__(self, url: URL, timeout: float) -> None:
+        super().__init__(url, timeout)
+        self.engine = create_engine(
+            url,
+            hide_parameters=True,
+            isolation_level="AUTOCOMMIT",
+            pool_size=CONNECTIONS,
+            max_overflow=0,
+            pool_timeout=timeout,
+            pool_use_lifo=True,
+        )
+        limits = {
+            "connect_timeout": max(2, math.ceil(timeout / 2)),
+            "tcp_user_timeout": math.ceil(timeout * 1000),
+        }
+        _, given = self.engine.dialect.create_connect_args(url)
+        self.connect_options: dict[str, Any] = limits | dict(given) | {"prepare_threshold": None}
+        event.listen(self.engine, "do_connect", self._connect)
+        event.listen(self.engine, "handle_error", _reconnect_if_read_only)
+
+    @contextmanager
+    def reading(self, seconds: float | None) -> Iterator[Connection]:
+        with self.engine.connect() as connection:
+            driver = cast(_TimedConnection, connection.connection.driver_connection)
+            driver.seconds = seconds
+            try:
+                yield connection
+            finally:
+                driver.seconds = self.timeout
+
+    @contextmanager
+    def writing(self, *, migrating: bool = False) -> Iterator[Connection]:
+        if migrating:
+            first = f"SET LOCAL lock_timeout = 0; SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"
+        else:
+            # The second limit frees the rows of a worker that is frozen or cut off.
+            first = (
+                f"SET LOCAL lock_timeout = {_ROW_LOCK_MILLISECONDS}; "
+                f"SET LOCAL idle_in_transaction_session_timeout = {math.ceil(self.timeout * 1000)}"
+            )
+        with self.reading(None if migrating else self.timeout) as connection:
+            connection.exec_driver_sql(f"BEGIN ISOLATION LEVEL READ COMMITTED; {first}")
+            yield connection
+
+    def scrub(self, *, rebuild: bool, seconds: float) -> bool:
+        with self.reading(None) as connection:
+            connection.exec_driver_sql("VACUUM")
+        return True
+
+    def _connect(self, *_: Any) -> Any:
+        connection = _TimedConnection.connect(**self.connect_options)
+        connection.seconds = self.timeout
+        return connection
+
+
+def _reconnect_if_read_only(context: ExceptionContext) -> None:
+    """After a failover, the database's address may lead a new connection to the new primary."""
+    if isinstance(context.original_exception, psycopg.errors.ReadOnlySqlTransaction):
+        context.is_disconnect = True

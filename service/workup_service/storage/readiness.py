@@ -1,0 +1,39 @@
+"""Whether the database would take a request now, found out by writing to it."""
+
+import asyncio
+import os
+import secrets
+
+from workup_service.storage.store import Store
+from workup_service.storage.tables import replies
+from workup_service.storage.transaction import Transaction
+
+# The first is about a stored reply. A disk that has just been found full may still have room for
+# so little, so after any outage the probe writes more than a request does.
+_USUAL_BYTES, _BYTES_AFTER_OUTAGE = 4 * 1024, 256 * 1024
+
+
+class Readiness:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._outages_outlived = 0
+        self._probe: asyncio.Task[None] | None = None
+
+    async def require(self) -> None:
+        """Callers need no key, so those that ask at the same time share one probe."""
+        if self._probe is None or self._probe.done():
+            self._probe = asyncio.create_task(self._write())
+        await asyncio.shield(self._probe)
+
+    async def _write(self) -> None:
+        outages = self._store.outages
+        size = _USUAL_BYTES if outages == self._outages_outlived else _BYTES_AFTER_OUTAGE
+
+        def write_and_delete(tx: Transaction) -> None:
+            key = f"probe-{secrets.token_hex(16)}"
+            row = {"key": key, "status": 200, "media_type": "", "headers": {}}
+            tx.store_reply(row | {"body": os.urandom(size)})
+            tx.write(replies.delete().where(replies.c.key == key))
+
+        await self._store.run(write_and_delete)
+        self._outages_outlived = outages
