@@ -6,10 +6,10 @@ from workup_training.evaluation.cross_validation import (
     evaluation_rows,
     patient_returns,
 )
-from workup_training.evaluation.statistics import lower_bound
-from workup_training.evaluation.stored_evaluation import (
+from workup_training.evaluation.evaluator import (
     held_out_evaluation,
     self_evaluation,
     sites_left_out,
 )
+from workup_training.evaluation.statistics import lower_bound
 from workup_training.evaluation.validation import validate_model

@@ -9,7 +9,7 @@ from workup.errors import CohortError
 from workup.model import Model
 from workup.wording import counted, percent
 from workup_training.describe import reference_of
-from workup_training.evaluation.stored_evaluation import external_evaluation
+from workup_training.evaluation.evaluator import external_evaluation
 from workup_training.fitting import Cohort, data_hash
 
 # A finding this often outside the training range is probably in another unit.
