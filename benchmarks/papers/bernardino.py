@@ -10,6 +10,7 @@ from benchmarks.papers.runs import Row, Run, fit, task_of
 from workup.model import Model, OperatingPoint
 from workup.report import draw_flowchart
 from workup_training.describe import describe, episodes_asked
+from workup_training.evaluation import Outcomes
 from workup_training.evaluation.statistics import auc
 from workup_training.fitting import Cohort, Fitted, as_model, play_blind
 from workup_training.methods.papers.bernardino import (
@@ -43,11 +44,11 @@ def _outcome(model: Model, point: OperatingPoint, held: Cohort) -> Row:
     episodes = play_blind(model, point, held)
     accuracy, spend = (episodes.diagnosis == held.labels).mean(), episodes.spend.mean()
     asked = episodes_asked(episodes)
-    return point.summary | {
+    return dict(point.summary) | {
         "error_price": point.error_price,
         "accuracy": accuracy,
         "spend": spend,
-        "return": accuracy - spend / point.error_price,
+        "return": Outcomes(held, point.error_price, episodes).returns().mean(),
         "auc": auc(held.labels, episodes.probabilities),
         "depth": int(asked.sum(axis=1).max()),
         "usage": dict(zip(model.catalogue.test_index, asked.mean(axis=0), strict=True)),

@@ -13,6 +13,7 @@ from workup import load_catalogue
 from workup.arrays import Floats
 from workup.catalogue import loss_matrix, parse_catalogue
 from workup.decision import Episodes
+from workup_training.evaluation import Outcomes
 from workup_training.evaluation.cross_validation import benchmark_folds
 from workup_training.fitting import Cohort, Runner, Target, Task
 from workup_training.tables import read_cohort
@@ -62,8 +63,7 @@ def unit_priced(values: Floats, labels: Any, sizes: Sequence[int]) -> Cohort:
 
 
 def returns_of(episodes: Episodes, cohort: Cohort, error_price: float) -> Floats:
-    returns: Floats = (episodes.diagnosis == cohort.labels) - episodes.spend / error_price
-    return returns
+    return Outcomes(cohort, error_price, episodes).returns()
 
 
 def with_error(per_patient: Floats, *, signed: bool = False) -> str:

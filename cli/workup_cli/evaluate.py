@@ -1,13 +1,17 @@
 """`workup evaluate`: a table of cross-validated methods."""
 
 import json
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from workup_cli import training_options as shared
-from workup_cli.terminal import money, progress, say, say_table, warn
+from workup_cli.terminal import progress, say, say_table, warn
 from workup_training.settings import TrainingSettings
+
+if TYPE_CHECKING:
+    from workup.catalogue import Catalogue
+    from workup.model import EvaluationRow
 
 _COLUMNS = {
     "error_price": ("Error price", ".12g"),
@@ -53,10 +57,13 @@ def evaluate(
     if as_json:
         say(json.dumps(rows, indent=2, allow_nan=False))
     else:
-        _say_rows(rows, cohort.catalogue.currency)
+        _say_rows(rows, cohort.catalogue)
 
 
-def _say_rows(rows: list[dict[str, Any]], currency: str) -> None:
+def _say_rows(measured: list["EvaluationRow"], catalogue: "Catalogue") -> None:
+    from workup.wording import money
+
+    rows: list[dict[str, Any]] = [dict(row) for row in measured]
     for row in rows:
         if "sites_left_out" in row:
             figures = row["sites_left_out"]
@@ -76,7 +83,7 @@ def _say_rows(rows: list[dict[str, Any]], currency: str) -> None:
         ],
         left=1,
     )
-    say(f"Ordering everything costs {money(rows[0]['full_cost'], currency)}.")
+    say(f"Ordering everything costs {money(catalogue, rows[0]['full_cost'])}.")
     say("Empty: the requests that met an empty cell. They are charged.")
     if any(row["upper_bound"] for row in rows):
         say("† Sees the truth, so it is no rival: it bounds the methods that imitate it.")

@@ -68,20 +68,21 @@ def _pathway(model: "Model", point: "OperatingPoint") -> dict[str, Any]:
 
 
 def _lines(model: "Model", pathway: dict[str, Any]) -> Iterator[str]:
+    from workup.model import floor_levels
     from workup.report import left_out_in_words
-    from workup.wording import amount, counted, currency_name, exact, percent, title_of_test
+    from workup.wording import counted, currency_name, exact, money, percent, title_of_test
 
     catalogue, price = model.catalogue, pathway["error_price"]
     default = " (the default)" if price == model.default_error_price else ""
     yield f"Error price {exact(price)} {currency_name(catalogue)}{default}"
-    for measure in ("sensitivity", "specificity"):
-        if model.floor and (level := model.floor[f"min_{measure}"]):
-            sure = percent(model.floor["confidence"], 0)
+    if model.floor:
+        sure = percent(model.floor["confidence"], 0)
+        for measure, level in floor_levels(model.floor).items():
             yield f"It has a {measure} of at least {exact(100 * level)}%, with {sure} confidence."
     if pathway["patients"]:
         yield (
             f"{counted(pathway['patients'], 'training patient')} had {pathway['mean_tests']:.1f} "
-            f"tests each, costing {amount(pathway['mean_cost'])} {currency_name(catalogue)}."
+            f"tests each, costing {money(catalogue, pathway['mean_cost'])}."
         )
     if not pathway["nodes"]:
         yield "This method has no pathway: it chooses each test afresh."

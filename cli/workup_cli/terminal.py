@@ -29,11 +29,6 @@ def warn(text: str) -> None:
     note(f"Warning: {text}")
 
 
-def money(amount: float, currency: str) -> str:
-    """A catalogue that names no currency has "unit", which reads badly after a number."""
-    return f"{amount:.2f}" if currency == "unit" else f"{amount:.2f} {currency}"
-
-
 @contextmanager
 def progress() -> Iterator[Callable[[str], None]]:
     """Show each stage as a line and, on a terminal, as a bar that fills if it says "2 of 5"."""

@@ -1,16 +1,16 @@
 """`workup train`: fits and saves a model, and prints its summary."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from workup_cli import training_options as shared
-from workup_cli.terminal import money, progress, say, say_table, warn
+from workup_cli.terminal import progress, say, say_table, warn
 from workup_training.settings import TrainingSettings
 
 if TYPE_CHECKING:
-    from workup.model import Model, OperatingPoint
+    from workup.model import EvaluationRow, FloorPromise, Model, OperatingPoint
 
 
 @shared.with_settings()
@@ -48,12 +48,14 @@ def train(
 
 
 def say_summary(model: "Model") -> None:
+    from workup.wording import money
+
     rows = {row["error_price"]: row for row in model.evaluation["rows"]} if model.evaluation else {}
     say_table(
         ("Error price", "Accuracy", "Mean spend", "Of everything", "Nodes before", "Nodes after"),
         [_line(model, point, rows.get(point.error_price)) for point in model.points],
     )
-    full = money(model.rules.full_cost, model.catalogue.currency)
+    full = money(model.catalogue, model.rules.full_cost)
     say(f"* The default. Ordering everything costs {full}. Nodes: before and after regularisation.")
     if not rows:
         say("Not evaluated: spend is that of the training patients.")
@@ -67,19 +69,21 @@ def say_summary(model: "Model") -> None:
         _say_floor(model.floor)
 
 
-def _say_floor(floor: dict[str, Any]) -> None:
+def _say_floor(floor: "FloorPromise") -> None:
     """Quotes the floor, since a pathway chosen for passing it would overstate its own bound."""
+    from workup.model import floor_levels
+
     for proof in floor["points"]:
-        for measure in ("sensitivity", "specificity"):
+        for measure, level in floor_levels(floor).items():
             if count := proof.get(measure):
                 say(
                     f"At {proof['error_price']:.12g}, {measure} was {count['hits']} of "
-                    f"{count['of']}, which meets the floor of {floor[f'min_{measure}']:g} "
+                    f"{count['of']}, which meets the floor of {level:g} "
                     f"with {floor['confidence']:.0%} confidence."
                 )
 
 
-def _line(model: "Model", point: "OperatingPoint", row: dict[str, Any] | None) -> list[str]:
+def _line(model: "Model", point: "OperatingPoint", row: "EvaluationRow | None") -> list[str]:
     spend, full = (row or point.summary)["mean_cost"], model.rules.full_cost
     return [
         f"{'* ' if point.error_price == model.default_error_price else ''}{point.error_price:.12g}",

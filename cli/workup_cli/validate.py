@@ -11,7 +11,7 @@ from workup_cli.terminal import say, say_table, warn
 from workup_cli.training_options import Encoding
 
 if TYPE_CHECKING:
-    from workup.model import Model
+    from workup.model import Evaluation, Model
 
 
 def validate(
@@ -36,7 +36,8 @@ def validate(
 ) -> None:
     """Measure a saved model, unchanged, on another hospital's patients."""
     from workup import load_model
-    from workup.report import at_price, cautions, render_report
+    from workup.model import at_price
+    from workup.report import cautions, render_report
     from workup_training.evaluation import validate_model
     from workup_training.tables import read_cohort
 
@@ -56,14 +57,14 @@ def validate(
         write_page(render_report(model, price, validation=results), out)
     if as_json:
         chosen = next(row for row in results["rows"] if row["error_price"] == price)
-        print(json.dumps({"version": model.version} | chosen | results, indent=2))
+        print(json.dumps({"version": model.version, **chosen, **results}, indent=2))
     else:
         _print_figures(model, results, at_price(results["points"], price))
     for caution in cautions(model, price, results):
         warn(caution)
 
 
-def _print_figures(model: "Model", results: dict[str, Any], chosen: Any) -> None:
+def _print_figures(model: "Model", results: "Evaluation", chosen: Any) -> None:
     from workup.wording import (
         CALIBRATION,
         MEASURES,
@@ -84,7 +85,7 @@ def _print_figures(model: "Model", results: dict[str, Any], chosen: Any) -> None
         if key in figures
     ]
     say_table(("Measure", "Value", "95% interval"), rows, left=1)
-    groups = [
+    groups: list[tuple[str, Any]] = [
         *((f"Error price {exact(point['error_price'])}", point) for point in results["points"]),
         ("Ordering everything", results["everything"]),
         *(

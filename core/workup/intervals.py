@@ -36,9 +36,12 @@ def mean(values: Floats, patients: Ints | None = None, least: float = -np.inf) -
 
 
 def proportion(hits: Bools, patients: Ints | None = None) -> Estimate | None:
-    """With Wilson's interval, on as many independent rows as these are worth."""
-    if not len(hits):
-        return None
+    """As `rate`, or None with no rows."""
+    return rate(hits, patients) if len(hits) else None
+
+
+def rate(hits: Bools, patients: Ints | None = None) -> Estimate:
+    """With Wilson's interval. Repeated rows of a patient lower the effective sample size."""
     share, count = float(hits.mean()), float(len(hits))
     if patients is not None:
         error = standard_error(hits.astype(float), patients)
@@ -51,6 +54,15 @@ def estimate(value: float, low: float | None = None, high: float | None = None) 
         return None if number is None else round(float(number), 6)
 
     return Estimate(value=round(float(value), 6), low=short(low), high=short(high))
+
+
+def is_below(found: Estimate, value: float) -> bool:
+    """Whether the whole interval lies below `value`."""
+    return found["high"] is not None and found["high"] < value
+
+
+def is_above(found: Estimate, value: float) -> bool:
+    return found["low"] is not None and found["low"] > value
 
 
 def _wilson(share: float, count: float) -> Estimate:

@@ -1,11 +1,13 @@
 """Names and numbers as a clinician reads them."""
 
 import re
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable
+
+import numpy as np
 
 from workup.arrays import Floats
 from workup.catalogue import Catalogue
+from workup.intervals import Estimate
 
 NOT_MEASURED = "–"
 
@@ -56,11 +58,18 @@ def percent(share: float, digits: int = 1) -> str:
     return f"{shown:.{digits}f}%"
 
 
-def amount(value: float) -> str:
-    """A sum of money, with cents only where they matter."""
-    if 0 < abs(value) < 0.1:
-        return f"{value:.2g}"
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:,.2f}"
+def amount(value: float, *, fine: bool = True) -> str:
+    """A sum of money without its currency. If `fine`, one below 0.1 keeps two digits."""
+    if fine and 0 < abs(value) < 0.1:
+        return np.format_float_positional(value, precision=2, fractional=False, trim="-")
+    return f"{value:,.2f}".removesuffix(".00" if abs(value) >= 1000 else "")
+
+
+def money(catalogue: Catalogue, value: float, *, brief: bool = False) -> str:
+    """A sum with its currency. `brief` leaves out ".00", for use inside a sentence."""
+    fine = value < 0.1 and any(0 < test.cost < 0.1 for test in catalogue.tests)
+    figure = amount(value, fine=fine).removesuffix(".00" if brief else "")
+    return f"{figure} {catalogue.currency if figure == '1' else currency_name(catalogue)}"
 
 
 def exact(value: float) -> str:
@@ -88,15 +97,15 @@ _STYLES: dict[str, Callable[[float], str]] = {
 }
 
 
-def value_of(estimate: Mapping[str, Any] | None, style: str = "percent") -> str:
+def value_of(estimate: Estimate | None, style: str = "percent") -> str:
     return _STYLES[style](estimate["value"]) if estimate else NOT_MEASURED
 
 
-def interval_of(estimate: Mapping[str, Any] | None, style: str = "percent") -> str:
-    if not estimate or estimate["low"] == estimate["high"]:
+def interval_of(estimate: Estimate | None, style: str = "percent") -> str:
+    low, high = (estimate["low"], estimate["high"]) if estimate else (None, None)
+    if low is None or high is None or low == high:
         return ""
-    low, high = (_STYLES[style](estimate[end]).rstrip("%") for end in ("low", "high"))
-    return f"{low} to {high}" if estimate["low"] < 0 else f"{low}–{high}"
+    return (" to " if low < 0 else "–").join(_STYLES[style](end).rstrip("%") for end in (low, high))
 
 
 # Each figure's key, its name, how it is written, and what it means.

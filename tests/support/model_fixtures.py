@@ -8,7 +8,7 @@ import pytest
 from tests.support.cohorts import clinic_cohort, clinic_model, task_for
 from workup import save_model
 from workup_training.describe import describe
-from workup_training.evaluation import self_evaluation
+from workup_training.evaluation import cross_validated_evaluation
 from workup_training.methods import METHODS
 
 
@@ -24,7 +24,9 @@ def evaluated(described):
     cohort = clinic_cohort(160, seed=5, missing=0.05)
     cohort = replace(cohort, sites=np.array(["North", "South <b>"] * 80))
     task = task_for(cohort, described.error_prices)
-    return replace(described, evaluation=self_evaluation("pathway", METHODS["pathway"], task))
+    return replace(
+        described, evaluation=cross_validated_evaluation("pathway", METHODS["pathway"], task)
+    )
 
 
 @pytest.fixture(scope="session")

@@ -10,7 +10,7 @@ from tests.support.cohorts import clinic_cohort, plain_cohort
 from tests.support.tables import WARD
 from workup import CohortError, SettingsError, load_catalogue
 from workup.catalogue import parse_catalogue
-from workup_training.error_prices import default_among, dense_ladder, ladder
+from workup_training.error_prices import default_among, dense_prices, usual_prices
 from workup_training.settings import TrainingSettings
 from workup_training.train import Listener, train
 
@@ -29,20 +29,23 @@ def priced(*costs):
         ((10, 10, 10, 10_000), (200, 2000, 30_000, 300_000)),
     ],
 )
-def test_the_ladder_follows_the_prices(costs, prices):
-    assert ladder(priced(*costs)) == prices
+def test_the_usual_error_prices_follow_the_prices(costs, prices):
+    assert usual_prices(priced(*costs)) == prices
     assert default_among(prices, priced(*costs)) == prices[2]
 
 
-def test_the_ladder_of_the_shipped_catalogue(request):
+def test_the_usual_prices_of_the_shipped_catalogue(request):
     heart = load_catalogue(request.config.rootpath / "models" / "heart.catalogue.yaml")
-    assert ladder(heart) == (100, 300, 1000, 3000)
+    assert usual_prices(heart) == (100, 300, 1000, 3000)
     assert default_among([50, 700, 9000], heart) == 700
 
 
 def test_a_limit_on_spend_gets_more_prices_to_choose_from():
     catalogue = parse_catalogue(WARD)
-    assert len(dense_ladder(catalogue)) == 8 and dense_ladder(catalogue)[0] < ladder(catalogue)[0]
+    assert (
+        len(dense_prices(catalogue)) == 8
+        and dense_prices(catalogue)[0] < usual_prices(catalogue)[0]
+    )
 
 
 @pytest.mark.parametrize(

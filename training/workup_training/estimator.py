@@ -32,7 +32,7 @@ from workup.catalogue import (
 )
 from workup.decision import Episodes, play
 from workup.errors import CohortError, SettingsError, suggestion
-from workup_training.error_prices import default_among, ladder
+from workup_training.error_prices import default_among, usual_prices
 from workup_training.settings import TrainingSettings
 from workup_training.tables import (
     TRUTH,
@@ -203,7 +203,7 @@ class PathwayClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return parse_catalogue(dict(self.catalogue))
 
     def _settings(self, catalogue: Catalogue) -> TrainingSettings:
-        usual = default_among(ladder(catalogue), catalogue)
+        usual = default_among(usual_prices(catalogue), catalogue)
         known = vars(TrainingSettings())
         same_name = {name: value for name, value in self.get_params().items() if name in known}
         try:

@@ -4,21 +4,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
-from typing import Any
+from typing import cast
 
 import numpy as np
 
 from workup.catalogue import Catalogue, loss_matrix
 from workup.errors import CohortError, SettingsError, suggestion
-from workup.model import Model
+from workup.model import EvaluationRow, Model, TrainingRecord, at_price
 from workup.predictors import Ensemble
 from workup_training.describe import describe
-from workup_training.error_prices import default_among, dense_ladder, ladder
+from workup_training.error_prices import default_among, dense_prices, usual_prices
 from workup_training.evaluation import (
-    cross_validate,
-    evaluation_rows,
-    self_evaluation,
-    sites_left_out,
+    cross_validated_evaluation,
 )
 from workup_training.fitting import (
     Cohort,
@@ -65,7 +62,7 @@ def train(
     else:
         model = describe(as_model(task, chosen.fit(task)), task.cohort)
         if evaluate:
-            model = replace(model, evaluation=self_evaluation(method, chosen, task))
+            model = replace(model, evaluation=cross_validated_evaluation(method, chosen, task))
     if isinstance(model.classifier, Ensemble) and not model.classifier.weights.any():
         listener.warn(
             "The findings predict the diagnosis no better than chance could explain, so the model "
@@ -89,12 +86,12 @@ def train(
         "workup_version": version("workup"),
         "warnings": listener.warnings,
     }
-    return _with_default(replace(model, training=record), settings)
+    return _with_default(replace(model, training=cast(TrainingRecord, record)), settings)
 
 
 def compare(
     cohort: Cohort, settings: TrainingSettings, listener: Listener, methods: Sequence[str]
-) -> list[dict[str, Any]]:
+) -> list[EvaluationRow]:
     """Cross-validated figures, one row per method and error price."""
     check_methods(methods, settings, to_serve=False)
     task, floor = _task(cohort, settings, listener), _floor(settings)
@@ -103,14 +100,12 @@ def compare(
         listener.progress(f"Cross-validating {name}")
         method = method_named(name)
         tried = floored(method, floor) if floor else method
-        held = cross_validate(tried, task)
-        by_site = sites_left_out(tried, task)
-        for warning in by_site["warnings"]:
+        evaluation = cross_validated_evaluation(name, tried, task, panels=False)
+        for warning in evaluation["warnings"]:
             listener.warn(warning)
-        at_new_sites = {figures["error_price"]: figures for figures in by_site["sites_left_out"]}
-        for row in evaluation_rows(name, task.cohort, held):
-            if at_new_sites:
-                row["sites_left_out"] = at_new_sites.get(row["error_price"])
+        for row in evaluation["rows"]:
+            if by_site := evaluation["sites_left_out"]:
+                row["sites_left_out"] = at_price(by_site, row["error_price"])
             row |= {"full_cost": cohort.rules.full_cost, "upper_bound": method.upper_bound}
             if settings.max_mean_cost is not None:
                 row["within_max_mean_cost"] = row["mean_cost"] <= settings.max_mean_cost
@@ -158,7 +153,7 @@ def _task(cohort: Cohort, settings: TrainingSettings, listener: Listener) -> Tas
 
 
 def _prices(catalogue: Catalogue, settings: TrainingSettings) -> list[float]:
-    usual = ladder if settings.max_mean_cost is None else dense_ladder
+    usual = usual_prices if settings.max_mean_cost is None else dense_prices
     prices = {*(settings.error_prices or usual(catalogue)), settings.default_error_price}
     return sorted(float(price) for price in prices if price is not None)
 

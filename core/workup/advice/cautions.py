@@ -35,9 +35,9 @@ def _about_values(model: Model, case: Case) -> Iterator[Caution]:
     for name, reading in case.readings.items():
         if reading is None:
             continue
-        title, seen = catalogue.finding_title(name), ranges.get(name, {})
-        level = int(as_number(catalogue, name, reading)) if "levels" in seen else None
-        if seen.get("patients") == 0 or (level is not None and seen["shares"][level] == 0):
+        title, seen = catalogue.finding_title(name), ranges.get(name)
+        level = int(as_number(catalogue, name, reading)) if seen and "levels" in seen else None
+        if seen and (seen["patients"] == 0 or (level is not None and seen["shares"][level] == 0)):
             yield Caution(
                 code="outside_training_range",
                 finding=name,
@@ -50,7 +50,7 @@ def _about_values(model: Model, case: Case) -> Iterator[Caution]:
                 finding=name,
                 message=f"{title} is a bound, not an exact value. It is scored at its limit.",
             )
-        if "low" in seen and not seen["low"] <= reading.value <= seen["high"]:
+        if seen and "low" in seen and not seen["low"] <= float(reading.value) <= seen["high"]:
             yield Caution(
                 code="outside_training_range",
                 finding=name,

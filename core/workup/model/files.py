@@ -21,6 +21,7 @@ from workup.model.packing import Arrays, array_name, content_hash, pack_decision
 FORMAT_VERSION = 1
 MANIFEST, CATALOGUE, ARRAYS = FILES = ("manifest.json", "catalogue.json", "arrays.npz")
 
+# What parsing a damaged file can raise.
 _DAMAGE = (
     *(ValueError, KeyError, TypeError, AttributeError, IndexError, RuntimeError),
     *(EOFError, OSError, zipfile.BadZipFile, zlib.error),

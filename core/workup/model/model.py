@@ -2,11 +2,17 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 from workup.arrays import Floats
 from workup.catalogue import Catalogue, Rules
 from workup.errors import SettingsError
+from workup.model.metadata import (
+    CohortReference,
+    Evaluation,
+    FloorPromise,
+    PointSummary,
+    TrainingRecord,
+)
 from workup.model.packing import content_hash, pack_decisions
 from workup.predictors import Classifier, Policy
 
@@ -19,7 +25,7 @@ class OperatingPoint:
     losses: Floats  # [true, predicted], in error prices
     policy: Policy
     # Aggregates for people, such as node counts. No decision reads them.
-    summary: dict[str, Any] = field(default_factory=dict)
+    summary: PointSummary = field(default_factory=PointSummary)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,11 +41,11 @@ class Model:
     default_error_price: float
     max_tests: int | None = None
     # The sensitivity and specificity that were promised, if any.
-    floor: dict[str, Any] | None = None
+    floor: FloorPromise | None = None
     # The rest is plain JSON data about the model, and is no part of its version.
-    training: dict[str, Any] = field(default_factory=dict)
-    evaluation: dict[str, Any] | None = None
-    reference: dict[str, Any] = field(default_factory=dict)
+    training: TrainingRecord = field(default_factory=TrainingRecord)
+    evaluation: Evaluation | None = None
+    reference: CohortReference = field(default_factory=CohortReference)
 
     @cached_property
     def version(self) -> str:

@@ -17,11 +17,12 @@ from workup.catalogue import (
 from workup.errors import CatalogueError
 from workup.model.model import Model
 
-# Fields are listed as free, so that one added later needs training until it is known not to.
-_FREE = {"title", "intended_use", "card", "ignore"}
-_FREE_IN_TEST = {"title", "codes", "delayed", "visit"}
-_FREE_IN_FINDING = {"title", "min", "max", "codes", "conversions", "answers"}
-_FREE_IN_FINDING |= {"not_within", "from_patient", "max_age_days"}
+# Only the fields listed here can be edited, so a field added to the catalogue needs training
+# until someone has checked that it does not.
+_EDITABLE = {"title", "intended_use", "card", "ignore"}
+_EDITABLE_IN_TEST = {"title", "codes", "delayed", "visit"}
+_EDITABLE_IN_FINDING = {"title", "min", "max", "codes", "conversions", "answers"}
+_EDITABLE_IN_FINDING |= {"not_within", "from_patient", "max_age_days"}
 
 
 def recode(model: Model, catalogue: Catalogue) -> Model:
@@ -32,7 +33,7 @@ def recode(model: Model, catalogue: Catalogue) -> Model:
             "These changes would alter what the model learned. Undo them, or train again:\n  "
             + "\n  ".join(changes[:20])
         )
-    data = catalogue_data(trained) | catalogue.model_dump(include=_FREE | {"tests"})
+    data = catalogue_data(trained) | catalogue.model_dump(include=_EDITABLE | {"tests"})
     data["diagnoses"] = trained.diagnoses | catalogue.diagnoses
     data["findings"] = {
         column: _merged(trained.finding(column), catalogue.finding(column))
@@ -42,13 +43,17 @@ def recode(model: Model, catalogue: Catalogue) -> Model:
 
 
 def _learned_changes(trained: Catalogue, new: Catalogue) -> Iterator[str]:
-    yield from _differences(trained, new, _FREE | {"tests", "findings", "diagnoses", "categorical"})
+    yield from _differences(
+        trained, new, _EDITABLE | {"tests", "findings", "diagnoses", "categorical"}
+    )
     yield from (f"diagnoses.{label}" for label in new.labels if label not in trained.labels)
     if list(trained.test_index) != list(new.test_index):
         yield "tests: their names or their order"
         return
     for old, test in zip(trained.tests, new.tests, strict=True):
-        yield from (f"tests.{test.name}.{name}" for name in _differences(old, test, _FREE_IN_TEST))
+        yield from (
+            f"tests.{test.name}.{name}" for name in _differences(old, test, _EDITABLE_IN_TEST)
+        )
     for column in trained.columns:
         changes = _finding_changes(trained.finding(column), new.finding(column))
         yield from (f"findings.{column}.{name}" for name in changes)
@@ -57,7 +62,7 @@ def _learned_changes(trained: Catalogue, new: Catalogue) -> Iterator[str]:
 
 
 def _finding_changes(old: Finding, new: Finding) -> Iterator[str]:
-    yield from _differences(old, new, _FREE_IN_FINDING | {"unit", "threshold", "choices"})
+    yield from _differences(old, new, _EDITABLE_IN_FINDING | {"unit", "threshold", "choices"})
     if old.unit and unit_key(old.unit) != unit_key(new.unit or ""):
         yield "unit: list another unit under conversions"
     if old.threshold and new.threshold:
@@ -71,9 +76,9 @@ def _finding_changes(old: Finding, new: Finding) -> Iterator[str]:
             yield f"choices.{name}"
 
 
-def _differences(old: BaseModel, new: BaseModel, free: set[str]) -> Iterator[str]:
+def _differences(old: BaseModel, new: BaseModel, editable: set[str]) -> Iterator[str]:
     for name in type(old).model_fields:
-        if name not in free and getattr(old, name) != getattr(new, name):
+        if name not in editable and getattr(old, name) != getattr(new, name):
             yield name
 
 

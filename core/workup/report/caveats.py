@@ -1,24 +1,21 @@
 """What a reader must know before trusting the headline figures, drawn from those figures."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Literal
 
-from workup.model import Model
+from workup.intervals import is_above, is_below
+from workup.model import Evaluation, GroupFigures, Model, PointFigures, at_price, floor_levels
 from workup.wording import diagnosis_name, percent, value_of
 
-Figures = Mapping[str, Any]
-
+# All chosen by hand: what is large enough to tell a committee of, and how many names to list.
 _NOTABLE_SHARE, _NOTABLE_DROP, _NOTABLE_GAP = 0.1, 0.02, 0.05
 _FEW_PATIENTS = 30
 _NAMED = 3
-_RATES = ("accuracy", "sensitivity", "specificity")
+_Rate = Literal["accuracy", "sensitivity", "specificity"]
+_RATES: tuple[_Rate, ...] = ("accuracy", "sensitivity", "specificity")
 
 
-def at_price(series: Sequence[Figures], error_price: float) -> Figures | None:
-    return next((entry for entry in series if entry["error_price"] == error_price), None)
-
-
-def cautions(model: Model, error_price: float, evaluation: Figures | None) -> list[str]:
+def cautions(model: Model, error_price: float, evaluation: Evaluation | None) -> list[str]:
     figures = at_price(evaluation["points"], error_price) if evaluation else None
     if evaluation is None or figures is None:
         return [
@@ -36,7 +33,7 @@ def cautions(model: Model, error_price: float, evaluation: Figures | None) -> li
     ]
 
 
-def _scarcity(model: Model, evaluation: Figures) -> Iterator[str]:
+def _scarcity(model: Model, evaluation: Evaluation) -> Iterator[str]:
     scarce = [
         f"{diagnosis_name(model.catalogue, label)} ({count})"
         for label, count in evaluation["diagnoses"].items()
@@ -46,13 +43,13 @@ def _scarcity(model: Model, evaluation: Figures) -> Iterator[str]:
         yield f"Too few patients were measured to say much about {_some(scarce)}."
 
 
-def _transfer(model: Model, evaluation: Figures, figures: Figures) -> Iterator[str]:
+def _transfer(model: Model, evaluation: Evaluation, figures: PointFigures) -> Iterator[str]:
     price, accuracy = figures["error_price"], figures["accuracy"]
     if evaluation["design"] == "external":
         before = at_price(model.evaluation["points"], price) if model.evaluation else None
         for measure in _RATES:
-            now, then = figures.get(measure), before and before.get(measure)
-            if now and then and now["high"] < then["value"]:
+            now, then = figures.get(measure), before.get(measure) if before else None
+            if now and then and is_below(now, then["value"]):
                 yield (
                     f"{measure.capitalize()} is lower on these patients: {value_of(now)}, against "
                     f"{value_of(then)} when the model was developed."
@@ -72,7 +69,7 @@ def _transfer(model: Model, evaluation: Figures, figures: Figures) -> Iterator[s
         )
 
 
-def _at_sites(model: Model, evaluation: Figures, figures: Figures) -> Iterator[str]:
+def _at_sites(model: Model, evaluation: Evaluation, figures: PointFigures) -> Iterator[str]:
     """A pooled figure can hide a site where the model is of no use."""
     left_out = at_price(evaluation["sites_left_out"], figures["error_price"])
     if len(every := (left_out or figures)["sites"]) < 2:
@@ -92,49 +89,43 @@ def _at_sites(model: Model, evaluation: Figures, figures: Figures) -> Iterator[s
     gaps = {name: _clear_gap(site) for name, site in sites.items()}
     if off := [f"{name} ({gap})" for name, gap in gaps.items() if gap]:
         yield f"{where}, its probabilities are off on average: {_some(off)}."
-    for measure, level in _floors(model):
+    for measure, level in floor_levels(model.floor).items():
         short = [
-            f"{name} ({value_of(site[measure])})"
+            f"{name} ({value_of(found)})"
             for name, site in sites.items()
-            if site[measure] and site[measure]["value"] < level
+            if (found := site[measure]) and found["value"] < level
         ]
         if short:
             yield f"{where}, {measure} is below the floor of {100 * level:g}%: {_some(short)}."
 
 
-def _miscalibration(figures: Figures) -> Iterator[str]:
+def _miscalibration(figures: PointFigures) -> Iterator[str]:
     if gap := _clear_gap(figures):
         yield f"Its probabilities are {gap} on average."
 
 
-def _clear_gap(figures: Figures) -> str | None:
+def _clear_gap(figures: PointFigures | GroupFigures) -> str | None:
     """The calibration gap in words, if it is both large and beyond chance."""
     gap = figures["calibration"]["gap"]
-    if abs(gap["value"]) < _NOTABLE_GAP or gap["low"] is None or gap["low"] <= 0 <= gap["high"]:
+    if abs(gap["value"]) < _NOTABLE_GAP or not (is_above(gap, 0) or is_below(gap, 0)):
         return None
     return f"{100 * abs(gap['value']):.0f} points too {'high' if gap['value'] > 0 else 'low'}"
 
 
-def _floors(model: Model) -> Iterator[tuple[str, float]]:
-    for measure in ("sensitivity", "specificity"):
-        if (level := (model.floor or {}).get(f"min_{measure}")) is not None:
-            yield measure, level
-
-
-def _broken_floor(model: Model, figures: Figures) -> Iterator[str]:
-    for measure, level in _floors(model):
+def _broken_floor(model: Model, figures: PointFigures) -> Iterator[str]:
+    for measure, level in floor_levels(model.floor).items():
         if (found := figures[measure]) and found["value"] < level:
-            beyond = "beyond chance" if found["high"] < level else "though within chance"
+            beyond = "beyond chance" if is_below(found, level) else "though within chance"
             yield (
                 f"On these patients {measure} is {value_of(found)}, "
                 f"below the safety floor of {100 * level:g}%, {beyond}."
             )
 
 
-def _worth(model: Model, evaluation: Figures, figures: Figures) -> Iterator[str]:
+def _worth(model: Model, evaluation: Evaluation, figures: PointFigures) -> Iterator[str]:
     commonest = max(evaluation["diagnoses"].values()) / evaluation["patients"]
     # A floor gives up accuracy on purpose.
-    if model.floor is None and figures["accuracy"]["low"] <= commonest:
+    if model.floor is None and not is_above(figures["accuracy"], commonest):
         yield (
             "It is not shown to be more accurate than giving everyone the commonest diagnosis, "
             f"which is right for {percent(commonest)} of these patients."
@@ -142,22 +133,22 @@ def _worth(model: Model, evaluation: Figures, figures: Figures) -> Iterator[str]
     if not figures["mean_tests"]["value"]:
         yield "At this error price no test is worth its cost, so everyone gets the same answer."
     panel = at_price(evaluation["panels"], figures["error_price"])
-    if panel and (panel["advantage"]["low"] or 0) <= 0:
-        worse = (panel["advantage"]["high"] or 0) < 0
+    if panel and not is_above(panel["advantage"], 0):
+        worse = is_below(panel["advantage"], 0)
         verdict = "does worse than" if worse else "is not shown to beat"
         yield f"At this error price it {verdict} ordering the same fixed panel for everyone."
 
 
-def _weak_spots(model: Model, figures: Figures) -> Iterator[str]:
+def _weak_spots(model: Model, figures: PointFigures) -> Iterator[str]:
     catalogue = model.catalogue
     if figures["inconclusive"]["value"] >= _NOTABLE_SHARE:
         yield (
             f"{value_of(figures['inconclusive'])} of answers were inconclusive: a worthwhile test "
             "could not be had, or the probability was too low. The figures score their best guess."
         )
-    if figures.get("specificity") and figures["specificity"]["value"] < 0.5:
+    if (specificity := figures.get("specificity")) and specificity["value"] < 0.5:
         yield (
-            f"Specificity is {value_of(figures['specificity'])}: most patients without "
+            f"Specificity is {value_of(specificity)}: most patients without "
             f"{diagnosis_name(catalogue, str(catalogue.positive))} are called positive."
         )
     two_sided = catalogue.positive is not None and len(catalogue.labels) == 2
@@ -170,17 +161,18 @@ def _weak_spots(model: Model, figures: Figures) -> Iterator[str]:
     if missed:
         yield f"It misses most patients with {_some(missed)}."
     for measure in _RATES:
+        if not (overall := figures.get(measure)):
+            continue
         lagging = [
-            f"{catalogue.finding_title(group['finding'])}: {group['group']} "
-            f"({value_of(group[measure])})"
+            f"{catalogue.finding_title(group['finding'])}: {group['group']} ({value_of(found)})"
             for group in figures["subgroups"]
             if group["patients"] >= _FEW_PATIENTS
-            and group.get(measure)
-            and group[measure]["high"] < figures[measure]["value"]
+            and (found := group.get(measure))
+            and is_below(found, overall["value"])
         ]
         if lagging:
-            overall = value_of(figures[measure])
-            yield f"{measure.capitalize()} is below the overall {overall} for {_some(lagging)}."
+            name, level = measure.capitalize(), value_of(overall)
+            yield f"{name} is below the overall {level} for {_some(lagging)}."
 
 
 def _some(names: Sequence[str]) -> str:

@@ -1,16 +1,16 @@
 """The report's charts. Each takes stored figures and returns SVG."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 from xml.etree.ElementTree import Element
 
+from workup.intervals import Estimate
+from workup.model import Calibration, Evaluation, Figures, NetBenefit
 from workup.report import svg
 from workup.report.svg import ACCENT, AMBER, INK, MUTED, PAPER, RULE, add
 from workup.wording import exact
 
-Figures = Mapping[str, Any]
 Point = tuple[float, float]
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 56, 18, 34, 44
@@ -64,21 +64,24 @@ class _Plot:
         add(self.root, "text", name, x=round(self.legend_x + 28), y=16, font_size=11.5)
         self.legend_x += 42 + svg.text_width(name, 11.5)
 
-    def marker(self, x: float, estimate: Figures, colour: str, *, hollow: bool = False) -> Point:
-        if estimate["low"] is not None:
-            self.path([(x, estimate["low"]), (x, estimate["high"])], stroke=colour, opacity=0.5)
+    def marker(self, x: float, estimate: Estimate, colour: str, *, hollow: bool = False) -> Point:
+        self.path([(x, end) for end in _ends(estimate)], stroke=colour, opacity=0.5)
         cx, cy = self.at((x, estimate["value"]))
         fill = PAPER if hollow else colour
         add(self.root, "circle", cx=cx, cy=cy, r=3.6, fill=fill, stroke=colour, stroke_width=1.5)
         return cx, cy
 
 
-def cost_chart(evaluation: Figures, chosen: float, currency: str) -> str:
+def cost_chart(evaluation: Evaluation, chosen: float, currency: str) -> str:
     """Accuracy against spend, for the pathways, the fixed panels and ordering everything."""
-    points, panels, everything = (evaluation[key] for key in ("points", "panels", "everything"))
-    shown = [*points, *panels, everything]
+    points, panels, everything = (
+        evaluation["points"],
+        evaluation["panels"],
+        evaluation["everything"],
+    )
+    shown: list[Figures] = [*points, *panels, everything]
     most = max(figures["mean_cost"]["value"] for figures in shown) or 1.0
-    ends = [figures["accuracy"][end] for figures in shown for end in ("low", "high")]
+    ends = [end for figures in shown for end in _ends(figures["accuracy"])]
     plot = _Plot(
         "Accuracy against spend per patient",
         760,
@@ -100,8 +103,8 @@ def cost_chart(evaluation: Figures, chosen: float, currency: str) -> str:
     level, spend = everything["accuracy"]["value"], everything["mean_cost"]["value"]
     plot.line("Ordering everything", [(0, level), (spend, level)], INK, "1.5 3.5")
     plot.marker(spend, everything["accuracy"], INK)
-    for figures in panels:
-        plot.marker(figures["mean_cost"]["value"], figures["accuracy"], AMBER, hollow=True)
+    for panel in panels:
+        plot.marker(panel["mean_cost"]["value"], panel["accuracy"], AMBER, hollow=True)
     for figures in points:
         x, y = plot.marker(figures["mean_cost"]["value"], figures["accuracy"], ACCENT)
         if figures["error_price"] == chosen:
@@ -109,7 +112,7 @@ def cost_chart(evaluation: Figures, chosen: float, currency: str) -> str:
     return svg.markup(plot.root)
 
 
-def calibration_chart(calibration: Figures) -> str:
+def calibration_chart(calibration: Calibration) -> str:
     ticks = _ticks(0, 1)
     axes = _Axis("Stated probability", ticks, _percent), _Axis("Observed share", ticks, _percent)
     plot = _Plot("Observed share against stated probability", 372, 310, *axes)
@@ -121,12 +124,9 @@ def calibration_chart(calibration: Figures) -> str:
     return svg.markup(plot.root)
 
 
-def benefit_chart(curve: Sequence[Figures]) -> str:
+def benefit_chart(curve: Sequence[NetBenefit]) -> str:
     """The decision curve, cut off a little below the level of treating nobody."""
-    ends = [
-        (entry["threshold"], *(entry["model"][end] or 0.0 for end in ("low", "high")))
-        for entry in curve
-    ]
+    ends = [(entry["threshold"], *_ends(entry["model"])) for entry in curve]
     top = max(0.01, curve[0]["treat_all"], *(high for _, _, high in ends))
     ticks = _ticks(-top / 10, top)
     plot = _Plot(
@@ -144,12 +144,12 @@ def benefit_chart(curve: Sequence[Figures]) -> str:
     return svg.markup(plot.root)
 
 
-def interval_bar(estimate: Figures | None, reference: float | None = None) -> str:
+def interval_bar(estimate: Estimate | None, reference: float | None = None) -> str:
     """A share on a scale from none to all, for a table's cell. `reference` draws a tick."""
     if estimate is None:
         return ""
     root = svg.canvas(130, 14, f"{estimate['value']:.0%}")
-    low, value, high = (round(5 + 120 * estimate[key], 1) for key in ("low", "value", "high"))
+    low, high, value = (round(5 + 120 * x, 1) for x in (*_ends(estimate), estimate["value"]))
     add(root, "path", d="M5 7H125", stroke=RULE)
     if reference is not None:
         add(root, "path", d=f"M{5 + 120 * reference:.1f} 0v14", stroke=MUTED, stroke_width=0.8)
@@ -158,7 +158,13 @@ def interval_bar(estimate: Figures | None, reference: float | None = None) -> st
     return svg.markup(root)
 
 
-def _down_to(floor: float, curve: Sequence[Figures]) -> list[Point]:
+def _ends(estimate: Estimate) -> tuple[float, float]:
+    """The interval, which shrinks to the value if one patient was too few for one."""
+    low, value, high = estimate["low"], estimate["value"], estimate["high"]
+    return (value, value) if low is None or high is None else (low, high)
+
+
+def _down_to(floor: float, curve: Sequence[NetBenefit]) -> list[Point]:
     """The treat-all line, ending where it leaves the chart."""
     points = [(entry["threshold"], entry["treat_all"]) for entry in curve]
     kept = [point for point in points if point[1] >= floor] or points[:1]

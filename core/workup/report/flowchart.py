@@ -8,9 +8,9 @@ from xml.etree.ElementTree import Element
 from fast_sugiyama import from_edges
 
 from workup.catalogue import Catalogue
-from workup.model import Model
+from workup.model import Model, PathwayNode
 from workup.report import svg
-from workup.report.nodes import Node, left_out_in_words, node_titles, nodes_of
+from workup.report.nodes import left_out_in_words, node_titles, nodes_of
 from workup.report.svg import ACCENT, AMBER, INK, MUTED, PAPER, RULE, TINT, add
 from workup.wording import counted, diagnosis_name, exact, percent, title_of_test
 
@@ -33,7 +33,7 @@ class _Line:
 
 @dataclass
 class _Box:
-    node: Node
+    node: PathwayNode
     lines: list[_Line]
     width: float
     x: float = 0
@@ -78,7 +78,12 @@ def draw_flowchart(
 
 
 def _lines(
-    catalogue: Catalogue, nodes: list[Node], node: Node, title: str, width: float, rules: bool
+    catalogue: Catalogue,
+    nodes: list[PathwayNode],
+    node: PathwayNode,
+    title: str,
+    width: float,
+    rules: bool,
 ) -> list[_Line]:
     room = width - 2 * _PAD
     lines = [
@@ -101,7 +106,8 @@ def _lines(
         if last.endswith("…"):
             last = svg.clipped(last, room - svg.text_width(count, 11), 11) + count
         lines += [_Line(text, 11, AMBER) for text in (*first, last)]
-    sent = sum(s["patients"] for start in nodes for s in start["next"] if s["node"] == node["id"])
+    steps = [step for start in nodes for step in start["next"] if step["node"] == node["id"]]
+    sent = sum(step["patients"] or 0 for step in steps)
     if node["id"] and (left := sent - node["patients"]):
         change = f"{left:,} left the pathway" if left > 0 else f"{-left:,} rejoined here"
         lines.append(_Line(svg.clipped(change, room, 10.5), 10.5, MUTED))
@@ -115,7 +121,7 @@ def _lines(
     return lines
 
 
-def _stops(catalogue: Catalogue, node: Node, most: int) -> list[tuple[str, str]]:
+def _stops(catalogue: Catalogue, node: PathwayNode, most: int) -> list[tuple[str, str]]:
     """The answers given here and their counts, the commonest first."""
     given = sorted(node["diagnoses"].items(), key=lambda entry: -entry[1])
     shown = given if len(given) <= most else given[: most - 1]

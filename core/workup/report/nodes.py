@@ -1,17 +1,13 @@
 """A pathway's nodes as plain data, for `show`, the flowchart and the report."""
 
-from typing import Any
-
 import numpy as np
 
 from workup.catalogue import Catalogue
-from workup.model import Model, OperatingPoint
+from workup.model import Model, OperatingPoint, PathwayNode, RuleInWords
 from workup.wording import title_of_test
 
-Node = dict[str, Any]
 
-
-def nodes_of(model: Model, point: OperatingPoint) -> list[Node]:
+def nodes_of(model: Model, point: OperatingPoint) -> list[PathwayNode]:
     """Those stored by training. A model that was never described has only its graph to show."""
     if stored := point.summary.get("nodes"):
         return list(stored)
@@ -35,24 +31,25 @@ def nodes_of(model: Model, point: OperatingPoint) -> list[Node]:
     ]
 
 
-def node_titles(catalogue: Catalogue, nodes: list[Node]) -> dict[int, str]:
+def node_titles(catalogue: Catalogue, nodes: list[PathwayNode]) -> dict[int, str]:
     """The tests that lead to each node, the most travelled first."""
-    steps = [step for node in nodes for step in node["next"] if step["node"] is not None]
+    steps = [step for node in nodes for step in node["next"]]
     into: dict[int, dict[str, None]] = {node["id"]: {} for node in nodes}
     for step in sorted(steps, key=lambda step: -(step["patients"] or 0)):
-        into[step["node"]][title_of_test(catalogue, step["test"])] = None
+        if step["node"] is not None:
+            into[step["node"]][title_of_test(catalogue, step["test"])] = None
     first = ", ".join(title_of_test(catalogue, test) for test in nodes[0]["tests"])
     start = f"Start: {first}" if first else "Start"
     return {node: " / ".join(titles) or start for node, titles in into.items()}
 
 
-def left_out_in_words(rule: dict[str, Any]) -> str:
+def left_out_in_words(rule: RuleInWords) -> str:
     """What the step does to some patients that its lines never mention. Empty if nothing."""
     others = [f"{entry['action']} ({entry['patients']:,})" for entry in rule.get("left_out", ())]
     return f"Not in these words: {'; '.join(others)}." if others else ""
 
 
-def overall_fidelity(nodes: list[Node]) -> float | None:
+def overall_fidelity(nodes: list[PathwayNode]) -> float | None:
     """The share of decisions that the plain words get right.
 
     Steps that treat everyone alike are left out, since they would only flatter it.
@@ -60,5 +57,5 @@ def overall_fidelity(nodes: list[Node]) -> float | None:
     if not (rules := [node["rule"] for node in nodes if node["rule"]]):
         return None
     forks = [rule for rule in rules if len(rule["lines"]) > 1 or rule["agreed"] < rule["patients"]]
-    decisions: int = sum(rule["patients"] for rule in forks)
+    decisions = sum(rule["patients"] for rule in forks)
     return sum(rule["agreed"] for rule in forks) / decisions if forks else 1.0

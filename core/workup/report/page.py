@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import Any
 
 import jinja2
 import numpy as np
@@ -11,9 +10,9 @@ from workup import wording
 from workup.advice import condition_words
 from workup.arrays import Floats
 from workup.catalogue import Catalogue
-from workup.model import Model
+from workup.model import Evaluation, GroupFigures, Model, at_price
 from workup.report import charts
-from workup.report.caveats import at_price, cautions
+from workup.report.caveats import cautions
 from workup.report.flowchart import draw_flowchart
 from workup.report.nodes import left_out_in_words, node_titles, nodes_of, overall_fidelity
 
@@ -41,7 +40,7 @@ CARD = {
 
 
 def render_report(
-    model: Model, error_price: float | None = None, *, validation: Mapping[str, Any] | None = None
+    model: Model, error_price: float | None = None, *, validation: Evaluation | None = None
 ) -> str:
     """The page for one operating point, by default the model's own; the others follow in brief.
 
@@ -87,7 +86,7 @@ def _unusual_weights(catalogue: Catalogue, losses: Floats) -> list[tuple[str, st
     return [(labels[true], labels[given], losses[true, given]) for true, given in unusual]
 
 
-def _common_tests(groups: Sequence[Mapping[str, Any]]) -> list[str]:
+def _common_tests(groups: Sequence[GroupFigures]) -> list[str]:
     usages = [group["test_usage"] for group in groups]
     return [name for name in usages[0] if any(usage[name]["value"] >= 0.05 for usage in usages)]
 

@@ -1,7 +1,7 @@
 """Advice in words, for cards and for FHIR."""
 
 from workup.catalogue import Catalogue
-from workup.wording import diagnosis_name, percent
+from workup.wording import diagnosis_name, money, percent
 from workup_service.formats.views import Bound, Recommendation
 
 
@@ -15,10 +15,6 @@ def findings_used(advice: Recommendation, catalogue: Catalogue) -> list[str]:
 def chances(advice: Recommendation, catalogue: Catalogue) -> list[str]:
     ranked = sorted((advice.probabilities or {}).items(), key=lambda pair: -pair[1])
     return [f"{diagnosis_name(catalogue, label)}: {percent(share, 0)}" for label, share in ranked]
-
-
-def price(cost: float, advice: Recommendation) -> str:
-    return f"{cost:,.2f} {advice.cost.currency}"
 
 
 def is_under_way(test: str, advice: Recommendation, catalogue: Catalogue) -> bool:
@@ -36,7 +32,7 @@ def headline(advice: Recommendation, catalogue: Catalogue) -> str:
         wanted = ", ".join(map(catalogue.finding_title, test.findings))
         return f"Still to report from {test.title}: {wanted}"
     if test:
-        return f"Next test: {test.title} ({price(test.cost, advice)})"
+        return f"Next test: {test.title} ({money(catalogue, test.cost)})"
     if (found := advice.diagnosis) and found.conclusive:
         name = diagnosis_name(catalogue, found.label)
         return f"Likely diagnosis: {name} ({percent(found.probability, 0)})"

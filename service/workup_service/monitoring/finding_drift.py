@@ -2,14 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel, Field
 
 from workup.arrays import Floats
 from workup.catalogue import as_number
-from workup.model import Model
+from workup.model import Histogram, Model
 from workup_service.sessions import Session
 
 # The first two were chosen by hand. A stability index below 0.1 is by convention no shift.
@@ -93,12 +93,10 @@ def _compare(model: Model, name: str, seen: Values) -> FindingDrift:
     return found
 
 
-def _expected(
-    model: Model, name: str, seen: Values, cohort: dict[str, Any]
-) -> tuple[Floats, float]:
+def _expected(model: Model, name: str, seen: Values, cohort: Histogram) -> tuple[Floats, float]:
     """The shares to expect, and how many training patients they rest on."""
 
-    def reference(price: float | None) -> dict[str, Any]:
+    def reference(price: float | None) -> Histogram:
         asked = None if price is None else model.point(price).summary.get("findings", {}).get(name)
         return asked if asked and asked["patients"] else cohort
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from workup.model import Model
+from workup.model import Model, at_price
 from workup_service.field_types import Name
 from workup_service.monitoring import Drift, UsageFigures, drift, figures
 from workup_service.routes.models import named_model
@@ -98,11 +98,10 @@ def _report(
 
 
 def _at_price(model: Model, price: float, sessions: list[Session]) -> AtPrice:
-    points = (model.evaluation or {}).get("points", ())
-    evaluated = next((point for point in points if point["error_price"] == price), None)
+    evaluated = at_price(model.evaluation["points"], price) if model.evaluation else None
     return AtPrice(
         error_price=price,
         sessions=len(sessions),
-        expected=evaluated and {name: evaluated.get(name) for name in _EVALUATED},
+        expected={name: evaluated.get(name) for name in _EVALUATED} if evaluated else None,
         **dict(figures(model.catalogue, sessions)),
     )

@@ -113,7 +113,8 @@ def _typical_values(model: Model, test: Test) -> Json:
     values: Json = {}
     for column in test.columns:
         finding = model.catalogue.finding(column)
-        quartiles = model.reference.get("findings", {}).get(column, {}).get("quartiles")
+        seen = model.reference.get("findings", {}).get(column)
+        quartiles = seen.get("quartiles") if seen else None
         limits = [limit for limit in (finding.min, finding.max) if limit is not None] or [1.0]
         number = quartiles[len(quartiles) // 2] if quartiles else sum(limits) / len(limits)
         values[column] = finding.level_names[0] if finding.choices else number

@@ -11,7 +11,8 @@ from sklearn.model_selection import StratifiedKFold
 from benchmarks.safety_floor import QUICK, Setting, draw_task
 from workup import CohortError
 from workup.decision import play
-from workup_training.evaluation import cross_validate, evaluation_rows, sites_left_out
+from workup_training.evaluation import Outcomes, cross_validated_evaluation
+from workup_training.evaluation.evaluator import sites_left_out
 from workup_training.evaluation.figures import full_figures
 from workup_training.fitting import Runner, as_model
 from workup_training.floor import Floor
@@ -19,6 +20,16 @@ from workup_training.floor import Floor
 
 def task_of(patients=300, visits=1):
     return draw_task(Setting(Floor(0.9), patients, visits), seed=3)
+
+
+def rows_of(method, task):
+    return cross_validated_evaluation("quick", method, task, panels=False)["rows"]
+
+
+def played(task, place):
+    model = as_model(task, QUICK.fit(task))
+    point = model.points[place]
+    return Outcomes(task.cohort, point.error_price, play(model, point, task.cohort.values))
 
 
 def spying(seen):
@@ -39,7 +50,7 @@ def test_rows_follow_the_benchmark_protocol_whatever_the_seed():
         episodes = play(model, model.points[1], cohort.values[held_out])
         right[held_out] = episodes.diagnosis == cohort.labels[held_out]
         spend[held_out] = episodes.spend
-    row = evaluation_rows("quick", cohort, cross_validate(QUICK, task))[1]
+    row = rows_of(QUICK, task)[1]
     returns = right - spend / 1000
     assert (row["method"], row["error_price"]) == ("quick", 1000)
     assert [row[key] for key in ("accuracy", "mean_cost", "return", "return_se")] == pytest.approx(
@@ -54,7 +65,7 @@ def test_folds_can_be_sent_to_other_processes():
 
     task, stages = task_of(), []
     sent = replace(task, runner=Distant(), progress=lambda stage: stages.append(stage))
-    rows = [evaluation_rows("quick", task.cohort, cross_validate(QUICK, t)) for t in (task, sent)]
+    rows = [rows_of(QUICK, t) for t in (task, sent)]
     assert rows[0] == rows[1]
     assert stages[-1] == "Evaluating: 5 of 5 folds"
 
@@ -64,7 +75,7 @@ def test_a_request_that_meets_an_empty_cell_is_charged_and_counted():
     hidden = replace(
         QUICK, play=lambda model, point, cohort: play(model, point, np.nan * cohort.values)
     )
-    row = evaluation_rows("quick", task.cohort, cross_validate(hidden, task))[1]
+    row = rows_of(hidden, task)[1]
     assert (row["unanswered"], row["inconclusive"]) == (1, 1)
     assert row["mean_cost"] == task.cohort.rules.full_cost
 
@@ -72,13 +83,13 @@ def test_a_request_that_meets_an_empty_cell_is_charged_and_counted():
 def test_too_few_patients_for_the_folds_is_a_plain_error():
     task = task_of()
     with pytest.raises(CohortError, match="4 patients are too few"):
-        cross_validate(QUICK, replace(task, cohort=task.cohort.take(np.arange(4))))
+        rows_of(QUICK, replace(task, cohort=task.cohort.take(np.arange(4))))
 
 
 def test_figures_agree_with_a_confusion_matrix():
     task = task_of()
-    cohort, held = task.cohort, cross_validate(QUICK, task)[0]
-    figures = full_figures(cohort, held)
+    cohort, held = task.cohort, played(task, 0)
+    figures = full_figures(held)
     (tn, fp), (fn, tp) = confusion_matrix(cohort.labels, held.episodes.diagnosis)
     assert [figures[key]["value"] for key in ("sensitivity", "specificity", "ppv", "npv")] == (
         pytest.approx([tp / (tp + fn), tn / (tn + fp), tp / (tp + fp), tn / (tn + fn)], abs=1e-6)
@@ -92,7 +103,7 @@ def test_figures_agree_with_a_confusion_matrix():
 
 def test_subgroups_add_up_to_the_whole():
     task = task_of()
-    figures = full_figures(task.cohort, cross_validate(QUICK, task)[1])
+    figures = full_figures(played(task, 1))
     groups = figures["subgroups"]
 
     def values(group):
@@ -112,19 +123,21 @@ def test_a_site_left_out_takes_its_patients_other_visits_with_it():
     sites = np.where(task.cohort.patients < 80, "a", "b")
     sites[0] = "b"  # patient 0 was seen at both
     task = replace(task, cohort=replace(task.cohort, sites=sites))
-    result = sites_left_out(spying(seen), task)
+    figures, _ = sites_left_out(spying(seen), task)
     assert [set(cohort.sites) for cohort in seen] == [{"b"}, {"a"}]
     assert not any(0 in cohort.patients for cohort in seen)
-    by_site = result["sites_left_out"][0]["sites"]
+    by_site = figures[0]["sites"]
     assert [(site["site"], site["patients"]) for site in by_site] == [("a", 159), ("b", 241)]
 
 
 def test_a_site_that_cannot_be_left_out_is_named():
     task = task_of()
     sites = np.where(np.arange(300) < 5, "small", "large")
-    result = sites_left_out(QUICK, replace(task, cohort=replace(task.cohort, sites=sites)))
-    assert [site["site"] for site in result["sites_left_out"][0]["sites"]] == ["small"]
-    assert "large could not be left out" in result["warnings"][0]
+    figures, warnings = sites_left_out(
+        QUICK, replace(task, cohort=replace(task.cohort, sites=sites))
+    )
+    assert [site["site"] for site in figures[0]["sites"]] == ["small"]
+    assert "large could not be left out" in warnings[0]
 
 
 def test_the_stored_evaluation_is_plain_aggregates_with_both_yardsticks(evaluated):

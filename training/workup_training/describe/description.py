@@ -7,7 +7,7 @@ import numpy as np
 
 from workup.arrays import Bools, Floats, Ints
 from workup.decision import Decisions, Episodes, play
-from workup.model import Model, OperatingPoint
+from workup.model import CohortReference, Model, OperatingPoint, PathwayNode, PointSummary
 from workup.predictors import Graph
 from workup_training.describe.reference import binned, reference_of
 from workup_training.describe.rule_wording import rule_in_words
@@ -36,8 +36,8 @@ def describe(model: Model, cohort: Cohort) -> Model:
 
 
 def _summary(
-    model: Model, point: OperatingPoint, cohort: Cohort, reference: dict[str, Any]
-) -> dict[str, Any]:
+    model: Model, point: OperatingPoint, cohort: Cohort, reference: CohortReference
+) -> PointSummary:
     catalogue, graph = model.catalogue, point.policy.graph
     episodes, steps = _watched(model, point, cohort)
     asked = episodes_asked(episodes)
@@ -84,7 +84,7 @@ def _watched(model: Model, point: OperatingPoint, cohort: Cohort) -> tuple[Episo
     return episodes, _Steps(*map(np.concatenate, zip(*seen, strict=True)))
 
 
-def _node(cohort: Cohort, graph: Graph, losses: Floats, steps: _Steps, node: int) -> dict[str, Any]:
+def _node(cohort: Cohort, graph: Graph, losses: Floats, steps: _Steps, node: int) -> PathwayNode:
     catalogue = cohort.catalogue
     names = list(catalogue.test_index)
     # The root's own tests are asked for by rule, before its rule is applied.

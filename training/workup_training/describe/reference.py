@@ -1,20 +1,19 @@
 """What the training patients looked like, as aggregates for warnings, drift and the report."""
 
-from typing import Any
-
 import numpy as np
 
 from workup.arrays import Floats
 from workup.catalogue import Finding
+from workup.model import CohortReference, FindingReference, Histogram
 from workup_training.fitting import Cohort
 
 _BINS = 10
 
 
-def reference_of(cohort: Cohort) -> dict[str, Any]:
+def reference_of(cohort: Cohort) -> CohortReference:
     catalogue = cohort.catalogue
     counts = np.bincount(cohort.labels, minlength=len(catalogue.labels))
-    reference: dict[str, Any] = {
+    reference: CohortReference = {
         "patients": len(cohort),
         "diagnoses": dict(zip(catalogue.labels, counts.tolist(), strict=True)),
         "findings": {
@@ -28,7 +27,7 @@ def reference_of(cohort: Cohort) -> dict[str, Any]:
     return reference
 
 
-def binned(described: dict[str, Any], values: Floats) -> dict[str, Any]:
+def binned(described: FindingReference, values: Floats) -> Histogram:
     """How the known `values` fall into the bins of one finding of the reference."""
     known = values[~np.isnan(values)]
     if "levels" in described:
@@ -39,9 +38,10 @@ def binned(described: dict[str, Any], values: Floats) -> dict[str, Any]:
     return {"patients": len(known), "shares": (counts / max(len(known), 1)).round(5).tolist()}
 
 
-def _describe(finding: Finding, values: Floats) -> dict[str, Any]:
+def _describe(finding: Finding, values: Floats) -> FindingReference:
     known = values[~np.isnan(values)]
-    described: dict[str, Any] = {"missing": round(1 - len(known) / len(values), 5)}
+    missing = round(1 - len(known) / len(values), 5)
+    described = FindingReference(missing=missing, patients=len(known), shares=[])
     if finding.choices:
         described["levels"] = list(finding.level_names)
     elif not len(known):
@@ -53,7 +53,8 @@ def _describe(finding: Finding, values: Floats) -> dict[str, Any]:
             "quartiles": np.quantile(known, (0.25, 0.5, 0.75)).tolist(),
             "edges": _edges(known),
         }
-    return described | binned(described, values)
+    described["shares"] = binned(described, values)["shares"]
+    return described
 
 
 def _edges(known: Floats) -> list[float]:

@@ -1,21 +1,22 @@
 """Puts a node's rule into a few plain lines, and counts how often they match the real rule.
 
-An action is a test's number, or -1 - the diagnosis for a stop. Several simple readings of the
+An action is a test's number, or -1 - the diagnosis for a stop. Several simple wordings of the
 patients' actions are tried, and the one that matches most, for its length, is kept.
 """
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
 from workup.arrays import Floats, Ints
 from workup.catalogue import Catalogue
+from workup.model import RuleInWords
 from workup.wording import answer_threshold, diagnosis_name
 from workup_training.fitting import positive_of
 
+# The limits in this file were chosen by hand, by reading the rules of the benchmark's models.
 _MOST_LINES = 5
 # A further line must put right this share of the node's patients, and more than two of them.
 _LINE_SHARE, _LINE_PATIENTS = 0.02, 2.5
@@ -28,14 +29,14 @@ _STOP = -1
 
 
 @dataclass(frozen=True)
-class _Reading:
+class _Wording:
     clauses: list[tuple[str, int]]  # condition and action; an empty condition catches the rest
     agreed: int
 
 
 def rule_in_words(
     catalogue: Catalogue, losses: Floats, probabilities: Floats, actions: Ints, values: Floats
-) -> dict[str, Any] | None:
+) -> RuleInWords | None:
     """`values` holds the findings known at the node. None if no patient came here."""
     count, binary = len(actions), len(catalogue.labels) == 2
     if not count:
@@ -47,15 +48,15 @@ def rule_in_words(
         named = True
     price = max(_LINE_PATIENTS, _LINE_SHARE * count)
     kinds, counts = np.unique_counts(actions)
-    best = _Reading([("", _commonest(actions))], int(counts.max()))
+    best = _Wording([("", _commonest(actions))], int(counts.max()))
     threshold = answer_threshold(catalogue, losses)
     turn = None if threshold is None else float(f"{100 * threshold[1]:.3g}")
     if final and turn is not None:
         best = _by_threshold(catalogue, turn, probabilities, actions)
     elif best.agreed < count - price:
         answer = -1 - int(kinds[0]) if named and not binary and kinds[0] < 0 else None
-        readings = _readings(catalogue, probabilities, actions, values, price, answer, turn)
-        best = max(best, *readings, key=lambda found: found.agreed - price * len(found.clauses))
+        wordings = _wordings(catalogue, probabilities, actions, values, price, answer, turn)
+        best = max(best, *wordings, key=lambda found: found.agreed - price * len(found.clauses))
     said = {action for _, action in best.clauses}
     return {
         "lines": [
@@ -73,7 +74,7 @@ def rule_in_words(
     }
 
 
-def _readings(
+def _wordings(
     catalogue: Catalogue,
     probabilities: Floats,
     actions: Ints,
@@ -81,7 +82,7 @@ def _readings(
     price: float,
     answer: int | None,
     turn: float | None,
-) -> Iterator[_Reading]:
+) -> Iterator[_Wording]:
     """`answer` is set if, of many diagnoses, only one is ever given here.
 
     With two diagnoses, `turn` is the percentage at which the answer changes.
@@ -98,9 +99,9 @@ def _readings(
         yield from _by_leader(catalogue, probabilities, actions, price)
     for column, known in zip(catalogue.columns, values.T, strict=True):
         if not np.isnan(known).any():
-            reading = _by_finding(catalogue, column, known, actions, price)
-            if reading.agreed >= _FINDING_FIT * len(actions):
-                yield reading
+            wording = _by_finding(catalogue, column, known, actions, price)
+            if wording.agreed >= _FINDING_FIT * len(actions):
+                yield wording
 
 
 def _subject(catalogue: Catalogue) -> int | None:
@@ -111,7 +112,7 @@ def _subject(catalogue: Catalogue) -> int | None:
 
 def _by_threshold(
     catalogue: Catalogue, cut: float, probabilities: Floats, actions: Ints
-) -> _Reading:
+) -> _Wording:
     """Where everyone stops, the real rule is short enough to print, however few came."""
     ill = int(_subject(catalogue) == 1)
     label, above, below = catalogue.labels[ill], -1 - ill, -1 - (1 - ill)
@@ -120,12 +121,12 @@ def _by_threshold(
         (f"it is {_percent(cut)} or more", above),
     ]
     said = np.where(100 * probabilities[:, ill] < cut, below, above)
-    return _Reading(clauses, int((said == actions).sum()))
+    return _Wording(clauses, int((said == actions).sum()))
 
 
 def _by_leader(
     catalogue: Catalogue, probabilities: Floats, actions: Ints, price: float
-) -> Iterator[_Reading]:
+) -> Iterator[_Wording]:
     subject, lead = "the leading diagnosis’s probability", 100 * probabilities.max(axis=1)
     leader = probabilities.argmax(axis=1)
     names = [diagnosis_name(catalogue, label) for label in catalogue.labels]
@@ -141,14 +142,14 @@ def _by_leader(
                 "the leading diagnosis", leader[~above], names, actions[~above], price
             )
             first = (f"{subject} is {_percent(_PERCENTS[cut])} or more", stop)
-            yield _Reading(
+            yield _Wording(
                 [first, *rest.clauses], rest.agreed + int((actions[above] == stop).sum())
             )
 
 
 def _by_finding(
     catalogue: Catalogue, column: str, known: Floats, actions: Ints, price: float
-) -> _Reading:
+) -> _Wording:
     finding, title = catalogue.finding(column), catalogue.finding_title(column)
     if finding.choices:
         return _by_category(title, known.astype(int), finding.level_names, actions, price)
@@ -160,7 +161,7 @@ def _by_finding(
 
 def _by_category(
     subject: str, levels: Ints, names: Sequence[str], actions: Ints, price: float
-) -> _Reading:
+) -> _Wording:
     usual = _commonest(actions)
     taken = {level: _commonest(actions[levels == level]) for level in np.unique(levels).tolist()}
     gains = {}
@@ -175,7 +176,7 @@ def _by_category(
         for action in kept
     ]
     agreed = int((actions == usual).sum()) + sum(gains[action][0] for action in kept)
-    return _Reading([*clauses, ("", usual)], agreed)
+    return _Wording([*clauses, ("", usual)], agreed)
 
 
 def _by_bands(
@@ -186,7 +187,7 @@ def _by_bands(
     actions: Ints,
     price: float,
     turn: float | None = None,
-) -> _Reading:
+) -> _Wording:
     """The best split of `scores` into bands at some of the `cuts`, with one action per band.
 
     Two stops meet at `turn`, if that fits the patients as well as any other cut.
@@ -212,7 +213,7 @@ def _by_bands(
         (condition, int(kinds[band.argmax()]))
         for condition, band in zip(conditions, bands, strict=True)
     ]
-    return _Reading(clauses, sum(int(band.max()) for band in bands))
+    return _Wording(clauses, sum(int(band.max()) for band in bands))
 
 
 def _best_ends(counts: Ints, price: float) -> list[int]:

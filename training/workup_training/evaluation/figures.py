@@ -1,125 +1,184 @@
-"""The report's figures for one set of held-out episodes, as plain JSON data with 95% intervals.
+"""Figures from a set of outcomes, as plain JSON data. Estimates have 95% intervals.
 
 An inconclusive answer counts as its best guess everywhere, and is also counted apart.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import fields
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
 from workup.arrays import Bools, Floats, Ints
 from workup.catalogue import Catalogue
-from workup.decision import Episodes
-from workup.intervals import Estimate, mean, proportion
+from workup.intervals import Estimate, mean, proportion, rate, standard_error
+from workup.model import (
+    Calibration,
+    Detection,
+    EvaluationRow,
+    Figures,
+    FiguresBySite,
+    GroupFigures,
+    NetBenefit,
+    PointFigures,
+)
 from workup.wording import demographics
 from workup_training.describe import episodes_asked
 from workup_training.evaluation import statistics
-from workup_training.evaluation.cross_validation import HeldOut, patient_returns
+from workup_training.evaluation.outcomes import Outcomes
 from workup_training.fitting import Cohort, positive_of
 
+# All chosen by hand, to keep the report's tables and charts readable.
 _THRESHOLDS = tuple(step / 20 for step in range(1, 19))
 _GROUP_THRESHOLDS = (0.2, 0.5)
 _MOST_SUBGROUP_FINDINGS = 4
 _MOST_LEVELS = 8
 
 
-def full_figures(cohort: Cohort, held: HeldOut) -> dict[str, Any]:
-    episodes, patients = held.episodes, cohort.patients
-    right = episodes.diagnosis == cohort.labels
-    return main_figures(cohort, held) | {
-        "mean_tests": mean((episodes.asked >= 0).sum(axis=1).astype(float), patients, least=0),
-        "accuracy_when_conclusive": _among(right, episodes.conclusive, patients),
-        "off_pathway": proportion(~episodes.on_pathway, patients),
-        "test_usage": _usage(cohort, episodes, np.ones(len(cohort.catalogue.tests), bool)),
-        "calibration": _calibration(cohort, episodes) | _calibration_curve(cohort, episodes),
-        "net_benefit": _net_benefit(cohort, episodes, _THRESHOLDS),
-        "by_diagnosis": [
-            {"label": label, "patients": int((cohort.labels == place).sum())}
-            | _detection(cohort, episodes, place)
-            for place, label in enumerate(cohort.catalogue.labels)
-        ],
-        "subgroups": [
-            {"finding": column, "group": name} | figures_among(cohort, held, rows)
-            for column in subgroup_findings(cohort.catalogue)
-            for name, rows in _groups(cohort, column)
-            if rows.any()
-        ],
-        "sites": [
-            {"site": site} | figures_among(cohort, held, cohort.sites == site)
-            for site in ([] if cohort.sites is None else np.unique(cohort.sites).tolist())
-        ],
+def evaluation_row(name: str, outcomes: Outcomes) -> EvaluationRow:
+    """The main figures unrounded and without intervals, for tables that compare methods."""
+    cohort, episodes, returns = outcomes.cohort, outcomes.episodes, outcomes.returns()
+    positive = positive_of(cohort.catalogue)
+    hits = {} if positive is None else _detection_hits(outcomes, positive)
+    rates = {key: _mean_of(found[rows]) for key, (found, rows) in hits.items()}
+    return {
+        "method": name,
+        "error_price": float(outcomes.error_price),
+        "patients": len(cohort),
+        "accuracy": float(outcomes.right.mean()),
+        "mean_cost": float(episodes.spend.mean()),
+        "return": float(returns.mean()),
+        "return_se": standard_error(returns, cohort.patients),
+        "auc": statistics.auc(cohort.labels, episodes.probabilities),
+        "ece": statistics.calibration_error(cohort.labels, episodes.probabilities),
+        "sensitivity": rates.get("sensitivity"),
+        "specificity": rates.get("specificity"),
+        "mean_tests": float(outcomes.test_counts.mean()),
+        "inconclusive": float(np.mean(~episodes.conclusive)),
+        "unanswered": float(episodes.unanswered.sum() / max(outcomes.test_counts.sum(), 1)),
+        "nodes_before": _mean_of([s.get("nodes_before") for s in outcomes.summaries]),
+        "nodes_after": _mean_of([s.get("nodes_after") for s in outcomes.summaries]),
     }
 
 
-def main_figures(cohort: Cohort, held: HeldOut) -> dict[str, Any]:
+def main_figures(outcomes: Outcomes) -> Figures:
     """A figure that these patients cannot give, such as an AUC of one diagnosis, is None."""
-    episodes, patients = held.episodes, cohort.patients
-    figures: dict[str, Any] = {
-        "error_price": float(held.error_price),
+    cohort, episodes, patients = outcomes.cohort, outcomes.episodes, outcomes.cohort.patients
+    figures: Figures = {
+        "error_price": float(outcomes.error_price),
         "patients": len(cohort),
-        "accuracy": proportion(episodes.diagnosis == cohort.labels, patients),
+        "accuracy": rate(outcomes.right, patients),
         "mean_cost": mean(episodes.spend, patients, least=0),
-        "return": mean(patient_returns(cohort, held), patients),
+        "return": mean(outcomes.returns(), patients),
         "auc": statistics.auc_estimate(cohort.labels, episodes.probabilities, patients),
-        "inconclusive": proportion(~episodes.conclusive, patients),
-        "unanswered": proportion(episodes.unanswered > 0, patients),
+        "inconclusive": rate(~episodes.conclusive, patients),
+        "unanswered": rate(episodes.unanswered > 0, patients),
     }
     if (positive := positive_of(cohort.catalogue)) is not None:
         figures["positives"] = int((cohort.labels == positive).sum())
-        figures |= _detection(cohort, episodes, positive)
+        figures = {**figures, **_detection(outcomes, positive)}
     return figures
 
 
-def figures_among(cohort: Cohort, held: HeldOut, rows: Bools) -> dict[str, Any]:
-    """For a subgroup or a site. Tests that nobody in `held` was asked for are left out."""
-    episodes = Episodes(*(getattr(held.episodes, field.name)[rows] for field in fields(Episodes)))
-    group, used = cohort.take(rows), np.asarray(episodes_asked(held.episodes).any(axis=0))
-    return main_figures(group, HeldOut(held.error_price, episodes)) | {
-        "commonest": round(float(np.bincount(group.labels).max() / len(group)), 6),
-        "test_usage": _usage(group, episodes, used),
-        "calibration": _calibration(group, episodes),
-        "net_benefit": _net_benefit(group, episodes, _GROUP_THRESHOLDS),
+def by_site(outcomes: Outcomes) -> FiguresBySite:
+    sites = outcomes.cohort.sites
+    return {
+        **main_figures(outcomes),
+        "sites": [
+            _group_figures(outcomes, sites == site) | {"site": site}
+            for site in ([] if sites is None else np.unique(sites).tolist())
+        ],
     }
 
 
-def subgroup_findings(catalogue: Catalogue) -> list[str]:
+def full_figures(outcomes: Outcomes) -> PointFigures:
+    cohort, episodes, patients = outcomes.cohort, outcomes.episodes, outcomes.cohort.patients
+    return {
+        **by_site(outcomes),
+        "mean_tests": mean(outcomes.test_counts, patients, least=0),
+        "accuracy_when_conclusive": _among(outcomes.right, episodes.conclusive, patients),
+        "off_pathway": rate(~episodes.on_pathway, patients),
+        "test_usage": _usage(outcomes, np.ones(len(cohort.catalogue.tests), bool)),
+        "calibration": _calibration_curve(outcomes),
+        "net_benefit": _net_benefit(outcomes, _THRESHOLDS),
+        "by_diagnosis": [
+            {"label": label, "patients": int(np.sum(cohort.labels == k)), **_detection(outcomes, k)}
+            for k, label in enumerate(cohort.catalogue.labels)
+        ],
+        "subgroups": [
+            _group_figures(outcomes, rows) | {"finding": column, "group": name}
+            for column in _subgroup_findings(cohort.catalogue)
+            for name, rows in _groups(cohort, column)
+            if rows.any()
+        ],
+    }
+
+
+def _group_figures(outcomes: Outcomes, rows: Bools) -> GroupFigures:
+    """For a subgroup or a site. Tests that nobody in any group was asked for are left out."""
+    group, used = outcomes.take(rows), np.asarray(episodes_asked(outcomes.episodes).any(axis=0))
+    # mypy takes a missing optional key for an error once another dictionary is unpacked.
+    return {
+        **main_figures(group),  # type: ignore[typeddict-item]
+        "commonest": round(float(np.bincount(group.cohort.labels).max() / rows.sum()), 6),
+        "test_usage": _usage(group, used),
+        "calibration": _calibration(group),
+        "net_benefit": _net_benefit(group, _GROUP_THRESHOLDS),
+    }
+
+
+def _subgroup_findings(catalogue: Catalogue) -> list[str]:
     """The demographic findings or, with none, the cheapest, which most patients will have."""
-    demographic = demographics(catalogue)
     cheapest = min(catalogue.tests, key=lambda test: test.cost).columns[0]
-    return list(demographic[:_MOST_SUBGROUP_FINDINGS] or [cheapest])
+    return demographics(catalogue)[:_MOST_SUBGROUP_FINDINGS] or [cheapest]
+
+
+def _mean_of(values: Bools | Sequence[int | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return float(np.mean(known)) if known else None
 
 
 def _among(hits: Bools, rows: Bools, patients: Ints | None) -> Estimate | None:
     return proportion(hits[rows], None if patients is None else patients[rows])
 
 
-def _detection(cohort: Cohort, episodes: Episodes, label: int) -> dict[str, Estimate | None]:
-    has, called = cohort.labels == label, episodes.diagnosis == label
+def _detection_hits(outcomes: Outcomes, label: int) -> dict[str, tuple[Bools, Bools]]:
+    """For each rate of one diagnosis against the rest: who is a hit, and who is counted."""
+    has, called = outcomes.cohort.labels == label, outcomes.episodes.diagnosis == label
     groups = {"sensitivity": has, "specificity": ~has, "ppv": called, "npv": ~called}
-    return {name: _among(has == called, rows, cohort.patients) for name, rows in groups.items()}
+    return {name: (has == called, rows) for name, rows in groups.items()}
 
 
-def _usage(cohort: Cohort, episodes: Episodes, tests: Bools) -> dict[str, Estimate | None]:
-    asked = episodes_asked(episodes)
+def _detection(outcomes: Outcomes, label: int) -> Detection:
+    sensitivity, specificity, ppv, npv = (
+        _among(hits, rows, outcomes.cohort.patients)
+        for hits, rows in _detection_hits(outcomes, label).values()
+    )
+    return Detection(sensitivity=sensitivity, specificity=specificity, ppv=ppv, npv=npv)
+
+
+def _usage(outcomes: Outcomes, tests: Bools) -> dict[str, Estimate]:
+    asked, cohort = episodes_asked(outcomes.episodes), outcomes.cohort
     return {
-        name: proportion(asked[:, test], cohort.patients)
+        name: rate(asked[:, test], cohort.patients)
         for name, test in cohort.catalogue.test_index.items()
         if tests[test]
     }
 
 
-def _judged(catalogue: Catalogue) -> int | None:
-    """The diagnosis whose probability is judged. None means each patient's leading one."""
+def _calibrated_label(catalogue: Catalogue) -> int | None:
+    """The diagnosis whose calibration is measured. None means each patient's leading one."""
     if len(catalogue.labels) > 2:
         return None
     return 1 if (positive := positive_of(catalogue)) is None else positive
 
 
-def _calibration(cohort: Cohort, episodes: Episodes) -> dict[str, Any]:
-    labels, probabilities, of = cohort.labels, episodes.probabilities, _judged(cohort.catalogue)
+def _calibration(outcomes: Outcomes) -> Calibration:
+    cohort, episodes = outcomes.cohort, outcomes.episodes
+    labels, probabilities, of = (
+        cohort.labels,
+        episodes.probabilities,
+        _calibrated_label(cohort.catalogue),
+    )
     stated, held = statistics.forecasts(labels, probabilities, of)
     errors = (probabilities - np.eye(probabilities.shape[1])[labels]) ** 2
     return {
@@ -129,31 +188,32 @@ def _calibration(cohort: Cohort, episodes: Episodes) -> dict[str, Any]:
     }
 
 
-def _calibration_curve(cohort: Cohort, episodes: Episodes) -> dict[str, Any]:
-    of = _judged(cohort.catalogue)
+def _calibration_curve(outcomes: Outcomes) -> Calibration:
+    cohort, episodes = outcomes.cohort, outcomes.episodes
+    of = _calibrated_label(cohort.catalogue)
     stated, held = statistics.forecasts(cohort.labels, episodes.probabilities, of)
     bins = statistics.calibration_bins(stated)
     return {
+        **_calibration(outcomes),
         "of": None if of is None else cohort.catalogue.labels[of],
         "ece": round(statistics.calibration_error(cohort.labels, episodes.probabilities, of), 6),
         "bins": [
             {
                 "patients": int((bins == number).sum()),
                 "stated": round(float(stated[bins == number].mean()), 6),
-                "observed": _among(held, bins == number, cohort.patients),
+                "observed": rate(held[bins == number], cohort.take(bins == number).patients),
             }
             for number in np.unique(bins)
         ],
     }
 
 
-def _net_benefit(
-    cohort: Cohort, episodes: Episodes, thresholds: Sequence[float]
-) -> list[dict[str, Any]]:
+def _net_benefit(outcomes: Outcomes, thresholds: Sequence[float]) -> list[NetBenefit]:
     """Vickers and Elkin's decision curve for acting on the final probability."""
+    cohort, episodes = outcomes.cohort, outcomes.episodes
     if (positive := positive_of(cohort.catalogue)) is None:
         return []
-    curve = []
+    curve: list[NetBenefit] = []
     for threshold in thresholds:
         benefit = np.where(cohort.labels == positive, 1.0, -threshold / (1 - threshold))
         acted = episodes.probabilities[:, positive] >= threshold

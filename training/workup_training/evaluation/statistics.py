@@ -9,8 +9,9 @@ from workup.intervals import Estimate, Z, estimate, standard_error
 
 CALIBRATION_BINS = 10
 # Probabilities whose log-odds spread less than this differ only by the fold that they fell in.
+# Chosen by hand.
 _LEAST_SPREAD = 0.1
-_FEWEST_EVENTS = 10
+_FEWEST_EVENTS = 10  # the usual rule of thumb for one coefficient of a logistic regression
 
 
 def lower_bound(hits: int, trials: int, confidence: float) -> float:

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from workup.arrays import Floats
-from workup.model import Model, OperatingPoint
-from workup_training.evaluation import HeldOut, patient_returns
+from workup.model import FloorMeasure, Model, OperatingPoint
+from workup_training.evaluation import Outcomes
 from workup_training.fitting import Cohort, Method, Target, Task
 
-_RUNGS = 9
+# The constants here were chosen by hand. They affect how useful a floor is, never if it holds.
+_WEIGHT_STEPS = 9
 # With two floors: how a miss may weigh against a false alarm, and how much dearer both may get.
-_TILTS, _SCALES = np.geomspace(1 / 5, 5, 7), (1.0, 8.0)
+_RATIOS, _SCALES = np.geomspace(1 / 5, 5, 7), (1.0, 8.0)
 # Calling everyone ill meets any floor on sensitivity, and helps nobody.
 _LEAST_USEFUL = 0.02
 
@@ -25,7 +26,9 @@ class _Candidate:
     useful: bool
 
 
-def candidate_targets(task: Task, positive: int, levels: Mapping[str, float]) -> list[Target]:
+def candidate_targets(
+    task: Task, positive: int, levels: Mapping[FloorMeasure, float]
+) -> list[Target]:
     """Each target again, with misses or false alarms made dearer by steps."""
     ill = int((task.cohort.labels == positive).sum())
     weights = _weights(max(len(task.cohort) - ill, 1) / max(ill, 1), levels)
@@ -37,7 +40,11 @@ def candidate_targets(task: Task, positive: int, levels: Mapping[str, float]) ->
 
 
 def safest_first(
-    method: Method, model: Model, cohort: Cohort, positive: int, levels: Mapping[str, float]
+    method: Method,
+    model: Model,
+    cohort: Cohort,
+    positive: int,
+    levels: Mapping[FloorMeasure, float],
 ) -> list[OperatingPoint]:
     """The points worth testing, the likeliest to pass first, judged on the fitting patients.
 
@@ -55,25 +62,27 @@ def safest_first(
     return ordered
 
 
-def _weights(well_per_ill: float, levels: Mapping[str, float]) -> list[tuple[float, float]]:
+def _weights(
+    well_per_ill: float, levels: Mapping[FloorMeasure, float]
+) -> list[tuple[float, float]]:
     """(miss, false alarm) pairs.
 
     With true probabilities, a miss weight of w misses at most `well_per_ill / w` of the ill,
-    which tells how far the ladder must reach.
+    which tells how far the weights must reach.
     """
     sensitivity, specificity = levels.get("sensitivity"), levels.get("specificity")
     if sensitivity is not None and specificity is not None:
-        ratios = _TILTS * well_per_ill * (1 - specificity) / (1 - sensitivity)
+        ratios = _RATIOS * well_per_ill * (1 - specificity) / (1 - sensitivity)
         tilted = [(max(ratio, 1.0), max(1 / ratio, 1.0)) for ratio in ratios.tolist()]
         return [(1.0, 1.0), *((a * scale, b * scale) for scale in _SCALES for a, b in tilted)]
     if sensitivity is not None:
-        return [(weight, 1.0) for weight in _ladder(well_per_ill, sensitivity)]
-    return [(1.0, weight) for weight in _ladder(1 / well_per_ill, levels["specificity"])]
+        return [(weight, 1.0) for weight in _rising_weights(well_per_ill, sensitivity)]
+    return [(1.0, weight) for weight in _rising_weights(1 / well_per_ill, levels["specificity"])]
 
 
-def _ladder(odds: float, level: float) -> list[float]:
+def _rising_weights(odds: float, level: float) -> list[float]:
     top = max(2 * odds / (1 - level), 4.0)
-    return [float(f"{weight:.2g}") for weight in np.geomspace(1, top, _RUNGS)]
+    return [float(f"{weight:.2g}") for weight in np.geomspace(1, top, _WEIGHT_STEPS)]
 
 
 def _weighted(losses: Floats, positive: int, miss: float, false_alarm: float) -> Floats:
@@ -90,7 +99,7 @@ def _judge(
     point: OperatingPoint,
     cohort: Cohort,
     positive: int,
-    levels: Mapping[str, float],
+    levels: Mapping[FloorMeasure, float],
 ) -> _Candidate:
     episodes = method.play(model, point, cohort)
     called = episodes.diagnosis == positive
@@ -102,6 +111,6 @@ def _judge(
         (rates[measure] - level) * np.sqrt(counts[measure][0].sum() / (level * (1 - level)))
         for measure, level in levels.items()
     )
-    returns = patient_returns(cohort, HeldOut(point.error_price, episodes))
+    returns = Outcomes(cohort, point.error_price, episodes).returns()
     useful = min(rates.values()) >= _LEAST_USEFUL
     return _Candidate(point, float(margin), float(returns.mean()), useful)

@@ -3,14 +3,14 @@
 import math
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import cast
 
 import numpy as np
 
 from workup.arrays import Bools, Ints
 from workup.errors import CohortError, SettingsError
-from workup.model import Model, OperatingPoint
-from workup.wording import diagnosis_name
+from workup.model import BinomialTest, FloorMeasure, FloorPoint, FloorPromise, Model, OperatingPoint
+from workup.wording import diagnosis_name, money
 from workup_training.describe import describe
 from workup_training.evaluation import held_out_evaluation, lower_bound
 from workup_training.fitting import Cohort, Fitted, Method, Task, as_model, positive_of
@@ -22,6 +22,8 @@ CONFIDENCE = 0.95
 _SHARES, _AMPLE = (0.25, 0.5), 10
 # Not the training seed, so that trying seeds cannot shop for an easier sample.
 _SPLIT_SEED = 0
+
+_Proof = dict[FloorMeasure, BinomialTest]
 
 
 @dataclass(frozen=True)
@@ -41,8 +43,11 @@ class Floor:
                 )
 
     @property
-    def levels(self) -> dict[str, float]:
-        both = {"sensitivity": self.min_sensitivity, "specificity": self.min_specificity}
+    def levels(self) -> dict[FloorMeasure, float]:
+        both: dict[FloorMeasure, float | None] = {
+            "sensitivity": self.min_sensitivity,
+            "specificity": self.min_specificity,
+        }
         return {measure: level for measure, level in both.items() if level is not None}
 
 
@@ -90,7 +95,7 @@ def within_mean_cost(model: Model, limit: float) -> Model:
         return replace(model, default_error_price=max(within))
     raise SettingsError(
         f"No pathway keeps to --max-mean-cost {limit:g}: the cheapest spends "
-        f"{min(spend.values()):.2f} {model.catalogue.currency} a patient. Raise the limit, or add "
+        f"{money(model.catalogue, min(spend.values()))} a patient. Raise the limit, or add "
         f"an --error-price below {min(spend):.12g}{', or lower the floor' if model.floor else ''}."
     )
 
@@ -113,7 +118,7 @@ def _certify(method: Method, task: Task, floor: Floor) -> tuple[Model, Cohort, C
     model = as_model(wide, method.fit(wide))
     task.progress(f"Testing the floor on {len(held_out)} held-out patients")
     ill = held_out.labels == positive
-    passed: dict[float, tuple[OperatingPoint, dict[str, Any]]] = {}
+    passed: dict[float, tuple[OperatingPoint, _Proof]] = {}
     failure = None
     for point in safest_first(method, model, cohort, positive, floor.levels):
         proof = _proof(floor, ill, method.play(model, point, held_out).diagnosis == positive)
@@ -125,14 +130,16 @@ def _certify(method: Method, task: Task, floor: Floor) -> tuple[Model, Cohort, C
     if not passed:
         raise CohortError(_refusal(floor, failure))
     prices = [target.error_price for target in task.targets if target.error_price in passed]
-    promise = {
+    promise: FloorPromise = {
         "min_sensitivity": floor.min_sensitivity,
         "min_specificity": floor.min_specificity,
         "confidence": CONFIDENCE,
         "positive": catalogue.positive,
         "positives": int(ill.sum()),
         "negatives": int((~ill).sum()),
-        "points": [{"error_price": float(price)} | passed[price][1] for price in prices],
+        "points": [
+            cast(FloorPoint, {"error_price": float(price), **passed[price][1]}) for price in prices
+        ],
     }
     points = tuple(passed[price][0] for price in prices)
     model = replace(model, points=points, default_error_price=prices[0], floor=promise)
@@ -160,8 +167,8 @@ def _set_aside(cohort: Cohort, positive: int, floor: Floor) -> tuple[Cohort, Coh
     return cohort.take(~np.isin(patients, patients[aside])), cohort.take(aside)
 
 
-def _proof(floor: Floor, ill: Bools, called: Bools) -> dict[str, Any]:
-    proof = {}
+def _proof(floor: Floor, ill: Bools, called: Bools) -> _Proof:
+    proof: _Proof = {}
     for measure in floor.levels:
         right = called[ill] if measure == "sensitivity" else ~called[~ill]
         hits = int(right.sum())
@@ -184,7 +191,7 @@ def _too_small(cohort: Cohort, measure: str, level: float, there: int) -> str:
     )
 
 
-def _refusal(floor: Floor, failure: dict[str, Any] | None) -> str:
+def _refusal(floor: Floor, failure: _Proof | None) -> str:
     asked = " and ".join(f"--min-{measure} {level:g}" for measure, level in floor.levels.items())
     if failure is None:
         cause = "every candidate gives nearly all patients the same answer"

@@ -7,10 +7,10 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from workup.catalogue import Codebook
-from workup.wording import title_of_test
+from workup.wording import money, title_of_test
 from workup_service.formats.fhir import Json, service_request, without_blanks
 from workup_service.formats.views import Recommendation
-from workup_service.formats.wording import chances, findings_used, headline, is_under_way, price
+from workup_service.formats.wording import chances, findings_used, headline, is_under_way
 from workup_service.intake import Skipped
 from workup_service.sessions import Patient
 
@@ -131,12 +131,12 @@ def _detail(
     blocks = (
         "" if complete else _INCOMPLETE,
         _text(why.summary),
-        _text(f"Price: {price(advice.next.cost, advice)}.") if advice.next else "",
+        _text(f"Price: {money(catalogue, advice.next.cost)}.") if advice.next else "",
         _list("Warnings", (caution.message for caution in advice.warnings)),
         _list("Probabilities", chances(advice, catalogue)),
         _list("Findings used", findings_used(advice, catalogue)),
         _list("In the record but not used", unused),
-        _list("Other options", (f"{o.title} ({price(o.cost, advice)})" for o in options)),
+        _list("Other options", (f"{o.title} ({money(catalogue, o.cost)})" for o in options)),
         _list("No result", (test.title or test.name for test in unknown if eligible)),
         _text(f"Model {model.name}, version {model.version}. {model.intended_use or ''}"),
     )

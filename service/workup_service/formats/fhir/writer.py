@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from workup.catalogue import Code, Codebook
+from workup.wording import money
 from workup_service.formats.fhir.reader import FHIR_ID
 from workup_service.formats.views import Recommendation, SessionView
-from workup_service.formats.wording import findings_used, headline, is_under_way, price
+from workup_service.formats.wording import findings_used, headline, is_under_way
 from workup_service.sessions import Patient
 
 Json = dict[str, Any]
@@ -62,7 +63,7 @@ def _resource(view: SessionView, codebook: Codebook) -> Json:
     patient = Patient(view.patient_ref, view.identifiers)
     if view.next and not is_under_way(view.next.test, view, codebook.catalogue):
         order = service_request(view.next.test, view, patient, codebook)
-        order["note"].insert(0, {"text": f"Price: {price(view.next.cost, view)}."})
+        order["note"].insert(0, {"text": f"Price: {money(codebook.catalogue, view.next.cost)}."})
         return order | {"authoredOn": view.updated_at.isoformat()}
     cancelled = view.closed is not None and view.closed.reason == "cancelled"
     if view.diagnosis and not cancelled:

@@ -10,7 +10,7 @@ import numpy as np
 
 from workup.arrays import Bools
 from workup.errors import SettingsError
-from workup.model import OperatingPoint
+from workup.model import OperatingPoint, PointSummary
 from workup.predictors.papers import KernelPolicy
 from workup_training.fitting import Fitted, Target, Task, TestSet, as_set, parents_first, regularise
 from workup_training.methods.papers import options
@@ -143,7 +143,7 @@ def operating_point(induction: Induction, target: Target, settings: PaperOptions
         or 0 < len(induction.nodes[tests].moves) == len(single_tests(induction.space, tests))
     ]
     policy = KernelPolicy(pathway, induction.gains(travelled=False), np.array(entries))
-    summary = {
+    summary: PointSummary = {
         "nodes_opened": len(induction.nodes),
         "nodes_before": len(induction.visitors()),
         "nodes_after": len(pathway.graph.sets),

@@ -10,7 +10,7 @@ import numpy as np
 from workup.arrays import TIE, Bools, Floats, Ints, first_best, group_rows
 from workup.decision import Episodes
 from workup.errors import SettingsError
-from workup.model import Model, OperatingPoint
+from workup.model import Model, OperatingPoint, PointSummary
 from workup.predictors import Choice, Unexplained, View
 from workup.predictors.papers import KernelClassifier
 from workup_training.fitting import Cohort, Fitted, Task, play_blind
@@ -119,7 +119,7 @@ def fit_oracle(task: Task) -> Fitted:
         ends = (final_sets(evidence, target.losses, choice) for choice in choices)
         returns = [evidence.returns(rows, done, done, target).mean() for done in ends]
         best = choices[int(np.argmax(returns))]
-        summary = {"lambda": best}
+        summary: PointSummary = {"lambda": best}
         points.append(
             OperatingPoint(target.error_price, target.losses, OraclePolicy(best), summary)
         )

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from workup.model import OperatingPoint
+from workup.model import OperatingPoint, PointSummary
 from workup.predictors import AnyInformation
 from workup_training.fitting import Fitted, Target, Task
 from workup_training.methods.classifier import CrossFit, fit_classifier
@@ -88,7 +88,7 @@ def _fit_point(shared: _Shared, target: Target) -> OperatingPoint:
         pathway = selected(solver, solution, navigator)
     else:
         pathway = as_pathway(solver, within(solver, solution, shared.max_nodes), navigator)
-    summary = {
+    summary: PointSummary = {
         "nodes_before": len(before),
         "nodes_best": len(solution),
         "nodes_after": len(pathway.graph.sets),

@@ -1,0 +1,71 @@
+"""What one way of testing did for each patient. Every figure is computed from this."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Self
+
+import numpy as np
+
+from workup.arrays import Bools, Floats, Ints
+from workup.catalogue import loss_matrix
+from workup.decision import Episodes
+from workup.errors import CohortError
+from workup.model import Model, OperatingPoint, PointSummary
+from workup_training.fitting import Cohort, Method
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """One episode for each row of the cohort, at one error price."""
+
+    cohort: Cohort
+    error_price: float
+    episodes: Episodes
+    # Of the operating point that was played, or of each fold's.
+    summaries: tuple[PointSummary, ...] = ()
+    panels: tuple[tuple[str, ...], ...] = ()  # for a fixed panel: the tests of each fold's
+
+    @property
+    def right(self) -> Bools:
+        right: Bools = self.episodes.diagnosis == self.cohort.labels
+        return right
+
+    @property
+    def test_counts(self) -> Floats:
+        counts: Floats = (self.episodes.asked >= 0).sum(axis=1).astype(float)
+        return counts
+
+    def returns(self, losses: Floats | None = None) -> Floats:
+        """Each patient's return, by default under the catalogue's error costs."""
+        losses = loss_matrix(self.cohort.catalogue) if losses is None else losses
+        errors = losses[self.cohort.labels, self.episodes.diagnosis]
+        returns: Floats = 1 - errors - self.episodes.spend / self.error_price
+        return returns
+
+    def take(self, rows: Bools) -> Self:
+        arrays = (getattr(self.episodes, field.name)[rows] for field in fields(Episodes))
+        return replace(self, cohort=self.cohort.take(rows), episodes=Episodes(*arrays))
+
+
+def outcomes_of(method: Method, model: Model, point: OperatingPoint, cohort: Cohort) -> Outcomes:
+    return Outcomes(cohort, point.error_price, method.play(model, point, cohort), (point.summary,))
+
+
+def pool(cohort: Cohort, folds: Ints, results: Sequence[Sequence[Outcomes]]) -> list[Outcomes]:
+    """Join the folds' outcomes in the cohort's order, at each price that every fold offers."""
+    order = np.argsort(np.argsort(folds, kind="stable"))
+    by_price = [{outcomes.error_price: outcomes for outcomes in result} for result in results]
+    prices = [price for price in by_price[0] if all(price in fold for fold in by_price)]
+    if not prices:
+        raise CohortError("The folds have no error price in common, so they cannot be pooled.")
+    return [_join(cohort, [fold[price] for fold in by_price], order) for price in prices]
+
+
+def _join(cohort: Cohort, parts: Sequence[Outcomes], order: Ints) -> Outcomes:
+    arrays = (
+        np.concatenate([getattr(part.episodes, field.name) for part in parts])[order]
+        for field in fields(Episodes)
+    )
+    summaries = tuple(summary for part in parts for summary in part.summaries)
+    panels = tuple(panel for part in parts for panel in part.panels)
+    return Outcomes(cohort, parts[0].error_price, Episodes(*arrays), summaries, panels)
