@@ -15,6 +15,7 @@ from workup_cli.terminal import note, progress, say, warn
 from workup_cli.train import say_summary
 
 if TYPE_CHECKING:
+    from workup import Catalogue
     from workup.client import Session
 
 _NAME, _HOST = "breast", "127.0.0.1"
@@ -46,7 +47,7 @@ def demo(
         serve(settings)
 
 
-def _train_into(folder: Path) -> tuple[dict[str, object], str]:
+def _train_into(folder: Path) -> tuple["Catalogue", dict[str, object], str]:
     """Returns the findings and the diagnosis of the unseen patient who needs most tests."""
     from workup import save_model
     from workup.decision import play
@@ -64,10 +65,10 @@ def _train_into(folder: Path) -> tuple[dict[str, object], str]:
     say_summary(model)
     row = int(play(model, model.point(), unseen.values).cost.argmax())
     findings = observations_of(model.catalogue, Patients(unseen.values, None), row)
-    return findings, model.catalogue.labels[unseen.labels[row]]
+    return model.catalogue, findings, model.catalogue.labels[unseen.labels[row]]
 
 
-def _walk(url: str, findings: dict[str, object], truth: str) -> None:
+def _walk(url: str, catalogue: "Catalogue", findings: dict[str, object], truth: str) -> None:
     import httpx
 
     from workup import WorkupError
@@ -91,7 +92,7 @@ def _walk(url: str, findings: dict[str, object], truth: str) -> None:
             client = Client(url, http=http)
             session = client.create_session(_NAME)
             say(f"\nA patient whom the model has not seen: {url}/sessions/{session.id}")
-            result = work_up(client, session, findings, show)
+            result = work_up(client, session, catalogue, findings, show)
         except WorkupError as error:
             warn(f"The patient could not be walked through: {error}")
         else:

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from workup_cli.terminal import note, warn
+from workup_cli.terminal import progress, warn
 from workup_cli.training_options import Encoding
 
 # What a spreadsheet would run. A label such as -1 or +ve stays as the cohort spells it.
@@ -44,19 +44,25 @@ def replay(
     if url is None:
         results = replay_offline(model, point, patients)
     else:
-        with Client(url, api_key) as client:
-            results = replay_served(client, folder.resolve().name, model, point, patients, note)
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(("row", "diagnosis", "probability", "cost", "tests", "conclusive"))
+        with Client(url, api_key) as client, progress() as show:
+            results = replay_served(client, folder.resolve().name, model, point, patients, show)
+    columns = ["row", "diagnosis", "probability", "cost", "tests", "conclusive"]
+    columns += ["disposition"] * model.catalogue.has_dispositions
+    columns += ["rounds", "minutes"] * model.catalogue.has_rounds
+    writer = csv.DictWriter(sys.stdout, columns, extrasaction="ignore", lineterminator="\n")
+    writer.writeheader()
     writer.writerows(
-        (
-            row,
-            _inert(result.diagnosis or ""),
-            "" if result.probability is None else f"{result.probability:.6f}",
-            f"{round(result.cost, 6):.15g}",
-            _inert(";".join(result.tests)),
-            str(result.conclusive).lower(),
-        )
+        {
+            "row": row,
+            "diagnosis": _inert(result.diagnosis or ""),
+            "probability": "" if result.probability is None else f"{result.probability:.6f}",
+            "cost": f"{round(result.cost, 6):.15g}",
+            "tests": _inert(";".join(result.tests)),
+            "conclusive": str(result.conclusive).lower(),
+            "disposition": result.disposition,
+            "rounds": ";".join(map(str, result.rounds)),
+            "minutes": f"{round(result.minutes, 6):.15g}",
+        }
         for row, result in enumerate(results, 1)
     )
     if ineligible := sum(result.diagnosis is None for result in results):

@@ -17,6 +17,9 @@ ARCHIVES = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.zip
 FIRST = "format-1"
 FIRST_VERIFIED = "Sessions: 6. Recommendations recomputed: 15. Differences: 0.\n"
 METADATA = ("training", "evaluation", "reference", "summaries")
+# Pregnant patients, for whom `Mend.NEEDLESS_CONTRAINDICATION` turned `conclusive` round: the scan
+# was not needed by the first, at 98%, and was by the second, at 52%.
+MENDED_ROWS = {("floor", "49"), ("dagger", "67")}
 LATER = [name for name in ARCHIVES if name != FIRST]
 LATER_DATABASES = [f"{name}/{kind}" for name in LATER for kind in REPLIES]
 
@@ -107,7 +110,11 @@ def test_replay_prints_the_same(stored):
     for model in (stored / "models").iterdir():
         data = stored / "replay" / f"{model.name}.csv"
         for price, printed in read_json(data.with_suffix(".json")).items():
-            assert workup("replay", model, data, "--error-price", price).out == printed, model.name
+            now = workup("replay", model, data, "--error-price", price).out
+            for new, old in zip(now.splitlines(), printed.splitlines(), strict=True):
+                mended = (model.name, old.partition(",")[0]) in MENDED_ROWS
+                assert (new != old) == mended, model.name
+                assert new.rpartition(",")[0] == old.rpartition(",")[0], model.name
 
 
 @every_database

@@ -4,10 +4,13 @@ import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
 
 from workup.catalogue import BOUND_CODES, Catalogue
 from workup.client import Client, Session
-from workup.decision import play
+from workup.decision import DISPOSITIONS, play
 from workup.errors import SettingsError
 from workup.model import Model, OperatingPoint
 from workup_training.tables import Patients
@@ -26,6 +29,9 @@ class ReplayRow:
     cost: float
     tests: list[str]
     conclusive: bool
+    disposition: str | None  # if the catalogue has thresholds or red flags
+    rounds: list[int]  # the number of tests in each
+    minutes: float
 
 
 def replay_offline(model: Model, point: OperatingPoint, patients: Patients) -> list[ReplayRow]:
@@ -38,6 +44,9 @@ def replay_offline(model: Model, point: OperatingPoint, patients: Patients) -> l
             float(episodes.cost[row]),
             [tests[test].name for test in asked[asked >= 0]],
             bool(episodes.conclusive[row]),
+            DISPOSITIONS[episodes.disposition[row]] if episodes.disposition[row] >= 0 else None,
+            np.bincount(episodes.round[row, asked >= 0]).tolist(),
+            float(episodes.minutes[row]),
         )
         for row, (diagnosis, asked) in enumerate(
             zip(episodes.diagnosis, episodes.asked, strict=True)
@@ -60,7 +69,9 @@ def replay_served(
         session = client.create_session(name, error_price=point.error_price)
         if session.model.version != model.version:
             raise SettingsError(f"The service replaced its model '{name}' during the replay.")
-        return work_up(client, session, observations_of(model.catalogue, patients, row))
+        return work_up(
+            client, session, model.catalogue, observations_of(model.catalogue, patients, row)
+        )
 
     results = []
     pool = ThreadPoolExecutor(_SESSIONS_AT_ONCE)
@@ -77,20 +88,38 @@ def replay_served(
 def work_up(
     client: Client,
     session: Session,
+    catalogue: Catalogue,
     observations: dict[str, object],
     watch: Callable[[Session], None] = lambda session: None,
 ) -> ReplayRow:
     """Answer each request from `observations`, until the session ends."""
     asked: list[str] = []
+    rounds, minutes = [], 0.0
     while (wanted := session.next) is not None:
         if wanted.test in asked:
             raise SettingsError(f"The service asked for '{wanted.test}' twice in one session.")
         watch(session)
-        asked.append(wanted.test)
-        session = client.observe(session.id, {name: observations[name] for name in wanted.findings})
-    if (found := session.diagnosis) is None:
-        return ReplayRow(None, None, session.cost.spent, asked, conclusive=False)
-    return ReplayRow(found.label, found.probability, session.cost.spent, asked, found.conclusive)
+        together = wanted.together if catalogue.has_rounds else []
+        others = (catalogue.tests[catalogue.test_index[name]].columns for name in together)
+        findings = chain(wanted.findings, *others)
+        asked += [wanted.test, *together]
+        rounds.append(1 + len(together))
+        minutes += wanted.minutes or 0
+        session = client.observe(session.id, {name: observations[name] for name in findings})
+    spent, found = session.cost.spent, session.diagnosis
+    if found is None:
+        disposition = "refer" if session.stop_reason == "red_flag" else None
+        return ReplayRow(None, None, spent, asked, False, disposition, rounds, minutes)
+    return ReplayRow(
+        found.label,
+        found.probability,
+        spent,
+        asked,
+        found.conclusive,
+        found.disposition,
+        rounds,
+        minutes,
+    )
 
 
 def observations_of(catalogue: Catalogue, patients: Patients, row: int) -> dict[str, object]:

@@ -3,40 +3,74 @@
 import numpy as np
 
 from workup.advice.answer import Answer, Case, Conclusion, NextTest
-from workup.advice.cautions import cautions
+from workup.advice.cautions import cautions, urgent_cautions
 from workup.advice.explanation import explain, explain_ineligible
+from workup.advice.obstacles import awaited_tests, settling_test
 from workup.arrays import Bools
 from workup.catalogue import BOUND_CODES, as_number
-from workup.decision import STOP_REASONS, Decisions, State, decide
+from workup.decision import DISPOSITIONS, STOP_REASONS, Decisions, Mend, State, decide_in_round
 from workup.model import Model
 from workup.predictors import Outlook
 
 
-def advise(model: Model, case: Case, error_price: float | None = None) -> Answer:
-    """A pure function of its arguments, so a logged answer can be recomputed."""
+def advise(
+    model: Model,
+    case: Case,
+    error_price: float | None = None,
+    without: frozenset[Mend] = frozenset(),
+) -> Answer:
+    """A pure function of its arguments, so an audit can recompute a logged answer.
+
+    It passes as `without` the mends that were made after the answer was logged.
+    """
     point, state = model.point(error_price), case_state(model, case)
-    decisions = decide(model, point, state)
+    decisions = decide_in_round(model, point, state, *_history(model, case, state), without)
+    stopped = decisions.test[0] < 0
+    stop_reason = STOP_REASONS[decisions.stop_reason[0]] if stopped else None
+    alarms = urgent_cautions(model, case, state, decisions)
     if not decisions.eligible[0]:
-        return Answer(status="ineligible", explanation=explain_ineligible(model, state))
+        return Answer(
+            status="ineligible",
+            stop_reason="red_flag" if stop_reason == "red_flag" else None,
+            explanation=explain_ineligible(model, state, decisions),
+            warnings=alarms,
+        )
     outlook = point.policy.outlook(decisions.view)
     probabilities = decisions.view.probabilities[0].tolist()
-    node, stopped = int(decisions.node[0]), decisions.test[0] < 0
+    node = int(decisions.node[0])
+    conclusion = _conclusion(model, case, state, decisions, outlook) if stopped else None
     return Answer(
         status="diagnosed" if stopped else "awaiting_test",
-        stop_reason=STOP_REASONS[decisions.stop_reason[0]] if stopped else None,
+        stop_reason=stop_reason,
         probabilities=dict(zip(model.catalogue.labels, probabilities, strict=True)),
-        next=None if stopped else _next_test(model, case, decisions, outlook),
-        diagnosis=_conclusion(model, case, decisions) if stopped else None,
+        next=None if stopped else _next_test(model, case, state, decisions, outlook),
+        diagnosis=conclusion,
         on_pathway=node >= 0,
         node=node if node >= 0 else None,
-        explanation=explain(model, point, case, state, decisions, outlook),
-        warnings=cautions(model, point, case, state, decisions),
+        explanation=explain(model, point, state, decisions, outlook, conclusion),
+        warnings=alarms + cautions(model, point, case, state, decisions),
     )
 
 
-def _next_test(model: Model, case: Case, decisions: Decisions, outlook: Outlook | None) -> NextTest:
-    index = decisions.test[0]
-    test = model.catalogue.tests[index]
+def _history(model: Model, case: Case, state: State) -> tuple[list[int], Bools]:
+    """The paid tests in the order of their results, and (T,) those that gave no result."""
+    catalogue = model.catalogue
+    names = (catalogue.test_of[name].name for name, found in case.readings.items() if found)
+    order = [catalogue.test_index[name] for name in dict.fromkeys(names) if name in case.paid]
+    return order, state.unavailable[0] & ~_marked(model, case.unavailable)[0]
+
+
+def _next_test(
+    model: Model, case: Case, state: State, decisions: Decisions, outlook: Outlook | None
+) -> NextTest:
+    index, tests = decisions.test[0], model.catalogue.tests
+    test, minutes = tests[index], None
+    if decisions.together is None:
+        together = _usual_companions(model, case, decisions, outlook)
+    else:
+        others = (tests[other].name for other in np.flatnonzero(decisions.together[0]))
+        together = [name for name in others if name not in case.pending]
+        minutes = float(model.rules.turnaround[decisions.round[0]].max())
     return NextTest(
         test=test.name,
         title=test.title or test.name,
@@ -44,11 +78,15 @@ def _next_test(model: Model, case: Case, decisions: Decisions, outlook: Outlook 
         cost=float(decisions.prices[0, index]),
         pending=test.name in case.pending,
         delayed=test.delayed,
-        together=_together(model, case, decisions, outlook),
+        together=together,
+        minutes=minutes,
+        awaited=[tests[other].name for other in awaited_tests(model, state)],
     )
 
 
-def _together(model: Model, case: Case, decisions: Decisions, outlook: Outlook | None) -> list[str]:
+def _usual_companions(
+    model: Model, case: Case, decisions: Decisions, outlook: Outlook | None
+) -> list[str]:
     """Tests from the same sample or visit that nearly always follow, and fit the budget."""
     if outlook is None or outlook.follows is None:
         return []
@@ -61,16 +99,19 @@ def _together(model: Model, case: Case, decisions: Decisions, outlook: Outlook |
     paid = decisions.view.paid[0] | ordered
     together = []
     for other in np.flatnonzero(outlook.follows[index] & decisions.view.allowed[0] & ~ordered):
-        same_visit = tests[index].visit is not None and tests[index].visit == tests[other].visit
+        beside = model.rules.same_visit[index, other] or model.rules.same_group[index, other]
         price = model.rules.prices(paid)[other]
         room = model.max_tests is None or (paid & ~model.rules.free).sum() < model.max_tests
-        if (same_visit or model.rules.same_group[index, other]) and price <= left and room:
+        if beside and price <= left and room:
             together.append(tests[other].name)
             paid[other], left = True, left - price
     return together
 
 
-def _conclusion(model: Model, case: Case, decisions: Decisions) -> Conclusion:
+def _conclusion(
+    model: Model, case: Case, state: State, decisions: Decisions, outlook: Outlook | None
+) -> Conclusion:
+    disposition = decisions.disposition[0]
     label = model.catalogue.labels[decisions.diagnosis[0]]
     return Conclusion(
         label=label,
@@ -78,6 +119,8 @@ def _conclusion(model: Model, case: Case, decisions: Decisions) -> Conclusion:
         probability=float(decisions.view.probabilities[0, decisions.diagnosis[0]]),
         cost=case.spent,
         conclusive=bool(decisions.conclusive[0]),
+        disposition=DISPOSITIONS[disposition] if disposition >= 0 else None,
+        unsettled_by=settling_test(model, state, decisions, outlook),
     )
 
 
@@ -95,19 +138,23 @@ def case_state(model: Model, case: Case) -> State:
             values[0, column] = as_number(catalogue, name, reading)
             bounds[0, column] = BOUND_CODES[reading.comparator]
             last = rules.test_of_column[column]
-
-    def marked(names: frozenset[str]) -> Bools:
-        return np.array([[test.name in names for test in catalogue.tests]])
-
     done, expected = rules.tests_with(~np.isnan(values)), rules.tests_with(unreported)
     return State(
         values=values,
-        unavailable=marked(case.unavailable) | ~(done | expected),
-        paid=marked(case.paid),
+        unavailable=_marked(model, case.unavailable) | ~(done | expected),
+        paid=_marked(model, case.paid),
         last=np.array([last]),
         bounds=bounds if bounds.any() else None,
         incomplete=done & expected,
-        settled=marked(case.settled) | done,
-        pending=marked(case.pending) & ~done if case.pending else None,
+        unreported=unreported,
+        settled=_marked(model, case.settled) | done,
+        pending=_marked(model, case.pending) & ~done if case.pending else None,
         budget=None if case.budget is None else np.array([case.budget - case.spent]),
     )
+
+
+def _marked(model: Model, names: frozenset[str]) -> Bools:
+    marks = np.zeros((1, len(model.catalogue.tests)), bool)
+    for name in names:
+        marks[0, model.catalogue.test_index[name]] = True
+    return marks

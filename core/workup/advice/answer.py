@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from workup.catalogue import Reading
-from workup.decision import StopReason
+from workup.decision import Disposition, StopReason
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,25 @@ class NextTest(BaseModel):
     pending: bool = Field(description="Already ordered: wait for it, and do not order it again.")
     delayed: bool = Field(description="The result takes time.")
     together: list[str] = Field(
-        description="Tests from the same sample or visit that nearly always follow."
+        description="The rest of the round, still to be ordered. For a model without turnarounds, "
+        "tests from the same sample or visit that nearly always follow."
     )
+    minutes: float | None = Field(
+        default=None, description="How long the round takes, if the model has turnarounds."
+    )
+    awaited: list[str] = Field(default=[], description="Ordered tests whose results are to come.")
+
+
+class Obstacle(BaseModel):
+    """A test that could settle an answer, and what is in its way."""
+
+    test: str
+    title: str
+    cost: float
+    obstacle: Literal[
+        "contraindicated", "unavailable", "prerequisite", "budget", "max_tests", "price"
+    ]
+    message: str
 
 
 class Conclusion(BaseModel):
@@ -44,6 +61,13 @@ class Conclusion(BaseModel):
     probability: float
     cost: float
     conclusive: bool = Field(description="If false, this is a best guess and not a diagnosis.")
+    disposition: Disposition | None = Field(
+        default=None,
+        description="Set if the model has thresholds or red flags. A referral is never conclusive.",
+    )
+    unsettled_by: Obstacle | None = Field(
+        default=None, description="If not conclusive, the test that could settle it."
+    )
 
 
 class Alternative(BaseModel):

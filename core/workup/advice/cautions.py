@@ -5,10 +5,45 @@ from collections.abc import Iterator
 import numpy as np
 
 from workup.advice.answer import Case, Caution
-from workup.advice.explanation import condition_words
-from workup.catalogue import as_number
-from workup.decision import BUDGET, Decisions, State, play
+from workup.advice.obstacles import awaited_tests, contraindications
+from workup.advice.words import condition_words, title_at
+from workup.catalogue import as_number, judge_red_flags
+from workup.decision import BUDGET, RED_FLAG, Decisions, State, play
 from workup.model import Model, OperatingPoint
+
+
+def urgent_cautions(model: Model, case: Case, state: State, decisions: Decisions) -> list[Caution]:
+    """Red flags, and contraindicated tests. They are given whether or not the model applies."""
+    catalogue, found = model.catalogue, []
+    if decisions.checks is not None and decisions.stop_reason[0] == RED_FLAG:
+        held = (catalogue.red_flags[flag] for flag in np.flatnonzero(decisions.checks.flags[0]))
+        found += [
+            Caution(code="red_flag", finding=flag.when[0].finding, message=flag.message)
+            for flag in held
+        ]
+        owed = model.rules.mandated(state.values, state.bounds) & ~decisions.view.done
+        found += [
+            Caution(
+                code="must_order_owed",
+                test=catalogue.tests[test].name,
+                message=f"{title_at(catalogue, test)} is still owed, by a clinical rule.",
+            )
+            for test in np.flatnonzero(owed[0]).tolist()
+        ]
+    for index in dict.fromkeys(test for test, _ in model.rules.contraindications):
+        name, title = catalogue.tests[index].name, title_at(catalogue, index)
+        if decisions.view.done[0, index] and name in case.paid:
+            fault, action = "is contraindicated for this patient", "It was kept and charged"
+        elif name in case.pending:
+            fault, action = "is ordered, and must not be done", "Cancel the order"
+        else:
+            continue
+        for finding, why in contraindications(model, state, index):
+            message = f"{title} {fault}: {why}. {action}."
+            found.append(
+                Caution(code="contraindicated", finding=finding, test=name, message=message)
+            )
+    return found
 
 
 def cautions(
@@ -16,9 +51,11 @@ def cautions(
 ) -> list[Caution]:
     found = list(_about_values(model, case))
     if decisions.test[0] >= 0:
-        found += _unchecked_contraindications(model, case, decisions.test[0])
+        for test in np.flatnonzero(decisions.round[0]).tolist():
+            found += _unchecked_contraindications(model, case, test)
     else:
-        found += _still_pending(model, case, decisions)
+        found += _still_pending(model, state)
+        found += _unchecked_red_flags(model, state, decisions)
     if model.floor is not None and not _floor_covers(model, point, state, decisions):
         found.append(
             Caution(
@@ -73,15 +110,30 @@ def _unchecked_contraindications(model: Model, case: Case, index: int) -> Iterat
             )
 
 
-def _still_pending(model: Model, case: Case, decisions: Decisions) -> Iterator[Caution]:
-    for test, done in zip(model.catalogue.tests, decisions.view.done[0], strict=True):
-        if test.name in case.pending and not done:
-            yield Caution(
-                code="result_pending",
-                test=test.name,
-                message=f"The result of {test.title or test.name} is still to come, "
-                "and may change this answer.",
-            )
+def _still_pending(model: Model, state: State) -> Iterator[Caution]:
+    for test in awaited_tests(model, state):
+        yield Caution(
+            code="result_pending",
+            test=model.catalogue.tests[test].name,
+            message=f"The result of {title_at(model.catalogue, test)} is still to come, "
+            "and may change this answer.",
+        )
+
+
+def _unchecked_red_flags(model: Model, state: State, decisions: Decisions) -> Iterator[Caution]:
+    if not model.rules.red_flags or decisions.stop_reason[0] == RED_FLAG:
+        return
+    _, undecided = judge_red_flags(model.rules, state.values, state.bounds)
+    for index in np.flatnonzero(undecided[0]):
+        flag = model.catalogue.red_flags[index]
+        words = " and ".join(condition_words(model.catalogue, each) for each in flag.when)
+        checks = zip(flag.when, model.rules.red_flags[index], strict=True)
+        unknown = [each for each, check in checks if not check.judge(state.values, state.bounds)[0]]
+        yield Caution(
+            code="red_flag_unchecked",
+            finding=unknown[0].finding,
+            message=f"A red flag was not checked: it is not known whether {words}.",
+        )
 
 
 def _floor_covers(model: Model, point: OperatingPoint, state: State, decisions: Decisions) -> bool:
@@ -90,8 +142,12 @@ def _floor_covers(model: Model, point: OperatingPoint, state: State, decisions: 
         return False
     if point.policy.graph is not None and decisions.node[0] < 0:
         return False
-    done = np.flatnonzero(decisions.view.done[0])
-    asked = play(model, point, state.values, state.bounds).asked[0]
-    following = asked[len(done)] if len(done) < len(asked) else -1
-    unfinished = decisions.test[0] in done
-    return set(asked[: len(done)]) == set(done) and (unfinished or following == decisions.test[0])
+    done, test = decisions.view.done[0], decisions.test[0]
+    played = play(model, point, state.values, state.bounds)
+    asked, rounds = (part[0, played.asked[0] >= 0] for part in (played.asked, played.round))
+    # The rounds up to the first one that has a test not done.
+    current = rounds[~done[asked]].min(initial=len(done))
+    within = done.sum() == done[asked[rounds <= current]].sum()
+    following = asked[rounds == current]
+    as_advised = not len(following) if test < 0 else done[test] or test in following
+    return bool(within and as_advised)

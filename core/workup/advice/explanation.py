@@ -1,35 +1,35 @@
-"""Why this test, or why stop: the reasons for one patient's answer, in words and figures."""
+"""Why this test, or why stop: the reasons for one patient's answer, in words."""
 
 import math
 
 import numpy as np
 
 from workup import decision as step
-from workup.advice.answer import Alternative, Case, Evidence, Explanation
-from workup.catalogue import Catalogue, Condition, match_key
+from workup.advice.answer import Alternative, Conclusion, Explanation
+from workup.advice.evidence import alternatives_to_advice, evidence_for
+from workup.advice.obstacles import awaited_tests
+from workup.advice.words import (
+    condition_words,
+    money_words,
+    price_words,
+    share_words,
+    title_at,
+    titles,
+)
 from workup.decision import Decisions, State
 from workup.model import Model, OperatingPoint
 from workup.predictors import Outlook
 from workup.wording import diagnosis_name
 
-# How many runners-up and findings an answer lists. These three limits were chosen by hand.
-_ALTERNATIVES, _EVIDENCE = 3, 10
-_LISTED_FINDINGS = 12  # a test with more known findings is weighed as a whole
-_COMPARISONS = {
-    "<": "below",
-    "<=": "at most",
-    ">": "above",
-    ">=": "at least",
-    "==": "",
-    "!=": "not",
-    "in": "",
-}
 _BY_RULE = {
     step.ELIGIBILITY: "{test} is needed first, to check that this model applies to the patient.",
     step.INCOMPLETE: "Some findings of {test} are still to be reported. They cost nothing more.",
     step.FREE: "{test} is free, so it comes first.",
     step.MUST_ORDER: "A clinical rule calls for {test}, whatever its price.",
     step.AWAITED: "There is no conclusive answer yet. Wait for the result of {test}.",
+    step.RED_FLAG_CHECK: "{test} is needed to exclude a red flag, whatever its price.",
+    step.DIAGNOSIS_REQUIRES: "The likely diagnosis is never concluded without {test}.",
+    step.SAME_ROUND: "{test} belongs to the round of tests that has begun.",
 }
 _OBSTACLES = {
     step.BUDGET: "a test that is called for does not fit the budget",
@@ -41,33 +41,41 @@ _OBSTACLES = {
 def explain(
     model: Model,
     point: OperatingPoint,
-    case: Case,
     state: State,
     decisions: Decisions,
     outlook: Outlook | None,
+    conclusion: Conclusion | None,
 ) -> Explanation:
-    alternatives = [] if outlook is None else _alternatives(model, decisions, outlook)
     test, chance = decisions.test[0], None
-    if test < 0:
+    flagged = test < 0 and decisions.stop_reason[0] == step.RED_FLAG
+    alternatives = []
+    if outlook is not None and not flagged:
+        alternatives = alternatives_to_advice(model, decisions, outlook)
+    if flagged:
+        outcome = "Refer this patient: the work-up ends with no diagnosis."
+        if decisions.conclusive[0]:
+            outcome = f"The work-up ends. {_answer_words(model, point, decisions)}."
+        summary = _red_flag_words(model, state, decisions, outcome)
+    elif conclusion is not None and not conclusion.conclusive:
+        summary = _why_unsettled(model, point, decisions, conclusion)
+    elif conclusion is not None:
         summary = _why_stop(model, point, decisions, alternatives)
     elif decisions.reason[0] != step.WORTH_IT:
-        summary = _why_rule(model, state, decisions)
+        summary = _why_rule(model, state, decisions) + _round_words(model, state, decisions)
     else:
         if outlook is not None and not np.isnan(outlook.change[test]):
             chance = float(np.clip(outlook.change[test], 0, 1))
         summary = _why_test(model, point, decisions, outlook, chance)
-    waiting = test >= 0 and state.pending is not None and state.pending[0, test]
-    if waiting and decisions.reason[0] != step.AWAITED:
-        summary += " It is already ordered: wait for its result."
+        summary += _round_words(model, state, decisions)
     return Explanation(
         summary=summary,
         chance_of_change=chance,
         alternatives=alternatives,
-        evidence=_evidence(model, case, decisions),
+        evidence=evidence_for(model, state, decisions),
     )
 
 
-def explain_ineligible(model: Model, state: State) -> Explanation:
+def explain_ineligible(model: Model, state: State, decisions: Decisions) -> Explanation:
     catalogue, failed, unknown = model.catalogue, [], []
     for condition, check in zip(catalogue.eligibility, model.rules.eligibility, strict=True):
         met, unmet = check.judge(state.values, state.bounds)
@@ -78,34 +86,38 @@ def explain_ineligible(model: Model, state: State) -> Explanation:
     verdict = "This patient does not meet that" if failed else "That could not be established"
     if not failed and state.budget is not None:
         verdict += " from what is known, or within the budget"
-    return Explanation(
-        summary=f"No advice: this model applies only where {' and '.join(failed or unknown)}. "
-        f"{verdict}."
+    scope = f"this model applies only where {' and '.join(failed or unknown)}. {verdict}."
+    if decisions.stop_reason[0] == step.RED_FLAG:
+        return Explanation(summary=_red_flag_words(model, state, decisions, f"Otherwise, {scope}"))
+    return Explanation(summary=f"No advice: {scope}")
+
+
+def _red_flag_words(model: Model, state: State, decisions: Decisions, outcome: str) -> str:
+    catalogue, sentences = model.catalogue, []
+    for index in np.flatnonzero(decisions.checks.flags[0]) if decisions.checks else ():
+        flag = catalogue.red_flags[index]
+        cause = " and ".join(condition_words(catalogue, each) for each in flag.when)
+        sentences.append(f"Red flag: {flag.message.rstrip('.')} ({cause}).")
+    owed = np.flatnonzero(
+        (model.rules.mandated(state.values, state.bounds) & ~decisions.view.done)[0]
     )
-
-
-def condition_words(catalogue: Catalogue, condition: Condition) -> str:
-    finding = catalogue.finding(condition.finding)
-    values = [
-        finding.level_names[finding.level_of[match_key(value)]] if finding.choices else value
-        for value in condition.value
-    ]
-    # The UCUM symbol for years is "a", which would read as a stray word.
-    unit = "" if finding.choices else {"a": "years", None: ""}.get(finding.unit, finding.unit)
-    title = catalogue.finding_title(condition.finding)
-    words = (title, "is", _COMPARISONS[condition.op], " or ".join(values), unit)
-    return " ".join(word for word in words if word)
+    still = [f"Still owed, by a clinical rule: {titles(catalogue, owed)}."] if len(owed) else []
+    return " ".join([*sentences, outcome, *still])
 
 
 def _why_rule(model: Model, state: State, decisions: Decisions) -> str:
-    catalogue, view, test = model.catalogue, decisions.view, decisions.test[0]
-    if decisions.reason[0] == step.MUST_ORDER:
+    catalogue, view = model.catalogue, decisions.view
+    test, reason, owed = decisions.test[0], decisions.reason[0], None
+    if reason == step.MUST_ORDER:
         owed = (model.rules.mandated(state.values, state.bounds) & ~view.done & ~view.lost)[0]
-        if not owed[test]:
-            goal = _test_title(catalogue, (owed & model.rules.leads[test]).argmax())
-            rule = _BY_RULE[step.MUST_ORDER].format(test=goal)
-            return f"{rule} {_test_title(catalogue, test)} must come first."
-    return _BY_RULE[decisions.reason[0]].format(test=_test_title(catalogue, test))
+    elif decisions.checks and reason == step.RED_FLAG_CHECK:
+        owed = decisions.checks.for_flags[0]
+    elif decisions.checks and reason == step.DIAGNOSIS_REQUIRES:
+        owed = decisions.checks.required[0]
+    if owed is None or owed[test]:
+        return _BY_RULE[reason].format(test=title_at(catalogue, test))
+    goal = title_at(catalogue, int((owed & model.rules.leads[test]).argmax()))
+    return f"{_BY_RULE[reason].format(test=goal)} {title_at(catalogue, test)} must come first."
 
 
 def _why_test(
@@ -116,131 +128,136 @@ def _why_test(
     chance: float | None,
 ) -> str:
     catalogue, test = model.catalogue, decisions.test[0]
-    title, price = _test_title(catalogue, test), _price(catalogue, decisions, test)
+    title, price = title_at(catalogue, test), price_words(catalogue, decisions, test)
+    if len(tests := np.flatnonzero(decisions.round[0])) > 1:
+        title = f"The round of {titles(catalogue, tests)}"
+        bill = model.rules.round_bill(decisions.prices, decisions.round)[0]
+        price = money_words(catalogue, bill)
+        if burden := model.rules.burden[tests].sum():
+            price += f" and a burden counted as {money_words(catalogue, burden)}"
+    if wait := model.rules.waiting[tests].max():
+        price += f", and a wait counted as {money_words(catalogue, wait)}"
     if outlook is None or chance is None:
         return f"{title} is what this model's policy ranks highest, at a price of {price}."
-    worth = _money(catalogue, outlook.gain[test] * point.error_price)
+    worth = money_words(catalogue, outlook.gain[test] * point.error_price)
+    trained_to_refer = getattr(point.policy, "referral", None) is not None
+    what, saved = (
+        ("answer", "errors and referrals") if trained_to_refer else ("diagnosis", "errors")
+    )
     return (
-        f"{title}, with any tests that follow it, changes the diagnosis for {_share(chance)} of "
-        f"similar patients. In errors avoided that is worth about {worth}, against a price of "
+        f"{title}, with any tests that follow it, changes the {what} for {share_words(chance)} of "
+        f"similar patients. In {saved} avoided that is worth about {worth}, against a price of "
         f"{price}."
     )
 
 
-def _why_stop(
-    model: Model, point: OperatingPoint, decisions: Decisions, alternatives: list[Alternative]
+def _round_words(model: Model, state: State, decisions: Decisions) -> str:
+    """What is awaited, and what is worth ordering meanwhile."""
+    catalogue, awaited = model.catalogue, awaited_tests(model, state)
+    if decisions.together is None:
+        waits = decisions.test[0] in awaited and decisions.reason[0] != step.AWAITED
+        return " It is already ordered: wait for its result." if waits else ""
+    tests = np.flatnonzero(decisions.round[0])
+    to_order = np.setdiff1d(tests, awaited)
+    if len(awaited):
+        meanwhile = "No other test is advised meanwhile"
+        if len(to_order):
+            meanwhile = f"Meanwhile, order {titles(catalogue, to_order)}"
+        return f" Already ordered, and awaited: {titles(catalogue, awaited)}. {meanwhile}."
+    minutes = model.rules.turnaround[tests].max()
+    words = ""
+    if decisions.together.any() and decisions.reason[0] != step.WORTH_IT:
+        words = f" Order with it: {titles(catalogue, np.flatnonzero(decisions.together[0]))}."
+    return f"{words} Results take about {minutes:g} minutes." if minutes else words
+
+
+def _answer_words(model: Model, point: OperatingPoint, decisions: Decisions) -> str:
+    catalogue, probabilities = model.catalogue, decisions.view.probabilities[0]
+    best, referral = decisions.diagnosis[0], model.referral(point)
+    name = diagnosis_name(catalogue, catalogue.labels[best])
+    if referral and referral.rule_out and catalogue.positive and decisions.conclusive[0]:
+        positive = diagnosis_name(catalogue, catalogue.positive)
+        verdict = "in" if best == referral.positive else "out"
+        words = f"{positive} is ruled {verdict} ({share_words(probabilities[referral.positive])})"
+        if verdict == "out" and len(probabilities) > 2:
+            words += f". The diagnosis is {name} ({share_words(probabilities[best])})"
+        return words
+    words = f"{name} ({_share_short_of(probabilities[best], catalogue.min_confidence)})"
+    if probabilities[best] < probabilities.max():
+        words += ", which is not the likeliest diagnosis but the one whose errors cost least"
+    return words
+
+
+def _why_unsettled(
+    model: Model, point: OperatingPoint, decisions: Decisions, conclusion: Conclusion
 ) -> str:
     catalogue, probabilities = model.catalogue, decisions.view.probabilities[0]
-    best, reason = decisions.diagnosis[0], decisions.stop_reason[0]
-    needed, share = catalogue.min_confidence or 0, _share(probabilities[best])
-    if not decisions.conclusive[0] and 0 < needed - probabilities[best] < 0.01:
-        # Rounded up, it could look as if it reached `min_confidence`.
-        share = f"{math.floor(1000 * probabilities[best]) / 10:g}%"
-    finding = f"{diagnosis_name(catalogue, catalogue.labels[best])} ({share})"
-    if probabilities[best] < probabilities.max():
-        finding += ", which is not the likeliest diagnosis but the one whose errors cost least"
-    if not decisions.conclusive[0]:
-        if probabilities[best] < needed and reason not in (step.BUDGET, step.UNAVAILABLE):
-            cause = f"the probability is below the {100 * needed:g}% that a diagnosis needs"
-        else:
-            cause = _OBSTACLES[reason]
-        return f"Inconclusive: {cause}. The best guess, which is not a diagnosis, is {finding}."
+    referral, checks, reason = model.referral(point), decisions.checks, decisions.stop_reason[0]
+    chance = probabilities[model.rules.positive]
+    if checks and checks.unchecked.any():
+        cause = "a red flag could not be excluded"
+    elif checks and checks.required.any():
+        cause = "the likely diagnosis requires a test that has no result"
+    elif (
+        referral
+        and referral.rule_out
+        and referral.rule_in
+        and referral.rule_out < chance < referral.rule_in
+    ):
+        cause = (
+            f"the chance of {diagnosis_name(catalogue, str(catalogue.positive))} is "
+            f"{_share_short_of(chance, referral.rule_in, referral.rule_out)}, between the "
+            f"{100 * referral.rule_out:.3g}% that rules it out and the "
+            f"{100 * referral.rule_in:.3g}% that rules it in"
+        )
+    elif decisions.doubtful[0] and reason not in (step.BUDGET, step.UNAVAILABLE):
+        needed = catalogue.min_confidence or 0
+        cause = f"the probability is below the {100 * needed:g}% that a diagnosis needs"
+    else:
+        cause = _OBSTACLES[reason]
+    way = f" {conclusion.unsettled_by.message}" if conclusion.unsettled_by else ""
+    if conclusion.disposition == "refer":
+        return f"Refer this patient: {cause}.{way}"
+    guess = _answer_words(model, point, decisions)
+    return f"Inconclusive: {cause}.{way} The best guess, which is not a diagnosis, is {guess}."
+
+
+def _why_stop(
+    model: Model,
+    point: OperatingPoint,
+    decisions: Decisions,
+    alternatives: list[Alternative],
+) -> str:
+    catalogue, reason = model.catalogue, decisions.stop_reason[0]
+    answer = _answer_words(model, point, decisions)
     if reason == step.EXHAUSTED:
-        return f"{finding}. Every test has been done."
+        return f"{answer}. Every test has been done."
     if reason == step.MAX_TESTS:
-        return f"{finding}. The limit on tests is reached."
+        return f"{answer}. The limit on tests is reached."
+    if reason in _OBSTACLES:
+        return f"{answer}. A further test would have been worth its price, but cannot be had."
     if not alternatives:
-        return f"{finding}. No further test is expected to be worth its price."
+        return f"{answer}. No further test is expected to be worth its price."
     other = alternatives[0]
     worth, test = other.gain * point.error_price, catalogue.test_index[other.test]
     figures = (
-        f"{other.title}, would avoid errors worth about {_money(catalogue, worth)} "
-        f"for a price of {_price(catalogue, decisions, test)}"
+        f"{other.title}, would avoid errors worth about {money_words(catalogue, worth)} "
+        f"for a price of {price_words(catalogue, decisions, test)}"
     )
-    if worth > other.cost + catalogue.tests[test].burden:
+    if wait := model.rules.waiting[test]:
+        figures += f", and a wait counted as {money_words(catalogue, wait)}"
+    if worth > other.cost + model.rules.burden[test] + wait:
         return (
-            f"{finding}. The pathway ends here, since further tests did not reliably pay for such "
+            f"{answer}. The pathway ends here, since further tests did not reliably pay for such "
             f"patients. By a rougher estimate the best one left, {figures}."
         )
-    return f"{finding}. No further test is worth its price: the best one left, {figures}."
+    return f"{answer}. No further test is worth its price: the best one left, {figures}."
 
 
-def _alternatives(model: Model, decisions: Decisions, outlook: Outlook) -> list[Alternative]:
-    view, tests = decisions.view, model.catalogue.tests
-    gains = np.maximum(outlook.gain, 0)
-    others = np.flatnonzero(view.allowed[0] & ~np.isnan(gains))
-    others = others[others != decisions.test[0]]
-    # Ranked by gain per price. By gain less price, the cheapest useless test would come first.
-    merit = (gains / (view.prices[0] + 1e-12))[others].round(9)
-    return [
-        Alternative(
-            test=tests[test].name,
-            title=_test_title(model.catalogue, test),
-            cost=float(decisions.prices[0, test]),
-            gain=float(gains[test]),
-        )
-        for test in others[np.argsort(-merit, kind="stable")[:_ALTERNATIVES]]
-    ]
-
-
-def _evidence(model: Model, case: Case, decisions: Decisions) -> list[Evidence]:
-    """How the odds of the diagnosis against its nearest rival move without each finding."""
-    catalogue, view = model.catalogue, decisions.view
-    items = _known_items(catalogue, case)
-    if not items:
-        return []
-    values = np.repeat(view.values, len(items), axis=0)
-    for row, (_, _, columns) in enumerate(items):
-        values[row, columns] = np.nan
-    now = np.log(view.probabilities[0] + 1e-300)
-    without = np.log(model.classifier.predict(model.classifier.encode(values)) + 1e-300)
-    best = decisions.diagnosis[0]
-    rival = np.where(np.arange(len(now)) == best, -np.inf, now).argmax()
-    weights = now[best] - now[rival] - (without[:, best] - without[:, rival])
-    return [
-        Evidence(
-            finding=items[row][0],
-            title=items[row][1],
-            favours=catalogue.labels[best if weights[row] > 0 else rival],
-            weight=abs(float(weights[row])),
-        )
-        for row in np.argsort(-np.abs(weights).round(9), kind="stable")[:_EVIDENCE]
-        if abs(weights[row]) > 1e-6
-    ]
-
-
-def _known_items(catalogue: Catalogue, case: Case) -> list[tuple[str, str, list[int]]]:
-    """The name, title and columns of each thing to weigh."""
-    items, index = [], catalogue.column_index
-    for test in catalogue.tests:
-        known = [column for column in test.columns if case.readings.get(column) is not None]
-        if len(known) > _LISTED_FINDINGS:
-            items.append((test.name, test.title or test.name, [index[name] for name in known]))
-        else:
-            items += [(name, catalogue.finding_title(name), [index[name]]) for name in known]
-    return items
-
-
-def _test_title(catalogue: Catalogue, index: int) -> str:
-    return catalogue.tests[index].title or catalogue.tests[index].name
-
-
-def _price(catalogue: Catalogue, decisions: Decisions, test: int) -> str:
-    price = _money(catalogue, decisions.prices[0, test])
-    if burden := catalogue.tests[test].burden:
-        price += f" and a burden counted as {_money(catalogue, burden)}"
-    return price
-
-
-def _money(catalogue: Catalogue, amount: float) -> str:
-    figure = f"{amount:,.2f}".removesuffix(".00")
-    if amount < 0.1 and any(0 < test.cost < 0.1 for test in catalogue.tests):
-        figure = np.format_float_positional(amount, precision=2, fractional=False, trim="-")
-    plural = "s" if catalogue.currency == "unit" and figure != "1" else ""
-    return f"{figure} {catalogue.currency}{plural}"
-
-
-def _share(probability: float) -> str:
-    if probability < 0.01:
-        return "under 1%"
-    return "over 99%" if probability > 0.99 else f"{probability:.0%}"
+def _share_short_of(chance: float, upper: float | None, lower: float | None = None) -> str:
+    """With a decimal where rounding would make it look as if it had reached a limit."""
+    if upper is not None and 0 < upper - chance < 0.01:
+        return f"{math.floor(1000 * chance) / 10:g}%"
+    if lower is not None and 0 < chance - lower < 0.01:
+        return f"{math.ceil(1000 * chance) / 10:g}%"
+    return share_words(chance)

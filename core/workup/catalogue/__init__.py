@@ -1,5 +1,6 @@
 """The catalogue: tests, prices, findings, units and clinical rules, and reading it from a file."""
 
+from workup.catalogue.answer_checks import FinalChecks, final_checks, judge_red_flags
 from workup.catalogue.codebook import Codebook, Measured
 from workup.catalogue.coded_values import (
     FHIR_STATUSES,
@@ -28,6 +29,7 @@ from workup.catalogue.readings import (
     require_finding,
     tests_named,
 )
+from workup.catalogue.referral import Referral, referral_for, worst_guess_cost
 from workup.catalogue.rules import Rules, loss_matrix
 from workup.catalogue.schema import Catalogue, Test
 from workup.catalogue.unit_names import unit_key

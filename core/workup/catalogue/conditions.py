@@ -1,12 +1,13 @@
-"""The catalogue's clinical rules as they are written: conditions on findings."""
+"""The catalogue's clinical rules as they are written: conditions and thresholds."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from workup.catalogue.fields import (
     NUMBER,
     CatalogueEntry,
+    Number,
     Text,
     Texts,
     as_list,
@@ -28,8 +29,30 @@ Conditions = Annotated[tuple[Condition, ...], BeforeValidator(as_list)]
 
 
 class MustOrder(CatalogueEntry):
-    when: Conditions = Field(min_length=1)
+    # Left out, it means everyone. Left blank, it is more likely a slip, and is refused.
+    when: Conditions = Field(default=(), min_length=1)
     test: Text
+
+
+class RedFlag(CatalogueEntry):
+    """Findings that end the work-up at once, and must be excluded before a rule-out."""
+
+    when: Conditions = Field(min_length=1)
+    message: Text
+    if_known: bool = False  # no test is ordered to check it
+
+
+class Thresholds(CatalogueEntry):
+    """Probabilities of the `positive` diagnosis. A patient between the two is referred."""
+
+    rule_out: Annotated[Number, Field(gt=0, lt=1)]
+    rule_in: Annotated[Number, Field(gt=0, lt=1)]
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.rule_out >= self.rule_in:
+            raise ValueError("rule_out must be below rule_in")
+        return self
 
 
 def check_condition(condition: Condition, finding: Finding, *, categorical: bool) -> None:

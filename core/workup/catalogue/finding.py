@@ -58,6 +58,7 @@ class Finding(CatalogueEntry):
     from_patient: Literal["birth_date", "sex"] | None = None
     max_age_days: Annotated[Number, Field(gt=0, le=100_000)] | None = None
     blank_is_result: bool = False  # in a test that was done
+    whole_number: bool = False
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -66,6 +67,8 @@ class Finding(CatalogueEntry):
         for name, code in self.choices.items():
             if self.levels[self.level_of[match_key(name)]] != code:
                 raise ValueError(f"the choice '{name}' could also mean another choice")
+        if self.whole_number and self.choices:
+            raise ValueError("whole_number is for a number, and this finding has choices")
         _check_units(self)
         _check_answers(self)
         return self

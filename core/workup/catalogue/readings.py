@@ -58,7 +58,10 @@ def read_value(
     if value is None or (comparator is None and _means_missing(finding, value)):
         return None
     if not finding.choices:
-        return Reading(possible_number(finding, name, value), comparator)
+        number = possible_number(finding, name, value)
+        if finding.whole_number and comparator is None and number != round(number):
+            raise FindingError(f"'{name}' must be a whole number.", "impossible_value", name)
+        return Reading(number, comparator)
     if comparator is not None:
         raise FindingError(f"'{name}' is a category, so it takes no bound.", "wrong_type", name)
     return Reading(_read_choice(finding, name, value))

@@ -29,14 +29,20 @@ class Rules:
         )
         self.burden: Floats = np.array([test.burden for test in tests], float)
         self.free: Bools = (self.cost == 0) & (self.burden == 0)
+        self.turnaround: Floats = np.array([test.turnaround or 0 for test in tests], float)
+        # What it costs to wait for each test, in the currency.
+        self.waiting: Floats = self.turnaround * (catalogue.waiting_price or 0) / 60
+        self.same_visit: Bools = np.array(
+            [[a.visit is not None and a.visit == b.visit for b in tests] for a in tests]
+        )
         self.same_group: Bools = np.array(
             [[a.group is not None and a.group == b.group for b in tests] for a in tests]
         )
-        # [a, b] is true when b requires a. In `precedes`, also when a screens for a
-        # contraindication to b.
+        # [a, b] is true when b requires a, when a screens for a contraindication to b, and either.
         self.requires: Bools = np.array([[a.name in b.requires for b in tests] for a in tests])
-        waits = [catalogue.prerequisites(test) for test in tests]
-        self.precedes: Bools = np.array([[a.name in names for names in waits] for a in tests])
+        screens = [catalogue.screens(test) for test in tests]
+        self.screens: Bools = np.array([[a.name in names for names in screens] for a in tests])
+        self.precedes: Bools = self.requires | self.screens
         self.has_discounts = bool((self.discounted < self.cost).any())
         self.has_order = bool(self.precedes.any())
         self.has_free = bool(self.free.any())
@@ -50,11 +56,37 @@ class Rules:
             (index[rule.test], [compile_check(catalogue, condition) for condition in rule.when])
             for rule in catalogue.must_order
         ]
+        self.red_flags = [
+            [compile_check(catalogue, condition) for condition in flag.when]
+            for flag in catalogue.red_flags
+        ]
+        self.must_exclude: Bools = np.array([not f.if_known for f in catalogue.red_flags], bool)
+        # (K, T): the tests without which each diagnosis is never concluded.
+        self.diagnosis_requires: Bools = np.array(
+            [[test.name in one.requires for test in tests] for one in catalogue.diagnoses.values()]
+        )
+        labels, positive = catalogue.labels, catalogue.positive
+        self.positive = labels.index(positive) if positive in labels else -1
+        self.has_final_checks = bool(self.red_flags or self.diagnosis_requires.any())
+        self.has_waiting = bool(self.waiting.any())
 
     @cached_property
     def discounts(self) -> Floats:
         """[a, b] is the price of b once a is paid for."""
         return np.where(self.same_group, self.discounted, self.cost)
+
+    @cached_property
+    def earlier_in_group(self) -> Bools:
+        """[a, b] is true when a is listed before b, in the same group."""
+        return np.triu(self.same_group, 1)
+
+    @cached_property
+    def apart(self) -> Bools:
+        """[a, b] is true when b waits for the result of a, and so cannot share its round.
+
+        That holds for a screen, and for a required test unless one sample serves both.
+        """
+        return self.screens | self.requires & ~self.same_group
 
     @cached_property
     def leads(self) -> Bools:
@@ -63,9 +95,14 @@ class Rules:
         return (self.with_prerequisites(itself, np.zeros_like(itself)) & ~itself).T
 
     @cached_property
+    def in_working_order(self) -> Ints:
+        """Every test, each after those that it waits for."""
+        return np.argsort(self.leads.sum(axis=0), kind="stable")
+
+    @cached_property
     def steps_to(self) -> dict[int, Ints]:
         """For each test that waits: its prerequisites, in an order that works, then itself."""
-        order = np.argsort(self.leads.sum(axis=0), kind="stable")
+        order = self.in_working_order
         return {
             int(test): np.append(order[self.leads[order, test]], test)
             for test in np.flatnonzero(self.leads.any(axis=0))
@@ -87,6 +124,13 @@ class Rules:
         if not self.has_discounts:
             return np.where(paid, 0.0, self.cost)
         return np.where(paid, 0.0, np.where(paid @ self.same_group, self.discounted, self.cost))
+
+    def round_bill(self, prices: Floats, ordered: Bools) -> Floats:
+        """(n,): the bill for tests ordered together, from each one's (n, T) price alone."""
+        shares_sample = ordered @ self.earlier_in_group
+        bills = np.where(shares_sample, np.minimum(prices, self.discounted), prices)
+        total: Floats = (bills * ordered).sum(axis=1)
+        return total
 
     def spend(self, sequence: Ints) -> Floats:
         """The bill for each row of test numbers, in order, padded with -1."""
@@ -158,6 +202,11 @@ class Rules:
         ready: Bools = ~done & ~waiting
         return ready
 
+    def ready_beside(self, done: Bools, ordered: Bools, barred: Bools) -> Bools:
+        """The tests that may join the `ordered` ones in a round."""
+        missing = ~(done | ordered) @ self.requires | ~(done | barred) @ self.apart
+        return ~(done | ordered | missing)
+
     def room(self, counted: Bools, max_tests: int | None) -> Floats:
         """How many more priced tests `max_tests` allows after the `counted` ones."""
         limit = np.inf if max_tests is None else float(max_tests)
@@ -180,9 +229,14 @@ class Rules:
 
     @cached_property
     def root(self) -> Bools:
-        """(T,): what everyone is asked first: the tests for eligibility, and the free ones."""
+        """(T,): what everyone is asked first: for eligibility, by `must_order`, or for free.
+
+        A test for everyone is left out if its wait has a price, so that others can share the wait.
+        """
         wanted = np.zeros_like(self.free)
         wanted[[check.test for check in self.eligibility]] = True
+        for test, conditions in self.must_order:
+            wanted[test] |= not conditions and not self.waiting[test]
         return self.with_free(self.with_prerequisites(wanted, np.zeros_like(wanted)))
 
 

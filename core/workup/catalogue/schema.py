@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from workup.catalogue.conditions import Conditions, MustOrder, check_condition
+from workup.catalogue.conditions import Conditions, MustOrder, RedFlag, Thresholds, check_condition
 from workup.catalogue.fields import (
     Amount,
     CatalogueEntry,
@@ -15,6 +15,7 @@ from workup.catalogue.fields import (
     Number,
     Text,
     Texts,
+    match_key,
     refuse_repeats,
     require_known,
 )
@@ -42,6 +43,7 @@ class Test(CatalogueEntry):
     contraindicated_if: Conditions = ()
     burden: Amount = 0.0
     codes: tuple[Code, ...] = ()
+    turnaround: Amount | None = None  # minutes
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -57,6 +59,7 @@ class Test(CatalogueEntry):
 class Diagnosis(CatalogueEntry):
     title: str | None = None
     codes: tuple[Code, ...] = ()
+    requires: Texts = ()
 
     @model_validator(mode="before")
     @classmethod
@@ -85,6 +88,20 @@ class Catalogue(CatalogueEntry):
     min_confidence: Annotated[Number, Field(ge=0, le=1)] | None = None
     eligibility: Conditions = ()
     must_order: tuple[MustOrder, ...] = ()
+    thresholds: Thresholds | None = None
+    red_flags: tuple[RedFlag, ...] = ()
+    referral_cost: Amount | None = None
+    waiting_price: Amount | None = None  # per hour
+
+    @property
+    def has_dispositions(self) -> bool:
+        """Whether each answer rules out, rules in or refers."""
+        return self.thresholds is not None or bool(self.red_flags)
+
+    @cached_property
+    def has_rounds(self) -> bool:
+        """Whether tests are ordered in rounds, each of a known length."""
+        return any(test.turnaround is not None for test in self.tests)
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
@@ -118,15 +135,20 @@ class Catalogue(CatalogueEntry):
     def diagnosis_title(self, label: str) -> str:
         return self.diagnoses[label].title or label
 
+    def screens(self, test: Test) -> set[str]:
+        """The other tests whose findings could contraindicate `test`, and so come before it."""
+        return {self.test_of[rule.finding].name for rule in test.contraindicated_if} - {test.name}
+
     def prerequisites(self, test: Test) -> set[str]:
-        """Tests asked for before `test`: those it requires, and those that could rule it out."""
-        screens = {self.test_of[rule.finding].name for rule in test.contraindicated_if}
-        return set(test.requires) | (screens - {test.name})
+        return set(test.requires) | self.screens(test)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         _check_names(self)
         _check_rules(self)
+        _check_referrals(self)
+        if self.waiting_price and not self.has_rounds:
+            raise ValueError("waiting_price needs a 'turnaround', in minutes, on the slow tests")
         return self
 
 
@@ -142,6 +164,9 @@ def _check_names(catalogue: Catalogue) -> None:
     for test in catalogue.tests:
         for required in test.requires:
             require_known(f"requires of '{test.name}'", required, catalogue.test_index)
+    for label, diagnosis in catalogue.diagnoses.items():
+        for required in diagnosis.requires:
+            require_known(f"requires of the diagnosis '{label}'", required, catalogue.test_index)
 
 
 def _check_rules(catalogue: Catalogue) -> None:
@@ -150,6 +175,7 @@ def _check_rules(catalogue: Catalogue) -> None:
     for condition in (
         *catalogue.eligibility,
         *(condition for rule in catalogue.must_order for condition in rule.when),
+        *(condition for flag in catalogue.red_flags for condition in flag.when),
         *(condition for test in catalogue.tests for condition in test.contraindicated_if),
     ):
         require_known("a condition", condition.finding, catalogue.columns)
@@ -160,6 +186,35 @@ def _check_rules(catalogue: Catalogue) -> None:
         graphlib.TopologicalSorter(order).prepare()
     except graphlib.CycleError as error:
         raise ValueError(f"these tests wait for each other: {' → '.join(error.args[1])}") from None
+
+
+def _check_referrals(catalogue: Catalogue) -> None:
+    refers = catalogue.has_dispositions or catalogue.min_confidence
+    if catalogue.referral_cost is not None and not refers:
+        raise ValueError("referral_cost needs 'thresholds', 'red_flags' or 'min_confidence'")
+    if (limits := catalogue.thresholds) is None:
+        return
+    if catalogue.positive is None:
+        raise ValueError("thresholds are probabilities of 'positive', so name that diagnosis")
+    # Until training completes the catalogue, one diagnosis may be spelt in several ways.
+    positive = match_key(catalogue.positive)
+    costs = {
+        (match_key(true), match_key(said)): cost
+        for true, row in catalogue.error_costs.items()
+        for said, cost in row.items()
+    }
+    named = {*map(match_key, catalogue.labels), *(key for pair in costs for key in pair)}
+    for other in sorted(named - {positive}) or ["another diagnosis"]:
+        miss = costs.get((positive, other), 1.0) - costs.get((positive, positive), 0.0)
+        alarm = costs.get((other, positive), 1.0) - costs.get((other, other), 0.0)
+        tie = alarm / (miss + alarm) if min(miss, alarm) > 0 else float(miss <= 0)
+        if not limits.rule_out < tie < limits.rule_in:
+            raise ValueError(
+                f"thresholds contradict error_costs. Mistaking '{catalogue.positive}' for "
+                f"'{other}' costs {miss:g} and the reverse {alarm:g}, so the two answers cost the "
+                f"same at a probability of {tie:.3g}. rule_out ({limits.rule_out:g}) must be "
+                f"below that, and rule_in ({limits.rule_in:g}) above it"
+            )
 
 
 _UNDESCRIBED = Finding()

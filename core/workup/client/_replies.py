@@ -29,6 +29,16 @@ class NextTestReply(_Reply):
     cost: float
     pending: bool = False
     together: list[str] = []
+    minutes: float | None = None
+    awaited: list[str] = []
+
+
+class ObstacleReply(_Reply):
+    test: str
+    title: str
+    cost: float
+    obstacle: str
+    message: str
 
 
 class DiagnosisReply(_Reply):
@@ -37,6 +47,8 @@ class DiagnosisReply(_Reply):
     probability: float
     cost: float
     conclusive: bool
+    disposition: str | None = None
+    unsettled_by: ObstacleReply | None = None
 
 
 class ExplanationReply(_Reply):
@@ -49,6 +61,7 @@ class CautionReply(_Reply):
     code: str
     message: str
     finding: str | None = None
+    test: str | None = None
 
 
 class Recommendation(_Reply):

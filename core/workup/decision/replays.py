@@ -1,12 +1,15 @@
 """Plays a table of patients through a model, revealing only what is asked for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from workup.arrays import Bools, Floats, Ints
-from workup.decision.step import Decisions, State, decide
+from workup.catalogue import Rules
+from workup.decision.rounds import reasons_in_round
+from workup.decision.state import RED_FLAG, Decisions, State
+from workup.decision.step import decide
 from workup.model import Model, OperatingPoint
 
 # Chosen by hand: small enough for a batch's arrays to stay in the processor's cache.
@@ -28,6 +31,11 @@ class Episodes:
     stop_reason: Ints
     conclusive: Bools
     on_pathway: Bools  # the last decision was made on the pathway
+    disposition: Ints  # -1 if the catalogue has no thresholds or red flags
+    flags: Bools  # (n, red flags): those that held at the end
+    reason: Ints  # (n, T): why each test of `asked` was asked for, padded with -1
+    round: Ints  # (n, T): the round of each test of `asked`, from 0, padded with -1
+    minutes: Floats  # the rounds' lengths, added up
 
 
 def play(
@@ -59,8 +67,8 @@ def play(
         bounds=bounds,
         budget=None if budget is None else np.full(count, float(budget)),
     )
-    episodes = _blank_episodes(count, tests, len(point.losses))
-    active = np.arange(count)
+    episodes = _blank_episodes(count, tests, len(point.losses), len(rules.red_flags))
+    active, requests = np.arange(count), np.zeros(count, int)
     for step in range(tests + 1):
         going = []
         for start in range(0, len(active), _BATCH):
@@ -69,26 +77,47 @@ def play(
             if watch is not None:
                 watch(rows, decisions)
             _record_stops(episodes, rows, decisions)
-            asking = np.flatnonzero(decisions.test >= 0)
-            if not len(asking):
-                continue
-            rows, test = rows[asking], decisions.test[asking]
-            answered = present[rows, test]
-            price = decisions.prices[asking, test] * answered
-            episodes.asked[rows, step] = test
-            episodes.cost[rows] += price
-            episodes.unanswered[rows] += ~answered
-            _reveal(state, rules.test_of_column, values, rows, test, answered)
-            if state.budget is not None:
-                state.budget[rows] -= price
-            going.append(rows)
+            for asking, test, reason in _requests(rules, state, rows, decisions):
+                who = rows[asking]
+                answered = present[who, test]
+                price = rules.prices(state.paid[who])[np.arange(len(who)), test] * answered
+                place = who, requests[who]
+                episodes.asked[place], episodes.reason[place] = test, reason
+                episodes.round[place] = step
+                requests[who] += 1
+                episodes.cost[who] += price
+                episodes.unanswered[who] += ~answered
+                _reveal(state, rules.test_of_column, values, who, test, answered)
+                if state.budget is not None:
+                    state.budget[who] -= price
+            if model.catalogue.has_rounds:
+                episodes.minutes[rows] += (decisions.round * rules.turnaround).max(axis=1)
+            if len(asking := rows[decisions.test >= 0]):
+                going.append(asking)
         if not going:
             break
         active = np.concatenate(going)
     episodes.spend[:] = episodes.cost
     if len(gaps := np.flatnonzero(episodes.unanswered)):
-        episodes.spend[gaps] = rules.spend(episodes.asked[gaps, :step])
+        episodes.spend[gaps] = rules.spend(episodes.asked[gaps, : requests.max()])
     return episodes
+
+
+def _requests(
+    rules: Rules, state: State, batch: Ints, decisions: Decisions
+) -> Iterator[tuple[Ints, Ints, Ints]]:
+    """Rows of the batch, with a test and its reason for each: first tests, then the others."""
+    reasons = (
+        None
+        if decisions.together is None
+        else reasons_in_round(rules, state.take(batch), decisions)
+    )
+    if len(rows := np.flatnonzero(decisions.test >= 0)):
+        yield rows, decisions.test[rows], decisions.reason[rows]
+    if decisions.together is not None and reasons is not None:
+        for test in np.flatnonzero(decisions.together.any(axis=0)):
+            rows = np.flatnonzero(decisions.together[:, test])
+            yield rows, np.full(len(rows), test), reasons[rows, test]
 
 
 def _reveal(
@@ -102,6 +131,12 @@ def _reveal(
 
 
 def _record_stops(episodes: Episodes, rows: Ints, decisions: Decisions) -> None:
+    if decisions.checks is not None:
+        # A red flag refers even a patient to whom the model does not apply.
+        episodes.flags[rows] = decisions.checks.flags
+        flagged = decisions.checks.flags.any(axis=1)
+        episodes.stop_reason[rows[flagged]] = RED_FLAG
+        episodes.disposition[rows[flagged]] = decisions.disposition[flagged]
     stops = np.flatnonzero((decisions.test < 0) & decisions.eligible)
     if len(stops):
         rows = rows[stops]
@@ -110,9 +145,10 @@ def _record_stops(episodes: Episodes, rows: Ints, decisions: Decisions) -> None:
         episodes.stop_reason[rows] = decisions.stop_reason[stops]
         episodes.conclusive[rows] = decisions.conclusive[stops]
         episodes.on_pathway[rows] = decisions.node[stops] >= 0
+        episodes.disposition[rows] = decisions.disposition[stops]
 
 
-def _blank_episodes(count: int, tests: int, diagnoses: int) -> Episodes:
+def _blank_episodes(count: int, tests: int, diagnoses: int, flags: int) -> Episodes:
     return Episodes(
         probabilities=np.full((count, diagnoses), np.nan),
         diagnosis=np.full(count, -1),
@@ -123,4 +159,9 @@ def _blank_episodes(count: int, tests: int, diagnoses: int) -> Episodes:
         stop_reason=np.zeros(count, int),
         conclusive=np.zeros(count, bool),
         on_pathway=np.zeros(count, bool),
+        disposition=np.full(count, -1),
+        flags=np.zeros((count, flags), bool),
+        reason=np.full((count, tests), -1, np.int8),
+        round=np.full((count, tests), -1, np.int16),
+        minutes=np.zeros(count),
     )

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from workup.arrays import Floats
-from workup.catalogue import Catalogue, Rules
+from workup.catalogue import Catalogue, Referral, Rules, referral_for
 from workup.errors import SettingsError
 from workup.model.metadata import (
     CohortReference,
@@ -55,6 +55,16 @@ class Model:
     @cached_property
     def rules(self) -> Rules:
         return Rules(self.catalogue)
+
+    def referral(self, point: OperatingPoint) -> Referral | None:
+        """When a patient is referred at this operating point, and at what cost."""
+        if point not in self._referrals:
+            self._referrals[point] = referral_for(self.catalogue, point.losses, point.error_price)
+        return self._referrals[point]
+
+    @cached_property
+    def _referrals(self) -> dict[OperatingPoint, Referral | None]:
+        return {}
 
     @property
     def error_prices(self) -> tuple[float, ...]:

@@ -4,6 +4,7 @@ The constants in this folder are part of every stored model, whose weights were 
 Unless a comment says otherwise, they were tuned by hand on the tidy sets of docs/benchmarks.md.
 """
 
+from workup.catalogue import Referral
 from workup.predictors.counts import Answers, CountedInformation, Counts
 from workup.predictors.encoder import Blanks, Curve, Encoder, curve_views
 from workup.predictors.ensemble import Blend, Ensemble
@@ -33,9 +34,12 @@ from workup.predictors.navigator import (
     information_inputs,
     onward_terms,
     rank_tests,
+    referral_terms,
 )
 from workup.predictors.network import Network
-from workup.predictors.pathway import Pathway
+from workup.predictors.pathway import Pathway, general_terms
 from workup.predictors.prerequisites import PrerequisiteChains, prerequisite_chains
+from workup.predictors.round_costs import RoundPrices, round_prices
+from workup.predictors.round_pathway import RoundPathway
 from workup.predictors.trees import MOST_LEAVES, Trees
 from workup.predictors.uncertainty import doubt, doubt_terms, impurity

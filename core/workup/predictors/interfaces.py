@@ -5,12 +5,13 @@ dataclass of arrays, plain values, tuples and other parts, with a `kind`: see `m
 """
 
 from dataclasses import dataclass, fields, replace
-from typing import ClassVar, Protocol, Self
+from typing import ClassVar, Literal, Protocol, Self
 
 import numpy as np
 
 from workup.arrays import TIE, Bools, Floats, Ints
 from workup.predictors.prerequisites import PrerequisiteChains
+from workup.predictors.round_costs import RoundPrices
 
 
 class Classifier(Protocol):
@@ -33,6 +34,7 @@ class RemainingBudget:
     left: Floats  # (n,), less the price of the tests on order
     bills: Floats  # (n, T): what each test would take from it
     discounts: Floats  # (T, T): [a, b] is the price of b once a is paid for
+    plans_ahead: bool = True  # false only to recompute advice that was logged before it did
 
     @property
     def affords(self) -> Bools:
@@ -59,18 +61,22 @@ class View:
     paid: Bools  # (n, T)
     allowed: Bools  # (n, T): may be recommended now
     lost: Bools  # (n, T): not done, and cannot be had
-    prices: Floats  # (n, T): price and burden, in error prices
+    prices: Floats  # (n, T): price, burden and wait, in error prices; 0 if a rule demands it
     last: Ints  # (n,): the test done most recently, or -1
     chains: PrerequisiteChains | None = None  # only if some test waits for another
     budget: RemainingBudget | None = None  # only under a budget
-    hypothetical: bool = False  # the question is whether a barred test would have been worthwhile
+    rounds: RoundPrices | None = None  # only if waiting has a price
+    # Set when nothing will be ordered, and the question is whether a test would have been worth
+    # its price if a rule had not barred it, or if the limit on tests had not been reached.
+    what_if: Literal["not_barred", "no_limit"] | None = None
 
     def take(self, rows: Ints) -> Self:
         return replace(
             self,
-            **{f.name: getattr(self, f.name)[rows] for f in fields(self)[2:-3]},
+            **{f.name: getattr(self, f.name)[rows] for f in fields(self)[2:-4]},
             chains=self.chains and self.chains.take(rows),
             budget=self.budget and self.budget.take(rows),
+            rounds=self.rounds and self.rounds.take(rows),
         )
 
 
@@ -80,6 +86,8 @@ class Choice:
 
     worth: Floats  # (n, T): value over stopping, net of price; -inf where not considered
     node: Ints  # (n,): the node whose rule was followed exactly, or -1 off the pathway
+    # (n, T): tests to order with the best one. The decision step drops any that it must.
+    together: Bools | None = None
 
     def tests(self, allowed: Bools) -> Ints:
         """(n,): the test to order, or -1. Ties go to stopping, then to catalogue order."""
@@ -105,8 +113,17 @@ class Graph:
 
     sets: Bools  # (N, T)
     parent: Ints  # (E,), ascending
-    test: Ints  # (E,)
+    test: Ints  # (E,): the test ordered, or the first of a round
     child: Ints  # (E,)
+    rounds: Bools | None = None  # (E, T): only if an edge can order several tests
+
+    @property
+    def ordered(self) -> Bools:
+        """(E, T): the tests that each edge orders."""
+        if self.rounds is not None:
+            return self.rounds
+        single: Bools = self.test[:, None] == np.arange(self.sets.shape[1])
+        return single
 
     def edges_of(self, node: int) -> slice:
         return slice(*np.searchsorted(self.parent, (node, node + 1)))

@@ -6,9 +6,11 @@ from typing import ClassVar
 import numpy as np
 
 from workup.arrays import Bools, Floats, Ints
+from workup.catalogue import Referral
 from workup.predictors.counts import CountedInformation
 from workup.predictors.interfaces import View
 from workup.predictors.network import Network
+from workup.predictors.referral_gains import referral_gains, separation_of, term_scale
 from workup.predictors.uncertainty import doubt, impurity
 
 # The best so many tests are judged together, since one alone may be unable to change a diagnosis.
@@ -48,6 +50,7 @@ class Navigator:
     scout: AnyInformation  # the name is part of the file format
     onward: Floats  # (terms, 2): the gain of going on, and the chance of another diagnosis
     alone: Floats  # (terms,): the gain of one test, if no other follows it
+    referral: Referral | None = None  # if trained for one, its terms follow the others
 
     def information(self, view: View) -> Floats:
         known = view.scores == view.scores
@@ -62,7 +65,9 @@ class Navigator:
         if chains is not None:
             prices, within_reach = chains.prices, chains.fits & ~(view.done | view.lost)
         tests, offers = rank_tests(information, prices, within_reach)
-        expected = onward_terms(view.probabilities, view.losses, offers) @ self.onward
+        expected = (
+            onward_terms(view.probabilities, view.losses, offers, self.referral) @ self.onward
+        )
         if chains is None:
             return tests, expected
         rows = np.arange(len(tests))
@@ -74,7 +79,11 @@ class Navigator:
         """(n, T): the gain of each test, if no other followed it."""
         unsure, stake, _ = doubt(view.probabilities, view.losses)
         share = 1 - np.exp(-information / impurity(view.probabilities))
-        gains: Floats = stake * (alone_terms(unsure, share) @ self.alone)
+        terms = alone_terms(unsure, share)
+        gains: Floats = stake * (terms @ self.alone[: terms.shape[2]])
+        if self.referral is not None:
+            more = referral_terms(self.referral, view.probabilities, information)
+            gains += more @ self.alone[terms.shape[2] :]
         return gains
 
     def worth(self, view: View) -> Floats:
@@ -106,7 +115,9 @@ def rank_tests(information: Floats, prices: Floats, allowed: Bools) -> tuple[Int
     return order[:, 0], offers.cumsum(axis=2)[:, :, np.minimum(_BUNDLES, order.shape[1]) - 1]
 
 
-def onward_terms(probabilities: Floats, losses: Floats, offers: Floats) -> Floats:
+def onward_terms(
+    probabilities: Floats, losses: Floats, offers: Floats, referral: Referral | None
+) -> Floats:
     """(n, terms) that predict the gain of a test and of those that would follow it."""
     unsure, stake, _ = doubt(probabilities, losses)
     information, prices = offers
@@ -116,14 +127,24 @@ def onward_terms(probabilities: Floats, losses: Floats, offers: Floats) -> Float
     # The caller takes off the first test's price, so only the other tests' prices come off here.
     net = np.maximum(rough[:, 1:] - (prices[:, 1:] - prices[:, :1]), 0)
     first = share[:, :1]
-    return np.hstack(
-        [
-            alone_terms(unsure, first)[:, 0] * stake,
-            stake * unsure * share[:, 1:] / 2,
-            net,
-            np.maximum(net.max(axis=1, keepdims=True), rough[:, :1]),
-        ]
-    )
+    terms = [
+        alone_terms(unsure, first)[:, 0] * stake,
+        stake * unsure * share[:, 1:] / 2,
+        net,
+        np.maximum(net.max(axis=1, keepdims=True), rough[:, :1]),
+    ]
+    if referral is not None:
+        gains = referral_terms(referral, probabilities, information)
+        best = (gains[..., 0] - term_scale(referral) * (prices - prices[:, :1])).max(axis=1)
+        terms += [gains.reshape(len(gains), -1), best[:, None]]
+    return np.hstack(terms)
+
+
+def referral_terms(referral: Referral, probabilities: Floats, information: Floats) -> Floats:
+    """(n, tests, 2): the gain of each test as estimated, and if it were half as strong again."""
+    separation = separation_of(np.minimum(information / impurity(probabilities), 1))
+    gains = referral_gains(referral, probabilities, np.hstack([separation, 1.5 * separation]))
+    return term_scale(referral) * gains.reshape(len(gains), 2, -1).transpose(0, 2, 1)
 
 
 def alone_terms(unsure: Floats, share: Floats) -> Floats:

@@ -7,9 +7,11 @@ from typing import ClassVar
 import numpy as np
 
 from workup.arrays import TIE, Bools, Floats, Ints, first_best
+from workup.catalogue import Referral
 from workup.predictors.budget import better_first_tests
 from workup.predictors.interfaces import Choice, Graph, Outlook, RemainingBudget, View
 from workup.predictors.navigator import Navigator
+from workup.predictors.referral_gains import SEPARATIONS, referral_gains, term_scale
 from workup.predictors.uncertainty import doubt_terms
 
 
@@ -31,9 +33,17 @@ class Pathway:
     navigator: Navigator
     hands_over: Bools | None = None  # (N,): where the rule orders nothing, the navigator decides
 
+    @property
+    def referral(self) -> Referral | None:
+        """The referral that the rules were trained for."""
+        return self.navigator.referral
+
     def choose(self, view: View) -> Choice:
-        if view.hypothetical:
-            return Choice(self._worth_by_earlier_nodes(view), np.full(len(view.done), -1))
+        if view.what_if is not None:
+            # No node has an edge past the limit on tests, so only the navigator can say.
+            past_limit = view.what_if == "no_limit"
+            worth = self.navigator.worth(view) if past_limit else self._worth_by_earlier_nodes(view)
+            return Choice(worth, np.full(len(worth), -1))
         choice = self._choose(view)
         if view.budget is not None:
             rows, tests, expected = self._better_first_tests(view, view.budget, choice)
@@ -50,7 +60,7 @@ class Pathway:
             if len(tests):
                 gain[tests], change[tests] = expected.T
                 return Outlook(gain, change)
-        terms = rule_terms(view)
+        terms = rule_terms(view, self.referral)
         (node,), (worth,), (on_pathway,), (off_pathway,) = self._locate(view, terms)
         if off_pathway:
             tests, expected = self.navigator.propose(view, information)
@@ -70,7 +80,7 @@ class Pathway:
         return Outlook(gain, change, follows)
 
     def _choose(self, view: View) -> Choice:
-        node, worth, on_pathway, off_pathway = self._locate(view, rule_terms(view))
+        node, worth, on_pathway, off_pathway = self._locate(view, rule_terms(view, self.referral))
         if off_pathway.all():
             worth = self.navigator.worth(view)
         elif off_pathway.any():
@@ -114,9 +124,10 @@ class Pathway:
         A patient who was barred from the test went on to nodes that have no rule for it.
         """
         graph, worth = self.graph, np.full(view.prices.shape, -np.inf)
-        passed, gains = ~(~view.done @ graph.sets.T), rule_terms(view) @ self.gains.T
-        for edge, (node, test) in enumerate(zip(graph.parent, graph.test, strict=True)):
-            worth[passed[:, node], test] = gains[passed[:, node], edge]
+        passed, gains = ~(~view.done @ graph.sets.T), rule_terms(view, self.referral) @ self.gains.T
+        for edge, test in np.argwhere(graph.ordered):
+            rows = passed[:, graph.parent[edge]]
+            worth[rows, test] = gains[rows, edge]
         worth -= view.prices
         return worth
 
@@ -140,13 +151,17 @@ class Pathway:
         self, had: Bools, terms: Floats, prices: Floats
     ) -> tuple[Ints, Floats, Ints, Bools]:
         """The largest node within `had`, its tests' worth, the best test, and if that one pays."""
-        marks, needed = self._subset_test
-        node = (had @ marks - needed).argmax(axis=1)
+        node = self._largest_within(had)
         tests, gains = self._edges_by_node
         worth = np.full((len(node), had.shape[1] + 1), -np.inf)
         worth[np.arange(len(node))[:, None], tests[node]] = (gains[node] @ terms[..., None])[..., 0]
         worth = worth[:, :-1] - prices
         return node, worth, first_best(worth), worth.max(axis=1) > TIE
+
+    def _largest_within(self, had: Bools) -> Ints:
+        marks, needed = self._subset_test
+        node: Ints = (had @ marks - needed).argmax(axis=1)
+        return node
 
     @cached_property
     def _subset_test(self) -> tuple[Floats, Floats]:
@@ -156,18 +171,32 @@ class Pathway:
         return sets.T * (large + 1), large * sets.sum(axis=1)
 
     @cached_property
+    def _edge_slots(self) -> Ints:
+        """Each node's edges, padded to one length with -1."""
+        parent = self.graph.parent
+        slot = np.arange(len(parent)) - np.searchsorted(parent, parent)
+        edges = np.full((len(self.graph.sets), slot.max(initial=0) + 1), -1)
+        edges[parent, slot] = np.arange(len(parent))
+        return edges
+
+    @cached_property
     def _edges_by_node(self) -> tuple[Ints, Floats]:
-        """Each node's tests and gain weights, padded to one length with test -1."""
-        graph = self.graph
-        slot = np.arange(len(graph.parent)) - np.searchsorted(graph.parent, graph.parent)
-        shape = (len(graph.sets), slot.max(initial=0) + 1)
-        tests, gains = np.full(shape, -1), np.zeros((*shape, self.gains.shape[1]))
-        tests[graph.parent, slot], gains[graph.parent, slot] = graph.test, self.gains
-        return tests, gains
+        """The tests and gain weights of `_edge_slots`. The padding has test -1."""
+        gains = np.vstack([self.gains, np.zeros(self.gains.shape[1])])
+        return np.append(self.graph.test, -1)[self._edge_slots], gains[self._edge_slots]
 
 
-def rule_terms(view: View) -> Floats:
-    """(n, terms): the doubt terms, then doubt times each known score."""
-    terms = doubt_terms(view.probabilities, view.losses)
+def general_terms(probabilities: Floats, losses: Floats, referral: Referral | None) -> Floats:
+    """(n, terms) that read only the probabilities. The first is doubt itself."""
+    terms = doubt_terms(probabilities, losses)
+    if referral is None:
+        return terms
+    gains = referral_gains(referral, probabilities, SEPARATIONS)
+    return np.hstack([terms, term_scale(referral) * gains])
+
+
+def rule_terms(view: View, referral: Referral | None = None) -> Floats:
+    """(n, terms): the general terms, then doubt times each known score."""
+    terms = general_terms(view.probabilities, view.losses, referral)
     scores = view.scores
     return np.concatenate([terms, np.where(scores == scores, scores, 0) * terms[:, :1]], axis=1)

@@ -41,7 +41,7 @@ def prerequisite_chains(
     """
     due = np.ones_like(passed) if pending is None else ~pending
     first = np.tile(np.arange(passed.shape[1]), (len(passed), 1))
-    whole, unordered = prices + rules.burden, prices * due
+    whole, unordered = prices + rules.burden + rules.waiting, prices * due
     fits = np.ones_like(passed)
     for test, steps in rules.steps_to.items():
         among = np.ix_(steps, steps)
@@ -54,7 +54,7 @@ def prerequisite_chains(
             prices[:, steps], np.where(shared, rules.discounted[steps], np.inf)
         )
         first[:, test] = steps[needed.argmax(axis=1)]
-        whole[:, test] = bills.sum(axis=1) + needed @ rules.burden[steps]
+        whole[:, test] = bills.sum(axis=1) + needed @ (rules.burden + rules.waiting)[steps]
         unordered[:, test] = (bills * due[:, steps]).sum(axis=1)
         if room is not None:
             # With no room at all, the decision step still asks what the policy would have wanted.

@@ -11,7 +11,7 @@ from workup.model import OperatingPoint
 from workup.predictors import Choice, Unexplained, View
 from workup_training.fitting import Fitted, Target, Task, TestSet
 from workup_training.methods.classifier import CrossFit, fit_classifier
-from workup_training.methods.pathway import Sample
+from workup_training.methods.pathway import Sample, stop_at
 
 # These bound the time that selection takes, and were chosen by hand.
 _PATIENTS, _LARGEST = 4000, 24
@@ -20,7 +20,7 @@ _RETRIED = 6  # tests whose gain is measured afresh at each step
 
 @dataclass(frozen=True)
 class Panel(Unexplained):
-    """Orders the marked tests, in catalogue order."""
+    """Orders the marked tests, in catalogue order or, given turnarounds, in one round."""
 
     kind: ClassVar[str] = "panel"
 
@@ -28,7 +28,7 @@ class Panel(Unexplained):
 
     def choose(self, view: View) -> Choice:
         worth = np.broadcast_to(np.where(self.tests, 1.0, -np.inf), view.done.shape)
-        return Choice(worth, np.full(len(worth), -1))
+        return Choice(worth, np.full(len(worth), -1), worth > 0)
 
 
 def fit_panel(task: Task) -> Fitted:
@@ -74,7 +74,10 @@ def _brier(sample: Sample, tests: TestSet) -> float:
 
 def _cost(sample: Sample, target: Target, tests: TestSet) -> float:
     probabilities, chosen = sample.probabilities(tests), np.flatnonzero(sample.mask(tests))
-    guess = (probabilities @ target.losses).argmin(axis=1)
-    errors = sample.blended_truth(probabilities, slice(None)) @ target.losses
-    bill = sample.rules.spend(chosen[None])[0] + sample.rules.burden[chosen].sum()
+    stop, rules = stop_at(sample, tests, target.losses, sample.referral(target)), sample.rules
+    guess, errors = stop.answer, sample.blended_truth(probabilities, slice(None)) @ stop.losses
+    bill = rules.spend(chosen[None])[0] + rules.burden[chosen].sum()
+    bill += rules.waiting[chosen].max(initial=0)
+    if stop.owed is not None:
+        bill += stop.owed.mean(axis=0) @ sample.prices(sample.mask(tests))
     return float(errors[np.arange(len(guess)), guess].mean() + bill / target.error_price)

@@ -1,6 +1,7 @@
 """The default method from end to end."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -8,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from workup.model import OperatingPoint, PointSummary
 from workup.predictors import AnyInformation
-from workup_training.fitting import Fitted, Target, Task
+from workup_training.fitting import Fitted, Target, Task, TestSet
 from workup_training.methods.classifier import CrossFit, fit_classifier
 from workup_training.methods.pathway.grow import Grower
 from workup_training.methods.pathway.navigator import (
@@ -18,10 +19,11 @@ from workup_training.methods.pathway.navigator import (
     roll_out,
 )
 from workup_training.methods.pathway.prune import as_pathway, regularised, trimmed, within
+from workup_training.methods.pathway.rounds import in_rounds, without_rare_rounds
 from workup_training.methods.pathway.sample import Sample
 from workup_training.methods.pathway.select import selected
 from workup_training.methods.pathway.shortcuts import with_shortcuts
-from workup_training.methods.pathway.solve import Solver
+from workup_training.methods.pathway.solve import Solution, Solver
 
 # The search needs only to find good nodes; the rules at the nodes kept deserve more patients.
 _SEARCH_PATIENTS, _FINAL_PATIENTS = 8000, 40_000
@@ -73,16 +75,11 @@ def fit_policies(task: Task, fit: CrossFit) -> Fitted:
 
 
 def _fit_point(shared: _Shared, target: Target) -> OperatingPoint:
-    solver = Solver(shared.search, target)
-    nodes, shortcut_rounds = _effort(shared)
-    grower = Grower(solver, shared.information, np.random.default_rng([shared.seed, 3]))
-    before = solution = trimmed(solver, grower.grow(nodes))
-    for _ in range(shortcut_rounds):
-        solution = trimmed(solver, with_shortcuts(solver, regularised(solver, solution)))
-    if shared.final is not shared.search:
-        solver = Solver(shared.final, target)
-        before, solution = (trimmed(solver, solver.solve(sets)) for sets in (before, solution))
-    solution = regularised(solver, solution)
+    if shared.final.rules.has_waiting:
+        solver, before = in_rounds(shared.final, target, _one_at_a_time(shared, target))
+        solution = without_rare_rounds(solver, regularised(solver, before))
+    else:
+        solver, before, solution = _search(shared, target)
     navigator = fit_navigator(shared.final, shared.information, shared.rollouts, target)
     if shared.max_nodes is None:
         pathway = selected(solver, solution, navigator)
@@ -95,6 +92,31 @@ def _fit_point(shared: _Shared, target: Target) -> OperatingPoint:
         "navigator": pathway.hands_over is not None,
     }
     return OperatingPoint(target.error_price, target.losses, pathway, summary)
+
+
+def _search(shared: _Shared, target: Target) -> tuple[Solver, Solution, Solution]:
+    """The graph of single tests, as grown and as regularised."""
+    solver = Solver(shared.search, target)
+    nodes, shortcut_rounds = _effort(shared)
+    grower = Grower(solver, shared.information, np.random.default_rng([shared.seed, 3]))
+    before = solution = trimmed(solver, grower.grow(nodes))
+    for _ in range(shortcut_rounds):
+        solution = trimmed(solver, with_shortcuts(solver, regularised(solver, solution)))
+    if shared.final is not shared.search:
+        solver = Solver(shared.final, target)
+        before, solution = (trimmed(solver, solver.solve(sets)) for sets in (before, solution))
+    return solver, before, regularised(solver, solution)
+
+
+def _one_at_a_time(shared: _Shared, target: Target) -> Iterator[dict[TestSet, float]]:
+    """The nodes' shares of the patients if no wait is paid for, then if every one is.
+
+    A pathway in rounds lies between the two.
+    """
+    for waiting in (np.zeros_like(shared.search.waiting), shared.search.waiting):
+        sample = replace(shared.search, waiting=waiting)
+        solver, _, solution = _search(replace(shared, search=sample, final=sample), target)
+        yield solver.shares(solution)
 
 
 def _effort(shared: _Shared) -> tuple[int, int]:

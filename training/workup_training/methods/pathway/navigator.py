@@ -15,9 +15,11 @@ from workup.predictors import (
     information_inputs,
     onward_terms,
     rank_tests,
+    referral_terms,
 )
 from workup_training.fitting import Learner, Target, cooling_rate
 from workup_training.methods.pathway.sample import Sample
+from workup_training.methods.pathway.stopping import answers
 
 _TRIES = 6  # tests tried in each state
 _STATES_PER_PATIENT, _STATES_PER_TEST = 8, 400  # the most that the information model trains on
@@ -148,16 +150,22 @@ def fit_navigator(
     offers = np.concatenate([step.offers for step in rollouts], axis=1) * scale
     going = np.concatenate([step.going for step in rollouts])
     patients = np.concatenate([step.patients for step in rollouts])
-    errors = sample.blended_truth(probabilities, patients) @ losses
-    guess, price = (probabilities @ losses).argmin(axis=1), offers[1, :, 0]
+    referral = sample.referral(target)
+    referral = referral if referral and referral.by_probability else None
+    stop_here = answers(probabilities, losses, referral)
+    errors = sample.blended_truth(probabilities, patients) @ stop_here.losses
+    guess, price = stop_here.answer, offers[1, :, 0]
     unsure, stake, _ = doubt(probabilities, losses)
     here = np.flatnonzero(going)
     after = len(rollouts[0].patients) + np.arange(len(here))
     starts = np.cumsum([0, *(step.going.sum() for step in rollouts)])
     weights = (1 / (unsure + 0.1) / stake**2)[here]
-    terms = onward_terms(probabilities, losses, offers)[here]
+    terms = onward_terms(probabilities, losses, offers, referral)[here]
     share = 1 - np.exp(-offers[0, :, :1] / impurity(probabilities))
     single = (stake * alone_terms(unsure, share)[:, 0])[here]
+    if referral is not None:
+        more = referral_terms(referral, probabilities, offers[0, :, :1])[here, 0]
+        single = np.hstack([single, more])
     alone = _ridge(single, weights, errors[after, guess[here]] - errors[after, guess[after]])
     go_on = single @ alone > price[here] / 2
     for _ in range(_STOPPING_ROUNDS):
@@ -170,7 +178,7 @@ def fit_navigator(
         gain = errors[stop, guess[here]] - errors[stop, guess[stop]] - spend[after]
         onward = _ridge(terms, weights, np.column_stack([gain, guess[stop] != guess[here]]))
         go_on = terms @ onward[:, 0] > price[here]
-    return Navigator(model, onward, alone)
+    return Navigator(model, onward, alone, referral)
 
 
 def _ridge(terms: Floats, weights: Floats, targets: Floats) -> Floats:

@@ -1,10 +1,11 @@
 """Shrinks a grown graph to a pathway, and writes it down as a policy."""
 
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 
-from workup.predictors import Navigator, Pathway, doubt_terms
+from workup.predictors import Navigator, Pathway, RoundPathway, general_terms
 from workup_training.fitting import TestSet, build_graph, regularise
 from workup_training.methods.pathway.solve import Solution, Solver
 
@@ -76,7 +77,9 @@ def _smaller(solver: Solver, solution: Solution, optional: list[TestSet], least:
 
 def _each_test_skipped(solver: Solver, solution: Solution) -> Iterator[Solution]:
     """Removing a node also cuts off the tests after it. These keep them."""
-    for test in sorted({test for rule in solution.values() for test in rule.tests}):
+    sample = solver.sample
+    used = np.any([sample.mask(tests & ~solver.root) for tests in solution], axis=0)
+    for test in np.flatnonzero(used & ~sample.rules.free).tolist():
         sets: set[TestSet] = set()
         for tests in solution:
             solver.include(sets, tests & ~(1 << test))
@@ -91,7 +94,8 @@ def as_pathway(solver: Solver, solution: Solution, navigator: Navigator) -> Path
         for test in step.tests
     ]
     graph, nodes, edges = build_graph(solution, edges, len(sample.rules.cost))
-    general = doubt_terms(solver.node(solver.root).probabilities[:1], solver.target.losses).shape[1]
+    root = solver.node(solver.root)
+    general = general_terms(root.probabilities[:1], solver.target.losses, root.referral).shape[1]
     gains, changes = np.zeros((2, len(edges), general + sample.fit.filled.shape[1]))
     for edge, (tests, test, child) in enumerate(edges):
         node, step = solver.node(tests), solution[tests]
@@ -102,4 +106,9 @@ def as_pathway(solver: Solver, solution: Solution, navigator: Navigator) -> Path
     for tests, done in zip(nodes, graph.sets, strict=True):
         reached[visitors[tests]] |= done
     needed = np.array([reached[visitors[tests]].mean(axis=0) for tests in nodes])
-    return Pathway(graph, gains, changes, (needed >= _NEARLY_ALL) & ~graph.sets, navigator)
+    rules = gains, changes, (needed >= _NEARLY_ALL) & ~graph.sets, navigator
+    if not sample.rules.has_waiting:
+        return Pathway(graph, *rules)
+    rounds = graph.sets[graph.child] & ~graph.sets[graph.parent] & ~sample.rules.free
+    first = (rounds & sample.rules.ready(graph.sets[graph.parent])).argmax(axis=1)
+    return RoundPathway(replace(graph, test=first, rounds=rounds), *rules)

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from workup.arrays import Bools, Floats, Ints
-from workup.catalogue import Catalogue, Rules
-from workup_training.fitting import Cohort, TestSet, as_mask, as_set
+from workup.catalogue import Catalogue, Referral, Rules, referral_for
+from workup_training.fitting import Cohort, Target, TestSet, as_mask, as_set
 from workup_training.methods.classifier import CrossFit
 
 _CACHED_NUMBERS = 60_000_000  # 240 MB of probabilities
@@ -27,21 +27,14 @@ class Sample:
     values: Floats
     bounds: Ints | None
     max_tests: int | None
+    waiting: Floats  # (T,): the price of each test's wait, if it is ordered alone
     _probabilities: dict[TestSet, Floats] = field(default_factory=dict)
 
     @classmethod
     def of(cls, cohort: Cohort, fit: CrossFit, rows: Ints, max_tests: int | None) -> "Sample":
         part = cohort.take(rows)
-        return cls(
-            fit,
-            cohort.catalogue,
-            cohort.rules,
-            rows,
-            part.labels,
-            part.values,
-            part.bounds,
-            max_tests,
-        )
+        rules, patients = cohort.rules, (rows, part.labels, part.values, part.bounds)
+        return cls(fit, cohort.catalogue, rules, *patients, max_tests, rules.waiting)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -49,6 +42,9 @@ class Sample:
     @property
     def root(self) -> TestSet:
         return as_set(self.rules.root)
+
+    def referral(self, target: Target) -> Referral | None:
+        return referral_for(self.catalogue, target.losses, target.error_price)
 
     def mask(self, tests: TestSet) -> Bools:
         return as_mask(tests, len(self.rules.cost))
@@ -79,8 +75,8 @@ class Sample:
         return nodes, price
 
     def prices(self, done: Bools) -> Floats:
-        """Price and burden, in the catalogue's currency, for (T,) or (n, T) tests done."""
-        prices: Floats = self.rules.prices(done) + self.rules.burden
+        """Price, burden and wait, in the catalogue's currency, for (T,) or (n, T) tests done."""
+        prices: Floats = self.rules.prices(done) + self.rules.burden + self.waiting
         return prices
 
     def probabilities(self, tests: TestSet) -> Floats:
@@ -115,17 +111,20 @@ class Sample:
     def _gap_odds(self) -> Floats:
         return np.exp(self.fit.gap_evidence[self.rows])
 
-    def obstacles(self, tests: TestSet) -> tuple[Bools | None, Ints | None]:
-        """(n, T) tests that a rule bars here, and (n,) the test that a rule forces, or -1."""
-        rules = self.rules
+    def known(self, tests: TestSet) -> tuple[Floats, Bools, Bools]:
+        """After asking for `tests`: the findings, and (n, T) the tests done and those barred."""
+        asked = self.mask(tests)
+        values = np.where(asked[self.rules.test_of_column], self.values, np.nan)
+        done = self.rules.tests_with(~np.isnan(values))
+        return values, done, self.rules.barred(values, self.bounds, done, asked & ~done)
+
+    def obstacles(self, tests: TestSet) -> tuple[Bools | None, Bools | None]:
+        """(n, T) each: the tests that a rule bars here, and those that `must_order` calls for."""
+        rules, asked = self.rules, self.mask(tests)
         if not (rules.contraindications or rules.must_order or rules.has_order):
             return None, None
-        done = self.mask(tests)
-        values = np.where(done[rules.test_of_column], self.values, np.nan)
-        obtained = rules.tests_with(~np.isnan(values))
-        barred = rules.barred(values, self.bounds, obtained, done & ~obtained)
+        values, _, barred = self.known(tests)
         if not rules.must_order:
             return barred, None
-        owed = rules.mandated(values, self.bounds) & ~barred
-        steps = rules.steps_towards(owed, done, rules.ready(done) & ~barred)
-        return barred, np.where(steps.any(axis=1), steps.argmax(axis=1), -1)
+        called = rules.mandated(values, self.bounds) & ~barred
+        return barred, rules.steps_towards(called, asked, rules.ready(asked) & ~barred)

@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from workup.arrays import Floats
-from workup.decision import play
+from workup.decision import REFER, play
 from workup.model import Model, OperatingPoint
 from workup.predictors import Navigator, Pathway
 from workup_training.methods.pathway.prune import as_pathway, ever_smaller
 from workup_training.methods.pathway.solve import Solution, Solver
+from workup_training.methods.pathway.stopping import answers
 
 # Beyond this size, a graph did no better on new patients than its first steps and the navigator.
 _SMALL_NODES = 8
@@ -68,7 +69,10 @@ def _played_costs(solver: Solver, pathway: Pathway) -> Floats:
         bounds = None if sample.bounds is None else sample.bounds[rows]
         episodes = play(model, point, sample.values[rows], bounds)
         truth = sample.blended_truth(episodes.probabilities, rows)
-        errors = (truth * target.losses.T[episodes.diagnosis]).sum(axis=1)
+        stop = answers(episodes.probabilities, target.losses, sample.referral(target))
+        answer = np.where(episodes.disposition == REFER, len(target.losses), stop.answer)
+        errors = (truth * stop.losses.T[answer]).sum(axis=1)
+        waiting = episodes.minutes * (sample.catalogue.waiting_price or 0) / 60
         burden = np.where(episodes.asked >= 0, sample.rules.burden[episodes.asked], 0).sum(axis=1)
-        costs.append(errors + (episodes.spend + burden) / target.error_price)
+        costs.append(errors + (episodes.spend + burden + waiting) / target.error_price)
     return np.concatenate(costs)

@@ -1,15 +1,16 @@
 """Backward induction: what each edge gains, and where the training patients then go."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from workup.arrays import Floats, Ints
-from workup.predictors import doubt, doubt_terms
+from workup.arrays import Bools, Floats, Ints
+from workup.predictors import RoundPrices, doubt, general_terms, round_prices
 from workup_training.fitting import Target, TestSet, parents_first
 from workup_training.methods.pathway.sample import Sample
+from workup_training.methods.pathway.stopping import stop_at
 
 # Ridge penalties. The doubt terms always matter, but most findings do not, so they are shrunk hard.
 _DOUBT_RIDGE, _FINDING_RIDGE = 1.0, 44.0
@@ -20,33 +21,100 @@ class SearchNode:
 
     def __init__(self, sample: Sample, target: Target, tests: TestSet) -> None:
         self._sample, self._losses, self._done = sample, target.losses, sample.mask(tests)
+        self._error_price = target.error_price
         self.probabilities = sample.probabilities(tests)
-        losses = target.losses.astype(np.float32)
-        self.guess: Ints = (self.probabilities @ losses).argmin(axis=1)
-        # (n, K): what each diagnosis would cost if the work-up ended here.
-        self.errors: Floats = sample.blended_truth(self.probabilities, slice(None)) @ losses
-        self.at_guess = np.arange(len(sample)) * len(losses) + self.guess
-        self.stop_cost: Floats = self.errors.take(self.at_guess)
+        referral = sample.referral(target)
+        self.referral = referral if referral and referral.by_probability else None
+        self.stop = stop_at(sample, tests, target.losses.astype(np.float32), referral)
+        self.guess = self.stop.answer
+        # (n, answers): what each would cost if the work-up ended here.
+        self.errors: Floats = (
+            sample.blended_truth(self.probabilities, slice(None)) @ self.stop.losses
+        )
+        self.at_guess = np.arange(len(sample)) * self.errors.shape[1] + self.guess
         self.prices = sample.prices(self._done) / target.error_price
-        self.barred, self.forced = sample.obstacles(tests)
-        forced = np.zeros(0, int) if self.forced is None else self.forced
-        self.forced_tests: list[int] = np.unique(forced[forced >= 0]).tolist()
-        self.children = {
-            int(test): sample.after(tests, test)
-            for test in (*sample.next_tests(tests), *self.forced_tests)
-        }
         self.columns = np.flatnonzero(self._done[sample.fit.layout.test])
+        self.barred, due = sample.obstacles(tests)
+        if (flagged := self.stop.flagged) is not None:
+            self.barred = flagged[:, None] | (
+                np.zeros_like(self._done) if self.barred is None else self.barred
+            )
+            due = None if due is None else due & ~flagged[:, None]
+        # (n,) each, or None: the edge that a rule imposes, and the one that it takes for a stop.
+        self.forced: Ints | None = None
+        self.instead_of_stopping: Ints | None = None
+        self.due: Bools | None = None  # (n, T): tests that every round from here must hold
+        self.children: dict[int, TestSet] = {}
+        self._find_edges(tests, due)
+        self.stop_cost: Floats = self.errors.take(self.at_guess)
+        if len(self._owing):
+            self.stop_cost[self._owing] += self._owed.of(self._owed.owed[:, None])[:, 0]
+
+    def _find_edges(self, tests: TestSet, due: Bools | None) -> None:
+        """Each edge orders one test, and is named by it."""
+        self.forced, self.instead_of_stopping = _first_of(due), _first_of(self.stop.steps)
+        edges = (*self._sample.next_tests(tests), *self.forced_tests)
+        self.children = {int(test): self._sample.after(tests, test) for test in edges}
+
+    def ordered(self, edges: Sequence[int]) -> Bools:
+        """(edges, T): the tests that each orders."""
+        single: Bools = np.array(edges, int)[:, None] == np.arange(len(self._done))
+        return single
+
+    def charges(self, edges: list[int]) -> Floats:
+        return self.prices[edges]
+
+    @cached_property
+    def forced_tests(self) -> list[int]:
+        """The edges to which a rule sends some patient."""
+        imposed = [each for each in (self.forced, self.instead_of_stopping) if each is not None]
+        return [edge for edge in np.unique(imposed).tolist() if edge >= 0]
+
+    def owed_beside(self, edges: list[int]) -> tuple[Floats | int, Floats | int]:
+        """(edges, n) each: the cost of the owed tests that an edge leaves, and what it saves.
+
+        Both are known exactly, so they are kept out of the regression.
+        """
+        if not len(rows := self._owing):
+            return 0, 0
+        prices, ordered = self._owed, self.ordered(edges)
+        left, saved = np.zeros((2, len(edges), len(self.guess)), np.float32)
+        left[:, rows] = prices.of(prices.owed[:, None] & ~ordered).T
+        saved[:, rows] = (prices.of(ordered) - prices.beyond_owed(ordered)).T
+        return left, saved
+
+    @cached_property
+    def _owing(self) -> Ints:
+        owed = [each.any(axis=1) for each in (self.stop.owed, self.due) if each is not None]
+        return np.flatnonzero(np.any(owed, axis=0))
+
+    @cached_property
+    def _owed(self) -> RoundPrices:
+        """For the patients in `_owing`."""
+        nothing = np.zeros((len(self._owing), len(self._done)), bool)
+        due, owed = (
+            nothing if each is None else each[self._owing] for each in (self.due, self.stop.owed)
+        )
+        rules = self._sample.rules
+        prices = round_prices(
+            rules, rules.prices(nothing | self._done), due, owed, self._error_price
+        )
+        return replace(prices, waits=self._sample.waiting / self._error_price)
 
     @cached_property
     def risk(self) -> Floats:
-        risk: Floats = (self.probabilities @ self._losses).min(axis=1)
+        """(n,): the expected cost of the answer here."""
+        if self.referral is None:
+            risk: Floats = (self.probabilities @ self._losses).min(axis=1)
+        else:
+            risk = (self.probabilities @ self.stop.losses).take(self.at_guess)
         return risk
 
     @cached_property
     def regression(self) -> tuple[Floats, Floats, Floats]:
         """The (terms, n) rule terms, patient weights, and their ridge Gram matrix, inverted."""
         sample = self._sample
-        general = doubt_terms(self.probabilities, self._losses).T
+        general = general_terms(self.probabilities, self._losses, self.referral).T
         scores = sample.fit.filled[:, self.columns][sample.rows].T
         terms = np.vstack([general, scores * general[0]]).astype(np.float32)
         unsure, stake, _ = doubt(self.probabilities, self._losses)
@@ -68,10 +136,10 @@ class SearchNode:
 class NodeRule:
     """The solved rule at one node, and what follows from it for each patient."""
 
-    tests: list[int]
+    tests: list[int]  # the edges, by their keys in the node's `children`
     weights: Floats  # (edges, terms)
-    action: Ints  # (n,): the test ordered, or -1
-    errors: Floats  # (n, K): the cost of each diagnosis, judged where the patient stops
+    action: Ints  # (n,): the edge taken, or -1
+    errors: Floats  # (n, answers): the cost of each, judged where the patient stops
     cost: Floats  # (n,): the error cost there, plus the prices on the way
     diagnosis: Ints
 
@@ -86,8 +154,11 @@ class Solver:
 
     def node(self, tests: TestSet) -> SearchNode:
         if tests not in self._nodes:
-            self._nodes[tests] = SearchNode(self.sample, self.target, tests)
+            self._nodes[tests] = self._new_node(tests)
         return self._nodes[tests]
+
+    def _new_node(self, tests: TestSet) -> SearchNode:
+        return SearchNode(self.sample, self.target, tests)
 
     def include(self, sets: set[TestSet], tests: TestSet) -> None:
         """Add a node to `sets`, with those to which a clinical rule sends its patients."""
@@ -111,9 +182,11 @@ class Solver:
             if earlier and _still_holds(tests, edges, earlier, solution):
                 solution[tests] = earlier[tests]
                 continue
-            charges = [node.prices[a] + (penalties or {}).get(b, 0) for a, b in edges.items()]
+            charges = node.charges(list(edges)) + [
+                (penalties or {}).get(b, 0) for b in edges.values()
+            ]
             onward = [solution[child] for child in edges.values()]
-            solution[tests] = _fit_rule(node, list(edges), onward, np.array(charges, np.float32))
+            solution[tests] = _fit_rule(node, list(edges), onward, charges.astype(np.float32))
         return solution
 
     def visitors(self, solution: Solution) -> dict[TestSet, Ints]:
@@ -134,6 +207,10 @@ class Solver:
         return {tests: len(rows) / len(self.sample) for tests, rows in visitors.items()}
 
 
+def _first_of(tests: Bools | None) -> Ints | None:
+    return None if tests is None else np.where(tests.any(axis=1), tests.argmax(axis=1), -1)
+
+
 def _still_holds(
     tests: TestSet, edges: dict[int, TestSet], earlier: Solution, solution: Solution
 ) -> bool:
@@ -152,14 +229,17 @@ def _fit_rule(
         return NodeRule([], np.zeros((0, 0)), action, node.errors, node.stop_cost, node.guess)
     # Both diagnoses are judged where the patient stops, so a test that changes nothing scores 0.
     gains = np.stack([step.errors.take(node.at_guess) - step.cost for step in onward])
-    weights = node.regress(gains)
-    worth = weights.astype(np.float32) @ node.regression[0] - charges[:, None]
+    still_owed, saved = node.owed_beside(tests)
+    weights = node.regress(gains + still_owed)
+    worth = weights.astype(np.float32) @ node.regression[0] - charges[:, None] + saved
     if node.barred is not None:
-        worth[node.barred[:, tests].T] = -np.inf
+        worth[node.ordered(tests) @ node.barred.T] = -np.inf
     best = np.zeros(len(action), np.float32)
     for test, edge in zip(tests, worth, strict=True):
         action[edge > best] = test
         np.maximum(best, edge, out=best)
+    if (instead := node.instead_of_stopping) is not None:
+        action = np.where((action < 0) & np.isin(instead, tests), instead, action)
     if node.forced is not None:
         action = np.where(np.isin(node.forced, tests), node.forced, action)
     errors, cost, diagnosis = node.errors.copy(), node.stop_cost.copy(), node.guess.copy()

@@ -1,0 +1,62 @@
+"""The phrases that explanations and warnings share."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from workup.catalogue import Catalogue, Condition, match_key
+from workup.decision import Decisions
+
+_COMPARISONS = {
+    "<": "below",
+    "<=": "at most",
+    ">": "above",
+    ">=": "at least",
+    "==": "",
+    "!=": "not",
+    "in": "",
+}
+
+
+def condition_words(catalogue: Catalogue, condition: Condition) -> str:
+    finding = catalogue.finding(condition.finding)
+    values = [
+        finding.level_names[finding.level_of[match_key(value)]] if finding.choices else value
+        for value in condition.value
+    ]
+    # The UCUM symbol for years is "a", which would read as a stray word.
+    unit = "" if finding.choices else {"a": "years", None: ""}.get(finding.unit, finding.unit)
+    title = catalogue.finding_title(condition.finding)
+    words = (title, "is", _COMPARISONS[condition.op], " or ".join(values), unit)
+    return " ".join(word for word in words if word)
+
+
+def title_at(catalogue: Catalogue, index: int) -> str:
+    return catalogue.tests[index].title or catalogue.tests[index].name
+
+
+def price_words(catalogue: Catalogue, decisions: Decisions, test: int) -> str:
+    price = money_words(catalogue, decisions.prices[0, test])
+    if burden := catalogue.tests[test].burden:
+        price += f" and a burden counted as {money_words(catalogue, burden)}"
+    return price
+
+
+def money_words(catalogue: Catalogue, amount: float) -> str:
+    figure = f"{amount:,.2f}".removesuffix(".00")
+    if amount < 0.1 and any(0 < test.cost < 0.1 for test in catalogue.tests):
+        figure = np.format_float_positional(amount, precision=2, fractional=False, trim="-")
+    plural = "s" if catalogue.currency == "unit" and figure != "1" else ""
+    return f"{figure} {catalogue.currency}{plural}"
+
+
+def share_words(probability: float) -> str:
+    if probability < 0.01:
+        return "under 1%"
+    return "over 99%" if probability > 0.99 else f"{probability:.0%}"
+
+
+def titles(catalogue: Catalogue, tests: Iterable[int]) -> str:
+    """As in "CRP, Blood count and Ultrasound"."""
+    *others, last = (title_at(catalogue, test) for test in tests)
+    return f"{', '.join(others)} and {last}" if others else last

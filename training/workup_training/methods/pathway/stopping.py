@@ -1,0 +1,53 @@
+"""What it would mean for each training patient to stop at a set of tests, rules included."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from workup.arrays import Bools, Floats, Ints
+from workup.catalogue import Referral, final_checks
+from workup_training.fitting import TestSet
+from workup_training.methods.pathway.sample import Sample
+
+
+@dataclass(frozen=True)
+class Stop:
+    """There are A answers: the K diagnoses and then, if the catalogue allows one, a referral."""
+
+    losses: Floats  # (K, A), [true, answer], in error prices
+    answer: Ints  # (n,)
+    flagged: Bools | None = None  # (n,): a red flag ends the work-up here
+    owed: Bools | None = None  # (n, T): tests that a rule demands before the answer stands
+    steps: Bools | None = None  # (n, T): those of them that can be ordered now
+
+
+def answers(probabilities: Floats, losses: Floats, referral: Referral | None) -> Stop:
+    """The stop as the probabilities alone would have it."""
+    if referral is None:
+        return Stop(losses, (probabilities @ losses).argmin(axis=1))
+    diagnosis, doubtful = referral.answers(probabilities)
+    with_referral = np.column_stack([losses, referral.costs]).astype(losses.dtype)
+    return Stop(with_referral, np.where(doubtful, len(losses), diagnosis))
+
+
+def stop_at(sample: Sample, tests: TestSet, losses: Floats, referral: Referral | None) -> Stop:
+    probabilities, rules, refer = sample.probabilities(tests), sample.rules, len(losses)
+    stop = answers(probabilities, losses, referral)
+    if not rules.has_final_checks:
+        return stop
+    values, done, barred = sample.known(tests)
+    lost, doubtful = barred & ~done, stop.answer == refer
+    checks = final_checks(rules, values, sample.bounds, lost, stop.answer % refer, doubtful)
+    flagged: Bools = checks.flags.sum(axis=1) > 0
+    owed = checks.owed(rules, done, lost) & ~flagged[:, None]
+    answer = stop.answer
+    if referral is not None:
+        # A flag is never scored above the answer that it replaces. Otherwise the search would
+        # avoid a test for fear of what it might show.
+        risks = probabilities @ stop.losses
+        cheaper = risks[:, refer] < risks[np.arange(len(answer)), answer]
+        unmet = (checks.required | checks.unchecked).any(axis=1) & ~owed.any(axis=1)
+        answer = np.where(
+            np.where(flagged, cheaper & (answer != rules.positive), unmet), refer, answer
+        )
+    return Stop(stop.losses, answer, flagged, owed, owed & rules.ready(sample.mask(tests)))
