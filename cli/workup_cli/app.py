@@ -12,6 +12,7 @@ import typer
 
 from workup_cli import (
     audit,
+    cohort,
     data,
     demo,
     evaluate,
@@ -46,6 +47,7 @@ app = typer.Typer(
 # The commands, in the order that --help lists them.
 app.command()(demo.demo)
 app.command()(data.data)
+app.command()(cohort.cohort)
 app.command()(init.init)
 app.command()(train.train)
 app.command()(evaluate.evaluate)

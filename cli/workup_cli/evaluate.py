@@ -41,6 +41,7 @@ def evaluate(
     patient_column: shared.PatientColumn = None,
     site_column: shared.SiteColumn = None,
     encoding: shared.Encoding = None,
+    sheet: shared.Sheet = None,
 ) -> None:
     """Cross-validate one or more methods on the same five folds."""
     from workup_training.methods import DEFAULT_METHOD
@@ -51,7 +52,7 @@ def evaluate(
     with progress() as show:
         listener = Listener(show, warn)
         cohort = shared.load_cohort(
-            data, catalogue, patient_column, site_column, listener, encoding
+            data, catalogue, patient_column, site_column, listener, encoding, sheet
         )
         rows = compare(cohort, settings, listener, methods)
     if as_json:

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from workup_cli.terminal import warn
-from workup_cli.training_options import Data, Encoding
+from workup_cli.training_options import Data, Encoding, Sheet
 
 
 def init(
@@ -17,8 +17,9 @@ def init(
         Path | None, Option(metavar="FILE", help="A price list: a table of tests and prices.")
     ] = None,
     encoding: Encoding = None,
+    sheet: Sheet = None,
 ) -> None:
     """Print a draft catalogue for a table of patients."""
     from workup_training.draft import draft_catalogue
 
-    sys.stdout.write(draft_catalogue(data, label, prices, warn, encoding))
+    sys.stdout.write(draft_catalogue(data, label, prices, warn, encoding, sheet))

@@ -9,7 +9,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from workup_cli.terminal import progress, warn
-from workup_cli.training_options import Encoding
+from workup_cli.training_options import Encoding, Sheet
 
 # What a spreadsheet would run. A label such as -1 or +ve stays as the cohort spells it.
 _FORMULA = re.compile(r"[=@]|[+-].*[(|!]", re.DOTALL)
@@ -31,6 +31,7 @@ def replay(
         str | None, Option(metavar="KEY", envvar="WORKUP_API_KEY", help="The key for --url.")
     ] = None,
     encoding: Encoding = None,
+    sheet: Sheet = None,
 ) -> None:
     """Work up each row, revealing only what is asked for. Prints CSV."""
     from workup import load_model
@@ -40,7 +41,7 @@ def replay(
 
     model = load_model(folder)
     point = model.point(error_price)
-    patients = read_patients(data, model.catalogue, encoding=encoding, warn=warn)
+    patients = read_patients(data, model.catalogue, encoding=encoding, sheet=sheet, warn=warn)
     if url is None:
         results = replay_offline(model, point, patients)
     else:

@@ -23,6 +23,7 @@ def train(
     patient_column: shared.PatientColumn = None,
     site_column: shared.SiteColumn = None,
     encoding: shared.Encoding = None,
+    sheet: shared.Sheet = None,
     no_evaluate: Annotated[
         bool, Option("--no-evaluate", help="Skip the cross-validation, which takes most time.")
     ] = False,
@@ -37,7 +38,7 @@ def train(
     with progress() as show:
         listener = Listener(show, warn)
         cohort = shared.load_cohort(
-            data, catalogue, patient_column, site_column, listener, encoding
+            data, catalogue, patient_column, site_column, listener, encoding, sheet
         )
         model = train(
             cohort, settings, listener, method=method, evaluate=not no_evaluate, data_file=data.name

@@ -18,13 +18,19 @@ if TYPE_CHECKING:
 _Command = Callable[..., None]
 
 Data = Annotated[
-    Path, Argument(metavar="DATA", help="Past patients, one a row: CSV, TSV, XLSX or Parquet.")
+    Path,
+    Argument(
+        metavar="DATA", help="Past patients, one a row: CSV, XLSX, Parquet, SPSS, Stata, SAS."
+    ),
 ]
 CatalogueFile = Annotated[
     Path, Option("--catalogue", metavar="FILE", help="The tests and their prices: YAML or JSON.")
 ]
 Encoding = Annotated[
     str | None, Option(metavar="NAME", help="Of text files that are not Unicode, such as cp1250.")
+]
+Sheet = Annotated[
+    str | None, Option(metavar="NAME", help="Of a workbook. By default, the one with the patients.")
 ]
 PatientColumn = Annotated[
     str | None, Option(metavar="COL", help="Keep the rows of one patient in one fold.")
@@ -83,6 +89,7 @@ def load_cohort(
     site_column: str | None,
     listener: "Listener",
     encoding: str | None,
+    sheet: str | None,
 ) -> "Cohort":
     from workup import load_catalogue
     from workup_training.tables import read_cohort
@@ -93,6 +100,7 @@ def load_cohort(
         patient_column=patient_column,
         site_column=site_column,
         encoding=encoding,
+        sheet=sheet,
         # Warnings are kept in the model, which must not tell where the table was stored.
         warn=lambda message: listener.warn(message.replace(str(data), data.name)),
     )

@@ -8,7 +8,7 @@ import typer
 
 from workup_cli.report import write_page
 from workup_cli.terminal import say, say_table, warn
-from workup_cli.training_options import Encoding
+from workup_cli.training_options import Encoding, Sheet
 
 if TYPE_CHECKING:
     from workup.model import Evaluation, Model
@@ -33,6 +33,7 @@ def validate(
         Path | None, typer.Option(metavar="FILE", help="Also write the report as an HTML page.")
     ] = None,
     encoding: Encoding = None,
+    sheet: Sheet = None,
 ) -> None:
     """Measure a saved model, unchanged, on another hospital's patients."""
     from workup import load_model
@@ -50,6 +51,7 @@ def validate(
         patient_column=patient_column,
         site_column=site_column,
         encoding=encoding,
+        sheet=sheet,
         warn=warn,
     )
     results = validate_model(model, cohort)

@@ -49,6 +49,8 @@ def decode_text(
 
 
 def without_accents(text: str) -> str:
+    if text.isascii():
+        return text
     # Only the accents of European alphabets: in other scripts a mark can make another letter.
     return re.sub("[\u0300-\u0331]", "", unicodedata.normalize("NFD", text))
 

@@ -50,6 +50,7 @@ class Finding(CatalogueEntry):
     max: Number | None = None
     choices: dict[Text, Text] = {}
     missing: Texts = ()
+    aliases: Texts = ()
     codes: tuple[Code, ...] = ()
     not_within: tuple[Code, ...] = ()
     conversions: dict[Text, Conversion] = {}

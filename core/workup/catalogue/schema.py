@@ -79,6 +79,8 @@ class Catalogue(CatalogueEntry):
     positive: Text | None = None
     ignore: Texts = ()
     categorical: Texts = ()
+    missing: Texts = ()
+    label_aliases: Texts = ()
     currency: Text = "unit"
     findings: dict[Text, Finding] = {}
     diagnoses: dict[Text, Diagnosis] = {}
@@ -127,7 +129,18 @@ class Catalogue(CatalogueEntry):
         return tuple(self.diagnoses)
 
     def finding(self, column: str) -> Finding:
-        return self.findings.get(column, _UNDESCRIBED)
+        """Its `missing` includes the catalogue's, except for words that are its `choices`."""
+        return self._completed_findings.get(column, _UNDESCRIBED)
+
+    @cached_property
+    def _completed_findings(self) -> dict[str, Finding]:
+        findings = dict(self.findings)
+        for column in self.columns if self.missing else ():
+            own = findings.get(column, _UNDESCRIBED)
+            shared = (text for text in self.missing if match_key(text) not in own.level_of)
+            missing = tuple(dict.fromkeys((*own.missing, *shared)))
+            findings[column] = own.model_copy(update={"missing": missing})
+        return findings
 
     def finding_title(self, column: str) -> str:
         return self.finding(column).title or column
@@ -155,6 +168,9 @@ class Catalogue(CatalogueEntry):
 def _check_names(catalogue: Catalogue) -> None:
     refuse_repeats("test", (test.name for test in catalogue.tests))
     refuse_repeats("column", (*catalogue.columns, catalogue.label, *catalogue.ignore))
+    aliases = (alias for finding in catalogue.findings.values() for alias in finding.aliases)
+    headers = (*catalogue.columns, catalogue.label, *aliases, *catalogue.label_aliases)
+    refuse_repeats("column or alias", headers)
     for column in catalogue.findings:
         require_known("findings", column, catalogue.columns)
     for column in catalogue.categorical:

@@ -19,10 +19,10 @@ from workup.model.model import Model
 
 # Only the fields listed here can be edited, so a field added to the catalogue needs training
 # until someone has checked that it does not.
-_EDITABLE = {"title", "intended_use", "card", "ignore"}
+_EDITABLE = {"title", "intended_use", "card", "ignore", "label_aliases"}
 _EDITABLE_IN_TEST = {"title", "codes", "delayed", "visit"}
 _EDITABLE_IN_FINDING = {"title", "min", "max", "codes", "conversions", "answers"}
-_EDITABLE_IN_FINDING |= {"not_within", "from_patient", "max_age_days"}
+_EDITABLE_IN_FINDING |= {"aliases", "not_within", "from_patient", "max_age_days"}
 
 
 def recode(model: Model, catalogue: Catalogue) -> Model:

@@ -10,4 +10,10 @@ from workup_service.intake.message import (
     off_scale,
     read_gender,
 )
-from workup_service.intake.times import FHIR_TIME, HL7_TIME, read_birth_date, read_time
+from workup_service.intake.times import (
+    FHIR_TIME,
+    HL7_TIME,
+    completed_age,
+    read_birth_date,
+    read_time,
+)

@@ -120,6 +120,48 @@ def test_columns_are_sorted_into_their_kinds(tmp_path):
     assert "# CHECK: crp holds text among its numbers, first in row 8" in result.out
 
 
+def with_column(name, *cells):
+    return [[*ROWS[0], name], *([*row, cells[n % len(cells)]] for n, row in enumerate(ROWS[1:]))]
+
+
+@pytest.mark.parametrize("word, warned", [("ND", True), ("NEGATIVE", True), ("<0.5", False)])
+def test_a_measurement_with_many_words_stays_one(tmp_path, word, warned):
+    cells = [cell for n in range(20) for cell in (word, word, f"{1 + n / 7:.1f}")]
+    result = init(tmp_path, with_column("lactate", *cells))
+    assert yaml.safe_load(result.out)["categorical"] == ["pain"]
+    assert ("'lactate' holds text among its numbers" in result.err) == warned
+
+
+@pytest.mark.parametrize(
+    "cells", [("2a", "2b", "1", "3"), ("neg", "100", "250", ">1000"), ("038.9", "250.1", "486")]
+)
+def test_stages_grades_and_codes_are_categories(tmp_path, cells):
+    draft = yaml.safe_load(init(tmp_path, with_column("x", *cells)).out)
+    assert set(draft["findings"]["x"]["choices"]) == set(cells)
+
+
+@pytest.mark.parametrize("name", ["x", "x (admission)"])
+@pytest.mark.parametrize("text", ["H", "%", "mg/L", "Mar", "repeat"])
+def test_text_after_some_numbers_is_never_the_unit(tmp_path, name, text):
+    result = init(tmp_path, with_column(name, f"1 {text}", *(f"{n}.5" for n in range(29))))
+    assert name not in yaml.safe_load(result.out)["findings"]
+    assert f"# CHECK: {name} " in result.out
+
+
+def test_redcap_s_bookkeeping_is_ignored(tmp_path):
+    extra = ["Complete?", "Complete?", "labs_complete"]
+    rows = [ROWS[0] + extra, *([*row, "Complete", "Unverified", 2] for row in ROWS[1:])]
+    assert yaml.safe_load(init(tmp_path, rows).out)["ignore"] == ["id", *extra[1:]]
+
+
+@pytest.mark.parametrize("listed", ["pain, chest; crp", "crp, pain, chest"])
+def test_a_comma_in_a_name_survives(tmp_path, listed):
+    prices = f'test,price,columns\n"Exam, full",9,"{listed}"\n'
+    draft = yaml.safe_load(init(tmp_path, with_cell(ROWS, 1, "pain", "pain, chest"), prices).out)
+    [exam] = (test for test in draft["tests"] if test["name"] == "Exam, full")
+    assert sorted(exam["columns"]) == ["crp", "pain, chest"]
+
+
 def test_one_row_per_result_is_refused(tmp_path):
     rows = [
         ["id", "test", "value", "diagnosis"],

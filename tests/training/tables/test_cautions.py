@@ -35,8 +35,8 @@ WARNED = {
     "'age' is often 999": filled("age", lambda n, ill, old: old if n % 20 else 999),
     "'hämoglobin' is often 0": filled("hämoglobin", lambda n, ill, old: old if n % 20 else 0),
     "'hämoglobin' has a value far beyond": with_cell(ROWS, 9, "hämoglobin", "1400"),
-    "'Pending' is learnt as a diagnosis": filled(
-        "diagnosis", lambda n, ill, old: old if n % 9 else "Pending"
+    "'Unclear' is learnt as a diagnosis": filled(
+        "diagnosis", lambda n, ill, old: old if n % 9 else "Unclear"
     ),
     "100 rows repeat every finding": changed(ROWS + ROWS[1:101], "id", lambda _: ""),
     "row 8, column 'pain': this rare value": with_cell(ROWS, 8, "pain", "<b>dull</b>"),

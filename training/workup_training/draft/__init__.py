@@ -1,3 +1,3 @@
 """Drafts a catalogue from a table and a price list."""
 
-from workup_training.draft.catalogue import draft_catalogue
+from workup_training.draft.catalogue import draft_catalogue, draft_for

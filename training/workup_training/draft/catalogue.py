@@ -9,20 +9,27 @@ from pathlib import Path
 
 import numpy as np
 
-from workup.catalogue import spelling
+from workup.arrays import Ints
+from workup.catalogue import Catalogue, Finding, spelling
 from workup.errors import CohortError
 from workup.text import without_accents
 from workup_training.draft.columns import ColumnDraft, draft_column
 from workup_training.draft.prices import Price, PriceList, loose_key, read_prices
 from workup_training.tables import (
+    Column,
     FilePath,
     NumberReader,
+    Table,
     Warn,
     category_keys,
     diagnoses_in,
-    misspellings,
+    diagnosis_key,
+    doubtful_categories,
+    no_result_warnings,
     read_table,
     refuse_long_format,
+    refuse_repeating_rows,
+    usual_spellings,
 )
 
 _SHOWN = 10
@@ -50,31 +57,62 @@ _OPTIONAL = """\
 
 
 def draft_catalogue(
-    path: FilePath, label: str, price_list: FilePath | None, warn: Warn, encoding: str | None
+    path: FilePath,
+    label: str,
+    price_list: FilePath | None,
+    warn: Warn,
+    encoding: str | None,
+    sheet: str | None,
 ) -> str:
-    table = read_table(path, [label], warn, encoding)
-    target = table.column(label, "--label")
+    table = read_table(path, [label], warn, encoding=encoding, sheet=sheet)
     refuse_long_format(table)
-    keys = category_keys(target)
-    diagnoses = dict(sorted(diagnoses_in(target, keys).items()))
-    labels = np.array([list(diagnoses).index(key) if key else -1 for key in keys])[target.codes]
-    columns = table.find([name for name in table.names if name != target.name])
+    refuse_repeating_rows(table)
+    return draft_for(table, label, warn, price_list, encoding)
+
+
+def draft_for(
+    table: Table,
+    label: str | None,
+    warn: Warn,
+    price_list: FilePath | None = None,
+    encoding: str | None = None,
+    *,
+    coded: Catalogue | None = None,
+    id_column: str | None = None,
+) -> str:
+    """`coded` has the findings that `workup cohort` made from results, and `id_column` its link."""
+    target = table.column(label, "--label") if label else None
+    diagnoses, labels = _diagnoses(target, warn) if target else ([], np.full(len(table.rows), -1))
+    columns = {column.name: column for column in table.columns if column is not target}
     listed = read_prices(price_list, columns, warn, encoding) if price_list else PriceList()
     priced, reader = {n for price in listed.prices for n in price.columns}, NumberReader(table)
+    priced.update(coded.columns if coded else ())
     drafts = [draft_column(c, labels, reader, priced=name in priced) for name, c in columns.items()]
+    if coded and id_column:
+        link = table.column(id_column, "--id").name
+        drafts = [
+            ColumnDraft(link, "links the results", ignored=True)
+            if each.name == link
+            else _with_codes(each, columns[each.name], coded.findings.get(each.name))
+            for each in drafts
+        ]
     findings = {found.name: found for found in drafts if not found.ignored}
+    table.find(findings)  # Only ignored columns may share a name.
     if not findings:
-        raise CohortError(f"{path} has no column of findings beside '{target.name}'.")
-    for column in (target, *(columns[name] for name, found in findings.items() if found.choices)):
-        for warning in misspellings(column, category_keys(column)):
-            warn(warning)
+        raise CohortError(f"{table.source} has no column of findings beside '{label}'.")
+    for column in (columns[name] for name, found in findings.items() if found.choices):
+        cells = category_keys(column)
+        for doubt in (*doubtful_categories(column, cells), *no_result_warnings(column, cells)):
+            warn(doubt)
     tests = _tests(findings, listed.prices, warn)
     spare = [price.name for price in listed.prices if not price.columns]
     _warn_of_blanks(drafts, tests, spare, warn)
     lines = [
-        _INTRODUCTION.format(data=_comment(Path(path).name)),
-        f"label: {_scalar(target.name)}",
-        f"positive:   # the diagnosis not to miss, one of: {_listed(diagnoses.values())}",
+        _INTRODUCTION.format(data=_comment(Path(table.source).name)),
+        f"label: {_scalar(target.name)}"
+        if target
+        else "label:   # FILL IN: the column with the diagnosis",
+        f"positive:   # the diagnosis not to miss, one of: {_listed(diagnoses)}",
         f"currency: {_scalar(listed.currency)}" if listed.currency else "currency:   # such as EUR",
         *_column_lines(drafts),
         _ABOUT_TESTS,
@@ -86,6 +124,25 @@ def draft_catalogue(
         _OPTIONAL,
     ]
     return "\n".join(lines) + "\n"
+
+
+def _diagnoses(column: Column, warn: Warn) -> tuple[list[str], Ints]:
+    """Their names, and each row's place among them, or -1."""
+    keys = category_keys(column, key_of=diagnosis_key)
+    spelt = dict(sorted(diagnoses_in(column, keys).items()))
+    for doubt in doubtful_categories(column, keys):
+        warn(doubt)
+    places = np.array([list(spelt).index(key) if key else -1 for key in keys])
+    return list(spelt.values()), places[column.codes]
+
+
+def _with_codes(draft: ColumnDraft, column: Column, finding: Finding | None) -> ColumnDraft:
+    if finding is None:
+        return draft
+    # The codebook knows an answer only by the name that the laboratory sends, such as Y.
+    names = usual_spellings(column, category_keys(column)).values() if draft.choices else ()
+    choices = {name: name for name in sorted(names)}
+    return replace(draft, unit=finding.unit, codes=finding.codes, choices=choices)
 
 
 def _tests(findings: dict[str, ColumnDraft], prices: list[Price], warn: Warn) -> list[Price]:
@@ -153,13 +210,15 @@ def _test_lines(test: Price, findings: dict[str, ColumnDraft], spare: list[str])
 
 
 def _finding_lines(findings: Iterable[ColumnDraft]) -> Iterator[str]:
-    described = [found for found in findings if found.choices or found.unit]
+    described = [found for found in findings if found.choices or found.unit or found.codes]
     yield _ABOUT_FINDINGS
     yield "findings:" if described else "findings: {}"
     for found in described:
         yield f"  {_scalar(found.name)}:"
         if found.unit:
             yield f"    unit: {_scalar(found.unit)}"
+        for code in found.codes:
+            yield f"    codes: [{{system: {_scalar(code.system)}, code: {_scalar(code.code)}}}]"
         if found.choices:
             yield "    choices:"
             yield from (f"      {_scalar(n)}: {_scalar(code)}" for n, code in found.choices.items())

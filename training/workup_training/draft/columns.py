@@ -1,16 +1,16 @@
 """Guesses what each column of a table is: a number, a category, or one to ignore."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from workup.arrays import Bools, Ints
-from workup.catalogue import match_key
+from workup.catalogue import Code, unit_key
 from workup_training.tables import (
     DATE,
     MAX_CATEGORIES,
-    NUMBER_GAPS,
     TRUTH,
     Column,
     NumberReader,
@@ -20,16 +20,22 @@ from workup_training.tables import (
     in_order,
     is_bookkeeping,
     is_identifier,
+    is_measurement,
+    is_unit,
     name_key,
     named_like_identifier,
+    sort_suffixes,
     usual_spellings,
+    words_among,
 )
 
+_REDCAP = "REDCap's bookkeeping"
 _NAMED = {
     r"((first|last|full|given|family|patient) ?)?name|surname|address|phone|e-?mail": "personal",
     r"notes?|comments?|remarks?": "free text",
     r"site|hospital|cent(er|re)|clinic": "where they were seen; give it as --site-column",
     r"split|fold|unnamed: \d+": "bookkeeping",
+    r"redcap .*|(repeat|event) (instrument|instance|name)|complete\?": _REDCAP,
     r".* units?": "may hold the unit of another column",
 }
 _IDENTIFIER = "looks like an identifier; if it can repeat, give it as --patient-column"
@@ -39,6 +45,7 @@ _LEAK = (
 )
 # This and the other counts in this file were chosen by hand. The analyst reviews every guess.
 _FEW_CODES = range(3, 8)
+_FEW_PADDED_CODES = 20
 
 
 @dataclass(frozen=True)
@@ -48,6 +55,7 @@ class ColumnDraft:
     ignored: bool = False
     choices: dict[str, str] = field(default_factory=dict)
     unit: str | None = None
+    codes: tuple[Code, ...] = ()
     # Something that the analyst must look at, since training may refuse it or be misled.
     warning: str | None = None
 
@@ -58,23 +66,25 @@ def draft_column(
     """`labels` is -1 in unlabelled rows. A column that has a price is a finding if it can be."""
     if not priced and (reason := _reason_in_name(column)):
         return ColumnDraft(column.name, reason, ignored=True)
-    counts = column.counts()
-    filled = ~column.matching(r"^$|^\D")
-    others = np.flatnonzero(~filled)
-    filled[others] = [match_key(column.text(at)) not in NUMBER_GAPS for at in others]
-    half = counts[filled].sum() / 2
-    if not half:
-        return ColumnDraft(column.name, "empty", ignored=True)
-    if counts[column.matching(f"^(?:{DATE})$")].sum() > half:
-        return ColumnDraft(column.name, "dates; turn them into an age or a duration", ignored=True)
+    dates = column.matching(f"^(?:{DATE})$")
     numerals = reader.read(column)
-    numeric = ~np.isnan(numerals.values)
-    if len(set(numerals.units.values())) > 1 and len(np.unique(numerals.values)) < 10:
-        numeric[list(numerals.units)] = False  # stages such as 2a and 2b
-    words = {match_key(column.text(at)) for at in np.flatnonzero(filled & ~numeric)}
-    if words and (counts[numeric].sum() <= half or filled.sum() < 10):
-        return _category(column, labels)
-    return _number(column, labels, numerals, filled & ~numeric, priced)
+    numerals.values[dates] = np.nan
+    words, counts = words_among(column, numerals), column.counts()
+    filled = ~np.isnan(numerals.values)
+    filled[list(words)] = True
+    if not filled.any():
+        return ColumnDraft(column.name, "empty", ignored=True)
+    # Where a spreadsheet made dates of results, the results that it left alone remain.
+    if 2 * counts[dates].sum() > counts[filled].sum() and not _results_among_dates(column, dates):
+        return ColumnDraft(column.name, "dates; turn them into an age or a duration", ignored=True)
+    zeros = column.matching(r"^0\d")
+    if is_measurement(column, numerals) and not (zeros.any() and filled.sum() <= _FEW_PADDED_CODES):
+        return _number(column, labels, numerals, words, priced)
+    return _category(column, labels)
+
+
+def _results_among_dates(column: Column, dates: Bools) -> bool:
+    return bool((column.matching(r"^[<>]?\d{1,4}(?:[-:.,]\d{1,4})?$") & ~dates).any())
 
 
 def _reason_in_name(column: Column) -> str | None:
@@ -83,6 +93,9 @@ def _reason_in_name(column: Column) -> str | None:
     if named_like_identifier(column.name) and len(column.texts) > 5:
         return _IDENTIFIER
     key = name_key(column.name)
+    # REDCap marks each form 0, 1 or 2, and a finding of this name would be 0 or 1.
+    if key.endswith(" complete") and column.matching("^(2|Complete)$").any():
+        return _REDCAP
     return next((reason for pattern, reason in _NAMED.items() if re.fullmatch(pattern, key)), None)
 
 
@@ -106,7 +119,7 @@ def _category(column: Column, labels: Ints) -> ColumnDraft:
 
 
 def _number(
-    column: Column, labels: Ints, numerals: Numerals, stray: Bools, priced: bool
+    column: Column, labels: Ints, numerals: Numerals, words: dict[int, str], priced: bool
 ) -> ColumnDraft:
     values = numerals.values[column.codes]
     known = ~np.isnan(values) & (labels >= 0)
@@ -117,17 +130,33 @@ def _number(
     if len(distinct) in _FEW_CODES and not (distinct % 1).any():
         remark += f"; if its {len(distinct)} values are codes, list it under categorical"
     warning = _LEAK if gives_away_label(values[known], labels[known], category=False) else None
-    units = set(numerals.units.values())
-    if len(units) > 1:
-        warning = "has mixed units. Convert it to one"
-    if stray.any():
+    suffixes = sort_suffixes(numerals)
+    units = {unit_key(unit): unit for unit in suffixes.units.values()}
+    # A unit is drafted only if every number has it, and there are several.
+    unanimous = len(units) == 1 and len(suffixes.units) == np.sum(~np.isnan(numerals.values)) > 1
+    if column.matching(r"^0\d").any():
+        warning = "has leading zeros. If it holds codes, list it under 'categorical'"
+    if suffixes.flagged:
+        warning = f"has flags such as H or L, {_first(column, suffixes.flagged)}, which are dropped"
+    if units and not unanimous:
         warning = (
-            f"holds text among its numbers, first in row {column.rows[stray[column.codes]][0]}. "
+            f"has mixed units, or a unit after only some numbers, "
+            f"{_first(column, suffixes.units)}. Convert it to one, and state that as its 'unit'"
+        )
+    if any(re.fullmatch(DATE, column.text(place)) for place in words):
+        warning = "holds dates among its numbers, perhaps made by a spreadsheet. Restore them"
+    elif words:
+        warning = (
+            f"holds text among its numbers, {_first(column, words)}. "
             "Correct it, or list that text under the finding's 'missing'"
         )
-    in_header = re.findall(r"\((\S+)\)$", column.name)
-    unit = units.pop() if len(units) == 1 else next(iter(in_header), None)
+    in_header = filter(is_unit, re.findall(r"[(\[](\S+)[)\]]$", column.name))
+    unit = next(iter(units.values()) if unanimous else in_header, None)
     return ColumnDraft(column.name, remark, unit=unit, warning=warning)
+
+
+def _first(column: Column, places: Iterable[int]) -> str:
+    return f"first in row {column.rows[np.isin(column.codes, list(places))][0]}"
 
 
 def _gaps(empty: Bools) -> str:

@@ -11,7 +11,6 @@ from workup.catalogue import match_key
 from workup.errors import CatalogueError
 from workup.text import known_spelling
 from workup_training.tables import (
-    NUMBER_GAPS,
     Column,
     FilePath,
     Header,
@@ -19,6 +18,7 @@ from workup_training.tables import (
     Table,
     Warn,
     clean_name,
+    means_no_result,
     name_key,
     read_table,
     table_under,
@@ -32,6 +32,7 @@ _HEADERS = {
     "discounted": ("discounted cost", "discounted price", "discounted"),
     "currency": ("currency",),
 }
+_MOST_COMMAS = 8  # in one name, chosen by hand
 _SIGNS = {"€": "EUR", "£": "GBP"}
 _MONEY = r"[A-Z]{0,2}[$€£¥₹]|[A-Z]{3}|kr\.?|zł"
 _AMOUNT = re.compile(rf"({_MONEY})?\s*([-+]?[\d.,][\d.,'’\s]*?)(?:[.,]-)?\s*({_MONEY})?")
@@ -57,7 +58,9 @@ def read_prices(
 ) -> PriceList:
     """Each entry's `columns` are those of `findings` that it pays for, which may be none."""
     expected = [name for names in _HEADERS.values() for name in names]
-    table = read_table(path, expected, warn, encoding, findings, _price_rows)
+    table = read_table(
+        path, expected, warn, encoding=encoding, words=findings, read_rows=_price_rows
+    )
     role = _roles(table, findings)
     currencies = {cell.upper() for cell in _cells(table, role.get("currency")) if cell}
     currencies = currencies or set(re.findall(rf"[ (\[]({_MONEY})[)\]]?$", role["cost"].name))
@@ -151,8 +154,10 @@ def _amounts(table: Table, column: Column | None, currencies: set[str]) -> list[
     if wrong := [
         place
         for place, text in enumerate(bare.distinct())
-        if match_key(text) not in NUMBER_GAPS
-        and (place in numerals.units or numerals.bounds[place] or not numerals.values[place] >= 0)
+        if not means_no_result(match_key(text), among_numbers=True)
+        and (
+            place in numerals.suffixes or numerals.bounds[place] or not numerals.values[place] >= 0
+        )
     ]:
         raise bare.error(wrong, "it is not a price. Write one amount of 0 or more, or nothing.")
     return [None if np.isnan(value) else float(value) for value in numerals.values[bare.codes]]
@@ -179,8 +184,21 @@ def _paid_for(name: str, listed: str, index: dict[str, list[str]], warn: Warn) -
     def meant(text: str) -> list[str]:
         return index.get(known_spelling(loose_key(text), index), [])
 
-    parts = [listed or name] if not listed or meant(listed) else re.split(r"[;,|]", listed)
-    for part in parts:
-        if listed and part.strip() and not meant(part):
-            warn(f"The price of '{name}' names '{part.strip()}', which is no column of the table.")
-    return tuple(finding for part in parts for finding in meant(part))
+    if not listed:
+        return tuple(meant(name))
+    # A column's own name may hold a comma, so the longest run of parts that names one is taken.
+    parts, found = [part for part in re.split(r"[;,|]", listed) if part.strip()], []
+    while parts:
+        count = next(
+            (
+                n
+                for n in range(min(len(parts), _MOST_COMMAS + 1), 1, -1)
+                if meant(" ".join(parts[:n]))
+            ),
+            1,
+        )
+        text, parts = " ".join(parts[:count]), parts[count:]
+        found += meant(text)
+        if not meant(text):
+            warn(f"The price of '{name}' names '{text.strip()}', which is no column of the table.")
+    return tuple(found)

@@ -1,6 +1,7 @@
 """Reads tables of patients as people save them."""
 
-from workup_training.tables.categories import category_keys, in_order, misspellings, usual_spellings
+from workup_training.tables.categories import category_keys, in_order, usual_spellings
+from workup_training.tables.category_warnings import doubtful_categories, no_result_warnings
 from workup_training.tables.cohort import (
     Patients,
     cohort_from,
@@ -8,18 +9,24 @@ from workup_training.tables.cohort import (
     read_cohort,
     read_patients,
 )
-from workup_training.tables.column_checks import is_bookkeeping, refuse_long_format
+from workup_training.tables.column_checks import (
+    is_bookkeeping,
+    refuse_long_format,
+    refuse_repeating_rows,
+)
 from workup_training.tables.completion import diagnoses_in
 from workup_training.tables.files import FilePath, read_table, typed_table
 from workup_training.tables.headers import Header, table_under
 from workup_training.tables.limits import MAX_CATEGORIES
-from workup_training.tables.measurements import DATE
+from workup_training.tables.measurements import is_measurement, words_among
 from workup_training.tables.numerals import NumberReader, Numerals
+from workup_training.tables.stream import TableStream, first_bytes, open_unpacked
 from workup_training.tables.study_warnings import (
     cautions,
     gives_away_label,
     is_identifier,
     named_like_identifier,
 )
-from workup_training.tables.table import Column, Table, Warn, clean_name, name_key
-from workup_training.tables.vocabulary import NUMBER_GAPS, TRUTH
+from workup_training.tables.suffixes import is_unit, sort_suffixes
+from workup_training.tables.table import Column, Table, Warn, clean_name, listed, name_key
+from workup_training.tables.vocabulary import DATE, TRUTH, diagnosis_key, means_no_result

@@ -1,47 +1,57 @@
 """Reads categories and diagnoses, whatever their letter case and spacing."""
 
 import re
-import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
-from difflib import SequenceMatcher
+from collections.abc import Callable, Collection, Mapping
 
 import numpy as np
 
 from workup.arrays import Floats, Ints
 from workup.catalogue import Finding, match_key
 from workup.text import known_spelling
-from workup_training.tables.table import Column
+from workup_training.tables.table import Column, Warn
 from workup_training.tables.vocabulary import (
     DASHES,
-    GAPS,
     NO,
     YES,
     cell_key,
+    is_decimal_code,
+    means_no_result,
     refuse_spreadsheet_errors,
 )
 
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
+# A dipstick's grades: +, ++, 2+, +2, (+), +/-.
+_GRADE = r"^(?:\d? ?\++|\+\d|\(\++\)|\+/?-|±)$"
 
 
 def category_keys(
-    column: Column, known: Collection[str] = (), missing: Collection[str] = ()
+    column: Column,
+    known: Collection[str] = (),
+    missing: Collection[str] = (),
+    key_of: Callable[[str], str] = cell_key,
 ) -> list[str | None]:
-    """For each distinct text, the key of its category, or None for a gap.
+    """For each distinct cell, the key of its category, or None if it holds no result.
 
-    `known` keys are never gaps, and a synonym of one (TRUE for yes) becomes that key.
+    `known` keys are always results, and another spelling of one (TRUE for yes) becomes that key.
     """
     refuse_spreadsheet_errors(column)
-    texts = column.distinct()
-    keys = [match_key(text) if match_key(text) in known else cell_key(text) for text in texts]
-    # Where the column also has the known spelling, other accents may make another word.
-    meant = {key: known_spelling(key, known) for key in keys}
+    keys = [t.casefold() if t.casefold() in known else key_of(t) for t in column.distinct()]
+    # Where the column also has the known spelling, other accents or zeros may make another word.
+    by_number = {match_key(key): key for key in known}
+    meant = {
+        key: key if key in known else by_number.get(match_key(key), known_spelling(key, known))
+        for key in keys
+    }
     keys = [key if meant[key] in meant else meant[key] for key in keys]
-    # Beside a plus sign, a dash is a negative result.
-    gaps = GAPS if "+" in keys else GAPS | DASHES
-    gaps = gaps.difference(known).union(map(match_key, missing))
-    merged = _merged_truths(set(keys) - gaps, known)
-    return [None if key in gaps else merged.get(key, key) for key in keys]
+    # Beside a plus, a dash is the negative result.
+    if negative := "-" in known or column.matching(_GRADE).any():
+        keys = ["-" if key in DASHES - {"--", "---"} and key not in known else key for key in keys]
+    listed = set(map(match_key, missing))
+    absent = {k for k in keys if means_no_result(k) or (k in DASHES and not negative)}
+    absent = absent.difference(known).union(key for key in keys if match_key(key) in listed)
+    merged = _merged_truths(set(keys) - absent, known)
+    return [None if key in absent else merged.get(key, key) for key in keys]
 
 
 def _merged_truths(keys: set[str], known: Collection[str]) -> dict[str, str]:
@@ -75,33 +85,11 @@ def usual_spellings(column: Column, keys: list[str | None]) -> dict[str, str]:
     for text, key, count in zip(column.distinct(), keys, column.counts().tolist(), strict=True):
         if key is not None:
             tidy = " ".join(text.split())
-            seen.setdefault(key, Counter())[tidy if tidy.casefold() == key else key] += count
+            seen.setdefault(key, Counter())[
+                tidy if tidy.casefold() == key or is_decimal_code(tidy) else key
+            ] += count
     usual = {key: counts.most_common(1)[0] for key, counts in seen.items()}
     return {key: text if 2 * n > seen[key].total() else key for key, (text, n) in usual.items()}
-
-
-def misspellings(column: Column, keys: list[str | None]) -> Iterator[str]:
-    """Warnings of rare categories that resemble a common one, such as "male." or "m"."""
-    counts: Counter[str] = Counter()
-    for key, count in zip(keys, column.counts().tolist(), strict=True):
-        if key is not None and not _NUMBER.fullmatch(key):
-            counts[key] += count
-    for rare, count in counts.items():
-        # Five times as common, and 80% of the letters shared: both chosen by hand.
-        common = (key for key, many in counts.most_common() if many >= 5 * count)
-        if meant := next((key for key in common if _resembles(rare, key)), None):
-            row = column.rows[np.isin(column.codes, [at for at, k in enumerate(keys) if k == rare])]
-            yield (
-                f"{column.source}, row {row[0]}, column '{column.name}': this rare value counts as "
-                f"a category of its own. If it means '{meant}', correct it."
-            )
-
-
-def _resembles(rare: str, common: str) -> bool:
-    plain = unicodedata.normalize("NFKC", rare).rstrip(".")
-    if common.startswith(plain) or common in re.findall(r"\w+", plain):
-        return True
-    return SequenceMatcher(None, plain, common).ratio() > 0.8
 
 
 def places_of(
@@ -114,12 +102,19 @@ def places_of(
     return np.array([-1 if key is None else places[key] for key in keys], int)[column.codes]
 
 
-def read_choices(finding: Finding, column: Column) -> Floats:
+def read_choices(finding: Finding, column: Column, warn: Warn) -> Floats:
     """Each row's level, NaN if it has none."""
     valid = ", ".join(n if n == code else f"{n} ({code})" for n, code in finding.choices.items())
+    keys = category_keys(column, finding.level_of, finding.missing)
+    if "-" in keys and "-" not in finding.level_of:
+        # A model that never learnt the dash must still take the table that it was trained on.
+        problem = "beside pluses, '-' is a negative result, yet it is not among the 'choices'. It "
+        places = [at for at, key in enumerate(keys) if key == "-"]
+        warn(column.message(places, f"{problem}was read as no result. Add it, and train again."))
+        keys = [None if key == "-" else key for key in keys]
     levels = places_of(
         column,
-        category_keys(column, finding.level_of, finding.missing),
+        keys,
         finding.level_of,
         f"it must be one of: {valid}. Correct the cell, or add its text to the finding's "
         "'choices' or 'missing' and train with that catalogue.",

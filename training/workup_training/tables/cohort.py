@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from workup.arrays import Floats, Ints
-from workup.catalogue import Catalogue, match_key
+from workup.catalogue import Catalogue
 from workup.errors import CohortError, SettingsError
 from workup_training.fitting import Cohort
 from workup_training.tables.categories import (
@@ -17,6 +17,8 @@ from workup_training.tables.categories import (
     usual_spellings,
 )
 from workup_training.tables.column_checks import (
+    cohort_command,
+    refuse_repeating_rows,
     refuse_unknown_columns,
     require_columns,
     units_beside,
@@ -27,6 +29,7 @@ from workup_training.tables.measurements import read_measurements
 from workup_training.tables.numerals import NumberReader
 from workup_training.tables.study_warnings import cautions, named_like_identifier
 from workup_training.tables.table import Column, Table, Warn
+from workup_training.tables.vocabulary import diagnosis_key
 
 _UNKNOWN_SITE = "(no site)"
 
@@ -47,10 +50,11 @@ def read_cohort(
     patient_column: str | None = None,
     site_column: str | None = None,
     encoding: str | None = None,
+    sheet: str | None = None,
     warn: Warn = lambda message: None,
 ) -> Cohort:
     """The labelled rows. With `trained`, the catalogue is a model's and is not extended."""
-    table = _open(path, catalogue, warn, encoding)
+    table = _open(path, catalogue, warn, encoding, sheet)
     table = _labelled(table, catalogue, warn)
     patient = table.column(patient_column, "--patient-column") if patient_column else None
     site = table.column(site_column, "--site-column") if site_column else None
@@ -84,10 +88,11 @@ def read_patients(
     catalogue: Catalogue,
     *,
     encoding: str | None = None,
+    sheet: str | None = None,
     warn: Warn = lambda message: None,
 ) -> Patients:
     """Every row, read by a trained model's catalogue. The label column is not looked at."""
-    table = _open(path, catalogue, warn, encoding)
+    table = _open(path, catalogue, warn, encoding, sheet)
     patients = patients_from(table, catalogue, warn)
     if len(table.columns) > len(catalogue.columns):
         return patients
@@ -109,7 +114,7 @@ def cohort_from(table: Table, catalogue: Catalogue, warn: Warn, *, trained: bool
     labels = places_of(
         columns[catalogue.label],
         label_keys(catalogue, columns[catalogue.label]),
-        {match_key(label): place for place, label in enumerate(catalogue.labels)},
+        {diagnosis_key(label): place for place, label in enumerate(catalogue.labels)},
         f"the model knows only the diagnoses {', '.join(catalogue.labels)}. "
         "Correct the cell, or remove the row.",
     )
@@ -120,10 +125,33 @@ def patients_from(table: Table, catalogue: Catalogue, warn: Warn) -> Patients:
     return _findings(table, catalogue, require_columns(table, catalogue.columns), warn)
 
 
-def _open(path: FilePath, catalogue: Catalogue, warn: Warn, encoding: str | None) -> Table:
+def _open(
+    path: FilePath, catalogue: Catalogue, warn: Warn, encoding: str | None, sheet: str | None
+) -> Table:
     choices = [name for finding in catalogue.findings.values() for name in finding.choices]
     words = [*choices, *catalogue.labels, *catalogue.ignore, catalogue.positive or ""]
-    return read_table(path, (*catalogue.columns, catalogue.label), warn, encoding, words)
+    names = (*catalogue.columns, catalogue.label, *_aliases(catalogue))
+    table = read_table(path, names, warn, encoding=encoding, sheet=sheet, words=words)
+    refuse_repeating_rows(table)
+    return _under_own_names(table, catalogue)
+
+
+def _aliases(catalogue: Catalogue) -> dict[str, str]:
+    """The catalogue's name for each of the other headers that it allows."""
+    names = {alias: name for name in catalogue.columns for alias in catalogue.finding(name).aliases}
+    return names | dict.fromkeys(catalogue.label_aliases, catalogue.label)
+
+
+def _under_own_names(table: Table, catalogue: Catalogue) -> Table:
+    """Two columns for one finding end up with one name, and are refused as any such pair is."""
+    aliases = _aliases(catalogue)
+    found = table.find([*catalogue.columns, catalogue.label, *aliases])
+    renamed = {found[alias]: name for alias, name in aliases.items() if alias in found}
+    renamed |= {found[name]: name for name in renamed.values() if name in found}
+    columns = (
+        replace(each, name=renamed[each]) if each in renamed else each for each in table.columns
+    )
+    return replace(table, columns=tuple(columns))
 
 
 def _labelled(table: Table, catalogue: Catalogue, warn: Warn) -> Table:
@@ -149,7 +177,7 @@ def _findings(
     bounds = np.zeros(values.shape, np.int8)
     for place, name in enumerate(catalogue.columns):
         if catalogue.finding(name).choices:
-            values[:, place] = read_choices(catalogue.finding(name), columns[name])
+            values[:, place] = read_choices(catalogue.finding(name), columns[name], warn)
         else:
             read = read_measurements(catalogue, name, columns[name], reader, warn, units.get(name))
             values[:, place], bounds[:, place] = read
@@ -180,7 +208,8 @@ def _refuse_scattered_results(cohort: Cohort, patient: Column) -> None:
     if present.shape[1] > 1 and present.sum(axis=1).max() == 1 and repeated.mean() > 0.5:
         raise patient.error(
             np.flatnonzero(repeated),
-            "patients have one row per result. Merge them into one row per patient.",
+            "patients have one row per result. Merge their rows with: "
+            f"{cohort_command(patient.source, id=patient.name)}",
         )
 
 

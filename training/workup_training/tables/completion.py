@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from workup.catalogue import Catalogue, catalogue_data, match_key, parse_catalogue
+from workup.catalogue import Catalogue, catalogue_data, parse_catalogue
 from workup.errors import CatalogueError, CohortError
-from workup_training.tables.categories import category_keys, in_order, misspellings, usual_spellings
+from workup_training.tables.categories import category_keys, in_order, usual_spellings
+from workup_training.tables.category_warnings import doubtful_categories, no_result_warnings
 from workup_training.tables.limits import MAX_CATEGORIES, MAX_DIAGNOSES
 from workup_training.tables.table import Column, Warn
+from workup_training.tables.vocabulary import diagnosis_key, is_decimal_code
 
 
 def _named_diagnoses(catalogue: Catalogue) -> dict[str, str]:
@@ -19,7 +21,9 @@ def _named_diagnoses(catalogue: Catalogue) -> dict[str, str]:
 
 
 def label_keys(catalogue: Catalogue, column: Column) -> list[str | None]:
-    return category_keys(column, {match_key(label) for label in _named_diagnoses(catalogue)})
+    named = set(map(diagnosis_key, _named_diagnoses(catalogue)))
+    missing = [text for text in catalogue.missing if diagnosis_key(text) not in named]
+    return category_keys(column, named, missing, diagnosis_key)
 
 
 def complete(catalogue: Catalogue, columns: Mapping[str, Column], warn: Warn) -> Catalogue:
@@ -50,26 +54,29 @@ def diagnoses_in(column: Column, keys: list[str | None]) -> dict[str, str]:
 
 
 def _add_diagnoses(data: dict[str, Any], catalogue: Catalogue, column: Column, warn: Warn) -> None:
-    spelt = diagnoses_in(column, label_keys(catalogue, column))
+    keys = label_keys(catalogue, column)
+    spelt = diagnoses_in(column, keys)
+    for warning in doubtful_categories(column, keys, set(map(diagnosis_key, catalogue.labels))):
+        warn(warning)
     for label, field in _named_diagnoses(catalogue).items():
-        if match_key(label) not in spelt:
+        if diagnosis_key(label) not in spelt:
             raise CatalogueError(
                 f"The catalogue's '{field}' names the diagnosis '{label}', which no patient has "
                 f"in the column '{column.name}'. It has: {', '.join(spelt.values())}."
             )
-    listed = {match_key(label): label for label in catalogue.labels}
-    if len(listed) < len(catalogue.labels):
+    given = {diagnosis_key(label): label for label in catalogue.labels}
+    if len(given) < len(catalogue.labels):
         raise CatalogueError("Two of the catalogue's 'diagnoses' differ only in case or spacing.")
-    unlisted = {key: spelt[key] for key in sorted(spelt) if key not in listed}
-    if len(listed) > 1 and unlisted:
+    unlisted = {key: spelt[key] for key in sorted(spelt) if key not in given}
+    if len(given) > 1 and unlisted:
         names = ", ".join(unlisted.values())
         warn(f"The cohort has diagnoses that the catalogue does not list: {names}. Added them.")
     data["diagnoses"] = data.get("diagnoses", {}) | {label: {} for label in unlisted.values()}
-    spelt |= listed
+    spelt |= given
     if catalogue.positive is not None:
-        data["positive"] = spelt[match_key(catalogue.positive)]
+        data["positive"] = spelt[diagnosis_key(catalogue.positive)]
     data["error_costs"] = {
-        spelt[match_key(true)]: {spelt[match_key(said)]: cost for said, cost in row.items()}
+        spelt[diagnosis_key(true)]: {spelt[diagnosis_key(said)]: cost for said, cost in row.items()}
         for true, row in catalogue.error_costs.items()
     }
 
@@ -88,6 +95,7 @@ def _categories(catalogue: Catalogue, name: str, column: Column, warn: Warn) -> 
             f"The column '{name}' of {column.source} has {len(keys)} categories, and the limit is "
             f"{MAX_CATEGORIES}. If it is an identifier or free text, list it under 'ignore'."
         )
-    for warning in misspellings(column, cells):
+    for warning in (*doubtful_categories(column, cells), *no_result_warnings(column, cells)):
         warn(warning)
-    return in_order(keys)
+    spelt = usual_spellings(column, cells)
+    return [spelt[key] if is_decimal_code(spelt[key]) else key for key in in_order(keys)]

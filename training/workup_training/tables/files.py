@@ -14,11 +14,14 @@ from workup.arrays import Ints
 from workup.errors import CohortError
 from workup_training.tables.headers import Header, find_header, table_under
 from workup_training.tables.limits import MAX_BYTES, check_bytes, check_shape
+from workup_training.tables.patient_rows import patients_only
 from workup_training.tables.sheets import text_sheets, workbook_sheets
+from workup_training.tables.statistics_files import statistics_columns, statistics_reader
 from workup_training.tables.table import Column, Table, Warn, clean_name
 
 FilePath = str | os.PathLike[str]
 
+_ZIP = b"PK\x03\x04"
 _UNREADABLE = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected workbook. Save it as XLSX or CSV",
     b"\x1f\x8b": "compressed. Unpack it first",
@@ -29,27 +32,48 @@ def read_table(
     path: FilePath,
     expected: Collection[str],
     warn: Warn,
+    *,
     encoding: str | None = None,
+    sheet: str | None = None,
     words: Iterable[str] = (),
-    read_rows: Callable[[str, Header, Warn], Table] = table_under,
+    read_rows: Callable[[str, Header, Warn], Table] | None = None,
 ) -> Table:
-    """The header is the row with the most `expected` names. `words` may occur in the cells."""
+    """The header is the row with the most `expected` names. `words` may occur in the cells.
+
+    `read_rows` reads what is under the header, if the rows are not patients.
+    """
     source, raw = str(path), _read_bytes(path)
     for signature, problem in _UNREADABLE.items():
         if raw.startswith(signature):
             raise CohortError(f"{source} is {problem}.")
-    # PAR1 is also a gene, which may head the first column of a text file.
-    if raw.startswith(b"PAR1") and b"\0" in raw:
+    is_workbook = raw.startswith(_ZIP)
+    if sheet is not None and not is_workbook:
+        raise CohortError(f"--sheet is for workbooks, and {source} is not one.")
+    if is_parquet(raw):
         table = _parquet_table(source, raw)
+    elif reader := statistics_reader(raw):
+        columns = statistics_columns(source, raw, reader, encoding)
+        table = typed_table(source, list(columns), list(columns.values()))
     else:
-        if raw.startswith(b"PK\x03\x04"):
-            sheets = workbook_sheets(source, raw)
+        if is_workbook:
+            sheets = workbook_sheets(source, raw, sheet)
         else:
             sheets = text_sheets(source, raw, encoding, "".join((*expected, *words)), warn)
-        table = read_rows(source, find_header(source, sheets, expected, warn), warn)
+        table = (read_rows or _patient_rows)(
+            source, find_header(source, sheets, expected, warn), warn
+        )
     if not len(table.rows):
         raise CohortError(f"{source} has no rows under its header.")
     return table
+
+
+def is_parquet(raw: bytes) -> bool:
+    # PAR1 is also a gene, which may head the first column of a text file.
+    return raw.startswith(b"PAR1") and b"\0" in raw
+
+
+def _patient_rows(source: str, header: Header, warn: Warn) -> Table:
+    return patients_only(table_under(source, header, warn), warn)
 
 
 def typed_table(source: str, names: list[str], arrays: list[Any], first_row: int = 1) -> Table:

@@ -24,5 +24,6 @@ def _refuse_above(source: str, size: int, limit: int, unit: str) -> None:
     if size > limit:
         raise CohortError(
             f"{source} is too large: the limit is {limit:,} {unit}. "
-            "Take a random sample of the patients, or drop the columns that are not needed."
+            "Take a random sample of the patients, or drop the columns that are not needed. "
+            "`workup cohort` takes a list of results of any length, beside a table of visits."
         )

@@ -1,6 +1,7 @@
 """Reads a numeric finding, by the rules that the service applies to one value."""
 
 import re
+from collections import Counter
 
 import numpy as np
 
@@ -14,12 +15,39 @@ from workup.catalogue import (
     unit_key,
 )
 from workup.errors import CohortError, FindingError
+from workup_training.tables.category_warnings import DATE_SERIAL
 from workup_training.tables.numerals import NumberReader, Numerals
+from workup_training.tables.suffixes import sort_suffixes
 from workup_training.tables.table import Column, Warn
-from workup_training.tables.vocabulary import NUMBER_GAPS, TRUTH, refuse_spreadsheet_errors
+from workup_training.tables.vocabulary import (
+    DATE,
+    TRUTH,
+    means_no_result,
+    refuse_spreadsheet_errors,
+)
 
 _COMPARATORS = {code: comparator for comparator, code in BOUND_CODES.items()}
-DATE = r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}.*|\d{1,2}-[A-Za-z]{3}(?:-\d+)?"
+# Chosen by hand: a graded result has fewer different values than this.
+_MANY_VALUES = 10
+
+
+def words_among(column: Column, numerals: Numerals) -> dict[int, str]:
+    """The cells that are neither a number nor empty: each one's word, or the remark after it."""
+    others = np.flatnonzero(np.isnan(numerals.values)).tolist()
+    keys = {place: match_key(column.text(place)) for place in others}
+    words = {at: key for at, key in keys.items() if not means_no_result(key, among_numbers=True)}
+    return words | sort_suffixes(numerals).remarks
+
+
+def is_measurement(column: Column, numerals: Numerals) -> bool:
+    """Whether it holds amounts. However often a word occurs, amounts vary as categories do not."""
+    numeric = ~np.isnan(numerals.values)
+    words, values = (
+        len(set(words_among(column, numerals).values())),
+        len(set(numerals.values[numeric])),
+    )
+    seldom_repeated = 2 * values > column.counts()[numeric].sum() > 3
+    return not words or (values > words and (values + words >= _MANY_VALUES or seldom_repeated))
 
 
 def read_measurements(
@@ -28,26 +56,36 @@ def read_measurements(
     column: Column,
     reader: NumberReader,
     warn: Warn,
-    unit: str | None,
+    units: Column | None,
 ) -> tuple[Floats, Ints]:
-    """Each row's value, NaN if it has none, and its bound code. `unit` is the table's, if any."""
+    """Each row's value, NaN if it has none, and its bound code. `units` is the column beside it."""
     numerals = reader.read(column)
     values = numerals.values
     markers = {match_key(marker) for marker in catalogue.finding(name).missing}
-    odd = [*np.flatnonzero(np.isnan(values)).tolist(), *numerals.units]
+    odd = [*np.flatnonzero(np.isnan(values)).tolist(), *numerals.suffixes]
     words = {place: match_key(column.text(place)) for place in odd}
     gaps = np.zeros(len(values), bool)
-    gaps[[place for place, key in words.items() if key in markers or key in NUMBER_GAPS]] = True
+    gaps[
+        [
+            at
+            for at, key in words.items()
+            if key in markers or means_no_result(key, among_numbers=True)
+        ]
+    ] = True
     gaps |= np.isin(values, _numbers_among(markers)) & (numerals.bounds == 0)
     _read_truths(values, {place: key for place, key in words.items() if not gaps[place]}, gaps)
+    dated = [at for at in numerals.suffixes if not gaps[at] and re.fullmatch(DATE, column.text(at))]
+    values[dated] = np.nan
     if len(unread := np.flatnonzero(np.isnan(values) & ~gaps)):
         raise _not_numbers(name, column, unread)
     values[gaps] = np.nan
     numerals.bounds[gaps] = 0
-    if unit and catalogue.finding(name).unit:
-        numerals.units.update(dict.fromkeys(range(len(values)), unit) | numerals.units)
-    _apply_unit(catalogue, name, column, numerals, warn)
+    written = _written_units(catalogue, name, column, numerals, warn)
+    if units is not None and (unit := _unit_beside(catalogue, name, column, values, units)):
+        written = dict.fromkeys(range(len(values)), unit) | written
+    _apply_units(catalogue, name, column, numerals, written, warn)
     _check_limits(catalogue, name, column, values)
+    _warn_of_date_serials(column, values, warn)
     # Adding zero turns -0.0, which would hash differently, into 0.0.
     return (values + 0.0)[column.codes], numerals.bounds[column.codes]
 
@@ -73,27 +111,68 @@ def _not_numbers(name: str, column: Column, places: Ints) -> CohortError:
         )
     return column.error(
         places,
-        "it is not a number. Correct it, or list that text under "
-        f"'findings.{name}.missing' if it means no result. If the column holds categories, "
-        "list it under 'categorical'.",
+        f"it is not a number. Correct it, or list that text under 'findings.{name}.missing' if it "
+        "means no result. Write a result below a limit as a bound, such as <5. If the column holds "
+        "categories, list it under 'categorical'.",
     )
 
 
-def _apply_unit(
+def _written_units(
     catalogue: Catalogue, name: str, column: Column, numerals: Numerals, warn: Warn
+) -> dict[int, str]:
+    finding = catalogue.finding(name)
+    found = sort_suffixes(numerals, [*filter(None, [finding.unit]), *finding.conversions])
+    if found.flagged:
+        warn(column.message(found.flagged, "a flag after the number, such as H or L, was dropped."))
+    numbers = np.count_nonzero(~np.isnan(numerals.values))
+    if len(found.remarks) == numbers > 1 and len(set(found.remarks.values())) == 1:
+        # The same word after every number, as in "3 tablets", can only say what is counted.
+        return found.remarks
+    if found.remarks:
+        raise column.error(
+            found.remarks,
+            "the text after the number is no known unit. Remove a remark, or state a unit as "
+            f"'findings.{name}.unit'. If the column holds categories, list it under 'categorical'.",
+        )
+    return found.units
+
+
+def _unit_beside(
+    catalogue: Catalogue, name: str, column: Column, values: Floats, units: Column
+) -> str | None:
+    """The unit in a column such as 'crp unit', if the catalogue has one to hold it against."""
+    texts, beside = units.distinct(), units.codes[~np.isnan(values)[column.codes]].tolist()
+    stated = [at for at in beside if not means_no_result(match_key(texts[at]), among_numbers=True)]
+    own = catalogue.finding(name).unit
+    # A few filled cells do not speak for the empty ones.
+    usual = texts[stated[0]] if stated and (not own or 2 * len(stated) > len(beside)) else own
+    if other := [at for at in set(stated) if unit_key(texts[at]) != unit_key(usual or "")]:
+        raise units.error(
+            other, f"'{name}' has mixed units. Convert it to one, and remove this column."
+        )
+    return own and usual
+
+
+def _apply_units(
+    catalogue: Catalogue,
+    name: str,
+    column: Column,
+    numerals: Numerals,
+    written: dict[int, str],
+    warn: Warn,
 ) -> None:
-    if not numerals.units:
+    if not written:
         return
     values, stated = numerals.values, catalogue.finding(name).unit
     places = np.flatnonzero(~np.isnan(values)).tolist()
-    units = {place: unit_key(numerals.units.get(place, stated or "")) for place in places}
+    units = {place: unit_key(written.get(place, stated or "")) for place in places}
     if len(set(units.values())) > 1:
         counts = column.counts()
-        usual = units[max(places, key=lambda place: counts[place])]
+        usual = Counter(units[at] for at in places for _ in range(counts[at])).most_common(1)[0][0]
         raise column.error(
             (place for place in places if units[place] != usual),
-            "the column has mixed units, or text after some numbers. Convert it to one unit, "
-            f"and state that as 'findings.{name}.unit'.",
+            "the column has mixed units, or a unit after only some numbers. Convert it to one "
+            f"unit, and state that as 'findings.{name}.unit'.",
         )
     if stated is None and places:
         warn(
@@ -103,7 +182,7 @@ def _apply_unit(
         return
     for place in places:
         try:
-            unit, bound = numerals.units.get(place), _COMPARATORS[numerals.bounds[place]]
+            unit, bound = written.get(place), _COMPARATORS[numerals.bounds[place]]
             reading = read_quantity(catalogue, name, values[place], unit, bound)
         except FindingError as error:
             remedy = f" Or list the table's under 'findings.{name}.conversions'."
@@ -126,3 +205,13 @@ def _check_limits(catalogue: Catalogue, name: str, column: Column, values: Float
                 np.flatnonzero(beyond | (values == extreme)),
                 f"{error} If it is a code for no result, list it under 'findings.{name}.missing'.",
             ) from None
+
+
+def _warn_of_date_serials(column: Column, values: Floats, warn: Warn) -> None:
+    """A spreadsheet that takes 3.5 for the third of May stores a day number, near 46000."""
+    large = np.flatnonzero(values >= 1000)
+    # A count that is truly this large has neighbours in the thousands.
+    serials = all(re.fullmatch(DATE_SERIAL, f"{value:g}") for value in values[large])
+    if len(large) and serials and (values < 1000).any():
+        problem = "it looks like a date's serial number, far from the other values."
+        warn(column.message(large, f"{problem} If a spreadsheet converted a result, restore it."))

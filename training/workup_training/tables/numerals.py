@@ -1,4 +1,4 @@
-"""Reads numbers as they are written: decimal commas, thousands, bounds and units."""
+"""Reads numbers as they are written: decimal commas, thousands, bounds and text after them."""
 
 import re
 from dataclasses import dataclass
@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from workup.arrays import Bools, Floats, Ints
@@ -14,10 +13,10 @@ from workup.catalogue import BOUND_CODES
 from workup_training.tables.table import Column, Table
 
 _EXPONENT = r"(?:[eE][+-]?[0-9]{1,3})?"
-_UNIT = r"(?:/?[%‰$€£°µμA-Za-z\[].*)"
+_SUFFIX = r"(?:/?[%‰$€£°µμA-Za-z\[(*!↑↓×].*)"
 _CELL = re.compile(
     rf"(?P<bound>[<>]=?|[≤≥])?\s*(?P<sign>[-+−])?(?P<digits>[0-9.,](?:[0-9.,'’\s]*[0-9.,])?)"
-    rf"(?P<exponent>{_EXPONENT})\s*(?P<unit>{_UNIT})?"
+    rf"(?P<exponent>{_EXPONENT})\s*(?P<suffix>{_SUFFIX})?"
 )
 _BOUNDS: dict[Any, int] = {**BOUND_CODES, "≤": BOUND_CODES["<="], "≥": BOUND_CODES[">="]}
 _OTHER = {".": ",", ",": "."}
@@ -29,7 +28,7 @@ class Numerals:
 
     values: Floats  # NaN where the text is no number
     bounds: Ints
-    units: dict[int, str]
+    suffixes: dict[int, str]  # the text after the number
 
 
 def _either_way(mark: str) -> str:
@@ -45,14 +44,14 @@ def _grouped(decimal: str) -> str:
 
 def _holding(column: Column, number: str) -> Bools:
     """The written cells whose digits match this pattern."""
-    pattern = rf"^[<>=≤≥ ]*[-+−]?(?:{number})(?:[ \xa0]*{_UNIT})?$"
+    pattern = rf"^[<>=≤≥ ]*[-+−]?(?:{number})(?:[ \xa0]*{_SUFFIX})?$"
     return column.matching(pattern) & np.isnan(column.numbers)
 
 
 def _decimal_marks(column: Column) -> set[str]:
     """The marks that some cell shows to be decimal."""
     marks = set()
-    for mark in _OTHER:
+    for mark in _OTHER if column.has_text else ():
         if pc.any(pc.match_substring(column.texts, mark)).as_py():
             fractions = _holding(column, rf"[0-9]*[{mark}][0-9]+")
             if (fractions & ~_holding(column, _either_way(mark))).any():
@@ -75,11 +74,11 @@ class NumberReader:
     def read(self, column: Column) -> Numerals:
         """Raises `CohortError` for a number that could be meant in two ways."""
         numerals = Numerals(column.numbers.copy(), np.zeros(len(column.numbers), np.int8), {})
-        if not pa.types.is_string(column.stored.type):
+        if not column.has_text:
             return numerals
         texts, values, written = column.texts, numerals.values, np.isnan(column.numbers)
         percentages = np.flatnonzero(~written & column.matching("%$"))
-        numerals.units.update(dict.fromkeys(percentages.tolist(), "%"))
+        numerals.suffixes.update(dict.fromkeys(percentages.tolist(), "%"))
         for mark in _OTHER:
             unsure = _holding(column, _either_way(mark))
             if unsure.any() and not self._is_decimal(column, mark, unsure):
@@ -99,6 +98,9 @@ class NumberReader:
             return False
         if own == {mark} or (not own and self._table_uses(mark)):
             return True
+        # A program that writes 2.5 elsewhere, with no semicolons, writes thousands as 1,234.
+        if (mark, own, self._marks) == (",", set(), {"."}) and self._table.delimiter != ";":
+            return False
         raise column.error(
             np.flatnonzero(unsure),
             f"a number of the form 1{mark}234 could be a little over one or over a thousand, "
@@ -122,8 +124,8 @@ def _read_cell(numerals: Numerals, place: int, text: str) -> None:
         sign = "" if found["sign"] in (None, "+") else "-"
         numerals.values[place] = float(sign + digits + found["exponent"])
         numerals.bounds[place] = _BOUNDS[found["bound"]]
-        if found["unit"]:
-            numerals.units[place] = found["unit"]
+        if found["suffix"]:
+            numerals.suffixes[place] = found["suffix"]
 
 
 def _plain_digits(digits: str) -> str | None:

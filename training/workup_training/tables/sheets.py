@@ -6,17 +6,17 @@ import re
 import warnings
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from typing import Any
 
-from workup.errors import CohortError
+from workup.errors import CohortError, suggestion
 from workup.text import decode_text
-from workup_training.tables.limits import check_bytes
-from workup_training.tables.table import Warn
+from workup_training.tables.limits import check_bytes, check_shape
+from workup_training.tables.table import Warn, name_key
 
 # A row's number as a spreadsheet shows it, and its cells.
 Row = tuple[int, list[str]]
@@ -24,7 +24,11 @@ Row = tuple[int, list[str]]
 UNCALCULATED = "#UNCALCULATED!"
 
 _OTHER_LETTER = re.compile(r"[^\W\0-\xffŒœŠšŽžŸμ]")  # one that Western European text lacks
+_ABSURD_WIDTH = 50_000  # three times what a spreadsheet holds
 _DELIMITERS = ",;\t|"
+_MERGED = re.compile(rb"""mergeCell ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
+# A function of a stretch of one column, such as =AVERAGE(B2:B99).
+_OVER_A_COLUMN = re.compile(r"=[A-Z.(]+\((?:\d+,)?\$?([A-Z]+)\$?\d+:\$?\1\$?\d+")
 # openpyxl has no error class of its own for a damaged file.
 _DAMAGE = (
     *(ValueError, KeyError, TypeError, IndexError, AttributeError, SyntaxError),
@@ -39,6 +43,10 @@ class Sheet:
     rows: Callable[[], Iterator[Row]]
     title: str | None = None
     delimiter: str | None = None
+    encoding: str | None = None
+    filled_cells: int = 0
+    # Each range of merged cells, as openpyxl's CellRange.
+    merged: Sequence[Any] = ()
 
 
 class NumberCell(str):
@@ -64,24 +72,49 @@ def text_sheets(
             f"{source} is not a table, or is in another encoding. Save it as CSV, TSV, XLSX or "
             "Parquet, or name its encoding with --encoding."
         )
+    header = re.match(r"\s*(?:[^\r\n]*[\r\n]+){0,9}[^\r\n]*", text)
+    for line in header[0].splitlines() if header else ():
+        # Counted before parsing, which takes long. Quoted commas and empty columns count too.
+        if (widest := max(map(line.count, _DELIMITERS))) > _ABSURD_WIDTH:
+            check_shape(source, 0, widest)
     if guessed:
         warn(f"{source} is not UTF-8, and was read as {encoding}. If it is not, give --encoding.")
     return [
-        Sheet(partial(_text_rows, source, raw, encoding, delimiter), delimiter=delimiter)
+        Sheet(
+            partial(_text_rows, source, raw, encoding, delimiter),
+            delimiter=delimiter,
+            encoding=encoding,
+        )
         for delimiter in _DELIMITERS
     ]
 
 
-def workbook_sheets(source: str, raw: bytes) -> list[Sheet]:
+def workbook_sheets(source: str, raw: bytes, title: str | None) -> list[Sheet]:
+    """The sheet of that title, or else every visible one."""
     with _workbook_errors(source):
         with zipfile.ZipFile(io.BytesIO(raw)) as archive:
             check_bytes(f"{source}, unpacked,", sum(part.file_size for part in archive.infolist()))
         sheets = _open_workbook(raw, results=False).worksheets
-    return [
-        Sheet(partial(_worksheet_rows, source, raw, sheet), title=sheet.title)
-        for sheet in sheets
-        if sheet.sheet_state == "visible"
-    ]
+    if title is None:
+        return [_worksheet(source, raw, each) for each in sheets if each.sheet_state == "visible"]
+    for sheet in sheets:
+        if name_key(sheet.title) == name_key(title):
+            return [_worksheet(source, raw, sheet)]
+    hint = suggestion(title, [sheet.title for sheet in sheets])
+    raise CohortError(f"{source} has no sheet '{title}', which --sheet names. {hint}")
+
+
+def _worksheet(source: str, raw: bytes, sheet: Any) -> Sheet:
+    from openpyxl.worksheet.cell_range import CellRange
+
+    # openpyxl tells of merged cells only if it loads the whole sheet, at 50 times the file's size.
+    with _workbook_errors(source), sheet._get_source() as part:
+        xml = part.read()
+        merged = [CellRange(cells.decode()) for cells in _MERGED.findall(xml)]
+    rows = partial(_worksheet_rows, source, raw, sheet, merged)
+    return Sheet(
+        rows, sheet.title, filled_cells=xml.count(b"v>") + xml.count(b"is>"), merged=merged
+    )
 
 
 def _text_rows(source: str, raw: bytes, encoding: str, delimiter: str) -> Iterator[Row]:
@@ -124,16 +157,36 @@ def _open_workbook(raw: bytes, *, results: bool) -> Any:
     return book
 
 
-def _worksheet_rows(source: str, raw: bytes, sheet: Any) -> Iterator[Row]:
+def _worksheet_rows(source: str, raw: bytes, sheet: Any, merged: list[Any]) -> Iterator[Row]:
     """Formulas are read first, because one with no saved result looks like an empty cell."""
     results = None
+    waiting = sorted(
+        (each for each in merged if each.max_row > each.min_row), key=lambda each: -each.min_row
+    )
+    # For a column: the last row of the merged cell that it is in, and that cell's text.
+    carried: dict[int, tuple[int, str]] = {}
     with _workbook_errors(source):
         for number, cells in enumerate(sheet.iter_rows(), 1):
             if results is None and any(cell.data_type == "f" for cell in cells):
                 saved = _open_workbook(raw, results=True)[sheet.title]
                 results = islice(saved.iter_rows(), number - 1, None)
             shown = cells if results is None else next(results)
-            yield number, list(map(_shown_text, cells, shown))
+            texts = list(map(_shown_text, cells, shown))
+            while waiting and waiting[-1].min_row <= number:
+                cell = waiting.pop()
+                carried[cell.min_col] = cell.max_row, (texts[cell.min_col - 1 :] or [""])[0]
+            for column, (last, text) in carried.items():
+                if number <= last:
+                    texts += [""] * (column - len(texts))
+                    texts[column - 1] = text
+            if results is not None and any(map(_sums_up_its_column, cells)):
+                texts = ["Total" if text else "" for text in texts]
+            yield number, texts
+
+
+def _sums_up_its_column(cell: Any) -> bool:
+    found = cell.data_type == "f" and _OVER_A_COLUMN.match(str(cell.value))
+    return bool(found and found[1] == cell.column_letter)
 
 
 def _shown_text(cell: Any, result: Any) -> str:

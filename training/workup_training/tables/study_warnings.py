@@ -17,9 +17,7 @@ _IDENTIFIER = re.compile(
     r"(.* )?(id|identifier|mrn|ssn|uuid|guid|dob)|id .*|(patient|subject|case|record|row|index)"
     r"|(patient|subject|case|record|row|hospital|nhs|accession|study) ?(id|no|nr|num|number|ref)"
 )
-_UNDECIDED = re.compile(
-    r"unknown|pending|missing|unclear|uncertain|tb[cd]|not (known|done|available)"
-)
+_UNDECIDED = re.compile(r"unknown|pending|unclear|uncertain|undetermined|indeterminate|tb[acd]")
 _MISSING_CODES = (-9999, -999, -99, -9, -1, 99, 999, 9999, 99999)
 # Below this many patients, chance alone produces these patterns.
 _ENOUGH = 30

@@ -20,6 +20,10 @@ Warn = Callable[[str], None]
 # Exports write '=x or ="x" so that a spreadsheet shows the text and runs no formula.
 _GUARDED = r"""^'([=+\-@].*)$|^="(.*)"$"""
 PADDING = " \t\r\n\xa0\u2007\u2009\u202f\u3000\ufeff\u200b\u200e\u200f\x1a"
+SUMMARY = (
+    r"(?:grand |sub-?)?(?:totals?|sums?|means?|average|avg|median|counts?|sd|st\.?d\.?(?: ?dev\.?)?"
+    r"|stdev|standard deviation)(?: ?\(.*\))?:?"
+)
 
 
 def clean_name(text: str) -> str:
@@ -69,6 +73,10 @@ class Column:
         """The distinct cells as Arrow text, which is how codes and names are compared."""
         return pc.fill_null(pc.cast(self.stored, pa.string()), "")
 
+    @property
+    def has_text(self) -> bool:
+        return bool(pa.types.is_string(self.stored.type))
+
     def text(self, place: SupportsInt) -> str:
         cell = self.stored[int(place)].as_py()
         return "" if cell is None else str(cell)
@@ -90,15 +98,22 @@ class Column:
         return found
 
     def take(self, keep: Bools) -> Self:
-        places, codes = np.unique(self.codes[keep], return_inverse=True)
-        stored, numbers = self.stored.take(places), self.numbers[places]
-        return replace(self, stored=stored, numbers=numbers, codes=codes, rows=self.rows[keep])
+        return self.at(keep, self.rows[keep])
 
-    def error(self, places: Iterable[int], problem: str) -> CohortError:
-        """Names the first row that holds one of these texts. The patient's value stays out."""
+    def at(self, chosen: Bools | Ints, rows: Ints) -> Self:
+        """The chosen cells, as a column whose rows have these numbers."""
+        places, codes = np.unique(self.codes[chosen], return_inverse=True)
+        stored, numbers = self.stored.take(places), self.numbers[places]
+        return replace(self, stored=stored, numbers=numbers, codes=codes, rows=rows)
+
+    def message(self, places: Iterable[int], problem: str) -> str:
+        """Names the first row that holds one of these cells. The patient's value stays out."""
         rows = self.rows[np.isin(self.codes, list(places))]
         more = f" (and {len(rows) - 1} more)" if len(rows) > 1 else ""
-        return CohortError(f"{self.source}, row {rows[0]}{more}, column '{self.name}': {problem}")
+        return f"{self.source}, row {rows[0]}{more}, column '{self.name}': {problem}"
+
+    def error(self, places: Iterable[int], problem: str) -> CohortError:
+        return CohortError(self.message(places, problem))
 
 
 def _tidy(texts: Any) -> Any:

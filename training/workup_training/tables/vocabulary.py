@@ -1,4 +1,4 @@
-"""What people write for "no result", for yes and for no."""
+"""What people and programs write for "no result", for yes and no, and for a date."""
 
 import re
 
@@ -6,24 +6,68 @@ from workup.catalogue import match_key
 from workup_training.tables.sheets import UNCALCULATED
 from workup_training.tables.table import Column
 
-GAPS = frozenset(
-    ("", "na", "n/a", "n.a.", "n.a", "nan", "null", "?", ".", "#n/a", "#null!", "<na>", "\\n")
+# The marks that programs leave in an empty cell. Stata and SAS have .a to .z, and ._
+_EMPTY = re.compile(r"|na|n/a|n\.a\.?|nan|null|\?|\.[a-z_]?|#n/a|#null!|<na>|\\n")
+# People's wordings, and those of REDCap's missing-data codes that mean nothing else.
+_NO_RESULT = re.compile(
+    r"(test )?not[ _-]?(yet )?(done|performed|measured|available|tested|recorded|assessed|obtained"
+    r"|ordered|requested|collected|taken|applicable|known|asked|reported|documented|examined"
+    r"|evaluated|checked|stated)\.?|no (result|data|sample|specimen|information)s?"
+    r"|un(known|tested|available|recorded|measured)|missing( data| value)?|pending"
+    r"|unk|nask|asku|navu?"
 )
-DASHES = frozenset(("-", "--", "---", "–", "—"))
-# In a category these could be answers, so they are gaps only among numbers.
-NUMBER_GAPS = GAPS | DASHES | {"missing", "unknown", "not done", "not measured", "not available"}
+# Each of these may mean no result, and may be an answer: ND is also "not detected", and MSK is
+# both REDCap's "masked" and musculoskeletal.
+_DOUBTFUL = frozenset(("nd", "n/d", "n.d.", "n.d", "nt", "nr", "ni", "np", "inv", "msk", "qns"))
+DASHES = frozenset(("-", "--", "---", "–", "—", "−"))
+# A measurement has no such answers, so among numbers they mean no result.
+_NEVER_AN_AMOUNT = DASHES | {"none", "ni", "np", "inv", "msk"}
 
 YES = ("yes", "true", "y", "t")
 NO = ("no", "false", "n", "f")
 TRUTH = dict.fromkeys(YES, 1) | dict.fromkeys(NO, 0)
 
+_MONTH = "(?i:jan|feb|mar|mrz|apr|ma[iy]|jun|jul|aug|sept?|o[ck]t|nov|de[cz])"
+DATE = (
+    rf"\d{{1,4}}[-/.]\d{{1,2}}[-/.]\d{{1,4}}.*|\d{{1,2}}[-./ ]*{_MONTH}(?:[-/ ]\d+)?"
+    rf"|{_MONTH}[-/ ]\d+|(?:\d+ days?, )?\d{{1,2}}:\d\d:\d\d"
+)
+
 _ERRORS = r"^(#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|SPILL!)|#{3,})$"
 _DECIMAL_COMMA = re.compile(r"[+-]?\d+,(\d{1,2}|\d{4,})")
+# Zeros that a number would not have, as in the ICD-9 codes 038.9, 345.10 and 428.0.
+_DECIMAL_CODE = re.compile(r"0\d+\.\d+|\d+\.\d*[1-9]0+|\d{3}\.0+")
+
+
+def means_no_result(key: str, *, among_numbers: bool = False) -> bool:
+    """The one rule for numbers, categories and diagnoses. `key` is a cell's `match_key`."""
+    if among_numbers and key in _NEVER_AN_AMOUNT:
+        return True
+    return bool(_EMPTY.fullmatch(key) or says_no_result(key))
+
+
+def says_no_result(key: str) -> bool:
+    """Whether it does so in words, which somebody may have meant as a category."""
+    return bool(_NO_RESULT.fullmatch(key))
+
+
+def may_mean_no_result(text: str) -> bool:
+    # Python prints None for an empty cell. In lower case it is the first grade of a scale.
+    return text.casefold() in _DOUBTFUL or text in ("None", "NONE")
 
 
 def cell_key(text: str) -> str:
     """`match_key`, for a cell that may hold a code written as 4,0."""
     return match_key(text.replace(",", ".") if _DECIMAL_COMMA.fullmatch(text) else text)
+
+
+def is_decimal_code(text: str) -> bool:
+    return bool(_DECIMAL_CODE.fullmatch(text))
+
+
+def diagnosis_key(text: str) -> str:
+    """`cell_key`, except that 250.10 and 250.1 are two diagnoses."""
+    return text if is_decimal_code(text) else cell_key(text)
 
 
 def refuse_spreadsheet_errors(column: Column) -> None:

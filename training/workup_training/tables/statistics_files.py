@@ -1,0 +1,51 @@
+"""Reads SPSS, Stata and SAS files, with their value labels and missing-value codes."""
+
+import io
+import re
+from typing import Any
+
+import pyarrow as pa
+
+from workup.errors import CohortError
+from workup_training.tables.limits import check_shape
+from workup_training.tables.vocabulary import cell_key, means_no_result
+
+# pyreadstat's function for each signature. Stata before version 13 begins with its format number.
+_READERS = {
+    "read_sav": rb"\$FL[23]",
+    "read_dta": rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01",
+    "read_sas7bdat": rb"\0{12}\xc2\xea\x81\x60",
+    "read_xport": rb"HEADER RECORD\*{7}LIB",
+}
+
+
+def statistics_reader(raw: bytes) -> str | None:
+    return next((name for name, signature in _READERS.items() if re.match(signature, raw)), None)
+
+
+def statistics_columns(
+    source: str, raw: bytes, reader: str, encoding: str | None
+) -> dict[str, Any]:
+    """Arrow arrays by name. Codes that the file declares to be missing are empty."""
+    import pyreadstat
+
+    try:
+        columns, about = getattr(pyreadstat, reader)(
+            io.BytesIO(raw), output_format="dict", encoding=encoding
+        )
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError):
+        raise CohortError(
+            f"{source} is a damaged SPSS, Stata or SAS file, or needs --encoding. Export it as CSV."
+        ) from None
+    check_shape(source, about.number_rows or 0, len(columns))
+    labels = about.variable_value_labels
+    return {name: _labelled(list(cells), labels.get(name, {})) for name, cells in columns.items()}
+
+
+def _labelled(cells: list[Any], labels: dict[Any, str]) -> Any:
+    """A category gets its labels. A scale with labels at its ends only keeps its numbers."""
+    absent = {code for code, label in labels.items() if means_no_result(cell_key(label))}
+    cells = [None if cell in absent or cell != cell or cell == "" else cell for cell in cells]
+    if labels and set(cells) <= {None, *labels}:
+        cells = [labels.get(cell) for cell in cells]
+    return pa.array(cells)

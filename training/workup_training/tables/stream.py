@@ -1,0 +1,145 @@
+"""Reads some columns of a table that may be too large for memory, a batch of rows at a time."""
+
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from pyarrow import csv
+
+from workup.errors import CohortError
+from workup_training.tables.files import FilePath, is_parquet, read_table
+from workup_training.tables.headers import find_header, table_under
+from workup_training.tables.sheets import text_sheets
+from workup_training.tables.statistics_files import statistics_reader
+from workup_training.tables.table import PADDING, Column, Table, Warn, clean_name
+
+# Chosen by hand. A file up to this size is read whole, by the slower reader that forgives more.
+_SMALL_BYTES = 1_000_000
+_BATCH_BYTES, _BATCH_ROWS = 8_000_000, 200_000
+
+
+def open_unpacked(path: FilePath) -> Any:
+    """The file's bytes as a stream, unpacked if it is gzipped."""
+    try:
+        with Path(path).open("rb") as file:
+            packed = file.read(2) == b"\x1f\x8b"
+        return pa.input_stream(str(path), compression="gzip" if packed else None)
+    except OSError as error:
+        raise CohortError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def first_bytes(path: FilePath, count: int) -> bytes:
+    with open_unpacked(path) as file:
+        try:
+            return bytes(file.read(count))
+        except OSError as error:
+            raise CohortError(f"{path} is damaged. Pack or export it again.") from error
+
+
+class TableStream:
+    """`header` has the table's columns, perhaps without their rows, for finding them by name."""
+
+    def __init__(
+        self, path: FilePath, expected: Collection[str], warn: Warn, encoding: str | None
+    ) -> None:
+        self._source, self._warn = str(path), warn
+        start = first_bytes(path, _SMALL_BYTES)
+        plain_and_small = len(start) == Path(path).stat().st_size < _SMALL_BYTES
+        self._text = self._parquet = None
+        if is_parquet(start):
+            self._parquet = self._guarded(pq.ParquetFile, path)
+            names = self._parquet.schema_arrow.names
+        elif plain_and_small or start.startswith(b"PK\x03\x04") or statistics_reader(start):
+            self.header = read_table(path, expected, warn, encoding=encoding, read_rows=table_under)
+            return
+        else:
+            # Cut at the end of a line, so that no character is split. In UTF-16 that is two bytes.
+            end = start.rfind(b"\n") + 1 or len(start)
+            start = (
+                start[: end + start[end : end + 1].count(0)]
+                if len(start) == _SMALL_BYTES
+                else start
+            )
+            sheets = text_sheets(self._source, start, encoding, "", warn)
+            self._text = find_header(self._source, sheets, expected, warn)
+            names = self._text.cells
+        none = np.array([], int)
+        columns = (
+            Column.of(self._source, clean_name(n), pa.array([], pa.string()), none) for n in names
+        )
+        self.header = Table(self._source, tuple(columns), none)
+
+    def batches(self, columns: Collection[Column]) -> Iterator[tuple[Any, dict[Column, Any]]]:
+        """For each batch: its rows' numbers, and these columns' cells as Arrow text."""
+        if self._parquet is None and self._text is None:
+            yield self.header.rows, {each: each.texts.take(each.codes) for each in columns}
+            return
+        places = {each: self.header.columns.index(each) for each in columns}
+        first = 1 if self._text is None else self._text.number + 1
+        batches = self._arrow_batches(sorted(set(places.values())))
+        while (batch := self._guarded(next, batches, None)) is not None:
+            cells = {each: _as_text(batch[str(place)]) for each, place in places.items()}
+            yield np.arange(first, first := first + len(batch)), cells
+
+    def _arrow_batches(self, places: list[int]) -> Iterator[Any]:
+        wanted = list(map(str, places))
+        if self._parquet is not None:
+            names = [self._parquet.schema_arrow.names[place] for place in places]
+            for batch in self._parquet.iter_batches(_BATCH_ROWS, columns=names, use_threads=False):
+                yield batch.select(names).rename_columns(wanted)
+        elif self._text is not None:
+            sheet, ragged = self._text.sheet, []
+
+            def note(row: Any) -> str:
+                ragged.append((row.number, row.actual_columns))
+                return "skip" if row.actual_columns == 1 else "error"
+
+            try:
+                yield from csv.open_csv(
+                    open_unpacked(self._source),
+                    csv.ReadOptions(
+                        use_threads=False,
+                        block_size=_BATCH_BYTES,
+                        skip_rows=self._text.number,
+                        column_names=list(map(str, range(len(self._text.cells)))),
+                        encoding="utf8"
+                        if sheet.encoding in ("ascii", "utf-8-sig")
+                        else sheet.encoding,
+                    ),
+                    csv.ParseOptions(
+                        delimiter=sheet.delimiter, newlines_in_values=True, invalid_row_handler=note
+                    ),
+                    csv.ConvertOptions(
+                        include_columns=wanted, column_types=dict.fromkeys(wanted, pa.string())
+                    ),
+                )
+            except pa.ArrowInvalid:
+                if not ragged or ragged[-1][1] == 1:
+                    raise
+                raise CohortError(
+                    f"{self._source}, row {ragged[-1][0]}: the header names "
+                    f"{len(self._text.cells)} columns, and this row has {ragged[-1][1]}. "
+                    "A cell that holds the delimiter needs quotation marks."
+                ) from None
+            if ragged:
+                self._warn(f"{len(ragged)} rows of {self._source} were skipped as one-cell notes.")
+
+    def _guarded(self, function: Any, *arguments: Any) -> Any:
+        try:
+            return function(*arguments)
+        except (pa.ArrowException, OSError, ValueError):
+            # Arrow's own message quotes the row, which is patient data.
+            raise CohortError(
+                f"{self._source} is damaged, or is in an encoding that --encoding must name."
+            ) from None
+
+
+def _as_text(array: Any) -> Any:
+    try:
+        return pc.utf8_trim(pc.fill_null(pc.cast(array, pa.string()), ""), PADDING)
+    except pa.ArrowException:
+        raise CohortError(f"A column of the type {array.type} cannot be read as cells.") from None
