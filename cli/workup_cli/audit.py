@@ -16,11 +16,13 @@ def verify(database: DatabaseOption = None) -> None:
 
     with open_store(database) as store:
         report = operations.verify(store)
-    for session_id, difference in report.differences:
+    for session_id, difference in (*report.corrected, *report.differences):
         say(f"{session_id}: {difference}")
     say(
         f"Sessions: {report.sessions}. Recommendations recomputed: {report.recommendations}. "
         f"Differences: {len(report.differences)}."
     )
+    if report.corrected:
+        say(f"Logged truly, and since corrected by a mend: {len(report.corrected)}.")
     if report.differences:
         raise typer.Exit(1)

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable
 
-import numpy as np
-
 from workup.catalogue import Catalogue, Condition, match_key
 from workup.decision import Decisions
+from workup.wording import money
 
 _COMPARISONS = {
     "<": "below",
@@ -43,11 +42,7 @@ def price_words(catalogue: Catalogue, decisions: Decisions, test: int) -> str:
 
 
 def money_words(catalogue: Catalogue, amount: float) -> str:
-    figure = f"{amount:,.2f}".removesuffix(".00")
-    if amount < 0.1 and any(0 < test.cost < 0.1 for test in catalogue.tests):
-        figure = np.format_float_positional(amount, precision=2, fractional=False, trim="-")
-    plural = "s" if catalogue.currency == "unit" and figure != "1" else ""
-    return f"{figure} {catalogue.currency}{plural}"
+    return money(catalogue, amount, brief=True)
 
 
 def share_words(probability: float) -> str:

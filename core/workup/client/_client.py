@@ -85,16 +85,18 @@ class Client:
         available: Iterable[str] | None = None,
         pending: Iterable[str] | None = None,
         retract: Iterable[str] | None = None,
+        budget: float | None = None,
         if_revision: int | None = None,
         idempotency_key: str | None = None,
     ) -> Session:
-        """Report results. With `if_revision`, a session that has since changed answers 412."""
+        """Report results, or raise the budget. A stale `if_revision` answers 412."""
         body = {
             "observations": observations,
             "unavailable": unavailable,
             "available": available,
             "pending": pending,
             "retract": retract,
+            "budget": budget,
         }
         path = f"{_session_path(session_id)}/observe"
         return self._post(Session, path, body, idempotency_key, if_revision)

@@ -20,6 +20,7 @@ class ModelVersionReply(_Reply):
 class CostReply(_Reply):
     spent: float
     currency: str
+    budget: float | None = None
 
 
 class NextTestReply(_Reply):

@@ -111,6 +111,7 @@ class EventView(BaseModel):
     available: tuple[str, ...]
     pending: tuple[str, ...]
     not_pending: tuple[str, ...]
+    budget: float | None = Field(description="The new budget, if this step raised it.")
     charges: tuple[Charge, ...]
     followed: bool | None = Field(description="Whether this step took up the advice before it.")
     recommendation: Answer | None = Field(description="The advice after this step.")

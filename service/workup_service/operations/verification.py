@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 
-from workup.advice import Answer
+from workup.advice import Answer, advise
+from workup.decision import Mend, mends_after
 from workup.errors import WorkupError
 from workup.model import Model
 from workup_service.sessions import Event, Session, Step, begin, observe
@@ -21,6 +22,8 @@ class Verification:
     recommendations: int = 0
     # A session's id, and what differs in it. Never a value.
     differences: list[tuple[str, str]] = field(default_factory=list)
+    # The same, for advice that was logged truly and that a named mend has since changed.
+    corrected: list[tuple[str, str]] = field(default_factory=list)
 
 
 def verify(store: Store) -> Verification:
@@ -31,7 +34,7 @@ def verify(store: Store) -> Verification:
         try:
             model, history = model_of(version), [load_event(text) for text in documents]
             report.recommendations += sum(event.answer is not None for event in history)
-            faults = list(_differences(model, load_session(state), history))
+            faults = list(_differences(model, load_session(state), history, report))
         except WorkupError as error:
             faults = [f"it cannot be recomputed: {error}"]
         except (ValueError, KeyError, TypeError):
@@ -41,7 +44,9 @@ def verify(store: Store) -> Verification:
     return report
 
 
-def _differences(model: Model, stored: Session, history: Sequence[Event]) -> Iterator[str]:
+def _differences(
+    model: Model, stored: Session, history: Sequence[Event], report: Verification
+) -> Iterator[str]:
     if [event.revision for event in history] != list(range(1, stored.revision + 1)):
         yield "its events do not match its revisions"
         return
@@ -54,17 +59,39 @@ def _differences(model: Model, stored: Session, history: Sequence[Event]) -> Ite
         step = _redone(model, stored, session, event)
         session = step.session
         names = _differing(event.answer, session.answer)
+        if names and event.answer and (mends := _corrected_by(model, session, event)):
+            what = "; ".join(mend.value for mend in mends)
+            report.corrected.append(
+                (stored.id, f"revision {event.revision} was since mended: {what}")
+            )
+            # What was advised decides the order of the next step's charges.
+            session, names = replace(session, answer=event.answer), []
         if step.event is None or step.event.charges != event.charges:
             names.append("charges")
         if names:
             yield f"revision {event.revision} differs in {', '.join(names)}"
     if session is None:
         raise ValueError
-    facts = ("results", "unavailable", "pending", "charges")
+    facts = ("results", "unavailable", "pending", "charges", "budget")
     names = [name for name in facts if getattr(stored, name) != getattr(session, name)]
     names += ["outcome"] if stored.outcome != history[-1].outcome else []
     if names := names + _differing(stored.answer, session.answer):
         yield f"its state differs from its events in {', '.join(names)}"
+
+
+def _corrected_by(model: Model, session: Session, event: Event) -> list[Mend]:
+    """The mends that change this advice, if without them it is exactly what was logged."""
+    lacked = mends_after(event.mends)
+
+    def as_logged(without: frozenset[Mend]) -> bool:
+        return not _differing(
+            event.answer, advise(model, session.case, session.error_price, without)
+        )
+
+    if not lacked or not as_logged(lacked):
+        return []
+    candidates = [mend for mend in Mend if mend in lacked]
+    return [mend for mend in candidates if not as_logged(lacked - {mend})] or candidates
 
 
 def _redone(model: Model, stored: Session, before: Session | None, event: Event) -> Step:
@@ -79,7 +106,7 @@ def _redone(model: Model, stored: Session, before: Session | None, event: Event)
         now=event.at,
         tenant=stored.tenant,
         error_price=stored.error_price,
-        budget=stored.budget,
+        budget=stored.budget if stored.raised_from is None else stored.raised_from,
     )
 
 
@@ -97,6 +124,9 @@ def _compared_parts(answer: Answer) -> dict[str, list[object]]:
         "status": [answer.status, answer.stop_reason],
         "next": [test.test, test.findings, test.cost, test.pending] if test else [],
         "diagnosis": [end.label, end.probability, end.cost, end.conclusive] if end else [],
+        "round": [test.together, test.minutes] if test and test.minutes is not None else [],
+        "disposition": [end.disposition] if end else [],
+        "red flags": [each.message for each in answer.warnings if each.code == "red_flag"],
         "probabilities": [part for pair in (answer.probabilities or {}).items() for part in pair],
     }
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from workup.advice import Case, Caution, case_state
+from workup.advice import Case, Caution
 from workup.arrays import TIE
 from workup.model import Model
 
@@ -37,16 +37,22 @@ def breaches(model: Model, case: Case, charges: Iterable[Charge]) -> Iterator[Ca
     for charge in charges:
         if charge.prior:
             continue
-        index = catalogue.test_index[charge.test]
-        test = catalogue.tests[index]
+        test = catalogue.tests[catalogue.test_index[charge.test]]
         if case.budget is not None and charge.cost > 0 and case.spent > case.budget + TIE:
             yield _breach("over_budget", test.name, "took the spend over the budget")
         if missing := [name for name in test.requires if name not in case.paid | case.settled]:
             yield _breach("prerequisite_missing", test.name, f"came before '{missing[0]}'")
-        if test.contraindicated_if:
-            state = case_state(model, case)
-            if model.rules.contraindicated(state.values, state.bounds)[0, index]:
-                yield _breach("contraindicated", test.name, "is contraindicated for this patient")
+
+
+def still_holds(model: Model, case: Case, breach: Caution) -> bool:
+    """A warning goes when its cause does. The advice itself warns of a contraindication."""
+    if breach.code == "over_budget":
+        return case.budget is not None and case.spent > case.budget + TIE
+    if breach.code != "prerequisite_missing" or breach.test is None:
+        return False
+    test = model.catalogue.tests[model.catalogue.test_index[breach.test]]
+    reported = any(case.readings.get(name) for name in test.columns)
+    return reported and not (case.paid | case.settled).issuperset(test.requires)
 
 
 def _breach(code: str, test: str, what: str) -> Caution:

@@ -60,6 +60,7 @@ class Change:
     pending: tuple[str, ...] = ()
     # Replaces the session's ledger.
     sources: Ledger | None = None
+    budget: float | None = None  # raises the session's
 
     @property
     def reports_nothing(self) -> bool:

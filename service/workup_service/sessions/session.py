@@ -12,9 +12,10 @@ from typing import Literal
 
 from workup.advice import Answer, Case, Caution, Explanation, advise
 from workup.catalogue import Catalogue, Test, match_key
+from workup.decision import Mend
 from workup.model import Model
 from workup_service.problems import Problem
-from workup_service.sessions.charges import Charge, breaches, charge_for, total
+from workup_service.sessions.charges import Charge, breaches, charge_for, still_holds, total
 from workup_service.sessions.ledger import Ledger
 from workup_service.sessions.patients import Patient
 from workup_service.sessions.results import Change, Result, merge
@@ -44,6 +45,7 @@ class Session:
     answer: Answer
     revision: int = 1
     budget: float | None = None
+    raised_from: float | None = None  # the budget at the start, once it has been raised
     patient: Patient = field(default_factory=Patient)
     results: dict[str, Result] = field(default_factory=dict)
     unavailable: tuple[str, ...] = ()
@@ -94,6 +96,7 @@ class Event:
     answer: Answer | None = None
     outcome: str | None = None
     note: str | None = None
+    mends: int = 0  # how many of `Mend` the decision step had when it gave `answer`
 
 
 @dataclass(frozen=True)
@@ -139,7 +142,7 @@ def observe(session: Session, model: Model, change: Change, now: datetime) -> St
     _require_open(session)
     if change.reports_nothing:
         return Step(replace(session, sources=change.sources or session.sources), None)
-    after = _advanced(session, model, change, now, opening=False)
+    after = _advanced(_with_budget(session, change.budget), model, change, now, opening=False)
     followed = _followed(session, after, model.catalogue)
     after = replace(
         after,
@@ -174,6 +177,16 @@ def unobtained(results: dict[str, Result], test: Test) -> bool:
     return all(name in results and results[name].value is None for name in test.columns)
 
 
+def _with_budget(session: Session, budget: float | None) -> Session:
+    if budget is None:
+        return session
+    if session.budget is None or budget < session.budget:
+        now = "has none" if session.budget is None else f"has {session.budget:g}"
+        raise Problem("invalid_value", f"'budget' can only be raised, and this session {now}.")
+    first = session.budget if session.raised_from is None else session.raised_from
+    return replace(session, budget=budget, raised_from=first)
+
+
 def _advanced(
     session: Session, model: Model, change: Change, now: datetime, *, opening: bool
 ) -> Session:
@@ -199,7 +212,8 @@ def _advanced(
     )
     case = after.case
     fresh = charges if opening else charges[len(session.charges) :]
-    broken = (*session.breaches, *breaches(model, case, fresh))
+    earlier = (breach for breach in session.breaches if still_holds(model, case, breach))
+    broken = (*earlier, *breaches(model, case, fresh))
     answer = advise(model, case, session.error_price)
     answer.warnings = [*answer.warnings, *broken, *notes]
     return replace(after, breaches=broken, answer=answer)
@@ -251,7 +265,9 @@ def _followed(before: Session, after: Session, catalogue: Catalogue) -> bool | N
     earlier = {charge.test for charge in before.charges}.union(before.pending)
     taken = {charge.test for charge in after.charges}.union(after.pending) - earlier
     advised = before.answer.next.test if before.answer.next else None
-    if advised in taken:
+    # Where a model orders rounds, `together` is advice too. Otherwise it is only a hint.
+    together = before.answer.next.together if before.answer.next and catalogue.has_rounds else ()
+    if taken.intersection((advised, *together)):
         return True
     if taken.difference(charge.test for charge in after.charges if charge.prior):
         return False
@@ -277,6 +293,7 @@ def _event(
         charges=charges,
         followed=followed,
         answer=session.answer,
+        mends=len(Mend),
     )
 
 

@@ -82,6 +82,7 @@ class Observation(Report):
     available: Names = Field(default=[], description="Undoes `unavailable`, nulls and `pending`.")
     pending: Names = Field(default=[], description="Tests that are ordered and awaited.")
     retract: Names = Field(default=[], description="Findings whose values are taken back.")
+    budget: Amount | None = Field(default=None, description="Raises the session's budget to this.")
 
 
 class Outcome(Body):
@@ -119,7 +120,8 @@ class Checker:
                 raise FindingError(f"'{both[0]}' is both unavailable and {other}.", "contradiction")
         if self._faults:
             raise refusal_of(self._faults)
-        return Change(retract, results, available, available, unavailable, pending)
+        budget = report.budget if isinstance(report, Observation) else None
+        return Change(retract, results, available, available, unavailable, pending, budget=budget)
 
     def tests(self, report: Report, field: str, *, groups: bool = False) -> tuple[str, ...]:
         tests: list[str] = []

@@ -131,7 +131,7 @@ def test_the_limit_on_tests_treats_answers_alike_on_and_off_the_pathway():
 
 
 def test_while_part_of_a_round_is_awaited_the_answer_says_what_else_to_order():
-    values, model = {"age": 50, "pain": "dull"}, committee_model()
+    values, model = {"age": 50, "pain": "dull", "pregnant": "no"}, committee_model()
     step = ask(values, model=model).next
     first, *rest = [step.test, *step.together]
     assert rest

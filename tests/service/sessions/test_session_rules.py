@@ -267,3 +267,35 @@ def test_sessions_are_listed_by_page_and_filter(client):
     assert refusal(client.get("/sessions?patient_id=p0")) == (422, "invalid_request")
     assert refusal(client.get("/sessions?patient=p0&patient=p1")) == (422, "contradiction")
     assert "next_cursor" in client.get("/sessions?cursor=2").json()["detail"]
+
+
+@pytest.mark.parametrize(
+    ("opening", "observations", "code", "undoing"),
+    [
+        ({"budget": 5}, {"enzyme": 80}, "over_budget", {"budget": 8}),
+        ({}, {"grade": 10}, "prerequisite_missing", {"observations": {"size": 20}}),
+        ({}, {"grade": 10}, "prerequisite_missing", {"retract": ["grade"]}),
+        (
+            {},
+            {"pregnant": "yes", "size": 20},
+            "contraindicated",
+            {"observations": {"pregnant": "no"}},
+        ),
+    ],
+)
+def test_a_warning_goes_when_its_cause_does(api, opening, observations, code, undoing):
+    session = start(api, observations=ADULT, **opening)
+    assert code in warning_codes(report(api, session, observations))
+    assert code not in warning_codes(report(api, session, **undoing))
+
+
+def test_raising_the_budget_reopens_the_work_up(api):
+    session = start(api, observations=ADULT, budget=0, error_price=3000)
+    assert session["stop_reason"] == "budget"
+    raised = report(api, session, budget=100)
+    assert (raised["status"], raised["cost"]["budget"]) == ("awaiting_test", 100)
+    events = api.get(f"/sessions/{session['id']}/events").json()["events"]
+    assert [event["budget"] for event in events] == [None, 100]
+    for other in (session, start(api)):
+        lowered = api.post(f"/sessions/{other['id']}/observe", json={"budget": 99})
+        assert refusal(lowered) == (422, "invalid_value")
