@@ -142,3 +142,23 @@ def test_a_catalogue_brings_its_rules():
 def test_bad_settings_are_refused(settings, message):
     with pytest.raises(SettingsError, match=message):
         PathwayClassifier(**settings).fit(X, Y)
+
+
+def test_bounds_and_gap_words_leave_a_measurement_one():
+    marker = X.marker.round(1).astype(object).mask(X.marker < 1, "<1").fillna("not done")
+    with pytest.warns(UserWarning, match="Bounds"):
+        model = PathwayClassifier(error_price=100).fit(X[["pain"]].assign(marker=marker), Y).model_
+    assert model.catalogue.categorical == ("pain",)
+    with pytest.raises(CohortError, match="column 'marker': it is not a number"):
+        PathwayClassifier().fit(X.assign(marker=marker.replace("<1", "ND")), Y)
+
+
+def test_labels_of_another_type_are_matched_or_refused():
+    fitted = PathwayClassifier(error_price=100).fit(X[["marker"]], Y == 10)
+    new, truth = NEW[["marker"]], TRUTH == 10
+    for score in (fitted.score, fitted.mean_return):
+        right = score(new, truth)
+        assert right > 0.8
+        assert [score(new, truth.astype(kind)) for kind in (int, float, str)] == [right] * 3
+        with pytest.raises(ValueError, match="none of the diagnoses"):
+            score(new, np.where(truth, "ill", "well"))

@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
     assert_all_finite,
@@ -36,11 +37,17 @@ from workup_training.error_prices import default_among, usual_prices
 from workup_training.settings import TrainingSettings
 from workup_training.tables import (
     TRUTH,
+    Column,
+    NumberReader,
     Table,
+    category_keys,
     cautions,
     cohort_from,
+    diagnosis_key,
+    is_measurement,
     patients_from,
     typed_table,
+    words_among,
 )
 from workup_training.train import Listener, train
 
@@ -115,7 +122,10 @@ class PathwayClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         listener = Listener(on_warning=_warn)
         cohort = cohort_from(_table(named), catalogue, listener.warn)
         if len(classes) != len(cohort.catalogue.labels):
-            raise CohortError("y spells one diagnosis in several ways, or has a mark for a gap.")
+            raise CohortError(
+                "y spells one diagnosis in several ways, or has a mark for a gap, such as "
+                "'unknown'. Leave those rows out, or list it under the catalogue's 'diagnoses'."
+            )
         for caution in cautions(cohort):
             listener.warn(caution)
         self.model_ = train(cohort, self._settings(catalogue), listener, evaluate=False)
@@ -151,11 +161,15 @@ class PathwayClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """The mean of `spend`. It takes `y` only so that it can serve as a scorer."""
         return float(self.spend(X).mean())
 
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Accuracy. A diagnosis may have another type than in training: 1, "1" and True agree."""
+        said = self._places(self.predict(X))
+        return float(accuracy_score(self._places(y), said, sample_weight=sample_weight))
+
     def mean_return(self, X: Any, y: ArrayLike) -> float:
         """Accuracy minus mean spend / error price, with the catalogue's `error_costs` if any."""
-        episodes, truth = self._eligible_episodes(X), column_or_1d(y)
-        check_consistent_length(episodes.spend, truth)
-        places = pd.Index(self.classes_).get_indexer(pd.Index(truth))
+        episodes, places = self._eligible_episodes(X), self._places(y)
+        check_consistent_length(episodes.spend, places)
         errors = loss_matrix(self.model_.catalogue)[
             self._label_of_class[places], episodes.diagnosis
         ]
@@ -167,6 +181,21 @@ class PathwayClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
+
+    def _places(self, y: ArrayLike) -> Ints:
+        """Each diagnosis's place in `classes_`, or -1 for one that training did not see."""
+        truth = column_or_1d(y)
+        known = [diagnosis_key(spelling(label)) for label in self.classes_.tolist()]
+        column = _table(pd.DataFrame({"y": list(map(spelling, truth.tolist()))})).columns[0]
+        keys = category_keys(column, known, key_of=diagnosis_key)
+        if None in keys:
+            raise ValueError("y has empty diagnoses. Leave those rows out.")
+        places: Ints = pd.Index(known).get_indexer(pd.Index(keys))[column.codes]
+        if (places < 0).all():
+            raise ValueError(f"y holds none of the diagnoses that were learnt: {', '.join(known)}.")
+        if (places < 0).any():
+            _warn(f"{(places < 0).sum()} diagnoses in y were never learnt, and count as missed.")
+        return places
 
     def _frame(self, X: Any, *, fitting: bool) -> pd.DataFrame:
         if not isinstance(X, pd.DataFrame):
@@ -249,7 +278,13 @@ def _plain_catalogue(
     label = "diagnosis"
     while label in map(match_key, names):
         label += " confirmed"
-    categorical = [name for name in names if _is_category(frame[name])]
+    table = _table(frame)
+    reader = NumberReader(table)
+    categorical = [
+        name
+        for (name, dtype), column in zip(frame.dtypes.items(), table.columns, strict=True)
+        if isinstance(dtype, pd.CategoricalDtype) or _is_category(column, reader)
+    ]
     return parse_catalogue({"label": label, "tests": tests, "categorical": categorical})
 
 
@@ -266,11 +301,10 @@ def _costs(names: list[str], prices: Mapping[str, float] | Sequence[float]) -> l
     return list(prices)
 
 
-def _is_category(column: "pd.Series[Any]") -> bool:
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return True
-    words = column.dropna()[pd.to_numeric(column.dropna(), errors="coerce").isna()]
-    return not set(map(match_key, words.unique())) <= TRUTH.keys()
+def _is_category(column: Column, reader: NumberReader) -> bool:
+    numerals = reader.read(column)
+    only_yes_and_no = set(words_among(column, numerals).values()) <= TRUTH.keys()
+    return not (only_yes_and_no or is_measurement(column, numerals))
 
 
 def _seen_only(column: "pd.Series[Any]", finding: Finding) -> "pd.Series[Any]":
