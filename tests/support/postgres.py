@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -31,7 +32,8 @@ def require_binaries() -> Path:
 class Cluster:
     """A private server on a Unix socket, which a test may stop and start again."""
 
-    def __init__(self, *, durable: bool = False) -> None:
+    def __init__(self, *, durable: bool = False, standby_of: "Cluster | None" = None) -> None:
+        self._primary = standby_of
         self.programs = require_binaries()
         self.durable = durable
         self.folder = Path(tempfile.mkdtemp(prefix="workup-pg-"))
@@ -43,6 +45,9 @@ class Cluster:
     def __enter__(self) -> Self:
         if self._user:
             shutil.chown(self.folder, self._user)
+        if self._primary is not None:
+            self.follow(self._primary)
+            return self
         options = ["-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"]
         self._run("initdb", "-D", self._data, *options)
         self.start()
@@ -60,6 +65,29 @@ class Cluster:
     def stop(self) -> None:
         """Stop as a crash would: with no checkpoint, and every connection cut."""
         self._run("pg_ctl", "stop", "-D", self._data, "-m", "immediate")
+
+    def follow(self, primary: "Cluster") -> None:
+        """Start afresh as a standby, which must confirm each of the primary's commits."""
+        shutil.rmtree(self._data, ignore_errors=True)
+        source = ["-h", primary.folder, "-U", "postgres"]
+        self._run("pg_basebackup", *source, "-D", self._data, "-R", "-c", "fast", "--no-sync")
+        self.start()
+        primary.sql("ALTER SYSTEM SET synchronous_standby_names = '*'")
+        primary.sql("SELECT pg_reload_conf()")
+        deadline = time.monotonic() + 60
+        while primary.sql("SELECT sync_state FROM pg_stat_replication") != [("sync",)]:
+            if time.monotonic() > deadline:
+                raise RuntimeError("The standby did not catch up.")
+            time.sleep(0.05)
+
+    def promote(self) -> None:
+        self._run("pg_ctl", "promote", "-D", self._data)
+
+    def sql(self, statement: str) -> list[tuple[object, ...]]:
+        engine = sa.create_engine(self.url, isolation_level="AUTOCOMMIT", poolclass=sa.NullPool)
+        with engine.connect() as connection:
+            result = connection.exec_driver_sql(statement)
+            return [tuple(row) for row in result] if result.returns_rows else []
 
     def _run(self, program: str, *arguments: str | Path) -> None:
         done = subprocess.run(

@@ -79,7 +79,8 @@ class Process:
 
     def wait_until_ready(self) -> None:
         deadline = time.monotonic() + _PATIENCE_SECONDS
-        with httpx.Client(base_url=self.url, trust_env=False) as http:
+        # Loading certificates, which plain HTTP never uses, would cost more than the wait.
+        with httpx.Client(base_url=self.url, trust_env=False, verify=False) as http:
             while self.process.poll() is None and time.monotonic() < deadline:
                 with suppress(httpx.TransportError):
                     if http.get("/readyz").is_success:

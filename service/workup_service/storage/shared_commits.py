@@ -66,6 +66,8 @@ class SharedCommits(LoopAccess):
             for (_, outcome), failure in zip(taken, failures, strict=True):
                 if not outcome.cancelled():
                     outcome.set_result(failure)
+            # The gap in which other processes and threads get the write lock.
+            await asyncio.sleep(0)
 
     async def _commit_together(self, units: list[Writes]) -> list[Exception | None]:
         """Returns each unit's failure, or None."""

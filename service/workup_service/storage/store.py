@@ -36,7 +36,7 @@ T = TypeVar("T")
 # Together, as many as their PostgreSQL pool has connections. These limits were all chosen by hand.
 _WORK_THREADS, _SLOW_THREADS = 4, 2
 _MOST_UNDER_WAY = 4096
-_LONGEST_PAUSE = 0.5
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.001, 0.5
 # Multiples of the database timeout.
 _REQUEST_LIMIT, _SLOW_READ_LIMIT, _STUCK_AFTER = 1.5, 6, 12
 
@@ -59,6 +59,7 @@ class _Job(Generic[T]):
     session_id: str | None = None
     reply_key: str | None = None
     began: float = field(default_factory=time.monotonic)
+    pause: float = _FIRST_PAUSE
     # A duplicate key or a dead connection that comes back this often is no passing race.
     retries_left: int = 3
 
@@ -205,7 +206,9 @@ class Store:
                     "What this request would change is locked, or keeps changing. "
                     "Try again, with the same Idempotency-Key."
                 ) from None
-            return random.uniform(0, min(waited, _LONGEST_PAUSE))
+            # The first pauses are short, or a busier worker would win the session every time.
+            job.pause = min(1.25 * job.pause, _LONGEST_PAUSE)
+            return random.uniform(0, job.pause)
         passing = _disconnected(error) or isinstance(error, sql_errors.IntegrityError)
         if passing and job.retries_left:
             job.retries_left -= 1

@@ -137,6 +137,8 @@ class Transaction:
         """Those of these sessions that still exist, whatever their tenant, until the commit."""
         query = _STORED.where(sessions.c.id.in_(list(session_ids))).order_by(sessions.c.id)
         rows = self.sql.execute(query.with_for_update()).all()
+        # A session may have changed while this waited, and its next event must not predate that.
+        self.now = datetime.now(UTC)
         self._locked.update(row.id for row in rows)
         return [self._remember(load_session(row.state), row) for row in rows]
 
