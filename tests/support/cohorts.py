@@ -1,3 +1,4 @@
+# mypy: ignore-errors
 """Synthetic cohorts, and a small trained model with every kind of catalogue rule."""
 
 from functools import cache

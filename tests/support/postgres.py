@@ -69,7 +69,7 @@ class Cluster:
     def follow(self, primary: "Cluster") -> None:
         """Start afresh as a standby, which must confirm each of the primary's commits."""
         shutil.rmtree(self._data, ignore_errors=True)
-        source = ["-h", primary.folder, "-U", "postgres"]
+        source = ["-h", str(primary.folder), "-U", "postgres"]
         self._run("pg_basebackup", *source, "-D", self._data, "-R", "-c", "fast", "--no-sync")
         self.start()
         primary.sql("ALTER SYSTEM SET synchronous_standby_names = '*'")

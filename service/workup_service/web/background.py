@@ -12,8 +12,9 @@ import signal
 import threading
 from collections import Counter
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
 from functools import cache
 from typing import Any, Literal, NamedTuple
 
@@ -54,21 +55,20 @@ class Background:
         self._build_app = build_app
         self._pools: dict[Kind, ProcessPoolExecutor] = {}
         self._waiting = Counter[Kind]()
+        self._starting = threading.Lock()
 
     async def answer(self, kind: Kind, request: Request, caller: Caller) -> Response:
         if self._waiting[kind] >= _MOST_WAITING:
             raise unavailable("Too many large requests are waiting. Try again.")
         scope = {name: request.scope[name] for name in _HANDED_OVER} | {ADMITTED: caller}
-        body, pool = await request.body(), self._pool(kind)
+        body = await request.body()
         self._waiting[kind] += 1
         try:
             # Submitting may start a process, which takes too long for the event loop.
-            submitted = await asyncio.to_thread(pool.submit, _answer, scope, body)
+            submitted = await asyncio.to_thread(self._submit, kind, scope, body)
             answer = await asyncio.wrap_future(submitted)
         except (BrokenProcessPool, OSError):
             log.error("background_process_died", kind=kind)
-            if self._pools.get(kind) is pool:
-                self._pools.pop(kind).shutdown(wait=False)
             raise unavailable(
                 "The process that had this request stopped. "
                 "Try again, with the same Idempotency-Key."
@@ -84,13 +84,14 @@ class Background:
         for pool in self._pools.values():
             pool.shutdown(cancel_futures=True)
 
-    def _pool(self, kind: Kind) -> ProcessPoolExecutor:
-        if kind not in self._pools:
-            context = multiprocessing.get_context("spawn")
-            self._pools[kind] = ProcessPoolExecutor(
-                _PROCESSES[kind], context, _start, (self._build_app,)
-            )
-        return self._pools[kind]
+    def _submit(self, kind: Kind, scope: Scope, body: bytes) -> Future[_Answer]:
+        with self._starting:
+            if kind in self._pools:
+                with suppress(BrokenProcessPool):
+                    return self._pools[kind].submit(_answer, scope, body)
+            context, builder = multiprocessing.get_context("spawn"), (self._build_app,)
+            self._pools[kind] = ProcessPoolExecutor(_PROCESSES[kind], context, _start, builder)
+            return self._pools[kind].submit(_answer, scope, body)
 
 
 # The rest runs in a background process.

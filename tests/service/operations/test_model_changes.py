@@ -1,11 +1,13 @@
+import json
 import shutil
+from dataclasses import replace
 from functools import partial
 
 import pytest
 
 from tests.support.cohorts import clinic_model
 from tests.support.service import refusal, report, running, sql, start, warning_codes
-from workup import ModelFileError
+from workup import ModelFileError, load_model, save_model
 from workup_service.operations import withdraw
 
 
@@ -156,3 +158,48 @@ def test_verify_finds_what_was_altered(client, workup, tampering, words):
     sql(client, tampering)
     code, said, _ = workup("audit", "verify")
     assert (code, session["id"] in said, words in said) == (1, True, True)
+
+
+def logged_warnings(capsys):
+    lines = map(json.loads, capsys.readouterr().err.splitlines())
+    return [(line["event"], line["model"]) for line in lines if line["level"] == "warning"]
+
+
+def test_a_second_servers_changes_are_warned_of_and_audited(models, versions, sqlite_url, capsys):
+    others = models.with_name("others")
+    shutil.copytree(versions[0], models / "spare")
+    for name in ("clinic", "extra"):
+        shutil.copytree(versions[1], others / name)
+    with running(models, sqlite_url) as first:
+        assert logged_warnings(capsys) == []
+        with running(others, sqlite_url):
+            assert logged_warnings(capsys) == [
+                ("model_replaced", "clinic"),
+                ("model_added", "extra"),
+                ("model_retired", "spare"),
+            ]
+        first.get("/models")
+        assert logged_warnings(capsys) == [
+            ("model_changed", n) for n in ("clinic", "extra", "spare")
+        ]
+        with running(models, sqlite_url):
+            assert ("model_restored", "spare") in logged_warnings(capsys)
+        entries = first.get("/audit").json()["entries"]
+    assert [(e["action"], e["subject"]) for e in reversed(entries) if e["subject"]][2:] == [
+        ("activate_model", "clinic"),
+        ("activate_model", "extra"),
+        ("retire_model", "spare"),
+        ("activate_model", "clinic"),
+        ("activate_model", "spare"),
+        ("retire_model", "extra"),
+    ]
+
+
+def test_no_model_in_service_is_ever_read_twice(versions, sqlite_url, tmp_path, monkeypatch):
+    model = load_model(versions[0])
+    for number in range(34):
+        titled = model.catalogue.model_copy(update={"title": f"Clinic {number}"})
+        save_model(replace(model, catalogue=titled), tmp_path / "many" / f"clinic-{number}")
+    with running(tmp_path / "many", sqlite_url) as client:
+        monkeypatch.delattr("workup_service.storage.in_service.model_from_files")
+        assert len({each["version"] for each in client.get("/models").json()["models"]}) == 34

@@ -1,0 +1,107 @@
+"""A unit of work: what happens when another comes between its read and its commit."""
+
+import asyncio
+import threading
+
+import pytest
+from sqlalchemy import event
+from sqlalchemy.exc import IntegrityError
+
+from tests.support.service import refusal, report, running, sql, start
+from tests.support.waiting import eventually
+from workup_service.problems import Problem
+from workup_service.sessions import session as rules
+from workup_service.storage.tables import legal_holds
+
+
+@pytest.fixture
+def other(client, models, database_url):
+    with running(models, database_url) as other:
+        yield other
+
+
+def meanwhile(monkeypatch, act):
+    """Call `act` in the middle of the next advice. It would hang if that held any lock."""
+    advise = rules.advise
+
+    def interrupted(*arguments):
+        monkeypatch.setattr(rules, "advise", advise)
+        act()
+        return advise(*arguments)
+
+    monkeypatch.setattr(rules, "advise", interrupted)
+
+
+def test_work_is_done_again_on_a_session_that_changed_meanwhile(client, other, monkeypatch):
+    session = start(client)
+    meanwhile(monkeypatch, lambda: report(other, session, {"age": 50}))
+    after = report(client, session, {"enzyme": 80})
+    assert (after["revision"], after["observations"]) == (3, {"age": 50, "enzyme": 80})
+    assert sql(client, "SELECT count(*) FROM audit WHERE action = 'observe'") == [(2,)]
+
+
+def test_an_erasure_meanwhile_leaves_nothing_behind(client, other, monkeypatch):
+    path = f"/sessions/{start(client, patient_ref='SECRET')['id']}"
+    meanwhile(monkeypatch, lambda: other.delete(path))
+    body, once = {"observations": {"age": 50}}, {"Idempotency-Key": "late"}
+    assert refusal(client.post(f"{path}/observe", json=body, headers=once))[0] == 404
+    assert sql(client, "SELECT * FROM events") == []
+    assert all(b"SECRET" not in bytes(body) for (body,) in sql(client, "SELECT body FROM replies"))
+
+
+def hold(name, *, direct=False, then_refuse=False):
+    def work(tx):
+        tx.insert(legal_holds, {"tenant": "t", "patient_key": name, "placed_at": tx.now})
+        if direct:
+            tx.sql.execute(legal_holds.select())
+        if then_refuse:
+            raise Problem("forbidden", "No.")
+
+    return work
+
+
+def together(client, works):
+    """What each unit of work returned or raised, by type."""
+
+    async def run():
+        return await asyncio.gather(*map(client.app.state.store.run, works), return_exceptions=True)
+
+    return [type(result) for result in client.portal.call(run)]
+
+
+def held(client):
+    return sorted(name for (name,) in sql(client, "SELECT patient_key FROM legal_holds"))
+
+
+def test_a_refusal_or_a_rejected_row_fails_only_its_own_request(client):
+    refusals = [hold("b", then_refuse=True), hold("c", direct=True, then_refuse=True)]
+    outcomes = together(
+        client, [hold("a"), hold("a"), *refusals, hold("d", direct=True), hold("e")]
+    )
+    assert set(outcomes[:2]) == {type(None), IntegrityError}
+    assert outcomes[2:] == [Problem, Problem, type(None), type(None)]
+    assert held(client) == ["a", "d", "e"]
+
+
+def test_requests_that_are_ready_together_share_a_commit_on_sqlite(models, sqlite_url):
+    with running(models, sqlite_url) as client:
+        commits = []
+        event.listen(client.app.state.store.database._writer, "commit", commits.append)
+        together(client, map(hold, "abcde"))
+        assert (len(commits), held(client)) == (1, list("abcde"))
+
+
+def test_healthz_fails_while_every_thread_hangs(models, sqlite_url):
+    release = threading.Event()
+
+    def hang(tx):
+        tx.read(legal_holds.select())
+        release.wait(60)
+
+    with running(models, sqlite_url, database_timeout=0.1) as client:
+        try:
+            assert set(together(client, 8 * [hang])) == {Problem}
+            eventually(lambda: client.get("/healthz").status_code == 503)
+        finally:
+            release.set()
+        eventually(lambda: client.get("/healthz").status_code == 200)
