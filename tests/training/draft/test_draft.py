@@ -58,6 +58,21 @@ def test_a_price_list_completes_the_draft(tmp_path, prices, currency):
     assert len(read_cohort(tmp_path / "ward.csv", load_catalogue(tmp_path / "draft.yaml"))) == 60
 
 
+@pytest.mark.parametrize(
+    "header, cell, minutes",
+    [
+        ("turnaround min", "45", 45),
+        ("Turnaround (hours)", "1.5", 90),
+        ("TAT", "2 days", 2880),
+        ("TAT", "2", None),
+    ],
+)
+def test_a_turnaround_is_drafted_only_with_its_unit(tmp_path, header, cell, minutes):
+    result = init(tmp_path, prices=f"test,price,{header}\ncrp,7,{cell}\npain,1,\n")
+    assert yaml.safe_load(result.out)["tests"][3].get("turnaround") == minutes
+    assert ("no turnaround was drafted" in result.err) == (minutes is None)
+
+
 def test_a_price_is_never_guessed(tmp_path):
     result = init(tmp_path, prices=PRICES.replace("Häm", "Haem") + "crp,9\n")
     assert costs(result) == COSTS | {"crp": None, "hämoglobin": None}

@@ -13,7 +13,7 @@ from tests.support.tables import changed, csv_text, read_ward, ward_rows, with_c
 from workup import CohortError
 from workup.catalogue import parse_catalogue
 from workup_training.fitting import data_hash
-from workup_training.tables import read_cohort, read_patients
+from workup_training.tables import read_cohort, read_patients, read_table
 
 ROWS = ward_rows(120)
 HEADER, BODY = ROWS[0], ROWS[1:]
@@ -178,6 +178,12 @@ def test_rows_that_are_not_patients_are_skipped(tmp_path, clean, name):
 def test_odd_patients_at_either_end_are_kept(read):
     first, last = ["Min", "NA", "dull", "NA", "NA", "NA", "ill"], ["Max", 9, "", 1, 9, 9, "well"]
     assert len(read([HEADER, first, *BODY, last])[0]) == 122
+
+
+@pytest.mark.parametrize("last", [["N", 0, 0], ["Y", 0.3, 1.7]])
+def test_a_rare_answer_in_the_last_row_is_no_summary(tmp_path, last):
+    rows = [["a", "b", "c"], *([["", "Y"][n < 2], 0, 0] for n in range(40)), last]
+    assert len(read_table(write_csv(tmp_path / "a.csv", rows), rows[0], print).rows) == 41
 
 
 def test_a_header_of_two_rows_is_one_header(tmp_path, read, clean):

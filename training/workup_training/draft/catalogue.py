@@ -43,13 +43,14 @@ _ABOUT_TESTS = """\
 # What is ordered and paid for. A cost of 0 means free, and always asked for first.
 # Findings that come from one procedure belong in one test's columns.
 # Tests that share a sample can share a `group`, and have a lower `discounted_cost`.
-# Also: title, delayed, requires, contraindicated_if, burden.
+# Also: title, turnaround, delayed, requires, contraindicated_if, burden.
 tests:"""
 _ABOUT_FINDINGS = """\
 # A finding can have a title, a unit, its possible min and max, the `choices` of a category
-# (name: code in the table), and `missing`, the codes that mean no result."""
+# (name: code in the table), `missing`, the codes for no result, and `aliases`."""
 _OPTIONAL = """\
 # Optional:
+# missing: [-99, ND]              # codes that mean no result in any column
 # intended_use: Who this is for, and who it is not for.
 # eligibility: [{finding: age, op: ">=", value: 18}]
 # error_costs: {ill: {well: 5}}   # calling ill well costs five error prices
@@ -203,6 +204,8 @@ def _test_lines(test: Price, findings: dict[str, ColumnDraft], spare: list[str])
         yield f"    cost:   # FILL IN{f'; the price list has {_listed(near)}' if near else ''}"
     else:
         yield f"    cost: {_amount(test.cost)}"
+    if test.turnaround:
+        yield f"    turnaround: {_amount(test.turnaround)}   # minutes"
     if test.group:
         yield f"    group: {_scalar(test.group)}"
         if test.discounted_cost is not None:

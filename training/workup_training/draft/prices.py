@@ -30,9 +30,11 @@ _HEADERS = {
     "columns": ("columns", "findings", "column", "finding"),
     "group": ("group",),
     "discounted": ("discounted cost", "discounted price", "discounted"),
+    "turnaround": ("turnaround", "turnaround time", "minutes", "tat"),
     "currency": ("currency",),
 }
 _MOST_COMMAS = 8  # in one name, chosen by hand
+_MINUTES = {"min": 1, "minute": 1, "h": 60, "hr": 60, "hour": 60, "d": 1440, "day": 1440}
 _SIGNS = {"€": "EUR", "£": "GBP"}
 _MONEY = r"[A-Z]{0,2}[$€£¥₹]|[A-Z]{3}|kr\.?|zł"
 _AMOUNT = re.compile(rf"({_MONEY})?\s*([-+]?[\d.,][\d.,'’\s]*?)(?:[.,]-)?\s*({_MONEY})?")
@@ -45,6 +47,7 @@ class Price:
     columns: tuple[str, ...] = ()
     group: str | None = None
     discounted_cost: float | None = None
+    turnaround: float | None = None
 
 
 @dataclass(frozen=True)
@@ -73,11 +76,13 @@ def read_prices(
                 f"{path} mixes the currencies {', '.join(sorted(currencies))}. Convert it to one."
             )
         currencies.remove("$")
-    index = _index(findings)
+    waits, index = _turnarounds(table, role.get("turnaround"), warn), _index(findings)
     texts = (_cells(table, role.get(key)) for key in ("name", "columns", "group"))
     prices = [
-        Price(name, cost, _paid_for(name, listed, index, warn), group or None, discount)
-        for name, listed, group, cost, discount in zip(*texts, costs, discounted, strict=True)
+        Price(name, cost, _paid_for(name, listed, index, warn), group or None, discount, minutes)
+        for name, listed, group, cost, discount, minutes in zip(
+            *texts, costs, discounted, waits, strict=True
+        )
         if name
     ]
     return PriceList(prices, next(iter(currencies), None))
@@ -163,8 +168,27 @@ def _amounts(table: Table, column: Column | None, currencies: set[str]) -> list[
     return [None if np.isnan(value) else float(value) for value in numerals.values[bare.codes]]
 
 
+def _turnarounds(table: Table, column: Column | None, warn: Warn) -> list[float | None]:
+    """In minutes. Each cell names its unit, or else the header must."""
+    if column is None:
+        return [None] * len(table.rows)
+    numerals = NumberReader(table).read(column)
+    in_header = re.findall(r"[a-z]+", column.name.casefold())[-1]
+    units = (numerals.suffixes.get(place, in_header) for place in range(len(numerals.values)))
+    minutes = numerals.values * [
+        _MINUTES.get(unit.casefold().removesuffix("s"), np.nan) for unit in units
+    ]
+    minutes[numerals.values == 0] = 0
+    if (unread := ~(minutes >= 0) & column.matching(".")).any():
+        problem = (
+            "no turnaround was drafted. Give a number with min, h or days, there or in the header."
+        )
+        warn(column.message(np.flatnonzero(unread), problem))
+    return [float(each) if each >= 0 else None for each in minutes[column.codes]]
+
+
 def _without_unit(name: str) -> str:
-    return re.sub(rf"\s*(\(.*\)|\[.*\]| (in )?({_MONEY}))$", "", name)
+    return re.sub(rf"\s*(\(.*\)|\[.*\]|[ _](in )?({_MONEY}|min|minutes|h|hours|days))$", "", name)
 
 
 def _index(findings: Collection[str]) -> dict[str, list[str]]:

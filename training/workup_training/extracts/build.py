@@ -33,6 +33,8 @@ from workup_training.tables import (
 )
 
 _HOUR = 3600
+# All JSON goes to the FHIR reader, whose errors quote nothing. A table's would quote line 1.
+_JSON = re.compile(rb'\A(\xef\xbb\xbf)?[\s\[]*\{|"resourceType"')
 # Each file's rows are numbered from a multiple of this, so that no two rows share a number.
 _ROWS_IN_A_FILE = 10**12
 # Stands in while there is no catalogue. It must have a finding, which no code will match.
@@ -75,9 +77,7 @@ class Extract:
         self._visits = read_table(
             visits, expected, warn, encoding=options.encoding, sheet=options.sheet
         )
-        bulk = [
-            path for path in results if re.match(rb"(\xef\xbb\xbf)?\s*\{", first_bytes(path, 99))
-        ]
+        bulk = [path for path in results if _JSON.search(first_bytes(path, 4096))]
         self._read_fhir = fhir
         self._files = {
             path: None if path in bulk else LongTable(path, options, warn)
@@ -108,7 +108,7 @@ class Extract:
             self._load_ages(database, reader.catalogue)
             id_column = self._id_column(database) if fhir else "r.id"
             account = select(database, self._options, id_column, count)
-            self._check(database, account)
+            self._check(database, account, id_column)
             if catalogue is not None:
                 if fhir and any(each.from_patient for each in catalogue.findings.values()):
                     self._add_details(database, fhir, id_column)
@@ -212,12 +212,20 @@ class Extract:
                 "INSERT INTO chosen BY NAME FROM details ANTI JOIN chosen USING (visit, finding)"
             )
 
-    def _check(self, database: DuckDBPyConnection, account: Account) -> None:
+    def _check(self, database: DuckDBPyConnection, account: Account, id_column: str) -> None:
         rows = account.rows
         if rows["unknown visit"] + rows["not a result"] == sum(rows.values()):
             raise CohortError(
                 f"No result has the '{self._options.id}' of any visit. Check that both files "
                 "spell it alike, leading zeros included, or give --result-id."
+            )
+        [(unmatched,)] = database.execute(
+            f"SELECT count(*) FROM visits v ANTI JOIN results r ON {id_column} = v.id"
+        ).fetchall()
+        if unmatched and rows["unknown visit"]:
+            self._warn(
+                f"{unmatched} visits have no result at all, and {rows['unknown visit']} results "
+                "have no visit. Check that both files spell the ids alike."
             )
         [(undated, days, tied)] = database.execute(
             """SELECT count_if(seconds IS NULL AND id IS NOT NULL), count_if(whole_day),

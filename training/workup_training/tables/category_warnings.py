@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterator
 from itertools import combinations, islice
@@ -87,7 +88,7 @@ def _second_spellings(
 
 def _words(key: str) -> list[str]:
     """Without markup, accents and punctuation. Signs stay, since ER+ is not ER-."""
-    plain = re.sub(r"</?[a-z]+>", "", without_accents(key))
+    plain = re.sub(r"</?[a-z]+>", "", without_accents(unicodedata.normalize("NFKC", key)))
     return re.findall(r"\d[\d.,/:-]*\d|[^\W_]+|[+<>≤≥]|-(?!\w)|(?<!\w)-", plain)
 
 

@@ -61,8 +61,9 @@ class _Profile:
         # Categories repeat, as identifiers and free text do not.
         self.repeats: Bools = self.counts > 2
         self.of_words = self.counts[self.is_word & self.repeats].sum() > max(words / 2, 3 * numbers)
-        common = self.is_number & self.repeats
-        self.of_codes = 0 < common.sum() <= _CODES and self.counts[common].sum() > 0.9 * numbers
+        above = np.unique(column.codes[: max(len(column.codes) - _BOTTOM, _ENOUGH)])
+        codes = above[self.is_number[above]]
+        self.of_codes = 1 < len(codes) <= _CODES and self.repeats[codes].all()
 
     def text(self, row: int) -> str:
         return self.column.text(self.column.codes[row])
@@ -106,7 +107,8 @@ def _summarises_columns(columns: list[_Profile], row: int) -> bool:
     named = re.fullmatch(f"(?i:{SUMMARY})", first.text(row)) or _SHORT_SUMMARY.fullmatch(
         first.text(row)
     )
-    if named and not first.repeats[first.column.codes[row]]:
+    varied = first.of_numbers or 2 * len(first.counts) > len(first.column.codes)
+    if named and varied and not first.repeats[first.column.codes[row]]:
         return True
     numbers = [each for each in columns if each.is_number[each.column.codes[row]]]
     codes = [each.repeats[each.column.codes[row]] for each in numbers if each.of_codes]
