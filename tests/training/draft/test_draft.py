@@ -148,7 +148,13 @@ def test_a_measurement_with_many_words_stays_one(tmp_path, word, warned):
 
 
 @pytest.mark.parametrize(
-    "cells", [("2a", "2b", "1", "3"), ("neg", "100", "250", ">1000"), ("038.9", "250.1", "486")]
+    "cells",
+    [
+        ("2a", "2b", "1", "3"),
+        ("-", "+1", "+2"),
+        ("neg", "100", "250", ">1000"),
+        ("038.9", "250.1", "486"),
+    ],
 )
 def test_stages_grades_and_codes_are_categories(tmp_path, cells):
     draft = yaml.safe_load(init(tmp_path, with_column("x", *cells)).out)

@@ -80,6 +80,11 @@ def test_a_dash_beside_pluses_is_a_result(read, grades):
     assert not np.isnan(cohort.values[:, 1]).any()
 
 
+@pytest.mark.parametrize("grades", [("-", "+1", "+2"), ("None", "1", "2")])
+def test_a_lowest_grade_among_numbers_is_not_dropped_unseen(read, grades):
+    assert "may be the lowest grade" in read(cycled("crp", *grades))[1]
+
+
 @pytest.mark.parametrize("flag", [" H", "L", " (H)", " *", " high", " mg/L HH", "↑"])
 def test_a_flag_is_dropped(read, clean, flag):
     rows = changed(ROWS, "crp", lambda cell: cell + flag * cell.startswith("2"))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +10,6 @@ from numpy.typing import NDArray
 from workup.arrays import Floats, Ints
 from workup.catalogue import Catalogue
 from workup.errors import CohortError, SettingsError
-from workup_training.fitting import Cohort
 from workup_training.tables.categories import (
     category_keys,
     places_of,
@@ -30,6 +30,9 @@ from workup_training.tables.numerals import NumberReader
 from workup_training.tables.study_warnings import cautions, named_like_identifier
 from workup_training.tables.table import Column, Table, Warn
 from workup_training.tables.vocabulary import diagnosis_key
+
+if TYPE_CHECKING:
+    from workup_training.fitting import Cohort
 
 _UNKNOWN_SITE = "(no site)"
 
@@ -52,7 +55,7 @@ def read_cohort(
     encoding: str | None = None,
     sheet: str | None = None,
     warn: Warn = lambda message: None,
-) -> Cohort:
+) -> "Cohort":
     """The labelled rows. With `trained`, the catalogue is a model's and is not extended."""
     table = _open(path, catalogue, warn, encoding, sheet)
     table = _labelled(table, catalogue, warn)
@@ -105,8 +108,13 @@ def read_patients(
     )
 
 
-def cohort_from(table: Table, catalogue: Catalogue, warn: Warn, *, trained: bool = False) -> Cohort:
+def cohort_from(
+    table: Table, catalogue: Catalogue, warn: Warn, *, trained: bool = False
+) -> "Cohort":
     """From a table in which every row has a diagnosis."""
+    # Imported here, since it loads scikit-learn, which `init`, `cohort` and `replay` do not need.
+    from workup_training.fitting import Cohort
+
     columns = require_columns(table, (*catalogue.columns, catalogue.label))
     if not trained:
         catalogue = complete(catalogue, columns, warn)
@@ -202,7 +210,7 @@ def _site_names(column: Column) -> NDArray[np.str_]:
     return np.array([_UNKNOWN_SITE if key is None else spelt[key] for key in keys])[column.codes]
 
 
-def _refuse_scattered_results(cohort: Cohort, patient: Column) -> None:
+def _refuse_scattered_results(cohort: "Cohort", patient: Column) -> None:
     present = cohort.rules.tests_with(~np.isnan(cohort.values))
     repeated = patient.counts() > 1
     if present.shape[1] > 1 and present.sum(axis=1).max() == 1 and repeated.mean() > 0.5:

@@ -20,6 +20,7 @@ from workup_training.tables.numerals import NumberReader, Numerals
 from workup_training.tables.suffixes import sort_suffixes
 from workup_training.tables.table import Column, Warn
 from workup_training.tables.vocabulary import (
+    DASHES,
     DATE,
     TRUTH,
     means_no_result,
@@ -41,6 +42,8 @@ def words_among(column: Column, numerals: Numerals) -> dict[int, str]:
 
 def is_measurement(column: Column, numerals: Numerals) -> bool:
     """Whether it holds amounts. However often a word occurs, amounts vary as categories do not."""
+    if _graded_from_dash(column, numerals):
+        return False
     numeric = ~np.isnan(numerals.values)
     words, values = (
         len(set(words_among(column, numerals).values())),
@@ -48,6 +51,13 @@ def is_measurement(column: Column, numerals: Numerals) -> bool:
     )
     seldom_repeated = 2 * values > column.counts()[numeric].sum() > 3
     return not words or (values > words and (values + words >= _MANY_VALUES or seldom_repeated))
+
+
+def _graded_from_dash(column: Column, numerals: Numerals) -> bool:
+    """Whether it holds -, +1, +2: a dipstick's grades, of which all but the dash are numbers."""
+    if not column.has_text or not (grades := column.matching(r"^\+\d$")).any():
+        return False
+    return bool(column.matching("^[-–−]$").any() and np.isnan(numerals.values[~grades]).all())
 
 
 def read_measurements(
@@ -73,6 +83,11 @@ def read_measurements(
         ]
     ] = True
     gaps |= np.isin(values, _numbers_among(markers)) & (numerals.bounds == 0)
+    few = len(values) < _MANY_VALUES
+    doubtful = DASHES if _graded_from_dash(column, numerals) else {"none"} if few else set()
+    if lowest := [at for at, key in words.items() if key in doubtful and key not in markers]:
+        problem = "it was read as no result, but may be the lowest grade. If so, list the column"
+        warn(column.message(lowest, f"{problem} under 'categorical'."))
     _read_truths(values, {place: key for place, key in words.items() if not gaps[place]}, gaps)
     dated = [at for at in numerals.suffixes if not gaps[at] and re.fullmatch(DATE, column.text(at))]
     values[dated] = np.nan

@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from workup.arrays import Floats, Ints
 from workup.catalogue import match_key
-from workup_training.fitting import Cohort
 from workup_training.tables.table import listed
+
+if TYPE_CHECKING:
+    from workup_training.fitting import Cohort
 
 # Every threshold in this file was chosen by hand. They decide warnings, and never the model.
 _RARE = 10
@@ -23,7 +26,7 @@ _MISSING_CODES = (-9999, -999, -99, -9, -1, 99, 999, 9999, 99999)
 _ENOUGH = 30
 
 
-def cautions(cohort: Cohort) -> Iterator[str]:
+def cautions(cohort: "Cohort") -> Iterator[str]:
     catalogue = cohort.catalogue
     for label, count in zip(catalogue.labels, np.bincount(cohort.labels), strict=True):
         if count < _RARE:
@@ -118,7 +121,7 @@ def _problem(name: str, values: Floats, labels: Ints, category: bool) -> str | N
     return None
 
 
-def _copied_rows(cohort: Cohort) -> int:
+def _copied_rows(cohort: "Cohort") -> int:
     """How many rows repeat an earlier one, if they are many and chance cannot explain them."""
     if cohort.patients is not None:
         return 0
@@ -157,7 +160,7 @@ def _lone_extreme(distinct: Floats) -> bool:
     return bool(gap > 10 * (distinct[-2] - distinct[1]))
 
 
-def _tests_missing_by_diagnosis(cohort: Cohort) -> list[str]:
+def _tests_missing_by_diagnosis(cohort: "Cohort") -> list[str]:
     """Tests whose absence goes with the diagnosis, beyond chance and by enough to matter."""
     # Slow to import, and `init` and `replay` never come here.
     from scipy.stats import chi2_contingency
