@@ -1,4 +1,4 @@
-"""Durable /observe against a bare route, and a long history against none, on both databases.
+"""Durable /observe on both databases: against a bare route, with a long history or a heavy caller.
 
     python -m benchmarks.load
 
@@ -7,40 +7,26 @@ The things compared take short turns, so that whatever else the machine does slo
 
 import argparse
 import random
-import secrets
 import sys
 import tempfile
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from benchmarks.load import bare, history
-from benchmarks.load.patients import Patients
-from benchmarks.load.traffic import CONNECTIONS, Connection, Step, Timings, run_round
+from benchmarks.load import bare, heavy_caller, history
+from benchmarks.load.clinic import ENVIRONMENT, KEY, Clinic, processor_seconds
+from benchmarks.load.traffic import Connection, Timings, run_round
 from tests.support.postgres import Cluster, fresh_database
 from tests.support.server import Process, Server
-from workup import load_model
-from workup.bundled_files import bundled
 
 _TURN_SECONDS = 1.0
-# More than one turn can finish, on any machine that this has been run on.
-_WAITING = 300
-_KEY = secrets.token_urlsafe(32)
-
-
-class Clinic:
-    """One worker of `workup serve`, with a key, and its waiting room."""
-
-    def __init__(self, server: Server) -> None:
-        self.port = server.port
-        self.patients = Patients(load_model(bundled("models") / "heart"))
-
-    def admit(self, wanted: int) -> None:
-        run_round(self.port, _KEY, partial(self.patients.arrive, wanted=wanted), 60, Timings())
-
-    def observe(self, timings: Timings, seconds: float = _TURN_SECONDS) -> None:
-        run_round(self.port, _KEY, self.patients.observe, seconds, timings)
+_WITHOUT_SHARED_COMMITS = (
+    "import workup_cli, workup_service.storage.shared_commits as commits; "
+    "commits._MOST_AT_ONCE = 1; workup_cli.main()"
+)
+_VARIANTS = {"SQLite": "with no shared commits", "PostgreSQL": "with two workers"}
 
 
 async def _change_a_row(connection: Connection) -> bool:
@@ -54,85 +40,106 @@ async def _list_sessions(connection: Connection) -> bool:
     return True
 
 
-def _new_databases(kind: str, stack: ExitStack) -> list[str]:
-    if kind == "SQLite":
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="workup-load-")))
-        return [f"sqlite:///{folder / name}.db" for name in ("bare", "new", "old")]
-    cluster = stack.enter_context(Cluster(durable=True))
-    return [stack.enter_context(fresh_database(cluster.url)) for _ in range(3)]
-
-
-def measure(kind: str, rounds: int, events: int) -> tuple[dict[str, Timings], int]:
+def measure(kind: str, rounds: int, events: int) -> dict[str, str]:
     with ExitStack() as stack:
-        bare_url, new_url, old_url = _new_databases(kind, stack)
-        plain = stack.enter_context(
-            Process([sys.executable, bare.__file__, "--database", bare_url])
-        )
-        env = {"WORKUP_BOOTSTRAP_KEY": _KEY}
-        new = Clinic(stack.enter_context(Server(None, new_url, env=env)))
-        old = Clinic(stack.enter_context(Server(None, old_url, env=env)))
+        variant: Process
+        if kind == "SQLite":
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="workup-load-")))
+            urls = [f"sqlite:///{folder}/{number}.db" for number in range(4)]
+            command = [
+                sys.executable,
+                "-c",
+                _WITHOUT_SHARED_COMMITS,
+                "serve",
+                "--database",
+                urls[3],
+            ]
+            variant, pids = Process(command, ENVIRONMENT), {}
+        else:
+            cluster = stack.enter_context(Cluster(durable=True))
+            urls = [stack.enter_context(fresh_database(cluster.url)) for _ in range(4)]
+            variant, pids = (
+                Server(None, urls[3], workers=2, env=ENVIRONMENT),
+                {"database": cluster.pid},
+            )
+        plain = stack.enter_context(Process([sys.executable, bare.__file__, "--database", urls[0]]))
+        servers = (*(Server(None, url, env=ENVIRONMENT) for url in urls[1:3]), variant)
+        new, old, varied = (Clinic(stack.enter_context(server)) for server in servers)
         for clinic in (new, old):
-            clinic.admit(200)
+            clinic.admit(0.5)
             clinic.observe(Timings(), 60)
         print(f"{kind}: storing {events:,} events", file=sys.stderr)
-        stored = history.fill(old_url, events)
+        stored = history.fill(urls[2], events)
 
-        def turn(port: int, step: Step, timings: Timings, connections: int, share: float) -> None:
-            run_round(port, _KEY, step, share * _TURN_SECONDS, timings, connections)
+        def listing(clinic: Clinic, timings: Timings, seconds: float) -> None:
+            run_round(clinic.server.port, KEY, _list_sessions, seconds / 5, timings, 1)
 
+        turns: dict[str, Callable[[Timings, float], None]] = {
+            "bare": lambda timings, s: run_round(plain.port, KEY, _change_a_row, s, timings),
+            "observe": new.observe,
+            "old observe": old.observe,
+            "variant": varied.observe,
+            "list": partial(listing, new),
+            "old list": partial(listing, old),
+        }
         print(f"{kind}: {rounds} rounds", file=sys.stderr)
+        pids["worker"] = new.server.process.pid
         timings: dict[str, Timings] = defaultdict(Timings)
+        used: dict[str, float] = defaultdict(float)
         for number in range(rounds + 1):
-            new.admit(_WAITING)
-            old.admit(_WAITING)
-            turns = [
-                partial(turn, plain.port, _change_a_row, timings["bare"], CONNECTIONS, 1),
-                partial(new.observe, timings["observe"]),
-                partial(old.observe, timings["old observe"]),
-                partial(turn, new.port, _list_sessions, timings["list"], 1, 0.2),
-                partial(turn, old.port, _list_sessions, timings["old list"], 1, 0.2),
-            ]
-            for take_turn in random.sample(turns, len(turns)):
-                take_turn()
+            for clinic in (new, old, varied):
+                clinic.admit(_TURN_SECONDS)
+            for name in random.sample(list(turns), len(turns)):
+                before = {who: processor_seconds(pid) for who, pid in pids.items()}
+                turns[name](timings[name], _TURN_SECONDS)
+                for who in pids if name == "observe" else ():
+                    used[who] += processor_seconds(pids[who]) - before[who]
             if number == 0:
-                timings.clear()  # That round warmed everything up.
-    return timings, stored
+                # That round warmed everything up.
+                timings.clear()
+                used.clear()
+        print(f"{kind}: a heavy caller", file=sys.stderr)
+        return _rows(kind, timings, used, stored) | heavy_caller.measure(old)
 
 
-def _column(timings: dict[str, Timings], stored: int) -> dict[str, str]:
+def _rows(
+    kind: str, timings: dict[str, Timings], used: dict[str, float], stored: int
+) -> dict[str, str]:
     plain, observe, old = timings["bare"], timings["observe"], timings["old observe"]
 
     def speed(of: Timings) -> str:
         return f"{of.rate:.0f}/s, {of.milliseconds(50):.0f} ms, {of.milliseconds(99):.0f} ms"
 
+    count = len(observe.latencies)
     short, long = timings["list"].milliseconds(50), timings["old list"].milliseconds(50)
     return {
         "Bare route: rate, median, p99": speed(plain),
         "`/observe`: rate, median, p99": speed(observe),
-        "**Rate against the bare route** (target: 0.7 or more)": f"{observe.rate / plain.rate:.2f}",
-        "**p99 against the bare route** (target: 2 or less)": (
-            f"{observe.milliseconds(99) / plain.milliseconds(99):.2f}"
-        ),
+        "Rate against the bare route": f"{observe.rate / plain.rate:.2f}",
+        "p99 against the bare route": f"{observe.milliseconds(99) / plain.milliseconds(99):.2f}",
+        **{
+            f"Processor time of the {who}, per request": f"{1000 * seconds / count:.2f} ms"
+            for who, seconds in used.items()
+        },
+        f"Rate {_VARIANTS[kind]}": f"{timings['variant'].rate / observe.rate:.2f} times",
         "Events in the long history": f"{stored:,}",
-        "`/observe` with that history": speed(old),
-        "**`/observe` slower by** (target: 1.5 or less)": f"{observe.rate / old.rate:.2f}",
-        "First page of `/sessions`, median: without, with": f"{short:.1f} ms, {long:.1f} ms",
-        "**First page slower by** (target: 1.5 or less)": f"{long / short:.2f}",
+        "With it, `/observe` takes": f"{observe.rate / old.rate:.2f} times as long",
+        "With it, the first page of `/sessions` takes": f"{long / short:.2f} times as long",
     }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.load", description=__doc__)
-    parser.add_argument("--database", choices=("SQLite", "PostgreSQL"), help="by default both")
+    parser.add_argument("--database", choices=list(_VARIANTS), help="by default both")
     parser.add_argument("--rounds", type=int, default=8, choices=range(1, 101), metavar="N")
     parser.add_argument("--events", type=int, default=1_000_000)
     options = parser.parse_args()
-    kinds = [options.database] if options.database else ["SQLite", "PostgreSQL"]
-    columns = [_column(*measure(kind, options.rounds, options.events)) for kind in kinds]
+    kinds = [options.database] if options.database else list(_VARIANTS)
+    columns = [measure(kind, options.rounds, options.events) for kind in kinds]
     print(f"| | {' | '.join(kinds)} |")
     print("|---" * (len(kinds) + 1) + "|")
-    for row in columns[0]:
-        print(f"| {row} | {' | '.join(column[row] for column in columns)} |")
+    for row in dict.fromkeys(row for column in columns for row in column):
+        print(f"| {row} | {' | '.join(column.get(row, '') for column in columns)} |")
 
 
 if __name__ == "__main__":

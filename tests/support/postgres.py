@@ -58,6 +58,10 @@ class Cluster:
             self.stop()
         shutil.rmtree(self.folder)
 
+    @property
+    def pid(self) -> int:
+        return int((self._data / "postmaster.pid").read_text().split()[0])
+
     def start(self) -> None:
         options = f"-k {self.folder} -c listen_addresses='' -c fsync={self.durable}"
         self._run("pg_ctl", "start", "-D", self._data, "-l", self.folder / "log", "-o", options)
