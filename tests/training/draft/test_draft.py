@@ -158,7 +158,7 @@ def test_a_measurement_with_many_words_stays_one(tmp_path, word, warned):
 )
 def test_stages_grades_and_codes_are_categories(tmp_path, cells):
     draft = yaml.safe_load(init(tmp_path, with_column("x", *cells)).out)
-    assert set(draft["findings"]["x"]["choices"]) == set(cells)
+    assert set(draft["findings"]["x"]["choices"]) == {cell.lstrip("+") for cell in cells}
 
 
 @pytest.mark.parametrize("name", ["x", "x (admission)"])

@@ -163,6 +163,8 @@ LABELS = ["Record", "Age at visit", "Pain", "Smoker", "C-reactive protein", "Hb"
 NOT_PATIENTS = {
     "counts and shares": [*ROWS, [], COUNTS, ["", 0.1, 0.2, 0.1, 0.3, 0.1, 0.1]],
     "statistics": [*ROWS, *([name, 50, "", 0.4, 9, 13, ""] for name in ("Mean", "SD", "Max", "n"))],
+    "another language": [*ROWS, [], ["Mittelwert", 50, "", 0.4, 9, 13, ""]],
+    "spreads": [*ROWS, ["Mean ± SD", "50 ± 9", "", "", "9 ± 2", "13 ± 1", ""]],
     "formulas": [*ROWS, ["", "=AVERAGE(B2:B121)", "", "", "=MAX(E2:E121)", "", ""]],
     "a subtotal": [*ROWS[:50], ["Subtotal", 999, "", 9, 9, 9, "ill"], *ROWS[50:]],
     "units": [HEADER, ["", "years", "", "", "mg/L", "g/dL", ""], *BODY],

@@ -70,7 +70,9 @@ def _best_row(sheet: Sheet, keys: set[str]) -> Header | None:
             cells = [low or up for up, low in zip_longest(rows[at - 1][1], cells, fillvalue="")]
         names = [_key(cell) for cell in cells if cell.strip()]
         regular = len(names) > 1 and (sheet.delimiter is None or len(below) - len(cells) in (0, 1))
-        score = (len(keys.intersection(names)), regular, len(names))
+        # Split at the wrong delimiter, the cells still hold the right one.
+        regular &= sheet.delimiter != "," or not re.search("[;\t]", "".join(cells))
+        score = (len(keys.intersection(names)), regular, len(set(names)))
         headers.append(Header(sheet, number, cells, score, at + 1 < len(rows)))
     return max(headers, key=lambda header: header.score, default=None)
 

@@ -13,10 +13,10 @@ from workup_training.tables.vocabulary import DASHES, means_no_result
 # what a column usually holds, and the most distinct values in a column of numeric codes.
 _TOP, _BOTTOM, _ENOUGH, _CODES = 3, 15, 5, 10
 _NUMBER = r"^[<>=≤≥ ]*[-+−]?[.,]?\d[\d.,'’ ]*(?:[eE][-+]?\d+)?%?$"
-# These head a summary too, but could be a name, a code or an answer.
-_SHORT_SUMMARY = re.compile(
-    r"(n|min|max|minimum|maximum|se|sem|iqr|range|variance|q[13]|\d*%|percent(age)?|(n )?missing"
-    r"|valid|blanks?)[.:]?",
+# The short ones could also be a name, a code or an answer, so they count only near the end.
+_SUMMARY_NAME = re.compile(
+    rf"(?:{SUMMARY}|n|min|max|minimum|maximum|se|sem|iqr|range|variance|q[13]|\d*%|percent(?:age)?"
+    r"|missing|valid|blanks?|std)(?:[.:]|\.? \D.*)?",
     re.IGNORECASE,
 )
 
@@ -36,8 +36,13 @@ def patients_only(table: Table, warn: Warn) -> Table:
             "units, and not a patient."
         )
     summaries = _named_summaries(columns)
+    apart = False
     for row in range(max(count - _BOTTOM, _ENOUGH), count):
-        summaries[row] |= _summarises_columns(columns, row)
+        after_blank = table.rows[row] > table.rows[row - 1] + 1
+        apart |= after_blank
+        continues = apart and summaries[row - 1] and not after_blank
+        if not any(each.has_usual_word(row) for each in columns):
+            summaries[row] |= continues or _summarises_columns(columns, row, apart)
     if summaries.any():
         warn(
             f"{table.source}, {_rows(table, summaries)}: skipped as a summary, such as counts or "
@@ -63,6 +68,7 @@ class _Profile:
         self.of_words = self.counts[self.is_word & self.repeats].sum() > max(words / 2, 3 * numbers)
         above = np.unique(column.codes[: max(len(column.codes) - _BOTTOM, _ENOUGH)])
         codes = above[self.is_number[above]]
+        self.always_filled = len(above) <= _CODES and all(map(column.text, above))
         self.of_codes = 1 < len(codes) <= _CODES and self.repeats[codes].all()
 
     def text(self, row: int) -> str:
@@ -99,20 +105,19 @@ def _named_summaries(columns: list[_Profile]) -> Bools:
     return found
 
 
-def _summarises_columns(columns: list[_Profile], row: int) -> bool:
-    """No usual answer, but a summary's name, or numbers unlike those of any patient."""
-    if any(each.has_usual_word(row) for each in columns):
-        return False
+def _summarises_columns(columns: list[_Profile], row: int, apart: bool) -> bool:
+    """It has a summary's name, or is unlike any patient. `apart` means below a blank row."""
     first = next((each for each in columns if each.text(row)), columns[0])
-    named = re.fullmatch(f"(?i:{SUMMARY})", first.text(row)) or _SHORT_SUMMARY.fullmatch(
-        first.text(row)
-    )
     varied = first.of_numbers or 2 * len(first.counts) > len(first.column.codes)
-    if named and varied and not first.repeats[first.column.codes[row]]:
-        return True
+    if varied and _SUMMARY_NAME.fullmatch(first.text(row)):
+        return not first.repeats[first.column.codes[row]]
     numbers = [each for each in columns if each.is_number[each.column.codes[row]]]
     codes = [each.repeats[each.column.codes[row]] for each in numbers if each.of_codes]
-    return any(each.of_words for each in numbers) or codes.count(False) > max(1, len(codes) / 2)
+    if any(each.of_words for each in numbers) or codes.count(False) > max(1, len(codes) / 2):
+        return True
+    # Any one of these is true of some patients, so it takes two.
+    answers = [each.text(row) for each in columns if each.of_words and each.always_filled]
+    return sum((apart, False in codes, bool(answers) and not any(answers))) > 1
 
 
 def _rows(table: Table, chosen: Bools) -> str:
