@@ -1,9 +1,12 @@
 import json
+import re
 from datetime import UTC, datetime
 
 import pytest
 from sqlalchemy.exc import DBAPIError
 
+from tests.support.manual import page
+from tests.support.postgres import Cluster
 from tests.support.service import key_headers, refusal, report, running, sql, start
 from workup_service.sessions import ref_key
 from workup_service.storage.tables import cds_cards, metadata
@@ -185,3 +188,24 @@ def test_a_failure_is_logged_without_its_text(client, monkeypatch, capsys):
     failure, request = map(json.loads, logged.splitlines())
     assert (failure["error"], request["status"]) == ("builtins.ValueError", 500)
     assert failure["request_id"] == request["request_id"] == "trace-1"
+
+
+def test_the_manuals_steps_make_an_erasure_final_on_postgresql(models):
+    def folders_with_traces():
+        files = (path for path in (cluster.folder / "data").rglob("*") if path.is_file())
+        return {path.parent.name for path in files if b"SECRET" in path.read_bytes()}
+
+    [steps] = re.findall(r"```sql\n(.+?)```", page("security.md"), re.DOTALL)
+    with Cluster() as cluster:
+        cluster.sql("ALTER SYSTEM SET wal_recycle = off")
+        cluster.sql("SELECT pg_reload_conf()")
+        with running(models, cluster.url) as client:
+            treat(client)
+            start(client, patient_ref="other")
+            cluster.sql("ANALYZE")
+            assert "final" in client.post("/patients/erase", json=PATIENT).json()["still_to_scrub"]
+            cluster.sql("CHECKPOINT")
+            assert folders_with_traces() > {"pg_wal"}
+            for statement in steps.splitlines():
+                cluster.sql(statement)
+            assert folders_with_traces() == set()
