@@ -13,6 +13,9 @@ RELEASES = {
     path.stem: json.loads(path.read_text()) for path in sorted(Path(__file__).parent.glob("*.json"))
 }
 
+# Defaults that changed on purpose, because they alter no result.
+HARMLESS = ("--jobs > default: was '1', and is '-1'",)
+
 
 @pytest.fixture(scope="module")
 def present(tmp_path_factory):
@@ -28,6 +31,7 @@ def test_the_present_version_is_recorded():
 )
 def test_nothing_released_is_lost(present, release, part):
     lost = losses(RELEASES[release][part], present[part])
+    lost = [line for line in lost if not line.endswith(HARMLESS)]
     assert not lost, "\n".join(lost)
 
 

@@ -95,7 +95,7 @@ class TrainingSettings(FitSettings):
     ] = 0
     jobs: Annotated[
         int, Flag("--jobs", "N", "Processes to work in; -1 for every core."), _whole(-1, 256)
-    ] = 1
+    ] = -1
     scheduler: Annotated[
         str | None,
         Flag("--scheduler", "ADDRESS", "Work on this Dask cluster, which is sent the data."),

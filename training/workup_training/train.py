@@ -24,6 +24,7 @@ from workup_training.fitting import (
     Task,
     as_model,
     data_hash,
+    telling_blanks,
 )
 from workup_training.floor import Floor, fit_to_floor, floored, within_mean_cost
 from workup_training.methods import DEFAULT_METHOD, METHODS, method_named
@@ -31,6 +32,7 @@ from workup_training.settings import TrainingSettings
 
 MIN_PATIENTS = 10
 MAX_TESTS = 1000
+_NAMED_BLANKS = 8  # in one warning
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,8 @@ def train(
 ) -> Model:
     check_methods([method], settings, to_serve=True)
     chosen, task = method_named(method), _task(cohort, settings, listener)
+    if method == DEFAULT_METHOD and (blanks := telling_blanks(task.cohort)):
+        listener.warn(_about_blanks(blanks))
     if floor := _floor(settings):
         model = fit_to_floor(chosen, task, floor, evaluate=evaluate)
     else:
@@ -127,6 +131,15 @@ def check_methods(names: Sequence[str], settings: TrainingSettings, *, to_serve:
                 f"The method '{name}' is for comparison, and cannot be saved or served. "
                 f"Use it with `workup evaluate`, or train one of: {servable}."
             )
+
+
+def _about_blanks(names: list[str]) -> str:
+    more = f" and {len(names) - _NAMED_BLANKS} more" if len(names) > _NAMED_BLANKS else ""
+    return (
+        f"In a test that was done, a blank in {', '.join(names[:_NAMED_BLANKS])}{more} goes with "
+        "the diagnosis, and the model ignores it. If such a blank is a result, such as 'not seen', "
+        "set blank_is_result: true on that finding. If it reflects the site or the year, do not."
+    )
 
 
 def _floor(settings: TrainingSettings) -> Floor | None:

@@ -5,7 +5,7 @@ Unless a comment says otherwise, they were tuned by hand on the tidy sets of doc
 """
 
 from workup.catalogue import Referral
-from workup.predictors.counts import Answers, CountedInformation, Counts
+from workup.predictors.counts import Answers, CountedInformation, Counts, Logistic
 from workup.predictors.encoder import Blanks, Curve, Encoder, curve_views
 from workup.predictors.ensemble import Blend, Ensemble
 from workup.predictors.interfaces import (
@@ -20,7 +20,6 @@ from workup.predictors.interfaces import (
 )
 from workup.predictors.members import (
     Discriminant,
-    Logistic,
     Member,
     Mixture,
     NetworkAverage,

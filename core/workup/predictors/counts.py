@@ -1,8 +1,8 @@
-"""The member that counts answers by diagnosis, for interviews of many questions."""
+"""The members for interviews: one for the presenting complaint, and one that counts answers."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -26,6 +26,34 @@ class Answers:
         read = filled.take(self.column, axis=1)
         given: Bools = (read > self.low) & (read <= self.high) & (read != 0)
         return given
+
+    def take(self, which: Ints | Bools) -> Self:
+        return type(self)(self.column[which], self.low[which], self.high[which])
+
+
+@dataclass(frozen=True)
+class Logistic:
+    """Logistic regression on the findings of the free tests, which patients have all together."""
+
+    kind: ClassVar[str] = "logistic"
+
+    numbers: Ints  # the scores with many values
+    answers: Answers  # of the other findings
+    rates: Floats  # (A,): how often each answer is given
+    weights: Floats  # (numbers + A, K)
+    offsets: Floats  # (K,): the intercept less the log prior, shared out among the known inputs
+
+    def inputs(self, scores: Scores) -> tuple[Floats, Ints]:
+        """Centred, so that a finding that is not known adds nothing; and how many are known."""
+        known = scores.known.take(self.answers.column, axis=1)
+        given = self.answers.given(scores.filled) - self.rates * known
+        inputs = np.concatenate([scores.filled.take(self.numbers, axis=1), given], axis=1)
+        return inputs, known.sum(axis=1) + scores.known.take(self.numbers, axis=1).sum(axis=1)
+
+    def evidence(self, scores: Scores) -> Floats:
+        inputs, count = self.inputs(scores)
+        evidence: Floats = inputs @ self.weights + count[:, None] * self.offsets
+        return evidence
 
 
 @dataclass(frozen=True)

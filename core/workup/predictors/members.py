@@ -125,20 +125,3 @@ class NetworkAverage:
         logits = self.networks.forward(scores.stacked[:, : self.networks.weights[0].shape[1]])
         mean: Floats = logits.sum(axis=0) / len(logits)
         return mean
-
-
-@dataclass(frozen=True)
-class Logistic:
-    """Logistic regression on the free tests' scores, which nearly every patient has together."""
-
-    kind: ClassVar[str] = "logistic"
-
-    columns: Ints
-    weights: Floats  # (columns, K)
-    offsets: Floats  # (K,): the intercept less the log prior, shared out among the known scores
-
-    def evidence(self, scores: Scores) -> Floats:
-        share = scores.known.take(self.columns, axis=1).sum(axis=1, keepdims=True)
-        filled = scores.filled.take(self.columns, axis=1)
-        evidence: Floats = filled @ self.weights + share * self.offsets
-        return evidence

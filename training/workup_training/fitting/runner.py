@@ -7,7 +7,7 @@ from functools import partial
 from importlib.metadata import version
 from typing import TYPE_CHECKING, TypeVar
 
-from joblib import Parallel, delayed
+from joblib import Parallel, cpu_count, delayed
 from threadpoolctl import threadpool_limits
 
 from workup.errors import SettingsError
@@ -20,11 +20,13 @@ Out = TypeVar("Out")
 
 _CONNECT_SECONDS = 10
 _WORKER_SECONDS = 120
+# One fit to fewer patients is over in about the time that other processes take to start.
+_FEW_PATIENTS = 1000
 
 
 @dataclass(frozen=True)
 class Runner:
-    jobs: int = 1
+    jobs: int = 1  # -1 for every core
     scheduler: str | None = None
 
     def map(self, work: Callable[[In], Out], items: Iterable[In]) -> Iterator[Out]:
@@ -32,9 +34,14 @@ class Runner:
         job = partial(_on_one_thread, work)
         if self.scheduler is not None:
             return _on_cluster(self.scheduler, job, items)
-        if self.jobs == 1:
-            return map(job, items)
-        return _in_processes(self.jobs, job, items)
+        items = list(items)
+        jobs = min(cpu_count() if self.jobs == -1 else self.jobs, len(items))
+        return _in_processes(jobs, job, items) if jobs > 1 else map(job, items)
+
+    def for_one_fit(self, patients: int) -> "Runner":
+        """The runner for the parts of one fit, which are too short to spread in a small cohort."""
+        unspecified = self.jobs == -1 and self.scheduler is None
+        return Runner() if unspecified and patients < _FEW_PATIENTS else self
 
 
 def _on_one_thread(work: Callable[[In], Out], item: In) -> Out:

@@ -12,7 +12,7 @@ from workup.decision import play
 def cohort(patients, seed):
     rng = np.random.default_rng(seed)
     labels = rng.integers(2, size=patients)
-    values = rng.standard_normal((patients, 2)) + np.outer(labels, [1.2, 3.0])
+    values = rng.standard_normal((patients, 2)) + np.outer(labels, [1.4, 3.0])
     return plain_cohort(values, labels, [1, 20])
 
 

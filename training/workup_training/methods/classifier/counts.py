@@ -1,9 +1,13 @@
-"""Fits the counting member: how often each diagnosis gives each answer."""
+"""Fits the members for interviews: the counts of answers, and the free findings' regression."""
+
+from dataclasses import replace
 
 import numpy as np
+from scipy.special import rel_entr
 
-from workup.arrays import Bools, Floats, Ints
-from workup.predictors import Answers, CountedInformation, Counts
+from workup.arrays import Floats, Ints
+from workup.predictors import CountedInformation, Counts, Logistic, Scores
+from workup_training.fitting import logistic
 from workup_training.methods.classifier.members import Examples
 
 # Patients' worth of the whole cohort's answers that are added to each diagnosis's. Each finding
@@ -11,13 +15,15 @@ from workup_training.methods.classifier.members import Examples
 _SMOOTHINGS = np.array([0.3, 1, 3, 10, 30, 100, 1000])
 _ALWAYS = 0.95  # a free answer implies another that this share of its patients give,
 _BY_CHANCE = 1e-5  # if chance would bring that about less often than this
+_LEAST_CORRELATION = 0.15  # less is taken for noise
+_LOGISTIC_C = 1.0  # scikit-learn's inverse strength of the ridge penalty
 
 
 def fit_counts(examples: Examples, rng: np.random.Generator) -> Counts:
     """Counts the results that were really recorded, so a gap has no bearing."""
     layout, filled = examples.layout, examples.scores * examples.known
     free = examples.masks.root[layout.test[layout.answers.column]]
-    answers, free_answers = _some(layout.answers, ~free), _some(layout.answers, free)
+    answers, free_answers = layout.answers.take(~free), layout.answers.take(free)
     units = layout.unit[answers.column]
     _, starts, finding = np.unique(units, return_index=True, return_inverse=True)
     given, free_given = (part.given(filled).astype(np.float32) for part in (answers, free_answers))
@@ -26,14 +32,13 @@ def fit_counts(examples: Examples, rng: np.random.Generator) -> Counts:
     patients, pairs = np.nonzero(free_given[:, parents])
     given[patients, implied[pairs]] = 0
     counts = given.T @ np.eye(len(examples.log_prior))[examples.labels]
-    test = layout.test[answers.column]
-    weights = np.bincount(test[starts])[test] ** -0.5
+    weights = 1 / _repetitions(examples, answers.column[starts])[finding]
     return Counts(
         answers,
         starts,
         _chances(counts, starts, finding).astype(np.float32),
         weights.astype(np.float32),
-        _some(free_answers, parents),
+        free_answers.take(parents),
         implied,
     )
 
@@ -47,19 +52,28 @@ def counted_information(counts: Counts, examples: Examples) -> CountedInformatio
     return CountedInformation(counts, tests)
 
 
-def _some(answers: Answers, which: Ints | Bools) -> Answers:
-    return Answers(answers.column[which], answers.low[which], answers.high[which])
-
-
 def _implications(free: Floats, priced: Floats) -> tuple[Ints, Ints]:
     """Pairs of a free answer and a priced one that it implies, one for each priced answer."""
-    together = free.T @ priced
-    surprise = -together * np.log(priced.mean(axis=0) + 1e-9)
-    surprise *= together >= _ALWAYS * free.sum(axis=0)[:, None]
-    # A complaint also predicts the other symptoms of its disease. It implies only the likeliest.
+    givers, usual = free.sum(axis=0)[:, None], priced.mean(axis=0).clip(1e-6, 1 - 1e-6)
+    share = free.T @ priced / np.maximum(givers, 1)
+    # Chernoff's bound on minus the log of the chance of so high a share.
+    surprise = givers * (rel_entr(share, usual) + rel_entr(1 - share, 1 - usual))
+    surprise *= (share >= _ALWAYS) & (usual < 0.5)
+    # A complaint also predicts the other symptoms of its disease. It implies only the surest.
     surprise *= surprise == surprise.max(axis=1, keepdims=True)
     implied = np.flatnonzero(surprise.max(axis=0, initial=0) > -np.log(_BY_CHANCE))
     return surprise[:, implied].argmax(axis=0) if len(implied) else implied, implied
+
+
+def _repetitions(examples: Examples, columns: Ints) -> Floats:
+    """For each score, how many of its test's scores say the same, among those of one diagnosis."""
+    scores, members = examples.scores[:, columns], np.eye(len(examples.log_prior))[examples.labels]
+    rest = scores - (members.T @ scores / members.sum(axis=0).clip(1)[:, None])[examples.labels]
+    rest /= np.linalg.norm(rest, axis=0) + 1e-9
+    test = examples.layout.test[columns]
+    likeness = np.abs(rest.T @ rest) * (test[:, None] == test)
+    repetitions: Floats = (likeness * (likeness > _LEAST_CORRELATION)).sum(axis=1).clip(1)
+    return repetitions
 
 
 def _chances(counts: Floats, starts: Ints, finding: Ints) -> Floats:
@@ -75,3 +89,17 @@ def _chances(counts: Floats, starts: Ints, finding: Ints) -> Floats:
     best = _SMOOTHINGS[fit.argmax(axis=0)][finding, None]
     chances: Floats = (counts + best * overall) / (asked + best)
     return chances
+
+
+def fit_logistic(examples: Examples, rng: np.random.Generator) -> Logistic:
+    layout = examples.layout
+    free = examples.masks.root[layout.test]
+    answers = layout.answers.take((free & layout.discrete)[layout.answers.column])
+    scores = Scores(examples.scores * examples.known, examples.known, layout.mask_columns)
+    asked = examples.known[:, answers.column].sum(axis=0).clip(1)
+    rates = (answers.given(scores.filled).sum(axis=0) / asked).astype(np.float32)
+    member = Logistic(np.flatnonzero(free & ~layout.discrete), answers, rates, rates, rates)
+    inputs, count = member.inputs(scores)
+    weights, bias = logistic(inputs, examples.labels, len(examples.log_prior), _LOGISTIC_C)
+    offsets = (bias - examples.log_prior) / max(count.mean(), 1)
+    return replace(member, weights=weights.astype(np.float32), offsets=offsets.astype(np.float32))

@@ -21,8 +21,9 @@ _CURVE_LIKENESS = 0.8  # if neighbours differ by less than this share of what an
 _KEPT_POINTS, _KEPT_P_VALUE = 3, 0.001  # single points of a curve that are kept beside its modes
 _VALUE_MODES, _SPECTRUM_MODES = 5, 6
 _RANGES = 5  # into which a number with more values is cut for counting
-# Beyond this many scores, smooth members read only those that differ from the usual so often.
-_WIDE, _NOT_RARE = 200, 0.1
+# Of more scores than this, smooth members and rules read only so many: those that differ from their
+# usual value most often. Below the first share a score is never read, and above the second always.
+_WIDE, _RARE, _NOT_RARE = 200, 0.01, 0.1
 _SAMPLE = 20_000  # patients
 _STEP_PATIENTS = 1000  # fewer cannot place a threshold better than a smooth function does
 _STEP_LEAVES, _STEP_GAIN = 14, 25  # of the tree that finds thresholds; the gain is in total bits
@@ -130,7 +131,7 @@ def _common(seen: list[Floats]) -> Ints | None:
     if len(seen) <= _WIDE:
         return None
     unusual = np.array([np.mean(c != np.median(c)) if len(c) else 0.0 for c in seen])
-    count = max(_WIDE, int((unusual > _NOT_RARE).sum()))
+    count = max(1, min(_WIDE, int((unusual > _RARE).sum())), int((unusual > _NOT_RARE).sum()))
     return np.sort(np.argsort(-unusual, kind="stable")[:count])
 
 

@@ -11,14 +11,13 @@ from threadpoolctl import threadpool_limits
 from workup.arrays import Bools, Floats, Ints
 from workup.predictors import CountedInformation, Ensemble, Member, NetworkAverage, Scores
 from workup_training.fitting import Cohort, Task, assign_folds, side_by_side
-from workup_training.methods.classifier.counts import counted_information, fit_counts
+from workup_training.methods.classifier.counts import counted_information, fit_counts, fit_logistic
 from workup_training.methods.classifier.encoding import Layout, fit_layout
 from workup_training.methods.classifier.gaps import fill_gaps, gap_evidence
 from workup_training.methods.classifier.masks import Masks, likely_masks
 from workup_training.methods.classifier.members import (
     Examples,
     fit_discriminant,
-    fit_logistic,
     fit_mixture,
     fit_network,
 )
@@ -36,7 +35,9 @@ _LOGISTIC_SCORES = 10  # from free tests, from which they get a member of their 
 # The discriminant solves a system for each subset. That is too slow for a larger cohort, which
 # has no need of it, and for more scores from free tests.
 _DISCRIMINANT_PATIENTS, _DISCRIMINANT_FREE_SCORES = 3000, 80
-_TREE_DIAGNOSES, _TREE_CELLS = 12, 1500  # the second is scores × diagnoses, and bounds the time
+# Trees take time in proportion to scores × diagnoses, and gain little with many of either.
+_TREE_DIAGNOSES, _TREE_CELLS = 12, 800
+_TREE_PATIENTS = 100  # the fewest
 
 
 @dataclass(frozen=True)
@@ -54,28 +55,24 @@ def _mean_of_networks(parts: Sequence[NetworkAverage]) -> NetworkAverage:
 
 
 def _recipes(examples: Examples) -> list[_Recipe]:
-    layout, diagnoses = examples.layout, len(examples.log_prior)
-    free = examples.masks.root[layout.test]
-    interview = _is_interview(examples)
-    small = len(examples.labels) <= _DISCRIMINANT_PATIENTS
-    suited = [
-        (
-            _Recipe(fit_discriminant, 0.3),
-            small and free.sum() <= _DISCRIMINANT_FREE_SCORES and not interview,
-        ),
-        (_Recipe(fit_mixture, 0.15), not interview),
-        (_Recipe(fit_network, 0.35, _mean_of_networks), True),
-        (
-            _Recipe(fit_trees, 0.2, mean_of_trees),
-            diagnoses <= _TREE_DIAGNOSES and len(free) * (diagnoses - 1) <= _TREE_CELLS,
-        ),
-        (_Recipe(fit_logistic, 0.5 * interview), free.sum() >= _LOGISTIC_SCORES),
-        (
-            _Recipe(fit_counts, 0.5 * interview),
-            _priced_discrete(examples).sum() >= _COUNTED_FINDINGS,
-        ),
-    ]
-    return [recipe for recipe, suits in suited if suits]
+    """The members that suit the cohort's shape."""
+    layout, patients, diagnoses = examples.layout, len(examples.labels), len(examples.log_prior)
+    free, discrete = examples.masks.root[layout.test].sum(), _priced_discrete(examples).sum()
+    interview, recipes = _is_interview(examples), []
+    if not interview:
+        if patients <= _DISCRIMINANT_PATIENTS and free <= _DISCRIMINANT_FREE_SCORES:
+            recipes.append(_Recipe(fit_discriminant, 0.3))
+        recipes.append(_Recipe(fit_mixture, 0.15))
+    recipes.append(_Recipe(fit_network, 0.35, _mean_of_networks))
+    cells = len(layout.common_columns) * (diagnoses - 1)
+    if diagnoses <= _TREE_DIAGNOSES and cells <= _TREE_CELLS and patients >= _TREE_PATIENTS:
+        recipes.append(_Recipe(fit_trees, 0.2, mean_of_trees))
+    # Only these two read the rare answers of a wide table.
+    if free >= _LOGISTIC_SCORES or (free and layout.common is not None):
+        recipes.append(_Recipe(fit_logistic, 0.5 * interview))
+    if discrete >= _COUNTED_FINDINGS or (discrete and layout.common is not None):
+        recipes.append(_Recipe(fit_counts, 0.5 * interview))
+    return recipes
 
 
 def _priced_discrete(examples: Examples) -> Bools:
@@ -145,7 +142,7 @@ def _cross_fit(task: Task) -> CrossFit:
     layout, known, recipes = everyone.layout, everyone.known, _recipes(everyone)
     fold = assign_folds(cohort, _FOLDS, task.seed + 1)
     work = partial(_fit_fold, everyone, recipes, fold, task.seed)
-    by_fold = list(task.runner.map(work, range(_FOLDS)))
+    by_fold = list(task.runner.for_one_fit(len(cohort)).map(work, range(_FOLDS)))
     unweighed = Ensemble(
         layout.encoder,
         everyone.log_prior,

@@ -1,12 +1,12 @@
-"""Fits the ensemble's smooth members: the discriminant, mixture, network and logistic."""
+"""Fits the ensemble's smooth members: the discriminant, the mixture and the network."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from workup.arrays import Bools, Floats, Ints, softmax
-from workup.predictors import Discriminant, Logistic, Mixture, NetworkAverage
-from workup_training.fitting import Learner, cooling_rate, logistic, side_by_side
+from workup.predictors import Discriminant, Mixture, NetworkAverage
+from workup_training.fitting import Learner, cooling_rate, side_by_side
 from workup_training.methods.classifier.encoding import Layout
 from workup_training.methods.classifier.masks import Masks
 
@@ -26,8 +26,6 @@ _NOISE = (0.3, 0.05)  # input noise and weight decay, in a small cohort and in a
 _POOL = 8192  # masks and noise are drawn once, and sliced at random, for speed
 # Bounds on the multiplications in a network's first layer over its training, and on its steps.
 _MOST_WORK, _FEWEST_STEPS = 2.5e10, 600
-
-_LOGISTIC_C = 0.2  # scikit-learn's inverse strength of the ridge penalty
 
 
 @dataclass(frozen=True)
@@ -147,11 +145,3 @@ def fit_network(examples: Examples, rng: np.random.Generator) -> NetworkAverage:
         learner.backward((softmax(logits.T) - truth.take(rows, axis=0)) / batch)
         learner.step(cooling_rate(_LEARNING_RATE, step, steps), decay)
     return NetworkAverage(side_by_side([learner.network()]))
-
-
-def fit_logistic(examples: Examples, rng: np.random.Generator) -> Logistic:
-    columns = np.flatnonzero(examples.masks.root[examples.layout.test])
-    scores = (examples.scores * examples.known)[:, columns]
-    weights, bias = logistic(scores, examples.labels, len(examples.log_prior), _LOGISTIC_C)
-    known = max(examples.known[:, columns].sum(axis=1).mean(), 1)
-    return Logistic(columns, weights, (bias - examples.log_prior) / known)

@@ -12,7 +12,8 @@ from workup_training.methods.classifier.members import Examples
 
 _ROWS, _MOST_COPIES = 20_000, 16  # each patient is repeated under several masks
 _LEAF_PATIENTS = 4
-_ROUNDS, _MOST_TREES = 70, 240  # each round grows one tree for each diagnosis
+_ROUNDS, _PATIENTS_A_ROUND = 70, 8
+_MOST_TREES = 200  # each round grows one for each diagnosis
 _TOTAL_RATE, _HIGHEST_RATE = 8.0, 0.25  # the learning rate is the first over the rounds
 _SMALL_COHORT, _SMALL_LEAVES = 1500, 10
 _FEATURE_SHARE, _BINS = 0.6, 63
@@ -25,11 +26,13 @@ def fit_trees(examples: Examples, rng: np.random.Generator) -> Trees:
         rng.permutation(count), min(max(_ROWS, count), _MOST_COPIES * count, 3 * _ROWS)
     )
     copies = max(1, len(rows) // count)
-    inputs = np.where(examples.shown(len(rows), rng), examples.scores[rows], np.nan)
+    columns = examples.layout.common_columns
+    shown = examples.shown(len(rows), rng)[:, columns]
+    inputs = np.where(shown, examples.scores[:, columns][rows], np.nan)
     # scikit-learn refuses a column that is never known, and a diagnosis that it does not meet
     # gets no trees. One average patient of each diagnosis prevents both.
     inputs = np.vstack([inputs, np.zeros((diagnoses, inputs.shape[1]))])
-    rounds = min(_ROUNDS, _MOST_TREES // diagnoses)
+    rounds = min(_ROUNDS, _MOST_TREES // diagnoses, count // _PATIENTS_A_ROUND + 1)
     booster = HistGradientBoostingClassifier(
         learning_rate=min(_TOTAL_RATE / rounds, _HIGHEST_RATE),
         max_iter=rounds,
@@ -41,7 +44,8 @@ def fit_trees(examples: Examples, rng: np.random.Generator) -> Trees:
         early_stopping=False,
         random_state=int(rng.integers(2**31)),
     )
-    return as_trees(booster.fit(inputs, np.r_[examples.labels[rows], :diagnoses]))
+    trees = as_trees(booster.fit(inputs, np.r_[examples.labels[rows], :diagnoses]))
+    return replace(trees, column=columns[trees.column])
 
 
 def as_trees(booster: HistGradientBoostingClassifier) -> Trees:

@@ -71,7 +71,8 @@ def fit_policies(task: Task, fit: CrossFit) -> Fitted:
         _fit_point, _Shared(search, final, information, rollouts, task.seed, task.max_nodes)
     )
     task.progress("Growing the pathways")
-    return Fitted(fit.served, tuple(task.runner.map(work, task.targets)))
+    runner = task.runner.for_one_fit(len(task.cohort))
+    return Fitted(fit.served, tuple(runner.map(work, task.targets)))
 
 
 def _fit_point(shared: _Shared, target: Target) -> OperatingPoint:

@@ -18,7 +18,7 @@ _SMALL_NODES = 8
 _PLAYED_PATIENTS = 2500
 # Noise, in standard errors of the paired difference. The larger graph was fitted to the patients
 # who judge it, so it must beat the navigator by more.
-_NOISE, _NOISE_OF_LARGE = 1.0, 3.0
+_NOISE, _NOISE_OF_LARGE = 0.5, 3.0
 # Nor is a graph that stands alone given up for less than this share of an error for each patient.
 _NEGLIGIBLE = 0.002
 

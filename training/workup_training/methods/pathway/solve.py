@@ -33,7 +33,8 @@ class SearchNode:
         )
         self.at_guess = np.arange(len(sample)) * self.errors.shape[1] + self.guess
         self.prices = sample.prices(self._done) / target.error_price
-        self.columns = np.flatnonzero(self._done[sample.fit.layout.test])
+        common = sample.fit.layout.common_columns
+        self.columns = common[self._done[sample.fit.layout.test[common]]]
         self.barred, due = sample.obstacles(tests)
         if (flagged := self.stop.flagged) is not None:
             self.barred = flagged[:, None] | (

@@ -1,0 +1,74 @@
+"""A declared blank in a test that was done is a result. No other gap is."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+
+from tests.support.cohorts import fit_model, plain_cohort
+from workup import load_model
+from workup.advice import Case, advise
+from workup.catalogue import Reading
+from workup.decision import play
+from workup.model import save_model
+from workup_training.fitting import telling_blanks
+from workup_training.settings import TrainingSettings
+from workup_training.train import Listener, train
+
+NAN = np.nan
+
+
+def scans(declared):
+    """Every value is noise. The ill are scanned more often, and more often have a diameter."""
+    rng = np.random.default_rng(0)
+    ill = rng.random(800) < 0.5
+    values = rng.standard_normal((800, 3))
+    values[rng.random(800) < np.where(ill, 0.1, 0.9), 1] = NAN
+    values[rng.random(800) < 0.2, 2] = NAN
+    values[rng.random(800) < np.where(ill, 0.1, 0.5)] = NAN
+    tests = [{"name": "scan", "columns": ["fluid", "diameter", "wall"], "cost": 1}]
+    findings = {name: {"blank_is_result": True} for name in declared}
+    return plain_cohort(values, ill, tests=tests, findings=findings)
+
+
+@cache
+def trained(*declared):
+    return fit_model(scans(declared), (100,))
+
+
+def chance_of_illness(model, *rows):
+    return play(model, model.points[0], np.array(rows)).probabilities[:, 1]
+
+
+def test_a_declared_blank_is_evidence_and_a_test_that_was_not_done_is_none(tmp_path):
+    save_model(trained("diameter", "wall"), tmp_path / "model")
+    model = load_model(tmp_path / "model")
+    blank, measured, not_done = chance_of_illness(model, [0, NAN, 0], [0, 0, 0], [NAN] * 3)
+    assert blank < 0.25
+    assert measured > 0.8
+    assert not_done == pytest.approx(scans(()).labels.mean(), abs=0.01)
+
+
+def test_an_undeclared_blank_is_no_evidence():
+    assert np.ptp(chance_of_illness(trained(), [0, NAN, 0], [0, 0, 0], [NAN] * 3)) < 0.05
+
+
+def test_a_finding_still_to_be_reported_is_not_a_blank():
+    model, first = trained("diameter", "wall"), {"fluid": Reading(0.0), "wall": Reading(0.0)}
+    waiting = advise(model, Case(readings=first))
+    assert (waiting.status, waiting.next.findings) == ("awaiting_test", ["diameter"])
+    never_came = advise(model, Case(readings=first, unavailable=frozenset({"scan"})))
+    assert 0.35 < never_came.probabilities["1"] == waiting.probabilities["1"] < 0.7
+
+    blank = advise(model, Case(readings=first | {"diameter": None}))
+    assert blank.probabilities["1"] == pytest.approx(chance_of_illness(model, [0, NAN, 0])[0])
+    strongest = blank.explanation.evidence[0]
+    assert (strongest.finding, strongest.favours) == ("diameter", "0")
+
+
+def test_training_names_the_undeclared_blanks_that_go_with_the_diagnosis():
+    assert telling_blanks(scans(["diameter"])) == []
+    listener = Listener()
+    train(scans(()), TrainingSettings(error_prices=[100]), listener, evaluate=False)
+    [warning] = [warning for warning in listener.warnings if "blank_is_result" in warning]
+    assert "a blank in diameter goes with" in warning
