@@ -169,6 +169,13 @@ def test_text_after_some_numbers_is_never_the_unit(tmp_path, name, text):
     assert f"# CHECK: {name} " in result.out
 
 
+def test_hundreds_of_diagnoses_and_categories_are_drafted_and_read(tmp_path):
+    rows = [["symptom", "diagnosis"], *([f"s{n % 500}", f"d{n % 200}"] for n in range(1000))]
+    (tmp_path / "draft.yaml").write_text(init(tmp_path, rows).out.replace("cost: ", "cost: 1"))
+    found = read_cohort(tmp_path / "ward.csv", load_catalogue(tmp_path / "draft.yaml")).catalogue
+    assert (len(found.labels), len(found.finding("symptom").levels)) == (200, 500)
+
+
 def test_redcap_s_bookkeeping_is_ignored(tmp_path):
     extra = ["Complete?", "Complete?", "labs_complete"]
     rows = [ROWS[0] + extra, *([*row, "Complete", "Unverified", 2] for row in ROWS[1:])]

@@ -237,7 +237,13 @@ def test_two_common_spellings_are_pointed_out(read, pair):
         *("complicated/uncomplicated", "typical/atypical", "male/female", "STEMI/NSTEMI"),
         *("appendicitis/no appendicitis", "hypotension/hypertension", "microcytic/macrocytic"),
         *("type 1/type 2", "II/III", "ER+/ER-", "A/AB", "no/normal", "pain/painless"),
-        *("abduction/adduction", "hepatitis B/hepatitis C", "normal/abnormal", "1-2 d/12 d"),
+        *(
+            "abduction/adduction",
+            "hepatitis B/hepatitis C",
+            "normal/abnormal",
+            "小儿支气管炎/小儿支气管肺炎",
+            "1-2 d/12 d",
+        ),
     ],
 )
 def test_opposites_are_never_taken_for_spellings(read, pair):
@@ -272,6 +278,9 @@ def test_statistics_files_are_read_with_labels_and_missing_codes(tmp_path, clean
         options = {"variable_value_labels": {"pain": pain}, "missing_ranges": {"crp": [999]}}
     getattr(pyreadstat, f"write_{kind}")(frame, tmp_path / "export", **options)
     assert data_hash(read_ward(tmp_path / "export")[0]) == data_hash(clean)
+    (tmp_path / "cut").write_bytes((tmp_path / "export").read_bytes()[:-2001])
+    with pytest.raises(CohortError, match="damaged"):
+        read_ward(tmp_path / "cut")
 
 
 def test_an_absurd_header_is_refused_before_it_is_parsed(tmp_path, monkeypatch):

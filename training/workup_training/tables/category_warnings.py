@@ -102,6 +102,8 @@ def _same_word(first: list[str], second: list[str]) -> bool:
     short, long = sorted(differing[0], key=len)
     if len(differing) > 1 or not (short + long).isalpha() or re.fullmatch("[ivx]+[abc]?", long):
         return False
+    if max(long) >= "\u2e80":
+        return False  # In East Asian scripts one character more makes another word.
     if len(first) == 1 and long.startswith(short) and len(long) > 2:
         return short not in ("no", "non") and not long.endswith(("less", "free"))
     # Opposites differ at the start: atypical, adduction, macrocytic.

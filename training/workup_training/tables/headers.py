@@ -85,7 +85,7 @@ def _continues(upper: list[str], lower: list[str], keys: set[str]) -> bool:
     """Whether these are one header of two rows: groups above, and their columns' names below."""
     pairs = list(zip_longest(upper, lower, fillvalue=""))
     return (
-        any(_key(up) in keys and not low for up, low in pairs)
+        any(not low and _key(up) in keys for up, low in pairs)
         and any(low and not up for up, low in pairs[1:])
         and all(re.match(r"$|\W*[^\W\d]", low) for low in lower)
     )

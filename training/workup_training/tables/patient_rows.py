@@ -13,6 +13,8 @@ from workup_training.tables.vocabulary import DASHES, means_no_result
 # what a column usually holds, and the most distinct values in a column of numeric codes.
 _TOP, _BOTTOM, _ENOUGH, _CODES = 3, 15, 5, 10
 _NUMBER = r"^[<>=≤≥ ]*[-+−]?[.,]?\d[\d.,'’ ]*(?:[eE][-+]?\d+)?%?$"
+# The letters of most scripts. The class of all letters takes a millisecond a column to compile.
+_WORD = r"^[^\d<>]*[A-Za-z\x{c0}-\x{1fff}\x{3040}-\x{d7af}]"
 # The short ones could also be a name, a code or an answer, so they count only near the end.
 _SUMMARY_NAME = re.compile(
     rf"(?:{SUMMARY}|n|min|max|minimum|maximum|se|sem|iqr|range|variance|q[13]|\d*%|percent(?:age)?"
@@ -60,7 +62,7 @@ class _Profile:
         self.is_word = np.zeros(len(self.counts), bool)
         if column.has_text:
             self.is_number |= column.matching(_NUMBER)
-            self.is_word = column.matching(r"^[^\d<>]*\pL") & ~self.is_number
+            self.is_word = column.matching(_WORD) & ~self.is_number
         numbers, words = self.counts[self.is_number].sum(), self.counts[self.is_word].sum()
         self.of_numbers = numbers > words
         # Categories repeat, as identifiers and free text do not.

@@ -30,6 +30,9 @@ def statistics_columns(
     import pyreadstat
 
     try:
+        # A SAS transport file states no number of rows, but is made of records of 80 bytes.
+        if reader == "read_xport" and len(raw) % 80:
+            raise ValueError
         columns, about = getattr(pyreadstat, reader)(
             io.BytesIO(raw), output_format="dict", encoding=encoding
         )
