@@ -3,6 +3,7 @@
 import gc
 import os
 import socket
+import sys
 
 import uvicorn
 from fastapi import FastAPI
@@ -46,6 +47,8 @@ def serve(settings: ServiceSettings) -> None:
 def _worker() -> FastAPI:
     app = _app(background=web.Background(_app))
     web.ClientTimeout.seconds = app.state.settings.client_timeout
+    # By default a busy thread keeps the event loop waiting for 5 ms, at every step of a request.
+    sys.setswitchinterval(0.001)
     return app
 
 

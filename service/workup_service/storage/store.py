@@ -20,7 +20,7 @@ from sqlalchemy import exc as sql_errors
 
 from workup.errors import SettingsError
 from workup_service.callers import ANONYMOUS, Caller, at_terminal
-from workup_service.logs import describe, log
+from workup_service.logs import configure_logging, describe, log
 from workup_service.problems import Problem, unavailable
 from workup_service.settings import ServiceSettings, load_settings
 from workup_service.storage.database import Database, FirstRow, LoopAccess, parse_url
@@ -225,7 +225,10 @@ class Store:
 @contextmanager
 def open_store(url: str | None, *, create: bool = False) -> Iterator[Store]:
     """The store for a command. Only with `create` may a SQLite file be new."""
-    store = Store(load_settings(database=url))
+    settings = load_settings(database=url)
+    # Left unconfigured, a warning would land on standard output, in the middle of an export.
+    configure_logging(settings.log_level)
+    store = Store(settings)
     database = store.database
     if isinstance(database, Sqlite) and not create and not database.path.exists():
         raise SettingsError(

@@ -39,19 +39,25 @@ def for_each_session(
 ) -> int:
     """Count the sessions on which `act` acted. Each is audited under its own tenant."""
 
-    def work(tx: Transaction, ids: list[str]) -> int:
-        count = 0
-        for session in tx.lock(ids):
+    def work(tx: Transaction, ids: list[str], *, wait: bool) -> tuple[int, set[str]]:
+        query = select(sessions.c.id).where(sessions.c.id.in_(ids)).order_by(sessions.c.id)
+        free, count = tx.sql.scalars(query.with_for_update(skip_locked=not wait)).all(), 0
+        for session in tx.lock(free):
             tx.caller = replace(caller, tenant=session.tenant)
             tx.touched = {session.id: session.version}
             if act(tx, session):
                 tx.audit(action)
                 count += 1
-        return count
+        return count, set(ids).difference(free)
 
-    return sum(
-        store.run_now(partial(work, ids=ids), caller) for ids in _batches(store, *conditions)
-    )
+    # A locked session is left to the end, so that it holds up none of the others.
+    done = [
+        store.run_now(partial(work, ids=ids, wait=False), caller)
+        for ids in _batches(store, *conditions)
+    ]
+    locked = sorted(session_id for _, skipped in done for session_id in skipped)
+    done += [store.run_now(partial(work, ids=[each], wait=True), caller) for each in locked]
+    return sum(count for count, _ in done)
 
 
 def histories(store: Store) -> Iterator[tuple[str, str, str, list[str]]]:

@@ -16,7 +16,7 @@ import sqlalchemy as sa
 
 from tests.support.postgres import Cluster
 from tests.support.server import Server, free_port
-from tests.support.service import refusal, report, start
+from tests.support.service import command, refusal, report, start
 from tests.support.tools import skip_outside_ci
 from tests.support.waiting import eventually
 
@@ -88,6 +88,17 @@ def test_locked_rows_hold_up_only_their_own_sessions(on_postgresql, cluster):
             waiting = pool.submit(observe, http, locked[0])
             time.sleep(0.2)
         assert waiting.result().json()["revision"] == 2
+
+
+def test_a_purge_leaves_a_locked_session_to_the_end(on_postgresql, cluster, monkeypatch, capsys):
+    sessions = [start(on_postgresql)["id"] for _ in range(3)]
+    monkeypatch.setenv("WORKUP_DATABASE_TIMEOUT", "1")
+    with holding(cluster, f"SELECT 1 FROM sessions WHERE id = '{sessions[1]}' FOR UPDATE"):
+        purge = ("purge", "--close-after-days", 0, "--database", cluster.url)
+        code, _, said = command(monkeypatch, capsys, *purge)
+    assert code != 0 and "locked" in said
+    states = [on_postgresql.get(f"/sessions/{id}").json()["status"] for id in sessions]
+    assert states == ["closed", "awaiting_test", "closed"]
 
 
 def test_frozen_connections_are_dropped_and_replaced(on_postgresql, cluster):
