@@ -10,9 +10,8 @@ from benchmarks.papers.runs import Row, Run, fit, task_of
 from workup.model import Model, OperatingPoint
 from workup.report import draw_flowchart
 from workup_training.describe import describe, episodes_asked
-from workup_training.evaluation import Outcomes
 from workup_training.evaluation.statistics import auc
-from workup_training.fitting import Cohort, Fitted, as_model, play_blind
+from workup_training.fitting import Cohort, Fitted, as_model, patient_returns, play_blind
 from workup_training.methods.papers.bernardino import (
     PaperOptions,
     new_induction,
@@ -48,7 +47,7 @@ def _outcome(model: Model, point: OperatingPoint, held: Cohort) -> Row:
         "error_price": point.error_price,
         "accuracy": accuracy,
         "spend": spend,
-        "return": Outcomes(held, point.error_price, episodes).returns().mean(),
+        "return": patient_returns(held, episodes, point.error_price).mean(),
         "auc": auc(held.labels, episodes.probabilities),
         "depth": int(asked.sum(axis=1).max()),
         "usage": dict(zip(model.catalogue.test_index, asked.mean(axis=0), strict=True)),

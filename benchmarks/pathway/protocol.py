@@ -13,9 +13,8 @@ from workup import load_catalogue
 from workup.arrays import Floats
 from workup.catalogue import loss_matrix, parse_catalogue
 from workup.decision import Episodes
-from workup_training.evaluation import Outcomes
 from workup_training.evaluation.cross_validation import benchmark_folds
-from workup_training.fitting import Cohort, Runner, Target, Task
+from workup_training.fitting import Cohort, Runner, Target, Task, patient_returns
 from workup_training.tables import read_cohort
 
 Out = TypeVar("Out")
@@ -63,7 +62,7 @@ def unit_priced(values: Floats, labels: Any, sizes: Sequence[int]) -> Cohort:
 
 
 def returns_of(episodes: Episodes, cohort: Cohort, error_price: float) -> Floats:
-    return Outcomes(cohort, error_price, episodes).returns()
+    return patient_returns(cohort, episodes, error_price)
 
 
 def with_error(per_patient: Floats, *, signed: bool = False) -> str:

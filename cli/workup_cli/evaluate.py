@@ -16,9 +16,15 @@ if TYPE_CHECKING:
 _COLUMNS = {
     "error_price": ("Error price", ".12g"),
     "accuracy": ("Accuracy", ".1%"),
+    "sensitivity": ("Sens.", ".1%"),
+    "specificity": ("Spec.", ".1%"),
+    "inconclusive": ("Inconcl.", ".1%"),
     "mean_cost": ("Mean spend", ".2f"),
+    "median_minutes": ("Minutes", "g"),
+    "p90_minutes": ("90th", "g"),
     "return": ("Return", ".3f"),
     "return_se": ("s.e.", ".3f"),
+    "return_with_drawn_tests": ("Return, drawn", ".3f"),
     "auc": ("AUC", ".3f"),
     "mean_tests": ("Tests", ".1f"),
     "unanswered": ("Empty", ".1%"),
@@ -44,6 +50,7 @@ def evaluate(
     sheet: shared.Sheet = None,
 ) -> None:
     """Cross-validate one or more methods on the same five folds."""
+    from workup.report import winning_rival
     from workup_training.methods import DEFAULT_METHOD
     from workup_training.train import Listener, check_methods, compare
 
@@ -59,32 +66,65 @@ def evaluate(
         say(json.dumps(rows, indent=2, allow_nan=False))
     else:
         _say_rows(rows, cohort.catalogue)
-
-
-def _say_rows(measured: list["EvaluationRow"], catalogue: "Catalogue") -> None:
-    from workup.wording import money
-
-    rows: list[dict[str, Any]] = [dict(row) for row in measured]
     for row in rows:
-        if "sites_left_out" in row:
-            figures = row["sites_left_out"]
-            row["return_at_new_site"] = figures and figures["return"]["value"]
-    shown = {key: column for key, column in _COLUMNS.items() if key in rows[0]}
+        for text in winning_rival(row, row["error_price"], settings.max_tests):
+            warn(f"{row['method']}: {text}")
+
+
+def _say_rows(rows: list["EvaluationRow"], catalogue: "Catalogue") -> None:
+    from workup.report import rival_name
+    from workup.wording import money
+    from workup_cli.figures import say_dispositions
+
+    lines = [_line(row) for row in rows]
+    rivals = {(rival_name(r), r["error_price"]): r for row in rows for r in row["rivals"]}
+    lines += [
+        {
+            key: value["value"] if isinstance(value, dict) and "value" in value else value
+            for key, value in rival.items()
+            if key != "unanswered"
+        }
+        | {"method": name, **rival.get("waiting", {})}
+        for (name, _), rival in sorted(rivals.items(), key=lambda entry: entry[0])
+    ]
+    hidden = () if catalogue.positive else ("sensitivity", "specificity", "inconclusive")
+    shown = {
+        key: column
+        for key, column in _COLUMNS.items()
+        if key not in hidden and any(key in line for line in lines)
+    }
     say_table(
         ("Method", *(title for title, _ in shown.values())),
         [
             (
-                row["method"] + (" †" if row["upper_bound"] else ""),
+                line["method"],
                 *(
-                    "-" if row.get(key) is None else format(row[key], shown[key][1])
+                    "-" if line.get(key) is None else format(line[key], shown[key][1])
                     for key in shown
                 ),
             )
-            for row in rows
+            for line in lines
         ],
         left=1,
     )
     say(f"Ordering everything costs {money(catalogue, rows[0]['full_cost'])}.")
     say("Empty: the requests that met an empty cell. They are charged.")
+    if "return_with_drawn_tests" in shown:
+        say(
+            "Return, drawn: with the missing tests drawn from similar patients. It assumes that "
+            "the recorded findings and the diagnosis explain who was tested, and it can flatter."
+        )
     if any(row["upper_bound"] for row in rows):
         say("† Sees the truth, so it is no rival: it bounds the methods that imitate it.")
+    say_dispositions(
+        catalogue, [(f"{row['method']} at {row['error_price']:.12g}", row) for row in rows]
+    )
+
+
+def _line(row: "EvaluationRow") -> dict[str, Any]:
+    line: dict[str, Any] = {**row, **row.get("waiting", {})}
+    line["method"] += " †" if row["upper_bound"] else ""
+    if "sites_left_out" in row:
+        figures = row["sites_left_out"]
+        line["return_at_new_site"] = figures and figures["return"]["value"]
+    return line

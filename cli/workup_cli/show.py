@@ -55,21 +55,29 @@ def _document(model: "Model", pathways: list[dict[str, Any]]) -> dict[str, Any]:
 
 
 def _pathway(model: "Model", point: "OperatingPoint") -> dict[str, Any]:
+    from workup.model import at_price
     from workup.report import nodes_of, overall_fidelity
 
     nodes = nodes_of(model, point)
+    figures = at_price(model.evaluation["points"], point.error_price) if model.evaluation else None
+    agreement = {
+        step["node"]: {"folds_agree": round(step["agreed"] / step["patients"], 4)}
+        for step in (figures.get("step_agreement", ()) if figures else ())
+        if step["patients"]
+    }
     kept = ("patients", "mean_cost", "mean_tests", "nodes_before", "nodes_after")
     return {
         "error_price": point.error_price,
         **{key: point.summary.get(key) for key in kept},
         "fidelity": overall_fidelity(nodes),
-        "nodes": nodes,
+        "navigator": point.summary.get("navigator", False),
+        "nodes": [{**node, **agreement.get(node["id"], {})} for node in nodes],
     }
 
 
 def _lines(model: "Model", pathway: dict[str, Any]) -> Iterator[str]:
     from workup.model import floor_levels
-    from workup.report import left_out_in_words
+    from workup.report import edge_title, ends_in_words, left_out_in_words, navigator_in_words
     from workup.wording import counted, currency_name, exact, money, percent, title_of_test
 
     catalogue, price = model.catalogue, pathway["error_price"]
@@ -84,6 +92,8 @@ def _lines(model: "Model", pathway: dict[str, Any]) -> Iterator[str]:
             f"{counted(pathway['patients'], 'training patient')} had {pathway['mean_tests']:.1f} "
             f"tests each, costing {money(catalogue, pathway['mean_cost'])}."
         )
+    if navigator := navigator_in_words(model.point(price)):
+        yield navigator
     if not pathway["nodes"]:
         yield "This method has no pathway: it chooses each test afresh."
     for node in pathway["nodes"]:
@@ -97,7 +107,15 @@ def _lines(model: "Model", pathway: dict[str, Any]) -> Iterator[str]:
             )
             if others := left_out_in_words(rule):
                 yield f"    {others}"
+        if "referred" in node and node["stops"]:
+            ends = [*ends_in_words(catalogue, node, 5), ("Referred", node["referred"])]
+            flags = f" A red flag stopped {node['red_flags']:,}." if node["red_flags"] else ""
+            yield f"    {'; '.join(f'{name}: {count:,}' for name, count in ends if count)}.{flags}"
+        if (agreement := node.get("folds_agree")) is not None:
+            yield f"    The folds agree on this step for {percent(agreement, 0)} of them."
+        for name, count in node.get("navigator", {}).get("tests", {}).items():
+            yield f"    {title_of_test(catalogue, name)} → the navigator ({count:,})"
         for step in node["next"]:
             target = "off the pathway" if step["node"] is None else f"step {step['node']}"
-            count = "" if step["patients"] is None else f" ({step['patients']:,})"
-            yield f"    {title_of_test(catalogue, step['test'])} → {target}{count}"
+            went = "" if step["patients"] is None else f" ({step['patients']:,})"
+            yield f"    {edge_title(catalogue, step)} → {target}{went}"

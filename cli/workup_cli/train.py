@@ -49,50 +49,82 @@ def train(
 
 
 def say_summary(model: "Model") -> None:
+    from workup.model import at_price
+    from workup.report import navigator_in_words, referral_in_words, second_estimate_in_words
     from workup.wording import money
+    from workup_cli.figures import say_dispositions, say_rivals
 
-    rows = {row["error_price"]: row for row in model.evaluation["rows"]} if model.evaluation else {}
-    say_table(
-        ("Error price", "Accuracy", "Mean spend", "Of everything", "Nodes before", "Nodes after"),
-        [_line(model, point, rows.get(point.error_price)) for point in model.points],
-    )
-    full = money(model.catalogue, model.rules.full_cost)
+    catalogue, evaluation, default = model.catalogue, model.evaluation, model.default_error_price
+    rows = evaluation["rows"] if evaluation else []
+    lines = [_line(model, point, at_price(rows, point.error_price)) for point in model.points]
+    say_table(list(lines[0]), [list(line.values()) for line in lines])
+    full = money(catalogue, model.rules.full_cost)
     say(f"* The default. Ordering everything costs {full}. Nodes: before and after regularisation.")
     if not rows:
-        say("Not evaluated: spend is that of the training patients.")
+        say("Not evaluated: the figures are those of the training patients, and so may flatter.")
     elif model.floor is None:
-        say("Accuracy and spend are cross-validated.")
+        say("The figures are cross-validated.")
     else:
-        say("Accuracy and spend are those of the patients held out to test the floor.")
-    if unanswered := max((row["unanswered"] for row in rows.values()), default=0):
+        say("The figures are those of the patients held out to test the floor.")
+    if catalogue.has_dispositions:
+        say(
+            "An inconclusive answer is a referral: no miss or false alarm, but a guess in accuracy."
+        )
+    if catalogue.has_rounds:
+        say("Minutes to an answer: the median, and the 90th percentile.")
+    if unanswered := max((row["unanswered"] for row in rows), default=0):
         say(f"Up to {unanswered:.1%} of requests met an empty cell, and were charged.")
     if model.floor:
-        _say_floor(model.floor)
+        _say_floor(model.floor, rows)
+    notes = [referral_in_words(catalogue, default), navigator_in_words(model.point())]
+    if evaluation and (figures := at_price(evaluation["points"], default)):
+        say_dispositions(catalogue, [(f"{row['error_price']:.12g}", row) for row in rows])
+        say_rivals(figures, evaluation.get("rivals", ()))
+        notes.append(second_estimate_in_words(figures))
+    for text in filter(None, notes):
+        say(f"\n{text}")
 
 
-def _say_floor(floor: "FloorPromise") -> None:
+def _say_floor(floor: "FloorPromise", rows: list["EvaluationRow"]) -> None:
     """Quotes the floor, since a pathway chosen for passing it would overstate its own bound."""
-    from workup.model import floor_levels
+    from workup.model import FLOOR_MEASURES, at_price, floor_levels
 
+    levels = floor_levels(floor)
     for proof in floor["points"]:
-        for measure, level in floor_levels(floor).items():
-            if count := proof.get(measure):
-                say(
-                    f"At {proof['error_price']:.12g}, {measure} was {count['hits']} of "
-                    f"{count['of']}, which meets the floor of {level:g} "
-                    f"with {floor['confidence']:.0%} confidence."
-                )
+        row = at_price(rows, proof["error_price"])
+        others = "".join(
+            f" Its {measure} was {share:.1%}."
+            for measure in FLOOR_MEASURES
+            if row and measure not in levels and (share := row[measure]) is not None
+        )
+        for measure, level in levels.items():
+            say(
+                f"At {proof['error_price']:.12g}, {measure} was {proof[measure]['hits']} of "
+                f"{proof[measure]['of']}, which meets the floor of {level:g} "
+                f"with {floor['confidence']:.0%} confidence.{others}"
+            )
 
 
-def _line(model: "Model", point: "OperatingPoint", row: "EvaluationRow | None") -> list[str]:
-    spend, full = (row or point.summary)["mean_cost"], model.rules.full_cost
-    return [
-        f"{'* ' if point.error_price == model.default_error_price else ''}{point.error_price:.12g}",
-        f"{row['accuracy']:.1%}" if row else "-",
-        f"{spend:.2f}",
-        f"{spend / full:.1%}" if full else "-",
-        *(str(point.summary.get(key, "-")) for key in ("nodes_before", "nodes_after")),
-    ]
+def _line(model: "Model", point: "OperatingPoint", row: "EvaluationRow | None") -> dict[str, str]:
+    """One row of the table, by column."""
+    from workup.wording import amount, exact, percent
+
+    figures, full = row or point.summary, model.rules.full_cost
+    mark = "* " if point.error_price == model.default_error_price else ""
+    shares = {"Accuracy": row["accuracy"] if row else None}
+    if model.catalogue.positive:
+        shares |= {"Sensitivity": figures["sensitivity"], "Specificity": figures["specificity"]}
+    if model.catalogue.positive or model.catalogue.has_dispositions:
+        shares["Inconclusive"] = figures["inconclusive"]
+    line = {"Error price": f"{mark}{point.error_price:.12g}"}
+    line |= {name: "-" if share is None else percent(share) for name, share in shares.items()}
+    line["Mean spend"] = amount(figures["mean_cost"])
+    line["Of everything"] = f"{figures['mean_cost'] / full:.1%}" if full else "-"
+    if waiting := figures.get("waiting"):
+        line["Minutes"] = f"{exact(waiting['median_minutes'])} / {exact(waiting['p90_minutes'])}"
+    line["Nodes before"] = str(point.summary.get("nodes_before", "-"))
+    line["Nodes after"] = str(point.summary.get("nodes_after", "-"))
+    return line
 
 
 def _check_writable(out: Path) -> None:

@@ -67,15 +67,22 @@ def validate(
 
 
 def _print_figures(model: "Model", results: "Evaluation", chosen: Any) -> None:
+    from workup.report import (
+        referral_in_words,
+        rule_in_catalogue,
+        second_estimate_in_words,
+        waiting_in_words,
+    )
     from workup.wording import (
         CALIBRATION,
-        MEASURES,
         counted,
         currency_name,
         exact,
         interval_of,
+        measures,
         value_of,
     )
+    from workup_cli.figures import say_dispositions, say_rivals
 
     catalogue = model.catalogue
     at = f"an error price of {exact(chosen['error_price'])} {currency_name(catalogue)}"
@@ -83,10 +90,24 @@ def _print_figures(model: "Model", results: "Evaluation", chosen: Any) -> None:
     figures = chosen | chosen["calibration"]
     rows = [
         (name, value_of(figures[key], style), interval_of(figures[key], style))
-        for key, name, style, _ in (*MEASURES, *CALIBRATION)
+        for key, name, style, _ in (*measures(catalogue), *CALIBRATION)
         if key in figures
     ]
     say_table(("Measure", "Value", "95% interval"), rows, left=1)
+    say_dispositions(catalogue, [(exact(row["error_price"]), row) for row in results["rows"]])
+    if fired := chosen["rules_fired"]:
+        say("")
+        counts = [(rule_in_catalogue(catalogue, rule), exact(rule["patients"])) for rule in fired]
+        say_table(("Clinical rule", "Patients"), counts, left=1)
+    say_rivals(chosen, results["rivals"])
+    notes = (
+        results["rivals"] and "The rivals were cross-validated on these patients.",
+        referral_in_words(catalogue, chosen["error_price"]),
+        "waiting" in chosen and waiting_in_words(catalogue, chosen["waiting"]),
+        second_estimate_in_words(chosen),
+    )
+    for text in filter(None, notes):
+        say(f"\n{text}")
     groups: list[tuple[str, Any]] = [
         *((f"Error price {exact(point['error_price'])}", point) for point in results["points"]),
         ("Ordering everything", results["everything"]),
@@ -96,8 +117,11 @@ def _print_figures(model: "Model", results: "Evaluation", chosen: Any) -> None:
         ),
         *((f"Site: {site['site']}", site) for site in chosen["sites"]),
     ]
-    brief = ("accuracy", "sensitivity", "specificity", "auc", "mean_cost")
-    columns = [measure for measure in MEASURES if measure[0] in brief and measure[0] in chosen]
+    brief = ["accuracy", "sensitivity", "specificity", "auc", "mean_cost"]
+    brief += ["inconclusive"] * catalogue.has_dispositions
+    columns = [
+        measure for measure in measures(catalogue) if measure[0] in brief and measure[0] in chosen
+    ]
     say("")
     say_table(
         ("", "Patients", *(name for _, name, _, _ in columns)),

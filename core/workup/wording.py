@@ -1,12 +1,12 @@
 """Names and numbers as a clinician reads them."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from workup.arrays import Floats
-from workup.catalogue import Catalogue
+from workup.catalogue import Catalogue, Referral
 from workup.intervals import Estimate
 
 NOT_MEASURED = "–"
@@ -24,6 +24,30 @@ def diagnosis_name(catalogue: Catalogue, label: str) -> str:
 
 def title_of_test(catalogue: Catalogue, name: str) -> str:
     return catalogue.tests[catalogue.test_index[name]].title or name
+
+
+def titles_of_tests(catalogue: Catalogue, names: Sequence[str]) -> str:
+    return listed([title_of_test(catalogue, name) for name in names])
+
+
+def listed(names: Sequence[str], joined_by: str = "and") -> str:
+    *others, last = names
+    return f"{', '.join(others)} {joined_by} {last}" if others else last
+
+
+def answer_rule(catalogue: Catalogue, referral: Referral | None) -> str | None:
+    """How thresholds or `min_confidence` turn the probabilities into an answer, if they do."""
+    if referral is None or not referral.by_probability:
+        return None
+    doubt = "refer" if catalogue.has_dispositions else "call it inconclusive"
+    sure = referral.min_confidence and f"{100 * referral.min_confidence:.3g}%"
+    if referral.rule_out is None or referral.rule_in is None:
+        return f"give the diagnosis if its probability is {sure} or more, and otherwise {doubt}"
+    return (
+        f"rule out {diagnosis_name(catalogue, str(catalogue.positive))} at a probability of "
+        f"{100 * referral.rule_out:.3g}% or less, rule it in at {100 * referral.rule_in:.4g}% or "
+        f"more, and refer in between{f' or if no diagnosis reaches {sure}' if sure else ''}"
+    )
 
 
 def currency_name(catalogue: Catalogue) -> str:
@@ -109,7 +133,7 @@ def interval_of(estimate: Estimate | None, style: str = "percent") -> str:
 
 
 # Each figure's key, its name, how it is written, and what it means.
-MEASURES = (
+_MEASURES = (
     ("accuracy", "Accuracy", "percent", "Patients given the right diagnosis"),
     ("sensitivity", "Sensitivity", "percent", "Of those with the condition, how many are found"),
     ("specificity", "Specificity", "percent", "Of those without it, how many are cleared"),
@@ -123,9 +147,41 @@ MEASURES = (
     ("unanswered", "Met an empty record", "percent", "Asked for a test that was never recorded"),
     ("return", "Return", "decimal", "1 − weighted errors − spend ÷ error price"),
 )
+# Where patients can be referred, these take the place of the entries with the same key.
+_WITH_REFERRALS = (
+    ("accuracy", "Accuracy of the best guess", "percent", "Counting a guess for those referred"),
+    (
+        "sensitivity",
+        "Sensitivity",
+        "percent",
+        "Of those with the condition, how many are not ruled out",
+    ),
+    ("specificity", "Specificity", "percent", "Of those without it, how many are not ruled in"),
+    ("ppv", "Positive predictive value", "percent", "Of those ruled in, how many have it"),
+    ("npv", "Negative predictive value", "percent", "Of those ruled out, how many are free of it"),
+    ("inconclusive", "Referred", "percent", "Given no diagnosis, and passed on to a clinician"),
+    ("accuracy_when_conclusive", "Accuracy when not referred", "percent", "Of the diagnoses given"),
+    ("return", "Return", "decimal", "1 − weighted errors and referrals − spend ÷ error price"),
+)
 # The same for the figures under `calibration`.
 CALIBRATION = (
     ("gap", "Stated minus observed", "decimal", "Above 0, the probabilities run too high"),
     ("slope", "Calibration slope", "decimal", "Below 1, they are too extreme"),
     ("brier", "Brier score", "decimal", "Their squared error; lower is better"),
 )
+
+
+def measures(catalogue: Catalogue) -> list[tuple[str, str, str, str]]:
+    """Each figure's key, its name, how it is written, and what it means for this catalogue."""
+    entries = {
+        entry[0]: entry for entry in (*_MEASURES, *_WITH_REFERRALS * catalogue.has_dispositions)
+    }
+    if catalogue.waiting_price:
+        *start, meaning = entries["return"]
+        entries["return"] = (
+            start[0],
+            start[1],
+            start[2],
+            meaning.replace("spend", "(spend + waiting)"),
+        )
+    return list(entries.values())

@@ -25,7 +25,8 @@ def evaluated(described):
     cohort = replace(cohort, sites=np.array(["North", "South <b>"] * 80))
     task = task_for(cohort, described.error_prices)
     return replace(
-        described, evaluation=cross_validated_evaluation("pathway", METHODS["pathway"], task)
+        described,
+        evaluation=cross_validated_evaluation("pathway", METHODS["pathway"], task, described),
     )
 
 

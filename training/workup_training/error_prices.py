@@ -5,10 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from workup.catalogue import Catalogue
+from workup.catalogue import Catalogue, loss_matrix, referral_for
+from workup_training.fitting import Cohort
 
 _ROUND = (1, 2, 3, 5, 10)
 _FINER = (1, 1.5, 2, 3, 5, 7, 10)
+# The usual prices suit a cohort in which the best answer without tests costs about this much, in
+# error prices: a little less than a guess at even odds. Chosen by hand.
+_USUAL_STAKE = 0.3
 
 
 def usual_prices(catalogue: Catalogue) -> tuple[float, ...]:
@@ -20,6 +24,27 @@ def dense_prices(catalogue: Catalogue) -> tuple[float, ...]:
     """Eight, starting lower, so that one of them lands near a limit on spend."""
     low, high = _span(catalogue)
     return _round_prices(low / 4, high, 8, _FINER)
+
+
+def higher_prices(cohort: Cohort) -> tuple[float, ...]:
+    """Up to two prices above the usual ones, if too little is at stake for those to buy tests.
+
+    A test can save no more than the cost of the best answer without it. With 1% positives that is
+    0.01 error prices, so the same test needs an error price 30 times as high.
+    """
+    catalogue, top = cohort.catalogue, usual_prices(cohort.catalogue)[-1]
+    losses = loss_matrix(catalogue)
+    shares = np.bincount(cohort.labels, minlength=len(losses)) / len(cohort)
+    stake = (shares @ losses).min() - shares @ losses.diagonal()
+    # A stated referral cost only looks cheaper at a higher error price, so it calls for none.
+    implied = catalogue.thresholds and catalogue.referral_cost is None
+    if implied and (referral := referral_for(catalogue, losses, top)):
+        stake = min(stake, shares @ (referral.costs - losses.diagonal()))
+    factor = _USUAL_STAKE / max(stake, _USUAL_STAKE / 1000)
+    if factor < 2:
+        return ()
+    prices = _round_prices(top, top * factor, 2 if factor < 5 else 3, _ROUND)
+    return tuple(price for price in prices if price > top)
 
 
 def default_among(prices: Sequence[float], catalogue: Catalogue) -> float:

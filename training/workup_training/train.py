@@ -8,13 +8,16 @@ from typing import cast
 
 import numpy as np
 
-from workup.catalogue import Catalogue, loss_matrix
+from workup.arrays import TIE
+from workup.catalogue import loss_matrix
 from workup.errors import CohortError, SettingsError, suggestion
 from workup.model import EvaluationRow, Model, TrainingRecord, at_price
 from workup.predictors import Ensemble
+from workup.report import pathway_warnings
 from workup_training.describe import describe
-from workup_training.error_prices import default_among, dense_prices, usual_prices
+from workup_training.error_prices import default_among, dense_prices, higher_prices, usual_prices
 from workup_training.evaluation import (
+    compared_evaluations,
     cross_validated_evaluation,
 )
 from workup_training.fitting import (
@@ -66,7 +69,9 @@ def train(
     else:
         model = describe(as_model(task, chosen.fit(task)), task.cohort)
         if evaluate:
-            model = replace(model, evaluation=cross_validated_evaluation(method, chosen, task))
+            model = replace(
+                model, evaluation=cross_validated_evaluation(method, chosen, task, model)
+            )
     if isinstance(model.classifier, Ensemble) and not model.classifier.weights.any():
         listener.warn(
             "The findings predict the diagnosis no better than chance could explain, so the model "
@@ -90,6 +95,9 @@ def train(
         "workup_version": version("workup"),
         "warnings": listener.warnings,
     }
+    # These are not recorded with the warnings about the data: the report draws them afresh.
+    for warning in pathway_warnings(model):
+        listener.on_warning(warning)
     return _with_default(replace(model, training=cast(TrainingRecord, record)), settings)
 
 
@@ -100,17 +108,20 @@ def compare(
     check_methods(methods, settings, to_serve=False)
     task, floor = _task(cohort, settings, listener), _floor(settings)
     rows = []
-    for name in dict.fromkeys(methods):
-        listener.progress(f"Cross-validating {name}")
-        method = method_named(name)
-        tried = floored(method, floor) if floor else method
-        evaluation = cross_validated_evaluation(name, tried, task, panels=False)
+    tried = {
+        name: floored(method_named(name), floor) if floor else method_named(name)
+        for name in methods
+    }
+    for method, evaluation in zip(tried.values(), compared_evaluations(tried, task), strict=True):
         for warning in evaluation["warnings"]:
             listener.warn(warning)
         for row in evaluation["rows"]:
             if by_site := evaluation["sites_left_out"]:
                 row["sites_left_out"] = at_price(by_site, row["error_price"])
             row |= {"full_cost": cohort.rules.full_cost, "upper_bound": method.upper_bound}
+            row["rivals"] = [
+                r for r in evaluation["rivals"] if r["error_price"] == row["error_price"]
+            ]
             if settings.max_mean_cost is not None:
                 row["within_max_mean_cost"] = row["mean_cost"] <= settings.max_mean_cost
             rows.append(row)
@@ -155,9 +166,10 @@ def _task(cohort: Cohort, settings: TrainingSettings, listener: Listener) -> Tas
             "Findings that come from one procedure belong in one test."
         )
     losses = loss_matrix(catalogue)
+    cohort = _eligible(cohort, listener)
     return Task(
-        _eligible(cohort, listener),
-        [Target(price, losses) for price in _prices(catalogue, settings)],
+        cohort,
+        [Target(price, losses) for price in _prices(cohort, settings)],
         seed=settings.seed,
         runner=Runner(settings.jobs, settings.scheduler),
         progress=listener.progress,
@@ -165,9 +177,10 @@ def _task(cohort: Cohort, settings: TrainingSettings, listener: Listener) -> Tas
     )
 
 
-def _prices(catalogue: Catalogue, settings: TrainingSettings) -> list[float]:
+def _prices(cohort: Cohort, settings: TrainingSettings) -> list[float]:
     usual = usual_prices if settings.max_mean_cost is None else dense_prices
-    prices = {*(settings.error_prices or usual(catalogue)), settings.default_error_price}
+    asked = settings.error_prices or (*usual(cohort.catalogue), *higher_prices(cohort))
+    prices = {*asked, settings.default_error_price}
     return sorted(float(price) for price in prices if price is not None)
 
 
@@ -196,10 +209,26 @@ def _eligible(cohort: Cohort, listener: Listener) -> Cohort:
     return cohort
 
 
+def _default_price(model: Model, *, chosen: bool) -> float:
+    """The usual one or, among prices that the user has not `chosen`, the next that tests anyone."""
+    usual = default_among(model.error_prices, model.catalogue)
+    start = model.rules.spend(np.flatnonzero(model.rules.root)[None])[0]
+    testing = [
+        point.error_price
+        for point in model.points
+        if point.error_price >= usual
+        and point.summary["mean_cost"] > start + TIE
+        and point.summary.get("referred_untested", 0) <= 0.5
+    ]
+    return usual if chosen else min(testing, default=usual)
+
+
 def _with_default(model: Model, settings: TrainingSettings) -> Model:
     if settings.max_mean_cost is not None:
         return within_mean_cost(model, settings.max_mean_cost)
-    price = settings.default_error_price or default_among(model.error_prices, model.catalogue)
+    price = settings.default_error_price or _default_price(
+        model, chosen=bool(settings.error_prices)
+    )
     if price not in model.error_prices:
         met = ", ".join(f"{price:.12g}" for price in model.error_prices)
         raise SettingsError(

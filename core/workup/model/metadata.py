@@ -5,16 +5,10 @@ A key is never renamed or removed, and one that is added is `NotRequired`, since
 lack it.
 """
 
-from collections.abc import Mapping, Sequence
-from typing import Literal, NotRequired, TypedDict, TypeVar
-
-from workup.intervals import Estimate
+from typing import Literal, NotRequired, TypedDict
 
 FloorMeasure = Literal["sensitivity", "specificity"]
-Design = Literal["cross-validation", "held-out", "external"]
 FLOOR_MEASURES: tuple[FloorMeasure, ...] = ("sensitivity", "specificity")
-
-_Priced = TypeVar("_Priced", bound=Mapping[str, object])
 
 
 class TrainingRecord(TypedDict, total=False):
@@ -70,6 +64,7 @@ class UnmentionedAction(TypedDict):
 
 class RuleInWords(TypedDict):
     lines: list[str]
+    branches: NotRequired[int]  # how many of the lines were fitted; the others quote a rule
     left_out: NotRequired[list[UnmentionedAction]]
     agreed: int  # patients for whom the lines give the model's own choice
     patients: int
@@ -78,8 +73,14 @@ class RuleInWords(TypedDict):
 
 class PathwayEdge(TypedDict):
     test: str
+    together: NotRequired[list[str]]  # the rest of the round, if the catalogue has turnarounds
     node: int | None  # None: the test leads off the pathway
     patients: int | None
+
+
+class HandOver(TypedDict):
+    patients: int
+    tests: dict[str, int]  # the navigator's commonest first choices
 
 
 class PathwayNode(TypedDict):
@@ -89,15 +90,34 @@ class PathwayNode(TypedDict):
     tests: list[str]
     patients: int | None
     stops: int | None
-    diagnoses: dict[str, int]
+    diagnoses: dict[str, int]  # of those who stop and are not referred
+    referred: NotRequired[int]  # of those who stop, the red flags included
+    red_flags: NotRequired[int]
     next: list[PathwayEdge]
+    navigator: NotRequired[HandOver]  # those for whom it chooses the tests from here on
     rule: RuleInWords | None
 
 
-# `lambda` and `return` are keywords, so they cannot be declared in a class body.
+class RuleCount(TypedDict):
+    """How many patients one clinical rule acted on."""
+
+    rule: Literal["red_flag", "red_flag_check", "must_order", "requires", "contraindication"]
+    flag: NotRequired[int]  # a red flag's place in the catalogue
+    test: NotRequired[str]  # for the other rules
+    patients: int
+
+
+class Waiting(TypedDict):
+    """The time to an answer, and the rounds that had a priced test."""
+
+    median_minutes: float
+    p90_minutes: float
+    mean_rounds: float
+    within_two_rounds: float
+
+
+# `lambda` is a keyword, so it cannot be declared in a class body.
 _Lambda = TypedDict("_Lambda", {"lambda": float}, total=False)
-_Return = TypedDict("_Return", {"return": Estimate}, total=False)
-_RowReturn = TypedDict("_RowReturn", {"return": float})
 
 
 class PointSummary(_Lambda, total=False):
@@ -108,6 +128,12 @@ class PointSummary(_Lambda, total=False):
     nodes_best: int  # of the best candidate; the one shipped is the smallest within noise of it
     navigator: bool  # validation chose to let the navigator go on from the graph's last steps
     patients: int
+    sensitivity: float | None
+    specificity: float | None
+    dispositions: dict[str, float]
+    referred_untested: float  # the share referred without a priced test beyond the start
+    waiting: Waiting
+    rules_fired: list[RuleCount]
     mean_cost: float
     mean_tests: float
     inconclusive: float
@@ -144,131 +170,6 @@ class FloorPromise(TypedDict):
     positives: int
     negatives: int
     points: list[FloorPoint]
-
-
-class Detection(TypedDict, total=False):
-    """One diagnosis against the rest. A rate with nobody to measure it on is None."""
-
-    sensitivity: Estimate | None
-    specificity: Estimate | None
-    ppv: Estimate | None
-    npv: Estimate | None
-
-
-class DiagnosisFigures(Detection):
-    label: str
-    patients: int
-
-
-class CalibrationBin(TypedDict):
-    patients: int
-    stated: float
-    observed: Estimate
-
-
-class Calibration(TypedDict):
-    brier: Estimate
-    gap: Estimate  # mean stated probability minus observed share
-    slope: Estimate | None
-    of: NotRequired[str | None]  # the diagnosis judged; None for each patient's leading one
-    ece: NotRequired[float]
-    bins: NotRequired[list[CalibrationBin]]
-
-
-class NetBenefit(TypedDict):
-    threshold: float
-    model: Estimate
-    treat_all: float
-
-
-class Figures(Detection, _Return):
-    """What one way of testing did for patients whom it was not fitted on."""
-
-    error_price: NotRequired[float]  # absent, like `return`, for ordering everything
-    patients: int
-    positives: NotRequired[int]
-    accuracy: Estimate
-    mean_cost: Estimate
-    auc: Estimate | None
-    inconclusive: Estimate
-    unanswered: Estimate
-
-
-class GroupFigures(Figures):
-    """A subgroup, named by `finding` and `group`, or a `site`."""
-
-    finding: NotRequired[str]
-    group: NotRequired[str]
-    site: NotRequired[str]
-    commonest: float  # the share of the group's commonest diagnosis
-    test_usage: dict[str, Estimate]
-    calibration: Calibration
-    net_benefit: list[NetBenefit]
-
-
-class FiguresBySite(Figures):
-    sites: list[GroupFigures]
-
-
-class PointFigures(FiguresBySite):
-    mean_tests: Estimate
-    accuracy_when_conclusive: Estimate | None
-    off_pathway: Estimate
-    test_usage: dict[str, Estimate]
-    calibration: Calibration
-    net_benefit: list[NetBenefit]
-    by_diagnosis: list[DiagnosisFigures]
-    subgroups: list[GroupFigures]
-
-
-class PanelFigures(Figures):
-    tests: list[str]
-    advantage: Estimate  # the model's return minus the panel's, paired by patient
-
-
-class EvaluationRow(_RowReturn):
-    """One method at one error price, as bare numbers."""
-
-    method: str
-    error_price: float
-    patients: int
-    accuracy: float
-    mean_cost: float
-    return_se: float | None
-    auc: float | None
-    ece: float
-    sensitivity: float | None
-    specificity: float | None
-    mean_tests: float
-    inconclusive: float
-    unanswered: float
-    nodes_before: float | None
-    nodes_after: float | None
-    # Added by `workup evaluate`.
-    sites_left_out: NotRequired[FiguresBySite | None]
-    full_cost: NotRequired[float]
-    upper_bound: NotRequired[bool]
-    within_max_mean_cost: NotRequired[bool]
-
-
-class Evaluation(TypedDict):
-    """Each list has one entry for each error price."""
-
-    design: Design
-    folds: NotRequired[int]
-    patients: int
-    ineligible: NotRequired[int]
-    diagnoses: dict[str, int]
-    rows: list[EvaluationRow]
-    points: list[PointFigures]
-    panels: list[PanelFigures]
-    everything: Figures
-    sites_left_out: list[FiguresBySite]
-    warnings: list[str]
-
-
-def at_price(series: Sequence[_Priced], error_price: float) -> _Priced | None:
-    return next((entry for entry in series if entry["error_price"] == error_price), None)
 
 
 def floor_levels(floor: FloorPromise | None) -> dict[FloorMeasure, float]:

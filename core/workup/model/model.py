@@ -6,13 +6,8 @@ from functools import cached_property
 from workup.arrays import Floats
 from workup.catalogue import Catalogue, Referral, Rules, referral_for
 from workup.errors import SettingsError
-from workup.model.metadata import (
-    CohortReference,
-    Evaluation,
-    FloorPromise,
-    PointSummary,
-    TrainingRecord,
-)
+from workup.model.evaluation import Evaluation
+from workup.model.metadata import CohortReference, FloorPromise, PointSummary, TrainingRecord
 from workup.model.packing import content_hash, pack_decisions
 from workup.predictors import Classifier, Policy
 

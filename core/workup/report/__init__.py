@@ -1,6 +1,20 @@
 """The report, the flowchart and their charts, drawn from the aggregates stored in a model."""
 
-from workup.report.caveats import cautions
+from workup.report.caveats import cautions, pathway_warnings, winning_rival
 from workup.report.flowchart import draw_flowchart
-from workup.report.nodes import left_out_in_words, nodes_of, overall_fidelity
+from workup.report.nodes import (
+    edge_title,
+    ends_in_words,
+    left_out_in_words,
+    nodes_of,
+    overall_fidelity,
+)
 from workup.report.page import render_report
+from workup.report.sentences import (
+    navigator_in_words,
+    referral_in_words,
+    rival_name,
+    rule_in_catalogue,
+    second_estimate_in_words,
+    waiting_in_words,
+)

@@ -4,8 +4,17 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from workup.intervals import is_above, is_below
-from workup.model import Evaluation, GroupFigures, Model, PointFigures, at_price, floor_levels
-from workup.wording import diagnosis_name, percent, value_of
+from workup.model import (
+    Evaluation,
+    EvaluationRow,
+    GroupFigures,
+    Model,
+    PointFigures,
+    at_price,
+    floor_levels,
+)
+from workup.report.sentences import rival_name
+from workup.wording import decimal, diagnosis_name, exact, listed, percent, value_of
 
 # All chosen by hand: what is large enough to tell a committee of, and how many names to list.
 _NOTABLE_SHARE, _NOTABLE_DROP, _NOTABLE_GAP = 0.1, 0.02, 0.05
@@ -24,16 +33,77 @@ def cautions(model: Model, error_price: float, evaluation: Evaluation | None) ->
         ]
     return [
         *evaluation.get("warnings", []),
-        *_scarcity(model, evaluation),
-        *_transfer(model, evaluation, figures),
+        *_rare_diagnoses(model, evaluation),
+        *_at_other_hospitals(model, evaluation, figures),
         *_at_sites(model, evaluation, figures),
         *_miscalibration(figures),
-        *_worth(model, evaluation, figures),
+        *winning_rival(evaluation, error_price, model.max_tests),
+        *_referrals(model, error_price, figures),
+        *_against_baselines(model, evaluation, figures),
         *_weak_spots(model, figures),
     ]
 
 
-def _scarcity(model: Model, evaluation: Evaluation) -> Iterator[str]:
+def pathway_warnings(model: Model) -> Iterator[str]:
+    """What `train` must say aloud, about any error price. Held-out figures come first."""
+    rows = model.evaluation["rows"] if model.evaluation else []
+    positive = model.catalogue.positive
+    priced = [t.name for t in model.catalogue.tests if t.cost + t.burden] * (model.max_tests != 0)
+    idle, missing, referring = [], [], []
+    for point in model.points:
+        price, summary = exact(point.error_price), point.summary
+        found = (at_price(rows, point.error_price) or summary).get("sensitivity")
+        if priced and not any(summary["test_usage"][name] for name in priced):
+            idle.append(price)
+        if found is not None and found < 0.5:
+            missing.append(f"{price} ({percent(found, 0)} found)")
+        if summary.get("referred_untested", 0) > 0.5:
+            referring.append(f"{price} ({percent(summary['referred_untested'], 0)})")
+    if idle:
+        yield (
+            f"At the error price {listed(idle, 'or')}, the pathway orders no priced test: none is "
+            "worth its cost there. A higher --error-price buys more tests."
+        )
+    if missing:
+        yield (
+            f"At the error price {listed(missing, 'or')}, the pathway misses most patients with "
+            f"{diagnosis_name(model.catalogue, str(positive))}, however accurate it looks. Make a "
+            "miss dearer in 'error_costs', or ask for --min-sensitivity."
+        )
+    if referring:
+        stated = model.catalogue.referral_cost is not None
+        remedy = (
+            "Check 'referral_cost'"
+            if stated
+            else "State its real 'referral_cost', or use a higher --error-price"
+        )
+        yield (
+            f"At the error price {listed(referring, 'or')}, most patients are referred untested, "
+            f"since a referral counts as cheaper than the tests. {remedy}."
+        )
+    for point in model.points:
+        yield from winning_rival(model.evaluation, point.error_price, model.max_tests)
+
+
+def winning_rival(
+    evaluation: Evaluation | EvaluationRow | None, error_price: float, max_tests: int | None
+) -> Iterator[str]:
+    """The best plain rival, if its lead is beyond chance. A limit on tests bars ordering all."""
+    ahead = [
+        rival
+        for rival in (evaluation.get("rivals", ()) if evaluation else ())
+        if rival["error_price"] == error_price and is_below(rival["advantage"], 0)
+        if rival["on"] == "panel" or max_tests is None
+    ]
+    if ahead:
+        best = min(ahead, key=lambda rival: rival["advantage"]["value"])
+        yield (
+            f"At the error price {exact(error_price)}, a plain rival does better, beyond chance: "
+            f"{rival_name(best)} leads by {decimal(-best['advantage']['value'])} in return."
+        )
+
+
+def _rare_diagnoses(model: Model, evaluation: Evaluation) -> Iterator[str]:
     scarce = [
         f"{diagnosis_name(model.catalogue, label)} ({count})"
         for label, count in evaluation["diagnoses"].items()
@@ -43,7 +113,9 @@ def _scarcity(model: Model, evaluation: Evaluation) -> Iterator[str]:
         yield f"Too few patients were measured to say much about {_some(scarce)}."
 
 
-def _transfer(model: Model, evaluation: Evaluation, figures: PointFigures) -> Iterator[str]:
+def _at_other_hospitals(
+    model: Model, evaluation: Evaluation, figures: PointFigures
+) -> Iterator[str]:
     price, accuracy = figures["error_price"], figures["accuracy"]
     if evaluation["design"] == "external":
         before = at_price(model.evaluation["points"], price) if model.evaluation else None
@@ -81,7 +153,7 @@ def _at_sites(model: Model, evaluation: Evaluation, figures: PointFigures) -> It
         for name, site in sites.items()
         if site["accuracy"]["value"] < site["commonest"]
     ]
-    if beaten and model.floor is None:
+    if beaten and model.floor is None and not model.catalogue.has_dispositions:
         yield (
             f"{where}, it is less accurate than giving everyone the site’s commonest diagnosis: "
             f"{_some(beaten)}."
@@ -122,10 +194,16 @@ def _broken_floor(model: Model, figures: PointFigures) -> Iterator[str]:
             )
 
 
-def _worth(model: Model, evaluation: Evaluation, figures: PointFigures) -> Iterator[str]:
+def _against_baselines(
+    model: Model, evaluation: Evaluation, figures: PointFigures
+) -> Iterator[str]:
     commonest = max(evaluation["diagnoses"].values()) / evaluation["patients"]
-    # A floor gives up accuracy on purpose.
-    if model.floor is None and not is_above(figures["accuracy"], commonest):
+    # A floor gives up accuracy on purpose, and a referral's best guess is never acted on.
+    if (
+        model.floor is None
+        and not model.catalogue.has_dispositions
+        and not is_above(figures["accuracy"], commonest)
+    ):
         yield (
             "It is not shown to be more accurate than giving everyone the commonest diagnosis, "
             f"which is right for {percent(commonest)} of these patients."
@@ -139,9 +217,32 @@ def _worth(model: Model, evaluation: Evaluation, figures: PointFigures) -> Itera
         yield f"At this error price it {verdict} ordering the same fixed panel for everyone."
 
 
+def _referrals(model: Model, error_price: float, figures: PointFigures) -> Iterator[str]:
+    if not (dispositions := figures.get("dispositions")):
+        return
+    if dispositions["refer"]["share"]["value"] > 0.5:
+        untested = model.point(error_price).summary.get("referred_untested", 0)
+        yield (
+            f"Most patients are referred: {value_of(dispositions['refer']['share'])}. Of the "
+            f"training patients, {percent(untested, 0)} were referred untested."
+        )
+    if (limits := model.catalogue.thresholds) is None:
+        return
+    for name, words, allowed in (
+        ("rule_out", "ruled out were ill", limits.rule_out),
+        ("rule_in", "ruled in were not ill", 1 - limits.rule_in),
+    ):
+        if (found := dispositions[name]["case_share"]) and found["value"] > allowed:
+            beyond = "beyond chance" if is_above(found, allowed) else "though within chance"
+            yield (
+                f"{value_of(found)} of the patients {words}, more than the {100 * allowed:.3g}% "
+                f"that the threshold allows, {beyond}."
+            )
+
+
 def _weak_spots(model: Model, figures: PointFigures) -> Iterator[str]:
     catalogue = model.catalogue
-    if figures["inconclusive"]["value"] >= _NOTABLE_SHARE:
+    if figures["inconclusive"]["value"] >= _NOTABLE_SHARE and not catalogue.has_dispositions:
         yield (
             f"{value_of(figures['inconclusive'])} of answers were inconclusive: a worthwhile test "
             "could not be had, or the probability was too low. The figures score their best guess."

@@ -1,4 +1,4 @@
-"""Draws a pathway from top to bottom, one row for each further test."""
+"""Draws a pathway from top to bottom, one row for each further test or round."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -10,9 +10,9 @@ from fast_sugiyama import from_edges
 from workup.catalogue import Catalogue
 from workup.model import Model, PathwayNode
 from workup.report import svg
-from workup.report.nodes import left_out_in_words, node_titles, nodes_of
-from workup.report.svg import ACCENT, AMBER, INK, MUTED, PAPER, RULE, TINT, add
-from workup.wording import counted, diagnosis_name, exact, percent, title_of_test
+from workup.report.nodes import edge_title, ends_in_words, left_out_in_words, node_titles, nodes_of
+from workup.report.svg import ACCENT, AMBER, INK, MUTED, PAPER, RED, RULE, TINT, VIOLET, add
+from workup.wording import counted, exact, percent, title_of_test
 
 # Boxes share the width of a page, within these limits; those that hold rules are all wide.
 _PAGE, _NARROWEST, _WIDEST, _WITH_RULES = 790, 140, 250, 320
@@ -36,6 +36,7 @@ class _Box:
     node: PathwayNode
     lines: list[_Line]
     width: float
+    depth: int
     x: float = 0
     y: float = 0
     row_bottom: float = 0
@@ -56,11 +57,15 @@ def draw_flowchart(
     if not (nodes := nodes_of(model, point)):
         return None
     titles = node_titles(model.catalogue, nodes)
-    span = max(Counter(len(node["tests"]) for node in nodes).values())
+    depths = _depths(nodes)
+    span = max(Counter(depths.values()).values())
     width = _WITH_RULES if rules else min(max(_PAGE // span - _ACROSS, _NARROWEST), _WIDEST)
     boxes = {
         node["id"]: _Box(
-            node, _lines(model.catalogue, nodes, node, titles[node["id"]], width, rules), width
+            node,
+            _lines(model.catalogue, nodes, node, titles[node["id"]], width, rules),
+            width,
+            depths[node["id"]],
         )
         for node in nodes
     }
@@ -88,7 +93,7 @@ def _lines(
     room = width - 2 * _PAD
     lines = [
         _Line(text, 12, weight="600", indent=_BADGE)
-        for text in svg.wrapped(title, room - _BADGE, 12 * _BOLD, 3)
+        for text in svg.wrapped(title, room - _BADGE, 12 * _BOLD, 6)
     ]
     if node["patients"] is None:
         return lines
@@ -100,12 +105,13 @@ def _lines(
         _Line(text, colour=MUTED, space=0 if i else 3)
         for i, text in enumerate(svg.wrapped(counts, room, 11.5, 2))
     ]
-    for name, count in _stops(catalogue, node, most=3):
+    for name, patients, colour in _outcomes(catalogue, node, most=3):
+        count = f" ({patients:,})"
         # A name cut short can read as its opposite, so it gets more lines.
         *first, last = svg.wrapped(name + count.replace(" ", "\u00a0"), room, 11, 3)
         if last.endswith("…"):
             last = svg.clipped(last, room - svg.text_width(count, 11), 11) + count
-        lines += [_Line(text, 11, AMBER) for text in (*first, last)]
+        lines += [_Line(text, 11, colour) for text in (*first, last)]
     steps = [step for start in nodes for step in start["next"] if step["node"] == node["id"]]
     sent = sum(step["patients"] or 0 for step in steps)
     if node["id"] and (left := sent - node["patients"]):
@@ -121,14 +127,33 @@ def _lines(
     return lines
 
 
-def _stops(catalogue: Catalogue, node: PathwayNode, most: int) -> list[tuple[str, str]]:
-    """The answers given here and their counts, the commonest first."""
-    given = sorted(node["diagnoses"].items(), key=lambda entry: -entry[1])
-    shown = given if len(given) <= most else given[: most - 1]
-    counts = [(diagnosis_name(catalogue, label), count) for label, count in shown]
-    if rest := given[len(shown) :]:
-        counts.append((f"{len(rest)} other diagnoses", sum(count for _, count in rest)))
-    return [(name, f" ({count:,})") for name, count in counts]
+def _outcomes(catalogue: Catalogue, node: PathwayNode, most: int) -> list[tuple[str, int, str]]:
+    """What becomes of the patients who follow no arrow: the words, their count and the colour."""
+    flagged = node.get("red_flags", 0)
+    elsewhere = sum(step["patients"] or 0 for step in node["next"] if step["node"] is None)
+    outcomes = [
+        *((name, count, AMBER) for name, count in ends_in_words(catalogue, node, most)),
+        ("Referred", node.get("referred", 0), VIOLET),
+        ("⚑ Stopped by a red flag", flagged, RED),
+        ("Go on, off the pathway", elsewhere, MUTED),
+    ]
+    if handed := node.get("navigator"):
+        outcomes.append(("Go on with the navigator", handed["patients"], ACCENT))
+        outcomes += [
+            (f"→ {title_of_test(catalogue, test)}", count, MUTED)
+            for test, count in list(handed["tests"].items())[:most]
+        ]
+    return [outcome for outcome in outcomes if outcome[1]]
+
+
+def _depths(nodes: list[PathwayNode]) -> dict[int, int]:
+    """Each node's row: the longest way to it from the start. Parents come before children."""
+    depths = {node["id"]: 0 for node in nodes}
+    for node in nodes:
+        for step in node["next"]:
+            if step["node"] is not None:
+                depths[step["node"]] = max(depths[step["node"]], depths[node["id"]] + 1)
+    return depths
 
 
 def _place(boxes: dict[int, _Box], width: float) -> tuple[float, float]:
@@ -137,14 +162,14 @@ def _place(boxes: dict[int, _Box], width: float) -> tuple[float, float]:
     rows: dict[int, list[_Box]] = {}
     for number, box in boxes.items():
         box.x = _MARGIN + columns[number] * (width + _ACROSS)
-        rows.setdefault(len(box.node["tests"]), []).append(box)
+        rows.setdefault(box.depth, []).append(box)
     top: float = _MARGIN
     for depth in sorted(rows):
         bottom = top + max(box.height for box in rows[depth])
         for box in rows[depth]:
             box.y, box.row_bottom = top, bottom
         top = bottom + _DOWN
-    return max(box.x for box in boxes.values()) + width + _MARGIN, top - _DOWN + _MARGIN
+    return max(box.x for box in boxes.values()) + width + 2 * _MARGIN, top - _DOWN + _MARGIN
 
 
 def _columns(boxes: dict[int, _Box]) -> dict[int, float]:
@@ -164,27 +189,27 @@ def _columns(boxes: dict[int, _Box]) -> dict[int, float]:
     order = {node: x for positions, *_ in layouts for node, (x, _) in positions}
     rows: dict[int, list[int]] = {}
     for number in sorted(boxes, key=lambda number: order.get(number, 0)):
-        rows.setdefault(len(boxes[number].node["tests"]), []).append(number)
+        rows.setdefault(boxes[number].depth, []).append(number)
     span = max(map(len, rows.values()))
     columns: dict[int, float] = {}
     for _, row in sorted(rows.items()):
-        wishes = []
+        wanted = []
         for number in row:
             above = [(columns[parent], flow) for parent, child, flow in steps if child == number]
             total = sum(flow for _, flow in above)
-            wishes.append(sum(x * flow for x, flow in above) / total if above else (span - 1) / 2)
-        columns.update(zip(row, _spread(wishes, span), strict=True))
+            wanted.append(sum(x * flow for x, flow in above) / total if above else (span - 1) / 2)
+        columns.update(zip(row, _spread(wanted, span), strict=True))
     return columns
 
 
-def _spread(wishes: list[float], span: int) -> list[float]:
-    """The nearest places to `wishes` that are in order, a box apart, and within `span` boxes."""
+def _spread(wanted: list[float], span: int) -> list[float]:
+    """The nearest places to `wanted` that are in order, a box apart, and within `span` boxes."""
     runs: list[list[float]] = []
-    for place, wish in enumerate(wishes):
-        runs.append([wish - place])
+    for place, target in enumerate(wanted):
+        runs.append([target - place])
         while len(runs) > 1 and fmean(runs[-2]) > fmean(runs[-1]):
             runs[-2:] = [runs[-2] + runs[-1]]
-    starts = [min(max(fmean(run), 0), span - len(wishes)) for run in runs for _ in run]
+    starts = [min(max(fmean(run), 0), span - len(wanted)) for run in runs for _ in run]
     return [start + place for place, start in enumerate(starts)]
 
 
@@ -199,6 +224,16 @@ def _draw_edges(
         x2 = _port(target, source, [start for start, to, _ in links if to is target])
         y1, y2 = source.row_bottom, target.y - 6
         course = f"M{x1:.1f} {source.y + source.height:.1f}V{y1:.1f}"
+        if between := [box for box in boxes.values() if source.depth < box.depth < target.depth]:
+            # An arrow that skips a row runs down the nearest gap between its boxes.
+            sides = [x for box in between for x in (box.x - _ACROSS / 2 + 2, box.x + box.width + 6)]
+            free = [
+                x for x in (x1, x2, *sides) if not any(-5 < x - b.x < b.width + 5 for b in between)
+            ]
+            lane, top = min(free, key=lambda x: abs(x - x1) + abs(x - x2)), y1 + _DOWN - 8
+            course += f"C{x1:.1f} {y1 + 18:.1f} {lane:.1f} {y1 + 8:.1f} {lane:.1f} {top:.1f}"
+            x1, y1 = lane, max(box.row_bottom for box in between)
+            course += f"V{y1:.1f}"
         course += f"C{x1:.1f} {y1 + 16:.1f} {x2:.1f} {y1 + 4:.1f} {x2:.1f} {y2 - 12:.1f}V{y2:.1f}"
         path = add(
             edges,
@@ -211,7 +246,7 @@ def _draw_edges(
             stroke_width=round(1 + 3.5 * (step["patients"] or 0) / most, 1),
             stroke_dasharray="3 3" if step["patients"] == 0 else "none",
         )
-        add(path, "title", f"Order {title_of_test(catalogue, step['test'])}")
+        add(path, "title", f"Order {edge_title(catalogue, step)}")
         add(edges, "path", d=f"M{x2 - 5:.1f} {y2 - 1:.1f}h10l-5 7z", fill=_EDGE)
         if step["patients"]:
             count = f"{step['patients']:,}"
@@ -244,7 +279,7 @@ def _draw_box(catalogue: Catalogue, root: Element, box: _Box) -> None:
     done = ", ".join(title_of_test(catalogue, test) for test in node["tests"]) or "nothing"
     words = node["rule"]["lines"] if node["rule"] else []
     notes = [f"Step {node['id']}. Done so far: {done}.", *words]
-    notes += map("".join, _stops(catalogue, node, most=20))
+    notes += (f"{name} ({count:,})" for name, count, _ in _outcomes(catalogue, node, most=20))
     add(group, "title", "\n".join(notes))
     add(group, "rect", x=_PAD - 2, y=_PAD - 1, width=22, height=16, rx=8, fill=ACCENT)
     badge = {"text_anchor": "middle", "font_weight": "600", "fill": PAPER}

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from workup.arrays import Bools
 from workup.catalogue import Catalogue
-from workup.model import Model, OperatingPoint, PathwayNode, RuleInWords
-from workup.wording import title_of_test
+from workup.model import Model, OperatingPoint, PathwayEdge, PathwayNode, RuleInWords
+from workup.wording import diagnosis_name, title_of_test
 
 
 def nodes_of(model: Model, point: OperatingPoint) -> list[PathwayNode]:
@@ -22,7 +23,7 @@ def nodes_of(model: Model, point: OperatingPoint) -> list[PathwayNode]:
             "stops": None,
             "diagnoses": {},
             "next": [
-                {"test": names[graph.test[edge]], "node": int(graph.child[edge]), "patients": None}
+                _uncounted_edge(model.catalogue, graph.ordered[edge], int(graph.child[edge]))
                 for edge in np.flatnonzero(graph.parent == node)
             ],
             "rule": None,
@@ -31,13 +32,45 @@ def nodes_of(model: Model, point: OperatingPoint) -> list[PathwayNode]:
     ]
 
 
+def _uncounted_edge(catalogue: Catalogue, ordered: Bools, child: int) -> PathwayEdge:
+    first, *others = (catalogue.tests[test].name for test in np.flatnonzero(ordered))
+    edge = PathwayEdge(test=first, node=child, patients=None)
+    if catalogue.has_rounds:
+        edge["together"] = others
+    return edge
+
+
+def edge_title(catalogue: Catalogue, edge: PathwayEdge) -> str:
+    """The tests that an edge orders and, for a round, how long it takes."""
+    names = [edge["test"], *edge.get("together", ())]
+    minutes = max(catalogue.tests[catalogue.test_index[name]].turnaround or 0 for name in names)
+    titles = " + ".join(title_of_test(catalogue, name) for name in names)
+    return f"{titles} ({minutes:g}\u00a0min)" if minutes else titles
+
+
+def ends_in_words(catalogue: Catalogue, node: PathwayNode, most: int) -> list[tuple[str, int]]:
+    """The diagnoses given at a node and their counts, the commonest first, in `most` entries."""
+    given = sorted(node["diagnoses"].items(), key=lambda entry: -entry[1])
+    shown = given if len(given) <= most else given[: most - 1]
+    counts = [(_answer(catalogue, label), count) for label, count in shown]
+    if rest := given[len(shown) :]:
+        counts.append((f"{len(rest)} other diagnoses", sum(count for _, count in rest)))
+    return counts
+
+
+def _answer(catalogue: Catalogue, label: str) -> str:
+    if catalogue.has_dispositions and catalogue.positive and len(catalogue.labels) == 2:
+        return "Ruled in" if label == catalogue.positive else "Ruled out"
+    return diagnosis_name(catalogue, label)
+
+
 def node_titles(catalogue: Catalogue, nodes: list[PathwayNode]) -> dict[int, str]:
     """The tests that lead to each node, the most travelled first."""
     steps = [step for node in nodes for step in node["next"]]
     into: dict[int, dict[str, None]] = {node["id"]: {} for node in nodes}
     for step in sorted(steps, key=lambda step: -(step["patients"] or 0)):
         if step["node"] is not None:
-            into[step["node"]][title_of_test(catalogue, step["test"])] = None
+            into[step["node"]][edge_title(catalogue, step)] = None
     first = ", ".join(title_of_test(catalogue, test) for test in nodes[0]["tests"])
     start = f"Start: {first}" if first else "Start"
     return {node: " / ".join(titles) or start for node, titles in into.items()}
@@ -56,6 +89,10 @@ def overall_fidelity(nodes: list[PathwayNode]) -> float | None:
     """
     if not (rules := [node["rule"] for node in nodes if node["rule"]]):
         return None
-    forks = [rule for rule in rules if len(rule["lines"]) > 1 or rule["agreed"] < rule["patients"]]
+    forks = [
+        rule
+        for rule in rules
+        if rule.get("branches", len(rule["lines"])) > 1 or rule["agreed"] < rule["patients"]
+    ]
     decisions = sum(rule["patients"] for rule in forks)
     return sum(rule["agreed"] for rule in forks) / decisions if forks else 1.0

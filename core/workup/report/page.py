@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cache
+from itertools import compress
 
 import jinja2
 import numpy as np
@@ -9,12 +10,14 @@ import numpy as np
 from workup import wording
 from workup.advice import condition_words
 from workup.arrays import Floats
-from workup.catalogue import Catalogue
-from workup.model import Evaluation, GroupFigures, Model, at_price
-from workup.report import charts
+from workup.catalogue import Catalogue, Test
+from workup.model import Evaluation, GroupFigures, Model, OperatingPoint, at_price
+from workup.report import charts, sentences
 from workup.report.caveats import cautions
 from workup.report.flowchart import draw_flowchart
 from workup.report.nodes import left_out_in_words, node_titles, nodes_of, overall_fidelity
+
+_LEADING_TESTS = 25  # about a printed page
 
 # What a model card must state, by its key in the catalogue's `card`.
 CARD = {
@@ -40,11 +43,16 @@ CARD = {
 
 
 def render_report(
-    model: Model, error_price: float | None = None, *, validation: Evaluation | None = None
+    model: Model,
+    error_price: float | None = None,
+    *,
+    validation: Evaluation | None = None,
+    withdrawn: str | None = None,
 ) -> str:
     """The page for one operating point, by default the model's own; the others follow in brief.
 
     With `validation`, those figures take the place of the ones stored by training.
+    `withdrawn` is the reason for which the model was taken out of service.
     """
     point, catalogue = model.point(error_price), model.catalogue
     evaluation, price = validation or model.evaluation, point.error_price
@@ -57,6 +65,9 @@ def render_report(
             catalogue=catalogue,
             currency=wording.currency_name(catalogue),
             point=point,
+            withdrawn=withdrawn,
+            measures=wording.measures(catalogue),
+            answer_rule=wording.answer_rule(catalogue, model.referral(point)),
             evaluation=evaluation,
             figures=at_price(evaluation["points"], price) if evaluation else None,
             development=at_price(stored, price) if validation else None,
@@ -87,8 +98,28 @@ def _unusual_weights(catalogue: Catalogue, losses: Floats) -> list[tuple[str, st
 
 
 def _common_tests(groups: Sequence[GroupFigures]) -> list[str]:
-    usages = [group["test_usage"] for group in groups]
-    return [name for name in usages[0] if any(usage[name]["value"] >= 0.05 for usage in usages)]
+    """The dozen most ordered, of those that 5% or more of some group had, in catalogue order."""
+    most = {
+        name: max(g["test_usage"][name]["value"] for g in groups)
+        for name in groups[0]["test_usage"]
+    }
+    leading = sorted(most, key=lambda name: -most[name])[:12]
+    return [name for name, share in most.items() if share >= 0.05 and name in leading]
+
+
+def _leading_tests(catalogue: Catalogue, point: OperatingPoint) -> tuple[list[Test], list[Test]]:
+    """The tests to print, and those that fold away if there are too many to read."""
+    if len(catalogue.tests) <= 2 * _LEADING_TESTS:
+        return list(catalogue.tests), []
+    usage = point.summary.get("test_usage", {})
+    ruled = {rule.test for rule in catalogue.must_order}
+    ruled.update(*(diagnosis.requires for diagnosis in catalogue.diagnoses.values()))
+    ranked = sorted(catalogue.tests, key=lambda test: -usage.get(test.name, 0))
+    shown = [
+        place < _LEADING_TESTS or test.name in ruled or bool(test.contraindicated_if)
+        for place, test in enumerate(ranked)
+    ]
+    return list(compress(ranked, shown)), list(compress(ranked, (not each for each in shown)))
 
 
 @cache
@@ -114,11 +145,12 @@ def _templates() -> jinja2.Environment:
     )
     environment.globals.update(
         CALIBRATION=wording.CALIBRATION,
-        MEASURES=wording.MEASURES,
         at_price=at_price,
         charts=charts,
+        sentences=sentences,
         common_tests=_common_tests,
         draw_flowchart=draw_flowchart,
+        leading_tests=_leading_tests,
         left_out_in_words=left_out_in_words,
         nodes_of=nodes_of,
         overall_fidelity=overall_fidelity,

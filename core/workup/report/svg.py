@@ -5,7 +5,8 @@ import unicodedata
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 INK, MUTED, RULE, PAPER = "#1c2a33", "#566873", "#d5dde1", "#ffffff"
-ACCENT, TINT, AMBER, AMBER_TINT = "#14627a", "#eef5f7", "#9a5b13", "#fbf3e6"
+ACCENT, TINT, AMBER = "#14627a", "#eef5f7", "#9a5b13"
+VIOLET, RED = "#5b4a9e", "#b3261e"  # a referral and a red flag, which must not look like diagnoses
 FONT = "'Segoe UI', 'Helvetica Neue', Arial, 'Liberation Sans', sans-serif"
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")

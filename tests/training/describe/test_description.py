@@ -47,7 +47,8 @@ def words_for(probabilities, actions, values=None, losses=None):
     catalogue = plain_cohort(np.zeros((diagnoses, 2)), np.arange(diagnoses)).catalogue
     values = np.full((count, 2), np.nan) if values is None else values
     losses = 1 - np.eye(diagnoses) if losses is None else np.array(losses)
-    return rule_in_words(catalogue, losses, probabilities, np.asarray(actions), values)
+    orders = [f"order {test.title or test.name}" for test in catalogue.tests]
+    return rule_in_words(catalogue, losses, probabilities, np.asarray(actions), values, orders)
 
 
 def binary(chances):

@@ -11,9 +11,10 @@ from sklearn.model_selection import StratifiedKFold
 from benchmarks.safety_floor import QUICK, Setting, draw_task
 from workup import CohortError
 from workup.decision import play
-from workup_training.evaluation import Outcomes, cross_validated_evaluation
-from workup_training.evaluation.evaluator import sites_left_out
+from workup_training.evaluation import compared_evaluations
 from workup_training.evaluation.figures import full_figures
+from workup_training.evaluation.outcomes import Outcomes
+from workup_training.evaluation.sites import sites_left_out
 from workup_training.fitting import Runner, as_model
 from workup_training.floor import Floor
 
@@ -23,7 +24,7 @@ def task_of(patients=300, visits=1):
 
 
 def rows_of(method, task):
-    return cross_validated_evaluation("quick", method, task, panels=False)["rows"]
+    return compared_evaluations({"quick": method}, task)[0]["rows"]
 
 
 def played(task, place):

@@ -1,6 +1,9 @@
 """How well a method or a saved model does on patients that it has not seen."""
 
-from workup_training.evaluation.evaluator import cross_validated_evaluation, held_out_evaluation
-from workup_training.evaluation.outcomes import Outcomes
+from workup_training.evaluation.evaluator import (
+    compared_evaluations,
+    cross_validated_evaluation,
+    held_out_evaluation,
+)
 from workup_training.evaluation.statistics import lower_bound
 from workup_training.evaluation.validation import validate_model

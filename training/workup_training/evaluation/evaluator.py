@@ -2,28 +2,32 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 
-from workup.arrays import Bools, Floats
+from workup.arrays import Floats, Ints
 from workup.catalogue import loss_matrix
-from workup.decision import play
-from workup.errors import CohortError
 from workup.intervals import mean
-from workup.model import Design, Evaluation, FiguresBySite, Model, OperatingPoint, PanelFigures
+from workup.model import Design, Evaluation, Model, PanelFigures
+from workup_training.describe import episodes_asked
+from workup_training.evaluation.agreement import step_agreement
 from workup_training.evaluation.cross_validation import FOLDS, benchmark_folds, map_folds
-from workup_training.evaluation.figures import by_site, evaluation_row, full_figures, main_figures
-from workup_training.evaluation.outcomes import Outcomes, outcomes_of, pool
+from workup_training.evaluation.drawn_tests import with_drawn_tests
+from workup_training.evaluation.figures import evaluation_row, full_figures, main_figures
+from workup_training.evaluation.outcomes import Outcomes, outcomes_of, play_panel, pool
+from workup_training.evaluation.rivals import RivalOutcomes, try_rivals
+from workup_training.evaluation.sites import sites_left_out
 from workup_training.fitting import Cohort, Method, Target, Task, as_model
-from workup_training.methods import DEFAULT_METHOD, METHODS, Panel, best_panels
+from workup_training.methods import DEFAULT_METHOD, METHODS, best_panels
 from workup_training.methods.classifier import CrossFit, fit_classifier
 from workup_training.methods.pathway import fit_pathway, fit_policies
 
-# Both chosen by hand. Each site left out costs one more training.
-_MOST_SITES = 30
-_FEWEST_TO_FIT = 20
+# Both chosen by hand. Below this share of patients who met an empty record, a second estimate
+# could hardly differ from the first.
+_NOTABLE_GAPS = 0.02
+_FEWEST_FOR_RIVALS = 50  # of another hospital's patients
 
 
 @dataclass(frozen=True)
@@ -31,25 +35,30 @@ class _Trial:
     """A model and its baselines on the same patients. The lists go by error price."""
 
     points: list[Outcomes]
-    panels: list[Outcomes]
+    drawn: list[Outcomes]  # the same, with the missing tests drawn from similar patients
     everything: Outcomes
+    panels: list[Outcomes] = field(default_factory=list)
+    rivals: RivalOutcomes = field(default_factory=dict)
+    agreement: dict[float, Ints] = field(default_factory=dict)  # see `step_agreement`
 
 
 def cross_validated_evaluation(
-    name: str, method: Method, task: Task, *, panels: bool = True
+    name: str, method: Method, task: Task, saved: Model | None = None
 ) -> Evaluation:
-    """Five folds, and each site left out in turn. Without `panels`, none is searched for."""
-    cohort, folds = task.cohort, benchmark_folds(task.cohort)
-    trials = map_folds(partial(_fit_and_try, method, panels), task, folds)
-    pooled = _Trial(
-        pool(cohort, folds, [trial.points for trial in trials]),
-        pool(cohort, folds, [trial.panels for trial in trials]) if panels else [],
-        pool(cohort, folds, [[trial.everything] for trial in trials])[0],
-    )
-    evaluation = _evaluation("cross-validation", name, pooled, task.targets)
-    evaluation["folds"] = FOLDS
-    evaluation["sites_left_out"], evaluation["warnings"] = sites_left_out(method, task)
-    return evaluation
+    """Five folds, and each site left out in turn. The folds are compared with a `saved` model."""
+    return _cross_validated(name, method, task, partial(_fit_with_baselines, method, saved))[0]
+
+
+def compared_evaluations(methods: dict[str, Method], task: Task) -> list[Evaluation]:
+    """The same for several methods. They share the rivals, and no other panel is searched for."""
+    evaluations: list[Evaluation] = []
+    rivals: RivalOutcomes = {}
+    for name, method in methods.items():
+        task.progress(f"Cross-validating {name}")
+        work = partial(_fit_alone, method, not rivals)
+        evaluation, rivals = _cross_validated(name, method, task, work, rivals)
+        evaluations.append(evaluation)
+    return evaluations
 
 
 def held_out_evaluation(
@@ -58,113 +67,143 @@ def held_out_evaluation(
     """For a model that must not be refitted: `task`'s patients are `fitting` and `held_out`."""
     task = replace(task, targets=_targets(model))
     inner = replace(task, cohort=fitting)
-    panels = _fitted_panels(inner, fit_classifier(inner), held_out)
-    evaluation = _evaluation("held-out", name, _try(method, model, held_out, panels), task.targets)
+    task.progress("Fitting the fixed panels and the plain rivals")
+    trial = replace(
+        _try(method, model, held_out, fitting),
+        panels=_fitted_panels(inner, fit_classifier(inner), held_out),
+        rivals=try_rivals(inner, held_out),
+    )
+    evaluation = _evaluation("held-out", name, trial, task.targets)
     evaluation["sites_left_out"], evaluation["warnings"] = sites_left_out(method, task)
     return evaluation
 
 
 def external_evaluation(model: Model, cohort: Cohort) -> Evaluation:
-    """The same figures for a saved model on other patients, who must all be eligible."""
-    names = list(model.catalogue.test_index)
+    """The same figures for a saved model on other patients, who must all be eligible.
+
+    A model holds no patients to fit the rivals on, so they are cross-validated on these.
+    """
+    names, targets = list(model.catalogue.test_index), _targets(model)
+    by_price = {target.error_price: target for target in targets}
     panels = [
-        _play_panel(
-            model, model.point(panel["error_price"]), np.isin(names, panel["tests"]), cohort
-        )
+        play_panel(model, by_price[panel["error_price"]], np.isin(names, panel["tests"]), cohort)
         for panel in (model.evaluation["panels"] if model.evaluation else ())
     ]
-    trial = _try(METHODS[DEFAULT_METHOD], model, cohort, panels)
-    return _evaluation("external", model.training.get("method", ""), trial, _targets(model))
+    trial = replace(_try(METHODS[DEFAULT_METHOD], model, cohort, cohort), panels=panels)
+    patients = len(cohort if cohort.patients is None else np.unique(cohort.patients))
+    if patients >= _FEWEST_FOR_RIVALS and 2 <= len(np.unique(cohort.labels)) <= patients / FOLDS:
+        task, folds = Task(cohort, targets, max_tests=model.max_tests), benchmark_folds(cohort)
+        rivals = _pooled_rivals(cohort, folds, map_folds(try_rivals, task, folds))
+        trial = replace(trial, rivals=rivals)
+    return _evaluation("external", model.training.get("method", ""), trial, targets)
 
 
-def sites_left_out(method: Method, task: Task) -> tuple[list[FiguresBySite], list[str]]:
-    """Figures and warnings. Training has succeeded, so what cannot be measured is no error."""
-    cohort = task.cohort
-    if cohort.sites is None:
-        return [], []
-    names, folds = np.unique(cohort.sites, return_inverse=True)
-    if not 2 <= len(names) <= _MOST_SITES:
-        cause = f"that takes 2 to {_MOST_SITES} sites, and there are {len(names)}"
-        return [], [f"No site was left out in turn: {cause}."]
-    results = map_folds(partial(_without_site, method), task, folds, "sites left out")
-    tried = np.array([bool(result) for result in results])
-    warnings = [
-        f"The site {name} could not be left out: the other sites' patients are too few to train on."
-        for name in names[~tried]
-    ]
-    rows, fitted = tried[folds], list(filter(None, results))
-    pooled = pool(cohort.take(rows), folds[rows], fitted) if fitted else []
-    return [by_site(outcomes) for outcomes in pooled], warnings
+def _cross_validated(
+    name: str,
+    method: Method,
+    task: Task,
+    work: "partial[_Trial]",
+    rivals: RivalOutcomes | None = None,
+) -> tuple[Evaluation, RivalOutcomes]:
+    cohort, folds = task.cohort, benchmark_folds(task.cohort)
+    trials = map_folds(work, task, folds)
+    pooled = _Trial(
+        pool(cohort, folds, [trial.points for trial in trials]),
+        pool(cohort, folds, [trial.drawn for trial in trials]),
+        pool(cohort, folds, [[trial.everything] for trial in trials])[0],
+        pool(cohort, folds, [trial.panels for trial in trials]) if trials[0].panels else [],
+        rivals or _pooled_rivals(cohort, folds, [trial.rivals for trial in trials]),
+        {p: np.sum([trial.agreement[p] for trial in trials], axis=0) for p in trials[0].agreement},
+    )
+    evaluation = _evaluation("cross-validation", name, pooled, task.targets)
+    evaluation["folds"] = FOLDS
+    evaluation["sites_left_out"], evaluation["warnings"] = sites_left_out(method, task)
+    return evaluation, pooled.rivals
 
 
-def _without_site(method: Method, task: Task, site: Cohort) -> list[Outcomes]:
-    if len(task.cohort) < _FEWEST_TO_FIT or len(np.unique(task.cohort.labels)) < 2:
-        return []
-    try:
-        model = as_model(task, method.fit(task))
-    except CohortError:
-        return []
-    return [outcomes_of(method, model, point, site) for point in model.points]
+def _pooled_rivals(cohort: Cohort, folds: Ints, results: list[RivalOutcomes]) -> RivalOutcomes:
+    return {key: pool(cohort, folds, [result[key] for result in results]) for key in results[0]}
 
 
 def _targets(model: Model) -> list[Target]:
     return [Target(point.error_price, point.losses) for point in model.points]
 
 
-def _fit_and_try(method: Method, panels: bool, task: Task, held_out: Cohort) -> _Trial:
-    if not panels:
-        return _try(method, as_model(task, method.fit(task)), held_out, [])
+def _fit_alone(method: Method, rivals: bool, task: Task, held_out: Cohort) -> _Trial:
+    trial = _try(method, as_model(task, method.fit(task)), held_out, task.cohort)
+    return replace(trial, rivals=try_rivals(task, held_out) if rivals else {})
+
+
+def _fit_with_baselines(
+    method: Method, saved: Model | None, task: Task, held_out: Cohort
+) -> _Trial:
     fit = fit_classifier(task)
     # The default method can share the panel's classifier, which is most of the work.
     fitted = fit_policies(task, fit) if method.fit is fit_pathway else method.fit(task)
-    return _try(method, as_model(task, fitted), held_out, _fitted_panels(task, fit, held_out))
+    model = as_model(task, fitted)
+    return replace(
+        _try(method, model, held_out, task.cohort),
+        panels=_fitted_panels(task, fit, held_out),
+        rivals=try_rivals(task, held_out),
+        agreement={}
+        if saved is None
+        else {p.error_price: step_agreement(saved, p, model, held_out) for p in saved.points},
+    )
 
 
-def _try(method: Method, model: Model, cohort: Cohort, panels: list[Outcomes]) -> _Trial:
-    points = [outcomes_of(method, model, point, cohort) for point in model.points]
+def _try(method: Method, model: Model, cohort: Cohort, donors: Cohort) -> _Trial:
+    points = drawn = [outcomes_of(method, model, point, cohort) for point in model.points]
+    if any(outcomes.episodes.unanswered.any() for outcomes in points):
+        # A test that no point asked for is so seldom needed that it is not worth a forest.
+        wanted = np.flatnonzero(np.any([episodes_asked(p.episodes) for p in points], axis=(0, 1)))
+        filled = with_drawn_tests(cohort, donors, wanted)
+        drawn = [outcomes_of(method, model, point, filled) for point in model.points]
     # Everything is each test that the clinical rules allow, with the catalogue's error costs.
-    point = replace(model.points[0], losses=loss_matrix(model.catalogue))
+    target = Target(model.points[0].error_price, loss_matrix(model.catalogue))
     tests = np.ones(len(model.catalogue.tests), bool)
-    everything = _play_panel(replace(model, max_tests=None), point, tests, cohort)
-    return _Trial(points, panels, everything)
+    return _Trial(points, drawn, play_panel(replace(model, max_tests=None), target, tests, cohort))
 
 
 def _fitted_panels(task: Task, fit: CrossFit, held_out: Cohort) -> list[Outcomes]:
     model = Model(task.cohort.catalogue, fit.served, (), 0.0, task.max_tests)
     return [
-        _play_panel(model, OperatingPoint(t.error_price, t.losses, Panel(tests)), tests, held_out)
-        for t, tests in zip(task.targets, best_panels(task, fit), strict=True)
+        play_panel(model, target, tests, held_out)
+        for target, tests in zip(task.targets, best_panels(task, fit), strict=True)
     ]
 
 
-def _play_panel(model: Model, point: OperatingPoint, tests: Bools, cohort: Cohort) -> Outcomes:
-    episodes = play(model, replace(point, policy=Panel(tests)), cohort.values, cohort.bounds)
-    names = tuple(name for name, test in model.catalogue.test_index.items() if tests[test])
-    return Outcomes(cohort, point.error_price, episodes, panels=(names,))
-
-
-def _evaluation(
-    design: Design,
-    name: str,
-    trial: _Trial,
-    targets: Sequence[Target],
-) -> Evaluation:
+def _evaluation(design: Design, name: str, trial: _Trial, targets: Sequence[Target]) -> Evaluation:
     cohort = trial.everything.cohort
     labels = cohort.catalogue.labels
     counts = np.bincount(cohort.labels, minlength=len(labels))
-    points = {outcomes.error_price: outcomes for outcomes in trial.points}
     losses = {target.error_price: target.losses for target in targets}
+    # A floor's own weights count, since the baselines were chosen for them too.
+    ours = {point.error_price: point.returns(losses[point.error_price]) for point in trial.points}
     everything = main_figures(trial.everything)
     del everything["error_price"], everything["return"]
+    rows = [evaluation_row(name, outcomes) for outcomes in trial.points]
+    points = [full_figures(outcomes) for outcomes in trial.points]
+    for row, figures, drawn in zip(rows, points, trial.drawn, strict=True):
+        if figures["unanswered"]["value"] >= _NOTABLE_GAPS:
+            figures["with_drawn_tests"] = main_figures(drawn)
+            row["return_with_drawn_tests"] = float(drawn.returns().mean())
+        if (agreement := trial.agreement.get(row["error_price"])) is not None:
+            figures["step_agreement"] = [
+                {"node": node, "patients": patients, "agreed": agreed}
+                for node, (patients, agreed) in enumerate(agreement.tolist())
+            ]
     return {
         "design": design,
         "patients": len(cohort),
         "diagnoses": dict(zip(labels, counts.tolist(), strict=True)),
-        "rows": [evaluation_row(name, outcomes) for outcomes in trial.points],
-        "points": [full_figures(outcomes) for outcomes in trial.points],
-        "panels": [
-            _panel_figures(panel, points[panel.error_price], losses[panel.error_price])
-            for panel in trial.panels
+        "rows": rows,
+        "points": points,
+        "panels": [_beside(ours, panel, losses) for panel in trial.panels],
+        "rivals": [
+            {**_beside(ours, outcomes, losses), "rival": rival, "on": tests}
+            for (rival, tests), series in trial.rivals.items()
+            for outcomes in series
+            if outcomes.error_price in ours
         ],
         "everything": everything,
         "sites_left_out": [],
@@ -172,7 +211,11 @@ def _evaluation(
     }
 
 
-def _panel_figures(panel: Outcomes, point: Outcomes, losses: Floats) -> PanelFigures:
+def _beside(
+    ours: dict[float, Floats], panel: Outcomes, losses: dict[float, Floats]
+) -> PanelFigures:
+    """A baseline's figures, with the model's lead over it and the panel chosen most often."""
     [(tests, _)] = Counter(panel.panels).most_common(1)
-    advantage = mean(point.returns(losses) - panel.returns(losses), panel.cohort.patients)
+    lead = ours[panel.error_price] - panel.returns(losses[panel.error_price])
+    advantage = mean(lead, panel.cohort.patients)
     return {**main_figures(panel), "tests": list(tests), "advantage": advantage}

@@ -1,6 +1,7 @@
 """Figures from a set of outcomes, as plain JSON data. Estimates have 95% intervals.
 
-An inconclusive answer counts as its best guess everywhere, and is also counted apart.
+An inconclusive answer counts as its best guess, and is also counted apart. A referral counts as
+its best guess in accuracy, but is neither a miss nor a false alarm, and has its own cost in return.
 """
 
 from collections.abc import Iterator, Sequence
@@ -10,10 +11,12 @@ import numpy as np
 
 from workup.arrays import Bools, Floats, Ints
 from workup.catalogue import Catalogue
+from workup.decision import DISPOSITIONS, RULE_IN
 from workup.intervals import Estimate, mean, proportion, rate, standard_error
 from workup.model import (
     Calibration,
     Detection,
+    DispositionFigures,
     EvaluationRow,
     Figures,
     FiguresBySite,
@@ -22,10 +25,10 @@ from workup.model import (
     PointFigures,
 )
 from workup.wording import demographics
-from workup_training.describe import episodes_asked
+from workup_training.describe import episodes_asked, rules_fired, waiting
 from workup_training.evaluation import statistics
 from workup_training.evaluation.outcomes import Outcomes
-from workup_training.fitting import Cohort, positive_of
+from workup_training.fitting import Cohort, calls, positive_of
 
 # All chosen by hand, to keep the report's tables and charts readable.
 _THRESHOLDS = tuple(step / 20 for step in range(1, 19))
@@ -40,7 +43,7 @@ def evaluation_row(name: str, outcomes: Outcomes) -> EvaluationRow:
     positive = positive_of(cohort.catalogue)
     hits = {} if positive is None else _detection_hits(outcomes, positive)
     rates = {key: _mean_of(found[rows]) for key, (found, rows) in hits.items()}
-    return {
+    row: EvaluationRow = {
         "method": name,
         "error_price": float(outcomes.error_price),
         "patients": len(cohort),
@@ -58,6 +61,11 @@ def evaluation_row(name: str, outcomes: Outcomes) -> EvaluationRow:
         "nodes_before": _mean_of([s.get("nodes_before") for s in outcomes.summaries]),
         "nodes_after": _mean_of([s.get("nodes_after") for s in outcomes.summaries]),
     }
+    if cohort.catalogue.has_dispositions:
+        row["dispositions"] = _dispositions(outcomes)
+    if cohort.catalogue.has_rounds:
+        row["waiting"] = waiting(cohort, episodes)
+    return row
 
 
 def main_figures(outcomes: Outcomes) -> Figures:
@@ -76,6 +84,10 @@ def main_figures(outcomes: Outcomes) -> Figures:
     if (positive := positive_of(cohort.catalogue)) is not None:
         figures["positives"] = int((cohort.labels == positive).sum())
         figures = {**figures, **_detection(outcomes, positive)}
+    if cohort.catalogue.has_dispositions:
+        figures["dispositions"] = _dispositions(outcomes)
+    if cohort.catalogue.has_rounds:
+        figures["waiting"] = waiting(cohort, episodes)
     return figures
 
 
@@ -91,15 +103,17 @@ def by_site(outcomes: Outcomes) -> FiguresBySite:
 
 
 def full_figures(outcomes: Outcomes) -> PointFigures:
+    # mypy takes a missing optional key for an error once another dictionary is unpacked.
     cohort, episodes, patients = outcomes.cohort, outcomes.episodes, outcomes.cohort.patients
     return {
-        **by_site(outcomes),
+        **by_site(outcomes),  # type: ignore[typeddict-item]
         "mean_tests": mean(outcomes.test_counts, patients, least=0),
         "accuracy_when_conclusive": _among(outcomes.right, episodes.conclusive, patients),
         "off_pathway": rate(~episodes.on_pathway, patients),
         "test_usage": _usage(outcomes, np.ones(len(cohort.catalogue.tests), bool)),
         "calibration": _calibration_curve(outcomes),
         "net_benefit": _net_benefit(outcomes, _THRESHOLDS),
+        "rules_fired": rules_fired(cohort, episodes),
         "by_diagnosis": [
             {"label": label, "patients": int(np.sum(cohort.labels == k)), **_detection(outcomes, k)}
             for k, label in enumerate(cohort.catalogue.labels)
@@ -116,7 +130,6 @@ def full_figures(outcomes: Outcomes) -> PointFigures:
 def _group_figures(outcomes: Outcomes, rows: Bools) -> GroupFigures:
     """For a subgroup or a site. Tests that nobody in any group was asked for are left out."""
     group, used = outcomes.take(rows), np.asarray(episodes_asked(outcomes.episodes).any(axis=0))
-    # mypy takes a missing optional key for an error once another dictionary is unpacked.
     return {
         **main_figures(group),  # type: ignore[typeddict-item]
         "commonest": round(float(np.bincount(group.cohort.labels).max() / rows.sum()), 6),
@@ -143,9 +156,31 @@ def _among(hits: Bools, rows: Bools, patients: Ints | None) -> Estimate | None:
 
 def _detection_hits(outcomes: Outcomes, label: int) -> dict[str, tuple[Bools, Bools]]:
     """For each rate of one diagnosis against the rest: who is a hit, and who is counted."""
-    has, called = outcomes.cohort.labels == label, outcomes.episodes.diagnosis == label
-    groups = {"sensitivity": has, "specificity": ~has, "ppv": called, "npv": ~called}
-    return {name: (has == called, rows) for name, rows in groups.items()}
+    has, (called, cleared) = outcomes.cohort.labels == label, calls(outcomes.episodes, label)
+    return {
+        "sensitivity": (~cleared, has),
+        "specificity": (~called, ~has),
+        "ppv": (has, called),
+        "npv": (~has, cleared),
+    }
+
+
+def _dispositions(outcomes: Outcomes) -> dict[str, DispositionFigures]:
+    figures: dict[str, DispositionFigures] = {}
+    cohort = outcomes.cohort
+    ill = cohort.labels == cohort.rules.positive
+    for code, name in enumerate(DISPOSITIONS):
+        rows, cases = (
+            outcomes.episodes.disposition == code,
+            ~outcomes.right if code == RULE_IN else ill,
+        )
+        figures[name] = DispositionFigures(
+            patients=int(rows.sum()),
+            share=rate(rows, cohort.patients),
+            cases=int(cases[rows].sum()),
+            case_share=_among(cases, rows, cohort.patients),
+        )
+    return figures
 
 
 def _detection(outcomes: Outcomes, label: int) -> Detection:

@@ -7,11 +7,11 @@ from typing import Self
 import numpy as np
 
 from workup.arrays import Bools, Floats, Ints
-from workup.catalogue import loss_matrix
-from workup.decision import Episodes
+from workup.decision import Episodes, play
 from workup.errors import CohortError
 from workup.model import Model, OperatingPoint, PointSummary
-from workup_training.fitting import Cohort, Method
+from workup_training.fitting import Cohort, Method, Target, patient_returns
+from workup_training.methods import Panel
 
 
 @dataclass(frozen=True)
@@ -37,10 +37,7 @@ class Outcomes:
 
     def returns(self, losses: Floats | None = None) -> Floats:
         """Each patient's return, by default under the catalogue's error costs."""
-        losses = loss_matrix(self.cohort.catalogue) if losses is None else losses
-        errors = losses[self.cohort.labels, self.episodes.diagnosis]
-        returns: Floats = 1 - errors - self.episodes.spend / self.error_price
-        return returns
+        return patient_returns(self.cohort, self.episodes, self.error_price, losses)
 
     def take(self, rows: Bools) -> Self:
         arrays = (getattr(self.episodes, field.name)[rows] for field in fields(Episodes))
@@ -49,6 +46,14 @@ class Outcomes:
 
 def outcomes_of(method: Method, model: Model, point: OperatingPoint, cohort: Cohort) -> Outcomes:
     return Outcomes(cohort, point.error_price, method.play(model, point, cohort), (point.summary,))
+
+
+def play_panel(model: Model, target: Target, tests: Bools, cohort: Cohort) -> Outcomes:
+    """The same tests for everyone, as far as the clinical rules allow, and `model`'s classifier."""
+    point = OperatingPoint(target.error_price, target.losses, Panel(tests))
+    episodes = play(model, point, cohort.values, cohort.bounds)
+    names = tuple(name for name, test in model.catalogue.test_index.items() if tests[test])
+    return Outcomes(cohort, target.error_price, episodes, panels=(names,))
 
 
 def pool(cohort: Cohort, folds: Ints, results: Sequence[Sequence[Outcomes]]) -> list[Outcomes]:

@@ -9,3 +9,4 @@ from workup_training.fitting.network import Learner, cooling_rate, side_by_side
 from workup_training.fitting.regression import logistic
 from workup_training.fitting.regulariser import regularise
 from workup_training.fitting.runner import Runner
+from workup_training.fitting.scoring import calls, patient_returns

@@ -7,14 +7,13 @@ import numpy as np
 
 from workup.arrays import Floats
 from workup.model import FloorMeasure, Model, OperatingPoint
-from workup_training.evaluation import Outcomes
-from workup_training.fitting import Cohort, Method, Target, Task
+from workup_training.fitting import Cohort, Method, Target, Task, calls, patient_returns
 
 # The constants here were chosen by hand. They affect how useful a floor is, never if it holds.
 _WEIGHT_STEPS = 9
 # With two floors: how a miss may weigh against a false alarm, and how much dearer both may get.
 _RATIOS, _SCALES = np.geomspace(1 / 5, 5, 7), (1.0, 8.0)
-# Calling everyone ill meets any floor on sensitivity, and helps nobody.
+# Calling everyone ill, or referring everyone, meets any floor on sensitivity, and helps nobody.
 _LEAST_USEFUL = 0.02
 
 
@@ -51,7 +50,9 @@ def safest_first(
     A point is dropped if a safer one at its price has as good a return: it could only end the
     testing early.
     """
-    candidates = [_judge(method, model, point, cohort, positive, levels) for point in model.points]
+    candidates = [
+        _measured(method, model, point, cohort, positive, levels) for point in model.points
+    ]
     best: dict[float, float] = {}
     ordered = []
     for candidate in sorted(candidates, key=lambda candidate: -candidate.margin):
@@ -93,7 +94,7 @@ def _weighted(losses: Floats, positive: int, miss: float, false_alarm: float) ->
     return weighted
 
 
-def _judge(
+def _measured(
     method: Method,
     model: Model,
     point: OperatingPoint,
@@ -102,15 +103,20 @@ def _judge(
     levels: Mapping[FloorMeasure, float],
 ) -> _Candidate:
     episodes = method.play(model, point, cohort)
-    called = episodes.diagnosis == positive
-    # Half label, half stated probability: labels alone would tie all who miss nobody here.
+    called, cleared = calls(episodes, positive)
+    # The label is averaged with the stated probability. On labels alone, all the candidates that
+    # miss none of the fitting patients would tie.
     ill = ((cohort.labels == positive) + episodes.probabilities[:, positive]) / 2
-    counts = {"sensitivity": (ill, called), "specificity": (1 - ill, ~called)}
+    counts = {"sensitivity": (ill, ~cleared), "specificity": (1 - ill, ~called)}
     rates = {name: float(who @ right / who.sum()) for name, (who, right) in counts.items()}
     margin = min(
         (rates[measure] - level) * np.sqrt(counts[measure][0].sum() / (level * (1 - level)))
         for measure, level in levels.items()
     )
-    returns = Outcomes(cohort, point.error_price, episodes).returns()
-    useful = min(rates.values()) >= _LEAST_USEFUL
+    returns = patient_returns(cohort, episodes, point.error_price)
+    settled = {
+        "sensitivity": np.average(cleared, weights=1 - ill),
+        "specificity": np.average(called, weights=ill),
+    }
+    useful = min(*rates.values(), *(settled[measure] for measure in levels)) >= _LEAST_USEFUL
     return _Candidate(point, float(margin), float(returns.mean()), useful)

@@ -13,7 +13,7 @@ from workup.model import BinomialTest, FloorMeasure, FloorPoint, FloorPromise, M
 from workup.wording import diagnosis_name, money
 from workup_training.describe import describe
 from workup_training.evaluation import held_out_evaluation, lower_bound
-from workup_training.fitting import Cohort, Fitted, Method, Task, as_model, positive_of
+from workup_training.fitting import Cohort, Fitted, Method, Task, as_model, calls, positive_of
 from workup_training.floor.candidates import candidate_targets, safest_first
 from workup_training.methods import METHODS
 
@@ -63,7 +63,8 @@ def fit_to_floor(method: Method, task: Task, floor: Floor, *, evaluate: bool = T
     fitted on the rest and put in order there. Each in turn must then pass an exact one-sided
     binomial test on the patients set aside, until one fails. Nothing is refitted. So, for
     independent patients drawn like the cohort, the chance that a model is returned in which
-    any point is below the floor is at most 5%. An inconclusive answer counts as its best guess.
+    any point is below the floor is at most 5%. A referral is neither a miss nor a false alarm,
+    and any other inconclusive answer counts as its best guess.
 
     Error prices at which nothing passed are left out. Raises `CohortError` if none is left.
     """
@@ -121,7 +122,7 @@ def _certify(method: Method, task: Task, floor: Floor) -> tuple[Model, Cohort, C
     passed: dict[float, tuple[OperatingPoint, _Proof]] = {}
     failure = None
     for point in safest_first(method, model, cohort, positive, floor.levels):
-        proof = _proof(floor, ill, method.play(model, point, held_out).diagnosis == positive)
+        proof = _proof(floor, ill, *calls(method.play(model, point, held_out), positive))
         if any(proof[measure]["lower"] < level for measure, level in floor.levels.items()):
             failure = proof
             break
@@ -167,10 +168,10 @@ def _set_aside(cohort: Cohort, positive: int, floor: Floor) -> tuple[Cohort, Coh
     return cohort.take(~np.isin(patients, patients[aside])), cohort.take(aside)
 
 
-def _proof(floor: Floor, ill: Bools, called: Bools) -> _Proof:
+def _proof(floor: Floor, ill: Bools, called: Bools, cleared: Bools) -> _Proof:
     proof: _Proof = {}
     for measure in floor.levels:
-        right = called[ill] if measure == "sensitivity" else ~called[~ill]
+        right = ~cleared[ill] if measure == "sensitivity" else ~called[~ill]
         hits = int(right.sum())
         # Rounded down, and coarsely enough that the model's version does not hang on last bits.
         lower = math.floor(1e9 * lower_bound(hits, len(right), CONFIDENCE)) / 1e9

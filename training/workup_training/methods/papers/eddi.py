@@ -12,7 +12,7 @@ from workup.arrays import Bools, Floats, Ints
 from workup.model import Model, OperatingPoint
 from workup.predictors import Choice, Unexplained, View
 from workup.predictors.papers import Modes, encode_modes
-from workup_training.fitting import Cohort, Fitted, Target, Task, play_blind
+from workup_training.fitting import Cohort, Fitted, Target, Task, patient_returns, play_blind
 from workup_training.methods.papers.evidence import validation_rows
 from workup_training.methods.papers.kernels import fit_modes
 from workup_training.methods.papers.vae import LATENT, VARIANCE, PartialVae, fit_vae
@@ -133,7 +133,8 @@ def _best_rate(
 
     def cost(rate: float) -> float:
         episodes = play_blind(model, _point(classifier, target, rate), validation)
-        errors = target.losses[validation.labels, episodes.diagnosis]
-        return float(errors.mean() + episodes.spend.mean() / target.error_price)
+        return -float(
+            patient_returns(validation, episodes, target.error_price, target.losses).mean()
+        )
 
     return min(_RATES, key=cost)

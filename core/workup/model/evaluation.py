@@ -1,0 +1,174 @@
+"""The evaluation that a model carries, as the types of its JSON. See `metadata` for the rules."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal, NotRequired, TypedDict, TypeVar
+
+from workup.intervals import Estimate
+from workup.model.metadata import RuleCount, Waiting
+
+Design = Literal["cross-validation", "held-out", "external"]
+RivalName = Literal["logistic_regression", "boosted_trees"]
+RivalTests = Literal["panel", "everything"]
+RIVALS: tuple[RivalName, ...] = ("logistic_regression", "boosted_trees")
+
+_Priced = TypeVar("_Priced", bound=Mapping[str, object])
+# `return` is a keyword, so it cannot be declared in a class body.
+_Return = TypedDict("_Return", {"return": Estimate}, total=False)
+_RowReturn = TypedDict("_RowReturn", {"return": float})
+
+
+class Detection(TypedDict, total=False):
+    """One diagnosis against the rest. A rate with nobody to measure it on is None.
+
+    For `positive` under dispositions, a referral is neither a miss nor a false alarm.
+    """
+
+    sensitivity: Estimate | None
+    specificity: Estimate | None
+    ppv: Estimate | None
+    npv: Estimate | None
+
+
+class DiagnosisFigures(Detection):
+    label: str
+    patients: int
+
+
+class CalibrationBin(TypedDict):
+    patients: int
+    stated: float
+    observed: Estimate
+
+
+class Calibration(TypedDict):
+    brier: Estimate
+    gap: Estimate  # mean stated probability minus observed share
+    slope: Estimate | None
+    of: NotRequired[str | None]  # the diagnosis judged; None for each patient's leading one
+    ece: NotRequired[float]
+    bins: NotRequired[list[CalibrationBin]]
+
+
+class NetBenefit(TypedDict):
+    threshold: float
+    model: Estimate
+    treat_all: float
+
+
+class DispositionFigures(TypedDict):
+    patients: int
+    share: Estimate
+    # Ruled out but ill, or ruled in wrongly. Among the referred, those who are ill.
+    cases: int
+    case_share: Estimate | None
+
+
+class Figures(Detection, _Return):
+    """What one way of testing did for patients whom it was not fitted on."""
+
+    error_price: NotRequired[float]  # absent, like `return`, for ordering everything
+    patients: int
+    positives: NotRequired[int]
+    accuracy: Estimate
+    mean_cost: Estimate
+    auc: Estimate | None
+    inconclusive: Estimate
+    unanswered: Estimate
+    dispositions: NotRequired[dict[str, DispositionFigures]]
+    waiting: NotRequired[Waiting]
+
+
+class GroupFigures(Figures):
+    """A subgroup, named by `finding` and `group`, or a `site`."""
+
+    finding: NotRequired[str]
+    group: NotRequired[str]
+    site: NotRequired[str]
+    commonest: float  # the share of the group's commonest diagnosis
+    test_usage: dict[str, Estimate]
+    calibration: Calibration
+    net_benefit: list[NetBenefit]
+
+
+class FiguresBySite(Figures):
+    sites: list[GroupFigures]
+
+
+class StepAgreement(TypedDict):
+    node: int
+    patients: int
+    agreed: int  # those for whom the model of their fold makes the saved pathway's choice
+
+
+class PointFigures(FiguresBySite):
+    mean_tests: Estimate
+    accuracy_when_conclusive: Estimate | None
+    off_pathway: Estimate
+    test_usage: dict[str, Estimate]
+    calibration: Calibration
+    net_benefit: list[NetBenefit]
+    by_diagnosis: list[DiagnosisFigures]
+    subgroups: list[GroupFigures]
+    rules_fired: NotRequired[list[RuleCount]]
+    step_agreement: NotRequired[list[StepAgreement]]
+    with_drawn_tests: NotRequired[Figures]  # a second estimate, where tests are missing
+
+
+class PanelFigures(Figures):
+    tests: list[str]
+    advantage: Estimate  # the model's return minus the panel's, paired by patient
+
+
+class RivalFigures(PanelFigures):
+    rival: RivalName
+    on: RivalTests
+
+
+class EvaluationRow(_RowReturn):
+    """One method at one error price, as bare numbers."""
+
+    method: str
+    error_price: float
+    patients: int
+    accuracy: float
+    mean_cost: float
+    return_se: float | None
+    auc: float | None
+    ece: float
+    sensitivity: float | None
+    specificity: float | None
+    mean_tests: float
+    inconclusive: float
+    unanswered: float
+    nodes_before: float | None
+    nodes_after: float | None
+    dispositions: NotRequired[dict[str, DispositionFigures]]
+    waiting: NotRequired[Waiting]
+    return_with_drawn_tests: NotRequired[float]
+    # Added by `workup evaluate`.
+    rivals: NotRequired[list[RivalFigures]]
+    sites_left_out: NotRequired[FiguresBySite | None]
+    full_cost: NotRequired[float]
+    upper_bound: NotRequired[bool]
+    within_max_mean_cost: NotRequired[bool]
+
+
+class Evaluation(TypedDict):
+    """Each list has one entry for each error price."""
+
+    design: Design
+    folds: NotRequired[int]
+    patients: int
+    ineligible: NotRequired[int]
+    diagnoses: dict[str, int]
+    rows: list[EvaluationRow]
+    points: list[PointFigures]
+    panels: list[PanelFigures]
+    rivals: NotRequired[list[RivalFigures]]  # four for each error price
+    everything: Figures
+    sites_left_out: list[FiguresBySite]
+    warnings: list[str]
+
+
+def at_price(series: Sequence[_Priced], error_price: float) -> _Priced | None:
+    return next((entry for entry in series if entry["error_price"] == error_price), None)

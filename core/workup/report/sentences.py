@@ -1,0 +1,92 @@
+"""Sentences that the report and the commands both print."""
+
+from workup.advice import condition_words
+from workup.catalogue import Catalogue, loss_matrix, referral_for
+from workup.model import OperatingPoint, PointFigures, RivalFigures, RuleCount, Waiting
+from workup.wording import diagnosis_name, exact, money, percent, title_of_test, value_of
+
+_TEST_RULES = {
+    "red_flag_check": "{test} was ordered to check a red flag before a rule-out",
+    "must_order": "{test} had to be ordered",
+    "requires": "{test} was ordered because a diagnosis requires it",
+    "contraindication": "{test} was contraindicated",
+}
+
+
+def rival_name(rival: RivalFigures) -> str:
+    tests = "its best fixed panel" if rival["on"] == "panel" else "everything"
+    return f"{rival['rival'].replace('_', ' ')} on {tests}"
+
+
+def referral_in_words(catalogue: Catalogue, error_price: float) -> str | None:
+    """What a referral costs in return. None if the model refers nobody."""
+    referral = referral_for(catalogue, loss_matrix(catalogue), error_price)
+    if referral is None or not catalogue.has_dispositions:
+        return None
+    costs = referral.costs * error_price
+    if catalogue.referral_cost is not None:
+        stated = money(catalogue, catalogue.referral_cost, brief=True)
+        return f"A referral counts as {stated}, as the catalogue states."
+    if catalogue.thresholds is None or (ill := referral.positive) is None:
+        cost = f"{money(catalogue, costs[0], brief=True)}, the cost of a blind guess"
+    else:
+        others = (costs.sum() - costs[ill]) / (len(costs) - 1)
+        cost = (
+            f"{money(catalogue, costs[ill], brief=True)} for a patient with "
+            f"{diagnosis_name(catalogue, str(catalogue.positive))} and "
+            f"{money(catalogue, others, brief=True)} for one without, as the thresholds imply"
+        )
+    return (
+        f"At an error price of {exact(error_price)}, a referral counts as {cost}. "
+        "If it really costs more or less, state 'referral_cost' in the catalogue."
+    )
+
+
+def waiting_in_words(catalogue: Catalogue, waiting: Waiting) -> str:
+    price = catalogue.waiting_price
+    valued = f"counts as {money(catalogue, price, brief=True)} an hour" if price else "has no price"
+    return (
+        f"Half of the patients have an answer within {exact(waiting['median_minutes'])} minutes, "
+        f"and nine in ten within {exact(waiting['p90_minutes'])}. "
+        f"{percent(waiting['within_two_rounds'], 0)} need at most two rounds of priced tests. "
+        f"Waiting {valued}."
+    )
+
+
+def second_estimate_in_words(figures: PointFigures) -> str | None:
+    if (drawn := figures.get("with_drawn_tests")) is None:
+        return None
+    return (
+        f"{value_of(figures['unanswered'])} of the patients were asked for a test that their "
+        "record lacks. It was charged and told nothing, so the return of "
+        f"{value_of(figures['return'], 'decimal')} may be too low. With such tests drawn from "
+        f"similar patients, return is {value_of(drawn['return'], 'decimal')} and accuracy "
+        f"{value_of(drawn['accuracy'])}. That second estimate assumes that the recorded findings "
+        "and the diagnosis explain who was tested, and it can flatter."
+    )
+
+
+def navigator_in_words(point: OperatingPoint) -> str | None:
+    if not point.summary.get("navigator"):
+        return None
+    handed = sum(
+        n["navigator"]["patients"] for n in point.summary.get("nodes", ()) if "navigator" in n
+    )
+    share = (
+        f" {percent(handed / count, 0)} of the training patients went on that way."
+        if (count := point.summary.get("patients"))
+        else ""
+    )
+    return (
+        "No small flowchart did as well in validation as the navigator, which chooses each next "
+        "test afresh from all that is known. So only the first steps are fixed, and from there the "
+        f"navigator may order more.{share} For a closed flowchart, train with --max-nodes."
+    )
+
+
+def rule_in_catalogue(catalogue: Catalogue, count: RuleCount) -> str:
+    if count["rule"] != "red_flag":
+        return _TEST_RULES[count["rule"]].format(test=title_of_test(catalogue, count["test"]))
+    flag = catalogue.red_flags[count["flag"]]
+    conditions = " and ".join(condition_words(catalogue, part) for part in flag.when)
+    return f"Red flag “{flag.message}”, when {conditions}{', if known' if flag.if_known else ''}"

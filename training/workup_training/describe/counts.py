@@ -1,0 +1,70 @@
+"""Counts over a set of work-ups that both the training summary and the evaluation give."""
+
+from typing import Literal
+
+import numpy as np
+
+from workup.arrays import Bools
+from workup.decision import DIAGNOSIS_REQUIRES, RED_FLAG_CHECK, Episodes
+from workup.model import RuleCount, Waiting
+from workup_training.fitting import Cohort
+
+_TestRule = Literal["red_flag_check", "must_order", "requires", "contraindication"]
+
+
+def episodes_asked(episodes: Episodes, reason: int | None = None) -> Bools:
+    """(n, T): the tests that each patient was asked for, for any reason or for one."""
+    rows, steps = np.nonzero(episodes.asked >= 0 if reason is None else episodes.reason == reason)
+    asked = np.zeros(episodes.asked.shape, bool)
+    asked[rows, episodes.asked[rows, steps]] = True
+    return asked
+
+
+def waiting(cohort: Cohort, episodes: Episodes) -> Waiting:
+    rows, steps = np.nonzero((episodes.asked >= 0) & ~cohort.rules.free[episodes.asked])
+    priced = np.zeros((len(cohort), episodes.round.max(initial=0) + 1), bool)
+    priced[rows, episodes.round[rows, steps]] = True
+    rounds = priced.sum(axis=1)
+    median, p90 = np.quantile(episodes.minutes, (0.5, 0.9), method="inverted_cdf").tolist()
+    return Waiting(
+        median_minutes=median,
+        p90_minutes=p90,
+        mean_rounds=round(float(rounds.mean()), 6),
+        within_two_rounds=round(float(np.mean(rounds <= 2)), 6),
+    )
+
+
+def rules_fired(cohort: Cohort, episodes: Episodes) -> list[RuleCount]:
+    """Every clinical rule, judged on the findings that each work-up brought to light."""
+    catalogue, rules = cohort.catalogue, cohort.rules
+    counts = [
+        RuleCount(rule="red_flag", flag=flag, patients=int(held))
+        for flag, held in enumerate(episodes.flags.sum(axis=0))
+    ]
+    known = np.where(episodes_asked(episodes)[:, rules.test_of_column], cohort.values, np.nan)
+    checked = [
+        check.test
+        for checks, must in zip(rules.red_flags, rules.must_exclude, strict=True)
+        for check in checks
+        if must
+    ]
+    by_test: dict[_TestRule, tuple[list[int], Bools]] = {
+        "red_flag_check": (
+            [test for test in checked if not rules.root[test]],
+            episodes_asked(episodes, RED_FLAG_CHECK),
+        ),
+        "must_order": ([t for t, _ in rules.must_order], rules.mandated(known, cohort.bounds)),
+        "requires": (
+            np.flatnonzero(rules.diagnosis_requires.any(axis=0)).tolist(),
+            episodes_asked(episodes, DIAGNOSIS_REQUIRES),
+        ),
+        "contraindication": (
+            [test for test, _ in rules.contraindications],
+            rules.contraindicated(known, cohort.bounds),
+        ),
+    }
+    return counts + [
+        RuleCount(rule=rule, test=catalogue.tests[test].name, patients=int(fired[:, test].sum()))
+        for rule, (tests, fired) in by_test.items()
+        for test in sorted(set(tests))
+    ]

@@ -1,0 +1,96 @@
+"""Picks each rival's panel by validation, and plays the rivals under the catalogue's rules."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from workup.arrays import Bools, Floats, Ints
+from workup.catalogue import Catalogue, catalogue_data, parse_catalogue, referral_for
+from workup.model import RIVALS, Model, RivalName, RivalTests
+from workup_training.evaluation.outcomes import Outcomes, play_panel
+from workup_training.evaluation.rivals.classifiers import Features, fit_rival
+from workup_training.evaluation.rivals.panels import panel_price, short_list
+from workup_training.fitting import Cohort, Target, Task
+from workup_training.methods.pathway import answers
+
+RivalOutcomes = dict[tuple[RivalName, RivalTests], list[Outcomes]]
+
+# Chosen by hand, for speed. Validation stops after the fold that takes it past _VALIDATED.
+_FITTED, _SELECTED, _VALIDATED, _INNER_FOLDS = 20_000, 4000, 500, 3
+
+
+def try_rivals(task: Task, held_out: Cohort) -> RivalOutcomes:
+    """Each rival on its best panel and on everything, with one outcome for each target."""
+    rows = np.random.default_rng([task.seed, 5]).permutation(len(task.cohort))[:_FITTED]
+    cohort = task.cohort.take(rows)
+    features = Features.of(cohort)
+    table, labels = features.table(cohort.values), cohort.labels
+    panels = short_list(
+        cohort.rules, table[:_SELECTED], features.test, labels[:_SELECTED], task.max_tests
+    )
+    catalogue, everything = _in_one_round(cohort.catalogue), np.ones_like(panels[0])
+    outcomes: RivalOutcomes = {}
+    for name in RIVALS:
+        best = _best_panels(name, task, features, panels, table[:_SELECTED], cohort)
+        fitted: dict[bytes, Model] = {}
+        options: dict[RivalTests, list[Bools]] = {
+            "panel": best,
+            "everything": [everything] * len(best),
+        }
+        for tests, masks in options.items():
+            outcomes[name, tests] = []
+            for target, mask in zip(task.targets, masks, strict=True):
+                if (key := mask.tobytes()) not in fitted:
+                    rival = fit_rival(name, features, mask, table, labels, len(target.losses))
+                    fitted[key] = Model(catalogue, rival, (), target.error_price)
+                outcomes[name, tests].append(play_panel(fitted[key], target, mask, held_out))
+    return outcomes
+
+
+def _in_one_round(catalogue: Catalogue) -> Catalogue:
+    """With turnarounds a panel is one round, so its classifier is not run after every test."""
+    data = catalogue_data(catalogue)
+    data["tests"] = [{"turnaround": 0} | test for test in data["tests"]]
+    return catalogue if catalogue.has_rounds else parse_catalogue(data)
+
+
+def _best_panels(
+    name: RivalName,
+    task: Task,
+    features: Features,
+    panels: Sequence[Bools],
+    table: Floats,
+    cohort: Cohort,
+) -> list[Bools]:
+    """For each target, the panel with the best return on patients that it was not fitted to."""
+    labels, diagnoses = cohort.labels[: len(table)], len(cohort.catalogue.labels)
+    patients = np.arange(len(table)) if cohort.patients is None else cohort.patients[: len(table)]
+    folds = np.unique(patients, return_inverse=True)[1] % _INNER_FOLDS
+    needed = math.ceil(_VALIDATED * _INNER_FOLDS / len(table))
+    tried = [fold for fold in range(needed) if (folds == fold).any() and (folds != fold).any()]
+    if not tried:
+        return [panels[0]] * len(task.targets)
+    truth = np.concatenate([labels[folds == fold] for fold in tried])
+    error_prices = np.array([target.error_price for target in task.targets])
+    best, least = [panels[0]] * len(error_prices), np.full(len(error_prices), np.inf)
+    for panel in panels:
+        bills = panel_price(features.rules, panel) / error_prices
+        if (bills >= least).all():
+            break  # even without one mistake, this panel and the dearer ones would lose
+        fit = partial(fit_rival, name, features, panel, diagnoses=diagnoses, rough=True)
+        probabilities = np.vstack(
+            [fit(table[folds != f], labels[folds != f]).predict(table[folds == f]) for f in tried]
+        )
+        for place, target in enumerate(task.targets):
+            cost = bills[place] + _error_cost(cohort.catalogue, target, probabilities, truth)
+            if cost < least[place]:
+                best[place], least[place] = panel, cost
+    return best
+
+
+def _error_cost(catalogue: Catalogue, target: Target, probabilities: Floats, labels: Ints) -> float:
+    referral = referral_for(catalogue, target.losses, target.error_price)
+    stop = answers(probabilities, target.losses, referral if catalogue.has_dispositions else None)
+    return float(stop.losses[labels, stop.answer].mean())

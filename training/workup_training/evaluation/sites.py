@@ -1,0 +1,46 @@
+"""Each site left out in turn: the best guide to how a method would do at a new hospital."""
+
+from functools import partial
+
+import numpy as np
+
+from workup.errors import CohortError
+from workup.model import FiguresBySite
+from workup_training.evaluation.cross_validation import map_folds
+from workup_training.evaluation.figures import by_site
+from workup_training.evaluation.outcomes import Outcomes, outcomes_of, pool
+from workup_training.fitting import Cohort, Method, Task, as_model
+
+# Both chosen by hand. Each site left out costs one more training.
+_MOST_SITES = 30
+_FEWEST_TO_FIT = 20
+
+
+def sites_left_out(method: Method, task: Task) -> tuple[list[FiguresBySite], list[str]]:
+    """Figures and warnings. Training has succeeded, so what cannot be measured is no error."""
+    cohort = task.cohort
+    if cohort.sites is None:
+        return [], []
+    names, folds = np.unique(cohort.sites, return_inverse=True)
+    if not 2 <= len(names) <= _MOST_SITES:
+        cause = f"that takes 2 to {_MOST_SITES} sites, and there are {len(names)}"
+        return [], [f"No site was left out in turn: {cause}."]
+    results = map_folds(partial(_without_site, method), task, folds, "sites left out")
+    tried = np.array([bool(result) for result in results])
+    warnings = [
+        f"The site {name} could not be left out: the other sites' patients are too few to train on."
+        for name in names[~tried]
+    ]
+    rows, fitted = tried[folds], list(filter(None, results))
+    pooled = pool(cohort.take(rows), folds[rows], fitted) if fitted else []
+    return [by_site(outcomes) for outcomes in pooled], warnings
+
+
+def _without_site(method: Method, task: Task, site: Cohort) -> list[Outcomes]:
+    if len(task.cohort) < _FEWEST_TO_FIT or len(np.unique(task.cohort.labels)) < 2:
+        return []
+    try:
+        model = as_model(task, method.fit(task))
+    except CohortError:
+        return []
+    return [outcomes_of(method, model, point, site) for point in model.points]
