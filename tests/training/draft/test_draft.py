@@ -176,6 +176,18 @@ def test_hundreds_of_diagnoses_and_categories_are_drafted_and_read(tmp_path):
     assert (len(found.labels), len(found.finding("symptom").levels)) == (200, 500)
 
 
+def test_a_blank_that_goes_with_the_diagnosis_is_drafted_as_a_result(tmp_path):
+    header, *body = ward_rows(300)
+    rows = [
+        [*header, "diameter"],
+        *([*r, n % 7 + 3 if r[-1] == "ill" or n % 5 == 0 else ""] for n, r in enumerate(body)),
+    ]
+    result = init(tmp_path, rows, "test,price,columns\nscan,9,smoker;crp;diameter\n")
+    findings = yaml.safe_load(result.out)["findings"]
+    assert [name for name in findings if findings[name].get("blank_is_result")] == ["diameter"]
+    assert "blank_is_result" not in init(tmp_path, rows).out
+
+
 def test_redcap_s_bookkeeping_is_ignored(tmp_path):
     extra = ["Complete?", "Complete?", "labs_complete"]
     rows = [ROWS[0] + extra, *([*row, "Complete", "Unverified", 2] for row in ROWS[1:])]

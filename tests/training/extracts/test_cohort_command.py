@@ -244,6 +244,11 @@ BOUND = {"valueQuantity": {"value": 2, "unit": "mmol/L", "comparator": "<"}}
         ([observation("a", 9, 5), observation("a", 9, 5, "entered-in-error")], "", "180"),
         ([observation("a", 9, 5, issued="2026-03-01T11:00:00Z")], "--until decided", "180"),
         ([observation("a", 9, 5), TOLERANCE_TEST], "", "180"),
+        (
+            [observation("a", 9, 5, code={"coding": [{"system": "urn:x", "code": "glucose"}]})],
+            "",
+            "180",
+        ),
         ([observation("a", 9, 5, subject={"reference": "Group/1"})], "", "180"),
     ],
 )

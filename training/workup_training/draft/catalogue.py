@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from workup.arrays import Ints
-from workup.catalogue import Catalogue, Finding, spelling
+from workup.catalogue import Catalogue, Finding, parse_catalogue, spelling
 from workup.errors import CohortError
 from workup.text import without_accents
 from workup_training.draft.columns import ColumnDraft, draft_column
@@ -106,6 +106,12 @@ def draft_for(
         for doubt in (*doubtful_categories(column, cells), *no_result_warnings(column, cells)):
             warn(doubt)
     tests = _tests(findings, listed.prices, warn)
+    if blanks := _telling_blanks(findings, tests, diagnoses, labels):
+        findings |= {name: replace(findings[name], blank_is_result=True) for name in blanks}
+        warn(
+            f"Drafted 'blank_is_result' for {_listed(blanks)}: where the test was done, the blank "
+            "goes with the diagnosis. Keep it only where a clinician leaves the blank on purpose."
+        )
     spare = [price.name for price in listed.prices if not price.columns]
     _warn_of_blanks(drafts, tests, spare, warn)
     lines = [
@@ -135,6 +141,25 @@ def _diagnoses(column: Column, warn: Warn) -> tuple[list[str], Ints]:
         warn(doubt)
     places = np.array([list(spelt).index(key) if key else -1 for key in keys])
     return list(spelt.values()), places[column.codes]
+
+
+def _telling_blanks(
+    findings: dict[str, ColumnDraft], tests: list[Price], diagnoses: list[str], labels: Ints
+) -> list[str]:
+    """Those of which `train` would say that `blank_is_result` matters."""
+    # In a test of one finding, a blank only says that the test was not done.
+    panels = [test.columns for test in tests if len(test.columns) > 1]
+    if not panels or not diagnoses:
+        return []
+    # Imported here, since it loads scikit-learn.
+    from workup_training.fitting import Cohort, telling_blanks
+
+    entries = [
+        {"name": str(n), "columns": list(names), "cost": 1} for n, names in enumerate(panels)
+    ]
+    catalogue = parse_catalogue({"label": "(label)", "tests": entries})
+    blank = np.array([findings[name].blank for name in catalogue.columns]).T
+    return telling_blanks(Cohort(catalogue, np.where(blank, np.nan, 0), labels).take(labels >= 0))
 
 
 def _with_codes(draft: ColumnDraft, column: Column, finding: Finding | None) -> ColumnDraft:
@@ -213,13 +238,19 @@ def _test_lines(test: Price, findings: dict[str, ColumnDraft], spare: list[str])
 
 
 def _finding_lines(findings: Iterable[ColumnDraft]) -> Iterator[str]:
-    described = [found for found in findings if found.choices or found.unit or found.codes]
+    described = [
+        found
+        for found in findings
+        if found.choices or found.unit or found.codes or found.blank_is_result
+    ]
     yield _ABOUT_FINDINGS
     yield "findings:" if described else "findings: {}"
     for found in described:
         yield f"  {_scalar(found.name)}:"
         if found.unit:
             yield f"    unit: {_scalar(found.unit)}"
+        if found.blank_is_result:
+            yield "    blank_is_result: true   # CHECK: only if it is left blank on purpose"
         for code in found.codes:
             yield f"    codes: [{{system: {_scalar(code.system)}, code: {_scalar(code.code)}}}]"
         if found.choices:

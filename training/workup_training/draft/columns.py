@@ -56,6 +56,9 @@ class ColumnDraft:
     choices: dict[str, str] = field(default_factory=dict)
     unit: str | None = None
     codes: tuple[Code, ...] = ()
+    # The rows that have no result, and whether that is itself an answer.
+    blank: Bools | None = None
+    blank_is_result: bool = False
     # Something that the analyst must look at, since training may refuse it or be misled.
     warning: str | None = None
 
@@ -114,6 +117,7 @@ def _category(column: Column, labels: Ints) -> ColumnDraft:
         column.name,
         f"a category{_gaps(np.isnan(values))}",
         choices=choices,
+        blank=np.isnan(values),
         warning=_LEAK if gives_away_label(values[known], labels[known], category=True) else None,
     )
 
@@ -152,7 +156,7 @@ def _number(
         )
     in_header = filter(is_unit, re.findall(r"[(\[](\S+)[)\]]$", column.name))
     unit = next(iter(units.values()) if unanimous else in_header, None)
-    return ColumnDraft(column.name, remark, unit=unit, warning=warning)
+    return ColumnDraft(column.name, remark, unit=unit, blank=np.isnan(values), warning=warning)
 
 
 def _first(column: Column, places: Iterable[int]) -> str:

@@ -81,7 +81,7 @@ class Extract:
         self._read_fhir = fhir
         self._files = {
             path: None if path in bulk else LongTable(path, options, warn)
-            for path in results or ([visits] if options.code or options.start else [])
+            for path in results or ([visits] if options.names_results else [])
         }
         if not results:
             own = self._files.get(visits)
@@ -93,6 +93,8 @@ class Extract:
         """With no catalogue no finding is filled, and the account lists the codes."""
         columns, count = cells_of(self._visits), len(self._visits.rows)
         if not self._files:
+            if catalogue is not None:
+                self._warn("--catalogue is not used when rows are only merged.")
             return BuiltCohort(columns, Account(count, {}, [], []))
         reader, zone = (
             ResultReader(catalogue or _NO_FINDINGS),

@@ -31,6 +31,11 @@ class ExtractOptions:
     encoding: str | None = None
     sheet: str | None = None
 
+    @property
+    def names_results(self) -> bool:
+        """Whether any option presupposes a table with a row per result."""
+        return any((self.code, self.value, self.unit, self.status, self.comparator, self.start))
+
     def __post_init__(self) -> None:
         if (self.start is None) != (self.within_hours is None):
             raise SettingsError("--start and --within-hours make the time window. Give both.")

@@ -102,6 +102,9 @@ class ResultReader:
     ) -> list[str]:
         """By the codings or, failing that, by the name in `code`. Raises `Unusable`."""
         named = self._names.get(name_key(code), set())
+        if codings:
+            # Another system's code is not a coded finding's, even if it looks like its name.
+            named = {name for name in named if not self.catalogue.finding(name).codes}
         names = self._codebook.findings(codings) or (list(named) if len(named) == 1 else [])
         kept = [name for name in names if not self._codebook.is_ruled_out(name, within)]
         if names and not kept:
