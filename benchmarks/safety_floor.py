@@ -4,7 +4,8 @@
 
 Cohorts are drawn from one known population, so every model's true sensitivity and specificity
 can be measured on fresh patients. The guarantee does not depend on the method, so most cohorts
-use a quick stand-in; the last setting uses the default method.
+use a quick stand-in; the last settings use the default method. With thresholds, a miss is an ill
+patient who is ruled out, and a false alarm a well patient who is ruled in.
 """
 
 import argparse
@@ -18,12 +19,12 @@ from scipy import stats
 from threadpoolctl import threadpool_limits
 
 from workup.arrays import Bools, Floats, softmax
-from workup.catalogue import loss_matrix, parse_catalogue
-from workup.decision import play
+from workup.catalogue import catalogue_data, loss_matrix, parse_catalogue
+from workup.decision import REFER, play
 from workup.errors import CohortError
 from workup.model import OperatingPoint
 from workup.predictors import Choice, View
-from workup_training.fitting import Cohort, Fitted, Method, Target, Task, as_model
+from workup_training.fitting import Cohort, Fitted, Method, Target, Task, as_model, calls
 from workup_training.floor import Floor, floored
 from workup_training.methods import DEFAULT_METHOD, METHODS
 
@@ -44,21 +45,26 @@ CATALOGUE = parse_catalogue(
     }
 )
 
+# Loose enough that, without a floor, about one ill patient in ten would be ruled out.
+THRESHOLDS = {"thresholds": {"rule_out": 0.15, "rule_in": 0.8}}
+
 
 @dataclass(frozen=True)
 class Setting:
     floor: Floor
     patients: int
     visits: int = 1  # nearly identical rows per patient
+    thresholds: bool = False
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """The truth about one model: its worst point for each rate, and its cheapest point."""
+    """The truth about one model: the lowest value of each figure among its points."""
 
     sensitivity: float
     specificity: float
     spend: float
+    referred: float
 
     def breaks(self, floor: Floor) -> bool:
         return any(getattr(self, measure) < level for measure, level in floor.levels.items())
@@ -112,6 +118,7 @@ SETTINGS = (
     Setting(Floor(None, 0.95), 1000),
     Setting(Floor(0.85, 0.85), 1000),
     Setting(Floor(0.90, 0.90), 1000),
+    Setting(Floor(0.95), 1000, thresholds=True),
 )
 
 
@@ -121,7 +128,10 @@ def draw_task(setting: Setting, seed: int) -> Task:
     own = rng.standard_normal((setting.patients, len(SHIFTS)))
     patients = np.repeat(np.arange(setting.patients), setting.visits)
     noise = 0.95 * own[patients] + np.sqrt(1 - 0.95**2) * rng.standard_normal(own[patients].shape)
-    cohort = Cohort(CATALOGUE, noise + np.outer(ill[patients], SHIFTS), ill[patients].astype(int))
+    catalogue = (
+        parse_catalogue(catalogue_data(CATALOGUE) | THRESHOLDS) if setting.thresholds else CATALOGUE
+    )
+    cohort = Cohort(catalogue, noise + np.outer(ill[patients], SHIFTS), ill[patients].astype(int))
     if setting.visits > 1:
         cohort = replace(cohort, patients=patients)
     return Task(cohort, [Target(price, loss_matrix(CATALOGUE)) for price in ERROR_PRICES], seed)
@@ -142,7 +152,11 @@ def simulate(
         for point in model.points:
             well, ill = (play(model, point, values) for values in _fresh_patients(fresh))
             spend = PREVALENCE * ill.spend.mean() + (1 - PREVALENCE) * well.spend.mean()
-            rates.append((ill.diagnosis.mean(), 1 - well.diagnosis.mean(), spend))
+            shares = [np.mean(episodes.disposition == REFER) for episodes in (ill, well)]
+            referred = PREVALENCE * shares[0] + (1 - PREVALENCE) * shares[1]
+            rates.append(
+                (1 - calls(ill, 1)[1].mean(), 1 - calls(well, 1)[0].mean(), spend, referred)
+            )
         outcomes.append(Outcome(*np.min(rates, axis=0).tolist()))
     return outcomes
 
@@ -158,11 +172,13 @@ def _row(name: str, setting: Setting, cohorts: int, outcomes: list[Outcome]) -> 
     floor = " and ".join(
         f"{measure} {level:.0%}" for measure, level in setting.floor.levels.items()
     )
+    floor += ", with thresholds" * setting.thresholds
     size = f"{setting.patients:,}" + (f" × {setting.visits} rows" if setting.visits > 1 else "")
     broken = sum(outcome.breaks(setting.floor) for outcome in outcomes)
     cells = [name, floor, size, str(cohorts), f"{1 - len(outcomes) / cohorts:.1%}"]
     cells.append(f"{broken} ({broken / cohorts:.1%})")
-    for measure, style in (("sensitivity", ".1%"), ("specificity", ".1%"), ("spend", ".0f")):
+    styles = {"sensitivity": ".1%", "specificity": ".1%", "spend": ".0f", "referred": ".1%"}
+    for measure, style in styles.items():
         values = [getattr(outcome, measure) for outcome in outcomes]
         cells.append(format(np.median(values), style) if values else "–")
     return f"| {' | '.join(cells)} |"
@@ -174,10 +190,13 @@ def main() -> None:
     parser.add_argument("--pathway-cohorts", type=int, default=60)
     arguments = parser.parse_args()
     runs = [("stand-in", QUICK, setting, arguments.cohorts) for setting in SETTINGS]
-    runs.append((DEFAULT_METHOD, METHODS[DEFAULT_METHOD], SETTINGS[1], arguments.pathway_cohorts))
+    runs += [
+        (DEFAULT_METHOD, METHODS[DEFAULT_METHOD], setting, arguments.pathway_cohorts)
+        for setting in (SETTINGS[1], SETTINGS[-1])
+    ]
     counts = "| Method | Floor | Patients | Cohorts | Refused | Broken |"
-    print(counts, "Sensitivity | Specificity | Spend |")
-    print("|---" * 9 + "|")
+    print(counts, "Sensitivity | Specificity | Spend | Referred |")
+    print("|---" * 10 + "|")
     with threadpool_limits(1):
         for name, method, setting, cohorts in runs:
             if cohorts:

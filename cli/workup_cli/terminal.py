@@ -29,18 +29,46 @@ def warn(text: str) -> None:
     note(f"Warning: {text}")
 
 
+class TimeLeft:
+    """Estimates when a stage that counts its parts, as in "2 of 5", will end."""
+
+    def __init__(self, now: float) -> None:
+        self._began = self._stage_began = now
+        self._seconds_a_fit: float | None = None
+
+    def after(self, done: int, total: int | None, now: float) -> float | None:
+        """Seconds left once `done` of `total` parts are. None where nothing can be told."""
+        if total is None or done == 0:
+            self._stage_began = now
+        if total is None:
+            return None
+        if done:
+            return (now - self._stage_began) / done * (total - done)
+        # A stage that announces "0 of 5" repeats the training that came before it, for each part.
+        if self._seconds_a_fit is None:
+            self._seconds_a_fit = now - self._began
+        return self._seconds_a_fit * total if self._seconds_a_fit >= 1 else None
+
+
 @contextmanager
 def progress() -> Iterator[Callable[[str], None]]:
     """Show each stage as a line and, on a terminal, as a bar that fills if it says "2 of 5"."""
     from rich import progress as bars
     from rich.console import Console
+    from rich.text import Text
+
+    class Countdown(bars.ProgressColumn):
+        def render(self, task: bars.Task) -> Text:
+            end = task.fields["end"]
+            return Text("" if end is None else _left_in_words(end - time.monotonic()))
 
     start = time.monotonic()
+    time_left = TimeLeft(start)
     bar = bars.Progress(
         bars.TextColumn("{task.description}", markup=False),
         bars.BarColumn(),
         bars.TaskProgressColumn(),
-        bars.TimeElapsedColumn(),
+        Countdown(),
         console=Console(stderr=True, soft_wrap=True),
         transient=True,
         # Otherwise a result printed meanwhile would be moved to stderr.
@@ -49,16 +77,25 @@ def progress() -> Iterator[Callable[[str], None]]:
     )
 
     def show(stage: str) -> None:
-        parts = _PARTS.search(stage)
+        parts, now = _PARTS.search(stage), time.monotonic()
         done, total = map(int, parts.groups()) if parts else (0, None)
+        left = time_left.after(done, total, now)
         for earlier in bar.task_ids:
             bar.remove_task(earlier)
-        bar.add_task(printable(stage), total=total, completed=done)
+        bar.add_task(
+            printable(stage), total=total, completed=done, end=now + left if left else None
+        )
         if bar.disable or not parts:
-            note(f"[{time.monotonic() - start:4.0f} s] {stage}")
+            note(f"[{now - start:4.0f} s] {stage}{f', {_left_in_words(left)}' if left else ''}")
 
     with bar:
         yield show
+
+
+def _left_in_words(seconds: float) -> str:
+    if seconds < 1:
+        return "nearly done"
+    return f"about {seconds:.0f} s left" if seconds < 90 else f"about {seconds / 60:.0f} min left"
 
 
 def say_table(header: Sequence[str], rows: Iterable[Sequence[str]], *, left: int = 0) -> None:

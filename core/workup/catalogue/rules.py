@@ -204,6 +204,8 @@ class Rules:
 
     def ready_beside(self, done: Bools, ordered: Bools, barred: Bools) -> Bools:
         """The tests that may join the `ordered` ones in a round."""
+        if not self.has_order:
+            return ~(done | ordered)
         missing = ~(done | ordered) @ self.requires | ~(done | barred) @ self.apart
         return ~(done | ordered | missing)
 

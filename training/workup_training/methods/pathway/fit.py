@@ -72,7 +72,11 @@ def fit_policies(task: Task, fit: CrossFit) -> Fitted:
     )
     task.progress("Growing the pathways")
     runner = task.runner.for_one_fit(len(task.cohort))
-    return Fitted(fit.served, tuple(runner.map(work, task.targets)))
+    points = []
+    for point in runner.map(work, task.targets):
+        points.append(point)
+        task.progress(f"Growing the pathways: {len(points)} of {len(task.targets)}")
+    return Fitted(fit.served, tuple(points))
 
 
 def _fit_point(shared: _Shared, target: Target) -> OperatingPoint:
