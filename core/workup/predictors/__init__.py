@@ -40,5 +40,6 @@ from workup.predictors.pathway import Pathway, general_terms
 from workup.predictors.prerequisites import PrerequisiteChains, prerequisite_chains
 from workup.predictors.round_costs import RoundPrices, round_prices
 from workup.predictors.round_pathway import RoundPathway
+from workup.predictors.signs import Signs
 from workup.predictors.trees import MOST_LEAVES, Trees
 from workup.predictors.uncertainty import doubt, doubt_terms, impurity

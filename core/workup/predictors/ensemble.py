@@ -11,6 +11,7 @@ from workup.arrays import Bools, Floats, Ints, softmax
 from workup.predictors.encoder import Blanks, Encoder
 from workup.predictors.members import Discriminant, Member, Mixture, NetworkAverage, Scores
 from workup.predictors.network import Network
+from workup.predictors.signs import Signs
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Ensemble:
     weights: Floats  # (D + 1, members): by the number of known scores
     common: Ints | None = None  # the scores that networks and mixtures read, if not all
     blanks: Blanks | None = None
+    signs: Signs | None = None
 
     def encode(self, values: Floats, unreported: Bools | None = None) -> Floats:
         scores = self.encoder.encode(values)
@@ -34,7 +36,9 @@ class Ensemble:
     def predict(self, scores: Floats) -> Floats:
         known = ~np.isnan(scores)
         shown = Scores(np.where(known, scores, 0), known, self.mask_columns, self.common)
-        return self.combine((member.evidence(shown) for member in self.members), known.sum(axis=1))
+        evidence = (member.evidence(shown) for member in self.members)
+        weighed = self.combine(evidence, known.sum(axis=1))
+        return weighed if self.signs is None else self.signs.applied(weighed, shown.filled)
 
     def combine(self, evidence: Iterable[Floats], counts: Ints) -> Floats:
         """Probabilities from each member's (n, K) evidence and the numbers of known scores."""

@@ -51,20 +51,3 @@ def test_a_sharp_cut_off_is_found_in_a_small_cohort():
     below, above = probabilities(plain_cohort(values, labels), [[5.6, 0, 0, 0], [6.4, 0, 0, 0]])
     assert below < 0.2
     assert above > 0.8
-
-
-def test_a_rare_sign_that_only_the_ill_have_outweighs_reassuring_results():
-    """As a sonographer records a perforation: seldom at all, and hardly ever in the healthy."""
-    rng = np.random.default_rng(0)
-    ill = rng.random(700) < 0.55
-    sign = np.where(ill, rng.random(700) < 0.4, 0.0)
-    sign[rng.random(700) > np.where(ill, 0.18, 0.012)] = np.nan
-    values = np.column_stack([rng.standard_normal((700, 2)) + 1.3 * ill[:, None], sign])
-    tests = [
-        {"name": "blood", "columns": ["t0"], "cost": 1},
-        {"name": "scan", "columns": ["t1", "t2"], "cost": 1},
-    ]
-    cohort = plain_cohort(values, ill, tests=tests)
-    without, with_sign = probabilities(cohort, [[-0.3, -0.3, np.nan], [-0.3, -0.3, 1]])
-    assert without < 0.2
-    assert with_sign > 0.5

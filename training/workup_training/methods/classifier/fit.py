@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from workup.arrays import Bools, Floats, Ints
 from workup.predictors import CountedInformation, Ensemble, Member, NetworkAverage, Scores
-from workup_training.fitting import Cohort, Task, assign_folds, side_by_side
+from workup_training.fitting import Cohort, Task, assign_folds, positive_of, side_by_side
 from workup_training.methods.classifier.counts import counted_information, fit_counts, fit_logistic
 from workup_training.methods.classifier.encoding import Layout, fit_layout
 from workup_training.methods.classifier.gaps import fill_gaps, gap_evidence
@@ -21,6 +21,7 @@ from workup_training.methods.classifier.members import (
     fit_mixture,
     fit_network,
 )
+from workup_training.methods.classifier.signs import find_signs
 from workup_training.methods.classifier.trees import fit_trees, mean_of_trees
 from workup_training.methods.classifier.weighing import HeldOutEvidence, member_weights
 
@@ -103,7 +104,7 @@ class CrossFit:
 
     def without(self, fold: int) -> Ensemble:
         """The classifier whose members never saw that fold."""
-        return replace(self.served, members=self.by_fold[fold])
+        return replace(self.served, members=self.by_fold[fold], signs=None)
 
     def shown(self, rows: Ints, tests: Bools) -> tuple[Floats, Bools]:
         """The scores of `rows` that `tests`, (T,) or (rows, T), would reveal."""
@@ -167,9 +168,12 @@ def _cross_fit(task: Task) -> CrossFit:
         else recipes[place].fit(everyone, rng)
         for place in kept
     )
+    signs = None
+    if counted is None and weights.any():
+        signs = find_signs(everyone, positive_of(cohort.catalogue))
     return replace(
         fit,
-        served=replace(unweighed, members=members, weights=weights.take(kept, axis=1)),
+        served=replace(unweighed, members=members, weights=weights.take(kept, axis=1), signs=signs),
         by_fold=[tuple(members[place] for place in kept) for members in by_fold],
     )
 
@@ -181,7 +185,7 @@ def _examples(cohort: Cohort, rng: np.random.Generator) -> Examples:
     counts = np.bincount(cohort.labels, minlength=len(cohort.catalogue.labels)) + 0.5
     prior, rules = counts / counts.sum(), cohort.rules
     known, tested = ~np.isnan(scores), rules.tests_with(~np.isnan(cohort.values))
-    complete = fill_gaps(scores, cohort.labels, tested, layout, rng)
+    complete = fill_gaps(scores, cohort.labels, layout, rng)
     evenly = Masks(np.ones(len(rules.cost)), rules.root)
     examples = Examples(complete, known, tested, cohort.labels, np.log(prior), layout, evenly)
     return replace(
@@ -196,7 +200,7 @@ def _fit_fold(
     known, tested, labels = everyone.known[rows], everyone.tested[rows], everyone.labels[rows]
     # Filled again, so that no value comes from a patient who is held out.
     scores = np.where(known, everyone.scores[rows], np.nan)
-    scores = fill_gaps(scores, labels, tested, everyone.layout, rng)
+    scores = fill_gaps(scores, labels, everyone.layout, rng)
     examples = replace(everyone, scores=scores, known=known, tested=tested, labels=labels)
     return tuple(recipe.fit(examples, rng) for recipe in recipes)
 

@@ -13,12 +13,9 @@ from workup_training.methods.classifier.encoding import Layout
 
 _NEIGHBOURS = 5  # a donor is drawn from so many on either side of the patient
 _POOLED_DONORS = 5  # a diagnosis with this many donors takes half of its values from anyone
-_EXPECTED_CASES = 4.6  # none of so many happens by chance once in a hundred
 
 
-def fill_gaps(
-    scores: Floats, labels: Ints, tested: Bools, layout: Layout, rng: np.random.Generator
-) -> Floats:
+def fill_gaps(scores: Floats, labels: Ints, layout: Layout, rng: np.random.Generator) -> Floats:
     """Each gap takes the value of a similar patient with the same diagnosis."""
     known = ~np.isnan(scores)
     if known.all():
@@ -29,32 +26,14 @@ def fill_gaps(
         columns, has = np.flatnonzero(layout.unit == layout.unit[first]), known[:, first]
         if has.all() or not has.any():
             continue
-        shares = np.bincount(labels, tested[:, layout.test[first]])
         for label in np.unique(labels[~has]):
             recipients = np.flatnonzero(~has & (labels == label))
             donors = np.flatnonzero(has & (labels == label))
-            anyone = np.flatnonzero(has)
-            if layout.discrete[first]:
-                results = filled[np.ix_(anyone, columns)] @ np.linspace(1, 2, len(columns))
-                share = shares[label] / shares.sum()
-                anyone = anyone[_plausible(results, labels[anyone] == label, share)]
-            chosen = rng.choice(anyone, len(recipients))
+            chosen = rng.choice(np.flatnonzero(has), len(recipients))
             own = rng.random(len(recipients)) < len(donors) / (len(donors) + _POOLED_DONORS)
             chosen[own] = _similar(expected[:, first], recipients[own], donors, rng)
             filled[np.ix_(recipients, columns)] = filled[np.ix_(chosen, columns)]
     return filled
-
-
-def _plausible(results: Floats, own: Bools, share: float) -> Bools:
-    """The results that a diagnosis may borrow, given its `share` of those who had the test.
-
-    A sign such as a perforation is often recorded, and never in the healthy. Lending it to them
-    would teach the members that it means nothing.
-    """
-    _, result, counts = np.unique(results, return_inverse=True, return_counts=True)
-    never = (np.bincount(result, own) == 0) & (counts * share >= _EXPECTED_CASES)
-    plausible: Bools = ~never[result] | never.all()
-    return plausible
 
 
 def gap_evidence(known: Bools, labels: Ints, diagnoses: int) -> Floats:

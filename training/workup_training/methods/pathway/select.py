@@ -13,14 +13,15 @@ from workup_training.methods.pathway.prune import as_pathway, ever_smaller
 from workup_training.methods.pathway.solve import Solution, Solver
 from workup_training.methods.pathway.stopping import answers
 
-# Beyond this size, a graph did no better on new patients than its first steps and the navigator.
-_SMALL_NODES = 8
+# Beyond these sizes, a graph did no better on new patients than its first steps and the navigator:
+# in a small cohort, and from so many patients.
+_SMALL_NODES, _MORE_NODES, _MORE_NODES_PATIENTS = 8, 12, 1000
 _PLAYED_PATIENTS = 2500
 # Noise, in standard errors of the paired difference. The larger graph was fitted to the patients
 # who judge it, so it must beat the navigator by more.
 _NOISE, _NOISE_OF_LARGE = 0.5, 3.0
 # Nor is a graph that stands alone given up for less than this share of an error for each patient.
-_NEGLIGIBLE = 0.002
+_NEGLIGIBLE = 0.001
 
 
 def selected(solver: Solver, best: Solution, navigator: Navigator) -> Pathway:
@@ -29,7 +30,8 @@ def selected(solver: Solver, best: Solution, navigator: Navigator) -> Pathway:
     a small graph alone; a small graph and then the navigator; the navigator alone; a large graph.
     """
     solutions = list(ever_smaller(solver, best))[::-1]
-    first_steps = [s for s in solutions if len(s) <= max(_SMALL_NODES, len(solutions[0]))]
+    most = _SMALL_NODES if len(solver.sample) < _MORE_NODES_PATIENTS else _MORE_NODES
+    first_steps = [s for s in solutions if len(s) <= max(most, len(solutions[0]))]
     small, large = (
         among[_first_within_noise([s[solver.root].cost for s in among], _NOISE)]
         for among in (first_steps, solutions)
