@@ -10,12 +10,13 @@ from pathlib import Path
 
 from joblib import Memory
 
-from benchmarks.pathway import context, off_pathway, returns, scale, speed
+from benchmarks.pathway import context, hospital, off_pathway, returns, scale, speed
 from benchmarks.pathway.protocol import Setup
 from workup_training.fitting import Runner
 
 PARTS = {
     "returns": returns.report,
+    "hospital": hospital.report,
     "off-pathway": off_pathway.report,
     "context": context.report,
     "speed": speed.report,
@@ -29,7 +30,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--sets", nargs="+", help="default: every folder in DATA")
     parser.add_argument("--seeds", type=int, default=3, help="training seeds for the returns")
-    parser.add_argument("--jobs", type=int, default=1, help="never used for a timing")
+    parser.add_argument("--jobs", type=int, default=1, help="processes; times are processor times")
     parser.add_argument("--cache", type=Path, help="keep finished folds; empty it after a change")
     options = parser.parse_args()
     found = sorted(path.parent.name for path in options.data.glob("*/tests.json"))

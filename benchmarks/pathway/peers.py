@@ -12,4 +12,13 @@ PEERS = {
     "digits": ("DIME", 0.896),
 }
 
+# The plain method that did best on each hospital cohort.
+RIVALS = {
+    "appendicitis": ("trees on a panel", 0.735),
+    "icu": ("trees on a panel", 0.627),
+    "ddxplus": ("naive Bayes", 0.936),
+    "gmd": ("naive Bayes", 0.789),
+    "mz10": ("naive Bayes", 0.542),
+}
+
 DIME_YARDSTICKS = 96

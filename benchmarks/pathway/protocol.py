@@ -7,17 +7,27 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 from joblib import Memory
 
 from workup import load_catalogue
-from workup.arrays import Floats
+from workup.arrays import Bools, Floats
 from workup.catalogue import loss_matrix, parse_catalogue
 from workup.decision import Episodes
-from workup_training.evaluation.cross_validation import benchmark_folds
+from workup_training.evaluation.cross_validation import FOLDS, benchmark_folds
 from workup_training.fitting import Cohort, Runner, Target, Task, patient_returns
 from workup_training.tables import read_cohort
 
 Out = TypeVar("Out")
+
+HOSPITAL_PRICES = {
+    "appendicitis": (500, 2000),
+    "coronary": (500, 2000),
+    "icu": (2000, 10_000),
+    "ddxplus": (50, 200),
+    "gmd": (50, 200),
+    "mz10": (50, 200),
+}
 
 
 @dataclass(frozen=True)
@@ -38,10 +48,25 @@ def _call(work: Callable[..., Out], arguments: tuple[Any, ...]) -> Out:
 
 def split(folder: Path, fold: int, seed: int = 0) -> tuple[Task, Cohort]:
     """The training task of one fold, at the protocol's error prices, and its test patients."""
-    cohort = read_cohort(folder / "data.csv", load_catalogue(folder / "tests.json"))
-    held_out = benchmark_folds(cohort) == fold
+    # Where a set declares blanks to be results, it is measured so, as its rivals were.
+    catalogue = next(folder.glob("tests-blanks.json"), folder / "tests.json")
+    cohort = read_cohort(folder / "data.csv", load_catalogue(catalogue))
+    held_out = _test_rows(folder)
+    if held_out is None:
+        held_out = benchmark_folds(cohort) == fold
     prices = (20, 50, 100, 200) if cohort.catalogue.currency == "unit" else (100, 300, 1000, 3000)
-    return task_at(cohort.take(~held_out), prices, seed), cohort.take(held_out)
+    task = task_at(cohort.take(~held_out), HOSPITAL_PRICES.get(folder.name, prices), seed)
+    return task, cohort.take(held_out)
+
+
+def folds_of(folder: Path) -> range:
+    return range(FOLDS if _test_rows(folder) is None else 1)
+
+
+def _test_rows(folder: Path) -> Bools | None:
+    """The rows that the set's own split keeps for testing, if it has one."""
+    column = pd.read_csv(folder / "data.csv", usecols=lambda name: name == "split")
+    return (column["split"] == "test").to_numpy() if "split" in column else None
 
 
 def task_at(cohort: Cohort, prices: Iterable[float], seed: int = 0) -> Task:

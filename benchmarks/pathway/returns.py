@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.pathway.peers import PEERS
-from benchmarks.pathway.protocol import Setup, returns_of, split, table, with_error
+from benchmarks.pathway.protocol import HOSPITAL_PRICES, Setup, returns_of, split, table, with_error
 from workup.arrays import Floats
 from workup.decision import play
 from workup.model import OperatingPoint
@@ -30,7 +30,7 @@ class FoldResult:
     returns: Floats  # (policies, prices, n)
     stated: Floats  # (prices, n): the probability given with the diagnosis
     right: Floats  # (prices, n)
-    nodes: Floats  # before and after regularisation
+    nodes: Floats  # how many, and the share of the prices at which the navigator was chosen
 
 
 def run_fold(folder: Path, seed: int, fold: int) -> FoldResult:
@@ -51,13 +51,13 @@ def run_fold(folder: Path, seed: int, fold: int) -> FoldResult:
         np.swapaxes(returns, 0, 1),
         np.array([each.probabilities.max(axis=1) for each in played]),
         np.array([each.diagnosis == test.labels for each in played], float),
-        np.mean([(each["nodes_before"], each["nodes_after"]) for each in summaries], axis=0),
+        np.mean([(each["nodes_after"], each["navigator"]) for each in summaries], axis=0),
     )
 
 
 def report(setup: Setup) -> str:
     names = [name for name in PEERS if name in setup.sets]
-    names += [name for name in setup.sets if name not in PEERS]
+    names += [name for name in setup.sets if name not in PEERS | HOSPITAL_PRICES]
     keys = list(product(range(setup.seeds), names, range(FOLDS)))
     done = setup.run(run_fold, [(setup.data / name, seed, fold) for seed, name, fold in keys])
     by_key = dict(zip(keys, done, strict=True))
@@ -81,15 +81,18 @@ def _against_peers(results: dict[str, FoldResult]) -> str:
     for name, result in results.items():
         ours = result.returns[:, PATHWAY].mean(axis=(0, 1))
         peer = "{1:.3f} {0}".format(*PEERS[name]) if name in PEERS else ""
-        sizes = "{:.0f} → {:.0f}".format(*result.nodes)
-        rows.append([name, with_error(ours), peer, sizes])
+        rows.append([name, with_error(ours), peer, *_sizes(*result.nodes)])
         if peer:
             means.append([ours.mean(), PEERS[name][1], *result.nodes])
     if means:
         mean = np.mean(means, axis=0)
-        figures = [*(f"{m:.4f}" for m in mean[:2]), "{:.1f} → {:.1f}".format(*mean[2:])]
+        figures = [*(f"{m:.4f}" for m in mean[:2]), *_sizes(*mean[2:])]
         rows.insert(len(means), [f"**Mean of {len(means)}**", *figures])
-    return table(["Set", "Return", "Best peer", "Nodes"], rows)
+    return table(["Set", "Return", "Best peer", "Nodes", "Navigator"], rows)
+
+
+def _sizes(nodes: float, navigator: float) -> list[str]:
+    return [f"{nodes:.1f}", f"{navigator:.0%}"]
 
 
 def _against_baselines(results: dict[str, FoldResult]) -> str:

@@ -4,6 +4,7 @@ import time
 import warnings
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
@@ -27,17 +28,23 @@ def report(setup: Setup) -> str:
         return "Needs the set spam."
     task, test = split(setup.data / "spam", fold=0)
     with threadpool_limits(1):
-        model, training = _training(task)
+        model, training = _training(task, setup.data)
         rows = [training, *_decisions(model, task.cohort, test), _replay(model, task.cohort)]
     return table(["What", "Ours", "Compared with", "Ratio"], rows)
 
 
-def _training(task: Task) -> tuple[Model, list[str]]:
-    yardstick = HistGradientBoostingClassifier(max_iter=300, early_stopping=False)
-    fit = partial(yardstick.fit, task.cohort.values, task.cohort.labels)
-    before, start = _seconds(fit), time.process_time()
+def yardstick(data: Path) -> float:
+    """The processor seconds of one fit of boosted trees to four fifths of spam."""
+    cohort = split(data / "spam", fold=0)[0].cohort
+    booster = HistGradientBoostingClassifier(max_iter=300, early_stopping=False)
+    with threadpool_limits(1):
+        return _seconds(partial(booster.fit, cohort.values, cohort.labels))
+
+
+def _training(task: Task, data: Path) -> tuple[Model, list[str]]:
+    before, start = yardstick(data), time.process_time()
     model = describe(as_model(task, fit_pathway(task)), task.cohort)
-    ours, unit = time.process_time() - start, min(before, _seconds(fit))
+    ours, unit = time.process_time() - start, min(before, yardstick(data))
     ratio = f"{ours / unit:.1f} yardsticks; DIME took {DIME_YARDSTICKS}"
     return model, ["Training at four prices", f"{ours:.1f} s", f"yardstick, {unit:.2f} s", ratio]
 
