@@ -2,8 +2,9 @@
 
 import getpass
 import re
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 Role = Literal["clinical", "audit", "admin"]
 ROLES: tuple[Role, ...] = ("clinical", "audit", "admin")
@@ -20,11 +21,13 @@ TENANT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 @dataclass(frozen=True)
 class Caller:
     tenant: str
-    # What the audit trail records: "key:ID", "jwt:SUBJECT", "cli:USER", "local" or "anonymous".
+    # What the audit trail records, such as "key:ID", "oidc:SUBJECT", "cli:USER" or "local".
     name: str
     role: Role | None
     # A token may grant several roles.
     other_roles: frozenset[Role] = frozenset()
+    # What colleagues know them by: the name in their token, or that of their key.
+    person: str | None = None
 
     def has_any(self, roles: frozenset[Role]) -> bool:
         return self.role in roles or not self.other_roles.isdisjoint(roles)
@@ -32,6 +35,27 @@ class Caller:
 
 LOCAL = Caller(DEFAULT_TENANT, "local", "admin")
 ANONYMOUS = Caller(DEFAULT_TENANT, "anonymous", None)
+
+
+def caller_from_claims(
+    tenant: str, kind: str, claims: Mapping[str, Any], granted: Collection[object]
+) -> Caller | None:
+    """The holder of a token that has been checked. None if its subject is unfit for a log."""
+    if not _is_name(claims["sub"]):
+        return None
+    roles = [role for role in ROLES if role in granted]
+    names = (claims.get(claim) for claim in ("name", "preferred_username", "email"))
+    return Caller(
+        tenant,
+        f"{kind}:{claims['sub']}",
+        roles[-1] if roles else None,
+        frozenset(roles),
+        next(filter(_is_name, names), None),
+    )
+
+
+def _is_name(claim: object) -> bool:
+    return isinstance(claim, str) and 0 < len(claim) <= 255 and claim.isprintable()
 
 
 def at_terminal(tenant: str = DEFAULT_TENANT) -> Caller:

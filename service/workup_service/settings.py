@@ -2,16 +2,26 @@
 
 import json
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, BeforeValidator, Field, SecretStr, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    PlainSerializer,
+    SecretStr,
+    ValidationError,
+    model_validator,
+)
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from workup.bundled_files import bundled
 from workup.errors import SettingsError
-from workup_service.callers import DEFAULT_TENANT, TENANT_NAME
+from workup_service.callers import DEFAULT_TENANT, TENANT_NAME, Role
 
 # Public-key algorithms only: with a shared secret, whoever can check a token can forge one.
 Algorithm = Literal[
@@ -30,7 +40,26 @@ def _split(separator: str) -> BeforeValidator:
 
 Words = Annotated[list[str], NoDecode, _split(",")]
 WebAddress = Annotated[str, Field(pattern=r"^https?://[^\s/?#@]+(/[^\s?#]*)?$")]
-Origin = Annotated[str, Field(pattern=r"^https?://[^\s/*]+$")]
+Origin = Annotated[str, Field(pattern=r"^https?://[^\s/*;]+$")]
+
+
+Tenant = Annotated[str, Field(pattern=f"^{TENANT_NAME.pattern}$")]
+
+
+def is_protected(url: str) -> bool:
+    """Whether secrets may be sent there: it has TLS, or is on this machine."""
+    return bool(re.match(r"https://|http://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?(/|$)", url))
+
+
+def _require_protected(url: str) -> str:
+    if not is_protected(url):
+        raise ValueError("It must be an https URL")
+    return url
+
+
+# Hidden when printed, but whole in the JSON by which the settings reach each worker.
+ClientSecret = Annotated[SecretStr, PlainSerializer(SecretStr.get_secret_value, when_used="json")]
+ProtectedAddress = Annotated[str, AfterValidator(_require_protected)]
 
 
 def _from_json(value: object) -> object:
@@ -42,7 +71,21 @@ class CdsClient(BaseModel, extra="forbid"):
 
     issuer: str = Field(min_length=1)
     jwks: str = Field(min_length=1)
-    tenant: str = Field(default=DEFAULT_TENANT, pattern=f"^{TENANT_NAME.pattern}$")
+    tenant: Tenant = DEFAULT_TENANT
+
+
+class SmartIssuer(BaseModel, extra="forbid"):
+    """A record system that may launch the console from a patient's chart."""
+
+    iss: ProtectedAddress
+    client_id: str = Field(min_length=1)
+    client_secret: ClientSecret | None = None
+    scope: str = (
+        "launch openid fhirUser patient/Patient.read patient/Observation.read "
+        "patient/ServiceRequest.read"
+    )
+    tenant: Tenant = DEFAULT_TENANT
+    role: Literal["clinical", "audit"] = "clinical"
 
 
 class ServiceSettings(BaseSettings):
@@ -74,12 +117,40 @@ class ServiceSettings(BaseSettings):
     jwt_role_claim: str = "roles"
     jwt_tenant_claim: str | None = None
 
+    console_url: ProtectedAddress | None = None
+    idle_minutes: float = Field(default=15, ge=1, le=720)
+    frame_origins: Annotated[list[Origin], NoDecode, _split(",")] = []
+    oidc_issuer: ProtectedAddress | None = None
+    oidc_client_id: str | None = None
+    oidc_client_secret: ClientSecret | None = None
+    oidc_scope: str = "openid profile"
+    oidc_groups_claim: str = "groups"
+    oidc_roles: Annotated[dict[str, Role], NoDecode, BeforeValidator(_from_json)] = {}
+    oidc_tenant: Tenant = DEFAULT_TENANT
+    smart_issuers: Annotated[list[SmartIssuer], NoDecode, BeforeValidator(_from_json)] = []
+
     time_zone: ZoneInfo | None = None
     hl7_processing_ids: Words = ["P"]
     cds_clients: Annotated[list[CdsClient], NoDecode, BeforeValidator(_from_json)] = []
     cds_public_url: WebAddress | None = None
     cds_origins: Annotated[list[Origin], NoDecode, _split(",")] = []
     cds_fhir_servers: Annotated[list[WebAddress], NoDecode, _split(",")] = []
+
+    @property
+    def signs_in(self) -> bool:
+        """Whether people can sign in to the console through a provider or a record system."""
+        return bool(self.oidc_issuer or self.smart_issuers)
+
+    @model_validator(mode="after")
+    def _check_sign_in(self) -> Self:
+        needed = (self.oidc_issuer, self.oidc_client_id, self.oidc_roles)
+        if any(needed) and not all(needed):
+            raise ValueError(
+                "set all of WORKUP_OIDC_ISSUER, WORKUP_OIDC_CLIENT_ID, WORKUP_OIDC_ROLES"
+            )
+        if self.signs_in and not self.console_url:
+            raise ValueError("signing in needs WORKUP_CONSOLE_URL, to which the provider returns")
+        return self
 
     @model_validator(mode="after")
     def _check_cds(self) -> Self:

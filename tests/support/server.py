@@ -44,7 +44,7 @@ class Process:
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self._command = [*map(str, command), "--port", str(self.port)]
-        self._env = {**os.environ, **(env or {})}
+        self.env = {**os.environ, **(env or {})}
         self._folder = tempfile.TemporaryDirectory(prefix="workup-serve-")
         self._log = Path(self._folder.name) / "output.log"
 
@@ -69,7 +69,7 @@ class Process:
         with self._log.open("ab") as log:
             self.process = subprocess.Popen(
                 self._command,
-                env=self._env,
+                env=self.env,
                 cwd=self._folder.name,
                 stdin=subprocess.DEVNULL,
                 stdout=log,

@@ -3,6 +3,7 @@
 from workup_service.formats.views import (
     EventView,
     Recommendation,
+    ReportedValue,
     SessionView,
     as_recommendation,
     as_view,

@@ -1,5 +1,6 @@
 """Sessions and events as the API shows them."""
 
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -83,8 +84,10 @@ class SessionHead(BaseModel):
     updated_at: datetime
     patient_ref: str | None
     identifiers: tuple[Identifier, ...]
+    ordered_at: dict[str, datetime] = Field(description="When each pending test was reported.")
     outcome: Truth | None
     closed: Closing | None
+    withdrawn_reason: str | None = Field(description="Why its model was withdrawn, if it was.")
 
 
 class SessionView(Recommendation, SessionHead):
@@ -103,6 +106,7 @@ class EventView(BaseModel):
     at: datetime
     kind: str = Field(description="created, observed, outcome, cancelled, abandoned or withdrawn.")
     actor: str | None
+    actor_name: str | None = Field(description="The name of the person, or of the key.")
     request_id: str | None
     model_version: str
     observations: dict[str, ReportedValue]
@@ -123,12 +127,12 @@ def as_recommendation(session: Session, catalogue: Catalogue) -> Recommendation:
     return Recommendation(**_advice(session, catalogue, session.answer))
 
 
-def as_view(session: Session, catalogue: Catalogue, withdrawn_by: datetime | None) -> SessionView:
-    """`withdrawn_by` is the present time if the session's model has been withdrawn."""
+def as_view(session: Session, catalogue: Catalogue, withdrawal: Closing | None) -> SessionView:
+    """`withdrawal` has the present time and the reason, if the model has been withdrawn."""
     answer, closing, label = session.answer, session.closing, session.outcome
-    if withdrawn_by is not None:
+    if withdrawal is not None:
         # Its sessions are closed a batch at a time, but its advice stops at once.
-        answer, closing = _NO_ADVICE, closing or Closing("withdrawn", withdrawn_by)
+        answer, closing = _NO_ADVICE, closing or replace(withdrawal, note=None)
     elif closing is not None and answer.next is not None:
         closed = Explanation(summary="The session was closed before a diagnosis.")
         answer = answer.model_copy(update={"next": None, "explanation": closed})
@@ -139,8 +143,10 @@ def as_view(session: Session, catalogue: Catalogue, withdrawn_by: datetime | Non
         updated_at=session.updated_at,
         patient_ref=session.patient.ref,
         identifiers=session.patient.identifiers,
+        ordered_at=session.ordered_at,
         outcome=Truth(diagnosis=label, title=catalogue.diagnosis_title(label)) if label else None,
         closed=closing,
+        withdrawn_reason=withdrawal.note if withdrawal else None,
         **_advice(session, catalogue, answer) | ({"status": "closed"} if closing else {}),
     )
 

@@ -3,6 +3,7 @@
 from workup_service.routes import (
     audit,
     cds,
+    chart,
     console,
     documents,
     health,
@@ -11,6 +12,8 @@ from workup_service.routes import (
     monitoring,
     patients,
     sessions,
+    sign_in,
+    worklist,
 )
 
 ROUTERS = [
@@ -23,5 +26,8 @@ ROUTERS = [
     patients.router,
     audit.router,
     health.router,
+    sign_in.router,
+    chart.router,
+    worklist.router,
     console.router,
 ]

@@ -24,15 +24,16 @@ _POLICY = (
     "connect-src 'self'",
     "base-uri 'none'",
     "form-action 'none'",
-    "frame-ancestors 'none'",
     # The browser then refuses to parse any string as HTML, except through the flowchart's policy.
     "require-trusted-types-for 'script'",
     "trusted-types flowchart",
 )
-_HEADERS = {"Content-Security-Policy": "; ".join(_POLICY), "Referrer-Policy": "same-origin"}
 _FILES = StaticFiles(packages=[("workup_service.console", "static")])
 
 
+# A record system opens /launch, and a provider returns to /signed-in. The page does the rest.
+@router.get("/launch")
+@router.get("/signed-in")
 @router.api_route("/", methods=["GET", "HEAD"])
 async def console_page(request: Request) -> Response:
     return await _file(request, "index.html")
@@ -47,5 +48,7 @@ async def console_file(request: Request, name: str) -> Response:
 
 async def _file(request: Request, name: str) -> Response:
     response = await _FILES.get_response(name, request.scope)
-    response.headers.update(_HEADERS)
+    ancestors = " ".join(request.app.state.settings.frame_origins) or "'none'"
+    policy = "; ".join((*_POLICY, f"frame-ancestors {ancestors}"))
+    response.headers.update({"Content-Security-Policy": policy, "Referrer-Policy": "same-origin"})
     return response

@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from workup_service.callers import ROLES, Role
 from workup_service.logs import lines
@@ -18,6 +18,7 @@ class Health(BaseModel):
 
 class Identity(BaseModel):
     name: str
+    person: str | None = Field(default=None, description="The name of the person, or of the key.")
     tenant: str
     roles: list[Role]
 
@@ -44,7 +45,7 @@ async def read_identity(call: Reader) -> Response:
     """Who the service takes the caller to be."""
     caller = call.caller
     roles = [role for role in ROLES if caller.has_any(frozenset({role}))]
-    identity = Identity(name=caller.name, tenant=caller.tenant, roles=roles)
+    identity = Identity(name=caller.name, person=caller.person, tenant=caller.tenant, roles=roles)
     return await call.run(lambda tx: json_reply(identity))
 
 

@@ -1,14 +1,16 @@
 """A patient's work-up, with a session or without."""
 
+from dataclasses import replace
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
 
+from workup.catalogue import tests_named
 from workup.errors import SettingsError
 from workup_service.problems import Problem
-from workup_service.sessions import Step, begin, close, confirm
-from workup_service.storage import SessionFilter, Transaction, find_sessions
+from workup_service.sessions import Change, Patient, Step, begin, close, confirm, terms_of
+from workup_service.storage import SessionFilter, Transaction, find_sessions, list_keys
 from workup_service.web import (
     Cancellation,
     Checker,
@@ -46,7 +48,7 @@ class History(BaseModel):
 async def create_session(call: Clinical, body: NewSession | None = None) -> Response:
     """Begin a work-up. Results given here are free."""
     return await call.run(
-        lambda tx: session_reply(tx.save(_begun(tx, body or NewSession())), tx, 201)
+        lambda tx: session_reply(tx.save(begun(tx, body or NewSession())), tx, 201)
     )
 
 
@@ -72,6 +74,19 @@ async def read_session(call: Reader, id: str) -> Response:
 async def read_events(call: Reader, id: str) -> Response:
     """Everything that was reported and advised, oldest first."""
     return await call.run(lambda tx: json_reply(History(events=history(tx, tx.session(id).id))))
+
+
+@router.get("/sessions/{id}/test", name="read_test", include_in_schema=False)
+async def read_test(call: Reader, id: str, name: str) -> Response:
+    """For the console: one test's price and rules, as they stand for this patient."""
+
+    def work(tx: Transaction) -> Reply:
+        session = tx.session(id)
+        model = tx.model(session.version)
+        [test] = tests_named(model.catalogue, name, groups=False)
+        return json_reply(terms_of(session, model, test))
+
+    return await call.run(work)
 
 
 @router.get("/sessions", name="list_sessions", response_model=SessionPage)
@@ -114,17 +129,25 @@ async def recommend(call: Clinical, body: Question | None = None) -> Response:
     """The same answer with no session. Nothing about the patient is stored."""
 
     def work(tx: Transaction) -> Reply:
-        session = _begun(tx, body or Question()).session
+        session = begun(tx, body or Question()).session
         return json_reply(recommendation_view(session, tx), keep=False)
 
     return await call.run(work)
 
 
 def history(tx: Transaction, session_id: str) -> list[EventView]:
-    return [event_view(event) for event in tx.events(session_id)]
+    # Release 0.1.0 stored no names with events, but its keys still have theirs.
+    keys = {f"key:{key.id}": key.name for key in list_keys(tx)}
+    return [
+        event_view(replace(event, actor_name=event.actor_name or keys.get(str(event.actor))))
+        for event in tx.events(session_id)
+    ]
 
 
-def _begun(tx: Transaction, body: NewSession) -> Step:
+def begun(
+    tx: Transaction, body: NewSession, patient: Patient | None = None, known: Change | None = None
+) -> Step:
+    """A launch from a chart gives the `patient`, and what is `known` from their record."""
     name, model = tx.served(body.model)
     try:
         model.point(body.error_price)
@@ -132,13 +155,18 @@ def _begun(tx: Transaction, body: NewSession) -> Step:
         raise Problem("unknown_error_price", str(error)) from None
     checker = Checker(model.catalogue, tx.now)
     done = checker.tests(body, "done")
+    change = checker.change(body)
+    if known is not None:
+        change = replace(
+            known, results=known.results | change.results, unavailable=change.unavailable
+        )
     return begin(
         model,
         name,
-        checker.change(body),
+        change,
         now=tx.now,
         tenant=tx.caller.tenant,
-        patient=body.patient,
+        patient=patient or body.patient,
         error_price=body.error_price,
         budget=body.budget,
         done=done,

@@ -1,5 +1,13 @@
 """The rules of one patient's work-up. Pure: no SQL, HTTP or clock."""
 
+from workup_service.sessions.attention import (
+    WAITING,
+    awaits_result,
+    needs_decision,
+    search_text,
+    searchable,
+    urgency,
+)
 from workup_service.sessions.charges import Charge
 from workup_service.sessions.ledger import Ledger, ResultVersion
 from workup_service.sessions.patients import Identifier, Patient, ref_key
@@ -26,3 +34,4 @@ from workup_service.sessions.session import (
     observe,
     unobtained,
 )
+from workup_service.sessions.terms import terms_of

@@ -50,6 +50,8 @@ class Session:
     results: dict[str, Result] = field(default_factory=dict)
     unavailable: tuple[str, ...] = ()
     pending: tuple[str, ...] = ()
+    # When each pending test was reported as ordered. Release 0.1.0 did not store it.
+    ordered_at: dict[str, datetime] = field(default_factory=dict)
     charges: tuple[Charge, ...] = ()
     breaches: tuple[Caution, ...] = ()
     # How often the advice was taken up, and how often something else was done.
@@ -89,6 +91,7 @@ class Event:
     kind: Literal["created", "observed"] | CloseReason
     model_version: str
     actor: str | None = None
+    actor_name: str | None = None
     request_id: str | None = None
     change: Change | None = None
     charges: tuple[Charge, ...] = ()
@@ -216,7 +219,9 @@ def _advanced(
     broken = (*earlier, *breaches(model, case, fresh))
     answer = advise(model, case, session.error_price)
     answer.warnings = [*answer.warnings, *broken, *notes]
-    return replace(after, breaches=broken, answer=answer)
+    times = session.ordered_at | dict.fromkeys(set(after.pending) - set(session.pending), now)
+    ordered_at = {test: times[test] for test in after.pending if test in times}
+    return replace(after, breaches=broken, answer=answer, ordered_at=ordered_at)
 
 
 def _charged(

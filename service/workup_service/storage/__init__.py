@@ -38,6 +38,12 @@ from workup_service.storage.retention import (
 )
 from workup_service.storage.scrubbing import Scrubber
 from workup_service.storage.selection import SessionSelection, models_used
+from workup_service.storage.sign_ins import (
+    delete_sign_in,
+    extend_sign_in,
+    find_sign_in,
+    insert_sign_in,
+)
 from workup_service.storage.store import Store, open_store
 from workup_service.storage.stored_models import (
     Release,
@@ -58,3 +64,4 @@ from workup_service.storage.sweeps import (
     histories,
 )
 from workup_service.storage.transaction import SESSION_ID, Transaction, load_event, load_session
+from workup_service.storage.worklist import WorklistFilter, worklist_page

@@ -39,7 +39,8 @@ class ModelsInService:
     # The current version of each name, even if withdrawn.
     current: dict[str, str] = field(default_factory=dict)
     checksums: dict[str, str] = field(default_factory=dict)
-    withdrawn: frozenset[str] = frozenset()
+    # The reason for which each withdrawn version was withdrawn.
+    withdrawn: dict[str, str] = field(default_factory=dict)
 
     @property
     def serving(self) -> dict[str, str]:
@@ -135,12 +136,16 @@ def _load(read: Read) -> InService:
     keys = read(select(api_keys)).all()
     names = read(select(model_names).order_by(model_names.c.name)).all()
     columns = model_versions.c
-    versions = read(select(columns.version, columns.checksum, columns.withdrawn_at)).all()
+    versions = read(
+        select(columns.version, columns.checksum, columns.withdrawn_at, columns.withdrawn_reason)
+    ).all()
     live = [key for key in keys if key.revoked_at is None]
-    callers = {key.digest: Caller(key.tenant, f"key:{key.id}", key.role) for key in live}
+    callers = {
+        key.digest: Caller(key.tenant, f"key:{key.id}", key.role, person=key.name) for key in live
+    }
     models = ModelsInService(
         current={row.name: row.version for row in names if not row.retired},
         checksums={row.version: row.checksum for row in versions},
-        withdrawn=frozenset(row.version for row in versions if row.withdrawn_at is not None),
+        withdrawn={row.version: row.withdrawn_reason or "" for row in versions if row.withdrawn_at},
     )
     return InService(token, KeysInService(callers, any_made=bool(keys)), models)

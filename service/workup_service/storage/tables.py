@@ -41,6 +41,12 @@ sessions = Table(
     Column("created_at", Instant, nullable=False),
     Column("updated_at", Instant, nullable=False),
     Column("state", Text, nullable=False),
+    # For the worklist, from the rules in sessions/attention.py.
+    Column("urgency", sa.Integer, nullable=False, server_default="0"),
+    Column("awaiting_result", sa.Boolean, nullable=False, server_default="0"),
+    Column("needs_decision", sa.Boolean, nullable=False, server_default="0"),
+    Column("search_text", Text, nullable=False, server_default=""),
+    Index("sessions_by_urgency", "tenant", "urgency", "id"),
     # Raised by every write that rests on the session, even one that leaves its revision alone.
     Column("row_version", sa.Integer, nullable=False, server_default="0"),
     Index("sessions_by_creation", "tenant", "created_at", "id"),
@@ -122,6 +128,15 @@ api_keys = Table(
     Column("role", Text, nullable=False),
     Column("created_at", Instant, nullable=False),
     Column("revoked_at", Instant),
+)
+
+sign_ins = Table(
+    "sign_ins",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    # Who signed in, and for which patient. Only the token's holder can decrypt it.
+    Column("sealed", sa.LargeBinary, nullable=False),
+    Column("expires_at", Instant, nullable=False),
 )
 
 model_versions = Table(

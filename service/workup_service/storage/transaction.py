@@ -14,7 +14,18 @@ from sqlalchemy import Connection, Executable, Result, Table, select
 from workup.model import Model
 from workup_service.callers import Caller
 from workup_service.problems import Problem
-from workup_service.sessions import Change, Event, Patient, Session, Step, observe
+from workup_service.sessions import (
+    Change,
+    Event,
+    Patient,
+    Session,
+    Step,
+    awaits_result,
+    needs_decision,
+    observe,
+    search_text,
+    urgency,
+)
 from workup_service.storage.database import Database, FirstRow
 from workup_service.storage.in_service import InServiceCache
 from workup_service.storage.tables import (
@@ -178,7 +189,12 @@ class Transaction:
         else:
             self._writes.sessions[session.id] = _session_row(session)
         if event is not None:
-            signed = replace(event, actor=self.caller.name, request_id=self.request_id)
+            signed = replace(
+                event,
+                actor=self.caller.name,
+                actor_name=self.caller.person,
+                request_id=self.request_id,
+            )
             place = {"session_id": session.id, "revision": event.revision, "at": event.at}
             self.insert(events, place | {"document": _EVENT.dump_json(signed).decode()})
         self._sessions[session.id] = session
@@ -264,6 +280,10 @@ def _session_row(session: Session) -> Values:
         "status": session.status,
         "closed_reason": session.closing and session.closing.reason,
         "updated_at": session.updated_at,
+        "urgency": urgency(session),
+        "awaiting_result": awaits_result(session),
+        "needs_decision": needs_decision(session),
+        "search_text": search_text(session),
         "state": _SESSION.dump_json(session).decode(),
     }
 

@@ -7,6 +7,7 @@ from workup_service.web.bodies import charset_of
 from workup_service.web.call import Call, Work, etag
 from workup_service.web.cds_access import CDS_PREFIX, ClientTokens, Cors, authenticate_cds
 from workup_service.web.client_timeout import ClientTimeout
+from workup_service.web.console_tokens import Banner, Chart, ConsoleToken, SignIn
 from workup_service.web.fhir_server import FhirServer
 from workup_service.web.metrics import Metrics, shared_between
 from workup_service.web.openapi import DESCRIPTION, complete
@@ -25,11 +26,12 @@ from workup_service.web.requests import (
 from workup_service.web.routing import (
     Access,
     Admin,
+    Anyone,
     Auditor,
     Clinical,
     GuardedRoute,
     Reader,
     problem_response,
 )
-from workup_service.web.tokens import SigningKeys
+from workup_service.web.tokens import CLOCK_LEEWAY, SigningKeys, claim_at
 from workup_service.web.views import recommendation_view, session_reply, session_view

@@ -13,6 +13,7 @@ from workup_service.operations import digest
 from workup_service.problems import Problem
 from workup_service.settings import ServiceSettings
 from workup_service.storage import KeysInService, Store
+from workup_service.web.console_tokens import ConsoleToken
 from workup_service.web.tokens import TokenVerifier
 
 _FORWARDING = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
@@ -57,12 +58,13 @@ class Authenticator:
     def __init__(self, settings: ServiceSettings, store: Store) -> None:
         self._store = store
         self._tokens = TokenVerifier(settings, settings.jwt_jwks) if settings.jwt_jwks else None
+        self._signs_in = settings.signs_in
         burst = settings.rate_burst or max(1.0, 2 * settings.rate_limit)
         self.callers = RateLimit(settings.rate_limit, burst)
         self.unknown_callers = RateLimit(_UNKNOWN_RATE, _UNKNOWN_BURST)
 
     def is_open(self, keys: KeysInService) -> bool:
-        return self._tokens is None and not keys.any_made
+        return not (self._tokens or self._signs_in or keys.any_made)
 
     async def authenticate(self, request: Request, origins: Collection[str] = ()) -> Caller:
         """Judged by this worker's copy of the keys. `confirm` checks against the database."""
@@ -70,6 +72,11 @@ class Authenticator:
         if credential is not None:
             if caller := keys.callers.get(digest(credential)):
                 return caller
+            if self._signs_in and (token := ConsoleToken.of(request)):
+                if (sign_in := await token.look_up(self._store)) is None:
+                    raise unauthenticated()
+                request.scope["chart"] = sign_in.chart
+                return sign_in.caller
             if self._tokens is not None and credential.count(".") == 2:
                 if caller := await self._tokens.caller(credential):
                     return caller

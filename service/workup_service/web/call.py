@@ -15,6 +15,7 @@ from workup_service.settings import ServiceSettings
 from workup_service.storage import SESSION_ID, Connection, Store, Transaction
 from workup_service.web.authentication import Authenticator, RateLimited
 from workup_service.web.background import Background, Kind
+from workup_service.web.console_tokens import Chart
 from workup_service.web.replies import Idempotency, Reply, problem_reply
 
 T = TypeVar("T")
@@ -40,6 +41,11 @@ class Call:
         # Only a well-formed id reaches the audit trail: other text could be a patient's number.
         named = request.path_params.get("id", "")
         self._session_id = named if SESSION_ID.fullmatch(named) else None
+
+    @property
+    def chart(self) -> Chart | None:
+        """The patient from whose chart the caller launched the console, if they did."""
+        return self.request.scope.get("chart")
 
     async def run(self, work: Work, refusal: Callable[[Problem], Reply] | None = None) -> Response:
         """Commit the work, its audit row and its stored reply together, then answer."""

@@ -24,6 +24,10 @@ class FhirServer:
     ) -> "FhirServer | None":
         if url is None or url.rstrip("/") not in (each.rstrip("/") for each in allowed):
             return None
+        return cls.at(url, token)
+
+    @classmethod
+    def at(cls, url: str, token: str | None) -> "FhirServer":
         return cls(httpx.URL(url.rstrip("/") + "/"), token)
 
     def holds(self, link: str) -> bool:

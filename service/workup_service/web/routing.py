@@ -16,6 +16,7 @@ from workup_service.settings import ServiceSettings
 from workup_service.web.background import ADMITTED
 from workup_service.web.bodies import LimitedRequest
 from workup_service.web.call import Call
+from workup_service.web.launch_scope import keep_to_chart
 from workup_service.web.replies import problem_reply
 
 # Chosen by hand: a message of this size takes up to about a tenth of a second to read.
@@ -41,6 +42,9 @@ class Access:
         if ADMITTED in request.scope:
             call.caller = request.scope[ADMITTED]
             return
+        if not self.roles:
+            call.authenticator.unknown_callers.take(request.client.host if request.client else "")
+            return
         origins = self.origins(call.settings) if self.origins else ()
         own = await self.authenticate(request) if self.authenticate else None
         caller = call.caller = own or await call.authenticator.authenticate(request, origins)
@@ -49,8 +53,12 @@ class Access:
         if not caller.has_any(self.roles):
             needed = " or ".join(role for role in ROLES if role in self.roles)
             raise Problem("forbidden", f"This needs the role {needed}.")
+        if call.chart is not None:
+            await keep_to_chart(call, call.chart)
 
 
+# For signing in, which comes before there is a caller.
+Anyone = Annotated[Call, Depends(Access(frozenset()))]
 Clinical = Annotated[Call, Depends(Access(CLINICAL))]
 Reader = Annotated[Call, Depends(Access(READER))]
 Auditor = Annotated[Call, Depends(Access(AUDITOR))]

@@ -2,8 +2,8 @@
 
 import asyncio
 import math
-import re
 import time
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,20 +11,19 @@ import httpx
 import jwt
 
 from workup.errors import SettingsError
-from workup_service.callers import DEFAULT_TENANT, ROLES, TENANT_NAME, Caller
+from workup_service.callers import DEFAULT_TENANT, TENANT_NAME, Caller, caller_from_claims
 from workup_service.logs import describe, log
 from workup_service.problems import unavailable
-from workup_service.settings import ServiceSettings
+from workup_service.settings import ServiceSettings, is_protected
 
 # Seconds by which clocks may differ. This and the two below were chosen by hand.
-_LEEWAY = 30
+CLOCK_LEEWAY = 30
 # Signing keys are read again this often, and sooner for a token that names an unknown one.
 _KEYS_LAST, _KEYS_RETRY = 300.0, 10.0
 _UNREADABLE = (
     *(OSError, ValueError, AttributeError, TypeError),
     *(httpx.HTTPError, httpx.InvalidURL, jwt.PyJWTError),
 )
-_LOCAL_URL = re.compile(r"http://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?(/|$)")
 
 
 class SigningKeys:
@@ -44,7 +43,7 @@ class SigningKeys:
                 self._keys = self._read_keys()
             except _UNREADABLE:
                 raise SettingsError(f"{setting}: {source} is not a JWKS file.") from None
-        elif not (source.startswith("https://") or _LOCAL_URL.match(source)):
+        elif not is_protected(source):
             raise SettingsError(f"{setting} must be an https URL, or a file.")
 
     async def candidates(self, key_id: object) -> list[jwt.PyJWK]:
@@ -96,7 +95,7 @@ class TokenVerifier:
                     algorithms=self._settings.jwt_algorithms,
                     issuer=self._settings.jwt_issuer,
                     audience=self._settings.jwt_audience,
-                    leeway=_LEEWAY,
+                    leeway=CLOCK_LEEWAY,
                     options={"require": ["exp", "iss", "aud", "sub"]},
                 )
             except (jwt.PyJWTError, TypeError, ValueError):
@@ -106,20 +105,19 @@ class TokenVerifier:
         return None
 
     def _from_claims(self, claims: dict[str, Any]) -> Caller | None:
-        settings, subject = self._settings, claims["sub"]
+        settings = self._settings
         tenant_claim = settings.jwt_tenant_claim
-        tenant = DEFAULT_TENANT if tenant_claim is None else _claim(claims, tenant_claim)
+        tenant = DEFAULT_TENANT if tenant_claim is None else claim_at(claims, tenant_claim)
         if not (isinstance(tenant, str) and TENANT_NAME.fullmatch(tenant)):
             return None
-        if not (0 < len(subject) <= 255 and subject.isprintable()):
-            return None
-        granted = _claim(claims, settings.jwt_role_claim)
+        granted = claim_at(claims, settings.jwt_role_claim)
         granted = granted.split() if isinstance(granted, str) else granted
-        roles = [role for role in ROLES if isinstance(granted, list) and role in granted]
-        return Caller(tenant, f"jwt:{subject}", roles[-1] if roles else None, frozenset(roles))
+        return caller_from_claims(
+            tenant, "jwt", claims, granted if isinstance(granted, list) else ()
+        )
 
 
-def _claim(claims: dict[str, Any], name: str) -> Any:
+def claim_at(claims: Mapping[str, Any], name: str) -> Any:
     """The claim of that name or, failing that, at that dotted path."""
     found: Any = claims
     for part in [name] if name in claims else name.split("."):

@@ -1,7 +1,7 @@
 """A stored session as a reply, shown with its own version of the model."""
 
 from workup_service.formats import Recommendation, SessionView, as_recommendation, as_view
-from workup_service.sessions import Session
+from workup_service.sessions import Closing, Session
 from workup_service.storage import Transaction
 from workup_service.web.call import etag
 from workup_service.web.replies import Reply
@@ -12,8 +12,9 @@ def recommendation_view(session: Session, tx: Transaction) -> Recommendation:
 
 
 def session_view(session: Session, tx: Transaction) -> SessionView:
-    withdrawn = session.version in tx.in_service.withdrawn
-    return as_view(session, tx.model(session.version).catalogue, tx.now if withdrawn else None)
+    reason = tx.in_service.withdrawn.get(session.version)
+    withdrawal = None if reason is None else Closing("withdrawn", tx.now, reason)
+    return as_view(session, tx.model(session.version).catalogue, withdrawal)
 
 
 def session_reply(session: Session, tx: Transaction, status: int = 200) -> Reply:

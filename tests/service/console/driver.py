@@ -1,10 +1,13 @@
 """The console as its user meets it, with the API beside it to check what it shows."""
 
 import httpx
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 PATIENCE_MS = 90_000
 expect.set_options(timeout=PATIENCE_MS)
+
+WCAG = ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"]
 
 # The catalogue's rule orders the marker for this patient, whatever the model has learned.
 NEEDS_MARKER = {"age": 60, "enzyme": 150}
@@ -16,6 +19,7 @@ class Console:
     def __init__(self, context, url):
         self.url, self.page = url, context.new_page()
         self.api = httpx.Client(base_url=url, trust_env=False, timeout=PATIENCE_MS / 1000)
+        self.origins = [url]
         self.faults, self.requests = [], []
         # A browser logs every refused request. A test that causes one names it here.
         self.expected_failures = []
@@ -27,6 +31,7 @@ class Console:
         self.advice = self.page.get_by_role("region", name="Advice")
         self.heading = self.advice.get_by_role("heading")
         self.dialog = self.page.get_by_role("dialog")
+        self.news = self.page.locator("main .news")
 
     def _logged(self, message):
         expected = message.text.startswith("Failed to load resource") and any(
@@ -41,7 +46,7 @@ class Console:
 
     def _requested(self, request):
         self.requests.append(request.url)
-        if not request.url.removeprefix("blob:").startswith(f"{self.url}/"):
+        if not request.url.removeprefix("blob:").startswith(tuple(f"{o}/" for o in self.origins)):
             self.faults.append(f"A request left the server: {request.url}")
 
     def open(self, address="/"):
@@ -86,6 +91,19 @@ class Console:
         before = (part or self.heading).element_handle()
         action()
         before.wait_for_element_state("hidden")
+
+    def open_test(self, name):
+        self.field("Any other test").select_option(name)
+        self.button("Open test").click()
+        expect(self.dialog).to_be_visible()
+
+    def return_to_tab(self):
+        self.page.locator("body").dispatch_event("visibilitychange")
+
+    def accessibility_faults(self):
+        # The report's frame runs no script, so axe cannot enter it.
+        options = {"runOnly": WCAG, "resultTypes": ["violations"], "iframes": 0, "preload": 0}
+        return Axe().run(self.page, options=options).response["violations"]
 
     def tab_to(self, control):
         for _ in range(60):

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from tests.support.cohorts import clinic_cohort, clinic_model, fit_model
+from tests.support.cohorts import CLINIC, clinic_cohort, clinic_model, fit_model
+from tests.support.committee import COMMITTEE, clinic_model_under, committee_model, under
 from workup import save_model
 from workup.bundled_files import bundled
 from workup.catalogue import parse_catalogue
@@ -23,6 +24,10 @@ def write_models(folder):
     floor = {"min_sensitivity": 0.925, "min_specificity": None, "confidence": 0.95}
     save_model(clinic, folder / "clinic")
     save_model(replace(clinic, floor=floor), folder / "floored")
+    save_model(describe(committee_model(), under(COMMITTEE, clinic_cohort())), folder / "committee")
+    priced_age = [CLINIC["tests"][0] | {"cost": 1}, *CLINIC["tests"][1:]]
+    save_model(clinic_model_under({"tests": priced_age}), folder / "priced-age")
+    save_model(_interview(), folder / "interview")
     save_model(_awkward(), folder / "awkward")
     few = clinic_cohort(120)
     save_model(describe(fit_model(few, [300], "cloning"), few), folder / "no-pathway")
@@ -30,6 +35,26 @@ def write_models(folder):
     evaluated = train(few, TrainingSettings(error_prices=[300]), Listener(), method="paper-random")
     save_model(evaluated, folder / "evaluated")
     shutil.copytree(bundled("models") / "heart", folder / "heart")
+
+
+def _interview():
+    """49 diagnoses, and a test in which a blank is a result."""
+    questions = [f"q{n}" for n in range(6)]
+    catalogue = {
+        "label": "condition",
+        "diagnoses": {f"c{n}": f"Condition {n} with a name of some length" for n in range(49)},
+        "tests": [
+            {"name": "rash", "title": "Skin", "columns": ["rash", "rash_size"], "cost": 0},
+            *({"name": name, "columns": [name], "cost": 1} for name in questions),
+        ],
+        "findings": {"rash_size": {"title": "Size of the rash", "blank_is_result": True}},
+    }
+    rng = np.random.default_rng(0)
+    labels = np.arange(490) % 49
+    answers = (labels[:, None] >> np.arange(6)) % 2 + 0.1 * rng.standard_normal((490, 6))
+    size = np.where(labels < 25, np.nan, rng.random(490))
+    cohort = Cohort(parse_catalogue(catalogue), np.c_[rng.random(490), size, answers], labels)
+    return describe(fit_model(cohort, [200]), cohort)
 
 
 def _awkward():

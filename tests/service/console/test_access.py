@@ -34,8 +34,8 @@ def console(open_tab):
     return console
 
 
-def new_key(store, role="clinical", tenant="default"):
-    return store.run_now(lambda tx: create_key(tx, "test", role), at_terminal(tenant))[1]
+def new_key(store, role="clinical", tenant="default", name="test"):
+    return store.run_now(lambda tx: create_key(tx, name, role), at_terminal(tenant))[1]
 
 
 def revoke(store, key):
@@ -77,7 +77,7 @@ def test_a_key_is_asked_for_kept_in_the_tab_and_forgotten(console, store):
 
     console.button("Sign out").click()
     expect(console.field("API key or token")).to_be_visible()
-    assert page.evaluate("() => sessionStorage.length") == 0
+    assert key not in page.evaluate("() => JSON.stringify({ ...sessionStorage, ...localStorage })")
     for document in ("report", "flowchart"):
         assert console.api.get(f"/models/clinic/{document}").status_code == 401
 
@@ -92,15 +92,37 @@ def test_an_auditor_reads_and_is_offered_no_change(console, store):
     expect(main).to_contain_text("cannot begin a work-up")
 
 
-def test_signing_in_again_loses_nothing_typed(console, store):
+def test_a_refused_save_is_kept_on_show_and_not_sent_as_the_next_person(console, store):
     key = new_key(store)
     open_work_up(console, new_key(store), key)
     revoke(store, key)
     console.field("marker").fill("6.5")
     console.button("Save result").click()
     expect(console.dialog).to_contain_text("no longer accepted")
-    console.redrawn_by(lambda: sign_in(console, new_key(store)))
+    sign_in(console, new_key(store, name="Night nurse"))
+    expect(console.alert()).to_contain_text("This was not saved")
+    assert "marker" not in console.session["observations"]
+
+    console.press("Save result")
     assert console.session["observations"]["marker"] == 6.5
+    console.link("History").click()
+    expect(console.page.locator(".timeline > li").last).to_contain_text("Night nurse")
+
+
+def test_back_after_signing_out_shows_nothing_of_the_last_user(console, store):
+    page = console.page
+    console.open("/episodes")
+    sign_in(console, new_key(store, tenant="north"))
+    console.field("Find a patient").fill("mrn|4711")
+    console.button("Search").click()
+    expect(page.get_by_role("main")).to_contain_text("No episodes match.")
+    console.link("Models").click()
+    console.button("Sign out").click()
+    sign_in(console, new_key(store, tenant="west"))
+    expect(page.get_by_role("banner")).to_contain_text("west")
+    page.go_back()
+    expect(console.field("Find a patient")).to_have_value("")
+    assert not any("4711" in url for url in console.requests)
 
 
 def test_a_waiting_request_does_not_pass_to_another_tenant(console, store):

@@ -74,8 +74,16 @@ def test_units_bounds_and_measured_choices(console):
         "chol": pytest.approx(6.5 * 38.67),
         "fbs": "yes",
     }
-    expect(console.panel("Results")).to_contain_text("(given as 6.5 mmol/L)")
+    expect(console.panel("Results")).to_contain_text("6.5 mmol/L (251.355 mg/dL)")
     expect(console.advice).to_contain_text("is a bound")
+
+
+def test_enter_in_the_reference_moves_on_and_starts_nothing(console):
+    choose_model(console, "clinic")
+    console.field("Patient reference (optional)").press_sequentially("scanned\n\n")
+    expect(console.field("Age")).to_be_focused()
+    console.page.keyboard.type("60\n")
+    assert console.session["observations"] == {"age": 60}
 
 
 def test_a_choice_made_by_a_slip_can_be_taken_back(console):
@@ -109,7 +117,7 @@ def test_a_long_form_can_be_searched_and_pasted_into(console):
     paste("gene1 = 1\ngene99 = 2")
     expect(console.alert()).to_contain_text("Line 2")
     paste("\t".join(["other", "", *(f"{n},5" for n in range(24))]) + "\r\n")
-    paste("gene3: -1\nx/y~z = 101")
+    paste("gene3: -1\nlevel = 101")
     console.field("Find a finding").fill("gene2")
     expect(page.get_by_text("26 of 26 filled in, 5 shown")).to_be_visible()
 

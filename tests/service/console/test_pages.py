@@ -1,37 +1,10 @@
-"""The episodes, the models, and the files that the console is made of."""
+"""The models, and the files that the console is made of."""
+
+import re
 
 from playwright.sync_api import expect
 
 from tests.service.console.driver import NEEDS_MARKER
-
-
-def test_episodes_are_found_filtered_and_paged(console):
-    page = console.page
-    made = [console.post("/sessions", model="clinic", patient_ref="many") for _ in range(22)]
-    console.post(f"/sessions/{made[0]['id']}/cancel", reason="A duplicate")
-    console.post("/sessions", model="clinic", identifiers=[{"system": "mrn", "value": "4711"}])
-    rows = page.locator("tbody tr")
-
-    def search(text):
-        console.field("Patient reference, in full").fill(text)
-        console.redrawn_by(console.button("Search").click, page.locator(".listing > *").first)
-
-    console.open("/episodes")
-    search("many")
-    expect(rows).to_have_count(20)
-    console.button("Older").click()
-    expect(rows).to_have_count(2)
-    page.reload()
-    expect(rows).to_contain_text(["In progress", "Cancelled"])
-    expect(console.button("Older")).to_be_disabled()
-    console.field("Status").select_option("closed")
-    expect(rows).to_have_count(1)
-    search("4711")
-    expect(page.get_by_role("main")).to_contain_text("SYSTEM|VALUE")
-    console.field("Status").select_option("")
-    search("mrn|4711")
-    console.link("4711").click()
-    assert console.session["identifiers"] == [{"system": "mrn", "value": "4711"}]
 
 
 def test_the_report_is_shown_styled_and_can_be_saved(console):
@@ -47,9 +20,20 @@ def test_the_report_is_shown_styled_and_can_be_saved(console):
     console.link(f"{price:,.0f} CAD").click()
     expect(console.link(f"{price:,.0f} CAD")).to_have_attribute("aria-current", "true")
     with page.expect_download() as download:
-        console.link("Download").click()
+        console.button("Download").click()
     served = console.api.get("/models/heart/report", params={"error_price": price})
     assert download.value.path().read_bytes() == served.content
+
+
+def test_the_browser_s_own_print_gives_the_whole_report(console):
+    page = console.page
+    console.open("/models/evaluated/report")
+    headings = page.frame_locator("iframe").get_by_role("heading", level=2)
+    expect(headings.last).to_be_visible()
+    titles = headings.all_text_contents()
+    page.emulate_media(media="print")
+    expect(page.get_by_role("heading", level=2)).to_have_text(titles)
+    assert len(re.findall(rb"/Type /Page\b", page.pdf())) > 2
 
 
 def test_monitoring_shows_the_service_s_figures(console):

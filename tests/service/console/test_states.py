@@ -1,6 +1,7 @@
 """Every way in which a work-up can leave the straight road."""
 
 import re
+import shutil
 
 from playwright.sync_api import expect
 
@@ -43,6 +44,35 @@ def test_an_ineligible_patient_gets_only_the_reason_until_corrected(console):
     expect(console.panel("Probabilities")).to_be_visible()
 
 
+def test_a_patient_of_unknown_eligibility_is_asked_for_what_is_missing(console):
+    console.begin(model="priced-age", budget=0)
+    expect(console.heading).to_contain_text("Not eligible")
+    console.field("Age").fill("12")
+    console.press("Save result")
+    expect(console.heading).to_have_text("Not eligible This model does not apply")
+
+    console.button("Record outcome").click()
+    console.field("Confirmed diagnosis").select_option(index=1)
+    console.press("Save outcome")
+    expect(console.advice).to_contain_text("Not eligible. No advice")
+
+
+def test_another_test_has_this_patient_s_price_and_prerequisites(console):
+    session = console.begin({"age": 60, "pregnant": "no"}, budget=0)
+    observe = f"/sessions/{session['id']}/observe"
+    console.post(observe, observations={"marker": 5, "size": 20, "density": 40})
+    console.post(observe, retract=["size", "density"])
+    console.redrawn_by(console.return_to_tab)
+    for test, words in (
+        ("enzyme", "3 EUR in this work-up (list price 8 EUR)"),
+        ("biopsy", "CT scan must come first."),
+        ("scan", "which is not so for this patient"),
+    ):
+        console.open_test(test)
+        expect(console.dialog).to_contain_text(words)
+        console.page.keyboard.press("Escape")
+
+
 def test_a_test_is_declined_restored_ordered_and_answered_by_the_laboratory(console):
     console.page.clock.install()
     session = console.begin(NEEDS_MARKER)
@@ -62,7 +92,8 @@ def test_a_test_is_declined_restored_ordered_and_answered_by_the_laboratory(cons
     console.post(f"/sessions/{session['id']}/observe", observations={"marker": 6.25})
     console.redrawn_by(lambda: console.page.clock.fast_forward(16_000))
     expect(console.panel("Results")).to_contain_text("6.25")
-    expect(console.alert()).to_contain_text("changed elsewhere")
+    expect(console.news).to_have_text("New result: marker 6.25.")
+    expect(console.alert()).to_have_count(0)
 
 
 def test_tests_from_one_sample_are_ordered_together(console):
@@ -101,7 +132,7 @@ def test_another_test_shows_its_rules_and_may_be_partly_obtained(console):
     console.begin(NEEDS_MARKER | {"pregnant": "yes"})
     console.field("Any other test").select_option("scan")
     console.button("Open test").click()
-    expect(console.dialog).to_contain_text("Must not be done if pregnant is yes.")
+    expect(console.dialog).to_contain_text("Contraindicated for this patient: pregnant is yes.")
     console.dialog.get_by_label("size").fill("22")
     console.dialog.get_by_label("What I left blank was not obtained").check()
     console.redrawn_by(console.dialog.get_by_role("button", name="Save result").click)
@@ -118,7 +149,7 @@ def test_a_change_made_on_a_stale_page_is_refused(console):
     console.post(f"/sessions/{session['id']}/observe", observations={"marker": 4})
     console.field("marker").fill("9")
     console.press("Save result")
-    expect(console.alert()).to_contain_text("Your last change was not saved.")
+    expect(console.alert()).to_contain_text("Your last change was not saved")
     assert console.session["observations"]["marker"] == 4
 
 
@@ -162,13 +193,32 @@ def test_a_cancelled_work_up_shows_no_advice(console):
     assert console.session["closed"]["reason"] == "cancelled"
 
 
-def test_the_advice_of_a_withdrawn_model_is_gone(open_tab, models):
-    with Server(models / "clinic") as server:
-        console = open_tab(server.url)
+def test_a_withdrawal_shows_with_its_reason_in_every_open_tab(open_tab, models, tmp_path):
+    served = shutil.copytree(models / "clinic", tmp_path / "clinic")
+    with Server(served) as server:
+        console, reader = open_tab(server.url), open_tab(server.url)
         version = console.begin(NEEDS_MARKER)["model"]["version"]
-        console.post("/models/clinic/withdraw", version=version, reason="Harmful")
-        console.redrawn_by(lambda: console.page.locator("body").dispatch_event("visibilitychange"))
+        reader.open("/models/clinic/report")
+        expect(reader.page.get_by_text("In service")).to_be_visible()
+        console.post("/models/clinic/withdraw", version=version, reason="It misses sepsis")
+
+        console.redrawn_by(console.return_to_tab)
         expect(console.advice).to_contain_text("Do not rely on its advice.")
+        expect(console.advice).to_contain_text("It misses sepsis")
         expect(console.panel("Probabilities")).to_have_count(0)
         console.link("New work-up").click()
         expect(console.page.get_by_role("main")).to_contain_text("No model is in service.")
+
+        with reader.page.expect_download() as download:
+            reader.button("Download").click()
+        assert "It misses sepsis" in download.value.path().read_text()
+        reader.return_to_tab()
+        expect(reader.page.locator(".screen-only .withdrawn")).to_contain_text("It misses sepsis")
+
+        shutil.rmtree(served)
+        shutil.copytree(models / "no-pathway", served)
+        console.post("/models/clinic/activate")
+        reader.open("/models/clinic/monitoring")
+        expect(reader.page.get_by_role("main")).to_contain_text("no work-ups in this period")
+        reader.page.get_by_role("link", name=version[:6]).click()
+        expect(reader.page.locator(".tiles b").first).to_have_text("1")

@@ -1,23 +1,32 @@
-// The answer: the next test, a diagnosis, the lack of one, or how the work-up was closed.
+// The answer: a red flag, the next tests, a diagnosis, the lack of one, or how the work-up was closed.
 
+import { adviceWords, answerWords, redFlags, roundOf, stateOf, wasIneligible } from "./answers.js";
+import { raiseButton } from "./budget.js";
 import { button, factList, h } from "./dom.js";
-import { warningList } from "./parts.js";
-import { testForm } from "./test-form.js";
-import { answerWords, chance, list, stateOf, when } from "./words.js";
+import { warningList, withdrawalReason } from "./parts.js";
+import { openTest } from "./test-dialog.js";
+import { testForm, wantedFindings } from "./test-form.js";
+import { chance, duration, list, when } from "./words.js";
 
 export function advicePanel(workup) {
   const { session } = workup;
   if (session.closed) return closed(workup);
-  if (session.status === "ineligible") {
-    return panel(
-      "closed",
-      "Not eligible",
-      "This model does not apply",
-      h("p", session.explanation.summary),
-    );
-  }
-  if (session.next) return nextTest(workup);
-  return session.diagnosis.conclusive ? diagnosis(workup) : inconclusive(workup);
+  if (redFlags(session).length) return redFlag(workup);
+  if (session.status === "ineligible") return ineligible(workup);
+  if (session.next) return nextTests(workup);
+  return session.diagnosis.conclusive ? diagnosis(workup) : noDiagnosis(workup);
+}
+
+/** The tests whose forms the panel holds. */
+export function testsAskedFor({ session, model, editable }) {
+  if (!editable || redFlags(session).length) return [];
+  if (session.status !== "ineligible") return session.next ? [session.next.test] : [];
+  const unknown = model.catalogue.eligibility
+    .map(({ finding }) => finding)
+    .filter((name) => !Object.hasOwn(session.observations, name));
+  return [...model.tests.values()]
+    .filter((test) => test.columns.some((name) => unknown.includes(name)))
+    .map((test) => test.name);
 }
 
 function panel(kind, label, title, ...children) {
@@ -27,51 +36,116 @@ function panel(kind, label, title, ...children) {
 
 const reasons = ({ session, model }) => [
   h("p.why", session.explanation.summary),
-  warningList(session.warnings, model),
+  warningList(
+    session.warnings.filter(({ code }) => code !== "red_flag"),
+    model,
+  ),
 ];
 
-function nextTest(workup) {
-  const { next } = workup.session;
+function redFlag(workup) {
+  const { session, model } = workup;
+  const messages = redFlags(session).map(({ message }) => h("span.flag-words", message));
+  const besides = session.status === "ineligible" ? "Not eligible" : adviceWords(session, model);
+  return panel("flag", "Red flag", messages, h("p", h("b", besides)), reasons(workup));
+}
+
+function ineligible(workup) {
+  const forms = testsAskedFor(workup).map((name) => testForm(workup, name, []));
+  const title = forms.length ? "Enter what is missing to find out" : "This model does not apply";
+  return panel("closed", "Not eligible", title, reasons(workup), forms);
+}
+
+function nextTests(workup) {
+  const { session, model } = workup;
+  const { next } = session;
+  const round = roundOf(next);
+  const titles = (tests) => list(tests.map((name) => model.testTitle(name)));
+  const wait = next.minutes
+    ? `about ${duration(next.minutes)}`
+    : next.delayed && "the result takes time";
   const notes = [
-    workup.model.money(next.cost),
-    next.pending ? "already ordered" : next.delayed && "the result takes time",
+    round.length === 1 && model.money(next.cost),
+    next.pending ? "already ordered" : wait,
   ];
+  const awaited = (next.awaited ?? []).filter((name) => name !== next.test);
   return panel(
     "open",
-    next.pending ? "Waiting for the result" : "Next test",
-    next.title,
+    next.pending
+      ? "Waiting for the result"
+      : round.length > 1
+        ? "Next tests, together"
+        : "Next test",
+    titles(round),
     h("p.price", notes.filter(Boolean).join(" · ")),
     reasons(workup),
-    next.together.length > 0 && together(workup),
+    awaited.length > 0 && h("p.note", `Also on order: ${titles(awaited)}.`),
+    next.together.length > 0 && together(workup, titles(next.together)),
+    workup.editable && round.length > 1 && h("h3", `Result of ${next.title}`),
     workup.editable && testForm(workup, next.test),
   );
 }
 
-function together(workup) {
+function together(workup, titles) {
   const { next } = workup.session;
-  const titles = list(next.together.map((name) => workup.model.testTitle(name)));
   const order = () => workup.send("observe", { pending: [next.test, ...next.together] });
-  return h(
-    "div.together",
-    h("p", `Nearly always needed next, from the same sample or visit: ${titles}.`),
-    workup.editable && button("Mark all as ordered", order),
-  );
+  let words = "Order these at once, so that they are waited for once.";
+  if (next.minutes == null)
+    words = `Nearly always needed next, from the same sample or visit: ${titles}.`;
+  else if (next.pending) words = `Order now too, so as to wait only once: ${titles}.`;
+  return h("div.together", h("p", words), workup.editable && button("Mark all as ordered", order));
 }
 
 function diagnosis(workup) {
   const { session, model } = workup;
-  const { label, probability, cost } = session.diagnosis;
+  const { label, probability, cost, disposition } = session.diagnosis;
+  const { positive } = model.catalogue;
+  const ruledOut = disposition === "rule_out" && model.diagnosisTitle(positive);
+  const onlyRuledOut = ruledOut && model.labels.length === 2;
   const facts = factList([
-    ["Probability", chance(probability)],
+    !onlyRuledOut && ["Probability", chance(probability)],
+    ruledOut && [
+      onlyRuledOut ? "Chance that remains" : `${ruledOut}, ruled out`,
+      chance(session.probabilities[positive]),
+    ],
     ["Cost of this work-up", model.money(cost)],
     ["Ordering everything", model.money(model.full_cost)],
   ]);
-  return panel("diagnosed", "Diagnosis", model.diagnosisTitle(label), facts, reasons(workup));
+  // The title must say so too: the name of a disease in large type reads as its diagnosis.
+  const [kicker, title] = onlyRuledOut
+    ? ["Ruled out", `${ruledOut} is ruled out`]
+    : [disposition === "rule_in" ? "Ruled in" : "Diagnosis", model.diagnosisTitle(label)];
+  return panel("diagnosed", kicker, title, facts, reasons(workup));
 }
 
-function inconclusive(workup) {
-  const advice = h("p.note", "Use your own judgement. A further result may still settle it.");
-  return panel("caution", "Inconclusive", "No diagnosis can be given", reasons(workup), advice);
+function noDiagnosis(workup) {
+  const { disposition, unsettled_by: wanted } = workup.session.diagnosis;
+  const [kicker, title] =
+    disposition === "refer"
+      ? ["Refer", "A clinician must decide"]
+      : ["Inconclusive", "No diagnosis can be given"];
+  const otherwise = h("p.note", "Use your own judgement. A further result may still settle it.");
+  return panel(
+    "caution",
+    kicker,
+    title,
+    reasons(workup),
+    wanted ? wouldSettle(workup, wanted) : otherwise,
+  );
+}
+
+function wouldSettle(workup, { test, obstacle, message }) {
+  return h(
+    "div.together",
+    h("p", h("b", message)),
+    h(
+      "div.actions",
+      obstacle === "budget" && raiseButton(workup),
+      workup.editable &&
+        obstacle !== "contraindicated" &&
+        wantedFindings(workup.session, workup.model.tests.get(test)).length > 0 &&
+        button("Open this test", () => openTest(workup, test)),
+    ),
+  );
 }
 
 function closed({ session, model }) {
@@ -87,6 +161,8 @@ function closed({ session, model }) {
     title,
     closing.note && h("p.given", closing.note),
     counts && h("p", h("b", "The model's answer. "), answer),
+    wasIneligible(session) && h("p", h("b", "Not eligible. "), session.explanation.summary),
     closing.reason !== "cancelled" && warningList(session.warnings, model),
+    withdrawalReason(session),
   );
 }

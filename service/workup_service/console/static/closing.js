@@ -26,7 +26,9 @@ function askOutcome(workup) {
   // Nothing is chosen beforehand: the model's own answer would bias its monitoring.
   const menu = select([
     ["", "Choose…"],
-    ...model.labels.map((label) => [label, model.diagnosisTitle(label)]),
+    ...model.labels
+      .map((label) => [label, model.diagnosisTitle(label)])
+      .sort((a, b) => a[1].localeCompare(b[1], undefined, { numeric: true })),
   ]);
   ask({
     title: "Record the outcome",

@@ -107,7 +107,15 @@ export function bar(share) {
 
 export function openDialog(title, ...children) {
   const heading = h("h2", { id: newId() }, title);
-  const dialog = h("dialog", { "aria-labelledby": heading.id }, heading, children);
+  // A dialog can cover the patient's banner, so it repeats it.
+  const patient = document.getElementById("patient").dataset.words;
+  const dialog = h(
+    "dialog",
+    { "aria-labelledby": heading.id },
+    patient && h("p.whose", patient),
+    heading,
+    children,
+  );
   dialog.append(button("×", () => dialog.close(), { class: "close", "aria-label": "Close" }));
   dialog.addEventListener("close", () => dialog.remove());
   document.querySelector("main").append(dialog);

@@ -1,6 +1,7 @@
-// The list of episodes. Its filter and page live in the history entry, and so survive a reload.
+// The ward's board: every work-up, those with a red flag first, and what each is waiting for.
 
-import { at, get } from "./api.js";
+import { answerWords, redFlags, wasIneligible } from "./answers.js";
+import { ask, at, get } from "./api.js";
 import {
   alertBox,
   announce,
@@ -15,107 +16,152 @@ import {
 } from "./dom.js";
 import { loadModel } from "./model.js";
 import { stateBadge } from "./parts.js";
-import { answerWords, counted, patientName, when } from "./words.js";
+import { keepFresh } from "./polling.js";
+import { recall, remember } from "./tab.js";
+import { clockTime, counted, patientName, since, when } from "./words.js";
 
 const PAGE = 20;
+const VIEW = "user.worklist";
 const STATUSES = [
   ["", "Any status"],
+  ["needs_decision", "Needs a decision"],
+  ["awaiting_result", "Awaiting a result"],
   ["awaiting_test", "In progress"],
-  ["diagnosed", "Diagnosed or inconclusive"],
+  ["diagnosed", "Answered or referred"],
   ["ineligible", "Not eligible"],
   ["closed", "Closed"],
 ];
+const HEADER = ["Patient", "Status", "Answer", "On order", "Model", "Spent"];
 
 export async function episodesPage({ signal }) {
   const { models } = await get("models");
-  const first = history.state ?? { filter: {}, cursors: [] };
-  const patient = h("input", { type: "search", value: first.filter.patient, maxlength: 255 });
-  const status = select(STATUSES, first.filter.status);
-  const model = select(
-    [["", "Any model"], ...models.map((each) => [each.name, each.title ?? each.name])],
-    first.filter.model,
-  );
+  let view = recall(VIEW) ?? { filter: {}, cursors: [] };
+  let shown;
   const [alert, listing] = [alertBox(), h("div.listing", { tabindex: -1 })];
-  let latest;
+  const freshness = h("p.note");
 
-  async function load(view) {
-    latest = view;
-    const { patient: sought, ...others } = view.filter;
-    const page = await get("sessions", {
-      ...others,
-      [sought?.includes("|") ? "identifier" : "patient_ref"]: sought,
-      limit: PAGE,
-      cursor: view.cursors.at(-1),
-    });
+  async function load() {
+    const asked = view;
+    const query = { ...asked.filter, limit: PAGE, cursor: asked.cursors.at(-1) };
+    const page = await ask("worklist", { ...query, unless: shown });
     const rows = await Promise.all(page.sessions.map(row));
-    if (latest !== view || signal.aborted) return;
-    history.replaceState(view, "");
-    const header = ["Patient", "Status", "Answer", "Model", "Begun", "Spent"];
+    if (view !== asked || signal.aborted) return;
+    if (page.digest !== shown) draw(rows, page.next_cursor);
+    shown = page.digest;
+    for (const wait of listing.querySelectorAll("time"))
+      wait.textContent = since(wait.dateTime, page.now);
+    alert.textContent = "";
+    freshness.textContent = `Red flags first, then those still waiting. As of ${clockTime(page.now)}.`;
+  }
+
+  function draw(rows, nextCursor) {
+    const { activeElement: focused } = document;
+    const wasHere = listing.contains(focused);
     const turn = (cursors) => go({ ...view, cursors }).then(() => listing.focus());
     fill(
       listing,
-      rows.length ? table("Episodes", header, rows, 5) : h("p.empty", noneWords(view.filter)),
-      pager(view.cursors, page.next_cursor, turn),
+      rows.length ? table("Episodes", HEADER, rows, 5) : h("p.empty", noneWords(view)),
+      pager(view.cursors, nextCursor, turn),
     );
-    announce(`Page ${view.cursors.length + 1}: ${counted(rows.length, "episode")}.`);
+    if (wasHere)
+      (
+        [...listing.querySelectorAll("a")].find((link) => link.href === focused.href) ?? listing
+      ).focus();
   }
 
-  function go(view) {
-    alert.textContent = "";
-    return load(view).catch((error) => {
+  async function go(next) {
+    [view, shown] = [next, undefined];
+    remember(VIEW, view);
+    try {
+      await load();
+      const count = listing.querySelectorAll("tbody tr").length;
+      announce(`Page ${view.cursors.length + 1}: ${counted(count, "episode")}.`);
+    } catch (error) {
       // Rows from the filter before would pass for this one's.
       fill(listing);
       alert.textContent = error.message;
-    });
+    }
   }
 
-  const search = () =>
-    go({
-      filter: { patient: patient.value.trim(), status: status.value, model: model.value },
-      cursors: [],
-    });
-  for (const menu of [status, model]) menu.addEventListener("change", search);
-  const controls = [
-    labelled("Patient reference, in full", patient),
+  await load();
+  keepFresh(signal, () =>
+    load().catch((error) => (alert.textContent = `This list is out of date. ${error.message}`)),
+  );
+  const filters = filterForm(models, view.filter, (filter) => go({ filter, cursors: [] }));
+  return [pageHead("Episodes", freshness), h("div.card", filters, alert, listing)];
+}
+
+function filterForm(models, chosen, apply) {
+  const search = h("input", { type: "search", value: chosen.search, maxlength: 255 });
+  const status = select(STATUSES, chosen.status);
+  const names = models.map((each) => [each.name, each.title ?? each.name]);
+  const model = select([["", "Any model"], ...names], chosen.model);
+  const given = (control) => control.value.trim() || undefined;
+  const submit = () => apply({ search: given(search), status: given(status), model: given(model) });
+  for (const menu of [status, model]) menu.addEventListener("change", submit);
+  const fields = [
+    labelled("Find a patient", search),
     labelled("Status", status),
     labelled("Model", model),
   ];
-  const filters = form(
-    search,
+  return form(
+    submit,
     h(
       "div.filters",
-      controls.map((each) => each.element),
+      fields.map((each) => each.element),
       h("button", "Search"),
     ),
   );
-  await load(first);
-  return [
-    pageHead("Episodes", h("p.note", "Every work-up, newest first.")),
-    h("div.card", filters, alert, listing),
-  ];
 }
 
-function noneWords({ patient, status, model }) {
-  if (patient)
-    return "No episodes match. Type the whole reference, or an identifier as SYSTEM|VALUE.";
-  return status || model ? "No episodes match." : "No work-up has been begun yet.";
-}
+const noneWords = ({ filter, cursors }) =>
+  cursors.length || Object.values(filter).some(Boolean)
+    ? "No episodes match."
+    : "No work-up has been begun yet.";
 
 async function row(session) {
   const model = await loadModel(session.model.name, session.model.version);
-  const { outcome, closed } = session;
+  const name = patientName(session);
   return [
-    h("a", { href: at`#/episodes/${session.id}` }, patientName(session)),
+    [
+      h("a", { href: at`#/episodes/${session.id}` }, name),
+      session.identifiers
+        .filter(({ value }) => value !== name)
+        .map(({ value }) => h("small", value)),
+    ],
     stateBadge(session),
-    outcome
-      ? `Confirmed: ${model.diagnosisTitle(outcome.diagnosis)}`
-      : closed
-        ? "–"
-        : answerWords(session, model),
-    model.title,
-    when(session.created_at),
+    answer(session, model),
+    session.closed || !session.pending.length
+      ? "–"
+      : h(
+          "ul",
+          session.pending.map((test) => order(session, model, test)),
+        ),
+    [model.title, h("small", `Begun ${when(session.created_at)}`)],
     model.money(session.cost.spent),
   ];
+}
+
+function answer(session, model) {
+  const { outcome, closed } = session;
+  if (!closed) {
+    const flags = redFlags(session).map(({ message }) => h("p.flag-words", message));
+    return flags.length ? flags : answerWords(session, model);
+  }
+  return [
+    outcome ? `Confirmed: ${model.diagnosisTitle(outcome.diagnosis)}` : "–",
+    wasIneligible(session) && h("small", "Not eligible"),
+  ];
+}
+
+function order({ ordered_at: times }, model, test) {
+  const time = Object.hasOwn(times, test) && times[test];
+  return h(
+    "li",
+    model.testTitle(test),
+    " ",
+    time && h("time.note", { datetime: time, title: when(time) }),
+  );
 }
 
 function pager(cursors, next, turn) {
@@ -123,8 +169,8 @@ function pager(cursors, next, turn) {
   return h(
     "nav.pager",
     { "aria-label": "Pages" },
-    button("Newer", () => turn(cursors.slice(0, -1)), { disabled: !cursors.length }),
+    button("Previous", () => turn(cursors.slice(0, -1)), { disabled: !cursors.length }),
     h("span.note", `Page ${cursors.length + 1}`),
-    button("Older", () => turn([...cursors, next]), { disabled: !next }),
+    button("Next", () => turn([...cursors, next]), { disabled: !next }),
   );
 }

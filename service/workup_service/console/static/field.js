@@ -1,15 +1,21 @@
 // The control for one finding: a number with its unit, a choice, or a choice by measurement.
-// Each has `state` (empty if blank), `set` and `read` (the value to send), and `parts` for errors.
+// Each has `state` (empty if blank), `set` (from text), `restore` (from a reported value), `read`
+// (the value to send), and `parts` for errors.
 
 import { h, labelled, newId, radio, select } from "./dom.js";
 import { choiceNamed, choicesOf } from "./model.js";
 import { EntryError, readQuantity } from "./numbers.js";
-import { capitalised, plain, unitName } from "./words.js";
+import { SIGNS, capitalised, plain, unitName } from "./words.js";
 
 const MOST_BUTTONS = 6;
 
 /** `buttons` shows a few choices side by side; `optional` adds "Not known", to undo a choice. */
-export function findingField(finding, { buttons, optional }) {
+export function findingField(finding, style) {
+  const field = valueField(finding, style);
+  return finding.blank_is_result ? withBlank(finding, field) : field;
+}
+
+function valueField(finding, { buttons, optional }) {
   const names = choicesOf(finding);
   if (!names.length) return numberField(finding.title, finding, finding.conversions);
   const choice =
@@ -43,6 +49,14 @@ function numberField(title, limits, conversions) {
     parts,
     state: () => input.value.trim() && `${input.value.trim()} ${unit()}`,
     set: (text) => (input.value = text),
+    restore({ value, comparator, unit: given }) {
+      input.value = `${SIGNS[comparator] ?? ""}${value}`;
+      if (!given || !menu) return;
+      // A laboratory may spell a unit in another way than the catalogue does.
+      if (!units.includes(given)) menu.append(h("option", { value: given }, unitName(given)));
+      menu.value = given;
+      showLimits();
+    },
     read(always = false) {
       const quantity = readQuantity(input.value);
       return always || unit() !== limits.unit ? { ...quantity, unit: unit() } : quantity;
@@ -50,7 +64,9 @@ function numberField(title, limits, conversions) {
   };
 }
 
-function limitWords({ min, max }, unit, { factor = 1, offset = 0 }) {
+function limitWords({ min, max }, unit, conversion) {
+  if (!conversion) return `In ${unitName(unit)}`;
+  const { factor = 1, offset = 0 } = conversion;
   const shown = (limit) => plain((limit - offset) / factor, factor === 1 ? 12 : 3);
   let range = "";
   if (min != null && max != null) range = `Possible: ${shown(min)} to ${shown(max)}`;
@@ -95,7 +111,8 @@ function choiceField(finding, parts, chosen, choose) {
     element: parts.element,
     parts,
     state: chosen,
-    read: chosen,
+    read: () => ({ value: chosen() }),
+    restore: ({ value }) => choose(choiceNamed(finding, value)),
     set(text) {
       const name = text && choiceNamed(finding, text);
       if (name === undefined) throw new EntryError(`${finding.title} has no choice “${text}”.`);
@@ -119,9 +136,32 @@ function withMeasurement(finding, choice) {
     parts: measured.parts,
     state: () => measured.state() || choice.state(),
     read: () => (measured.state() ? measured.read(true) : choice.read()),
+    restore: (entry) => (entry.unit ? measured : choice).restore(entry),
     set(text) {
       choice.set(text);
       measured.set("");
+    },
+  };
+}
+
+/** An empty field means "not known yet", so a blank that is a result must be ticked as one. */
+function withBlank(finding, field) {
+  const blank = h("input", {
+    type: "checkbox",
+    "aria-label": `${finding.title}: blank, as a result`,
+  });
+  blank.addEventListener("input", () => field.set(""));
+  field.element.addEventListener("input", () => (blank.checked = false));
+  const box = h("label.check", blank, "Blank, as a result");
+  return {
+    element: h("div.or-blank", field.element, box),
+    parts: field.parts,
+    state: () => (blank.checked ? "(blank)" : field.state()),
+    read: () => (blank.checked ? { value: null } : field.read()),
+    restore: (entry) => (entry.value === null ? (blank.checked = true) : field.restore(entry)),
+    set(text) {
+      field.set(text);
+      blank.checked = false;
     },
   };
 }

@@ -1,19 +1,35 @@
-// The fields for some findings. A long list gains a search box, a tally and pasting.
+// The fields for some findings, and for their time. A long list gains search, a tally and pasting.
 
-import { alertBox, button, h, labelled, setError } from "./dom.js";
+import { h, labelled, setError } from "./dom.js";
 import { findingField } from "./field.js";
 import { EntryError } from "./numbers.js";
-import { SIGNS } from "./words.js";
+import { pasteBox } from "./paste.js";
+import { timeField } from "./time-field.js";
 
 const LONG = 20;
 
-/** `values` are shown to begin with, in the catalogue's units. */
-export function findingsForm(model, names, { buttons = false, values = new Map() } = {}) {
+/**
+ * `reported` maps findings to the values to begin with, as they were entered.
+ * `earlier` is a form whose fields are taken over, with whatever was typed in them.
+ */
+export function findingsForm(model, names, { buttons, reported = new Map(), earlier } = {}) {
   const long = names.length > LONG;
   const style = { buttons: buttons && !long, optional: names.length > 1 };
-  const fields = new Map(names.map((name) => [name, findingField(model.finding(name), style)]));
-  for (const [name, value] of values) if (value !== null) fields.get(name).set(typed(value));
-  const began = new Map(names.map((name) => [name, fields.get(name).state()]));
+  const fields = new Map(
+    names.map((name) => [
+      name,
+      earlier?.fields.get(name) ?? findingField(model.finding(name), style),
+    ]),
+  );
+  const began = new Map();
+  for (const [name, entry] of reported) {
+    if (entry.value !== null || model.finding(name).blank_is_result)
+      fields.get(name).restore(entry);
+    began.set(name, fields.get(name).state());
+  }
+  const changed = (name) => fields.get(name).state() !== (began.get(name) ?? "");
+  const times = new Set([...reported.values()].map((entry) => entry.observed_at));
+  const time = earlier?.time ?? timeField(times.size === 1 && [...times][0]);
   const grid = h(
     "div.fields",
     [...fields.values()].map((field) => field.element),
@@ -25,46 +41,57 @@ export function findingsForm(model, names, { buttons = false, values = new Map()
 
   /** Put each message at its field, and go to the first. True if there was any. */
   function showErrors(messages) {
-    for (const [name, field] of fields) setError(field.parts, messages.get(name));
-    const first = names.find((name) => messages.has(name));
-    if (first === undefined) return false;
+    const all = [...fields.values(), time];
+    for (const field of all) setError(field.parts, messages.get(field));
+    const first = all.find((field) => messages.has(field));
+    if (!first) return false;
     if (tools) tools.showAll();
-    fields.get(first).parts.control.focus();
+    first.parts.control.focus();
     return true;
   }
 
   return {
-    element: h("div.findings", { "data-long": long }, tools.element, grid, numeric),
+    element: h("div.findings", { "data-long": long }, tools.element, grid, numeric, time.element),
+    fields,
+    time,
+    hasChanges: () => names.some(changed),
 
-    /** What changed: `observations`, and the names left `blank`. Null if a field is wrong. */
+    /** The changed `observations`, the `blank` and newly `emptied` names, and whether `retimed`. */
     read() {
-      const [observations, errors] = [new Map(), new Map()];
-      for (const [name, field] of fields) {
+      const errors = new Map();
+      const checked = (field) => {
         try {
-          if (field.state() && field.state() !== began.get(name))
-            observations.set(name, field.read());
+          return field.read();
         } catch (error) {
           if (!(error instanceof EntryError)) throw error;
-          errors.set(name, error.message);
+          errors.set(field, error.message);
         }
-      }
-      const blank = names.filter((name) => !fields.get(name).state());
-      return showErrors(errors) ? null : { observations, blank };
+      };
+      const taken = checked(time);
+      const retimed = taken !== undefined;
+      const filled = names.filter((name) => fields.get(name).state());
+      const entry = (name) => ({
+        ...checked(fields.get(name)),
+        observed_at: retimed ? taken : reported.get(name)?.observed_at,
+      });
+      const observations = new Map(
+        filled.filter((name) => retimed || changed(name)).map((name) => [name, entry(name)]),
+      );
+      const blank = names.filter((name) => !filled.includes(name));
+      const emptied = blank.filter(changed);
+      return showErrors(errors) ? null : { observations, blank, emptied, retimed };
     },
 
     /** True if the service's refusal was about these fields. */
     showProblem(problem) {
       const faults = (problem.errors ?? []).map((fault) => [
-        findingAt(fault.pointer),
+        fields.get(findingAt(fault.pointer)),
         model.withTitles(fault.detail),
       ]);
       return showErrors(new Map(faults));
     },
   };
 }
-
-const typed = (value) =>
-  value.comparator ? `${SIGNS[value.comparator]}${value.value}` : String(value);
 
 const findingAt = (pointer) =>
   pointer
@@ -95,50 +122,5 @@ function longListTools(model, fields, grid) {
   };
   const finder = h("div.finder", labelled("Find a finding", search).element, tally);
   const note = h("p.hint", "Press Enter in any field to send the form.");
-  return { element: [finder, pasteBox(fields, showAll), note], showAll };
-}
-
-function pasteBox(fields, pasted) {
-  const text = h("textarea", { rows: 4, spellcheck: "false" });
-  const how = `A name and a value on each line, or a spreadsheet row of all ${fields.size} values in the order below.`;
-  const alert = alertBox();
-  const apply = () => {
-    try {
-      for (const [name, value] of pastedValues(text.value, [...fields.keys()]))
-        fields.get(name).set(value);
-      alert.textContent = text.value = "";
-    } catch (error) {
-      if (!(error instanceof EntryError)) throw error;
-      alert.textContent = error.message;
-    }
-    pasted();
-  };
-  const box = labelled("Values", text, how).element;
-  return h(
-    "details",
-    h("summary", "Paste many values"),
-    box,
-    alert,
-    button("Fill the fields", apply),
-  );
-}
-
-function pastedValues(text, names) {
-  const lines = text.split(/\r?\n/).filter((line) => line.trim());
-  const pairs = lines.map(
-    (line) => line.match(/^\s*(.+?)\s*[\t=:;]\s*(.*?)\s*$/)?.slice(1) ?? [line],
-  );
-  const unknown = pairs.findIndex(([name, value]) => !names.includes(name) || value === undefined);
-  if (unknown < 0) return pairs;
-  if (lines.length > 1)
-    throw new EntryError(
-      `Line ${unknown + 1} is not a finding's name and a value, as in “${names[0]} = 1”.`,
-    );
-  const cells = lines[0].split(["\t", ";", ","].find((mark) => lines[0].includes(mark)) ?? " ");
-  if (cells.length !== names.length) {
-    throw new EntryError(
-      `The row has ${cells.length} values, and there are ${names.length} findings.`,
-    );
-  }
-  return names.map((name, place) => [name, cells[place].trim()]);
+  return { element: [finder, pasteBox(model, fields, showAll), note], showAll };
 }

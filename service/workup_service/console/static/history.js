@@ -1,13 +1,20 @@
 // Everything that was reported and advised in one episode, oldest first.
 
+import { CLOSINGS, answerWords, warningsOf } from "./answers.js";
 import { at, get } from "./api.js";
+import { launchId } from "./credential.js";
 import { factList, h, pageHead } from "./dom.js";
 import { loadModel } from "./model.js";
-import { badge, stateBadge, warningList } from "./parts.js";
-import { CLOSINGS, answerWords, counted, list, patientName, when } from "./words.js";
+import { badge, stateBadge, warningList, withdrawalReason } from "./parts.js";
+import { counted, list, patientName, when } from "./words.js";
 
 const MOST_LISTED = 15;
 const KINDS = { created: "Work-up begun", observed: "Reported", ...CLOSINGS };
+const EFFECTS = {
+  corrected: "· corrected from",
+  replaced: "· a later result than",
+  ignored: "· not used, in favour of",
+};
 const MARKS = {
   pending: "Ordered",
   unavailable: "Declined or unavailable",
@@ -27,30 +34,41 @@ export async function historyPage({ name: id }) {
     ["Spent", model.money(session.cost.spent)],
   ]);
   const back = h("a.button", { href: at`#/episodes/${id}` }, "Back to the work-up");
-  const withdrawn = session.warnings.filter(({ code }) => code === "model_withdrawn");
+  const standing = new Map();
+  const withdrawn = warningsOf(session, "model_withdrawn");
   return [
-    pageHead(`History: ${patientName(session)}`, facts, back),
+    pageHead(launchId() ? "History" : `History: ${patientName(session)}`, facts, back),
     warningList(withdrawn, model),
+    withdrawalReason(session),
     h(
       "ol.card.timeline",
-      events.map((event) => entry(event, model)),
+      events.map((event) => entry(event, model, standing)),
     ),
   ];
 }
 
-function entry(event, model) {
+/** `standing` holds each finding's value before the event, and is brought up to date. */
+function entry(event, model, standing) {
   const advice = event.recommendation;
+  const lines = valueLines(event, model, standing);
+  const corrects = lines.length > 0 && lines.every((line) => line.matches(".correction"));
   return h(
     "li",
-    h("div.note", h("time", { datetime: event.at }, when(event.at)), h("small", event.actor)),
+    h(
+      "div.note",
+      h("time", { datetime: event.at }, when(event.at)),
+      h("small", { title: event.actor }, event.actor_name ?? actorWords(event.actor)),
+    ),
     h(
       "div",
       h(
         "h2",
-        KINDS[event.kind] ?? event.kind,
+        corrects ? "Corrected" : (KINDS[event.kind] ?? event.kind),
         event.followed === false && badge("closed", "Departed from the advice"),
       ),
-      values(event, model),
+      lines.length > MOST_LISTED
+        ? h("details", h("summary", counted(lines.length, "finding")), lines)
+        : lines,
       changes(event, model).map((line) => h("p", line)),
       event.reason && h("p.given", event.reason),
       advice &&
@@ -64,12 +82,42 @@ function entry(event, model) {
   );
 }
 
-function values(event, model) {
-  const lines = Object.entries(event.observations).map(([name, reading]) =>
-    h("p", `${model.finding(name).title}: `, h("b", model.valueWords(name, reading))),
-  );
-  if (lines.length <= MOST_LISTED) return lines;
-  return h("details", h("summary", counted(lines.length, "finding")), lines);
+const actorWords = (actor) =>
+  actor === "local" ? "A local user" : actor?.replace(/^(cli|jwt):/, "");
+
+function valueLines(event, model, standing) {
+  const words = (name, result) =>
+    model.enteredWords(name, result, result.original) +
+    (result.observed_at ? `, taken ${when(result.observed_at)}` : "");
+  const line = (name, ...content) => h("p", `${model.finding(name).title}: `, content);
+  const reported = Object.entries(event.observations).map(([name, result]) => {
+    const earlier = standing.get(name);
+    const effect = earlier && effectOn(earlier, result, event, name);
+    if (result.value !== null && effect !== "ignored") standing.set(name, result);
+    const note = effect && h("span.note", ` ${EFFECTS[effect]} ${words(name, earlier)}`);
+    const element = line(name, h("b", words(name, result)), note);
+    element.classList.toggle("correction", effect === "corrected");
+    return element;
+  });
+  const retracted = event.retract
+    .filter((name) => standing.has(name) && (event.observations[name]?.value ?? null) === null)
+    .map((name) => {
+      const earlier = standing.get(name);
+      standing.delete(name);
+      return line(name, h("b", "retracted"), h("span.note", ` · it was ${words(name, earlier)}`));
+    });
+  return [...reported, ...retracted];
+}
+
+/** What a second value for one finding did. Only one with a later time is another measurement. */
+function effectOn(earlier, result, event, name) {
+  const retracted = event.retract.includes(name);
+  if (result.value === null) return retracted ? null : "ignored";
+  const older = ({ code, finding }) => code === "older_result_ignored" && finding === name;
+  if (event.recommendation?.warnings.some(older)) return "ignored";
+  const same = (field) => JSON.stringify(result[field]) === JSON.stringify(earlier[field]);
+  if (["value", "comparator", "original", "observed_at"].every(same)) return null;
+  return retracted || !result.observed_at || same("observed_at") ? "corrected" : "replaced";
 }
 
 function changes(event, model) {
@@ -77,12 +125,11 @@ function changes(event, model) {
   const cancelled = event.not_pending.filter((name) => !event.available.includes(name));
   const paid = event.charges.filter((charge) => !charge.prior);
   return [
-    event.retract.length &&
-      `Retracted: ${list(event.retract.map((name) => model.finding(name).title))}`,
     ...Object.entries(MARKS).map(
       ([field, words]) => event[field].length && `${words}: ${tests(event[field])}`,
     ),
     cancelled.length && `Order cancelled: ${tests(cancelled)}`,
+    event.budget != null && `Budget raised to ${model.money(event.budget)}`,
     ...paid.map(({ test, cost }) => `Charged ${model.money(cost)} for ${model.testTitle(test)}`),
     event.kind === "outcome" && `Confirmed: ${model.diagnosisTitle(event.outcome)}`,
   ].filter(Boolean);

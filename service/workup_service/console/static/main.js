@@ -1,12 +1,17 @@
 // Shows the page that the address names. A patient's reference never goes in an address.
 
 import { loadIdentity } from "./account.js";
+import { landingAddress, loadBanner } from "./chart.js";
+import { credential, launchId } from "./credential.js";
 import { button, fill, h } from "./dom.js";
 import { episodesPage } from "./episodes.js";
 import { historyPage } from "./history.js";
-import { modelsPage, reportPage } from "./models.js";
+import { modelsPage } from "./models.js";
 import { monitoringPage } from "./monitoring.js";
+import { arrive } from "./provider.js";
+import { reportPage } from "./report.js";
 import { sessionPage } from "./session.js";
+import { signIn } from "./sign-in.js";
 import { startPage } from "./start.js";
 
 // Titles are fixed, since a browser keeps them in its history.
@@ -39,7 +44,10 @@ async function show() {
   fill(document.getElementById("announcer"));
   let content;
   try {
+    if (launchId() && !credential()) await signIn();
     await loadIdentity();
+    await loadBanner();
+    if (launchId() && !location.hash) return location.replace(await landingAddress());
     const name = decodeURIComponent(path.match(pattern)[1] ?? "");
     content = await page({ name, parameters: new URLSearchParams(search), signal });
   } catch (error) {
@@ -73,5 +81,7 @@ addEventListener(
 );
 
 document.getElementById("skip").addEventListener("click", toContent);
+await arrive();
 addEventListener("hashchange", show);
+addEventListener("outdated", show);
 show();

@@ -4,7 +4,6 @@ import { at, get, query } from "./api.js";
 import { SIGNS, money, percent, plain, unitName } from "./words.js";
 
 const UNDESCRIBED = { choices: {}, conversions: {} };
-const COMPARISONS = { "<": "below", "<=": "at most", ">": "above", ">=": "at least", "!=": "not" };
 const BARE_LABEL = /^(.|\d+|yes|no|true|false)$/i;
 
 const loaded = new Map();
@@ -80,20 +79,19 @@ class Model {
   /** A value or a bound, in `unit` or else the catalogue's. */
   valueWords(name, reading, unit) {
     const { value, comparator } = reading?.constructor === Object ? reading : { value: reading };
-    if (value === null) return "not obtained";
     const finding = this.finding(name);
+    if (value === null) return finding.blank_is_result ? "blank" : "not obtained";
     if (typeof value !== "number" || (!unit && choicesOf(finding).length)) return String(value);
     return [SIGNS[comparator], plain(value), unitName(unit ?? finding.unit)]
       .filter(Boolean)
       .join("\u00a0");
   }
 
-  conditionWords({ finding: name, op, value }) {
-    const finding = this.finding(name);
-    const values = value.map((each) => choiceNamed(finding, each) ?? each).join(" or ");
-    return [finding.title, "is", COMPARISONS[op], values, unitName(finding.unit)]
-      .filter(Boolean)
-      .join(" ");
+  /** A value as it was `entered`, with what that came to in the catalogue's terms. */
+  enteredWords(name, reading, entered) {
+    const used = this.valueWords(name, reading);
+    const given = entered?.unit ? this.valueWords(name, entered, entered.unit) : used;
+    return given === used ? used : `${given} (${used})`;
   }
 
   /** The service quotes names, where a clinician knows titles. */

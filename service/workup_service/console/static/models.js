@@ -1,13 +1,22 @@
-// The models in service, and each one's report.
+// The models in service, and the heading that a model's pages share.
 
-import { at, get, getText } from "./api.js";
-import { button, card, factList, h, pageHead } from "./dom.js";
-import { loadModel } from "./model.js";
+import { at, get } from "./api.js";
+import { card, factList, h, pageHead } from "./dom.js";
 import { badge, intendedUse } from "./parts.js";
-import { list, money } from "./words.js";
+import { redrawOnChange } from "./polling.js";
+import { day, list, money } from "./words.js";
 
-export async function modelsPage() {
+const STATES = {
+  in_service: ["open", "In service"],
+  earlier: ["closed", "Replaced"],
+  rolled_back: ["closed", "Rolled back"],
+  retired: ["closed", "Retired"],
+  withdrawn: ["caution", "Withdrawn"],
+};
+
+export async function modelsPage({ signal }) {
   const { models } = await get("models");
+  redrawOnChange(signal, models, async () => (await get("models")).models);
   const note = models.length ? "Those with which a work-up can begin." : "No model is in service.";
   return [pageHead("Models", h("p.note", note)), h("div.stack", models.map(summary))];
 }
@@ -31,32 +40,41 @@ function summary(model) {
   );
 }
 
-/** The heading of a model's pages, with the tabs between them. */
-export function modelHead(model, current, ...actions) {
+/** The heading of a model's pages: its version's state, and the ways to other pages and versions. */
+export async function modelHead(model, current, signal, actions) {
+  const releases = async () => (await get(at`models/${model.name}/versions`)).versions;
+  const versions = await releases();
+  const { state, withdrawn_reason: reason } = versions.find(
+    ({ version }) => version === model.version,
+  );
+  redrawOnChange(signal, versions, releases);
+  const address = (page, version) => at`#/models/${model.name}/${page}?version=${version}`;
   const tab = (page, text) =>
     h(
       "a",
-      {
-        href: at`#/models/${model.name}/${page}?version=${model.version}`,
-        "aria-current": page === current && "page",
-      },
+      { href: address(page, model.version), "aria-current": page === current && "page" },
       text,
     );
-  const note = h(
-    "p.note",
-    "Version ",
-    h("code", model.version),
-    " ",
-    model.withdrawn && badge("caution", "Withdrawn"),
-  );
+  const note = h("p.note", "Version ", h("code", model.version), " ", badge(...STATES[state]));
+  const others = versions.map((each) => [
+    address(current, each.version),
+    `${day(each.deployed_at)} · ${each.version.slice(0, 6)} · ${STATES[each.state][1]}`,
+    each.version === model.version,
+  ]);
   return [
     pageHead(model.title, note, actions),
+    state === "withdrawn" &&
+      h(
+        "ul.warnings.withdrawn",
+        h("li", `This version was withdrawn. Do not rely on it. Reason: ${reason}`),
+      ),
     h(
       "nav.tabs",
       { "aria-label": "Model" },
       tab("report", "Report"),
       tab("monitoring", "Monitoring"),
     ),
+    others.length > 1 && switcher("Version", others),
   ];
 }
 
@@ -70,36 +88,3 @@ export const switcher = (label, choices) =>
       h("a", { href, "aria-current": current && "true" }, text),
     ),
   );
-
-export async function reportPage({ name, parameters, signal }) {
-  const model = await loadModel(name, parameters.get("version"));
-  const price = Number(parameters.get("error_price") ?? model.default_error_price);
-  // Fetched and then framed, since a frame's own request could not carry the credential.
-  const page = await getText(at`models/${name}/report`, {
-    version: model.version,
-    error_price: price,
-  });
-  const address = URL.createObjectURL(new Blob([page], { type: "text/html" }));
-  signal.addEventListener("abort", () => URL.revokeObjectURL(address));
-  const frame = h("iframe.report", {
-    title: "Report and model card",
-    sandbox: "allow-same-origin allow-modals",
-    src: address,
-  });
-  const download = h("a.button", { href: address, download: `${name}-report.html` }, "Download");
-  const prices = model.error_prices.map((each) => [
-    model.reportLink(each),
-    model.money(each),
-    each === price,
-  ]);
-  return [
-    modelHead(
-      model,
-      "report",
-      button("Print", () => frame.contentWindow.print()),
-      download,
-    ),
-    switcher("Error price", prices),
-    frame,
-  ];
-}

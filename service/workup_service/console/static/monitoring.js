@@ -20,7 +20,7 @@ const DRIFT = {
   too_few: ["closed", "Too few to tell"],
 };
 
-export async function monitoringPage({ name, parameters }) {
+export async function monitoringPage({ name, parameters, signal }) {
   const model = await loadModel(name, parameters.get("version"));
   const { version } = model;
   const days = Number(parameters.get("days")) || null;
@@ -44,7 +44,7 @@ export async function monitoringPage({ name, parameters }) {
         ),
       )
     : h("p.card.empty", "This version has no work-ups in this period.");
-  return [modelHead(model, "monitoring"), switcher("Period", periods), content];
+  return [await modelHead(model, "monitoring", signal), switcher("Period", periods), content];
 }
 
 function estimate(figure, words = percent) {

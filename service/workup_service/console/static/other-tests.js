@@ -1,7 +1,8 @@
 // The runners-up, and a way to any test that is left.
 
 import { button, card, form, h, labelled, select, table } from "./dom.js";
-import { openTest, wantedFindings } from "./test-form.js";
+import { openTest } from "./test-dialog.js";
+import { wantedFindings } from "./test-form.js";
 
 export function otherTestsPanel(workup) {
   const { session, model } = workup;
@@ -12,7 +13,7 @@ export function otherTestsPanel(workup) {
       wantedFindings(session, test).length,
   );
   if (!left.length) return null;
-  const menu = select(left.map((test) => [test.name, `${test.title} (${model.money(test.cost)})`]));
+  const menu = select(left.map((test) => [test.name, test.title]));
   const picker = labelled(
     "Any other test",
     menu,

@@ -1,7 +1,7 @@
 // Small pieces that several pages show.
 
+import { stateOf } from "./answers.js";
 import { h } from "./dom.js";
-import { stateOf } from "./words.js";
 
 export const intendedUse = (model) =>
   h(
@@ -19,5 +19,10 @@ export const warningList = (warnings, model) =>
   h(
     "ul.warnings",
     { "aria-label": "Warnings" },
-    warnings.map(({ message }) => h("li", model.withTitles(message))),
+    warnings.map(({ code, message }) =>
+      code === "red_flag" ? h("li.flag", message) : h("li", model.withTitles(message)),
+    ),
   );
+
+export const withdrawalReason = ({ withdrawn_reason: reason }) =>
+  reason && h("p.given", h("b", "Why the model was withdrawn. "), reason);

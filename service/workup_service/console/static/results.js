@@ -3,8 +3,8 @@
 import { alertBox, button, card, form, h, openDialog, submitButton } from "./dom.js";
 import { findingsForm } from "./findings-form.js";
 import { badge } from "./parts.js";
-import { openTest } from "./test-form.js";
-import { counted } from "./words.js";
+import { openTest } from "./test-dialog.js";
+import { counted, when } from "./words.js";
 
 const MOST_LISTED = 8;
 
@@ -26,9 +26,16 @@ export function resultsPanel(workup) {
   return panel;
 }
 
-function valuesOf({ observations }, test) {
+/** The test's values as they were entered, which is also how they are corrected. */
+function valuesOf({ observations, originals, observed_at: times }, test) {
+  const own = (values, name) => (Object.hasOwn(values, name) ? values[name] : undefined);
+  const entered = (name) => {
+    const [reading, original] = [observations[name], own(originals, name)];
+    const plain = reading?.constructor === Object ? reading : { value: reading };
+    return { ...(original?.unit ? original : plain), observed_at: own(times, name) };
+  };
   const known = test.columns.filter((name) => Object.hasOwn(observations, name));
-  return new Map(known.map((name) => [name, observations[name]]));
+  return new Map(known.map((name) => [name, entered(name)]));
 }
 
 function row(workup, test) {
@@ -65,15 +72,13 @@ function row(workup, test) {
 }
 
 function valueList({ session, model }, test, values) {
-  const lines = [...values].map(([name, value]) => {
+  const lines = [...values].map(([name, entered]) => {
     const { title } = model.finding(name);
-    const original = Object.hasOwn(session.originals, name) && session.originals[name];
     return h(
       "p",
       title !== test.title && h("span.note", `${title}: `),
-      model.valueWords(name, value),
-      original.unit &&
-        h("span.note", ` (given as ${model.valueWords(name, original, original.unit)})`),
+      model.enteredWords(name, session.observations[name], entered),
+      entered.observed_at && h("small.taken", when(entered.observed_at)),
     );
   });
   if (lines.length <= MOST_LISTED) return lines;
@@ -81,12 +86,16 @@ function valueList({ session, model }, test, values) {
 }
 
 function openCorrection(workup, test, values) {
-  const fields = findingsForm(workup.model, [...values.keys()], { values });
+  const fields = findingsForm(workup.model, [...values.keys()], { reported: values });
   const alert = alertBox();
   function save() {
     const entered = fields.read();
     if (!entered) return;
-    const retract = entered.blank.filter((name) => values.get(name) !== null);
+    // A standing value gives way neither to an earlier time nor to a blank, unless it is taken back.
+    const displaced = [...entered.observations].filter(
+      ([, { value }]) => entered.retimed || value === null,
+    );
+    const retract = [...entered.emptied, ...displaced.map(([name]) => name)];
     workup.send(
       "observe",
       { observations: Object.fromEntries(entered.observations), retract },

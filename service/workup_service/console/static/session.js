@@ -1,20 +1,25 @@
 // One patient's work-up. This holds the session and sends changes; the panels only draw it.
 
 import { mayWrite } from "./account.js";
-import { advicePanel } from "./advice.js";
+import { advicePanel, testsAskedFor } from "./advice.js";
+import { answerWords, stateOf } from "./answers.js";
 import { at, get, post } from "./api.js";
+import { raiseButton } from "./budget.js";
+import { changeWords } from "./changes.js";
 import { closingButtons } from "./closing.js";
+import { launchId } from "./credential.js";
 import { alertBox, announce, factList, fill, h, pageHead } from "./dom.js";
 import { loadModel } from "./model.js";
 import { otherTestsPanel } from "./other-tests.js";
 import { intendedUse, stateBadge } from "./parts.js";
 import { loadFlowchart, pathwayPanel } from "./pathway.js";
+import { keepFresh } from "./polling.js";
 import { probabilityPanel } from "./probabilities.js";
+import { offerRecord } from "./record.js";
 import { resultsPanel } from "./results.js";
-import { answerWords, counted, patientName, stateOf } from "./words.js";
+import { unsavedPanels } from "./test-form.js";
+import { counted, patientName } from "./words.js";
 
-const POLL_MS = 15_000;
-const CHANGED = "This work-up was changed elsewhere, and is now shown as it stands.";
 const STALE = ["revision_mismatch", "session_closed"];
 
 export async function sessionPage({ name: id, signal }) {
@@ -22,13 +27,16 @@ export async function sessionPage({ name: id, signal }) {
   const model = await loadModel(session.model.name, session.model.version);
   const flowchart = await loadFlowchart(model, session.error_price);
   const workup = new Workup(session, model, flowchart);
-  workup.watch(signal);
+  keepFresh(signal, () => workup.refresh());
+  if (launchId() && workup.editable) offerRecord(workup, workup.record);
   return workup.element;
 }
 
 class Workup {
   element = h("div");
-  notice = alertBox();
+  alert = alertBox();
+  news = h("div.news", { role: "status" });
+  record = h("div.from-record");
   // Forms by test, so that drawing the page again loses nothing typed.
   drafts = new Map();
   previousProbabilities = null;
@@ -43,16 +51,14 @@ class Workup {
     return mayWrite() && !this.session.closed;
   }
 
-  /** Send one change. A refusal goes to its field in `fields` if it has one, or else to `alert`. */
-  async send(verb, body, { alert = this.notice, fields, saved } = {}) {
+  /** Run one request at a time. A failure goes to its field in `fields`, or else to `alert`. */
+  async attempt(request, { alert = this.alert, fields } = {}) {
     if (this.busy) return;
     this.busy = true;
     this.element.classList.add("busy");
-    alert.textContent = this.notice.textContent = "";
+    alert.textContent = this.alert.textContent = "";
     try {
-      const session = await post(`${this.path}/${verb}`, body, this.session.revision);
-      saved?.();
-      this.show(session);
+      return await request();
     } catch (error) {
       if (STALE.includes(error.code)) await this.catchUp();
       else if (!fields?.showProblem(error)) alert.textContent = error.message;
@@ -62,35 +68,44 @@ class Workup {
     }
   }
 
-  async catchUp() {
-    const refused = "Your last change was not saved.";
-    try {
-      this.show(await get(this.path));
-      this.notice.textContent = `${CHANGED} ${refused} Make it again if it still applies.`;
-    } catch {
-      document.querySelector("main dialog")?.close();
-      this.notice.textContent = `${refused} This work-up was changed elsewhere: reload the page.`;
-    }
-    this.notice.scrollIntoView({ block: "nearest" });
+  /** Send one change, and call `saved` before showing its answer. */
+  send(verb, body, { saved, ...failure } = {}) {
+    return this.attempt(async () => {
+      const session = await post(`${this.path}/${verb}`, body, this.session.revision);
+      saved?.();
+      this.news.textContent = "";
+      this.show(session);
+    }, failure);
   }
 
-  /** Results also arrive from the laboratory and from other tabs. */
-  watch(signal) {
-    const timer = setInterval(() => this.session.pending.length && this.refresh(), POLL_MS);
-    signal.addEventListener("abort", () => clearInterval(timer));
-    document.addEventListener("visibilitychange", () => this.refresh(), { signal });
+  async catchUp() {
+    const refused = "Your last change was not saved, since this work-up was changed elsewhere.";
+    try {
+      this.showNews(await get(this.path));
+      this.alert.textContent = `${refused} Make it again if it still applies.`;
+    } catch {
+      document.querySelector("main dialog")?.close();
+      this.alert.textContent = `${refused} Reload the page.`;
+    }
+    this.alert.scrollIntoView({ block: "nearest" });
   }
 
   async refresh() {
     // An open dialog must be judged against the revision that it was opened on.
-    const idle = () => !this.busy && !document.hidden && !document.querySelector("dialog[open]");
+    const idle = () => !this.busy && !document.querySelector("dialog[open]");
     const latest = idle() && (await get(this.path).catch(() => null));
     if (!latest || !idle() || latest.revision < this.session.revision) return;
-    if (latest.revision === this.session.revision && latest.status === this.session.status) return;
+    // Not by revision alone: withdrawing a model changes what a session shows at once.
+    if (JSON.stringify(latest) === JSON.stringify(this.session)) return;
     const focused = document.activeElement;
-    this.show(latest);
+    this.showNews(latest);
     if (focused.isConnected) focused.focus();
-    this.notice.textContent = CHANGED;
+  }
+
+  showNews(session) {
+    const words = changeWords(this.session, session, this.model);
+    this.show(session);
+    this.news.textContent = words;
   }
 
   show(session) {
@@ -114,6 +129,7 @@ class Workup {
     const advised = session.probabilities !== null && session.closed?.reason !== "cancelled";
     const left = [
       advicePanel(this),
+      unsavedPanels(this, testsAskedFor(this)),
       resultsPanel(this),
       advised && this.editable && otherTestsPanel(this),
     ];
@@ -122,7 +138,9 @@ class Workup {
       this.element,
       this.head(),
       h("p.use", intendedUse(model)),
-      this.notice,
+      this.alert,
+      this.news,
+      this.editable && this.record,
       h("div.workup", h("div.stack", left), right && h("div.stack", right)),
     );
   }
@@ -136,9 +154,16 @@ class Workup {
       ["Error price", model.money(session.error_price)],
       ["Spent", model.money(spent)],
       budget !== null && ["Budget", model.money(budget)],
-      ...session.identifiers.map(({ system, value }) => [system, value]),
+      // In a chart, the banner says who the patient is.
+      ...(launchId() ? [] : session.identifiers.map(({ system, value }) => [system, value])),
     ]);
     const history = h("a.button", { href: at`#/episodes/${session.id}/history` }, "History");
-    return pageHead(patientName(session), facts, history, mayWrite() && closingButtons(this));
+    return pageHead(
+      launchId() ? "Work-up" : patientName(session),
+      facts,
+      history,
+      raiseButton(this),
+      mayWrite() && closingButtons(this),
+    );
   }
 }

@@ -1,34 +1,69 @@
-// Asks for a key or token, and keeps it for as long as the tab is open.
+// The dialog that asks who is there. It hides the page behind it.
 
-import { form, h, labelled, setError, submitButton } from "./dom.js";
-
-const SLOT = "workup.credential";
-
-export const credential = () => sessionStorage.getItem(SLOT);
-
-export function signOut() {
-  sessionStorage.removeItem(SLOT);
-  restart();
-}
-
-export function restart() {
-  history.replaceState(null, "", location.pathname);
-  location.reload();
-}
+import { credential, dropCredential, launchId, setCredential } from "./credential.js";
+import { alertBox, button, fill, form, h, labelled, setError, submitButton } from "./dom.js";
+import { goToProvider } from "./provider.js";
+import { forget, recall } from "./tab.js";
 
 let asking = null;
 
 /** Resolves once there is a credential to try in place of `refused`. */
-export async function signIn(refused) {
+export async function signIn(refused, unsaved) {
   if (credential() && credential() !== refused) return;
-  sessionStorage.removeItem(SLOT);
-  asking ??= new Promise((resolve) => ask(Boolean(refused), resolve)).finally(
-    () => (asking = null),
-  );
+  dropCredential();
+  const notice = [
+    recall("notice"),
+    refused && "Your sign-in is no longer accepted.",
+    unsaved && "Your last change was not saved.",
+  ];
+  forget("notice");
+  asking ??= ask(notice.filter(Boolean).join(" ")).finally(() => (asking = null));
   await asking;
 }
 
-function ask(again, done) {
+async function ask(notice) {
+  const dialog = h(
+    "dialog.sign-in",
+    {
+      "aria-labelledby": "sign-in",
+      oncancel: (event) => event.preventDefault(),
+      // A browser lets a second Escape close it regardless.
+      onclose: () => (credential() ? dialog.remove() : dialog.showModal()),
+    },
+    h("img", { src: "console/icon.svg", alt: "", width: 40, height: 40 }),
+    h("h2", { id: "sign-in" }, launchId() ? "Open workup from the chart" : "Sign in to workup"),
+    notice && h("p.news", notice),
+  );
+  document.body.append(dialog);
+  dialog.showModal();
+  const { provider } = await fetch("sign-in").then(
+    (reply) => reply.json(),
+    () => ({}),
+  );
+  await new Promise((done) => {
+    dialog.append(...waysIn(provider, done));
+    dialog.querySelector("button, input")?.focus();
+  });
+  dialog.close();
+}
+
+function waysIn(provider, done) {
+  if (launchId())
+    return [h("p.note", "This page shows no patient. Launch it again from the patient's chart.")];
+  if (!provider) {
+    const note = "This service holds patient records. Your administrator can give you a key.";
+    return [h("p.note", note), keyForm(done)];
+  }
+  const alert = alertBox();
+  const leave = () => goToProvider().catch((error) => fill(alert, error.message));
+  return [
+    button("Sign in with your hospital account", leave, { class: "primary" }),
+    alert,
+    h("details", h("summary", "Use a key or token instead"), keyForm(done)),
+  ];
+}
+
+function keyForm(done) {
   const input = h("input", { type: "password", autocomplete: "off" });
   const field = labelled("API key or token", input, "It is forgotten when you close this tab.");
   field.error.setAttribute("role", "alert");
@@ -39,30 +74,11 @@ function ask(again, done) {
       setError(field, refusal);
       return input.select();
     }
-    sessionStorage.setItem(SLOT, secret);
-    const signedIn = new CustomEvent("signed-in", { detail: identity, cancelable: true });
-    if (!dispatchEvent(signedIn)) return;
-    dialog.close();
-    done();
+    setCredential(secret);
+    forget("user.");
+    if (dispatchEvent(new CustomEvent("signed-in", { detail: identity, cancelable: true }))) done();
   };
-  const reason = again
-    ? "Your key or token is no longer accepted. Sign in again to carry on where you were."
-    : "This service holds patient records. Your administrator can give you a key.";
-  const dialog = h(
-    "dialog.sign-in",
-    {
-      "aria-labelledby": "sign-in",
-      oncancel: (event) => event.preventDefault(),
-      // A browser lets a second Escape close it regardless.
-      onclose: () => (credential() ? dialog.remove() : dialog.showModal()),
-    },
-    h("img", { src: "console/icon.svg", alt: "", width: 40, height: 40 }),
-    h("h2", { id: "sign-in" }, "Sign in to workup"),
-    h("p.note", reason),
-    form(submit, field.element, h("div.actions", submitButton("Sign in"))),
-  );
-  document.body.append(dialog);
-  dialog.showModal();
+  return form(submit, field.element, h("div.actions", submitButton("Sign in")));
 }
 
 async function check(secret) {

@@ -1,9 +1,13 @@
 // Begins a work-up: the model, its error price, the patient and what is already known.
 
 import { mayWrite } from "./account.js";
+import { answerWords } from "./answers.js";
 import { at, get, post } from "./api.js";
+import { budgetField, readBudget } from "./budget.js";
+import { loadChart } from "./chart.js";
 import {
   alertBox,
+  button,
   card,
   fill,
   form,
@@ -11,13 +15,12 @@ import {
   labelled,
   pageHead,
   radio,
-  setError,
   submitButton,
 } from "./dom.js";
 import { findingsForm } from "./findings-form.js";
 import { loadModel } from "./model.js";
-import { EntryError, readNumber } from "./numbers.js";
 import { intendedUse } from "./parts.js";
+import { recordList } from "./record.js";
 import { list, patientName, percent, plain, when } from "./words.js";
 
 const RECENT = 6;
@@ -29,10 +32,8 @@ export async function startPage({ signal }) {
       h("p.note", "Your role can read episodes and models, but cannot begin a work-up."),
     );
   }
-  const [{ models }, { sessions }] = await Promise.all([
-    get("models"),
-    get("sessions", { status: "awaiting_test", limit: RECENT }),
-  ]);
+  const [{ models }, chart] = await Promise.all([get("models"), loadChart()]);
+  const { sessions } = chart ?? (await get("sessions", { status: "awaiting_test", limit: RECENT }));
   if (!models.length) return pageHead("New work-up", h("p.note", "No model is in service."));
 
   const rest = h("div");
@@ -43,7 +44,10 @@ export async function startPage({ signal }) {
     chosen = name;
     fill(rest);
     try {
-      if (!forms.has(name)) forms.set(name, startForm(await loadModel(name, version), signal));
+      if (!forms.has(name)) {
+        const model = await loadModel(name, version);
+        forms.set(name, startForm(model, chart && (await fromRecord(model)), signal));
+      }
       if (chosen === name) fill(rest, forms.get(name));
     } catch (error) {
       fill(rest, fill(alertBox(), error.message));
@@ -67,23 +71,49 @@ export async function startPage({ signal }) {
       "New work-up",
       h("p.note", "One test at a time, until another is not worth its price."),
     ),
-    h("div.with-side", h("div.stack", picker, rest), inProgress(sessions)),
+    h(
+      "div.with-side",
+      { "data-resume": Boolean(chart && sessions.length) },
+      h("div.stack", picker, rest),
+      await inProgress(sessions, chart),
+    ),
   ];
 }
 
-function startForm(model, signal) {
+/** A record that cannot be read must not stop the work-up, nor pass for an empty one. */
+async function fromRecord(model) {
+  const record = { element: h("div.findings"), accepted: () => [] };
+  record.load = async () => {
+    try {
+      const offer = await get("chart/record", { model: model.name });
+      const { element, accepted } = recordList(model, offer);
+      const note = offer.items.length
+        ? "What is ticked is used, and is not charged."
+        : "It has none that this model uses.";
+      fill(record.element, h("p.note", note), element);
+      record.accepted = accepted;
+    } catch (error) {
+      fill(record.element, fill(alertBox(), error.message), button("Try again", record.load));
+      record.accepted = () => [];
+    }
+  };
+  await record.load();
+  return record;
+}
+
+/** `record` is null outside a chart. */
+function startForm(model, record, signal) {
   const reference = labelled(
     "Patient reference (optional)",
     h("input", { type: "text", maxlength: 255 }),
     "The record system's id, not a name.",
   );
-  const budget = labelled(
-    "Budget (optional)",
-    h("input", { type: "text", inputmode: "decimal" }),
-    `The most that advice may spend. Every test together costs ${model.money(model.full_cost)}.`,
-  );
+  const budget = budgetField("Budget (optional)", model);
+  // A barcode scanner ends with Enter, which must not start a work-up with nothing filled in.
+  enterMovesOn(reference.control, budget.control);
   const prices = priceOptions(model);
   const known = findingsForm(model, model.columns);
+  enterMovesOn(budget.control, known.element.querySelector("input, select"));
   const alert = alertBox();
   let busy = false;
 
@@ -92,18 +122,28 @@ function startForm(model, signal) {
     const entered = known.read();
     const limit = readBudget(budget);
     if (busy || !entered || limit === null) return;
+    const accepted = record?.accepted() ?? [];
+    const twice = accepted.find(
+      ({ kind, name }) => kind === "result" && entered.observations.has(name),
+    );
+    if (twice) {
+      alert.textContent = `${model.finding(twice.name).title} is both typed and ticked. Keep one.`;
+      return;
+    }
     busy = true;
     try {
-      const session = await post("sessions", {
+      const session = await post(record ? "chart/sessions" : "sessions", {
         model: model.name,
         error_price: Number(prices.querySelector(":checked").value),
         patient_ref: reference.control.value.trim() || undefined,
+        accept: record ? accepted.map((item) => item.id) : undefined,
         budget: limit,
         observations: Object.fromEntries(entered.observations),
       });
       if (!signal.aborted) location.hash = at`#/episodes/${session.id}`;
     } catch (error) {
       busy = false;
+      if (error.code === "revision_mismatch") await record.load();
       if (!known.showProblem(error)) alert.textContent = error.message;
     }
   }
@@ -111,7 +151,12 @@ function startForm(model, signal) {
   const note = h("p.note", "Results given now are not charged.");
   const optional = h("p.note", "Leave blank what you do not know.");
   const cards = [
-    card("Patient and settings", h("div.fields.pair", reference.element, budget.element), prices),
+    record && card("Results in the record", record.element),
+    card(
+      record ? "Settings" : "Patient and settings",
+      h("div.fields.pair", !record && reference.element, budget.element),
+      prices,
+    ),
     card("Already known", note, known.element),
   ];
   return form(
@@ -124,19 +169,12 @@ function startForm(model, signal) {
   );
 }
 
-/** Undefined if there is none, and null if it is wrong. */
-function readBudget(field) {
-  setError(field);
-  if (!field.control.value.trim()) return undefined;
-  try {
-    const amount = readNumber(field.control.value);
-    if (amount < 0) throw new EntryError("A budget cannot be below 0.");
-    return amount;
-  } catch (error) {
-    setError(field, error.message);
-    field.control.focus();
-    return null;
-  }
+function enterMovesOn(control, next) {
+  control.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter") return;
+    event.preventDefault();
+    next.focus();
+  });
 }
 
 function priceOptions(model) {
@@ -174,17 +212,19 @@ function floorWords(floor) {
   );
 }
 
-function inProgress(sessions) {
-  const items = sessions.map((session) =>
-    h(
+async function inProgress(sessions, chart) {
+  const item = async (session) => {
+    const model = await loadModel(session.model.name, session.model.version);
+    return h(
       "li",
-      h("a", { href: at`#/episodes/${session.id}` }, patientName(session)),
-      h("small", session.next?.title),
+      h("a", { href: at`#/episodes/${session.id}` }, chart ? model.title : patientName(session)),
+      h("small", answerWords(session, model)),
       h("small", `${session.model.name} · ${when(session.updated_at)}`),
-    ),
-  );
+    );
+  };
+  const items = await Promise.all(sessions.map(item));
   return card(
-    "In progress",
+    chart ? "This patient's open work-ups" : "In progress",
     items.length ? h("ul.rows", items) : h("p.note", "No work-up is under way."),
   );
 }

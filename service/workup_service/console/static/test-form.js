@@ -1,35 +1,49 @@
 // Enters one test's result, marks it as ordered, or declines it.
 
-import { alertBox, button, form, h, openDialog, submitButton } from "./dom.js";
+import { alertBox, button, card, form, h, submitButton } from "./dom.js";
 import { findingsForm } from "./findings-form.js";
-import { list } from "./words.js";
 
 export const wantedFindings = (session, test) =>
   test.columns.filter((name) => !Object.hasOwn(session.observations, name));
 
-export function testForm(workup, name) {
+/** `otherActions` take the place of ordering and declining. */
+export function testForm(workup, name, otherActions) {
   const { session, model, drafts } = workup;
-  const wanted = wantedFindings(session, model.tests.get(name));
-  const key = JSON.stringify(wanted);
-  if (!drafts.has(key)) drafts.set(key, findingsForm(model, wanted, { buttons: true }));
-  const fields = drafts.get(key);
+  const test = model.tests.get(name);
+  const fields = findingsForm(model, wantedFindings(session, test), {
+    buttons: true,
+    earlier: drafts.get(name),
+  });
+  drafts.set(name, fields);
   const alert = alertBox();
-  const notObtained = model.tests.get(name).columns.length > 1 && h("input", { type: "checkbox" });
+  const notObtained = test.columns.length > 1 && h("input", { type: "checkbox" });
+  const forget = () => drafts.delete(name);
 
   function save() {
     const entered = fields.read();
     if (!entered) return;
     const { observations, blank } = entered;
+    const hasValue = (each) =>
+      (observations.get(each)?.value ?? session.observations[each] ?? null) !== null;
+    if (observations.size && !test.columns.some(hasValue)) {
+      alert.textContent = "A blank is a result only beside a value of the same test. Enter one.";
+      return;
+    }
+    const unknown = blank.filter((each) => model.finding(each).blank_is_result);
+    if (notObtained.checked && unknown.length && test.columns.some(hasValue)) {
+      alert.textContent = `This model reads a missing ${model.finding(unknown[0]).title} as a result. Enter it, or tick it as blank.`;
+      return;
+    }
     if (notObtained.checked) for (const finding of blank) observations.set(finding, null);
     if (!observations.size) {
       alert.textContent = "Enter a result first, or decline the test.";
       return;
     }
     const body = { observations: Object.fromEntries(observations) };
-    workup.send("observe", body, { alert, fields, saved: () => drafts.delete(key) });
+    workup.send("observe", body, { alert, fields, saved: forget });
   }
 
-  const mark = (how) => () => workup.send("observe", { [how]: [name] }, { alert });
+  const mark = (how, saved) => () => workup.send("observe", { [how]: [name] }, { alert, saved });
   return form(
     save,
     fields.element,
@@ -38,36 +52,31 @@ export function testForm(workup, name) {
     h(
       "div.actions",
       submitButton("Save result"),
-      !session.pending.includes(name) && button("Mark as ordered", mark("pending")),
-      button("Decline test", mark("unavailable")),
+      otherActions ?? [
+        !session.pending.includes(name) && button("Mark as ordered", mark("pending")),
+        button("Decline test", mark("unavailable", forget)),
+      ],
     ),
   );
 }
 
-/** Any test may be reported, advised or not, so its rules are shown here. */
-export function openTest(workup, name) {
-  const { session, model } = workup;
-  if (name === session.next?.test) {
-    return workup.element.querySelector(".advice :is(input, select)").focus();
-  }
-  const test = model.tests.get(name);
-  const missing = test.requires.filter(
-    (other) => !session.cost.charges.some((charge) => charge.test === other),
-  );
-  const rules = [
-    ...test.contraindicated_if.map((rule) => `Must not be done if ${model.conditionWords(rule)}.`),
-    ...(missing.length
-      ? [`${list(missing.map((other) => model.testTitle(other)))} must come first.`]
-      : []),
-  ];
-  openDialog(
-    test.title,
-    h("p.price", `List price ${model.money(test.cost)}`),
-    rules.length > 0 &&
-      h(
-        "ul.warnings",
-        rules.map((rule) => h("li", rule)),
-      ),
-    testForm(workup, name),
-  );
+/**
+ * Typed values stay on show until they are saved or discarded, even when the advice moves on to
+ * other tests than the `shown` ones. None is kept out of sight, to come back later by surprise.
+ */
+export function unsavedPanels(workup, shown) {
+  const { model, drafts } = workup;
+  return [...drafts.keys()]
+    .filter((name) => !shown.includes(name))
+    .map((name) => {
+      const discard = () => {
+        drafts.delete(name);
+        workup.draw();
+      };
+      const content = workup.editable && testForm(workup, name, button("Discard", discard));
+      if (content && drafts.get(name).hasChanges())
+        return card(`Not saved yet: ${model.testTitle(name)}`, content);
+      drafts.delete(name);
+      return null;
+    });
 }

@@ -36,33 +36,44 @@ export const chance = (share) => (share < 0.01 ? "<1%" : share > 0.99 ? ">99%" :
 export const when = (time) =>
   new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 
+export const day = (time) => new Date(time).toLocaleDateString(undefined, { dateStyle: "medium" });
+
+/** With the month in words, which nobody can misread. FHIR allows a bare year or month too. */
+export const birthDate = (date) =>
+  date.length < 10
+    ? date
+    : new Date(date).toLocaleDateString(undefined, { dateStyle: "medium", timeZone: "UTC" });
+
+export const clockTime = (time) =>
+  new Date(time).toLocaleTimeString(undefined, { timeStyle: "short" });
+
+export function duration(minutes) {
+  const whole = Math.round(minutes);
+  const [days, hours] = [Math.floor(whole / 1440), Math.floor(whole / 60) % 24];
+  const parts = days
+    ? [
+        [days, "d"],
+        [hours, "h"],
+      ]
+    : [
+        [hours, "h"],
+        [whole % 60, "min"],
+      ];
+  return (
+    parts
+      .filter(([count]) => count)
+      .map((part) => part.join("\u00a0"))
+      .join("\u00a0") || "0\u00a0min"
+  );
+}
+
+/** Both times are the service's, since a ward computer's clock may be wrong. */
+export const since = (time, now) =>
+  `for\u00a0${duration(Math.max(0, new Date(now) - new Date(time)) / 60_000)}`;
+
 export const list = (names) => new Intl.ListFormat("en-GB").format(names);
 
 export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 export const patientName = (session) =>
   session.patient_ref ?? session.identifiers[0]?.value ?? `Episode ${session.id.slice(-6)}`;
-
-export const CLOSINGS = {
-  outcome: "Outcome recorded",
-  cancelled: "Cancelled",
-  abandoned: "Closed after a long silence",
-  withdrawn: "Closed: its model was withdrawn",
-};
-
-/** A session's state: its style and its name. The API calls a best guess "diagnosed"; we never do. */
-export function stateOf(session) {
-  if (session.closed) return ["closed", CLOSINGS[session.closed.reason] ?? "Closed"];
-  if (session.status === "ineligible") return ["closed", "Not eligible"];
-  if (session.next) return ["open", session.next.pending ? "Awaiting a result" : "In progress"];
-  return session.diagnosis.conclusive ? ["diagnosed", "Diagnosed"] : ["caution", "Inconclusive"];
-}
-
-/** The advice in one line. */
-export function answerWords(answer, model) {
-  const { next, diagnosis } = answer;
-  if (next) return `${next.pending ? "Waiting for" : "Next test"}: ${next.title}`;
-  if (!diagnosis) return "No advice";
-  if (!diagnosis.conclusive) return "Inconclusive: no diagnosis";
-  return `Diagnosis: ${model.diagnosisTitle(diagnosis.label)} (${chance(diagnosis.probability)})`;
-}

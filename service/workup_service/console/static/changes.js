@@ -1,0 +1,25 @@
+// Says what came in from the laboratory, or from a colleague, while a work-up was on show.
+
+import { counted, list } from "./words.js";
+
+const MOST_NAMED = 6;
+
+export function changeWords(before, after, model) {
+  const reading = ({ observations }, name) =>
+    Object.hasOwn(observations, name) ? JSON.stringify(observations[name]) : undefined;
+  const differing = model.columns.filter((name) => reading(before, name) !== reading(after, name));
+  const withValue = (name) =>
+    `${model.finding(name).title} ${model.valueWords(name, after.observations[name])}`;
+  const sentence = (opening, names, words) =>
+    names.length > 0 &&
+    `${opening}: ${names.length > MOST_NAMED ? counted(names.length, "finding") : list(names.map(words))}.`;
+  const gone = differing.filter((name) => !reading(after, name));
+  const fresh = differing.filter((name) => !reading(before, name));
+  const changed = differing.filter((name) => reading(before, name) && reading(after, name));
+  const sentences = [
+    sentence("New result", fresh, withValue),
+    sentence("Changed", changed, withValue),
+    sentence("Retracted", gone, (name) => model.finding(name).title),
+  ].filter(Boolean);
+  return sentences.join(" ") || "This work-up was changed elsewhere, and is shown as it stands.";
+}

@@ -1,0 +1,45 @@
+// Signs out a console that nobody is using. Only a person's input counts as use, and polling does not.
+
+import { credential, signOut } from "./credential.js";
+import { recall, remember } from "./tab.js";
+import { counted } from "./words.js";
+
+const CHECK_MS = 5_000;
+// The service allows for this delay: see _REPORTING_DELAY in console_tokens.py.
+const REPORT_MS = 60_000;
+
+let minutes = null;
+let reportedAt = 0;
+
+export function signOutWhenIdle(limit) {
+  minutes = limit;
+  // It is kept across a reload, which would otherwise revive a tab that a browser had put to sleep.
+  if (recall("user.active") === null) remember("user.active", Date.now());
+  return signOutIfIdle();
+}
+
+function signOutIfIdle() {
+  if (!credential() || !minutes || Date.now() - recall("user.active") < minutes * 60_000)
+    return false;
+  signOut(`You were signed out after ${counted(minutes, "minute")} without use.`);
+  minutes = null;
+  return true;
+}
+
+function used() {
+  if (signOutIfIdle()) return;
+  remember("user.active", Date.now());
+  if (!credential() || Date.now() - reportedAt < REPORT_MS) return;
+  reportedAt = Date.now();
+  const headers = { Authorization: `Bearer ${credential()}` };
+  fetch("sign-in/renew", { method: "POST", headers }).catch(() => (reportedAt = 0));
+}
+
+export function noticeActivity(page) {
+  for (const kind of ["pointerdown", "keydown", "wheel", "input"])
+    page.addEventListener(kind, used, { capture: true, passive: true });
+}
+
+noticeActivity(document);
+setInterval(signOutIfIdle, CHECK_MS);
+document.addEventListener("visibilitychange", signOutIfIdle);

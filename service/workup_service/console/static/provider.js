@@ -1,0 +1,67 @@
+// The browser's half of a sign-in through the hospital's provider, or of a launch from a chart.
+
+import { dropCredential, endSignIn, setCredential } from "./credential.js";
+import { forget, recall, remember } from "./tab.js";
+
+async function call(step, fields) {
+  const response = await fetch(`sign-in/${step}`, {
+    method: "POST",
+    headers: { "Content-Type": "application/json" },
+    body: JSON.stringify(fields),
+  }).catch(() => null);
+  const reply = await response?.json().catch(() => null);
+  if (!response?.ok) throw new Error(reply?.detail ?? "The service did not answer.");
+  return reply;
+}
+
+/** Leave for the provider's page. `launch` is the record system's `iss` and `launch`, if any. */
+export async function goToProvider(launch) {
+  const again = !launch && localStorage.getItem("workup.signed-out") !== null;
+  const { url, secret } = await call("start", { ...launch, ask_again: again });
+  remember("attempt", { secret, iss: launch?.iss, page: location.hash });
+  location.replace(url);
+  await new Promise(() => {});
+}
+
+async function launchFromChart(parameters) {
+  // Whatever comes of this launch, the tab must not fall back on the patient of the one before.
+  endSignIn(recall("credential")?.secret);
+  dropCredential();
+  forget();
+  const [iss, launch] = [parameters.get("iss"), parameters.get("launch")];
+  showAddress(iss ?? "");
+  if (!iss || !launch) throw new Error("The record system's launch lacks iss or launch.");
+  await goToProvider({ iss, launch });
+}
+
+async function returnFromProvider(parameters) {
+  const attempt = recall("attempt");
+  forget("attempt");
+  dropCredential();
+  showAddress(attempt?.iss, attempt?.page);
+  if (parameters.has("error"))
+    throw new Error(`The provider did not sign you in (${parameters.get("error").slice(0, 60)}).`);
+  if (!attempt) throw new Error("This tab began no sign-in.");
+  const { secret, iss } = attempt;
+  const [code, state] = [parameters.get("code"), parameters.get("state")];
+  setCredential((await call("finish", { secret, iss, code, state })).token);
+  forget("user.");
+  if (!iss) localStorage.removeItem("workup.signed-out");
+}
+
+/** Takes the provider's code out of the address, and gives a launch an address of its own. */
+function showAddress(iss, page = "") {
+  const launch = iss === undefined ? "" : `?chart=${crypto.getRandomValues(new Uint32Array(1))}`;
+  history.replaceState(null, "", `./${launch}${page}`);
+}
+
+/** Carry on with the launch or the sign-in that the address is a step of, if it is one. */
+export async function arrive() {
+  const steps = { launch: launchFromChart, "signed-in": returnFromProvider };
+  const step = steps[location.pathname.split("/").pop()];
+  try {
+    await step?.(new URLSearchParams(location.search));
+  } catch (error) {
+    remember("notice", error.message);
+  }
+}

@@ -1,0 +1,73 @@
+// What the record system holds on a launched patient. Nothing is used until a clinician accepts it.
+
+import { get } from "./api.js";
+import { alertBox, button, card, fill, form, h, submitButton } from "./dom.js";
+import { when } from "./words.js";
+
+/** The record's items, each ticked to begin with. `offer` is the service's reply. */
+export function recordList(model, offer) {
+  const boxes = new Map(
+    offer.items.map((item) => [item, h("input", { type: "checkbox", checked: true })]),
+  );
+  const rows = [...boxes].map(([item, box]) =>
+    h("li", h("label.check", box, itemWords(model, item))),
+  );
+  const unused = offer.unused.map(({ finding, message }) =>
+    h("li", `${finding ? model.finding(finding).title : "An item"}: ${model.withTitles(message)}`),
+  );
+  return {
+    element: [
+      !offer.complete &&
+        h(
+          "ul.warnings",
+          h("li", "The record system gave only part of this patient's results. Check the chart."),
+        ),
+      rows.length > 0 && h("ul.rows.record", rows),
+      unused.length > 0 &&
+        h("details", h("summary", "In the record, but not usable"), h("ul.note", unused)),
+    ],
+    accepted: () => offer.items.filter((item) => boxes.get(item).checked),
+  };
+}
+
+function itemWords(model, { kind, name, result }) {
+  if (kind === "ordered") return h("span", `${model.testTitle(name)}: `, h("b", "on order"));
+  const { title, from_patient: demographic } = model.finding(name);
+  if (kind === "retracted") return h("span", `${title}: `, h("b", "taken back in the record"));
+  const undated = demographic ? "from the patient's details" : "undated";
+  return [
+    h("span", `${title}: `, h("b", model.enteredWords(name, result, result.original))),
+    h("small", result.observed_at ? when(result.observed_at) : undated),
+  ];
+}
+
+/** For a work-up under way: fills `place` with whatever the record has that the work-up lacks. */
+export async function offerRecord(workup, place) {
+  const again = () => offerRecord(workup, place);
+  let offer;
+  try {
+    offer = await get(`${workup.path}/record`);
+  } catch (error) {
+    return fill(
+      place,
+      card("In the record", fill(alertBox(), error.message), button("Try again", again)),
+    );
+  }
+  if (!offer.items.length && offer.complete) return fill(place);
+  const [list, alert] = [recordList(workup.model, offer), alertBox()];
+  const dismiss = () => fill(place);
+  const accept = () => {
+    const body = { accept: list.accepted().map((item) => item.id) };
+    workup.send("record", body, { alert, saved: dismiss });
+  };
+  const actions = [
+    offer.items.length > 0 && submitButton("Accept what is ticked"),
+    button("Look again", again),
+    button("Not now", dismiss),
+  ];
+  const note = h("p.note", "The advice does not use these until you accept them.");
+  fill(
+    place,
+    card("New in the record", note, form(accept, list.element, alert, h("div.actions", actions))),
+  );
+}

@@ -1,0 +1,55 @@
+// The dialog for a test that is not the advised one: its price and rules for this patient.
+
+import { at, get } from "./api.js";
+import { h, openDialog } from "./dom.js";
+import { testForm } from "./test-form.js";
+import { list } from "./words.js";
+
+export async function openTest(workup, name) {
+  const { model, drafts } = workup;
+  const onPage = drafts.get(name)?.element;
+  if (onPage?.isConnected) return onPage.querySelector("input, select").focus();
+  const terms = await workup.attempt(() => get(at`sessions/${workup.session.id}/test`, { name }));
+  if (!terms || !workup.element.isConnected) return;
+  const dialog = openDialog(
+    model.testTitle(name),
+    h("p.price", priceWords(model, terms)),
+    rules(model, terms),
+    testForm(workup, name),
+  );
+  // Closing it abandons what was typed, unless a redraw closed it and moved that to the page.
+  dialog.addEventListener("close", () => {
+    if (dialog.contains(drafts.get(name)?.element ?? null)) drafts.delete(name);
+  });
+}
+
+function priceWords(model, { test, cost }) {
+  const listed = model.tests.get(test).cost;
+  return cost === listed
+    ? model.money(cost)
+    : `${model.money(cost)} in this work-up (list price ${model.money(listed)})`;
+}
+
+function rules(model, { contraindications, missing_prerequisites: missing }) {
+  const having = (state) =>
+    contraindications.filter((each) => each.state === state).map((each) => each.condition);
+  const warnings = [
+    ...having("met").map((words) => `Contraindicated for this patient: ${words}.`),
+    ...having("unknown").map(
+      (words) => `Must not be done if ${words}. That has not been ruled out.`,
+    ),
+    ...(missing.length
+      ? [`${list(missing.map((name) => model.testTitle(name)))} must come first.`]
+      : []),
+  ];
+  return [
+    warnings.length > 0 &&
+      h(
+        "ul.warnings",
+        warnings.map((words) => h("li", words)),
+      ),
+    having("clear").map((words) =>
+      h("p.note", `Must not be done if ${words}, which is not so for this patient.`),
+    ),
+  ];
+}

@@ -1,0 +1,144 @@
+"""The console in a patient's chart: who they are, their work-ups, and what their record holds."""
+
+import asyncio
+from datetime import UTC
+
+from fastapi import APIRouter, Response
+from pydantic import BaseModel, Field
+
+from workup.catalogue import Codebook
+from workup_service.formats.cds import FetchFailed, PatientRecord, gather
+from workup_service.intake import Intake, take_in
+from workup_service.problems import Problem, unavailable
+from workup_service.routes.sessions import begun
+from workup_service.sessions import Change, Session
+from workup_service.sign_in import accepted_change, offer_of
+from workup_service.storage import Transaction
+from workup_service.web import (
+    Banner,
+    Body,
+    Call,
+    Chart,
+    Clinical,
+    FhirServer,
+    GuardedRoute,
+    NewSession,
+    Reader,
+    Reply,
+    SessionView,
+    json_reply,
+    session_reply,
+    session_view,
+)
+
+router = APIRouter(route_class=GuardedRoute, include_in_schema=False)
+
+
+class ChartView(BaseModel):
+    patient: Banner
+    sessions: list[SessionView]
+
+
+class Acceptance(Body):
+    accept: list[str] = Field(default=[], max_length=10_000, description="The ids of items.")
+
+
+class ChartSession(NewSession, Acceptance):
+    """Its patient is the launched one, whatever the body says."""
+
+
+@router.get("/chart", name="read_chart")
+async def read_chart(call: Reader) -> Response:
+    chart = _chart(call)
+
+    def work(tx: Transaction) -> Reply:
+        # A shared number alone, which a slip can cause, does not make a session this patient's.
+        linked = tx.open_sessions(chart.patient)
+        theirs = [session for session in linked if session.patient.same_as(chart.patient)]
+        tx.touched = {session.id: session.version for session in theirs}
+        views = [session_view(session, tx) for session in theirs]
+        return json_reply(ChartView(patient=chart.banner, sessions=views))
+
+    return await call.run(work)
+
+
+@router.get("/chart/record", name="read_record")
+async def record_for_new_session(call: Clinical, model: str) -> Response:
+    blank = await call.store.run(lambda tx: _blank(call, tx, model), caller=call.caller)
+    return await _offer(call, blank)
+
+
+@router.get("/sessions/{id}/record", name="read_record")
+async def record_for_session(call: Clinical, id: str) -> Response:
+    return await _offer(call, await call.store.run(lambda tx: tx.session(id), caller=call.caller))
+
+
+@router.post("/chart/sessions", name="create_session")
+async def create_session(call: Clinical, body: ChartSession) -> Response:
+    """With nothing to accept the record is not read, so it may be down."""
+    blank = await call.store.run(lambda tx: _blank(call, tx, body.model), caller=call.caller)
+    record = await _fetch(call, blank) if body.accept else None
+
+    def work(tx: Transaction) -> Reply:
+        known = Change()
+        if record is not None:
+            intake = _intake(call, tx, record, _blank(call, tx, body.model))
+            known = accepted_change(intake, body.accept)
+        return session_reply(tx.save(begun(tx, body, blank.patient, known)), tx, 201)
+
+    return await call.run(work)
+
+
+@router.post("/sessions/{id}/record", name="accept_record")
+async def accept_record(call: Clinical, id: str, body: Acceptance) -> Response:
+    record = await _fetch(call, await call.store.run(lambda tx: tx.session(id), caller=call.caller))
+
+    def work(tx: Transaction) -> Reply:
+        session = call.session(tx, id)
+        change = accepted_change(_intake(call, tx, record, session), body.accept)
+        return session_reply(tx.apply(session, change), tx)
+
+    return await call.run(work)
+
+
+def _chart(call: Call) -> Chart:
+    if call.chart is None:
+        raise Problem("not_found", "This console was not launched from a chart.")
+    return call.chart
+
+
+def _blank(call: Call, tx: Transaction, model: str | None) -> Session:
+    return begun(tx, NewSession(model=model), _chart(call).patient).session
+
+
+async def _offer(call: Call, session: Session) -> Response:
+    record = await _fetch(call, session)
+    return await call.run(
+        lambda tx: json_reply(
+            offer_of(_intake(call, tx, record, session), complete=record.complete)
+        )
+    )
+
+
+async def _fetch(call: Call, session: Session) -> PatientRecord:
+    chart = _chart(call)
+    catalogue = await call.store.run(lambda tx: tx.model(session.version).catalogue)
+    codebook = Codebook(session.model, catalogue)
+    server = FhirServer.at(chart.server, chart.access_token)
+    try:
+        return await asyncio.to_thread(
+            gather, {}, str(chart.patient.ref), codebook, server, call.settings.time_zone or UTC
+        )
+    except FetchFailed:
+        raise unavailable(
+            "The record could not be read, so it may hold results that are not shown. If this "
+            "goes on, its access has expired: open workup from the chart again."
+        ) from None
+
+
+def _intake(call: Call, tx: Transaction, record: PatientRecord, session: Session) -> Intake:
+    catalogue, now = (
+        tx.model(session.version).catalogue,
+        tx.now.astimezone(call.settings.time_zone or UTC),
+    )
+    return take_in(record.message, _chart(call).patient, session, catalogue, now, whole_chart=True)

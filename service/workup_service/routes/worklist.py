@@ -1,0 +1,45 @@
+"""The console's list of episodes."""
+
+import hashlib
+from datetime import datetime
+
+from fastapi import APIRouter, Response
+from pydantic import BaseModel, Field
+
+from workup_service.storage import Transaction, WorklistFilter, worklist_page
+from workup_service.web import GuardedRoute, Reader, Reply, SessionView, json_reply, session_view
+
+router = APIRouter(route_class=GuardedRoute, include_in_schema=False)
+
+
+class WorklistQuery(WorklistFilter):
+    unless: str | None = Field(default=None, description="The `digest` of the page on show.")
+
+
+class Worklist(BaseModel):
+    now: datetime
+    digest: str
+    sessions: list[SessionView]
+    next_cursor: str | None
+
+
+@router.post("/worklist", name="read_worklist")
+async def read_worklist(call: Reader, wanted: WorklistQuery) -> Response:
+    """A POST, so that a search for a patient stays out of the logs of proxies.
+
+    An unchanged page comes with no sessions. Otherwise a board that refreshes itself would write
+    an audit row for each of its patients every few seconds.
+    """
+
+    def work(tx: Transaction) -> Reply:
+        page, cursor = worklist_page(tx, wanted)
+        views = [session_view(session, tx) for session in page]
+        content = "".join(view.model_dump_json() for view in views) + (cursor or "")
+        digest = hashlib.sha256(content.encode()).hexdigest()
+        if digest == wanted.unless:
+            views = []
+        tx.touched |= {view.id: view.model.version for view in views}
+        worklist = Worklist(now=tx.now, digest=digest, sessions=views, next_cursor=cursor)
+        return json_reply(worklist, keep=False)
+
+    return await call.run(work)

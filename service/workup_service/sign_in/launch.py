@@ -1,0 +1,123 @@
+"""SMART App Launch: a record system opens the console for one clinician and one patient."""
+
+import asyncio
+import re
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC
+from urllib.parse import quote
+
+from pydantic import BaseModel, Field, ValidationError
+
+from workup_service.callers import Caller, caller_from_claims
+from workup_service.formats.cds import FetchFailed
+from workup_service.formats.fhir import read_fhir
+from workup_service.intake import Demographics, MessageError
+from workup_service.problems import unavailable
+from workup_service.settings import ServiceSettings, SmartIssuer
+from workup_service.sign_in.providers import Grant, Provider, refused
+from workup_service.web import Banner, Chart, FhirServer, SignIn
+
+# Patients and their relatives launch apps too, from a portal.
+_CLINICIAN = re.compile(r"(?:^|/)(Practitioner(?:Role)?/[^/?#]+)$")
+# A record system can list dozens, which would crowd the name out of the banner.
+_MOST_NUMBERS = 3
+
+
+class _Name(BaseModel):
+    use: str | None = None
+    text: str | None = None
+    given: list[str | None] = []
+    family: str | None = None
+
+
+class _Coding(BaseModel):
+    code: str | None = None
+
+
+class _Type(BaseModel):
+    text: str | None = None
+    coding: list[_Coding] = []
+
+
+class _Number(BaseModel):
+    use: str | None = None
+    type: _Type = _Type()
+    value: str | None = None
+
+
+class _Person(BaseModel):
+    """What is shown of a FHIR Patient or Practitioner."""
+
+    name: list[_Name] = []
+    birth_date: str | None = Field(default=None, alias="birthDate")
+    identifier: list[_Number] = []
+
+    @property
+    def full_name(self) -> str | None:
+        current = [name for name in self.name if name.use not in ("old", "maiden")]
+        current.sort(key=lambda name: name.use not in ("official", "usual"))
+        spelled = (
+            each.text or " ".join(filter(None, [*each.given, each.family])) for each in current
+        )
+        return next(filter(None, spelled), None)
+
+    @property
+    def numbers(self) -> tuple[tuple[str, str], ...]:
+        """The record numbers if any is marked as one, and otherwise the first few."""
+        current = [each for each in self.identifier if each.value and each.use != "old"]
+        record = [each for each in current if any(c.code == "MR" for c in each.type.coding)]
+        label = "Record number" if record else "Number"
+        shown = (record or current)[:_MOST_NUMBERS]
+        return tuple((each.type.text or label, str(each.value)) for each in shown)
+
+
+def listed_issuer(settings: ServiceSettings, iss: str) -> SmartIssuer:
+    """Anyone can write a launch's address, so its `iss` is looked up before anything is fetched."""
+    for issuer in settings.smart_issuers:
+        if issuer.iss.rstrip("/") == iss.rstrip("/"):
+            return issuer
+    raise refused("This record system is not listed in WORKUP_SMART_ISSUERS.")
+
+
+def record_system_provider(settings: ServiceSettings, issuer: SmartIssuer) -> Provider:
+    configuration = f"{issuer.iss.rstrip('/')}/.well-known/smart-configuration"
+    return Provider(settings, configuration, issuer.client_id, issuer.client_secret, issuer.scope)
+
+
+async def launched(settings: ServiceSettings, issuer: SmartIssuer, grant: Grant) -> SignIn:
+    patient_id, token = grant.reply.get("patient"), grant.reply.get("access_token")
+    if not (isinstance(patient_id, str) and patient_id and isinstance(token, str)):
+        raise refused("The launch names no patient. Open workup from a patient's chart.")
+    server = FhirServer.at(issuer.iss, token)
+    caller = await _clinician(issuer, grant, server)
+    try:
+        resource = await asyncio.to_thread(server.get, f"Patient/{quote(patient_id, '')}")
+        shown, items = (
+            _Person.model_validate(resource),
+            read_fhir(resource, settings.time_zone or UTC).items,
+        )
+    except (FetchFailed, MessageError, ValidationError):
+        raise unavailable("The patient's details could not be read from the record.") from None
+    patients = [item.subject for item in items if isinstance(item, Demographics)]
+    if [patient.ref for patient in patients] != [patient_id]:
+        raise refused("The record system gave the details of another patient than it launched.")
+    banner = Banner(shown.full_name, shown.birth_date, shown.numbers)
+    return SignIn(caller, Chart(issuer.iss, token, patients[0], banner))
+
+
+async def _clinician(issuer: SmartIssuer, grant: Grant, server: FhirServer) -> Caller:
+    user = _CLINICIAN.search(str(grant.claims.get("fhirUser")))
+    caller = caller_from_claims(issuer.tenant, "smart", grant.claims, [issuer.role])
+    if user is None or caller is None:
+        raise refused("Only a practitioner may launch workup, and the ID token names none.")
+    if caller.person is None:
+        # The name is for colleagues to read, and a launch can do without it.
+        with suppress(FetchFailed, ValidationError):
+            return replace(
+                caller,
+                person=_Person.model_validate(
+                    await asyncio.to_thread(server.get, user[1])
+                ).full_name,
+            )
+    return caller

@@ -1,0 +1,283 @@
+"""Signing in through a real OpenID provider, and launching from a patient's chart."""
+
+import time
+from datetime import UTC, datetime, timedelta
+from urllib.parse import urlencode
+
+import pytest
+from playwright.sync_api import expect
+from sqlalchemy import create_engine, select
+
+from tests.service.console.hospital_systems import MRN, Hospital
+from tests.support.server import Server
+from workup_service.storage.tables import sign_ins
+
+KEY = "a-key-for-this-test-only-0123456789"
+CHOLESTEROL, GLUCOSE, PRESSURE = "2093-3", "1558-6", "8480-6"
+
+
+@pytest.fixture(scope="module")
+def database(tmp_path_factory):
+    return f"sqlite:///{tmp_path_factory.mktemp('sign-in') / 'workup.db'}"
+
+
+@pytest.fixture(scope="module")
+def running(models, database):
+    server = Server(models / "heart", database, env={"WORKUP_BOOTSTRAP_KEY": KEY})
+    with Hospital(server.url) as hospital:
+        server.env |= hospital.settings()
+        with server:
+            yield server, hospital
+
+
+@pytest.fixture
+def server(running):
+    return running[0]
+
+
+@pytest.fixture
+def hospital(running):
+    running[1].scene(forged=None, down=False)
+    return running[1]
+
+
+@pytest.fixture
+def console(open_tab, hospital):
+    console = open_tab()
+    console.origins += [hospital.provider, hospital.origin]
+    console.expected_failures = [401]
+    console.api.headers["Authorization"] = f"Bearer {KEY}"
+    return console
+
+
+def authorise(page, user):
+    page.get_by_label("User").fill(user)
+    page.get_by_role("button", name="Log in").click()
+
+
+def sign_in(console, user):
+    console.button("Sign in with your hospital account").click()
+    authorise(console.page, user)
+
+
+def launch_url(console, hospital, patient):
+    return f"{console.url}/launch?{urlencode(hospital.launch(patient))}"
+
+
+def launch(console, hospital, patient, user="ada"):
+    console.page.context.clear_cookies()
+    console.page.goto(launch_url(console, hospital, patient))
+    authorise(console.page, user)
+
+
+def as_tab(console):
+    token = console.page.evaluate("() => JSON.parse(sessionStorage['workup.credential']).secret")
+    return {"Authorization": f"Bearer {token}"}
+
+
+def test_groups_give_roles_and_history_names_the_person(console, hospital):
+    page, banner = console.page, console.page.get_by_role("banner")
+    session = console.post("/sessions")
+    console.open(f"/episodes/{session['id']}")
+    expect(console.button("Sign in with your hospital account")).to_be_focused()
+    assert console.accessibility_faults() == []
+    sign_in(console, "ada")
+    expect(banner).to_contain_text("Ada Okafordefault · clinical")
+    assert page.url == f"{console.url}/#/episodes/{session['id']}"
+    assert "prompt" not in hospital.scene()["authorisations"][-1]
+    console.press("Mark as ordered")
+    console.link("History").click()
+    expect(page.locator(".timeline > li").last).to_contain_text("Ada Okafor")
+
+    ended = as_tab(console)
+    with page.expect_response("**/sign-in"):
+        console.button("Sign out").click()
+    sign_in(console, "ben")
+    expect(banner).to_contain_text("Ben Lindqvistdefault · read only")
+    assert hospital.scene()["authorisations"][-1]["prompt"] == "login"
+    assert console.api.get("/whoami", headers=ended).status_code == 401
+    trail = console.api.get("/audit", params={"actor": "oidc:ada"}).json()["entries"]
+    assert {"sign_in", "observe", "sign_out"} <= {entry["action"] for entry in trail}
+
+
+def test_a_reply_that_fails_a_check_signs_nobody_in(console, hospital):
+    console.expected_failures += [403, 503]
+    console.open()
+    start = console.button("Sign in with your hospital account")
+    start.click()
+    console.button("Deny").click()
+    expect(console.dialog).to_contain_text("did not sign you in (access_denied)")
+
+    start.click()
+    console.page.wait_for_url("**/interaction/*")
+    asked = hospital.scene()["authorisations"][-1] | {"state": "of-another-sign-in"}
+    console.page.goto(f"{hospital.provider}/auth?{urlencode(asked)}")
+    authorise(console.page, "ada")
+    expect(console.dialog).to_contain_text("does not belong to the sign-in that this tab began")
+
+    # From here on the provider knows the user, and shows no page.
+    for claims, words in (
+        ({"nonce": "of-another-sign-in"}, "'nonce'"),
+        ({"iss": "https://another.example"}, "'iss'"),
+        ({"aud": "another-client"}, "'aud'"),
+        ({"exp": int(time.time()) - 120}, "expired"),
+        ({"signature": "AAAA"}, "bad_signature"),
+        ({"groups": ["porters"]}, "None of your groups has a role"),
+    ):
+        hospital.scene(forged=claims)
+        start.click()
+        expect(console.dialog).to_contain_text(words)
+
+    hospital.scene(forged=None, down=True)
+    start.click()
+    expect(console.alert()).to_contain_text("The sign-in provider cannot be reached.")
+    hospital.scene(down=False)
+    start.click()
+    expect(console.page.get_by_role("banner")).to_contain_text("Ada Okafor")
+
+
+def test_an_idle_console_signs_out_although_it_polls(console, database):
+    page = console.page
+    page.clock.install()
+    console.open("/episodes")
+    sign_in(console, "ada")
+    expect(console.field("Find a patient")).to_be_visible()
+    token = as_tab(console)
+    page.clock.fast_forward("10:00")
+    with page.expect_response("**/sign-in/renew"):
+        console.field("Find a patient").press("a")
+    page.clock.fast_forward("14:00")
+    assert as_tab(console) == token
+    page.clock.fast_forward("01:10")
+    expect(console.dialog).to_contain_text("signed out after 15 minutes without use")
+
+    # A tab that was closed tells nobody, so the service has its own deadline.
+    sign_in(console, "ada")
+    console.link("Episodes").click()
+    expect(console.field("Find a patient")).to_be_visible()
+    with create_engine(database).begin() as sql:
+        latest = max(sql.scalars(select(sign_ins.c.expires_at)))
+        assert timedelta(minutes=15) < latest - datetime.now(UTC) <= timedelta(minutes=16)
+        sql.execute(sign_ins.update().values(expires_at=datetime.now(UTC)))
+    console.return_to_tab()
+    expect(console.dialog).to_contain_text("no longer accepted")
+
+
+def test_a_launch_offers_the_record_starts_a_work_up_and_resumes_it(console, hospital, server):
+    page, banner = console.page, console.panel("Patient")
+    patient = hospital.admit("Ngozi", "Müller", "1961-03-09")
+    cholesterol = hospital.add_result(patient, CHOLESTEROL, 6.5, "mmol/L")
+    hospital.add_result(patient, GLUCOSE, 150, "mg/dL")
+    launch(console, hospital, patient)
+    expect(banner).to_contain_text("Ngozi MüllerBorn9 Mar 1961")
+    record = console.panel("Results in the record")
+    taken = datetime.fromisoformat(cholesterol["effectiveDateTime"]).astimezone()
+    expect(record.locator("li").filter(has_text="6.5 mmol/L")).to_contain_text(f"{taken:%Y, %H:%M}")
+    assert console.accessibility_faults() == []
+    record.get_by_label("Fasting glucose").uncheck()
+    console.button("Start work-up").click()
+
+    session = console.session
+    assert session["observations"].keys() == {"age", "sex", "chol"}
+    assert (session["patient_ref"], session["cost"]["spent"]) == (patient, 0)
+    assert session["identifiers"][0]["system"] == MRN
+    page.mouse.wheel(0, 2000)
+    expect(banner).to_be_in_viewport()
+
+    hospital.add_result(patient, PRESSURE, 150, "mmHg", days_ago=0)
+    cholesterol["status"] = "entered-in-error"
+    launch(console, hospital, patient, "cy")
+    news = console.panel("New in the record")
+    expect(news.locator("li")).to_contain_text(["150 mmHg", "taken back in the record"])
+    expect(news).not_to_contain_text("glucose")
+    assert console.session["revision"] == 1
+    console.press("Accept what is ticked")
+    resumed = console.session
+    assert resumed["id"] == session["id"]
+    assert resumed["observations"].keys() == {"age", "sex", "trestbps"}
+    console.link("History").click()
+    expect(page.locator(".timeline > li")).to_contain_text(["Dr Ada Okafor", "smart:cy"])
+    assert not any(word in server.log for word in (patient, "Ngozi", *hospital.scene()["granted"]))
+
+
+def test_only_what_was_shown_is_accepted_and_a_failed_read_says_so(console, hospital):
+    console.expected_failures += [412, 503]
+    patient = hospital.admit("Ida", "Berg", "1970-01-01")
+    cholesterol = hospital.add_result(patient, CHOLESTEROL, 200, "mg/dL")
+    launch(console, hospital, patient)
+    record = console.panel("Results in the record")
+    expect(record).to_contain_text("200 mg/dL")
+    cholesterol["valueQuantity"]["value"] = 300
+    console.button("Start work-up").click()
+    expect(console.alert()).to_contain_text("The record has changed since it was shown.")
+    expect(record).to_contain_text("300 mg/dL")
+
+    hospital.scene(granted={})
+    console.page.reload()
+    expect(record).to_contain_text("The record could not be read")
+    console.button("Start work-up").click()
+    assert console.session["observations"] == {}
+
+
+def test_a_second_launch_leaves_nothing_of_the_first_patient(console, hospital):
+    page = console.page
+    first, second = (
+        hospital.admit("Ann", "First", "1950-01-01"),
+        hospital.admit("Bo", "Second", "1980"),
+    )
+    theirs = console.post("/sessions", patient_ref=first)
+    page.goto(hospital.chart_url(launch_url(console, hospital, first), "about:blank"))
+    one, other = page.frames[1:]
+    authorise(one, "ada")
+    expect(one.get_by_role("region", name="Advice")).to_be_visible()
+    expect(one.locator("#patient")).to_contain_text("Ann First")
+
+    other.goto(launch_url(console, hospital, second))
+    expect(other.locator("#patient")).to_contain_text("Bo SecondBorn1980")
+    expect(other.get_by_role("button", name="Start work-up")).to_be_visible()
+    one.locator("body").dispatch_event("visibilitychange")
+    expect(one.get_by_role("dialog")).to_contain_text("Open workup from the chart")
+    one.evaluate("() => location.reload()")
+    expect(one.locator("#patient")).to_be_empty()
+    expect(one.get_by_role("dialog")).to_contain_text("Open workup from the chart")
+
+    console.expected_failures += [403]
+    other.evaluate("id => { location.hash = `/episodes/${id}` }", theirs["id"])
+    expect(other.get_by_role("main")).to_contain_text("reaches only that patient's work-ups")
+
+
+def test_a_launch_reaches_no_other_patient_by_any_route(console, hospital):
+    theirs = console.post("/sessions", patient_ref="someone-else")
+    launch(console, hospital, hospital.admit("Eve", "Third", "1975-05-05"))
+    expect(console.panel("Patient")).to_be_visible()
+    token, reached = as_tab(console), set()
+    paths = console.api.get("/openapi.json").json()["paths"] | {"/worklist": ["post"]}
+    for path, methods in paths.items():
+        for method in methods:
+            address = path.format(id=theirs["id"], name="heart")
+            if console.api.request(method, address, headers=token).status_code != 403:
+                reached.add((method, path.split("/")[1]))
+    assert reached == {
+        ("get", part) for part in ("models", "whoami", "healthz", "readyz", "metrics")
+    }
+
+
+def test_only_listed_systems_and_practitioners_launch_or_frame_it(console, hospital, server):
+    console.expected_failures += [403]
+    page, patient = console.page, hospital.admit("Kim", "Fourth", "1990-09-09")
+    hospital.fhir_requests.clear()
+    page.goto(f"{console.url}/launch?{urlencode({'iss': f'{hospital.origin}/other', 'launch': 1})}")
+    expect(console.dialog).to_contain_text("not listed in WORKUP_SMART_ISSUERS")
+    assert hospital.fhir_requests == []
+
+    launch(console, hospital, patient, "portal")
+    expect(console.dialog).to_contain_text("Only a practitioner may launch workup")
+    asked = hospital.scene()["authorisations"][-1]
+    assert (asked["aud"], asked["code_challenge_method"]) == (hospital.fhir, "S256")
+
+    # The same chart page, under an origin that is not listed.
+    unlisted = hospital.origin.replace("127.0.0.1", "localhost")
+    console.origins.append(unlisted)
+    page.goto(hospital.chart_url(f"{console.url}/").replace(hospital.origin, unlisted, 1))
+    expect(page.frames[1].locator(".masthead")).to_have_count(0)
+    console.faults = [fault for fault in console.faults if "frame-ancestors" not in fault]
