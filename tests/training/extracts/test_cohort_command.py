@@ -3,6 +3,7 @@
 import csv
 import gzip
 import json
+import re
 import shlex
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 import pytest
 import yaml
 
+from tests.support.manual import page
 from tests.support.tables import csv_text, workup, write_csv
 from workup import load_catalogue
 from workup_training.tables import read_cohort, stream
@@ -176,9 +178,41 @@ def test_statuses_mean_what_they_do_to_the_service(run, statuses, taken):
     assert cells(run(rows, header=[*HEADER, "Status"]))[0] == taken
 
 
-def test_omop_s_operator_keeps_a_bound(run):
-    rows = [at("2026-03-01 09:00", "600", "4172704")]
-    assert cells(run(rows, header=[*HEADER, "operator_concept_id"]))[0] == ">600"
+def test_omop_s_measurement_table_gives_bounds_and_coded_answers(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    start = pd.Timestamp("2026-03-01 08:00")
+    pd.DataFrame({"visit_occurrence_id": [7], "began": [start], "dx": ["ill"]}).to_parquet("v")
+    measurement = {
+        "visit_occurrence_id": [7, 7, None],
+        "measurement_concept_id": [3004501, 3023368, 3004501],
+        "measurement_datetime": [start] * 3,
+        "operator_concept_id": [4172704, None, 0],
+        "value_as_number": [30.5, None, 1],
+        "value_as_concept_id": [0, 9191, 0],
+        "unit_source_value": ["mmol/L", None, "mmol/L"],
+    }
+    pd.DataFrame(measurement).to_parquet("m")
+    concept = {code: [{"system": "OMOP", "code": code}] for code in (3004501, 3023368, 9191)}
+    coded = {
+        "glucose": {"codes": concept[3004501]},
+        "culture": {"codes": concept[3023368], "answers": {"positive": concept[9191]}},
+    }
+    findings = {name: each | coded[name] for name, each in CATALOGUE["findings"].items()}
+    (tmp_path / "c.json").write_text(json.dumps(CATALOGUE | {"findings": findings}))
+    documented = re.search("`(--id visit_occurrence_id.*?)`", page("extracts.md"))[1]
+    flags = f"{documented} --start began --within-hours 1 --catalogue c.json --out o.parquet"
+    assert workup("cohort", "v", "m", *flags.split()).code == 0
+    assert pd.read_parquet("o.parquet").iloc[0, -2:].tolist() == [">549", "positive"]
+
+
+def test_one_long_table_can_hold_the_visits_and_their_window(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = [[*HEADER, "arrived"], *([*row, VISITS[1][1]] for row in RESULTS[:7])]
+    write_csv(tmp_path / "long.csv", [*rows, ["", *rows[1][1:]]])
+    (tmp_path / "c.json").write_text(json.dumps(CATALOGUE))
+    flags = f"{WINDOW} {COLUMNS} --take highest --catalogue c.json --out o.csv"
+    assert workup("cohort", "long.csv", *flags.split()).code == 0
+    assert pd.read_csv("o.csv").glucose.tolist() == [400]
 
 
 def test_a_finding_with_no_unit_takes_only_one(run):
