@@ -164,7 +164,7 @@ def _summary(tx: Transaction, name: str, model: Model) -> ModelSummary:
 
 
 def _require_operator(call: Call) -> None:
-    if call.caller.tenant != call.settings.operator_tenant and call.caller is not LOCAL:
+    if call.caller.tenant != call.settings.operator_tenant and call.caller != LOCAL:
         raise Problem(
             "forbidden",
             "All tenants share the models, so only an administrator of the tenant "

@@ -92,7 +92,7 @@ class Authenticator:
 
     def confirm(self, caller: Caller, keys: KeysInService) -> None:
         """A revocation, or a first key, takes effect in every worker with its commit."""
-        if caller is LOCAL and not self.is_open(keys):
+        if caller == LOCAL and not self.is_open(keys):
             raise unauthenticated()
         if caller.name.startswith("key:") and caller.name not in keys.names:
             raise unauthenticated()

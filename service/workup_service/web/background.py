@@ -37,7 +37,7 @@ _MOST_WAITING = 64
 _NICENESS = 10
 _HANDED_OVER = (
     *("type", "asgi", "http_version", "server", "client", "scheme", "method", "root_path"),
-    *("path", "raw_path", "query_string", "headers", "request_id"),
+    *("path", "raw_path", "query_string", "headers", "request_id", "chart"),
 )
 
 
@@ -60,7 +60,7 @@ class Background:
     async def answer(self, kind: Kind, request: Request, caller: Caller) -> Response:
         if self._waiting[kind] >= _MOST_WAITING:
             raise unavailable("Too many large requests are waiting. Try again.")
-        scope = {name: request.scope[name] for name in _HANDED_OVER} | {ADMITTED: caller}
+        scope = {name: request.scope.get(name) for name in _HANDED_OVER} | {ADMITTED: caller}
         body = await request.body()
         self._waiting[kind] += 1
         try:

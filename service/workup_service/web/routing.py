@@ -92,7 +92,8 @@ class GuardedRoute(APIRoute):
             try:
                 await access.admit(call)
                 request.require_single_parameters()
-                large = len(await request.body()) > _LARGE_BYTES
+                # A caller with no credential must not be able to occupy the background processes.
+                large = len(await request.body()) > _LARGE_BYTES and access.roles
                 if large and (answered := await call.in_background("message")):
                     return answered
                 if self.body_field is not None:
