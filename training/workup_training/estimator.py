@@ -29,9 +29,10 @@ from workup.catalogue import (
     loss_matrix,
     match_key,
     parse_catalogue,
+    referral_for,
     spelling,
 )
-from workup.decision import Episodes, play
+from workup.decision import DISPOSITIONS, REFER, Episodes, play
 from workup.errors import CohortError, SettingsError, suggestion
 from workup_training.error_prices import default_among, usual_prices
 from workup_training.settings import TrainingSettings
@@ -139,7 +140,7 @@ class PathwayClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """The diagnosis with the least expected error cost, conclusive or not."""
+        """The diagnosis, or the best guess for a patient who is referred: see `dispositions`."""
         diagnoses = self._eligible_episodes(X).diagnosis
         predicted: NDArray[Any] = self.classes_[np.argsort(self._label_of_class)[diagnoses]]
         return predicted
@@ -157,6 +158,18 @@ class PathwayClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         asked, tests = self._episodes(X).asked, self.model_.catalogue.tests
         return [[tests[test].name for test in row[row >= 0]] for row in asked]
 
+    def dispositions(self, X: Any) -> NDArray[Any]:
+        """For each patient "rule_out", "rule_in" or "refer", or None if given no advice."""
+        codes = self._episodes(X).disposition
+        if not self.model_.catalogue.has_dispositions:
+            raise SettingsError("Dispositions need 'thresholds' or 'red_flags' in the catalogue.")
+        named: NDArray[Any] = np.array([*DISPOSITIONS, None])[codes]
+        return named
+
+    def minutes(self, X: Any) -> Floats:
+        """How long each patient waits for results, by the catalogue's turnarounds."""
+        return self._episodes(X).minutes
+
     def mean_spend(self, X: Any, y: ArrayLike | None = None) -> float:
         """The mean of `spend`. It takes `y` only so that it can serve as a scorer."""
         return float(self.spend(X).mean())
@@ -167,15 +180,17 @@ class PathwayClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return float(accuracy_score(self._places(y), said, sample_weight=sample_weight))
 
     def mean_return(self, X: Any, y: ArrayLike) -> float:
-        """Accuracy minus mean spend / error price, with the catalogue's `error_costs` if any."""
+        """1 − the cost of errors and referrals − (spend + the price of waiting) / error price."""
         episodes, places = self._eligible_episodes(X), self._places(y)
         check_consistent_length(episodes.spend, places)
-        errors = loss_matrix(self.model_.catalogue)[
-            self._label_of_class[places], episodes.diagnosis
-        ]
+        catalogue, price = self.model_.catalogue, self.model_.default_error_price
+        losses, truth = loss_matrix(catalogue), self._label_of_class[places]
         # A diagnosis that training never saw is always missed.
-        errors[places < 0] = 1
-        return float(1 - errors.mean() - episodes.spend.mean() / self.model_.default_error_price)
+        errors = np.where(places < 0, 1, losses[truth, episodes.diagnosis])
+        if referral := referral_for(catalogue, losses, price):
+            errors = np.where(episodes.disposition == REFER, referral.costs[truth], errors)
+        waiting = episodes.minutes * (catalogue.waiting_price or 0) / 60
+        return float(1 - errors.mean() - (episodes.spend + waiting).mean() / price)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

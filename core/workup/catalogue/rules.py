@@ -202,12 +202,12 @@ class Rules:
         ready: Bools = ~done & ~waiting
         return ready
 
-    def ready_beside(self, done: Bools, ordered: Bools, barred: Bools) -> Bools:
-        """The tests that may join the `ordered` ones in a round."""
-        if not self.has_order:
-            return ~(done | ordered)
-        missing = ~(done | ordered) @ self.requires | ~(done | barred) @ self.apart
-        return ~(done | ordered | missing)
+    def may_join(self, test: int, done: Bools, ordered: Bools, barred: Bools) -> Bools:
+        """(n,): whether what `test` waits for lets it join the `ordered` tests in a round."""
+        missing = (
+            ~(done | ordered) @ self.requires[:, test] | ~(done | barred) @ self.apart[:, test]
+        )
+        return ~missing
 
     def room(self, counted: Bools, max_tests: int | None) -> Floats:
         """How many more priced tests `max_tests` allows after the `counted` ones."""

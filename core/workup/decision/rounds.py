@@ -28,7 +28,7 @@ def complete_rounds(model: Model, state: State, decisions: Decisions) -> None:
     wanted &= (decisions.test >= 0)[:, None] & ~(ordered | view.done | view.lost)
     pending = np.zeros_like(ordered) if state.pending is None else state.pending
     for test in rules.in_working_order[wanted[:, rules.in_working_order].any(axis=0)]:
-        joins = (wanted & rules.ready_beside(view.done, ordered, decisions.barred))[:, test]
+        joins = wanted[:, test] & rules.may_join(test, view.done, ordered, decisions.barred)
         committed = ordered | pending
         if model.max_tests is not None:
             room = rules.room(state.paid | committed, model.max_tests) > 0

@@ -1,57 +1,118 @@
-"""Keeps a cheap test from using up the money that a better one needs."""
+"""Plans how to spend a tight budget, so that cheap tests do not crowd out better ones.
 
-from dataclasses import replace
+A plan is a set of tests that fits the budget. Its worth is the navigator's gain for the
+information of its tests together, less their prices. Plans are made afresh after every result.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from workup.arrays import TIE, Bools, Floats, Ints
+from workup.arrays import TIE, Bools, Floats, Ints, first_best
 from workup.predictors.interfaces import RemainingBudget, View
 from workup.predictors.navigator import Navigator
 
-_PLAN_LENGTH = 6  # tests looked ahead
-_MARGIN = 1.2  # a plan's worth is a rough estimate, so a rival must be better by this factor
+_PLAN_LENGTH = 8  # tests looked ahead
+# A plan takes tests by information over price to these powers: best value first, or best first.
+_PRICE_POWERS = (1.0, 0.0)
+_USUAL_NORM = 1.5  # for a model that did not measure its own
+# A plan's worth is an estimate, so a rival must be better by a factor: a small one where training
+# measured `corrections`.
+_MARGIN, _MARGIN_IF_CORRECTED = 1.2, 1.03
 
 
-def better_first_tests(
-    navigator: Navigator, view: View, budget: RemainingBudget, tests: Ints, rivals: Bools
-) -> tuple[Ints, Ints, Floats]:
-    """The patients who should have another test than `tests`, that test, and its (gain, change).
+@dataclass(frozen=True)
+class BudgetPlans:
+    """For the patients in `rows`, whose budgets cannot buy all that the policy may want."""
 
-    Of the `rivals` that the intended test would make unaffordable, the most informative is tried.
-    It wins if a plan that starts with it is worth more than one that starts with the intended.
+    rows: Ints
+    tests: Bools  # (rows, T): the plan
+    replaced: Bools  # (rows,): the plan leaves out the test that the policy chose
+    first: Ints  # (rows,): the test to begin with
+    worth: Floats  # (rows,)
+
+
+def plan_budgets(
+    navigator: Navigator, view: View, budget: RemainingBudget, chosen: Ints, ahead: Bools
+) -> BudgetPlans:
+    """Keeps each `chosen` test unless a plan without it is clearly better than one with it.
+
+    `ahead` marks the tests that the policy may go on to.
     """
-    priced_out = rivals & view.allowed & ~budget.after(tests).affords & (tests >= 0)[:, None]
-    priced_out[np.arange(len(tests)), tests] = False
-    if view.chains is not None:
-        # Never replace a prerequisite: the plans do not value the tests that it opens.
-        priced_out[(view.chains.leads[tests] & ~(view.done | view.lost)).any(axis=1)] = False
-    if not len(rows := np.flatnonzero(priced_out.any(axis=1))):
-        return rows, rows, np.zeros((0, 2))
-    view, budget = view.take(rows), budget.take(rows)
-    information = navigator.information(view)
-    rival = np.where(priced_out[rows], information, -1).round(9).argmax(axis=1)
-    intended, other = (
-        _plan_worth(navigator, view, budget, information, first) for first in (tests[rows], rival)
+    rows = np.flatnonzero(
+        (chosen >= 0) & ((budget.bills * (ahead & ~view.done)).sum(axis=1) > budget.left + TIE)
     )
-    only = rival[:, None] == np.arange(priced_out.shape[1])
-    _, expected = navigator.propose(replace(view, allowed=only, chains=None), information)
-    wins = (other > _MARGIN * np.maximum(intended, 0)) & (expected[:, 0] > view.prices[only] + TIE)
-    return rows[wins], rival[wins], expected[wins]
+    view, budget, chosen = view.take(rows), budget.take(rows), chosen[rows]
+    if not len(rows):
+        return BudgetPlans(rows, view.done, view.done[:, 0], rows, np.zeros(0))
+    information = navigator.information(view)
+    (kept, kept_worth), (other, other_worth) = (
+        _best_plan(navigator, view, budget, information, start) for start in (chosen, None)
+    )
+    everyone = np.arange(len(rows))
+    margin = _MARGIN if navigator.corrections is None else _MARGIN_IF_CORRECTED
+    replaced = other_worth > margin * np.maximum(kept_worth, 0) + TIE
+    replaced &= ~other[everyone, chosen]
+    tests = np.where(replaced[:, None], other, kept)
+    merit = np.where(tests & view.allowed, information / (view.prices + 1e-12), -np.inf)
+    first = np.where(replaced, first_best(merit), chosen)
+    return BudgetPlans(rows, tests, replaced, first, np.where(replaced, other_worth, kept_worth))
 
 
-def _plan_worth(
-    navigator: Navigator, view: View, budget: RemainingBudget, information: Floats, test: Ints
-) -> Floats:
-    """The best gain less price of `test` and then affordable tests, by information per price."""
-    rows, open_ = np.arange(len(test)), view.allowed.copy()
-    merit = (np.log(information) - np.log(view.prices + 1e-12)).round(6)
-    steps, fits = [], open_.any(axis=1)
-    for _ in range(_PLAN_LENGTH):
-        steps.append(np.array([information[rows, test], view.prices[rows, test]]) * fits)
-        budget = budget.after(test)
-        open_[rows, test] = False
-        open_ &= budget.affords
-        test, fits = np.where(open_, merit, -np.inf).argmax(axis=1), open_.any(axis=1)
-    learnt, prices = np.stack(steps, axis=2).cumsum(axis=2)
-    worth: Floats = (navigator.gains_alone(view, learnt) - prices).max(axis=1)
-    return worth
+def _best_plan(
+    navigator: Navigator,
+    view: View,
+    budget: RemainingBudget,
+    information: Floats,
+    start: Ints | None,
+) -> tuple[Bools, Floats]:
+    """The best (n, T) plan that greedy selection meets on its way from `start`, and its worth."""
+    rows = np.arange(len(information))
+    plans = [
+        plan for power in _PRICE_POWERS for plan in _grown(view, budget, information, start, power)
+    ]
+    stacked = np.stack(plans, axis=1)
+    norm = navigator.norm or _USUAL_NORM
+    learnt = (stacked @ (information**norm)[..., None])[..., 0] ** (1 / norm)
+    prices = (
+        (stacked @ view.prices[..., None])[..., 0]
+        if view.rounds is None
+        else view.rounds.of(stacked)
+    )
+    gains = navigator.gains_alone(view, learnt)
+    if navigator.corrections is not None:
+        shares = stacked * information[:, None] ** 2
+        gains *= shares @ navigator.corrections / (shares.sum(axis=2) + 1e-30)
+    worth = gains - prices
+    best = first_best(worth)
+    return stacked[rows, best], worth[rows, best]
+
+
+def _grown(
+    view: View, budget: RemainingBudget, information: Floats, start: Ints | None, power: float
+) -> list[Bools]:
+    """The plan after each test is added, with the tests that it waits for."""
+    rows, passed = np.arange(len(information)), view.done | view.lost
+    plan, plans = np.zeros_like(passed), []
+    left, bills = budget.left, budget.bills
+    for step in range(_PLAN_LENGTH):
+        open_ = ~(passed | plan)
+        bill, price = bills, view.prices
+        if view.chains is not None:
+            bill, price = (each + (each * open_) @ view.chains.leads for each in (bill, price))
+        fits = open_ & (bill <= left[:, None] + TIE)
+        if step and not fits.any():
+            break
+        merit = np.log(information) - power * np.log(price + 1e-12)
+        test = np.where(fits, merit.round(6), -np.inf).argmax(axis=1)
+        if step == 0 and start is not None:
+            test = start
+        added = test[:, None] == np.arange(plan.shape[1])
+        if view.chains is not None:
+            added |= view.chains.leads.T[test] & open_
+        taken = fits[rows, test]
+        plan = plan | added & taken[:, None]
+        left = left - bill[rows, test] * taken
+        bills = np.minimum(bills, budget.discounts[test])
+        plans.append(plan)
+    return plans

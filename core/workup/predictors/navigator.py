@@ -51,6 +51,9 @@ class Navigator:
     onward: Floats  # (terms, 2): the gain of going on, and the chance of another diagnosis
     alone: Floats  # (terms,): the gain of one test, if no other follows it
     referral: Referral | None = None  # if trained for one, its terms follow the others
+    # Only a budget's plans read these two. Tests' information adds up as this norm: 1 is a sum.
+    norm: float | None = None
+    corrections: Floats | None = None  # (T,): each test's measured gain over its predicted one
 
     def information(self, view: View) -> Floats:
         known = view.scores == view.scores
@@ -77,12 +80,14 @@ class Navigator:
 
     def gains_alone(self, view: View, information: Floats) -> Floats:
         """(n, T): the gain of each test, if no other followed it."""
-        unsure, stake, _ = doubt(view.probabilities, view.losses)
-        share = 1 - np.exp(-information / impurity(view.probabilities))
-        terms = alone_terms(unsure, share)
+        return self.gains_at(view.probabilities, view.losses, information)
+
+    def gains_at(self, probabilities: Floats, losses: Floats, information: Floats) -> Floats:
+        unsure, stake, _ = doubt(probabilities, losses)
+        terms = alone_terms(unsure, 1 - np.exp(-information / impurity(probabilities)))
         gains: Floats = stake * (terms @ self.alone[: terms.shape[2]])
         if self.referral is not None:
-            more = referral_terms(self.referral, view.probabilities, information)
+            more = referral_terms(self.referral, probabilities, information)
             gains += more @ self.alone[terms.shape[2] :]
         return gains
 

@@ -1,6 +1,6 @@
 """The default policy: a small graph of test sets, with a navigator for those who leave it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar
 
@@ -8,7 +8,8 @@ import numpy as np
 
 from workup.arrays import TIE, Bools, Floats, Ints, first_best
 from workup.catalogue import Referral
-from workup.predictors.budget import better_first_tests
+from workup.predictors.budget import BudgetPlans, plan_budgets
+from workup.predictors.budget_before_plans import better_first_tests
 from workup.predictors.interfaces import Choice, Graph, Outlook, RemainingBudget, View
 from workup.predictors.navigator import Navigator
 from workup.predictors.referral_gains import SEPARATIONS, referral_gains, term_scale
@@ -45,10 +46,25 @@ class Pathway:
             worth = self.navigator.worth(view) if past_limit else self._worth_by_earlier_nodes(view)
             return Choice(worth, np.full(len(worth), -1))
         choice = self._choose(view)
-        if view.budget is not None:
-            rows, tests, expected = self._better_first_tests(view, view.budget, choice)
+        if view.budget is None:
+            return choice
+        if not view.budget.plans_ahead:
+            rows, tests, expected = better_first_tests(
+                self.navigator,
+                view,
+                view.budget,
+                choice.tests(view.allowed),
+                self._may_follow(choice),
+            )
             choice.worth[rows], choice.node[rows] = -np.inf, -1
             choice.worth[rows, tests] = expected[:, 0] - view.prices[rows, tests]
+            return choice
+        plans = self._plans(view, view.budget, choice)
+        rows = plans.rows[plans.replaced]
+        choice.worth[rows], choice.node[rows] = -np.inf, -1
+        choice.worth[rows, plans.first[plans.replaced]] = plans.worth[plans.replaced]
+        if choice.together is not None:
+            choice.together[plans.rows] &= plans.tests
         return choice
 
     def outlook(self, view: View) -> Outlook:
@@ -56,10 +72,18 @@ class Pathway:
         gain = self.navigator.gains_alone(view, information)[0]
         change = np.full(len(gain), np.nan)
         if view.budget is not None:
-            _, tests, expected = self._better_first_tests(view, view.budget, self._choose(view))
-            if len(tests):
-                gain[tests], change[tests] = expected.T
+            plans = self._plans(view, view.budget, self._choose(view))
+            if plans.replaced.any():
+                (test,), only = plans.first, plans.first[:, None] == np.arange(len(gain))
+                _, expected = self.navigator.propose(
+                    replace(view, allowed=only, chains=None), information
+                )
+                gain[test], change[test] = plans.worth[0] + view.prices[0, test], expected[0, 1]
                 return Outlook(gain, change)
+        return self._outlook(view, information, gain, change)
+
+    def _outlook(self, view: View, information: Floats, gain: Floats, change: Floats) -> Outlook:
+        """Puts into `gain` and `change` what the pathway's own rule expects."""
         terms = rule_terms(view, self.referral)
         (node,), (worth,), (on_pathway,), (off_pathway,) = self._locate(view, terms)
         if off_pathway:
@@ -89,12 +113,16 @@ class Pathway:
         on_pathway &= ~off_pathway | (worth.max(axis=1) <= TIE)
         return Choice(worth, np.where(on_pathway, node, -1))
 
-    def _better_first_tests(
-        self, view: View, budget: RemainingBudget, choice: Choice
-    ) -> tuple[Ints, Ints, Floats]:
-        # On the pathway, a budget matters only if it costs the patient one of the tests ahead.
-        rivals = self._ahead[choice.node] | (choice.node < 0)[:, None]
-        return better_first_tests(self.navigator, view, budget, choice.tests(view.allowed), rivals)
+    def _plans(self, view: View, budget: RemainingBudget, choice: Choice) -> BudgetPlans:
+        ahead = self._may_follow(choice)
+        if self.hands_over is not None:
+            ahead |= self.hands_over.any()
+        return plan_budgets(self.navigator, view, budget, choice.tests(view.allowed), ahead)
+
+    def _may_follow(self, choice: Choice) -> Bools:
+        """On the pathway, a budget matters only if it costs the patient one of the tests ahead."""
+        ahead: Bools = self._ahead[choice.node] | (choice.node < 0)[:, None]
+        return ahead
 
     def _locate(self, view: View, terms: Floats) -> tuple[Ints, Floats, Bools, Bools]:
         """Each patient's nearest node, and the (n, T) worth of the tests by its rule.

@@ -27,12 +27,10 @@ class RoundPathway(Pathway):
 
     kind: ClassVar[str] = "round_pathway"
 
-    def outlook(self, view: View) -> Outlook:
-        gain = self.navigator.gains_alone(view, self.navigator.information(view))[0]
-        change = np.full(len(gain), np.nan)
+    def _outlook(self, view: View, information: Floats, gain: Floats, change: Floats) -> Outlook:
         choice, expected = self._plan(view)
-        (test,) = self.choose(view).tests(view.allowed)
-        if test >= 0 and test == choice.tests(view.allowed)[0]:
+        (test,) = choice.tests(view.allowed)
+        if test >= 0:
             gain[test], change[test] = expected[0]
         return Outlook(gain, change)
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from workup.advice import Conclusion
 from workup.arrays import Ints
 from workup.catalogue import Catalogue
+from workup.decision import DISPOSITIONS
 from workup.intervals import mean, proportion
 from workup_service.sessions import Session
 
@@ -48,10 +49,21 @@ class Outcomes(BaseModel):
     confusion: dict[str, dict[str, int]] = Field(description="By confirmed, then given diagnosis.")
 
 
+class DispositionCounts(BaseModel):
+    sessions: int
+    share: Interval | None = Field(description="Of the finished sessions.")
+    confirmed: int
+    ill: int | None = Field(description="Those confirmed to have the `positive` diagnosis.")
+
+
 class UsageFigures(BaseModel):
     spend: Spend
     advice: Uptake
     outcomes: Outcomes
+    dispositions: dict[str, DispositionCounts] | None = Field(
+        description="By rule_out, rule_in and refer, if the model has thresholds or red flags."
+    )
+    red_flags: dict[str, int] = Field(description="By message, the sessions that each one ended.")
 
 
 def figures(catalogue: Catalogue, sessions: Sequence[Session]) -> UsageFigures:
@@ -60,7 +72,29 @@ def figures(catalogue: Catalogue, sessions: Sequence[Session]) -> UsageFigures:
         spend=_spend(catalogue, sessions, [session for session, _ in finished]),
         advice=_uptake(sessions, finished),
         outcomes=_outcomes(catalogue, sessions, finished),
+        dispositions=_dispositions(catalogue, finished) if catalogue.has_dispositions else None,
+        red_flags={
+            flag.message: sum(_raised(flag.message, session) for session in sessions)
+            for flag in catalogue.red_flags
+        },
     )
+
+
+def _raised(message: str, session: Session) -> bool:
+    return any((w.code, w.message) == ("red_flag", message) for w in session.answer.warnings)
+
+
+def _dispositions(catalogue: Catalogue, finished: Diagnosed) -> dict[str, DispositionCounts]:
+    def counts(name: str) -> DispositionCounts:
+        outcomes = [session.outcome for session, given in finished if given.disposition == name]
+        return DispositionCounts(
+            sessions=len(outcomes),
+            share=_share(finished, lambda _, given: given.disposition == name),
+            confirmed=len(outcomes) - outcomes.count(None),
+            ill=outcomes.count(catalogue.positive) if catalogue.positive else None,
+        )
+
+    return {name: counts(name) for name in DISPOSITIONS}
 
 
 def _spend(catalogue: Catalogue, sessions: Sequence[Session], finished: list[Session]) -> Spend:
@@ -103,10 +137,15 @@ def _outcomes(catalogue: Catalogue, sessions: Sequence[Session], finished: Diagn
         coverage=_share(finished, lambda session, _: session.outcome is not None),
         accuracy=_share(scored, right),
         accuracy_when_conclusive=_share([pair for pair in scored if pair[1].conclusive], right),
-        sensitivity=_share(ill, lambda _, given: given.label == positive),
-        specificity=_share(well, lambda _, given: given.label != positive),
+        # As in the evaluation, a referral is neither a miss nor a false alarm.
+        sensitivity=_share(ill, lambda _, given: given.label == positive or _referred(given)),
+        specificity=_share(well, lambda _, given: given.label != positive or _referred(given)),
         confusion={true: {given: pairs[true, given] for given in labels} for true in labels},
     )
+
+
+def _referred(given: Conclusion) -> bool:
+    return given.disposition == "refer"
 
 
 def _share(among: Diagnosed, holds: Callable[[Session, Conclusion], bool]) -> Interval | None:

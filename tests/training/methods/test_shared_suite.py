@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 from tests.support.cohorts import clinic_cohort, fit_model, plain_cohort, task_for
+from tests.support.committee import COMMITTEE, under
 from workup import load_model, save_model
 from workup.advice import Case, advise
-from workup.decision import play
+from workup.decision import RED_FLAG, RULE_IN, RULE_OUT, play
 from workup.errors import ModelFileError
 from workup_training.fitting import as_model
 from workup_training.methods import METHODS
@@ -64,6 +65,22 @@ def test_a_higher_error_price_buys_accuracy(name):
     assert cheap.spend.mean() < dear.spend.mean() / 4
     assert accuracy(dear) > max(accuracy(cheap), 0.75)
     assert np.allclose(dear.probabilities.sum(axis=1), 1)
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_a_committees_rules_hold(name):
+    rules = COMMITTEE | {"thresholds": {"rule_out": 0.25, "rule_in": 0.6}}
+    model = fit_model(under(rules, clinic_cohort(150)), (DEAR,), name, options=QUICK)
+    episodes = evaluated(name, model, DEAR, under(rules, PATIENTS))
+    had = ~np.isnan(PATIENTS.values)
+    out, in_ = episodes.disposition == RULE_OUT, episodes.disposition == RULE_IN
+    flagged = asked(episodes, ENZYME) & (PATIENTS.values[:, ENZYME] > 135)
+    assert asked(episodes, PAIN).all()
+    assert (asked(episodes, ENZYME) & had[:, ENZYME] & ~flagged)[out].all()
+    assert (asked(episodes, MARKER) & had[:, MARKER])[in_].all()
+    assert (episodes.probabilities[out, 0] <= 0.25).all()
+    assert (episodes.stop_reason[flagged] == RED_FLAG).all()
+    assert out.any() and in_.any()
 
 
 @pytest.mark.parametrize("name", METHODS)

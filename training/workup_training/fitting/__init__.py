@@ -10,3 +10,4 @@ from workup_training.fitting.regression import logistic
 from workup_training.fitting.regulariser import regularise
 from workup_training.fitting.runner import Runner
 from workup_training.fitting.scoring import calls, patient_returns
+from workup_training.fitting.stopping import Stop, answers, known_after, stop_after

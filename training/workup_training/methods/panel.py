@@ -11,7 +11,7 @@ from workup.model import OperatingPoint
 from workup.predictors import Choice, Unexplained, View
 from workup_training.fitting import Fitted, Target, Task, TestSet
 from workup_training.methods.classifier import CrossFit, fit_classifier
-from workup_training.methods.pathway import Sample, stop_at
+from workup_training.methods.pathway import Sample
 
 # These bound the time that selection takes, and were chosen by hand.
 _PATIENTS, _LARGEST = 4000, 24
@@ -46,7 +46,9 @@ def best_panels(task: Task, fit: CrossFit) -> list[Bools]:
     sample = Sample.of(task.cohort, fit, np.sort(rows), task.max_tests)
     with threadpool_limits(1):
         met = sorted({tests for power in (0.0, 0.5, 1.0) for tests in _forward(sample, power)})
-        best = [min(met, key=lambda tests: _cost(sample, target, tests)) for target in task.targets]
+        best = [
+            min(met, key=lambda tests: panel_cost(sample, target, tests)) for target in task.targets
+        ]
     return [sample.mask(tests) for tests in best]
 
 
@@ -72,9 +74,9 @@ def _brier(sample: Sample, tests: TestSet) -> float:
     return float(((probabilities**2).sum(axis=1) - 2 * right).mean())
 
 
-def _cost(sample: Sample, target: Target, tests: TestSet) -> float:
+def panel_cost(sample: Sample, target: Target, tests: TestSet) -> float:
     probabilities, chosen = sample.probabilities(tests), np.flatnonzero(sample.mask(tests))
-    stop, rules = stop_at(sample, tests, target.losses, sample.referral(target)), sample.rules
+    stop, rules = sample.stop(tests, target.losses, sample.referral(target)), sample.rules
     guess, errors = stop.answer, sample.blended_truth(probabilities, slice(None)) @ stop.losses
     bill = rules.spend(chosen[None])[0] + rules.burden[chosen].sum()
     bill += rules.waiting[chosen].max(initial=0)

@@ -100,6 +100,9 @@ def read_measurements(
         written = dict.fromkeys(range(len(values)), unit) | written
     _apply_units(catalogue, name, column, numerals, written, warn)
     _check_limits(catalogue, name, column, values)
+    fractions = (values % 1 > 0) & (numerals.bounds == 0)
+    if catalogue.finding(name).whole_number and fractions.any():
+        raise column.error(np.flatnonzero(fractions), f"'{name}' must be a whole number.")
     _warn_of_date_serials(column, values, warn)
     # Adding zero turns -0.0, which would hash differently, into 0.0.
     return (values + 0.0)[column.codes], numerals.bounds[column.codes]

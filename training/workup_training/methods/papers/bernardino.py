@@ -88,7 +88,7 @@ def new_induction(evidence: Logits, target: Target, settings: PaperOptions) -> I
     if settings.double_q:
         half = np.random.default_rng(settings.seed).permutation(heads.size) % 2 == 0
         heads = np.array([half, ~half])
-    return Induction(Regressor(evidence, target.losses, heads), target.error_price)
+    return Induction(Regressor(evidence, target, heads), target.error_price)
 
 
 def _fit_point(
@@ -111,7 +111,7 @@ def _fit_point(
 
 def validated_graph(evidence: Logits, held: Bools, target: Target, settings: PaperOptions) -> Moves:
     """Search with each sample count, fitting without `held`; keep the graph that suits them."""
-    regressor = Regressor(evidence, target.losses, ~held[None])
+    regressor = Regressor(evidence, target, ~held[None])
 
     def trial(samples: int) -> tuple[float, Moves]:
         induction = Induction(regressor, target.error_price)

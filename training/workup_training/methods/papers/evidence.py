@@ -6,9 +6,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from workup.arrays import Bools, Floats, Ints, softmax
+from workup.catalogue import Catalogue, referral_for
 from workup.errors import CohortError
 from workup.predictors.papers import KernelClassifier, averaged
-from workup_training.fitting import Cohort, Target, Task, assign_folds, logistic
+from workup_training.fitting import Cohort, Target, Task, assign_folds, logistic, stop_after
 from workup_training.methods.papers.kernels import fit_kernel, fit_modes
 from workup_training.methods.papers.space import Space
 
@@ -24,6 +25,8 @@ class Logits:
     """
 
     space: Space
+    catalogue: Catalogue
+    bounds: Ints | None
     classifier: KernelClassifier
     labels: Ints
     values: Floats  # (n, F), without the results that the patient could not have had
@@ -46,10 +49,31 @@ class Logits:
         """(n, sets): one less the error cost of diagnosing there."""
         return 1 - error_costs(self.logits_of(sets), self.labels, losses)
 
+    def finishing(self, rows: Ints, sets: Bools, target: Target) -> Floats:
+        """(rows,): one less the cost of stopping, each row at a set of its own.
+
+        The papers know only errors. A catalogue's referrals count too, and so do the tests that
+        its red flags and diagnoses demand first.
+        """
+        rules, logits, labels = self.space.rules, self.logits(rows, sets), self.labels[rows]
+        referral = referral_for(self.catalogue, target.losses, target.error_price)
+        if referral is None and not rules.has_final_checks:
+            return 1 - error_costs(logits[:, :, None], labels, target.losses)[:, 0]
+        known = self.values[rows], None if self.bounds is None else self.bounds[rows], sets
+        stop = stop_after(rules, *known, probabilities(logits).T, target.losses, referral)
+        owed = 0 if stop.owed is None else (stop.owed * self.space.prices(sets)).sum(axis=1)
+        rewards: Floats = 1 - stop.losses[labels, stop.answer] - owed / target.error_price
+        return rewards
+
+    def finishing_at(self, tests: Bools, target: Target) -> Floats:
+        """(n,): the same, with everyone at these (T,) tests."""
+        everyone = np.arange(len(self.labels))
+        return self.finishing(everyone, np.tile(tests, (len(everyone), 1)), target)
+
     def returns(self, rows: Ints, done: Bools, asked: Bools, target: Target) -> Floats:
         """(rows,): each row diagnosed from a set of its own, and charged for all that was asked."""
-        errors = error_costs(self.logits(rows, done)[:, :, None], self.labels[rows], target.losses)
-        return 1 - errors[:, 0] - self.space.tariff.total(asked) / target.error_price
+        spend = self.space.tariff.total(asked) / target.error_price
+        return self.finishing(rows, done, target) - spend
 
 
 def error_costs(logits: Floats, labels: Ints, losses: Floats) -> Floats:
@@ -110,6 +134,8 @@ def evidence_of(classifier: KernelClassifier, cohort: Cohort, space: Space) -> L
     scores = averaged(classifier.encode(values)).T.copy()
     return Logits(
         space,
+        cohort.catalogue,
+        cohort.bounds,
         classifier,
         cohort.labels,
         values,

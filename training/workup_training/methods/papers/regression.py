@@ -3,7 +3,7 @@
 import numpy as np
 
 from workup.arrays import Bools, Floats, Ints
-from workup_training.fitting import TestSet, as_mask
+from workup_training.fitting import Target, TestSet, as_mask
 from workup_training.methods.papers.evidence import Logits
 
 _RIDGES = np.array([0.1, 0.3, 1, 3, 10, 30, 100])
@@ -15,8 +15,8 @@ class Regressor:
     Weights are (heads, 1 + the node's scores, targets), the intercept first.
     """
 
-    def __init__(self, evidence: Logits, losses: Floats, heads: Bools) -> None:
-        self.evidence, self.losses = evidence, losses
+    def __init__(self, evidence: Logits, target: Target, heads: Bools) -> None:
+        self.evidence, self._target = evidence, target
         self._heads = heads.astype(float)
         self._sizes = self._heads.sum(axis=1)
         self._grams = np.array([(evidence.scores * head) @ evidence.scores.T for head in heads])
@@ -25,7 +25,7 @@ class Regressor:
     def finishing(self, node: TestSet) -> Floats:
         """(n,): each patient's reward for diagnosing at the node."""
         mask = as_mask(node, self.evidence.space.tests)
-        return self.evidence.rewards(mask[None], self.losses)[:, 0]
+        return self.evidence.finishing_at(mask, self._target)
 
     def fit(self, node: TestSet, targets: Floats) -> Floats:
         """`targets` is (m, n)."""

@@ -27,7 +27,9 @@ class Space:
     def tariff(self) -> Tariff:
         rules = self.rules
         premium = rules.cost - rules.discounted
-        return Tariff(rules.discounted + rules.burden, premium, np.triu(rules.same_group, 1))
+        return Tariff(
+            rules.discounted + rules.burden + rules.waiting, premium, rules.earlier_in_group
+        )
 
     def closed(self, sets: Bools) -> Bools:
         """The sets with every test that they wait for."""
@@ -40,5 +42,5 @@ class Space:
         return self.rules.next_tests(sets, self.max_tests)
 
     def prices(self, sets: Bools) -> Floats:
-        """Price and burden of each test after each set, in the catalogue's currency."""
-        return self.rules.prices(sets) + self.rules.burden
+        """Price, burden and wait of each test after each set, in the currency."""
+        return self.rules.prices(sets) + self.rules.burden + self.rules.waiting

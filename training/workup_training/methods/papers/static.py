@@ -49,6 +49,6 @@ def fit_static(ranking: Ranking, task: Task) -> Fitted:
 def _point(evidence: Logits, ranking: Ranking, target: Target) -> OperatingPoint:
     """The list is cut where out-of-fold return is highest."""
     panels = ranked_panels(evidence, ranking, target.losses)
-    rewards = evidence.rewards(panels, target.losses).mean(axis=0)
+    rewards = np.array([evidence.finishing_at(panel, target).mean() for panel in panels])
     best = (rewards - evidence.space.tariff.total(panels) / target.error_price).argmax()
     return OperatingPoint(target.error_price, target.losses, Panel(panels[best]))

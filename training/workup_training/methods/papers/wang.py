@@ -108,7 +108,7 @@ def _point(
 ) -> OperatingPoint:
     """Choose the number of groups and their budget on `held`, then solve on everyone."""
     space = evidence.space
-    trial = Induction(Regressor(evidence, target.losses, ~held[None]), target.error_price)
+    trial = Induction(Regressor(evidence, target, ~held[None]), target.error_price)
 
     def validation_return(groups: Bools) -> float:
         trial.solve(unions(space, groups))
@@ -116,7 +116,7 @@ def _point(
 
     groups = max([space.root[None], *candidates[target.losses.tobytes()]], key=validation_return)
     everyone = np.ones_like(held)[None]
-    final = Induction(Regressor(evidence, target.losses, everyone), target.error_price)
+    final = Induction(Regressor(evidence, target, everyone), target.error_price)
     final.solve(unions(space, groups))
     gains = final.gains(travelled=False)
     totals = space.tariff.total(gains.graph.sets) / target.error_price

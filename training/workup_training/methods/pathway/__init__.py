@@ -6,4 +6,3 @@ sets of docs/benchmarks.md but on other splits than the published ones.
 
 from workup_training.methods.pathway.fit import fit_pathway, fit_policies
 from workup_training.methods.pathway.sample import Sample
-from workup_training.methods.pathway.stopping import answers, stop_at

@@ -17,9 +17,9 @@ from workup.predictors import (
     rank_tests,
     referral_terms,
 )
-from workup_training.fitting import Learner, Target, cooling_rate
+from workup_training.fitting import Learner, Target, answers, cooling_rate
+from workup_training.methods.pathway.budgets import for_budgets
 from workup_training.methods.pathway.sample import Sample
-from workup_training.methods.pathway.stopping import answers
 
 _TRIES = 6  # tests tried in each state
 _STATES_PER_PATIENT, _STATES_PER_TEST = 8, 400  # the most that the information model trains on
@@ -178,7 +178,7 @@ def fit_navigator(
         gain = errors[stop, guess[here]] - errors[stop, guess[stop]] - spend[after]
         onward = _ridge(terms, weights, np.column_stack([gain, guess[stop] != guess[here]]))
         go_on = terms @ onward[:, 0] > price[here]
-    return Navigator(model, onward, alone, referral)
+    return for_budgets(Navigator(model, onward, alone, referral), sample, target)
 
 
 def _ridge(terms: Floats, weights: Floats, targets: Floats) -> Floats:

@@ -7,7 +7,16 @@ import numpy as np
 
 from workup.arrays import Bools, Floats, Ints
 from workup.catalogue import Catalogue, Referral, Rules, referral_for
-from workup_training.fitting import Cohort, Target, TestSet, as_mask, as_set
+from workup_training.fitting import (
+    Cohort,
+    Stop,
+    Target,
+    TestSet,
+    as_mask,
+    as_set,
+    known_after,
+    stop_after,
+)
 from workup_training.methods.classifier import CrossFit
 
 _CACHED_NUMBERS = 60_000_000  # 240 MB of probabilities
@@ -111,19 +120,16 @@ class Sample:
     def _gap_odds(self) -> Floats:
         return np.exp(self.fit.gap_evidence[self.rows])
 
-    def known(self, tests: TestSet) -> tuple[Floats, Bools, Bools]:
-        """After asking for `tests`: the findings, and (n, T) the tests done and those barred."""
-        asked = self.mask(tests)
-        values = np.where(asked[self.rules.test_of_column], self.values, np.nan)
-        done = self.rules.tests_with(~np.isnan(values))
-        return values, done, self.rules.barred(values, self.bounds, done, asked & ~done)
+    def stop(self, tests: TestSet, losses: Floats, referral: Referral | None) -> Stop:
+        known = self.values, self.bounds, self.mask(tests), self.probabilities(tests)
+        return stop_after(self.rules, *known, losses, referral)
 
     def obstacles(self, tests: TestSet) -> tuple[Bools | None, Bools | None]:
         """(n, T) each: the tests that a rule bars here, and those that `must_order` calls for."""
         rules, asked = self.rules, self.mask(tests)
         if not (rules.contraindications or rules.must_order or rules.has_order):
             return None, None
-        values, _, barred = self.known(tests)
+        values, _, barred = known_after(rules, self.values, self.bounds, asked)
         if not rules.must_order:
             return barred, None
         called = rules.mandated(values, self.bounds) & ~barred

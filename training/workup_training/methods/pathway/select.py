@@ -9,9 +9,9 @@ from workup.arrays import Floats
 from workup.decision import REFER, play
 from workup.model import Model, OperatingPoint
 from workup.predictors import Navigator, Pathway
+from workup_training.fitting import answers
 from workup_training.methods.pathway.prune import as_pathway, ever_smaller
 from workup_training.methods.pathway.solve import Solution, Solver
-from workup_training.methods.pathway.stopping import answers
 
 # Beyond these sizes, a graph did no better on new patients than its first steps and the navigator:
 # in a small cohort, and from so many patients.

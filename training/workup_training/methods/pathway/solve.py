@@ -10,7 +10,6 @@ from workup.arrays import Bools, Floats, Ints
 from workup.predictors import RoundPrices, doubt, general_terms, round_prices
 from workup_training.fitting import Target, TestSet, parents_first
 from workup_training.methods.pathway.sample import Sample
-from workup_training.methods.pathway.stopping import stop_at
 
 # Ridge penalties. The doubt terms always matter, but most findings do not, so they are shrunk hard.
 _DOUBT_RIDGE, _FINDING_RIDGE = 1.0, 44.0
@@ -25,7 +24,7 @@ class SearchNode:
         self.probabilities = sample.probabilities(tests)
         referral = sample.referral(target)
         self.referral = referral if referral and referral.by_probability else None
-        self.stop = stop_at(sample, tests, target.losses.astype(np.float32), referral)
+        self.stop = sample.stop(tests, target.losses.astype(np.float32), referral)
         self.guess = self.stop.answer
         # (n, answers): what each would cost if the work-up ended here.
         self.errors: Floats = (

@@ -1,13 +1,11 @@
-"""What it would mean for each training patient to stop at a set of tests, rules included."""
+"""What stopping after some tests would mean for each patient, by the catalogue's rules."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from workup.arrays import Bools, Floats, Ints
-from workup.catalogue import Referral, final_checks
-from workup_training.fitting import TestSet
-from workup_training.methods.pathway.sample import Sample
+from workup.catalogue import Referral, Rules, final_checks
 
 
 @dataclass(frozen=True)
@@ -30,14 +28,31 @@ def answers(probabilities: Floats, losses: Floats, referral: Referral | None) ->
     return Stop(with_referral, np.where(doubtful, len(losses), diagnosis))
 
 
-def stop_at(sample: Sample, tests: TestSet, losses: Floats, referral: Referral | None) -> Stop:
-    probabilities, rules, refer = sample.probabilities(tests), sample.rules, len(losses)
-    stop = answers(probabilities, losses, referral)
+def known_after(
+    rules: Rules, values: Floats, bounds: Ints | None, asked: Bools
+) -> tuple[Floats, Bools, Bools]:
+    """The findings of the `asked` tests, and (n, T) the tests that are then done, and barred."""
+    values = np.where(asked[..., rules.test_of_column], values, np.nan)
+    done = rules.tests_with(~np.isnan(values))
+    return values, done, rules.barred(values, bounds, done, asked & ~done)
+
+
+def stop_after(
+    rules: Rules,
+    values: Floats,
+    bounds: Ints | None,
+    asked: Bools,
+    probabilities: Floats,
+    losses: Floats,
+    referral: Referral | None,
+) -> Stop:
+    """`asked` is (T,) or (n, T), and `probabilities` are those given its findings."""
+    stop, refer = answers(probabilities, losses, referral), len(losses)
     if not rules.has_final_checks:
         return stop
-    values, done, barred = sample.known(tests)
+    values, done, barred = known_after(rules, values, bounds, asked)
     lost, doubtful = barred & ~done, stop.answer == refer
-    checks = final_checks(rules, values, sample.bounds, lost, stop.answer % refer, doubtful)
+    checks = final_checks(rules, values, bounds, lost, stop.answer % refer, doubtful)
     flagged: Bools = checks.flags.sum(axis=1) > 0
     owed = checks.owed(rules, done, lost) & ~flagged[:, None]
     answer = stop.answer
@@ -50,4 +65,4 @@ def stop_at(sample: Sample, tests: TestSet, losses: Floats, referral: Referral |
         answer = np.where(
             np.where(flagged, cheaper & (answer != rules.positive), unmet), refer, answer
         )
-    return Stop(stop.losses, answer, flagged, owed, owed & rules.ready(sample.mask(tests)))
+    return Stop(stop.losses, answer, flagged, owed, owed & rules.ready(asked))

@@ -1,0 +1,83 @@
+"""Referrals, red flags and rounds, from a saved model through to each of its readers."""
+
+import csv
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.support.cohorts import CLINIC, clinic_cohort
+from tests.support.committee import COMMITTEE, committee_model, under
+from tests.support.service import report, running, start
+from tests.support.tables import workup
+from workup import SettingsError, save_model
+from workup.client import Client
+from workup_training import PathwayClassifier
+from workup_training.replays import replay_offline, replay_served
+from workup_training.tables import Patients
+
+COHORT = under(COMMITTEE, clinic_cohort(60, seed=3, missing=0.08))
+FRAME = pd.DataFrame(COHORT.values, columns=COHORT.catalogue.columns)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    root = tmp_path_factory.mktemp("committee")
+    save_model(committee_model(), root / "clinic")
+    return root / "clinic"
+
+
+@pytest.fixture
+def service(folder, sqlite_url):
+    with running(folder, sqlite_url) as client:
+        yield client
+
+
+def test_a_served_replay_is_the_offline_one_and_verifies(service, sqlite_url):
+    model, patients = committee_model(), Patients(COHORT.values, None)
+    client = Client("http://localhost", http=service)
+    served = replay_served(client, "clinic", model, model.point(), patients, print)
+    offline = replay_offline(model, model.point(), patients)
+    for ours, theirs in zip(served, offline, strict=True):
+        assert vars(ours) == vars(theirs) | {"probability": pytest.approx(theirs.probability)}
+    assert {row.disposition for row in served} == {"rule_out", "rule_in", "refer"}
+    assert workup("audit", "verify", "--database", sqlite_url).out.endswith("Differences: 0.\n")
+    figures = client.monitoring("clinic")
+    assert figures["advice"]["departed"] <= np.isnan(COHORT.values).sum()
+    referred = sum(row.disposition == "refer" for row in served)
+    assert figures["dispositions"]["refer"]["sessions"] == referred
+
+
+def test_replay_ends_with_the_columns_of_the_features_in_use(folder, tmp_path):
+    FRAME.to_csv(tmp_path / "patients.csv", index=False)
+    rows = list(
+        csv.DictReader(io.StringIO(workup("replay", folder, tmp_path / "patients.csv").out))
+    )
+    assert list(rows[0])[-4:] == ["conclusive", "disposition", "rounds", "minutes"]
+    for row in rows:
+        assert sum(map(int, row["rounds"].split(";"))) == len(row["tests"].split(";"))
+        assert (row["conclusive"] == "false") == (row["disposition"] == "refer")
+
+
+def test_monitoring_counts_red_flags_and_takes_no_referral_for_a_miss(service):
+    session = start(service, observations={"age": 30, "pain": "none", "marker": 2})
+    flagged = report(service, session, {"enzyme": 136})
+    assert flagged["diagnosis"]["disposition"] == "refer"
+    service.post(f"/sessions/{session['id']}/outcome", json={"diagnosis": "ill"})
+    figures = service.get("/models/clinic/monitoring").json()
+    assert figures["red_flags"] == {"Call the surgeon": 1, "A large mass": 0}
+    assert figures["dispositions"]["refer"]["ill"] == 1
+    assert figures["outcomes"]["sensitivity"]["value"] == 1
+
+
+def test_the_estimator_gives_dispositions_and_counts_their_cost():
+    labels = np.array(COHORT.catalogue.labels)[COHORT.labels]
+    fitted = PathwayClassifier(CLINIC | COMMITTEE, error_price=3000).fit(FRAME, labels)
+    referred = fitted.dispositions(FRAME) == "refer"
+    errors = np.where(referred, 600 / 3000, fitted.predict(FRAME) != labels)
+    bills = fitted.spend(FRAME) + fitted.minutes(FRAME) * 30 / 60
+    assert referred.any()
+    assert fitted.mean_return(FRAME, labels) == pytest.approx(1 - np.mean(errors + bills / 3000))
+    with pytest.raises(SettingsError, match="need 'thresholds'"):
+        PathwayClassifier(error_price=10).fit(FRAME[["age"]], labels).dispositions(FRAME)
