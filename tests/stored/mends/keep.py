@@ -18,21 +18,18 @@ from tests.support.cohorts import fit_model, plain_cohort
 from tests.support.service import report, running, start
 from workup import save_model
 
-
-def screened(patients, seed):
-    """Three cheap tests, and a decisive scan that t2 and the free question t3 screen for."""
-    rng = np.random.default_rng(seed)
-    labels = rng.integers(2, size=patients)
-    values = rng.standard_normal((patients, 5)) + np.outer(labels, [1.8, 1.8, 0.6, 0, 3.5])
-    values[:, 3] = rng.random(patients) < 0.1
-    tests = [
-        {"name": f"t{i}", "columns": [f"t{i}"], "cost": c} for i, c in enumerate((2, 2, 1, 0, 60))
-    ]
-    tests[4]["contraindicated_if"] = [
-        {"finding": "t2", "op": ">", "value": 4},
-        {"finding": "t3", "op": "==", "value": 1},
-    ]
-    return plain_cohort(values.round(2), labels, tests=tests)
+# The `floor` model of this archive is 98% sure of this pregnant patient without the scan.
+HOSPITAL = Path(__file__).parents[1] / "format-1-hospital.zip"
+PREGNANT = {
+    "age": 61.0,
+    "pain": 2.0,
+    "pregnant": 1.0,
+    "enzyme": 124.0,
+    "marker": 6.26,
+    "size": None,
+    "density": None,
+    "grade": 15.43,
+}
 
 
 def weak(patients, seed):
@@ -52,28 +49,21 @@ def chained(patients, seed):
     return plain_cohort(values.round(2), labels, tests=tests)
 
 
-def work_up(client, cohort, row, known=None, **opening):
-    session = start(client, observations=known or {}, **opening)
-    findings = dict(zip(cohort.catalogue.columns, cohort.values[row].tolist(), strict=True))
+def work_up(client, findings, **opening):
+    session = start(client, **opening)
     while session["next"]:
-        report_ = {name: findings[name] for name in session["next"]["findings"]}
-        session = report(client, session, report_)
+        session = report(client, session, {n: findings[n] for n in session["next"]["findings"]})
 
 
 def keep(folder):
-    models = {
-        "screened": fit_model(screened(500, 0), (1000,)),
-        "limited": fit_model(weak(400, 0), (300,), max_tests=1),
-        "chained": fit_model(chained(500, 0), (300,)),
-    }
-    for name, model in models.items():
-        save_model(model, folder / "models" / name)
+    with zipfile.ZipFile(HOSPITAL) as archive:
+        archive.extractall(folder, [n for n in archive.namelist() if "models/floor/" in n])
+    save_model(fit_model(weak(400, 0), (300,), max_tests=1), folder / "models" / "limited")
+    save_model(fit_model(chained(500, 0), (300,)), folder / "models" / "chained")
     with running(folder / "models", f"sqlite:///{folder / 'workup.db'}") as client:
-        for row in range(12):
-            work_up(client, screened(12, 1), row, {"t3": 1}, model="screened")
-        for row in range(4):
-            work_up(client, weak(4, 1), row, model="limited")
-            work_up(client, chained(4, 1), row, model="chained", budget=20)
+        work_up(client, PREGNANT, model="floor")
+        work_up(client, {"t0": 0.4, "t1": 0.6, "t2": 0.5}, model="limited")
+        work_up(client, {"t0": 0.4, "t1": 0.2, "t2": 3.1}, model="chained", budget=20)
 
 
 if __name__ == "__main__":

@@ -12,8 +12,7 @@ from workup.model import RIVALS, Model, RivalName, RivalTests
 from workup_training.evaluation.outcomes import Outcomes, play_panel
 from workup_training.evaluation.rivals.classifiers import Features, fit_rival
 from workup_training.evaluation.rivals.panels import panel_price, short_list
-from workup_training.fitting import Cohort, Target, Task
-from workup_training.methods.pathway import answers
+from workup_training.fitting import Cohort, Target, Task, answers
 
 RivalOutcomes = dict[tuple[RivalName, RivalTests], list[Outcomes]]
 
