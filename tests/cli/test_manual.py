@@ -51,7 +51,7 @@ def test_the_tutorials_patients_are_invented():
 
 
 def test_the_example_catalogue_fits_the_tutorials_patients(tmp_path):
-    (tmp_path / "example.yaml").write_text(*blocks("catalogue.md", "yaml"))
+    (tmp_path / "example.yaml").write_text("".join(blocks("catalogue.md", "yaml")))
     cohort = read_cohort(DOCS / "tutorial/patients.csv", load_catalogue(tmp_path / "example.yaml"))
     assert len(cohort) == 400 and cohort.rules.full_cost == 321.5
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from tests.support.cohorts import CLINIC, clinic_cohort
 from tests.support.committee import COMMITTEE, committee_model, under
 from tests.support.service import report, running, start
 from tests.support.tables import workup
-from workup import SettingsError, save_model
+from workup import SettingsError, load_model, save_model
 from workup.client import Client
 from workup_training import PathwayClassifier
 from workup_training.replays import replay_offline, replay_served
@@ -81,3 +82,19 @@ def test_the_estimator_gives_dispositions_and_counts_their_cost():
     assert fitted.mean_return(FRAME, labels) == pytest.approx(1 - np.mean(errors + bills / 3000))
     with pytest.raises(SettingsError, match="need 'thresholds'"):
         PathwayClassifier(error_price=10).fit(FRAME[["age"]], labels).dispositions(FRAME)
+
+
+def test_the_waiting_price_can_be_given_to_train_and_needs_turnarounds(tmp_path):
+    labels = np.array(COHORT.catalogue.labels)[COHORT.labels]
+    FRAME.assign(diagnosis=labels).to_csv(data := tmp_path / "patients.csv", index=False)
+    options = ("--waiting-price", 90, "--error-price", 300, "--no-evaluate", "--jobs", 1)
+
+    def train(rules):
+        (catalogue := tmp_path / "catalogue.json").write_text(json.dumps(CLINIC | rules))
+        return workup("train", data, "--catalogue", catalogue, "--out", tmp_path / "m", *options)
+
+    assert "needs a 'turnaround'" in train({}).err
+    whole = {"findings": CLINIC["findings"] | {"marker": {"whole_number": True}}}
+    assert "'marker' must be a whole number" in train(COMMITTEE | whole).err
+    assert train(COMMITTEE).code == 0
+    assert load_model(tmp_path / "m").catalogue.waiting_price == 90

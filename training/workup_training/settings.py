@@ -90,6 +90,11 @@ class TrainingSettings(FitSettings):
         Flag("--max-mean-cost", "C", "Choose the error price by mean spend a patient."),
         _AMOUNT,
     ] = None
+    waiting_price: Annotated[
+        float | None,
+        Flag("--waiting-price", "C", "What an hour's wait costs, in place of the catalogue's."),
+        _AMOUNT,
+    ] = None
     seed: Annotated[
         int, Flag("--seed", "N", "The same seed gives the same model."), _whole(0, 2**31 - 1)
     ] = 0

@@ -9,7 +9,7 @@ from typing import cast
 import numpy as np
 
 from workup.arrays import TIE
-from workup.catalogue import loss_matrix
+from workup.catalogue import catalogue_data, loss_matrix, parse_catalogue
 from workup.errors import CohortError, SettingsError, suggestion
 from workup.model import EvaluationRow, Model, TrainingRecord, at_price
 from workup.predictors import Ensemble
@@ -159,6 +159,11 @@ def _floor(settings: TrainingSettings) -> Floor | None:
 
 
 def _task(cohort: Cohort, settings: TrainingSettings, listener: Listener) -> Task:
+    if settings.waiting_price is not None:
+        data = catalogue_data(cohort.catalogue) | {"waiting_price": settings.waiting_price}
+        cohort = replace(
+            cohort, catalogue=parse_catalogue(data, "With --waiting-price, the catalogue")
+        )
     catalogue = cohort.catalogue
     if len(catalogue.tests) > MAX_TESTS:
         raise SettingsError(
