@@ -98,7 +98,7 @@ class Console:
         expect(self.dialog).to_be_visible()
 
     def return_to_tab(self):
-        self.page.locator("body").dispatch_event("visibilitychange")
+        self.page.locator(":root > body").dispatch_event("visibilitychange")
 
     def accessibility_faults(self):
         # The report's frame runs no script, so axe cannot enter it.

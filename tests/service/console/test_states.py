@@ -58,19 +58,19 @@ def test_a_patient_of_unknown_eligibility_is_asked_for_what_is_missing(console):
 
 
 def test_another_test_has_this_patient_s_price_and_prerequisites(console):
+    def check(test, words):
+        console.open_test(test)
+        expect(console.dialog).to_contain_text(words)
+        console.page.keyboard.press("Escape")
+
     session = console.begin({"age": 60, "pregnant": "no"}, budget=0)
+    check("scan", "which is not so for this patient")
     observe = f"/sessions/{session['id']}/observe"
     console.post(observe, observations={"marker": 5, "size": 20, "density": 40})
     console.post(observe, retract=["size", "density"])
     console.redrawn_by(console.return_to_tab)
-    for test, words in (
-        ("enzyme", "3 EUR in this work-up (list price 8 EUR)"),
-        ("biopsy", "CT scan must come first."),
-        ("scan", "which is not so for this patient"),
-    ):
-        console.open_test(test)
-        expect(console.dialog).to_contain_text(words)
-        console.page.keyboard.press("Escape")
+    check("enzyme", "3 EUR in this work-up (list price 8 EUR)")
+    check("biopsy", "CT scan must come first.")
 
 
 def test_a_test_is_declined_restored_ordered_and_answered_by_the_laboratory(console):

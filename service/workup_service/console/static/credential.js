@@ -14,6 +14,8 @@ export const credential = () => secret;
 export function setCredential(text) {
   secret = text;
   remember("credential", { secret, launch: launchId() });
+  forget("user.");
+  remember("user.active", Date.now());
 }
 
 /** Forget a credential that the service refused, but not a later launch's in its place. */

@@ -13,11 +13,10 @@ let reportedAt = 0;
 
 export function signOutWhenIdle(limit) {
   minutes = limit;
-  // It is kept across a reload, which would otherwise revive a tab that a browser had put to sleep.
-  if (recall("user.active") === null) remember("user.active", Date.now());
   return signOutIfIdle();
 }
 
+/** The last use is kept across a reload, which must not revive a tab that was put to sleep. */
 function signOutIfIdle() {
   if (!credential() || !minutes || Date.now() - recall("user.active") < minutes * 60_000)
     return false;

@@ -45,7 +45,6 @@ async function returnFromProvider(parameters) {
   const { secret, iss } = attempt;
   const [code, state] = [parameters.get("code"), parameters.get("state")];
   setCredential((await call("finish", { secret, iss, code, state })).token);
-  forget("user.");
   if (!iss) localStorage.removeItem("workup.signed-out");
 }
 

@@ -75,7 +75,6 @@ function keyForm(done) {
       return input.select();
     }
     setCredential(secret);
-    forget("user.");
     if (dispatchEvent(new CustomEvent("signed-in", { detail: identity, cancelable: true }))) done();
   };
   return form(submit, field.element, h("div.actions", submitButton("Sign in")));
