@@ -44,7 +44,7 @@ def answer_rule(catalogue: Catalogue, referral: Referral | None) -> str | None:
     if referral.rule_out is None or referral.rule_in is None:
         return f"give the diagnosis if its probability is {sure} or more, and otherwise {doubt}"
     return (
-        f"rule out {diagnosis_name(catalogue, str(catalogue.positive))} at a probability of "
+        f"rule out {diagnosis_name(catalogue, str(catalogue.positive))} at "
         f"{100 * referral.rule_out:.3g}% or less, rule it in at {100 * referral.rule_in:.4g}% or "
         f"more, and refer in between{f' or if no diagnosis reaches {sure}' if sure else ''}"
     )
@@ -152,11 +152,16 @@ _WITH_REFERRALS = (
     ("accuracy", "Accuracy of the best guess", "percent", "Counting a guess for those referred"),
     (
         "sensitivity",
-        "Sensitivity",
+        "Sensitivity of rule-out",
         "percent",
         "Of those with the condition, how many are not ruled out",
     ),
-    ("specificity", "Specificity", "percent", "Of those without it, how many are not ruled in"),
+    (
+        "specificity",
+        "Specificity of rule-in",
+        "percent",
+        "Of those without it, how many are not ruled in",
+    ),
     ("ppv", "Positive predictive value", "percent", "Of those ruled in, how many have it"),
     ("npv", "Negative predictive value", "percent", "Of those ruled out, how many are free of it"),
     ("inconclusive", "Referred", "percent", "Given no diagnosis, and passed on to a clinician"),

@@ -10,7 +10,7 @@ from tests.support.cohorts import clinic_cohort, plain_cohort
 from tests.support.tables import WARD
 from workup import CohortError, SettingsError, load_catalogue
 from workup.catalogue import parse_catalogue
-from workup_training.error_prices import default_among, dense_prices, usual_prices
+from workup_training.error_prices import default_among, dense_prices, higher_prices, usual_prices
 from workup_training.settings import TrainingSettings
 from workup_training.train import Listener, train
 
@@ -88,3 +88,28 @@ def test_a_model_that_learnt_nothing_says_so(signal, warned):
     cohort = plain_cohort(rng.standard_normal((120, 2)) + signal * labels[:, None], labels)
     model = train(cohort, TrainingSettings(error_prices=[50]), Listener(), evaluate=False)
     assert any("no better than chance" in text for text in model.training["warnings"]) == warned
+
+
+def rare(patients, every, **catalogue):
+    ill = np.arange(patients) % every == 0
+    values = np.random.default_rng(0).standard_normal((patients, 2)) + 2.5 * ill[:, None]
+    return plain_cohort(values, ill, [5, 5], positive="1", **catalogue)
+
+
+def test_higher_prices_are_added_only_where_little_is_at_stake():
+    assert higher_prices(rare(1000, 3)) == ()
+    assert higher_prices(rare(1000, 100)) == (5000, 30_000)
+    assert higher_prices(rare(1000, 100, error_costs={"1": {"0": 50}})) == ()
+    assert higher_prices(rare(1000, 3, error_costs={"0": {"1": 0.1}})) == (5000,)
+
+
+def test_with_rare_positives_the_default_tests_and_idle_pathways_are_named():
+    said = []
+    model = train(
+        rare(1000, 100), TrainingSettings(jobs=1), Listener(on_warning=said.append), evaluate=False
+    )
+    assert model.error_prices[:4] == usual_prices(model.catalogue)
+    assert model.point().summary["mean_cost"] > 0
+    for words in ("orders no priced test", "misses most patients"):
+        [warning] = [text for text in said if words in text]
+        assert warning.startswith("At the error price 100") and "30,000" not in warning

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Literal
 from xml.etree.ElementTree import Element
 
 from workup.intervals import Estimate
@@ -73,7 +74,13 @@ class _Plot:
 
 
 def cost_chart(evaluation: Evaluation, chosen: float, currency: str) -> str:
-    """Accuracy against spend, for the pathways, the fixed panels and ordering everything."""
+    """Accuracy against spend, for the pathways, the fixed panels and ordering everything.
+
+    Where patients can be referred, tests buy fewer referrals, so their share is drawn instead.
+    """
+    refers = "dispositions" in evaluation["everything"]
+    measure: Literal["inconclusive", "accuracy"] = "inconclusive" if refers else "accuracy"
+    title = "Referred" if refers else "Accuracy"
     points, panels, everything = (
         evaluation["points"],
         evaluation["panels"],
@@ -81,9 +88,9 @@ def cost_chart(evaluation: Evaluation, chosen: float, currency: str) -> str:
     )
     shown: list[Figures] = [*points, *panels, everything]
     most = max(figures["mean_cost"]["value"] for figures in shown) or 1.0
-    ends = [end for figures in shown for end in _ends(figures["accuracy"])]
+    ends = [end for figures in shown for end in _ends(figures[measure])]
     plot = _Plot(
-        "Accuracy against spend per patient",
+        f"{title} against spend per patient",
         760,
         330,
         _Axis(
@@ -92,21 +99,21 @@ def cost_chart(evaluation: Evaluation, chosen: float, currency: str) -> str:
             exact,
             math.sqrt,
         ),
-        _Axis("Accuracy", _ticks(min(ends), max(ends)), _percent),
+        _Axis(title, _ticks(min(ends), max(ends)), _percent),
     )
     for name, series, colour in (
         ("This model", points, ACCENT),
         ("Best fixed panel", panels, AMBER),
     ):
-        if course := sorted((f["mean_cost"]["value"], f["accuracy"]["value"]) for f in series):
+        if course := sorted((f["mean_cost"]["value"], f[measure]["value"]) for f in series):
             plot.line(name, course, colour, "none" if series is points else "6 3")
-    level, spend = everything["accuracy"]["value"], everything["mean_cost"]["value"]
+    level, spend = everything[measure]["value"], everything["mean_cost"]["value"]
     plot.line("Ordering everything", [(0, level), (spend, level)], INK, "1.5 3.5")
-    plot.marker(spend, everything["accuracy"], INK)
+    plot.marker(spend, everything[measure], INK)
     for panel in panels:
-        plot.marker(panel["mean_cost"]["value"], panel["accuracy"], AMBER, hollow=True)
+        plot.marker(panel["mean_cost"]["value"], panel[measure], AMBER, hollow=True)
     for figures in points:
-        x, y = plot.marker(figures["mean_cost"]["value"], figures["accuracy"], ACCENT)
+        x, y = plot.marker(figures["mean_cost"]["value"], figures[measure], ACCENT)
         if figures["error_price"] == chosen:
             add(plot.root, "circle", cx=x, cy=y, r=8, fill="none", stroke=ACCENT, stroke_width=1.5)
     return svg.markup(plot.root)

@@ -16,7 +16,6 @@ from workup.report import draw_flowchart, render_report
 from workup_service.field_types import Name
 from workup_service.problems import Problem
 from workup_service.routes.models import named_model
-from workup_service.storage import releases
 from workup_service.web import Call, GuardedRoute, Reader, Reply
 
 router = APIRouter(route_class=GuardedRoute, tags=["Models"])
@@ -51,8 +50,7 @@ _Query = Annotated[DocumentQuery, Query()]
 async def read_report(call: Reader, name: str, query: _Query) -> Response:
     """The report and model card, as one self-contained page."""
     model = await _model(call, name, query)
-    history = await call.store.run(lambda tx: releases(tx, name))
-    reason = next((r.withdrawn_reason for r in history if r.version == model.version), None)
+    reason = await call.store.run(lambda tx: tx.in_service.withdrawn.get(model.version))
     page = await asyncio.to_thread(render_report, model, query.error_price, withdrawn=reason)
     return await _audited(call, Reply(page.encode(), 200, "text/html", _HEADERS))
 

@@ -168,3 +168,27 @@ def test_in_a_browser_the_page_stands_alone_and_users_text_stays_text(evaluated,
                 table => table.scrollWidth > table.clientWidth
             ).map(table => table.innerText.slice(0, 80))"""
         )
+        # On a phone the flowchart fits the screen until it is enlarged, and then scrolls.
+        page.set_viewport_size({"width": 320, "height": 700})
+        chart = page.locator(".flow svg").first
+        fitted = chart.bounding_box()["width"]
+        page.get_by_label("Enlarge the flowchart").first.check()
+        assert chart.bounding_box()["width"] > 1.2 * fitted
+        assert page.evaluate("document.documentElement.scrollWidth") <= 320
+
+
+def test_the_page_says_when_validation_chose_the_navigator():
+    model, cohort = clinic_model(), clinic_cohort()
+    point = model.points[1]
+    graph = point.policy.graph
+    # With rules that never order, every test is the navigator's choice.
+    policy = replace(
+        point.policy, gains=0 * point.policy.gains, hands_over=np.ones(len(graph.sets), bool)
+    )
+    point = replace(point, policy=policy, summary={"navigator": True})
+    model = describe(replace(model, points=(point,), default_error_price=3000), cohort)
+    root = model.point().summary["nodes"][0]
+    assert root["patients"] == len(cohort) and root["navigator"]["patients"] > 0
+    text = text_of(render_report(model))
+    assert "No small flowchart did as well in validation as the navigator" in text
+    assert "let the navigator choose" in text.lower()

@@ -8,6 +8,7 @@ from tests.support.cohorts import clinic_cohort, plain_cohort, task_for
 from workup import CohortError, SettingsError
 from workup.advice import Case, advise
 from workup.catalogue import Reading
+from workup.decision import REFER, RULE_OUT
 from workup_training.floor import Floor, fit_to_floor, within_mean_cost
 from workup_training.floor.floor import patients_needed
 
@@ -156,3 +157,21 @@ def test_a_limit_on_spend_picks_the_dearest_pathway_within_it(described):
     )
     with pytest.raises(SettingsError, match=f"the cheapest spends {cheap:.2f} EUR"):
         within_mean_cost(described, cheap - 0.01)
+
+
+def test_under_thresholds_the_floor_bounds_the_ill_who_are_ruled_out():
+    setting = replace(SETTING, floor=Floor(0.95), patients=1000, thresholds=True)
+    outcomes = simulate(QUICK, setting, 30, fresh=1024)
+    assert len(outcomes) >= 27
+    assert sum(outcome.breaks(setting.floor) for outcome in outcomes) <= 4
+    assert 0 < np.median([outcome.referred for outcome in outcomes]) < 0.6
+
+
+def test_a_referral_counts_as_no_miss_in_the_proof():
+    played = []
+    spy = replace(QUICK, play=lambda *step: played.append(step[2]) or QUICK.play(*step))
+    model = fitted(draw_task(replace(SETTING, thresholds=True), 0), method=spy)
+    episodes, ill = QUICK.play(model, model.points[0], played[-1]), played[-1].labels == 1
+    assert (episodes.disposition[ill] == REFER).any()
+    hits = model.floor["points"][0]["sensitivity"]["hits"]
+    assert hits == (episodes.disposition[ill] != RULE_OUT).sum()

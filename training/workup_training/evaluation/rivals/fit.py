@@ -83,13 +83,19 @@ def _best_panels(
             [fit(table[folds != f], labels[folds != f]).predict(table[folds == f]) for f in tried]
         )
         for place, target in enumerate(task.targets):
-            cost = bills[place] + _error_cost(cohort.catalogue, target, probabilities, truth)
+            cost = bills[place] + _answer_cost(cohort, panel, target, probabilities, truth)
             if cost < least[place]:
                 best[place], least[place] = panel, cost
     return best
 
 
-def _error_cost(catalogue: Catalogue, target: Target, probabilities: Floats, labels: Ints) -> float:
+def _answer_cost(
+    cohort: Cohort, panel: Bools, target: Target, probabilities: Floats, labels: Ints
+) -> float:
+    """Of mistakes, of referrals, and of the tests outside the panel that a diagnosis requires."""
+    catalogue, rules = cohort.catalogue, cohort.rules
     referral = referral_for(catalogue, target.losses, target.error_price)
     stop = answers(probabilities, target.losses, referral if catalogue.has_dispositions else None)
-    return float(stop.losses[labels, stop.answer].mean())
+    required = (rules.diagnosis_requires & ~panel) @ (rules.cost + rules.burden + rules.waiting)
+    owed = np.append(required, 0.0)[stop.answer] / target.error_price  # a referral requires none
+    return float(np.mean(stop.losses[labels, stop.answer] + owed))

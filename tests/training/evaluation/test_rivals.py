@@ -1,0 +1,69 @@
+from dataclasses import replace
+
+import numpy as np
+
+from benchmarks.safety_floor import QUICK
+from tests.support.cohorts import clinic_cohort, plain_cohort, task_for
+from workup.report import winning_rival
+from workup_training.describe import episodes_asked
+from workup_training.evaluation import compared_evaluations
+from workup_training.evaluation.rivals import try_rivals
+
+
+def two_sided(patients, tests=4):
+    """Ill if t0 is far from 0 either way, which only trees can learn. The rest is noise."""
+    values = np.random.default_rng(0).standard_normal((patients, tests))
+    return plain_cohort(values, np.abs(values[:, 0]) > 0.8)
+
+
+def rivals_on(cohort, price, **settings):
+    first = np.arange(len(cohort)) < len(cohort) // 2
+    found = try_rivals(task_for(cohort.take(first), (price,), **settings), cohort.take(~first))
+    return {key: outcomes for key, [outcomes] in found.items()}
+
+
+def test_among_hundreds_of_tests_the_trees_find_the_one_that_matters():
+    rivals = rivals_on(two_sided(800, tests=200), 20)
+    trees = rivals["boosted_trees", "panel"]
+    assert "t0" in trees.panels[0] and len(trees.panels[0]) <= 2
+    assert trees.right.mean() > 0.95 > 0.7 > rivals["logistic_regression", "panel"].right.mean()
+    assert (rivals["boosted_trees", "everything"].episodes.spend == 200).all()
+
+
+def test_a_rival_never_sees_the_diagnoses_that_it_is_measured_on():
+    cohort = two_sided(200)
+    task, held_out = task_for(cohort.take(np.arange(100)), (20,)), cohort.take(np.arange(100, 200))
+    runs = [
+        try_rivals(task, replace(held_out, labels=y))
+        for y in (held_out.labels, 1 - held_out.labels)
+    ]
+    for key, [outcomes] in runs[0].items():
+        assert (outcomes.episodes.probabilities == runs[1][key][0].episodes.probabilities).all()
+
+
+def test_rivals_keep_to_the_clinical_rules_and_the_limit_on_tests():
+    cohort = clinic_cohort(400)
+    pregnant = cohort.values[200:, cohort.catalogue.column_index["pregnant"]] == 1
+    scan = cohort.catalogue.test_index["scan"]
+    asked = episodes_asked(rivals_on(cohort, 3000)["boosted_trees", "everything"].episodes)
+    assert pregnant.any() and (asked[:, scan] == ~pregnant).all()
+    values = np.random.default_rng(1).standard_normal((400, 5))
+    additive = plain_cohort(values, values.sum(axis=1) > 0)
+    sizes = [
+        len(rivals_on(additive, 1000, max_tests=limit)["logistic_regression", "panel"].panels[0])
+        for limit in (None, 2)
+    ]
+    assert sizes == [5, 2]
+
+
+def test_a_rival_that_wins_beyond_chance_is_named():
+    [evaluation] = compared_evaluations({"quick": QUICK}, task_for(two_sided(200), (20,)))
+    [point] = evaluation["points"]
+    for rival in evaluation["rivals"]:
+        lead = point["return"]["value"] - rival["return"]["value"]
+        assert abs(rival["advantage"]["value"] - lead) < 1e-5
+    [warning] = winning_rival(evaluation, 20, None)
+    assert "boosted trees on its best fixed panel leads by 0." in warning
+    for rival in evaluation["rivals"]:
+        rival["advantage"]["high"] = 0.001
+    assert not list(winning_rival(evaluation, 20, None))
