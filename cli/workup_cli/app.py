@@ -12,6 +12,7 @@ import typer
 
 from workup_cli import (
     audit,
+    check_messages,
     cohort,
     data,
     demo,
@@ -56,6 +57,7 @@ app.command()(show.show)
 app.command()(report.report)
 app.command()(validate.validate)
 app.command()(recode.recode)
+app.command()(check_messages.check_messages)
 app.command()(serve.serve)
 app.add_typer(keys.app, name="keys")
 app.add_typer(models.app, name="models")

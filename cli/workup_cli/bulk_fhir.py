@@ -12,10 +12,25 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from workup.catalogue import Absent, CodedValue, Quantity, SentValue, Term, Unusable, unit_key
+from workup.catalogue import (
+    Absent,
+    Codebook,
+    CodedValue,
+    Quantity,
+    SentValue,
+    Term,
+    Unusable,
+    unit_key,
+)
 from workup.errors import CohortError
 from workup_service.formats.fhir import read_fhir, resource_type
-from workup_service.intake import Demographics, MessageError, ReportedResult, completed_age
+from workup_service.intake import (
+    Demographics,
+    MessageError,
+    ReportedResult,
+    completed_age,
+    results_in,
+)
 from workup_training.extracts import Cell, ResultReader, ResultRow, as_batch
 from workup_training.tables import open_unpacked
 
@@ -27,6 +42,7 @@ class BulkFhir:
 
     def __init__(self, paths: list[Path], reader: ResultReader, zone: tzinfo) -> None:
         self._reader, self._zone = reader, zone
+        self._codebook = Codebook("", reader.catalogue)
         findings = reader.catalogue.findings
         self._wanted = {name: each for name, each in findings.items() if each.from_patient}
         self._patients: dict[str | None, Demographics] = {}
@@ -51,8 +67,9 @@ class BulkFhir:
         if patient is None or start is None:
             return {}
         cells, today = {}, datetime.fromtimestamp(start, self._zone).date()
+        sex = patient.birth_sex or patient.sex
         for name, finding in self._wanted.items():
-            value: SentValue = patient.sex if finding.from_patient == "sex" else None
+            value: SentValue = sex if finding.from_patient == "sex" else None
             unit = finding.measured_unit
             if value is None and isinstance(born := patient.birth_date, date) and born <= today:
                 value = Quantity(completed_age(born, today, unit_key(unit or "")), unit)
@@ -128,9 +145,12 @@ class BulkFhir:
         entries = [{"resource": each} for each in (resource, *parents)]
         try:
             bundle = {"resourceType": "Bundle", "type": "collection", "entry": entries}
-            return read_fhir(bundle if parents else resource, self._zone).items[0]
+            message = read_fhir(bundle if parents else resource, self._zone)
         except MessageError:
             return None
+        first = message.items[0]
+        has_parents = isinstance(first, ReportedResult) and len(message.items) > 1
+        return next(results_in(message, self._codebook)) if has_parents else first
 
 
 def _resources(

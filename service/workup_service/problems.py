@@ -25,6 +25,8 @@ CODES: dict[str, int] = {
     "no_earlier_version": 409,
     "legal_hold": 409,
     "no_patient": 409,
+    "identity_conflict": 409,
+    "no_conflict": 409,
     "erased": 410,
     "prefetch_missing": 412,
     "revision_mismatch": 412,

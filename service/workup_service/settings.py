@@ -131,6 +131,9 @@ class ServiceSettings(BaseSettings):
 
     time_zone: ZoneInfo | None = None
     hl7_processing_ids: Words = ["P"]
+    hl7_default_authority: str | None = Field(default=None, min_length=1)
+    cds_look_back_days: int = Field(default=1826, ge=1, le=100_000)
+    cds_fetch_timeout: float = Field(default=5, gt=0, le=600)
     cds_clients: Annotated[list[CdsClient], NoDecode, BeforeValidator(_from_json)] = []
     cds_public_url: WebAddress | None = None
     cds_origins: Annotated[list[Origin], NoDecode, _split(",")] = []

@@ -67,8 +67,9 @@ def _value(schema, *, received=False):
     found = {"types": " | ".join(types) if received else types}
     if values := _enum_values(schema):
         found["values"] = values
-    if not received and schema.get("default") is not None:
-        found["default"] = json.dumps(schema["default"])
+    # An empty default is given as `x-default`, for the sake of generated clients.
+    if not received and (default := schema.get("default", schema.get("x-default"))) is not None:
+        found["default"] = json.dumps(default)
     return found
 
 

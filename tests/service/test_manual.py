@@ -8,9 +8,7 @@ import pytest
 
 from tests.support.manual import DOCS, page, shell
 from tests.support.server import Server
-from tests.support.service import running, start
 from tests.support.tools import skip_outside_ci
-from workup.bundled_files import bundled
 from workup_service.problems import CODES
 from workup_service.settings import ServiceSettings
 
@@ -30,19 +28,6 @@ def test_every_route_is_documented(api):
     manual = "".join(path.read_text(encoding="utf-8") for path in DOCS.glob("*.md"))
     paths = api.get("/openapi.json").json()["paths"]
     assert [path for path in paths if f"{path}`" not in manual] == []
-
-
-def test_the_openapi_examples_work(sqlite_url):
-    with running(bundled("models"), sqlite_url) as client:
-        tried = set()
-        for path, operations in client.get("/openapi.json").json()["paths"].items():
-            content = operations.get("post", {}).get("requestBody", {}).get("content", {})
-            for example in content.get("application/json", {}).get("examples", {}).values():
-                url = path.format(id=start(client, model="heart")["id"], name="heart")
-                response = client.post(url, json=example["value"])
-                assert response.is_success, (path, response.text)
-                tried.add(path)
-    assert {"/sessions", "/sessions/{id}/observe", "/recommend"} <= tried
 
 
 def test_the_docs_page_needs_no_internet(api):

@@ -168,7 +168,11 @@ def test_an_archived_message_sent_again_changes_nothing(database):
 def test_archived_results_can_be_corrected_and_retracted(database):
     """`histories.py` has the messages, and says what must stand after each."""
     with serving(database) as client:
-        assert unexpected_effects(client, database.kept["histories"], "later") == []
+        histories = dict(database.kept["histories"])
+        # The release kept a result whose copy in the other format was retracted.
+        copies = histories.pop("both: a copy in each format")
+        assert send(client, copies["url"], copies["later"][0]["request"])["observations"] == {}
+        assert unexpected_effects(client, histories, "later") == []
     assert verify(database).endswith("Differences: 0.\n")
 
 

@@ -35,6 +35,11 @@ def obx(code=CHOLESTEROL, value="233", unit="mg/dL", status="F", kind="NM", at="
     return f"OBX|1|{kind}|{name}|{sub_id}|{value}|{unit}|||||{status}|||{at}"
 
 
+def ordered(card):
+    actions = [action for each in card.get("suggestions", ()) for action in each["actions"]]
+    return {action["resource"]["code"]["coding"][0]["code"] for action in actions}
+
+
 def segments(reply):
     assert reply.status_code == 200, reply.text
     return [line.split("|") for line in reply.text.split("\r") if line]
@@ -97,15 +102,16 @@ class Chart:
             **fields,
         }
 
-    def oru(self, *results, order="A1", at="", sent="20240301120000+0000", pid=None, mode="P"):
+    def oru(self, *results, order="A1", at="", **header):
+        return self.message("ORU^R01", f"OBR|1||{order}|PANEL^Panel^L|||{at}", *results, **header)
+
+    def message(self, kind, *lines, sent="20240301120000+0000", pid=None, mode="P", sender="LAB"):
         control = uuid.uuid4().hex[:12]
-        lines = (
-            f"MSH|^~\\&|LAB|GENERAL|WORKUP|HEART|{sent}||ORU^R01|{control}|{mode}|2.5.1",
+        head = (
+            f"MSH|^~\\&|{sender}|GENERAL|WORKUP|HEART|{sent}||{kind}|{control}|{mode}|2.5.1",
             f"PID|1||{pid or f'{self.number}^^^GENERAL^MR'}",
-            f"OBR|1||{order}|PANEL^Panel^L|||{at}",
-            *results,
         )
-        return "\r".join(lines) + "\r"
+        return "\r".join((*head, *lines)) + "\r"
 
     def hl7(self, message, path=None, **options):
         return self.client.post(path or f"{self.url}/hl7", content=message, **options)
@@ -125,6 +131,12 @@ class Chart:
         subject = {"reference": f"Patient/{self.ref}"}
         order = {"resourceType": "ServiceRequest", "status": "draft", "intent": "order"}
         return order | {"code": concept(code), "subject": subject} | fields
+
+    def report(self, *results, code="57698-3", **fields):
+        links = [{"reference": f"Observation/{result['id']}"} for result in results]
+        report = {"resourceType": "DiagnosticReport", "id": uuid.uuid4().hex, "status": "final"}
+        subject = {"reference": f"Patient/{self.ref}"}
+        return report | {"code": concept(code), "subject": subject, "result": links} | fields
 
     def cards(self, *arguments, **fields):
         return self._json(f"/cds-services/{self.model}", self.hook(*arguments, **fields))["cards"]

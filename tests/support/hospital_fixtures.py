@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
@@ -31,7 +32,15 @@ def heart_catalogue():
 @pytest.fixture(scope="session")
 def heart_model(heart_catalogue):
     """The shipped catalogue, on made-up patients whose cholesterol decides."""
-    catalogue = parse_catalogue(catalogue_data(heart_catalogue) | {"must_order": RULES})
+    data = catalogue_data(heart_catalogue) | {"must_order": RULES}
+    # With no referrals, rounds or age limits, one result of any date gives the diagnosis.
+    for name in ("thresholds", "referral_cost", "waiting_price"):
+        data.pop(name, None)
+    for test in data["tests"]:
+        test.pop("turnaround", None)
+    for name in data["findings"].keys() - {"age"}:
+        data["findings"][name].pop("max_age_days", None)
+    catalogue = parse_catalogue(data)
     rng, count = np.random.default_rng(0), 120
     labels = np.arange(count) % 2
     columns = {
@@ -82,11 +91,12 @@ def site_chart(hospital):
 
 @pytest.fixture
 def mock_server():
-    """A loopback server that answers from `pages`, by path, and keeps `requests`."""
+    """A loopback server that answers from `pages`, by path, after `delay`, and keeps `requests`."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             server.requests.append((self.path, self.headers.get("Authorization")))
+            time.sleep(server.delay)
             page = server.pages.get(self.path.partition("?")[0])
             self.send_response(500 if page is None else 302 if isinstance(page, str) else 200)
             if isinstance(page, str):
@@ -98,7 +108,7 @@ def mock_server():
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.pages, server.requests = {}, []
+        server.pages, server.requests, server.delay = {}, [], 0
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server

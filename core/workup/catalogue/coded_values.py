@@ -92,3 +92,5 @@ class CodedValue:
     value: SentValue = None
     # "<" or ">" if the instrument's range was exceeded, so that the number is only a bound.
     off_scale: str | None = None
+    # The sender's name for its code, for the person who maps it.
+    title: str = ""

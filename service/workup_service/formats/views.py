@@ -16,6 +16,7 @@ from workup_service.sessions import (
     Event,
     Identifier,
     Original,
+    PatientStatus,
     Result,
     Session,
     Status,
@@ -85,6 +86,10 @@ class SessionHead(BaseModel):
     patient_ref: str | None
     identifiers: tuple[Identifier, ...]
     ordered_at: dict[str, datetime] = Field(description="When each pending test was reported.")
+    former_identifiers: tuple[Identifier, ...] = Field(description="Replaced by a merge.")
+    identity: PatientStatus = Field(
+        description="A conflicting birth date, a death or a merged record."
+    )
     outcome: Truth | None
     closed: Closing | None
     withdrawn_reason: str | None = Field(description="Why its model was withdrawn, if it was.")
@@ -104,7 +109,9 @@ class ReportedValue(BaseModel):
 class EventView(BaseModel):
     revision: int
     at: datetime
-    kind: str = Field(description="created, observed, outcome, cancelled, abandoned or withdrawn.")
+    kind: str = Field(
+        description="created, observed, merged, outcome, cancelled, abandoned or withdrawn."
+    )
     actor: str | None
     actor_name: str | None = Field(description="The name of the person, or of the key.")
     request_id: str | None
@@ -116,6 +123,9 @@ class EventView(BaseModel):
     pending: tuple[str, ...]
     not_pending: tuple[str, ...]
     budget: float | None = Field(description="The new budget, if this step raised it.")
+    identity: PatientStatus | None = Field(
+        description="The session's new `identity`, if it changed."
+    )
     charges: tuple[Charge, ...]
     followed: bool | None = Field(description="Whether this step took up the advice before it.")
     recommendation: Answer | None = Field(description="The advice after this step.")
@@ -144,6 +154,8 @@ def as_view(session: Session, catalogue: Catalogue, withdrawal: Closing | None) 
         patient_ref=session.patient.ref,
         identifiers=session.patient.identifiers,
         ordered_at=session.ordered_at,
+        former_identifiers=session.patient.former,
+        identity=session.identity,
         outcome=Truth(diagnosis=label, title=catalogue.diagnosis_title(label)) if label else None,
         closed=closing,
         withdrawn_reason=withdrawal.note if withdrawal else None,

@@ -3,13 +3,18 @@
 from workup.catalogue import Catalogue
 from workup.wording import diagnosis_name, money, percent
 from workup_service.formats.views import Bound, Recommendation
+from workup_service.sessions import NO_ORDER_CODES
 
 
-def findings_used(advice: Recommendation, catalogue: Catalogue) -> list[str]:
-    return [
-        f"{catalogue.finding_title(name)}: {_shown(value, catalogue.finding(name).unit)}"
-        for name, value in advice.observations.items()
-    ]
+def findings_used(advice: Recommendation, catalogue: Catalogue, undated: str = "") -> list[str]:
+    """Each with the day on which it was observed, or else with `undated`."""
+    lines = []
+    for name, value in advice.observations.items():
+        finding, at = catalogue.finding(name), advice.observed_at.get(name)
+        day = at.date().isoformat() if at else "" if finding.from_patient else undated
+        line = f"{catalogue.finding_title(name)}: {_shown(value, finding.unit)}"
+        lines.append(f"{line} ({day})" if day and value is not None else line)
+    return lines
 
 
 def chances(advice: Recommendation, catalogue: Catalogue) -> list[str]:
@@ -26,6 +31,8 @@ def is_under_way(test: str, advice: Recommendation, catalogue: Catalogue) -> boo
 
 
 def headline(advice: Recommendation, catalogue: Catalogue) -> str:
+    if barred := next((each for each in advice.warnings if each.code in NO_ORDER_CODES), None):
+        return barred.message.removesuffix(".")
     if (test := advice.next) and test.test in advice.pending:
         return f"Awaiting the result of: {test.title}"
     if test and is_under_way(test.test, advice, catalogue):

@@ -1,6 +1,6 @@
 """What each item of a message says about each of the catalogue's findings."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -16,13 +16,16 @@ from workup.catalogue import (
     too_old,
     unit_key,
 )
-from workup_service.intake.message import AWAITED, Demographics, Message, ReportedResult, Skipped
+from workup_service.intake.groups import OTHER_CONTEXT
+from workup_service.intake.message import Demographics, Item, Message, ReportedResult, Skipped
+from workup_service.intake.outcome import Intake
 from workup_service.intake.times import completed_age
-from workup_service.sessions import FAR_AHEAD, Ledger, Patient, ResultVersion
+from workup_service.sessions import FAR_AHEAD, Ledger, ResultVersion
 
-# The ledger's key for what the patient's own details give.
-PATIENT_KEY = "Patient"
-_WITHOUT_VALUE: tuple[ResultStatus, ...] = ("pending", "unobtainable", "cancelled", "retracted")
+# The ledger's keys for what the patient's own details give.
+PATIENT_KEY, BIRTH_SEX_KEY = "Patient", "Patient/birth-sex"
+DETAILS_KEYS = {PATIENT_KEY, BIRTH_SEX_KEY}
+_WITHOUT_VALUE: tuple[ResultStatus, ...] = ("pending", "unobtainable", "verified")
 
 
 @dataclass(frozen=True)
@@ -39,24 +42,26 @@ class Claim:
 
 
 def claims(
-    message: Message, patient: Patient, ledger: Ledger, codebook: Codebook, now: datetime
+    items: Iterable[Item | Claim], message: Message, stored: Ledger, intake: Intake
 ) -> Iterator[Claim | Skipped]:
-    """`now` is in the hospital's time zone, where birthdays fall."""
-    for item in message.items:
-        if isinstance(item, Skipped):
+    """`items` are about the session's patient, and `stored` is the ledger before the message."""
+    for item in items:
+        if isinstance(item, Skipped | Claim):
             yield item
-        elif not item.subject.named:
-            why = Unusable("no_subject", "It names no patient by id or by system and value.")
-            yield Skipped.because(item.source, why)
-        elif not patient.same_as(item.subject):
-            why = Unusable("other_patient", "It is about another patient than this session's.")
-            yield Skipped.because(item.source, why)
-            if isinstance(item, ReportedResult):
-                yield from _moved_away(item, ledger)
         elif isinstance(item, Demographics):
-            yield from _from_person(item, message, codebook, now)
-        else:
-            yield from _from_report(item, message, ledger, codebook, now)
+            yield from _from_person(item, message, intake.groups.codebook, intake.now)
+        elif isinstance(item, ReportedResult):
+            yield from _from_result(item, message, stored, intake)
+
+
+def moved_away(result: ReportedResult, ledger: Ledger) -> Iterator[Claim]:
+    """A resource that was filed under this patient, and whose later version is not."""
+    if result.key and result.key_is_unique and result.revised_at:
+        version = ResultVersion(status="retracted", revised_at=result.revised_at)
+        for name in ledger.findings_with(result.key):
+            stamps = (each.revised_at for each in ledger.results[name][result.key])
+            if any(stamp and stamp < result.revised_at for stamp in stamps):
+                yield Claim(result.source, name, result.key, True, version)
 
 
 def _from_person(
@@ -71,14 +76,18 @@ def _from_person(
         why = Unusable("unknown_code", "The catalogue takes no finding from a patient's details.")
         yield Skipped.because(person.source, why)
     for name, finding in wanted.items():
-        value: SentValue = person.sex
+        given: dict[str, SentValue] = {PATIENT_KEY: person.sex}
         if finding.from_patient == "birth_date":
-            value = _age(person, finding.measured_unit or "", now)
-        try:
-            filled = _fill(version, name, CodedValue(person.source, (), value), codebook)
-            yield Claim(person.source, name, PATIENT_KEY, True, filled)
-        except Unusable as why:
-            yield Skipped.because(person.source, why, name)
+            given = {PATIENT_KEY: _age(person, finding.measured_unit or "", now)}
+        elif person.birth_sex is not None:
+            given[BIRTH_SEX_KEY] = person.birth_sex
+        for key, value in given.items():
+            try:
+                filled = _fill(version, name, CodedValue(person.source, (), value), codebook)
+                yield Claim(person.source, name, key, True, filled)
+            except Unusable as why:
+                if key == BIRTH_SEX_KEY or BIRTH_SEX_KEY not in given:
+                    yield Skipped.because(person.source, why, name)
 
 
 def _age(person: Demographics, unit: str, now: datetime) -> Quantity | Unusable:
@@ -89,72 +98,59 @@ def _age(person: Demographics, unit: str, now: datetime) -> Quantity | Unusable:
     return Quantity(completed_age(person.birth_date, now.date(), unit_key(unit)), unit)
 
 
-def _from_report(
-    report: ReportedResult, message: Message, ledger: Ledger, codebook: Codebook, now: datetime
+def _from_result(
+    result: ReportedResult, message: Message, stored: Ledger, intake: Intake
 ) -> Iterator[Claim | Skipped]:
-    version = ResultVersion(
-        status=report.status,
-        observed_at=report.observed_at,
-        released_at=report.released_at,
-        revised_at=report.revised_at,
-        sent_at=message.sent_at,
-        order=report.order,
-    )
+    codebook = intake.groups.codebook
+    within = intake.groups.context_codes(result.within) | intake.groups.inherited(result).contexts
+    known = stored.findings_with(result.key) if result.key and result.key_is_unique else []
     found: dict[str, list[CodedValue]] = {}
-    for part in report.parts:
+    for part in result.parts:
+        is_panel = len(result.parts) > 1 and part is result.parts[0]
+        if is_panel and (part.value is None or isinstance(part.value, Absent)):
+            continue
         try:
-            for name in _findings(part, report, codebook):
-                found.setdefault(name, []).append(part)
+            names = _findings(part, result, codebook)
         except Unusable as why:
             yield Skipped.because(part.source, why)
+            continue
+        meant = [name for name in names if not (within and codebook.is_ruled_out(name, within))]
+        if not names:
+            yield Skipped.unmapped(part.source, part.codings)
+        elif not meant:
+            yield Skipped.because(part.source, OTHER_CONTEXT)
+        for name in meant:
+            found.setdefault(name, []).append(part)
+    version = ResultVersion(
+        status=result.status,
+        observed_at=result.observed_at,
+        released_at=result.released_at,
+        revised_at=result.revised_at,
+        sent_at=message.sent_at,
+        order=result.order,
+        namespaces=result.namespaces,
+        names=result.names,
+        parents=result.parents,
+    )
     for name, parts in found.items():
-        yield _claim(report, name, _one_part(parts), version, codebook, now)
-    yield from _withdrawals(report, version, set(found), ledger)
+        yield _claim(result, name, _one_part(parts), version, intake)
+    # What the resource gave before, and no longer gives.
+    for name in (name for name in known if name not in found):
+        if result.status in ("corrected", "retracted", "cancelled"):
+            yield Claim(result.source, name, result.key or "", True, version)
+        elif codebook.is_ruled_out(name, within):
+            retracted = replace(version, status="retracted")
+            yield Claim(result.source, name, result.key or "", True, retracted)
 
 
-def _withdrawals(
-    report: ReportedResult, version: ResultVersion, given: set[str], ledger: Ledger
-) -> Iterator[Claim]:
-    """What the resource or order gave before, and no longer gives."""
-    if report.key and report.key_is_unique:
-        if report.status in ("corrected", "retracted", "cancelled"):
-            for name in ledger.findings_with(report.key):
-                if name not in given:
-                    yield Claim(report.source, name, report.key, True, version)
-    elif report.order and report.status == "cancelled":
-        for name, key, old in ledger.entries():
-            claimed = name in given and key == report.key
-            if old.order == report.order and old.status in AWAITED and not claimed:
-                cancelled = replace(version, observed_at=old.observed_at)
-                yield Claim(report.source, name, key, False, cancelled)
-
-
-def _moved_away(report: ReportedResult, ledger: Ledger) -> Iterator[Claim]:
-    """A resource that was filed under this patient, and whose later version is not."""
-    if report.key_is_unique and report.revised_at:
-        version = ResultVersion(status="retracted", revised_at=report.revised_at)
-        for name, key, old in ledger.entries():
-            if key == report.key and old.revised_at and old.revised_at < report.revised_at:
-                yield Claim(report.source, name, key, True, version)
-
-
-def _findings(part: CodedValue, report: ReportedResult, codebook: Codebook) -> list[str]:
-    is_panel = len(report.parts) > 1 and part is report.parts[0]
-    if is_panel and (part.value is None or isinstance(part.value, Absent)):
-        return []
+def _findings(part: CodedValue, result: ReportedResult, codebook: Codebook) -> list[str]:
     names = codebook.findings(part.codings)
-    if not names and len(report.parts) == 1 and report.status in ("pending", "cancelled"):
-        catalogue = codebook.catalogue
-        tests = (
-            catalogue.tests[catalogue.test_index[name]] for name in codebook.tests(part.codings)
-        )
-        names = [column for test in tests for column in test.columns]
-    if not names:
-        raise Unusable("unknown_code", "The catalogue gives its code to no finding.")
-    names = [name for name in names if not codebook.is_ruled_out(name, report.within)]
-    if not names:
-        raise Unusable("other_context", "Within this order or panel, its code means another thing.")
-    return names
+    if names or len(result.parts) > 1 or result.status not in ("pending", "cancelled"):
+        return names
+    # A result that is still to come may bear the code of its order.
+    catalogue = codebook.catalogue
+    tests = (catalogue.tests[catalogue.test_index[name]] for name in codebook.tests(part.codings))
+    return [column for test in tests for column in test.columns]
 
 
 def _one_part(parts: list[CodedValue]) -> CodedValue:
@@ -164,44 +160,50 @@ def _one_part(parts: list[CodedValue]) -> CodedValue:
 
 
 def _claim(
-    report: ReportedResult,
-    name: str,
-    part: CodedValue,
-    version: ResultVersion,
-    codebook: Codebook,
-    now: datetime,
+    result: ReportedResult, name: str, part: CodedValue, version: ResultVersion, intake: Intake
 ) -> Claim:
-    value, status, fault = part.value, report.status, None
+    value, status, fault, codebook = part.value, result.status, None, intake.groups.codebook
     if isinstance(value, Absent) and status in ("preliminary", "final"):
         status = "pending" if value.for_now or status == "preliminary" else "unobtainable"
     elif status == "verified" and value is not None:
         status = "final"
-    version = replace(version, status=status)
+    if status != version.status:
+        version = replace(version, status=status)
     try:
-        if report.fault and status != "retracted":
-            raise report.fault
+        if result.fault and status != "retracted":
+            raise result.fault
         if status not in ("retracted", "verified"):
-            _check_time(version, name, codebook, now)
+            _check_time(version, name, intake)
         if status == "preliminary":
             # Readable or not, it says that the final result is still to come.
             with suppress(Unusable):
                 version = _fill(version, name, part, codebook)
-        elif status not in (*_WITHOUT_VALUE, "verified"):
+        elif status in ("retracted", "cancelled"):
+            # The value that it takes back shows which copy in another format goes with it.
+            with suppress(Unusable):
+                version = replace(version, converted=_fill(version, name, part, codebook).converted)
+        elif status not in _WITHOUT_VALUE:
             version = _fill(version, name, part, codebook)
     except Unusable as why:
         fault = why
     # With no key of its own, a result is known by its time.
-    key = report.key or f"at {report.observed_at and report.observed_at.timestamp()}"
-    return Claim(part.source, name, key, report.key_is_unique, version, fault)
+    key = result.key or f"at {result.observed_at and result.observed_at.timestamp()}"
+    return Claim(part.source, name, key, result.key_is_unique, version, fault)
 
 
-def _check_time(version: ResultVersion, name: str, codebook: Codebook, now: datetime) -> None:
-    finding, moment = codebook.catalogue.finding(name), version.instant
-    if moment is None and finding.max_age_days and version.status == "final":
-        raise Unusable("undated", "It has no time, and the catalogue limits a result's age.")
-    if moment is not None and too_old(finding, moment, now):
+def _check_time(version: ResultVersion, name: str, intake: Intake) -> None:
+    finding, moment, now = intake.catalogue.finding(name), version.instant, intake.now
+    if moment is None:
+        # A recorded age with no date could be from any year. Other results only get a warning.
+        if finding.max_age_days and finding.from_patient and version.status == "final":
+            raise Unusable("undated", "It has no time, and the catalogue limits a result's age.")
+        return
+    if too_old(finding, moment, now):
         raise Unusable("too_old", f"It is more than {finding.max_age_days:g} days old.")
-    if moment is not None and moment > now + FAR_AHEAD and version.status != "pending":
+    ages = finding.max_age_days is None and finding.from_patient != "sex"
+    if ages and intake.look_back is not None and now - moment > intake.look_back:
+        raise Unusable("too_old", f"It is too old: more than {intake.look_back.days} days.")
+    if moment > now + FAR_AHEAD and version.status != "pending":
         raise Unusable("in_the_future", "Its time is in the future.")
 
 
@@ -209,5 +211,11 @@ def _fill(version: ResultVersion, name: str, part: CodedValue, codebook: Codeboo
     sent = codebook.measure(name, part)
     if sent.reading is None:
         raise Unusable("no_value", "The catalogue reads its value as not measured.")
-    version = replace(version, value=sent.value, unit=sent.unit, comparator=sent.comparator)
-    return replace(version, converted=sent.reading.value, bound=sent.reading.comparator)
+    return replace(
+        version,
+        value=sent.value,
+        unit=sent.unit,
+        comparator=sent.comparator,
+        converted=sent.reading.value,
+        bound=sent.reading.comparator,
+    )

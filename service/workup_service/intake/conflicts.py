@@ -4,16 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from workup.catalogue import Catalogue, Unusable
-from workup_service.intake.claims import PATIENT_KEY, Claim
+from workup.catalogue import Finding, Unusable
+from workup_service.intake.claims import DETAILS_KEYS, Claim
 from workup_service.intake.message import Skipped
 
 _DISAGREE = Unusable("ambiguous_code", "The message gives other answers for the same time.")
 
 
-def reconciled(about: list[Claim], catalogue: Catalogue) -> Iterator[Claim | Skipped]:
+def reconciled(about: list[Claim], finding: Finding) -> Iterator[Claim | Skipped]:
     """`about` holds what one message claims for one finding."""
-    finding = catalogue.finding(about[0].finding)
     if finding.choices and not finding.threshold:
         about = _without_disagreements(about)
     valued = {(claim.key, claim.version.status) for claim in about if claim.version.counts}
@@ -43,4 +42,9 @@ def _without_disagreements(about: list[Claim]) -> list[Claim]:
 
 def _occasion(claim: Claim) -> object:
     version = claim.version
-    return claim.key == PATIENT_KEY, version.status, version.observed_at, version.revised_at
+    return (
+        claim.key if claim.key in DETAILS_KEYS else None,
+        version.status,
+        version.observed_at,
+        version.revised_at,
+    )

@@ -1,89 +1,35 @@
-"""Works out the change that a message makes to a session, and what became of each item."""
+"""Works out the change that a message makes to a session."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
-from datetime import datetime
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime, timedelta
+from functools import cache
 
-from pydantic import BaseModel, Field
-
-from workup.catalogue import (
-    Catalogue,
-    Codebook,
-    Comparator,
-    ResultStatus,
-    Unusable,
-    read_quantity,
-    too_old,
-)
-from workup_service.intake.claims import PATIENT_KEY, Claim, claims
+from workup.catalogue import Catalogue, Codebook, Unusable
+from workup_service.intake.claims import PATIENT_KEY, Claim, claims, moved_away
 from workup_service.intake.conflicts import reconciled
-from workup_service.intake.message import AWAITED, Message, Skipped
-from workup_service.intake.versions import add_version, stamped
-from workup_service.sessions import (
-    DIRECT,
-    Change,
-    Ledger,
-    Original,
-    Patient,
-    Result,
-    ResultVersion,
-    Session,
-    as_result,
-    standing_result,
+from workup_service.intake.findings import FindingUpdate
+from workup_service.intake.groups import GroupIndex, groups_among
+from workup_service.intake.identity import checked_identity
+from workup_service.intake.message import (
+    Demographics,
+    Item,
+    Message,
+    ReportedGroup,
+    ReportedResult,
+    Skipped,
+    read_gender,
 )
+from workup_service.intake.orders import apply_orders
+from workup_service.intake.outcome import Intake
+from workup_service.intake.times import FHIR_TIME, read_birth_date
+from workup_service.intake.upkeep import pruned, upgraded
+from workup_service.problems import Problem
+from workup_service.sessions import Change, IdentityConflict, Patient, PatientStatus, Session
 
-_VALUELESS: dict[ResultStatus, Unusable] = {
-    "pending": Unusable("pending", "The result is still to come."),
-    "preliminary": Unusable("preliminary", "It is not verified, so the final result is awaited."),
-    "unobtainable": Unusable("not_obtained", "The sender could not obtain a value."),
-    "cancelled": Unusable("cancelled", "The order was cancelled, and gave no value."),
-    "retracted": Unusable("retracted", "It is retracted, and no value in use is traced to it."),
-}
-_NO_VALUE = Unusable("no_value", "It holds no value.")
-_SUPERSEDED = Unusable("superseded", "A later or more direct result for this finding is in use.")
-
-
-class Used(BaseModel):
-    source: str = Field(description="The place in the message.")
-    finding: str
-    value: int | float | str | None = Field(
-        description="In the catalogue's terms. Null if the item took the finding back."
-    )
-    comparator: Comparator | None = Field(default=None, description="If set, `value` is a bound.")
-
-
-@dataclass
-class Intake:
-    """What one message does to one session."""
-
-    session: Session
-    catalogue: Catalogue
-    now: datetime
-    whole_chart: bool
-    ledger: Ledger
-    retract: list[str] = field(default_factory=list)
-    results: dict[str, Result] = field(default_factory=dict)
-    pending: set[str] = field(default_factory=set)
-    not_pending: set[str] = field(default_factory=set)
-    used: list[Used] = field(default_factory=list)
-    skipped: list[Skipped] = field(default_factory=list)
-
-    @property
-    def change(self) -> Change:
-        waiting = set(self.session.pending)
-        return Change(
-            retract=tuple(self.retract),
-            results=self.results,
-            not_pending=tuple(sorted((self.not_pending - self.pending) & waiting)),
-            pending=tuple(sorted(self.pending - waiting)),
-            sources=self.ledger,
-        )
-
-    def claims_among(self, items: Iterable[Claim | Skipped]) -> list[Claim]:
-        """The rest are noted as skipped."""
-        listed = list(items)
-        self.skipped += (item for item in listed if isinstance(item, Skipped))
-        return [item for item in listed if isinstance(item, Claim)]
+_NO_SUBJECT = Unusable("no_subject", "It names no patient by id or by system and value.")
+_OTHER_PATIENT = Unusable("other_patient", "It is about another patient than this session's.")
 
 
 def take_in(
@@ -93,162 +39,118 @@ def take_in(
     catalogue: Catalogue,
     now: datetime,
     *,
-    whole_chart: bool = False,
+    look_back: timedelta | None = None,
 ) -> Intake:
     """`now` is in the hospital's time zone.
 
-    A `whole_chart` holds old results too, so only those shown to be later displace the session's.
+    Give `look_back` if the message is a patient's whole chart. Results older than that are left
+    out, and only one that is shown to be later displaces the session's.
     """
-    intake = Intake(session, catalogue, now, whole_chart, session.sources.copy())
-    claimed = claims(message, patient, session.sources, Codebook(session.model, catalogue), now)
+    codebook, stored = Codebook(session.model, catalogue), upgraded(session.sources, catalogue)
+    groups = GroupIndex(stored.groups, codebook)
+    intake = Intake(session, catalogue, now, look_back, stored.copy(), groups, session.identity)
+    items = list(_about(patient, message.items, intake))
+    people = (item for item in items if isinstance(item, Demographics))
+    checked = checked_identity(people, session, catalogue, now)
+    if isinstance(checked, IdentityConflict):
+        return _refused(intake, checked)
+    intake.identity, intake.ledger.birth_date = checked
+
+    sources = _enter_groups(items, intake)
+    earlier = GroupIndex(stored.groups, codebook)
     by_finding: dict[str, list[Claim]] = {}
-    for claim in intake.claims_among(claimed):
+    if sources and (groups.marked or earlier.marked):
+        by_finding = {name: [] for name in stored.results}
+    for claim in _claims_among(claims(items, message, stored, intake), intake):
         by_finding.setdefault(claim.finding, []).append(claim)
     for name, about in by_finding.items():
-        about = intake.claims_among(reconciled(about, catalogue))
-        _FindingUpdate(name, intake).apply(about, message.id)
+        about = _claims_among(reconciled(about, catalogue.finding(name)), intake)
+        FindingUpdate(name, intake, earlier).apply(about, message.id, sources)
+    apply_orders(intake, sources)
+    intake.ledger = pruned(intake)
     return intake
 
 
-class _FindingUpdate:
-    """Enters one finding's claims in the ledger, and brings the session's value into line."""
+def resolve_identity(
+    session: Session, catalogue: Catalogue, now: datetime, *, message_is_right: bool
+) -> Change:
+    """A clinician's answer to a conflict or, if there is none, to a reported death or merge."""
+    conflict = session.identity.conflict
+    if conflict is None:
+        if message_is_right or session.identity == PatientStatus():
+            raise Problem("no_conflict", "No message contradicts this session's patient.")
+        return Change(identity=PatientStatus())
+    cleared = replace(session.identity, conflict=None)
+    if not message_is_right:
+        return Change(identity=cleared)
+    born, ledger = conflict.message_birth_date, session.sources.copy()
+    ledger.birth_date = born
+    for name, by_key in ledger.results.items():
+        if catalogue.finding(name).from_patient == "birth_date":
+            by_key.pop(PATIENT_KEY, None)
+    whole = read_birth_date(born, FHIR_TIME)
+    details = Message((Demographics("", session.patient, whole, read_gender(None)),))
+    intake = take_in(details, session.patient, replace(session, sources=ledger), catalogue, now)
+    return replace(intake.change, identity=cleared)
 
-    def __init__(self, name: str, intake: Intake) -> None:
-        self.name, self.intake, self.ledger = name, intake, intake.ledger
-        self.finding = intake.catalogue.finding(name)
-        self.held = intake.session.results.get(name)
-        self.source = self.held.source if self.held else DIRECT
-        self._rewrite(self._converted)
-        if self.source is None:
-            # Release 0.1.0 stored no source, so it is the version with the same value and time.
-            giving = filter(self._gives_held, self.ledger.versions(name))
-            self.source = max((each.id for each in giving), default=DIRECT)
-        if self.source == DIRECT:
-            # A clinician has since corrected or retracted these, so they never come back.
-            self._rewrite(lambda each: replace(each, value=None) if each.counts else each)
 
-    def apply(self, about: list[Claim], message_id: str) -> None:
-        intake, held = self.intake, self.held
-        added = [pair for claim in about if (pair := self._add(claim, message_id))]
-        recorded = held.source if held else None
-        traced = (each for each in self.ledger.versions(self.name) if recorded in (each.id, None))
-        withdrawn = bool(self.source) and not any(map(self._gives_held, traced))
-        kept = held if held and held.value is not None and not withdrawn else None
-        winner = self._winner(kept, {version.id for _, version in added})
-        result = _as_result(winner) if winner else None
-        if withdrawn and (result is None or standing_result(held, result) is held):
-            intake.retract.append(self.name)
-        if winner and result and (withdrawn or not self._changes_nothing(winner)):
-            intake.results[self.name] = result
-        if winner is None and kept is None and added:
-            self._note_absence(min(version.arrival for _, version in added))
-        for claim, version in added:
-            in_use = version is winner if winner else self._gives_held(version) and not withdrawn
-            self._account(claim, version, in_use, withdrawn)
+def _about(patient: Patient, items: Iterable[Item], intake: Intake) -> Iterator[Item | Claim]:
+    """The items that concern this patient. The rest are noted as skipped, in their places."""
+    is_theirs = cache(patient.same_as)
+    for item in items:
+        if isinstance(item, Skipped) or is_theirs(item.subject):
+            yield item
+            continue
+        named = item.subject.named
+        if named or not isinstance(item, ReportedGroup) or item.group.is_order:
+            yield Skipped.because(item.source, _OTHER_PATIENT if named else _NO_SUBJECT)
+        if isinstance(item, ReportedGroup):
+            # It orders nothing, but it may still say what this patient's results belong to.
+            status = None if named or item.group.is_order else item.group.status
+            yield replace(item, group=replace(item.group, status=status, is_order=False))
+        elif named and isinstance(item, ReportedResult):
+            yield from moved_away(item, intake.ledger)
 
-    def _rewrite(self, change: Callable[[ResultVersion], ResultVersion]) -> None:
-        for series in self.ledger.results.get(self.name, {}).values():
-            series[:] = map(change, series)
 
-    def _converted(self, version: ResultVersion) -> ResultVersion:
-        if version.value is None or version.converted is not None:
-            return version
-        sent = (version.value, version.unit, version.comparator)
-        read = read_quantity(self.intake.catalogue, self.name, *sent)
-        return replace(version, converted=read.value, bound=read.comparator) if read else version
+def _refused(intake: Intake, conflict: IdentityConflict) -> Intake:
+    shown = intake.identity.conflict
+    if shown is None or shown.message_birth_date != conflict.message_birth_date:
+        intake.identity = replace(intake.identity, conflict=conflict)
+    intake.conflict = conflict
+    return intake
 
-    def _add(self, claim: Claim, message_id: str) -> tuple[Claim, ResultVersion] | None:
-        replaces = claim.key_is_unique and claim.key in self.ledger.results.get(self.name, ())
+
+def _enter_groups(items: list[Item | Claim], intake: Intake) -> dict[int, str]:
+    """Returns the item that names each group, by the group's place in the index."""
+    index, sources = intake.groups, dict[int, str]()
+    for source, group in groups_among(items, index):
+        # What a chart holds may be years old, so its own times are used where it has any.
+        old = (group.revised_at or group.ordered_at) if intake.whole_chart else None
+        revised_at = group.revised_at or (intake.now if group.status == "deleted" else None)
         try:
-            if claim.fault and not replaces and claim.version.status != "corrected":
-                raise claim.fault
-            new = stamped(claim.version, message_id)
-            return claim, add_version(self.ledger, self.name, claim.key, new, claim.key_is_unique)
+            index.enter(replace(group, revised_at=revised_at, received_at=old or intake.now))
         except Unusable as why:
-            self._skip(claim, claim.fault or why)
-            return None
-
-    def _winner(self, kept: Result | None, new: set[int]) -> ResultVersion | None:
-        """The version that stands, unless the value that is `kept` does."""
-        candidates = self._candidates(typed=kept is not None and not self.source)
-        # The items of one message arrive together, so there a time beats none.
-        candidates.sort(key=lambda each: (each.id in new, each.id in new and bool(each.instant)))
-        if kept is not None:
-            candidates = [each for each in candidates if each.id in new]
-        if kept is not None and self.intake.whole_chart:
-            kept = replace(kept, replaces=kept.replaces or self.intake.session.created_at)
-            candidates = [each for each in candidates if each.instant or self.finding.from_patient]
-        winner, standing = None, kept
-        for version in candidates:
-            if (later := standing_result(standing, _as_result(version))) is not standing:
-                winner, standing = version, later
-        return winner
-
-    def _candidates(self, *, typed: bool) -> list[ResultVersion]:
-        details = self.ledger.results.get(self.name, {}).get(PATIENT_KEY, [])
-        details = [version for version in details if version.counts]
-        observed = [
-            version
-            for version in self.ledger.versions(self.name)
-            if version.counts and version not in details and not self._is_stale(version)
-        ]
-        # Some senders give a correction a new id, and leave the result that it corrects.
-        corrected = {each.observed_at for each in observed if each.status == "corrected"} - {None}
-        observed = [
-            v for v in observed if v.status == "corrected" or v.observed_at not in corrected
-        ]
-        # The birth date beats a recorded age, but administrative sex yields to a clinical one.
-        if self.finding.from_patient == "birth_date":
-            return details or observed
-        return observed if observed or typed else details
-
-    def _is_stale(self, version: ResultVersion) -> bool:
-        if version.instant is None:
-            return self.finding.max_age_days is not None
-        return too_old(self.finding, version.instant, self.intake.now)
-
-    def _gives_held(self, version: ResultVersion) -> bool:
-        held = self.held
-        if held is None or not version.counts or version.reading != held.reading:
-            return False
-        return version.instant in (None, held.observed_at or held.replaces)
-
-    def _changes_nothing(self, winner: ResultVersion) -> bool:
-        """A result that was first typed in gains a source, since its laboratory may retract it."""
-        return self._gives_held(winner) and bool(self.source or self.finding.from_patient)
-
-    def _note_absence(self, first_arrival: int) -> None:
-        """Of the orders in this message, one that is still awaited outweighs those that failed."""
-        intake, versions = self.intake, self.ledger.versions(self.name)
-        fresh = [each for each in versions if each.arrival >= first_arrival]
-        statuses, ended = {each.status for each in fresh}, {each.order for each in fresh}
-        # An order with no number cannot be told from any other.
-        awaited = {each.order for each in versions if each.status in AWAITED} - {None}
-        test = intake.catalogue.test_of[self.name].name
-        if statuses.intersection(AWAITED):
-            intake.pending.add(test)
-            if self.held is not None and self.held.value is None:
-                intake.retract.append(self.name)
-        elif "unobtainable" in statuses:
-            intake.results[self.name] = Result(None, source=DIRECT)
-        elif statuses != {"final"} and (None in ended or awaited <= ended):
-            intake.not_pending.add(test)
-
-    def _account(self, claim: Claim, version: ResultVersion, in_use: bool, withdrawn: bool) -> None:
-        used = Used(source=claim.source, finding=self.name, value=None)
-        if in_use:
-            used.value, used.comparator = version.converted, version.bound
-        elif version.counts:
-            self._skip(claim, _SUPERSEDED)
-        elif claim.fault or not withdrawn:
-            self._skip(claim, claim.fault or _VALUELESS.get(version.status, _NO_VALUE))
-        if in_use or (withdrawn and not version.counts):
-            self.intake.used.append(used)
-
-    def _skip(self, claim: Claim, why: Unusable) -> None:
-        self.intake.skipped.append(Skipped.because(claim.source, why, self.name))
+            intake.skipped.append(Skipped.because(source, why))
+        else:
+            sources |= dict.fromkeys(index.find(group.locator), source)
+    return sources
 
 
-def _as_result(version: ResultVersion) -> Result:
-    original = Original(version.value, version.unit, version.comparator)
-    return as_result(version.reading, original, version.instant, version.id)
+def _claims_among(items: Iterable[Claim | Skipped], intake: Intake) -> list[Claim]:
+    """The rest are noted as skipped."""
+    listed = list(items)
+    intake.skipped += (item for item in listed if isinstance(item, Skipped))
+    return [item for item in listed if isinstance(item, Claim)]
+
+
+def results_in(message: Message, codebook: Codebook) -> Iterator[ReportedResult]:
+    """For use with no session: each result, with what it inherits from its orders and reports."""
+    index = GroupIndex((), codebook)
+    for _, group in groups_among(message.items, index):
+        with suppress(Unusable):
+            index.enter(group)
+    for item in message.items:
+        if isinstance(item, ReportedResult):
+            above = index.inherited(item)
+            status = "retracted" if above.is_taken_back else item.status
+            yield replace(item, status=status, within=(*item.within, *above.contexts))

@@ -1,15 +1,18 @@
 """What a message says, whatever its format."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
+from functools import cached_property
 
 from pydantic import BaseModel, Field
 
 from workup.catalogue import CodedValue, Coding, ResultStatus, Term, Unusable
 from workup.errors import WorkupError
-from workup_service.sessions import Patient
+from workup_service.sessions import Locator, Patient, ResultGroup
 
+# Codes are counted and shown, so text sent in the place of one is cut short. Chosen by hand.
+_LONGEST_CODE = 200
 AWAITED: tuple[ResultStatus, ...] = ("pending", "preliminary")
 
 
@@ -35,7 +38,12 @@ class ReportedResult:
     key_is_unique: bool = False
     # What tells its order from another order of the same test.
     order: str | None = None
-    # The codes of the orders, panels and reports that it is a part of.
+    namespaces: tuple[str, ...] = ()
+    # What others may call it, what it says it is a part of, and what it lists as its own parts.
+    names: tuple[str, ...] = ()
+    parents: tuple[Locator, ...] = ()
+    members: tuple[str, ...] = ()
+    # The codes that it gives itself for what it is a part of.
     within: tuple[Coding, ...] = ()
     observed_at: datetime | None = None
     released_at: datetime | None = None
@@ -53,6 +61,28 @@ class Demographics:
     birth_date: date | Unusable
     sex: Term | Unusable
     revised_at: datetime | None = None
+    # The birth date in ISO 8601, as far as it is given: perhaps only its year.
+    born: str | None = None
+    birth_sex: Term | None = None
+    deceased: bool = False
+    merged: bool = False
+
+
+@dataclass(frozen=True)
+class ReportedGroup:
+    """One version of an order, report or procedure. A deletion names no patient."""
+
+    source: str
+    subject: Patient
+    group: ResultGroup
+
+
+@dataclass(frozen=True)
+class Merge:
+    """The record of `prior` has become a part of the record of `survivor`."""
+
+    prior: Patient
+    survivor: Demographics
 
 
 class Skipped(BaseModel):
@@ -60,21 +90,32 @@ class Skipped(BaseModel):
     finding: str | None = None
     reason: str = Field(description="A stable code.")
     message: str
+    code: str | None = Field(default=None, description="SYSTEM|CODE, if the catalogue lacks it.")
 
     @classmethod
     def because(cls, source: str, why: Unusable, finding: str | None = None) -> "Skipped":
         return cls(source=source, finding=finding, reason=why.code, message=str(why))
 
+    @classmethod
+    def unmapped(cls, source: str, codings: Sequence[Coding], kind: str = "finding") -> "Skipped":
+        why = f"The catalogue gives its code to no {kind}."
+        return cls(source=source, reason="unknown_code", message=why, code=code_name(codings))
+
+
+Item = ReportedResult | ReportedGroup | Demographics | Skipped
+
 
 @dataclass(frozen=True)
 class Message:
-    items: tuple[ReportedResult | Demographics | Skipped, ...]
+    items: tuple[Item, ...]
     id: str = ""
     sent_at: datetime | None = None
+    merges: tuple[Merge, ...] = ()
 
-    @property
-    def subjects(self) -> set[Patient]:
-        return {item.subject for item in self.items if not isinstance(item, Skipped)}
+    @cached_property
+    def subjects(self) -> frozenset[Patient]:
+        """The patients whose details it gives."""
+        return frozenset(item.subject for item in self.items if isinstance(item, Demographics))
 
 
 def off_scale(flags: Iterable[str | None]) -> str | None:
@@ -87,3 +128,8 @@ def read_gender(code: str | None) -> Term | Unusable:
     if not code or code == "unknown":
         return Unusable("no_value", "The sex is not given, and is never assumed.")
     return Term((Coding("http://hl7.org/fhir/administrative-gender", code),), (code,))
+
+
+def code_name(codings: Sequence[Coding]) -> str | None:
+    """The first code, as SYSTEM|CODE."""
+    return f"{codings[0].system}|{codings[0].code}"[:_LONGEST_CODE] if codings else None

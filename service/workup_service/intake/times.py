@@ -55,6 +55,14 @@ def read_birth_date(text: str | None, form: re.Pattern[str]) -> date | Unusable:
     return moment.date()
 
 
+def iso_date(text: str | None, form: re.Pattern[str]) -> str | None:
+    """A readable date in ISO 8601, as far as it goes: 1960, 1960-05 or 1960-05-04."""
+    found, whole = form.fullmatch(text or ""), read_birth_date(text, form)
+    if found is None or (isinstance(whole, Unusable) and whole.code != "partial_birth_date"):
+        return None
+    return "-".join(part for part in found.groups()[:3] if part)
+
+
 def completed_age(born: date, today: date, unit: str) -> int:
     """Whole years (a), months (mo), weeks (wk) or days (d)."""
     months = 12 * (today.year - born.year) + today.month - born.month - (today.day < born.day)
@@ -67,3 +75,8 @@ def _zone(offset: str) -> tzinfo:
         return UTC
     shift = timedelta(hours=int(offset[1:3]), minutes=int(offset[-2:]))
     return timezone(-shift if offset[0] == "-" else shift)
+
+
+def compare(one: datetime | None, other: datetime | None) -> int:
+    """1 if `one` is later, -1 if it is earlier, and 0 if they are equal or either is unknown."""
+    return 0 if one is None or other is None else (one > other) - (one < other)

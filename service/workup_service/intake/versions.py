@@ -2,10 +2,11 @@
 
 import hashlib
 from dataclasses import replace
-from datetime import datetime
 
 from workup.catalogue import ResultStatus, Unusable
-from workup_service.sessions import Ledger, ResultVersion
+from workup_service.intake.copies import sampled
+from workup_service.intake.times import compare
+from workup_service.sessions import Ledger, ResultVersion, overlap
 
 # How far a result has come. A version that has come less far is older, whenever it arrives.
 _PROGRESS: dict[ResultStatus, int] = {
@@ -21,6 +22,8 @@ _PROGRESS: dict[ResultStatus, int] = {
 _VALUE = ("value", "unit", "comparator", "converted", "bound")
 # Each new version is compared with its whole series. The limit was chosen by hand.
 _LONGEST_SERIES = 200
+# A repeat of a still earlier version is told from a correction only by its time. Chosen by hand.
+_VERSIONS_KNOWN = 50
 
 
 def stamped(version: ResultVersion, message_id: str) -> ResultVersion:
@@ -31,21 +34,72 @@ def stamped(version: ResultVersion, message_id: str) -> ResultVersion:
     return replace(version, seen={_fingerprint(content): _fingerprint(delivery)})
 
 
-def add_version(
-    ledger: Ledger, finding: str, key: str, new: ResultVersion, key_is_unique: bool
-) -> ResultVersion:
-    """Put a stamped version in the place of the one before it. Raises `Unusable` if it is old."""
-    series = ledger.results.setdefault(finding, {}).setdefault(key, [])
-    old = _version_before(series, new, key_is_unique)
-    if old is not None:
-        _refuse_if_older(new, old)
-        series[:] = [each for each in series if each is not old]
-        new = _succeed(new, old)
-    elif len(series) == _LONGEST_SERIES:
-        raise Unusable("too_many", f"One order may give a finding {_LONGEST_SERIES} times.")
-    ledger.arrivals += 1
-    series.append(replace(new, arrival=ledger.arrivals))
-    return series[-1]
+class FindingHistory:
+    """One finding's part of a ledger, to which versions are added."""
+
+    def __init__(self, ledger: Ledger, finding: str) -> None:
+        self._ledger = ledger
+        self.series = ledger.results.setdefault(finding, {})
+        self._forgotten = ledger.forgotten.get(finding)
+        self._undated = sum(each.instant is None for each in ledger.versions(finding))
+        # One order's results may come by two routes, and its namespace then shows it to be one.
+        self._keys = {
+            (namespace, _without_sender(key)): key
+            for key, series in self.series.items()
+            for version in series
+            for namespace in version.namespaces
+        }
+
+    def add(self, key: str, new: ResultVersion, key_is_unique: bool) -> ResultVersion:
+        """Put a stamped version in the place of the one before. Raises `Unusable` if it is old."""
+        for namespace in new.namespaces:
+            key = self._keys.get((namespace, _without_sender(key)), key)
+        series = self.series.get(key, [])
+        ours = [each for each in series if overlap(each.namespaces, new.namespaces)]
+        old = _version_before(ours, new, key_is_unique)
+        if old is None:
+            self._make_room(new, series)
+        else:
+            place = next(place for place, each in enumerate(series) if each is old)
+            if key_is_unique and compare(new.revised_at, old.revised_at) >= 0:
+                series[place] = _read_again(old, new)
+            _refuse_if_older(new, old)
+            del series[place]
+            new = _succeed(new, old)
+        self._ledger.arrivals += 1
+        arrival = self._ledger.arrivals
+        new = sampled(replace(new, arrival=arrival, first_arrival=new.first_arrival or arrival))
+        self.series[key] = [*series, new]
+        return new
+
+    def _make_room(self, new: ResultVersion, series: list[ResultVersion]) -> None:
+        if len(series) == _LONGEST_SERIES:
+            raise Unusable("too_many", f"One order may give a finding {_LONGEST_SERIES} times.")
+        if self._forgotten is not None:
+            # A correction with no time may be of a forgotten result, so it is not the latest.
+            old = new.instant <= self._forgotten if new.instant else new.status == "corrected"
+            if old:
+                raise Unusable("superseded", "The session has many later results for this finding.")
+        if new.instant is None:
+            if self._undated >= _LONGEST_SERIES:
+                raise Unusable("too_many", f"A finding may have {_LONGEST_SERIES} undated results.")
+            self._undated += 1
+
+
+def _without_sender(key: str) -> str:
+    return key.split("|", 2)[-1]
+
+
+def _read_again(old: ResultVersion, new: ResultVersion) -> ResultVersion:
+    """The same content under a later stamp is no new version, but it shows today's links."""
+    if _content(new) != _content(old):
+        return old
+    revised_at, parents = new.revised_at or old.revised_at, new.parents or old.parents
+    return replace(old, revised_at=revised_at, names=new.names or old.names, parents=parents)
+
+
+def _content(version: ResultVersion) -> str:
+    return next(reversed(version.seen))
 
 
 def _fingerprint(text: str) -> str:
@@ -74,22 +128,23 @@ def _is_another_measurement(new: ResultVersion, last: ResultVersion) -> bool:
         return last.status == "final"
     # One that was sent before the correction may be the original, whose time was wrong.
     same_message = not set(new.seen.values()).isdisjoint(last.seen.values())
-    return same_message or _compare(new.sent_at, last.sent_at) > 0
+    return same_message or compare(new.sent_at, last.sent_at) > 0
 
 
 def _refuse_if_older(new: ResultVersion, old: ResultVersion) -> None:
-    revised = _compare(new.revised_at, old.revised_at)
-    order = revised or _compare(new.sent_at, old.sent_at)
+    revised = compare(new.revised_at, old.revised_at)
+    order = revised or compare(new.sent_at, old.sent_at)
     [(content, delivery)] = new.seen.items()
     if content in old.seen:
         # A value may be corrected and then corrected back, or an error undone at its source.
         corrected_back = new.status == old.status and new.status in ("corrected", "preliminary")
-        if old.seen[content] != delivery and (revised > 0 or (corrected_back and order > 0)):
+        is_news = content != _content(old) and old.seen[content] != delivery
+        if is_news and (revised > 0 or (corrected_back and order > 0)):
             return
         raise Unusable("duplicate", "It was received before.")
     step = _PROGRESS[new.status] - _PROGRESS[old.status]
     if step == 0 and new.status == old.status == "final":
-        order = revised or _compare(new.observed_at, old.observed_at) or order
+        order = revised or compare(new.observed_at, old.observed_at) or order
     if not (step > 0 or (step == 0 and order >= 0) or revised > 0 or _reissues(new, old, order)):
         raise Unusable("superseded", "A later version of this result was received before it.")
 
@@ -105,17 +160,19 @@ def _succeed(new: ResultVersion, old: ResultVersion) -> ResultVersion:
     if new.status == "verified":
         kept = _VALUE if old.status in ("preliminary", "final") else ()
         new = replace(new, status="final", **{name: getattr(old, name) for name in kept})
+    if old.overruled and new.reading == old.reading:
+        # A new time or status does not answer the clinician who rejected this value.
+        new = replace(new, value=None, overruled=True)
+    earlier = [pair for pair in old.seen.items() if pair[0] not in new.seen]
     return replace(
         new,
-        seen=old.seen | new.seen,
+        seen=dict(earlier[-_VERSIONS_KNOWN:]) | new.seen,
+        samples=old.samples[-_VERSIONS_KNOWN:],
+        namespaces=new.namespaces or old.namespaces,
+        parents=new.parents or old.parents,
         follows_final=old.follows_final or old.status == "final",
         observed_at=new.observed_at or old.observed_at,
         # Correcting an old result does not make it the latest.
         released_at=old.released_at if old.counts else new.released_at,
         first_arrival=old.id,
     )
-
-
-def _compare(one: datetime | None, other: datetime | None) -> int:
-    """1 if `one` is later, -1 if it is earlier, and 0 if they are equal or either is unknown."""
-    return 0 if one is None or other is None else (one > other) - (one < other)

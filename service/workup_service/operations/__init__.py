@@ -1,5 +1,12 @@
 """What routes and commands both do: deploy models, issue keys, export, purge and verify."""
 
+from workup_service.operations.delivery import (
+    CONFLICT,
+    Delivery,
+    deliver,
+    merge_records,
+    recipients,
+)
 from workup_service.operations.deployment import (
     VerifiedModel,
     activate,
@@ -10,5 +17,6 @@ from workup_service.operations.deployment import (
 from workup_service.operations.export import cohort_rows, only_model
 from workup_service.operations.folders import model_folders, serve_folders
 from workup_service.operations.keys import adopt_key, create_key, digest, revoke_key
+from workup_service.operations.mapping_check import check_mapping
 from workup_service.operations.retention import preview, purge
 from workup_service.operations.verification import verify

@@ -1,22 +1,23 @@
 """CDS Hooks 2.0: one service for each model."""
 
-import asyncio
 import hashlib
 import json
-from datetime import UTC
+from contextlib import suppress
+from datetime import UTC, timedelta
 from functools import partial
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any
+from urllib.parse import urlencode
 
 from fastapi import APIRouter, Depends, Query, Response
 from pydantic import BaseModel, Field
 
 from workup.catalogue import Codebook
-from workup.model import Model
 from workup_service import storage
 from workup_service.callers import CLINICAL, READER
 from workup_service.formats import cds
+from workup_service.problems import Problem
 from workup_service.routes.models import named_model
-from workup_service.sessions import Change, Session, begin
+from workup_service.sessions import Change, Patient, Session, any_of, begin
 from workup_service.storage import Transaction
 from workup_service.web import (
     CDS_PREFIX,
@@ -55,13 +56,11 @@ class FeedbackReceipt(BaseModel):
 
 @router.get(CDS_PREFIX, name="discover_cds_services", response_model=Discovery)
 async def discover_cds_services(call: Visitor) -> Response:
-    """One service for each model, under each hook."""
+    """Each model under each hook, by its name and by an id for that hook alone."""
 
     def work(tx: Transaction) -> Reply:
-        served = [
-            _service(name, tx.model(version)) for name, version in tx.in_service.serving.items()
-        ]
-        services = [service | {"hook": hook} for service in served for hook in get_args(cds.Hook)]
+        served = ((name, tx.model(version)) for name, version in tx.in_service.serving.items())
+        services = [each for name, model in served for each in cds.services(name, model.catalogue)]
         return json_reply(Discovery(services=services))
 
     return await call.run(work)
@@ -70,25 +69,26 @@ async def discover_cds_services(call: Visitor) -> Response:
 @router.post(CDS_PREFIX + "/{name}", name="call_cds_service", response_model=Cards)
 async def call_cds_service(call: Client, name: str, body: cds.HookCall) -> Response:
     """A card for a patient with an unclosed session, or with one of the model's tests in draft."""
-    consultation = cds.Consultation(name, body, call.settings.time_zone or UTC)
 
-    def look_up(tx: Transaction) -> Codebook | None:
+    def confirm(tx: Transaction) -> str:
         call.authenticator.confirm(call.caller, tx.keys)
-        return _codebook_if_concerned(tx, consultation)
+        return _model_name(tx, name)
 
-    codebook = await call.store.run(look_up, caller=call.caller)
-    record = await _record(call, consultation, codebook) if codebook else None
+    consultation = _consultation(call, await call.store.run(confirm, caller=call.caller), body)
+    patient, codebook, record = await _look_into(call, consultation)
 
     def work(tx: Transaction) -> Reply:
-        named_model(tx, name)
-        session = _session(tx, consultation, record)
+        model_name = consultation.model_name
+        named_model(tx, model_name)
+        session = _session(tx, consultation, patient)
         cards: list[cds.Card] = []
         if record is not None:
             cards = [_card(tx, consultation, session, record)]
         elif codebook is not None:
-            cards = [cds.failure_card(name, codebook)]
+            cards = [cds.failure_card(model_name, codebook)]
         version = session.version if session else tx.touched_model
-        entries = cds.call_entry(body, name, version, cards)
+        drafted = consultation.drafted(codebook) if codebook else {}
+        entries = cds.call_entry(body, model_name, version, cards, drafted)
         storage.log_call(tx, session.id if session else None, *entries)
         reply = json.dumps({"cards": [card.document for card in cards]}).encode()
         return Reply(reply, keep=session is not None)
@@ -103,12 +103,11 @@ async def record_cds_feedback(call: Client, name: str, body: cds.FeedbackList) -
     """What the clinician did with each card."""
 
     def work(tx: Transaction) -> Reply:
-        named_model(tx, name)
-        known = 0
+        model_name, known = _model_name(tx, name), 0
         for feedback in body.feedback:
             digest = hashlib.sha256(feedback.model_dump_json().encode()).hexdigest()
             entry = partial(cds.feedback_entry, feedback)
-            known += storage.log_feedback(tx, name, feedback.card.lower(), digest, entry)
+            known += storage.log_feedback(tx, model_name, feedback.card.lower(), digest, entry)
         return json_reply(FeedbackReceipt(recorded=known, unknown=len(body.feedback) - known))
 
     return await call.run(work)
@@ -133,57 +132,70 @@ async def list_cds_feedback(
     return cds.FeedbackPage.model_validate({"feedback": entries, "next_cursor": cursor})
 
 
-def _service(name: str, model: Model) -> dict[str, Any]:
-    catalogue = model.catalogue
-    purpose = "Proposes the next test, or gives the diagnosis once no test is worth its price."
-    return {
-        "id": name,
-        "title": catalogue.title or name,
-        "description": f"{purpose} {catalogue.intended_use or ''}".strip(),
-        "prefetch": cds.templates(Codebook(name, catalogue)),
-        "usageRequirements": (
-            "Advises only a patient who has an unclosed workup session, or for whom one of the "
-            "model's tests is being drafted. Send both prefetch keys, null if there is no data."
-        ),
-    }
+def _model_name(tx: Transaction, service_id: str) -> str:
+    *likelier, last = cds.model_names(service_id)
+    name = next((name for name in likelier if name in tx.in_service.serving), last)
+    named_model(tx, name)
+    return name
 
 
-async def _record(
-    call: Call, consultation: cds.Consultation, codebook: Codebook
-) -> cds.PatientRecord | None:
-    """None if fetching it failed."""
-    body = consultation.call
+def _consultation(call: Call, model_name: str, body: cds.HookCall) -> cds.Consultation:
+    settings = call.settings
+    base = (settings.cds_public_url or str(call.request.base_url)).rstrip("/")
+    return cds.Consultation(
+        model_name,
+        body,
+        settings.time_zone or UTC,
+        timedelta(days=settings.cds_look_back_days),
+        start_url=f"{base}/#/?{urlencode({'model': model_name})}",
+    )
+
+
+async def _look_into(
+    call: Call, consultation: cds.Consultation
+) -> tuple[Patient, Codebook | None, cds.PatientRecord | None]:
+    """The patient, the codebook if they get a card, and their record unless fetching it failed."""
+    body, settings = consultation.call, call.settings
+    patient = Patient(body.context.patient_id)
+    if not consultation.is_by_clinician:
+        return patient, None, None
     token = body.fhir_authorization.access_token if body.fhir_authorization else None
-    server = FhirServer.if_allowed(body.fhir_server, token, call.settings.cds_fhir_servers)
+    allowed, seconds = settings.cds_fhir_servers, settings.cds_fetch_timeout
+    server = FhirServer.if_allowed(body.fhir_server, token, allowed, seconds)
+    reader = cds.RecordReader(
+        body.prefetch or {}, body.context.patient_id, server, consultation.zone
+    )
+    codebook = None
     try:
-        return await asyncio.to_thread(
-            cds.gather,
-            body.prefetch or {},
-            body.context.patient_id,
-            codebook,
-            server,
-            consultation.zone,
+        with suppress(cds.FetchFailed):
+            patient = consultation.patient(await reader.patient())
+        codebook = await call.store.run(
+            lambda tx: _codebook_if_concerned(tx, consultation, patient), caller=call.caller
         )
-    except cds.FetchFailed:
-        return None
+        if codebook is None:
+            # Without the Patient's identifiers, a session with only a record number is not found.
+            await reader.patient()
+            return patient, None, None
+        return patient, codebook, await reader.record(codebook)
+    except cds.FetchFailed as failure:
+        if codebook is None or isinstance(failure, cds.PrefetchMissing):
+            raise Problem("prefetch_missing", str(failure)) from None
+        return patient, codebook, None
 
 
-def _codebook_if_concerned(tx: Transaction, consultation: cds.Consultation) -> Codebook | None:
+def _codebook_if_concerned(
+    tx: Transaction, consultation: cds.Consultation, patient: Patient
+) -> Codebook | None:
     """None unless someone is working this patient up: opening a chart raises no card."""
     name = consultation.model_name
-    codebook = Codebook(name, named_model(tx, name).catalogue)
-    if consultation.call.context.user_id.startswith(("Patient/", "RelatedPerson/")):
-        return None
-    if session := _session(tx, consultation, None):
+    if session := _session(tx, consultation, patient):
         return Codebook(name, tx.model(session.version).catalogue)
+    codebook = Codebook(name, named_model(tx, name).catalogue)
     return codebook if name in tx.in_service.serving and consultation.drafted(codebook) else None
 
 
-def _session(
-    tx: Transaction, consultation: cds.Consultation, record: cds.PatientRecord | None
-) -> Session | None:
-    patient = consultation.patient(record.message if record else None)
-    session = consultation.session_among(tx.open_sessions(patient), patient)
+def _session(tx: Transaction, consultation: cds.Consultation, patient: Patient) -> Session | None:
+    session = consultation.session_among(tx.open_sessions(any_of([patient])), patient)
     tx.touched = {session.id: session.version} if session else {}
     return session
 
@@ -198,6 +210,6 @@ def _card(
     if session is None:
         model = tx.served(name)[1]
         session = begin(model, name, Change(), now=tx.now, tenant=tx.caller.tenant).session
-    feedback = storage.recent_feedback(tx, consultation.call.context.patient_id, cds.DRAFT_LASTS)
-    accepted = cds.accepted_tests(feedback, name)
-    return consultation.card(session, tx.model(session.version), record, accepted, tx.now)
+    logged = storage.recent_entries(tx, consultation.call.context.patient_id, cds.DRAFT_LASTS)
+    earlier = cds.earlier_orders(*logged, name)
+    return consultation.card(session, tx.model(session.version), record, earlier, tx.now)

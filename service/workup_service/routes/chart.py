@@ -1,17 +1,16 @@
 """The console in a patient's chart: who they are, their work-ups, and what their record holds."""
 
-import asyncio
-from datetime import UTC
+from datetime import UTC, timedelta
 
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
 from workup.catalogue import Codebook
-from workup_service.formats.cds import FetchFailed, PatientRecord, gather
+from workup_service.formats.cds import FetchFailed, PatientRecord, RecordReader
 from workup_service.intake import Intake, take_in
 from workup_service.problems import Problem, unavailable
 from workup_service.routes.sessions import begun
-from workup_service.sessions import Change, Session
+from workup_service.sessions import Change, Session, any_of
 from workup_service.sign_in import accepted_change, offer_of
 from workup_service.storage import Transaction
 from workup_service.web import (
@@ -53,7 +52,7 @@ async def read_chart(call: Reader) -> Response:
 
     def work(tx: Transaction) -> Reply:
         # A shared number alone, which a slip can cause, does not make a session this patient's.
-        linked = tx.open_sessions(chart.patient)
+        linked = tx.open_sessions(any_of([chart.patient]))
         theirs = [session for session in linked if session.patient.same_as(chart.patient)]
         tx.touched = {session.id: session.version for session in theirs}
         views = [session_view(session, tx) for session in theirs]
@@ -115,7 +114,9 @@ async def _offer(call: Call, session: Session) -> Response:
     record = await _fetch(call, session)
     return await call.run(
         lambda tx: json_reply(
-            offer_of(_intake(call, tx, record, session), complete=record.complete)
+            offer_of(
+                _intake(call, tx, record, session), complete=record.complete and not record.withheld
+            )
         )
     )
 
@@ -124,11 +125,10 @@ async def _fetch(call: Call, session: Session) -> PatientRecord:
     chart = _chart(call)
     catalogue = await call.store.run(lambda tx: tx.model(session.version).catalogue)
     codebook = Codebook(session.model, catalogue)
-    server = FhirServer.at(chart.server, chart.access_token)
+    server = FhirServer.at(chart.server, chart.access_token, call.settings.cds_fetch_timeout)
+    reader = RecordReader({}, str(chart.patient.ref), server, call.settings.time_zone or UTC)
     try:
-        return await asyncio.to_thread(
-            gather, {}, str(chart.patient.ref), codebook, server, call.settings.time_zone or UTC
-        )
+        return await reader.record(codebook)
     except FetchFailed:
         raise unavailable(
             "The record could not be read, so it may hold results that are not shown. If this "
@@ -141,4 +141,8 @@ def _intake(call: Call, tx: Transaction, record: PatientRecord, session: Session
         tx.model(session.version).catalogue,
         tx.now.astimezone(call.settings.time_zone or UTC),
     )
-    return take_in(record.message, _chart(call).patient, session, catalogue, now, whole_chart=True)
+    look_back, patient = timedelta(days=call.settings.cds_look_back_days), _chart(call).patient
+    intake = take_in(record.message, patient, session, catalogue, now, look_back=look_back)
+    if intake.conflict:
+        raise Problem("identity_conflict", "This chart's birth date contradicts the work-up.")
+    return intake

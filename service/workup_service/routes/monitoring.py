@@ -9,7 +9,14 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from workup.model import Model, at_price
 from workup_service.field_types import Name
-from workup_service.monitoring import Drift, UsageFigures, drift, figures
+from workup_service.monitoring import (
+    Drift,
+    UnmappedCode,
+    UsageFigures,
+    drift,
+    figures,
+    unmapped_codes,
+)
 from workup_service.routes.models import named_model
 from workup_service.sessions import Session
 from workup_service.storage import Connection, QueryTime, SessionSelection
@@ -52,6 +59,7 @@ class Monitoring(UsageFigures):
     volume: Volume
     by_error_price: list[AtPrice]
     drift: Drift
+    unmapped_codes: list[UnmappedCode] = Field(description="The most frequent first.")
 
 
 @router.get("/models/{name}/monitoring", name="monitor_model", response_model=Monitoring)
@@ -94,6 +102,7 @@ def _report(
             for price in sorted({session.error_price for session in sessions})
         ],
         drift=drift(model, sessions),
+        unmapped_codes=unmapped_codes(sessions),
     )
 
 

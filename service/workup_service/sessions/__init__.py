@@ -9,8 +9,10 @@ from workup_service.sessions.attention import (
     urgency,
 )
 from workup_service.sessions.charges import Charge
+from workup_service.sessions.groups import GroupStatus, Locator, OrderNumber, ResultGroup, overlap
+from workup_service.sessions.identity import NO_ORDER_CODES, IdentityConflict, PatientStatus
 from workup_service.sessions.ledger import Ledger, ResultVersion
-from workup_service.sessions.patients import Identifier, Patient, ref_key
+from workup_service.sessions.patients import Identifier, Patient, any_of, identifier_type, ref_key
 from workup_service.sessions.results import (
     DIRECT,
     FAR_AHEAD,
@@ -29,6 +31,7 @@ from workup_service.sessions.session import (
     Status,
     Step,
     begin,
+    carry_over,
     close,
     confirm,
     observe,

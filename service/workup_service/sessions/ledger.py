@@ -4,13 +4,14 @@ A ledger is stored with its session, so a new field needs a default.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
 from pydantic import TypeAdapter
 
 from workup.catalogue import Comparator, Reading, ResultStatus
+from workup_service.sessions.groups import Locator, ResultGroup
 
 
 @dataclass(frozen=True)
@@ -30,10 +31,20 @@ class ResultVersion:
     revised_at: datetime | None = None
     sent_at: datetime | None = None
     order: str | None = None
-    # A hash of the content of each version so far, with a hash of the message that brought it.
+    # Those of its order number.
+    namespaces: tuple[str, ...] = ()
+    # What reports may call it, and the orders and panels that it says it is a part of.
+    names: tuple[str, ...] = ()
+    parents: tuple[Locator, ...] = ()
+    # The time and value of each version so far, by which a copy in another format is known.
+    samples: tuple[str, ...] = ()
+    # A clinician corrected or retracted it, and so it has lost its `value`.
+    overruled: bool = False
+    # A hash of the content of each version so far, the latest last, with one of its message.
     seen: dict[str, str] = field(default_factory=dict)
     follows_final: bool = False
     # The place of this version among the session's arrivals, and that of the result's first.
+    # Only release 0.1.0 left the second at 0.
     arrival: int = 0
     first_arrival: int = 0
 
@@ -61,6 +72,13 @@ class Ledger:
     # By finding, then by the key of the result. An order may hold a series of measurements.
     results: dict[str, dict[str, list[ResultVersion]]] = field(default_factory=dict)
     arrivals: int = 0
+    # By finding, the time of the latest result that was dropped to keep the ledger small.
+    forgotten: dict[str, datetime] = field(default_factory=dict)
+    groups: tuple[ResultGroup, ...] = ()
+    # ISO 8601, and perhaps only a year or a month.
+    birth_date: str | None = None
+    # How many items came under each SYSTEM|CODE that the catalogue lacks.
+    unmapped: dict[str, int] = field(default_factory=dict)
 
     def copy(self) -> "Ledger":
         """One that can be changed. It shares the versions, which cannot."""
@@ -68,7 +86,9 @@ class Ledger:
             finding: {key: list(series) for key, series in by_key.items()}
             for finding, by_key in self.results.items()
         }
-        return Ledger(results, self.arrivals)
+        return replace(
+            self, results=results, forgotten=dict(self.forgotten), unmapped=dict(self.unmapped)
+        )
 
     def as_json(self) -> dict[str, Any]:
         return dict(_LEDGER.dump_python(self, mode="json", exclude_defaults=True))

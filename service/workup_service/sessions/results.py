@@ -1,11 +1,13 @@
 """Reported results, and which of two results for one finding stands."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import cast
 
 from workup.advice import Caution
 from workup.catalogue import Catalogue, Comparator, Reading, read_quantity
+from workup_service.sessions.identity import PatientStatus
 from workup_service.sessions.ledger import Ledger
 
 # A result dated further ahead than this is suspect: no clock or time zone is off by so much.
@@ -58,7 +60,8 @@ class Change:
     not_pending: tuple[str, ...] = ()
     unavailable: tuple[str, ...] = ()
     pending: tuple[str, ...] = ()
-    # Replaces the session's ledger.
+    # These two replace the session's.
+    identity: PatientStatus | None = None
     sources: Ledger | None = None
     budget: float | None = None  # raises the session's
 
@@ -120,6 +123,17 @@ def merge(
         if new.observed_at is not None and new.observed_at - now > FAR_AHEAD:
             notes.append(_note("future_result", name))
     return results, notes
+
+
+def undated_results(catalogue: Catalogue, results: dict[str, Result]) -> Iterator[Caution]:
+    """Results from messages that may be past their age limit. A typed value is taken as current."""
+    for name, result in results.items():
+        if result.source and result.observed_at is None:
+            finding = catalogue.finding(name)
+            if finding.max_age_days and not finding.from_patient:
+                limit = f"{finding.max_age_days:g} days"
+                why = f"'{name}' came with no date. Check that it is from the last {limit}."
+                yield Caution(code="undated_result", finding=name, message=why)
 
 
 def _note(code: str, name: str) -> Caution:

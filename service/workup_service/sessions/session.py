@@ -16,9 +16,10 @@ from workup.decision import Mend
 from workup.model import Model
 from workup_service.problems import Problem
 from workup_service.sessions.charges import Charge, breaches, charge_for, still_holds, total
+from workup_service.sessions.identity import PatientStatus
 from workup_service.sessions.ledger import Ledger
 from workup_service.sessions.patients import Patient
-from workup_service.sessions.results import Change, Result, merge
+from workup_service.sessions.results import Change, Result, merge, undated_results
 
 Status = Literal["awaiting_test", "diagnosed", "ineligible", "closed"]
 CloseReason = Literal["outcome", "cancelled", "abandoned", "withdrawn"]
@@ -59,6 +60,7 @@ class Session:
     departed: int = 0
     outcome: str | None = None
     closing: Closing | None = None
+    identity: PatientStatus = field(default_factory=PatientStatus)
     sources: Ledger = field(default_factory=Ledger)
 
     @property
@@ -88,7 +90,7 @@ class Event:
 
     revision: int
     at: datetime
-    kind: Literal["created", "observed"] | CloseReason
+    kind: Literal["created", "observed", "merged"] | CloseReason
     model_version: str
     actor: str | None = None
     actor_name: str | None = None
@@ -175,6 +177,14 @@ def close(session: Session, reason: CloseReason, now: datetime, note: str | None
     return _closed(session, Closing(reason, now, note))
 
 
+def carry_over(session: Session, patient: Patient, now: datetime) -> Step:
+    """Move a session, open or closed, to the record that its patient's was merged into."""
+    # Retention counts from a closed session's last update, and a merge must not prolong it.
+    updated_at = session.updated_at if session.closing else now
+    after = replace(session, patient=patient, revision=session.revision + 1, updated_at=updated_at)
+    return Step(after, Event(after.revision, now, "merged", after.version, outcome=after.outcome))
+
+
 def unobtained(results: dict[str, Result], test: Test) -> bool:
     """Every finding of the test was reported as null."""
     return all(name in results and results[name].value is None for name in test.columns)
@@ -211,14 +221,15 @@ def _advanced(
         unavailable=_unfinished(catalogue, results, unavailable),
         pending=_unfinished(catalogue, results, pending - unavailable),
         charges=charges,
+        identity=change.identity or session.identity,
         sources=change.sources or session.sources,
     )
     case = after.case
     fresh = charges if opening else charges[len(session.charges) :]
     earlier = (breach for breach in session.breaches if still_holds(model, case, breach))
     broken = (*earlier, *breaches(model, case, fresh))
-    answer = advise(model, case, session.error_price)
-    answer.warnings = [*answer.warnings, *broken, *notes]
+    answer = after.identity.applied_to(advise(model, case, session.error_price))
+    answer.warnings = [*answer.warnings, *broken, *notes, *undated_results(catalogue, results)]
     times = session.ordered_at | dict.fromkeys(set(after.pending) - set(session.pending), now)
     ordered_at = {test: times[test] for test in after.pending if test in times}
     return replace(after, breaches=broken, answer=answer, ordered_at=ordered_at)

@@ -1,6 +1,5 @@
 """SMART App Launch: a record system opens the console for one clinician and one patient."""
 
-import asyncio
 import re
 from contextlib import suppress
 from dataclasses import replace
@@ -89,10 +88,10 @@ async def launched(settings: ServiceSettings, issuer: SmartIssuer, grant: Grant)
     patient_id, token = grant.reply.get("patient"), grant.reply.get("access_token")
     if not (isinstance(patient_id, str) and patient_id and isinstance(token, str)):
         raise refused("The launch names no patient. Open workup from a patient's chart.")
-    server = FhirServer.at(issuer.iss, token)
+    server = FhirServer.at(issuer.iss, token, settings.cds_fetch_timeout)
     caller = await _clinician(issuer, grant, server)
     try:
-        resource = await asyncio.to_thread(server.get, f"Patient/{quote(patient_id, '')}")
+        resource = await server.get(f"Patient/{quote(patient_id, '')}")
         shown, items = (
             _Person.model_validate(resource),
             read_fhir(resource, settings.time_zone or UTC).items,
@@ -116,8 +115,6 @@ async def _clinician(issuer: SmartIssuer, grant: Grant, server: FhirServer) -> C
         with suppress(FetchFailed, ValidationError):
             return replace(
                 caller,
-                person=_Person.model_validate(
-                    await asyncio.to_thread(server.get, user[1])
-                ).full_name,
+                person=_Person.model_validate(await server.get(user[1])).full_name,
             )
     return caller

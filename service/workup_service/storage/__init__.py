@@ -9,7 +9,7 @@ from workup_service.storage.cds_log import (
     feedback_page,
     log_call,
     log_feedback,
-    recent_feedback,
+    recent_entries,
     spend_token,
 )
 from workup_service.storage.in_service import KeysInService, stored_model
@@ -20,6 +20,7 @@ from workup_service.storage.privacy import (
     erase_sessions,
     is_held,
     lift_hold,
+    link_patient,
     logged_rows,
     patient_sessions,
     place_hold,

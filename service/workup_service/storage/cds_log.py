@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
-from sqlalchemy import Connection, Table, select
+from sqlalchemy import ColumnElement, Connection, Table, select
 
 from workup_service.sessions import ref_key
 from workup_service.storage.listing import QueryTime
@@ -63,15 +63,18 @@ def log_feedback(
     return True
 
 
-def recent_feedback(tx: Transaction, patient_ref: str, period: timedelta) -> list[Document]:
-    """Oldest first."""
-    columns = cds_feedback.c
-    query = select(columns.document).where(
-        columns.patient_key == ref_key(patient_ref),
-        columns.tenant == tx.caller.tenant,
-        columns.at > tx.now - period,
-    )
-    return list(tx.read(query.order_by(columns.id)).scalars())
+def recent_entries(
+    tx: Transaction, patient_ref: str, period: timedelta
+) -> tuple[list[tuple[datetime, Document]], list[tuple[datetime, Document]]]:
+    """A patient's feedback, and their calls at signing. Each is oldest first, after its time."""
+
+    def entries(table: Table, *conditions: ColumnElement[bool]) -> list[tuple[datetime, Document]]:
+        theirs = (table.c.patient_key == ref_key(patient_ref), table.c.tenant == tx.caller.tenant)
+        query = select(table.c.at, table.c.document).where(*theirs, table.c.at > tx.now - period)
+        rows = tx.read(query.where(*conditions).order_by(table.c.id))
+        return [(row.at, row.document) for row in rows]
+
+    return entries(cds_feedback), entries(cds_calls, cds_calls.c.hook == "order-sign")
 
 
 def call_page(connection: Connection, tenant: str, query: LogQuery) -> LogPage:

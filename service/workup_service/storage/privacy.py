@@ -37,6 +37,13 @@ def patient_sessions(tx: Transaction, patient: Patient) -> list[Session]:
     return sorted(found, key=lambda session: session.created_at)
 
 
+def link_patient(tx: Transaction, session: Session, patient: Patient) -> None:
+    """Let the patient's new keys find the session too."""
+    for key in patient.keys - session.patient.keys:
+        link = {"tenant": session.tenant, "patient_key": key, "session_id": session.id}
+        tx.insert(session_patients, link)
+
+
 def related_sessions(tx: Transaction, patient: Patient, found: Collection[Session]) -> list[str]:
     """Sessions that share only another of the found sessions' identifiers.
 

@@ -11,12 +11,13 @@ from workup_service.web.console_tokens import Banner, Chart, ConsoleToken, SignI
 from workup_service.web.fhir_server import FhirServer
 from workup_service.web.metrics import Metrics, shared_between
 from workup_service.web.openapi import DESCRIPTION, complete
-from workup_service.web.replies import Reply, json_reply
+from workup_service.web.replies import Reply, json_reply, problem_reply
 from workup_service.web.request_log import RequestLog
 from workup_service.web.requests import (
     Body,
     Cancellation,
     Checker,
+    IdentityAnswer,
     NewSession,
     Observation,
     Outcome,

@@ -1,34 +1,40 @@
 """Fetches from a FHIR server on the operator's allow-list."""
 
+import asyncio
 import json
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import httpx
 
-from workup_service.formats.cds import FetchFailed
+from workup_service.formats.cds import FetchFailed, OutOfTime
 
-# Limits on one reply, chosen by hand.
+# The limit on one reply, chosen by hand.
 _MOST_BYTES = 8 << 20
-_SECONDS = 3
+# Loading the certificates takes longer than a whole call.
+_certificates = cache(httpx.create_ssl_context)
 
 
 @dataclass(frozen=True)
 class FhirServer:
     base: httpx.URL
     token: str | None
+    # On the clock of `time.monotonic`. It holds for all requests together.
+    deadline: float
 
     @classmethod
     def if_allowed(
-        cls, url: str | None, token: str | None, allowed: Sequence[str]
+        cls, url: str | None, token: str | None, allowed: Sequence[str], seconds: float
     ) -> "FhirServer | None":
         if url is None or url.rstrip("/") not in (each.rstrip("/") for each in allowed):
             return None
-        return cls.at(url, token)
+        return cls.at(url, token, seconds)
 
     @classmethod
-    def at(cls, url: str, token: str | None) -> "FhirServer":
-        return cls(httpx.URL(url.rstrip("/") + "/"), token)
+    def at(cls, url: str, token: str | None, seconds: float) -> "FhirServer":
+        return cls(httpx.URL(url.rstrip("/") + "/"), token, time.monotonic() + seconds)
 
     def holds(self, link: str) -> bool:
         """Whether a paging link stays on this server, and so may be sent its token."""
@@ -43,21 +49,26 @@ class FhirServer:
             and ".." not in url.path
         )
 
-    def get(self, url: str) -> object:
+    async def get(self, url: str) -> object:
         """Redirects are not followed, since they could lead off the allow-list."""
         headers = {"Accept": "application/fhir+json"}
         if self.token:
             headers["Authorization"] = f"Bearer {self.token}"
         body = bytearray()
         try:
-            with httpx.stream(
-                "GET", self.base.join(url), headers=headers, timeout=_SECONDS
-            ) as reply:
-                reply.raise_for_status()
-                for chunk in reply.iter_bytes():
+            async with (
+                asyncio.timeout(self.deadline - time.monotonic()),
+                httpx.AsyncClient(verify=_certificates(), timeout=None) as client,
+                client.stream("GET", self.base.join(url), headers=headers) as reply,
+            ):
+                if not reply.is_success:
+                    raise FetchFailed(f"The FHIR server answered {reply.status_code}.")
+                async for chunk in reply.aiter_bytes():
                     body += chunk
                     if len(body) > _MOST_BYTES:
-                        raise FetchFailed("The reply is too large.")
-            return json.loads(body)
+                        raise FetchFailed("The FHIR server's reply is too large.")
+            return await asyncio.to_thread(json.loads, body)
+        except TimeoutError:
+            raise OutOfTime("The FHIR server did not answer in time.") from None
         except (httpx.HTTPError, httpx.InvalidURL, ValueError, RecursionError):
-            raise FetchFailed("The server gave no usable reply.") from None
+            raise FetchFailed("The FHIR server gave no usable reply.") from None

@@ -1,25 +1,25 @@
 """Completes the OpenAPI document: access, shared headers, problems, and examples that work."""
 
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from typing import Any
 
-from workup.advice import Case, advise
-from workup.catalogue import Test
 from workup.model import Model
+from workup_service.formats import examples
 from workup_service.problems import MEDIA_TYPE, ProblemDocument
 
 Json = dict[str, Any]
 
 DESCRIPTION = """
 Begin with `POST /sessions`. Do the test in `next`, and report it to `POST /sessions/{id}/observe`,
-until `status` is `diagnosed`. The examples fit a model that this service serves.
+until `status` is `diagnosed`. The examples fit a model that this service serves: run the first,
+and paste the `id` of its reply into the others.
 
 Errors are RFC 9457 problems, and a refused request changes no session. Responses may gain fields
 and codes.
 """
 
 _PROBLEM = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/ProblemDocument"}}}
-_PATIENT_VERBS = ("export", "erase", "hold", "release")
 _IDEMPOTENCY_KEY = {
     "name": "Idempotency-Key",
     "in": "header",
@@ -43,11 +43,13 @@ def complete(document: Json, models: Mapping[str, Model]) -> Json:
     document["components"]["securitySchemes"] = {
         "bearer": {"type": "http", "scheme": "bearer", "description": "An API key or a JWT."}
     }
-    examples = {name: _examples(name, model) for name, model in models.items()}
+    _hide_defaults(schemas)
+    now = datetime.now(UTC).replace(microsecond=0)
+    by_model = {name: examples(name, model, now) for name, model in models.items()}
     for path, operations in document["paths"].items():
         for method, operation in operations.items():
             _complete_operation(path, method, operation)
-            _add_examples(path, operation, examples)
+            _add_examples(path, operation, by_model)
     return document
 
 
@@ -65,57 +67,22 @@ def _complete_operation(path: str, method: str, operation: Json) -> None:
         operation["parameters"].append(_IF_MATCH)
 
 
-def _add_examples(path: str, operation: Json, examples: Mapping[str, Json]) -> None:
+def _add_examples(path: str, operation: Json, by_model: Mapping[str, Json]) -> None:
     for parameter in operation.get("parameters", ()):
-        if examples and parameter["name"] == "name" and path.startswith("/models/"):
-            parameter["example"] = next(iter(examples))
+        if by_model and parameter["name"] == "name" and path.startswith(("/models/", "/cds-")):
+            parameter["example"] = next(iter(by_model))
     named = {
         f"{name}: {title}": {"value": body}
-        for name, by_path in examples.items()
+        for name, by_path in by_model.items()
         for title, body in by_path.get(path, {}).items()
     }
     if named and "requestBody" in operation:
-        operation["requestBody"]["content"]["application/json"]["examples"] = named
+        next(iter(operation["requestBody"]["content"].values()))["examples"] = named
 
 
-def _examples(name: str, model: Model) -> Json:
-    catalogue = model.catalogue
-    asked = advise(model, Case()).next
-    first = catalogue.tests[catalogue.test_index[asked.test] if asked else 0]
-    last = catalogue.tests[-1]
-    values, patient = _typical_values(model, first), {"patient_ref": "example-patient"}
-    return {
-        "/sessions": {
-            "nothing known yet": {"model": name} | patient,
-            "known results and a budget": {
-                "model": name,
-                "error_price": model.default_error_price,
-                "budget": round(model.rules.full_cost / 2, 2),
-                "observations": values,
-            },
-        },
-        "/sessions/{id}/observe": {
-            "a result": {"observations": values},
-            "a test is ordered": {"pending": [last.name]},
-            "a test cannot be had": {"unavailable": [last.name]},
-        },
-        "/sessions/{id}/outcome": {"the truth": {"diagnosis": catalogue.labels[0]}},
-        "/sessions/{id}/cancel": {"a mistake": {"reason": "Opened for the wrong patient."}},
-        "/recommend": {
-            "one test done": {"model": name, "observations": values, "done": [first.name]}
-        },
-        "/models/{name}/activate": {"what the folder holds": {}},
-        **{f"/patients/{verb}": {"one patient": patient} for verb in _PATIENT_VERBS},
-    }
-
-
-def _typical_values(model: Model, test: Test) -> Json:
-    values: Json = {}
-    for column in test.columns:
-        finding = model.catalogue.finding(column)
-        seen = model.reference.get("findings", {}).get(column)
-        quartiles = seen.get("quartiles") if seen else None
-        limits = [limit for limit in (finding.min, finding.max) if limit is not None] or [1.0]
-        number = quartiles[len(quartiles) // 2] if quartiles else sum(limits) / len(limits)
-        values[column] = finding.level_names[0] if finding.choices else number
-    return values
+def _hide_defaults(schemas: Json) -> None:
+    """openapi-typescript takes a field with a `default` to be always there, even in a request."""
+    for schema in schemas.values():
+        for field in schema.get("properties", {}).values():
+            if field.get("default") in ([], {}):
+                field["x-default"] = field.pop("default")

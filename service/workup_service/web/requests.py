@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     BaseModel,
@@ -21,7 +21,14 @@ from workup.catalogue import Catalogue, Comparator, require_finding, tests_named
 from workup.errors import FindingError
 from workup_service.field_types import Name, Note, Time
 from workup_service.problems import CODES, Fault, pointer, refusal_of
-from workup_service.sessions import Change, Identifier, Patient, Result, read_result
+from workup_service.sessions import (
+    Change,
+    Identifier,
+    Patient,
+    Result,
+    identifier_type,
+    read_result,
+)
 
 _MOST_FAULTS = 20
 
@@ -55,6 +62,9 @@ class Report(Body):
 class PatientIdentifier(Body):
     system: Name
     value: Name
+    type: Name | None = Field(
+        default=None, description="A code of HL7 table 0203. With none, the record number."
+    )
 
 
 class PatientFields(Body):
@@ -63,7 +73,10 @@ class PatientFields(Body):
 
     @property
     def patient(self) -> Patient:
-        identifiers = (Identifier(each.system, each.value) for each in self.identifiers)
+        identifiers = (
+            Identifier(each.system, each.value, identifier_type(each.type))
+            for each in self.identifiers
+        )
         return Patient(self.patient_ref, tuple(dict.fromkeys(identifiers)))
 
 
@@ -93,6 +106,13 @@ class Outcome(Body):
 
 class Cancellation(Body):
     reason: Note
+
+
+class IdentityAnswer(Body):
+    correct: Literal["session", "message"] = Field(
+        description="Whose birth date is right. With no conflict, `session` denies a reported "
+        "death or merge."
+    )
 
 
 class Checker:

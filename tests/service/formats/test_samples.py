@@ -47,7 +47,7 @@ def test_a_synthea_record(hospital, shared):
 def test_an_old_glucose_message_needs_only_an_assigning_authority(hospital, shared):
     message = (shared / "samples/hl7v2/ORU-R01-RMGEAD.hl7").read_bytes()
     chart = Chart(hospital).open(identifiers=[{"system": "GHH", "value": "555-44-4444"}])
-    assert verdict(chart.hl7(message)) == "AR"
+    assert verdict(chart.hl7(message)) == "AE"
     assert verdict(chart.hl7(message.replace(b"555-44-4444", b"555-44-4444^^^GHH"))) == "AA"
     assert (chart.found["sex"], chart.found["fbs"]) == ("female", "yes")
 

@@ -29,7 +29,7 @@ def test_one_shared_identifier_does_not_outweigh_another_record_number(hospital)
     own = [{"system": system, "value": chart.number} for system in ("GENERAL", MRN)]
     chart.open(patient_ref=None, identifiers=[shared, *own])
     message = chart.oru(obx(), pid=f"other^^^GENERAL~{shared['value']}^^^SSA")
-    assert verdict(chart.hl7(message)) == "AR"
+    assert verdict(chart.hl7(message)) == "AE"
     chart.hl7(message, "/hl7")
     stranger = chart.patient(identifier=[shared, {"system": MRN, "value": "other"}])
     assert chart.fhir(bundle(stranger, chart.observation()))["observations"] == {}
@@ -37,7 +37,7 @@ def test_one_shared_identifier_does_not_outweigh_another_record_number(hospital)
 
 def test_a_visit_number_is_not_the_record_number_beside_it(chart):
     message = chart.oru(obx(), pid=f"other^^^GENERAL^MR~{chart.number}^^^GENERAL^VN")
-    assert verdict(chart.hl7(message)) == "AR"
+    assert verdict(chart.hl7(message)) == "AE"
     chart.hl7(chart.oru(obx(), pid=f"other^^^GENERAL^VN~{chart.number}^^^GENERAL^MR"))
     assert chart.found == {"chol": 233}
 
@@ -153,9 +153,9 @@ def test_cancelling_one_of_two_orders_leaves_the_test_pending(chart):
 
 def test_an_order_is_cancelled_by_its_number_whatever_its_code(chart):
     chart.hl7(chart.oru(obx(value="", status="I", sub_id="1"), obx(SYSTOLIC, "135", "mmHg")))
-    for code, pending in (("OTHER", ["chol"]), ("PANEL", [])):
+    for code, pending, found in (("OTHER", ["chol"], {"trestbps": 135}), ("PANEL", [], {})):
         chart.hl7(chart.oru(f"OBR|2||A1|{code}^^L{'|' * 21}X"))
-        assert (chart.state["pending"], chart.found) == (pending, {"trestbps": 135})
+        assert (chart.state["pending"], chart.found) == (pending, found)
 
 
 def test_the_order_number_may_be_in_orc_alone(chart):
@@ -216,3 +216,14 @@ def test_a_drafted_test_is_not_listed_as_another_option(chart):
         chart.order() | {"code": concept(name, LOCAL)} for name in ("cp", "ca", "thallium_scan")
     )
     assert options() and not options(*drafts)
+
+
+def test_monitoring_counts_unmapped_codes(chart):
+    local = f"{chart.number}^^99LAB"
+    chart.hl7(chart.oru(obx(local), obx(local, sub_id="2"), obx()))
+    receipt = chart.fhir(
+        chart.order() | {"status": "active", "code": concept(chart.number, "99LAB")}
+    )
+    assert receipt["skipped"][0]["code"] == f"99LAB|{chart.number}"
+    listed = chart.client.get("/models/heart/monitoring").json()["unmapped_codes"]
+    assert {"code": f"99LAB|{chart.number}", "count": 3} in listed

@@ -191,9 +191,12 @@ def test_the_catalogues_maximum_age_binds(site_chart):
         return site_chart.observation(at=(datetime.now(UTC) - timedelta(days=days)).isoformat())
 
     receipt = site_chart.fhir(bundle(aged(31), site_chart.observation()))
-    assert (receipt["observations"], reasons(receipt)) == ({}, ["too_old", "undated"])
-    receipt = site_chart.fhir(aged(29))
+    assert (receipt["observations"], reasons(receipt)) == ({"chol": 233}, ["too_old"])
+    assert "undated_result" in str(site_chart.observe(unavailable=["ca"])["warnings"])
+    assert reasons(site_chart.fhir(site_chart.observation("30525-0", 49, "a"))) == ["undated"]
+    receipt = site_chart.open().fhir(aged(29))
     assert (receipt["observations"], receipt["cost"]["spent"]) == ({"chol": 233}, 0)
+    assert "undated_result" not in str(receipt["warnings"])
 
 
 def test_the_same_resource_again_is_a_duplicate_whatever_its_stamps(chart):
@@ -211,3 +214,99 @@ def test_a_value_typed_over_an_equal_result_is_the_clinicians(chart, lab):
     chart.observe(observations={"chol": 233})
     lab("W")()
     assert chart.found == {"chol": 233}
+
+
+@pytest.mark.parametrize("change", [{"retract": ["chol"]}, {"observations": {"chol": 240}}])
+def test_a_new_stamp_never_undoes_a_clinician(chart, change):
+    result = chart.observation(at="2024-03-01", meta={"lastUpdated": "2024-03-02T10:00:00Z"})
+    chart.fhir(result)
+    chart.hl7(chart.oru(obx(SYSTOLIC, "135", "mmHg", "C")))
+    chart.observe(**change)
+    expected = chart.observe(retract=["trestbps"])["observations"]
+    for day, fields in enumerate(
+        ({}, {"effectiveDateTime": "2024-03-02"}, {"status": "amended"}), 3
+    ):
+        chart.fhir(result | fields | {"meta": {"lastUpdated": f"2024-03-0{day}T10:00:00Z"}})
+        chart.hl7(chart.oru(obx(SYSTOLIC, "135", "mmHg", "C"), sent=f"2024030{day}"))
+        assert chart.found == expected
+    corrected = {"status": "corrected", "effectiveDateTime": "2024-03-02"} | quantity(250, "mg/dL")
+    assert chart.fhir(result | corrected | {"meta": {}})["observations"] == {"chol": 250}
+
+
+def test_the_patients_details_sent_again_do_not_undo_a_corrected_age(chart):
+    pid = f"{chart.number}^^^GENERAL||||19600101|M"
+    chart.hl7(chart.oru(pid=pid))
+    chart.observe(observations={"age": 50}, retract=["sex"])
+    chart.hl7(chart.oru(pid=pid, sent="20240302"))
+    assert chart.found == {"age": 50}
+
+
+@pytest.fixture
+def copies(chart):
+    """Senders of one result's versions: by HL7 in mmol/L, and by FHIR in mg/dL with seconds."""
+    statuses = {"F": "final", "C": "corrected", "W": "entered-in-error"}
+
+    def by_hl7(status, value):
+        result = obx(value=value and round(value / 38.67, 2), unit="mmol/L", status=status)
+        chart.hl7(chart.oru(result, at="202401050800+0100"))
+
+    def by_fhir(status, value):
+        at = "2024-01-05T07:00:23Z"
+        chart.fhir(chart.observation(value=value or None, at=at, id="1", status=statuses[status]))
+
+    return by_hl7, by_fhir
+
+
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize(
+    ("steps", "expected"),
+    [
+        ("aF bF aW", None),
+        ("aF bF bW", None),
+        ("aF aW bF", None),
+        ("aW bF", None),
+        ("aF aC bF", 250),
+        ("aF bF aC", 250),
+        ("aF bF aC bC bW", None),
+        ("aF -- bF", None),
+    ],
+)
+def test_one_result_in_two_formats_is_one_result(chart, copies, step, steps, expected):
+    send = dict(zip("ab", copies[::step], strict=True))
+    for sender, status in steps.split():
+        if sender == "-":
+            chart.observe(retract=["chol"])
+        else:
+            send[sender](status, {"F": 233, "C": 250, "W": ""}[status])
+    assert chart.found.get("chol") == (expected and pytest.approx(expected, abs=0.5))
+
+
+def test_two_values_of_one_minute_are_two_results(chart, copies):
+    by_hl7, by_fhir = copies
+    by_hl7("F", 300)
+    by_fhir("F", 233)
+    by_hl7("W", "")
+    assert chart.found == {"chol": 233}
+
+
+def test_a_long_history_is_cut_short_and_what_was_cut_cannot_return(chart):
+    def pressure(minute, **fields):
+        at = (datetime(2024, 1, 1, tzinfo=UTC) + timedelta(minutes=minute)).isoformat()
+        result = chart.observation(SYSTOLIC, 100 + minute % 97, "mm[Hg]", at, id=f"o{minute}")
+        return result | fields
+
+    def stored():
+        export = chart.client.post("/patients/export", json={"patient_ref": chart.ref}).json()
+        return len(str(export["sessions"][0]["sources"]))
+
+    sizes = []
+    for first in (1000, 1400):
+        results = [pressure(minute) for minute in range(first, first + 400)]
+        chart.fhir(bundle(*results, *map(chart.report, results)))
+        sizes.append(stored())
+    assert sizes[1] < 1.05 * sizes[0]
+    for old in (pressure(1000), pressure(1000, status="corrected", effectiveDateTime=None)):
+        assert reasons(chart.fhir(old)) == ["superseded"]
+    assert chart.fhir(pressure(1799, status="entered-in-error"))["observations"] == {
+        "trestbps": 100 + 1798 % 97
+    }

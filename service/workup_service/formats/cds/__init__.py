@@ -2,13 +2,20 @@
 
 from workup_service.formats.cds.cards import Card, failure_card
 from workup_service.formats.cds.consultation import Consultation
+from workup_service.formats.cds.discovery import model_names, services
 from workup_service.formats.cds.log import (
     DRAFT_LASTS,
     CallPage,
     FeedbackPage,
-    accepted_tests,
     call_entry,
+    earlier_orders,
     feedback_entry,
 )
-from workup_service.formats.cds.prefetch import FetchFailed, PatientRecord, gather, templates
-from workup_service.formats.cds.requests import FeedbackList, Hook, HookCall
+from workup_service.formats.cds.prefetch import (
+    FetchFailed,
+    OutOfTime,
+    PatientRecord,
+    PrefetchMissing,
+    RecordReader,
+)
+from workup_service.formats.cds.requests import FeedbackList, HookCall

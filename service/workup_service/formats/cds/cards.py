@@ -8,11 +8,12 @@ from dataclasses import dataclass, field
 
 from workup.catalogue import Codebook
 from workup.wording import money, title_of_test
+from workup_service.formats.cds.prefetch import PatientRecord
 from workup_service.formats.fhir import Json, service_request, without_blanks
 from workup_service.formats.views import Recommendation
 from workup_service.formats.wording import chances, findings_used, headline, is_under_way
 from workup_service.intake import Skipped
-from workup_service.sessions import Patient
+from workup_service.sessions import NO_ORDER_CODES, Patient
 
 _OVERRIDE_SYSTEM = "urn:workup:override-reason"
 _OVERRIDE_REASONS = {
@@ -23,14 +24,25 @@ _OVERRIDE_REASONS = {
     "wrong-data": "The findings shown are wrong or incomplete",
     "clinical-judgement": "My clinical judgement differs",
 }
-_LONGEST_SUMMARY = 139
+_TOPIC_SYSTEM = "urn:workup:topic"
+# The first is the specification's. The second was chosen by hand.
+_LONGEST_SUMMARY, _LONGEST_LIST = 139, 20
 _MARKDOWN = re.compile(r"[\\`*\[\]<|~&#]|(?<![^\W_])_|_(?![^\W_])|(?<=:)/(?=/)|(?<=www)\.")
 _INCOMPLETE = (
     "The record system gave only part of this patient's results, so no order is proposed. "
     "Check the chart before relying on this."
 )
+_WITHHELD = (
+    "The record system withheld some of this patient's results. One of them may be for a test "
+    "named here, so check the chart."
+)
+_UNREAD = {
+    "orders": "This patient's orders could not all be read. Check that a test is not on order.",
+    "reports": "This patient's reports could not all be read, so a withdrawn one may be missed.",
+}
+_ABOUT_IDENTITY = ("identity_conflict", *NO_ORDER_CODES)
 # An older, repeated or unrelated result is no news to a clinician.
-_UNREMARKABLE = ("superseded", "duplicate", "unknown_code", "unsupported_resource")
+_UNREMARKABLE = ("superseded", "duplicate", "unknown_code", "unsupported_resource", "not_ordered")
 
 
 @dataclass(frozen=True)
@@ -38,37 +50,61 @@ class Card:
     document: Json
     # The tests that each suggestion orders, by its uuid.
     orders: dict[str, list[str]] = field(default_factory=dict)
+    # What its advice was computed from, for the log.
+    basis: Json | None = None
+
+
+@dataclass(frozen=True)
+class Circumstances:
+    """What a card must tell besides the advice."""
+
+    record: PatientRecord
+    skipped: list[Skipped]
+    drafted: Collection[str]
+    # Given if the patient has no session.
+    start_url: str | None
 
 
 def advice_card(
-    advice: Recommendation,
-    patient: Patient,
-    codebook: Codebook,
-    *,
-    drafted: Collection[str],
-    skipped: list[Skipped],
-    complete: bool,
+    advice: Recommendation, patient: Patient, codebook: Codebook, about: Circumstances
 ) -> Card:
-    catalogue = codebook.catalogue
-    summary = headline(advice, catalogue)
-    if advice.next and advice.next.test in drafted:
+    record = about.record
+    tests = _tests_to_order(advice, codebook) if record.complete else []
+    summary = headline(advice, codebook.catalogue)
+    if advice.next and advice.next.test in about.drafted:
         summary = f"Already drafted, and the advised next test: {advice.next.title}"
-    if not complete:
-        summary = f"Incomplete record. {summary}"
-    orders = {str(uuid.uuid4()): tests for tests in _orders(advice, codebook) if complete}
+    elif advice.next and about.start_url and not advice.next.delayed:
+        # What is asked or examined on the spot is no order, and needs a work-up to be entered in.
+        summary, tests = f"Start a work-up, beginning with: {advice.next.title}", []
+    if record.withheld or not record.complete:
+        summary = (
+            f"{'Results were withheld' if record.complete else 'Incomplete record'}. {summary}"
+        )
+    orders = {str(uuid.uuid4()): [test] for test in tests}
     suggestions = [
-        _suggestion(name, tests, advice, patient, codebook) for name, tests in orders.items()
+        {
+            "uuid": name,
+            "label": f"Order {title_of_test(codebook.catalogue, test)}",
+            "isRecommended": test == tests[0] and not record.withheld,
+            "actions": [_action(test, advice, patient, codebook)],
+        }
+        for name, [test] in orders.items()
     ]
-    doubtful = not complete or (advice.diagnosis is not None and not advice.diagnosis.conclusive)
+    inconclusive = advice.diagnosis is not None and not advice.diagnosis.conclusive
+    about_identity = any(each.code in _ABOUT_IDENTITY for each in advice.warnings)
+    doubtful = inconclusive or about_identity or record.withheld or not record.complete
+    link = {"label": "Start a work-up", "url": about.start_url, "type": "absolute"}
     document = _card(summary, "warning" if doubtful else "info", advice.model.name, codebook) | {
-        "detail": _detail(advice, codebook, skipped, complete),
+        "detail": _detail(advice, codebook, about),
+        # Epic takes only `any`, and one action in a suggestion.
         "suggestions": suggestions,
-        "selectionBehavior": "at-most-one" if suggestions else None,
+        "selectionBehavior": "any" if suggestions else None,
         "overrideReasons": [
             {"system": _OVERRIDE_SYSTEM, "code": code, "display": display}
             for code, display in _OVERRIDE_REASONS.items()
             if suggestions or (advice.diagnosis and code in ("wrong-data", "clinical-judgement"))
         ],
+        "links": [link] if about.start_url and advice.status != "ineligible" else [],
     }
     return Card(without_blanks(document), orders)
 
@@ -79,62 +115,72 @@ def failure_card(model_name: str, codebook: Codebook) -> Card:
     return Card(_card(summary, "warning", model_name, codebook) | {"detail": detail})
 
 
+def conflict_card(model_name: str, codebook: Codebook) -> Card:
+    summary = "No advice: this chart's birth date contradicts the open work-up"
+    detail = "The work-up may be another patient's. Check its patient and age before going on."
+    return Card(_card(summary, "warning", model_name, codebook) | {"detail": detail})
+
+
 def _card(summary: str, indicator: str, model_name: str, codebook: Codebook) -> Json:
+    title = codebook.catalogue.title or model_name
+    # Epic remembers an override under this code, which must be fixed and alphanumeric.
+    code = "workup" + re.sub("[^A-Za-z0-9]", "", model_name)
     return {
         "uuid": str(uuid.uuid4()),
         "summary": textwrap.shorten(summary, _LONGEST_SUMMARY, placeholder="…"),
         "indicator": indicator,
-        "source": {"label": f"workup: {codebook.catalogue.title or model_name}"},
+        "source": {
+            "label": f"workup: {title}",
+            "topic": {"system": _TOPIC_SYSTEM, "code": code, "display": title},
+        },
     }
 
 
-def _orders(advice: Recommendation, codebook: Codebook) -> list[list[str]]:
-    """The next test alone, and with those that nearly always follow from its sample or visit."""
+def _tests_to_order(advice: Recommendation, codebook: Codebook) -> list[str]:
+    """The next test, and those that nearly always follow from its sample or visit."""
     if advice.next is None or is_under_way(advice.next.test, advice, codebook.catalogue):
         return []
-    alone = [advice.next.test]
-    others = [t for t in advice.next.together if not is_under_way(t, advice, codebook.catalogue)]
-    return [alone, alone + others] if others else [alone]
+    others = (t for t in advice.next.together if not is_under_way(t, advice, codebook.catalogue))
+    return [advice.next.test, *others]
 
 
-def _suggestion(
-    name: str, tests: list[str], advice: Recommendation, patient: Patient, codebook: Codebook
-) -> Json:
-    titles = [title_of_test(codebook.catalogue, test) for test in tests]
+def _action(test: str, advice: Recommendation, patient: Patient, codebook: Codebook) -> Json:
+    order = service_request(test, advice, patient, codebook)
     return {
-        "uuid": name,
-        "label": f"Order {', '.join(titles)}",
-        "isRecommended": len(tests) == 1,
-        "actions": [
-            {
-                "type": "create",
-                "description": f"Order {title}",
-                "resource": service_request(test, advice, patient, codebook),
-            }
-            for test, title in zip(tests, titles, strict=True)
-        ],
+        "type": "create",
+        "description": f"Order {title_of_test(codebook.catalogue, test)}",
+        # The client's own id for the patient, whatever it looks like.
+        "resource": order | {"subject": {"reference": f"Patient/{patient.ref}"}},
     }
 
 
-def _detail(
-    advice: Recommendation, codebook: Codebook, skipped: list[Skipped], complete: bool
-) -> str:
-    catalogue, model, why = codebook.catalogue, advice.model, advice.explanation
+def _detail(advice: Recommendation, codebook: Codebook, about: Circumstances) -> str:
+    catalogue, model, why, record = (
+        codebook.catalogue,
+        advice.model,
+        advice.explanation,
+        about.record,
+    )
     unused = dict.fromkeys(
         f"{catalogue.finding_title(note.finding) if note.finding else 'An item'}: {note.message}"
-        for note in skipped
+        for note in about.skipped
         if note.reason not in _UNREMARKABLE
     )
     unknown = [test for test in catalogue.tests if not advice.observations.keys() & test.columns]
     options = [o for o in why.alternatives if not is_under_way(o.test, advice, catalogue)]
     eligible = advice.status != "ineligible"
     blocks = (
-        "" if complete else _INCOMPLETE,
+        "" if record.complete else _INCOMPLETE,
+        _WITHHELD if record.withheld else "",
         _text(why.summary),
         _text(f"Price: {money(catalogue, advice.next.cost)}.") if advice.next else "",
-        _list("Warnings", (caution.message for caution in advice.warnings)),
+        *(_UNREAD[key] for key in record.unread),
+        _list(
+            "Warnings", (each.message for each in advice.warnings if each.message != why.summary)
+        ),
         _list("Probabilities", chances(advice, catalogue)),
-        _list("Findings used", findings_used(advice, catalogue)),
+        # However many there are, so that none is used without its date being shown.
+        _list("Findings used", findings_used(advice, catalogue, "no date"), most=None),
         _list("In the record but not used", unused),
         _list("Other options", (f"{o.title} ({money(catalogue, o.cost)})" for o in options)),
         _list("No result", (test.title or test.name for test in unknown if eligible)),
@@ -143,10 +189,10 @@ def _detail(
     return "\n\n".join(block for block in blocks if block)
 
 
-def _list(title: str, items: Iterable[str]) -> str:
+def _list(title: str, items: Iterable[str], most: int | None = _LONGEST_LIST) -> str:
     lines = [f"- {_text(item)}" for item in items]
-    if len(lines) > 20:
-        lines[20:] = [f"- and {len(lines) - 20} more"]
+    if most and len(lines) > most:
+        lines[most:] = [f"- and {len(lines) - most} more"]
     return "\n".join([f"**{title}**", *lines]) if lines else ""
 
 

@@ -1,18 +1,19 @@
 """The answer to one CDS call: the session, with the record laid over it. No session changes."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from datetime import datetime, tzinfo
+from datetime import datetime, timedelta, tzinfo
+from functools import cached_property
 
 from workup.catalogue import Codebook, Unusable
 from workup.model import Model
 from workup_service.formats import fhir
-from workup_service.formats.cds.cards import Card, advice_card
+from workup_service.formats.cds.cards import Card, Circumstances, advice_card, conflict_card
+from workup_service.formats.cds.log import EarlierOrder, basis_of
 from workup_service.formats.cds.prefetch import PatientRecord
 from workup_service.formats.cds.requests import HookCall
 from workup_service.formats.views import as_recommendation
-from workup_service.intake import Demographics, Message, MessageError, take_in
+from workup_service.intake import ENDED, Demographics, Intake, Message, MessageError, take_in
 from workup_service.problems import Problem
 from workup_service.sessions import Patient, Session, observe
 
@@ -26,26 +27,26 @@ class Consultation:
     model_name: str
     call: HookCall
     zone: tzinfo
+    look_back: timedelta
+    # Where a clinician starts a work-up.
+    start_url: str
 
-    def drafted(self, codebook: Codebook) -> set[str]:
-        try:
-            return {
-                test
-                for order in self._orders()
-                for test in codebook.tests(fhir.codings(order.code))
-            }
-        except Unusable as why:
-            # An order that cannot be read may be the very test that would be proposed.
-            raise Problem("invalid_message", f"context.draftOrders: {why}") from None
+    @property
+    def is_by_clinician(self) -> bool:
+        return not self.call.context.user_id.startswith(("Patient/", "RelatedPerson/"))
 
-    def patient(self, record: Message | None = None) -> Patient:
+    def drafted(self, codebook: Codebook) -> dict[str, str | None]:
+        """The model's tests in `draftOrders`, each with the id of its order."""
+        return {
+            test: order.id
+            for order in self._drafts
+            for test in codebook.tests(fhir.codings(order.code))
+        }
+
+    def patient(self, record: Message) -> Patient:
         """The patient in context, with the identifiers that the record gives."""
-        patient_id, items = self.call.context.patient_id, record.items if record else ()
-        with suppress(MessageError):
-            items = (
-                items or fhir.read_fhir((self.call.prefetch or {}).get("patient"), self.zone).items
-            )
-        people = (item.subject for item in items if isinstance(item, Demographics))
+        patient_id = self.call.context.patient_id
+        people = (item.subject for item in record.items if isinstance(item, Demographics))
         return next((each for each in people if each.ref == patient_id), Patient(patient_id))
 
     def session_among(self, sessions: Iterable[Session], patient: Patient) -> Session | None:
@@ -59,38 +60,57 @@ class Consultation:
         session: Session,
         model: Model,
         record: PatientRecord,
-        accepted: set[str],
+        earlier: Iterable[EarlierOrder],
         now: datetime,
     ) -> Card:
-        """`accepted` holds the tests that the clinician lately accepted from other cards."""
+        """For a patient with no session, give a new one that names no patient."""
         patient, now = self.patient(record.message), now.astimezone(self.zone)
-        codebook = Codebook(self.model_name, model.catalogue)
-        intake = take_in(record.message, patient, session, model.catalogue, now, whole_chart=True)
-        change = intake.change
-        drafted = self.drafted(codebook) | accepted.difference(session.unavailable)
-        ordered = set(change.pending).difference(session.unavailable) | drafted
-        change = replace(
-            change,
-            # That a test once failed does not mean that it cannot be had now.
-            results={name: r for name, r in change.results.items() if r.value is not None},
-            # Nor does an old cancellation end the wait for today's order.
-            not_pending=(),
-            pending=tuple(ordered.intersection(model.catalogue.test_index)),
+        catalogue, codebook = model.catalogue, Codebook(self.model_name, model.catalogue)
+        intake = take_in(record.message, patient, session, catalogue, now, look_back=self.look_back)
+        if intake.conflict:
+            return conflict_card(self.model_name, codebook)
+        standing = [order for order in earlier if not _is_cancelled(order, intake, codebook)]
+        awaited = {order.test for order in standing}.union(intake.change.pending)
+        drafted = set(self.drafted(codebook))
+        pending = (awaited.difference(session.unavailable) | drafted).intersection(
+            catalogue.test_index
         )
-        return advice_card(
-            as_recommendation(observe(session, model, change, now).session, model.catalogue),
-            Patient(patient.ref),
-            codebook,
-            drafted=drafted,
-            skipped=intake.skipped,
-            complete=record.complete,
+        after = observe(session, model, replace(intake.change, pending=tuple(pending)), now).session
+        signed = {order.test for order in standing if order.signed}
+        unsigned = {order.test for order in standing}.difference(signed, session.unavailable)
+        start_url = None if session.patient.named else self.start_url
+        about = Circumstances(record, intake.skipped, drafted | unsigned, start_url)
+        card = advice_card(
+            as_recommendation(after, catalogue), Patient(patient.ref), codebook, about
         )
+        return replace(card, basis=basis_of(after))
 
-    def _orders(self) -> Iterator[fhir.ServiceRequest]:
+    @cached_property
+    def _drafts(self) -> list[fhir.GroupResource]:
         context = self.call.context
-        for entry in fhir.entries_of(context.draft_orders):
-            if fhir.resource_type(entry.resource) == "ServiceRequest":
-                order = fhir.parse(fhir.ServiceRequest, entry.resource)
-                theirs = fhir.subject_of(order.subject, {}).ref in (None, context.patient_id)
-                if theirs and order.status not in _DROPPED and not order.do_not_perform:
-                    yield order
+        try:
+            fhir.require_modest_size(context.draft_orders)
+            resources = (entry.resource for entry in fhir.entries_of(context.draft_orders))
+            requests = (each for each in resources if fhir.resource_type(each) == "ServiceRequest")
+            orders = [fhir.parse(fhir.GroupResource, each) for each in requests]
+        except (Unusable, MessageError) as why:
+            # An order that cannot be read may be the very test that would be proposed.
+            raise Problem("invalid_message", f"context.draftOrders: {why}") from None
+        return [
+            order
+            for order in orders
+            if order.status not in _DROPPED
+            and not order.do_not_perform
+            and fhir.subject_of(order.subject, {}).ref in (None, context.patient_id)
+        ]
+
+
+def _is_cancelled(order: EarlierOrder, intake: Intake, codebook: Codebook) -> bool:
+    """That very order has ended, or one for its test has ended since."""
+    for group in intake.groups.groups:
+        if group.is_order and group.status in ENDED:
+            since = group.received_at is not None and group.received_at >= order.at
+            itself = f"ServiceRequest/{order.id}" in group.locator.names
+            if itself or (since and order.test in codebook.tests(group.codings)):
+                return True
+    return False

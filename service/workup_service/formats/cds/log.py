@@ -1,18 +1,31 @@
 """The entries of the log of CDS calls and feedback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
 from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
 
 from workup_service.formats.cds.cards import Card
 from workup_service.formats.cds.requests import Feedback, HookCall
 from workup_service.formats.fhir import Json
+from workup_service.sessions import Session
 
-# An accepted order is only a draft. If nothing comes of it, the test is proposed again.
-# One day was chosen by hand.
+# A clinician can still abandon an order that was accepted from a card or seen at signing. If
+# nothing comes of it, the test is proposed again. One day was chosen by hand.
 DRAFT_LASTS = timedelta(hours=24)
+
+
+@dataclass(frozen=True)
+class EarlierOrder:
+    """A test that was accepted from a card, or was in `draftOrders` at signing."""
+
+    test: str
+    at: datetime
+    signed: bool
+    id: str | None = None
 
 
 class _LogEntry(BaseModel):
@@ -53,7 +66,11 @@ class FeedbackPage(BaseModel):
 
 
 def call_entry(
-    call: HookCall, model: str, version: str | None, cards: list[Card]
+    call: HookCall,
+    model: str,
+    version: str | None,
+    cards: list[Card],
+    drafted: Mapping[str, str | None],
 ) -> tuple[Json, dict[str, Json]]:
     """The entry of a call, and those of its cards by uuid. Neither holds the prefetch or token."""
     about = {
@@ -65,7 +82,12 @@ def call_entry(
         "user": call.context.user_id,
         "encounter": call.context.encounter_id,
     }
-    return about | {"cards": [card.document for card in cards]}, {
+    entry: Json = about | {"cards": [card.document for card in cards]}
+    if basis := next((card.basis for card in cards if card.basis), None):
+        entry["basis"] = basis
+    if call.hook == "order-sign" and drafted:
+        entry["signed"] = dict(drafted)
+    return entry, {
         card.document["uuid"]: about | {"summary": card.document["summary"], "orders": card.orders}
         for card in cards
     }
@@ -87,7 +109,24 @@ def feedback_entry(feedback: Feedback, card: Json) -> Json:
     }
 
 
-def accepted_tests(feedback: Iterable[Json], model: str) -> set[str]:
-    """Tests whose orders were accepted from a card, going by the last feedback on each card."""
-    last = {each["card"]: each for each in feedback if each["model"] == model}
-    return {test for each in last.values() for test in each["accepted_tests"]}
+def basis_of(session: Session) -> Json | None:
+    """What `workup audit verify` recomputes a card's advice from. None if there was no advice."""
+    if session.identity.bars_orders:
+        return None
+    return {
+        "case": to_jsonable_python(session.case),
+        "error_price": session.error_price,
+        "answer": session.answer.model_dump(mode="json"),
+    }
+
+
+def earlier_orders(
+    feedback: Iterable[tuple[datetime, Json]], calls: Iterable[tuple[datetime, Json]], model: str
+) -> Iterator[EarlierOrder]:
+    """From log entries with their times, oldest first. The last feedback on a card counts."""
+    last = {each["card"]: (at, each) for at, each in feedback if each["model"] == model}
+    for at, entry in last.values():
+        yield from (EarlierOrder(test, at, signed=False) for test in entry["accepted_tests"])
+    for at, entry in calls:
+        signed = entry.get("signed", {}) if entry["model"] == model else {}
+        yield from (EarlierOrder(test, at, True, order_id) for test, order_id in signed.items())

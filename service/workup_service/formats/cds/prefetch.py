@@ -1,7 +1,8 @@
 """The record that a CDS call brings, or that is fetched for it from an allow-listed server."""
 
+import asyncio
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import tzinfo
 from typing import Any, Protocol
 from urllib.parse import quote
@@ -9,33 +10,63 @@ from urllib.parse import quote
 from workup.catalogue import Codebook, Unusable
 from workup.errors import WorkupError
 from workup_service.formats import fhir
-from workup_service.formats.fhir import entries_of, is_uri, parse, read_fhir, resource_type
-from workup_service.intake import Message
-from workup_service.problems import Problem
+from workup_service.intake import Item, Message, MessageError
 
 _PATIENT_ID = "{{context.patientId}}"
-_EXPECTED = {"patient": ("Patient", "Bundle"), "observations": ("Bundle", "Observation")}
+_RESOURCES = {
+    "patient": "Patient",
+    "observations": "Observation",
+    "orders": "ServiceRequest",
+    "reports": "DiagnosticReport",
+}
+# Advice is given without the other keys, which a client may not know.
+_REQUIRED = ("patient", "observations")
 # With 200 results on a page, this is years of one patient's results. Chosen by hand.
 _MOST_PAGES = 10
+# Epic's own codes: for results that the client may not see, and for a notice on every search.
+_EPIC_WITHHELD, _EPIC_ROUTINE = "59204", "4119"
 
 
 class FetchFailed(WorkupError):
     """A fetch was tried and failed, which does not mean that there is no data."""
 
 
-@dataclass(frozen=True)
-class PatientRecord:
-    message: Message
-    complete: bool
+class OutOfTime(FetchFailed):
+    """The deadline for all of a call's fetching has passed."""
+
+
+class PrefetchMissing(FetchFailed):
+    """A key was not sent, and fetching it failed or is not allowed."""
 
 
 class RecordServer(Protocol):
     """A FHIR server that may be asked for what a call did not bring."""
 
-    def get(self, url: str) -> object:
+    async def get(self, url: str) -> object:
         """Raises `FetchFailed`. A query with no scheme is relative to the server's base."""
 
     def holds(self, link: str) -> bool: ...
+
+
+@dataclass(frozen=True)
+class PatientRecord:
+    message: Message
+    # False if results are known to be missing.
+    complete: bool = True
+    # The server says that it left out what this client may not see.
+    withheld: bool = False
+    # The optional keys that were tried, and not read in full.
+    unread: tuple[str, ...] = ()
+
+
+@dataclass
+class _Search:
+    """What the pages of one key have given so far."""
+
+    items: list[Item] = field(default_factory=list)
+    matches: int = 0
+    complete: bool = True
+    withheld: bool = False
 
 
 def templates(codebook: Codebook) -> dict[str, str]:
@@ -43,68 +74,127 @@ def templates(codebook: Codebook) -> dict[str, str]:
     # A test's code finds a panel, such as a blood pressure, whose components are the findings.
     codes = [code for name in catalogue.columns for code in codebook.finding_codes(name)]
     codes += (code for name in catalogue.test_index for code in codebook.test_codes(name))
-    tokens = (f"{_token(code.system)}|{_token(code.code)}" for code in codes if is_uri(code.system))
-    listed = ",".join(dict.fromkeys(tokens))
+    codes += (code for finding in catalogue.findings.values() for code in finding.not_within)
+    tokens = (f"{_token(c.system)}|{_token(c.code)}" for c in codes if fhir.is_uri(c.system))
+    search = f"patient={_PATIENT_ID}&code={','.join(dict.fromkeys(tokens))}"
     return {
         "patient": f"Patient/{_PATIENT_ID}",
-        "observations": f"Observation?patient={_PATIENT_ID}&code={listed}&_sort=-date&_count=200",
+        "observations": f"Observation?{search}&_sort=-date&_count=200",
+        "orders": f"ServiceRequest?{search}&_count=200",
+        "reports": f"DiagnosticReport?{search}&_sort=-date&_count=200",
     }
 
 
-def gather(
-    prefetch: Mapping[str, Any],
-    patient_id: str,
-    codebook: Codebook,
-    server: RecordServer | None,
-    zone: tzinfo,
-) -> PatientRecord:
-    """Null is no data. An absent key is fetched or refused. A failure raises `FetchFailed`."""
-    queries = templates(codebook)
-    if server is None and (absent := [key for key in queries if key not in prefetch]):
-        raise Problem(
-            "prefetch_missing",
-            f"The prefetch lacks {' and '.join(absent)}. Send null if there is no such data, "
-            "or have the operator add the fhirServer to WORKUP_CDS_FHIR_SERVERS.",
+class RecordReader:
+    """Reads each key once. Null is no data, and an absent or failed key is fetched if it may be."""
+
+    def __init__(
+        self,
+        prefetch: Mapping[str, Any],
+        patient_id: str,
+        server: RecordServer | None,
+        zone: tzinfo,
+    ) -> None:
+        self._prefetch, self._server, self._zone = prefetch, server, zone
+        self._patient_id = quote(patient_id, "")
+        self._searches: dict[str, asyncio.Task[_Search]] = {}
+
+    async def patient(self) -> Message:
+        """The Patient alone. Raises as `record` does."""
+        return Message(tuple((await self._search("patient", f"Patient/{_PATIENT_ID}")).items))
+
+    async def record(self, codebook: Codebook) -> PatientRecord:
+        """Raises `FetchFailed` if a required key cannot be read."""
+        queries = templates(codebook)
+        wanted = [key for key in queries if key in (*_REQUIRED, *self._prefetch) or self._server]
+        searches = (self._search(key, queries[key]) for key in wanted)
+        found = dict(
+            zip(wanted, await asyncio.gather(*searches, return_exceptions=True), strict=True)
         )
-    resources: list[object] = []
-    complete = True
-    for key, query in queries.items():
-        page = prefetch.get(key)
-        if key in prefetch and page is None:
-            continue
-        if server is not None and not _is_answer(page, key):
-            page = server.get(query.replace(_PATIENT_ID, quote(patient_id, "")))
-        pages, whole = _pages(page, key, server)
-        resources += pages
-        complete &= whole
-    whole_record = {"resourceType": "Bundle", "entry": [{"resource": each} for each in resources]}
-    return PatientRecord(read_fhir(whole_record, zone), complete)
+        for key in sorted(found, key=lambda key: not isinstance(found[key], PrefetchMissing)):
+            error = found[key]
+            if isinstance(error, BaseException) and (
+                key in _REQUIRED or not isinstance(error, FetchFailed)
+            ):
+                raise error
+        read = {key: search for key, search in found.items() if isinstance(search, _Search)}
+        whole = {key for key, search in read.items() if search.complete}
+        return PatientRecord(
+            Message(tuple(item for search in read.values() for item in search.items)),
+            complete=whole.issuperset(_REQUIRED),
+            withheld=any(search.withheld for search in read.values()),
+            unread=tuple(key for key in wanted if key not in (*whole, *_REQUIRED)),
+        )
 
+    def _search(self, key: str, query: str) -> asyncio.Task[_Search]:
+        if key not in self._searches:
+            self._searches[key] = asyncio.create_task(self._read(key, query))
+        return self._searches[key]
 
-def _pages(page: object, key: str, server: RecordServer | None) -> tuple[list[object], bool]:
-    pages = []
-    while True:
-        if not _is_answer(page, key):
+    async def _read(self, key: str, query: str) -> _Search:
+        try:
+            return await self._pages(key, query.replace(_PATIENT_ID, self._patient_id))
+        except FetchFailed as failure:
+            if key in self._prefetch:
+                raise FetchFailed(f"The prefetched {key} cannot be used. {failure}") from None
+            why = f"The prefetch lacks {key}. {failure} Send it, or null if there is none."
+            raise PrefetchMissing(why) from None
+
+    async def _pages(self, key: str, query: str) -> _Search:
+        search, server, page = _Search(), self._server, self._prefetch.get(key)
+        if key in self._prefetch and page is None:
+            return search
+        try:
+            link = await asyncio.to_thread(self._take, page, key, search)
+        except FetchFailed:
+            if server is None:
+                raise FetchFailed("Its fhirServer is not in WORKUP_CDS_FHIR_SERVERS.") from None
+            link = await asyncio.to_thread(self._take, await server.get(query), key, search)
+        try:
+            for _ in range(_MOST_PAGES - 1):
+                if link is None or server is None or not server.holds(link):
+                    break
+                link = await asyncio.to_thread(self._take, await server.get(link), key, search)
+        except OutOfTime:
+            pass
+        search.complete &= link is None
+        return search
+
+    def _take(self, page: object, key: str, search: _Search) -> str | None:
+        """Add a page to the search, and return the link to the next. Raises `FetchFailed`."""
+        kind = fhir.resource_type(page)
+        try:
+            if kind not in ("Bundle", _RESOURCES[key]):
+                raise FetchFailed(f"The record system failed to give the {key}.")
+            items = fhir.read_fhir(page, self._zone).items
+            resources = [entry.resource for entry in fhir.entries_of(page)]
+            outcomes = (
+                each for each in resources if fhir.resource_type(each) == "OperationOutcome"
+            )
+            issues = [
+                issue
+                for each in outcomes
+                for issue in fhir.parse(fhir.OperationOutcome, each).issue
+            ]
+            bundle = fhir.parse(fhir.Bundle, page) if kind == "Bundle" else fhir.Bundle()
+        except (Unusable, MessageError):
+            raise FetchFailed(f"The {key} that the record system gave cannot be read.") from None
+        if any(issue.severity in ("error", "fatal") for issue in issues):
             raise FetchFailed(f"The record system failed to give the {key}.")
-        pages.append(page)
-        link = parse(fhir.Bundle, page).next_page if resource_type(page) == "Bundle" else None
-        if link is None:
-            return pages, True
-        if server is None or not server.holds(link) or len(pages) == _MOST_PAGES:
-            return pages, False
-        page = server.get(link)
-
-
-def _is_answer(page: object, key: str) -> bool:
-    try:
-        return resource_type(page) in _EXPECTED[key] and not any(
-            issue.severity in ("error", "fatal")
-            for entry in entries_of(page)
-            if resource_type(entry.resource) == "OperationOutcome"
-            for issue in parse(fhir.OperationOutcome, entry.resource).issue
+        codes = set().union(*map(_issue_codes, issues))
+        search.items += items
+        search.matches += sum(fhir.resource_type(each) == _RESOURCES[key] for each in resources)
+        search.withheld |= not codes.isdisjoint(("suppressed", "forbidden", _EPIC_WITHHELD))
+        cut_short = bundle.next_page is None and (bundle.total or 0) > search.matches
+        search.complete &= not cut_short and codes.isdisjoint(
+            ("incomplete", "too-costly", "timeout")
         )
-    except Unusable:
-        return False
+        return bundle.next_page
+
+
+def _issue_codes(issue: fhir.Issue) -> set[str | None]:
+    own = {coding.code for coding in issue.details.coding}
+    return set() if _EPIC_ROUTINE in own else {issue.code, *own}
 
 
 def _token(text: str) -> str:

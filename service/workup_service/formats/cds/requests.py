@@ -27,19 +27,6 @@ class Authorization(BaseModel):
 
 
 class HookCall(_Camel):
-    model_config = ConfigDict(
-        json_schema_extra={
-            "examples": [
-                {
-                    "hook": "patient-view",
-                    "hookInstance": "3f0c8a52-7d1e-4b6a-9c35-0e8f2a6d4b17",
-                    "context": {"userId": "Practitioner/7", "patientId": "123"},
-                    "prefetch": {"patient": None, "observations": None},
-                }
-            ]
-        }
-    )
-
     hook: Hook
     hook_instance: Name
     context: Context

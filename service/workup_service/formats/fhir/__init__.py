@@ -1,14 +1,16 @@
-"""FHIR R4: reading results and patients, and writing advice."""
+"""FHIR R4: reading results, orders and patients, and writing advice."""
 
-from workup_service.formats.fhir.reader import (
-    codings,
-    entries_of,
+from workup_service.formats.fhir.bundles import entries_of, require_modest_size
+from workup_service.formats.fhir.reader import read_fhir
+from workup_service.formats.fhir.references import codings, subject_of
+from workup_service.formats.fhir.shapes import (
+    Bundle,
+    GroupResource,
+    Issue,
+    OperationOutcome,
     parse,
-    read_fhir,
     resource_type,
-    subject_of,
 )
-from workup_service.formats.fhir.shapes import Bundle, OperationOutcome, ServiceRequest
 from workup_service.formats.fhir.writer import (
     Json,
     advice_bundle,

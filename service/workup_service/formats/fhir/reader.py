@@ -1,217 +1,272 @@
-"""Reads a FHIR R4 Observation, Patient or Bundle."""
+"""Reads FHIR R4 results, patients, orders and reports, alone or in a Bundle."""
 
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import replace
-from datetime import tzinfo
-from typing import TypeVar
+from dataclasses import dataclass, replace
+from datetime import datetime, tzinfo
+from hashlib import sha256
 
-from pydantic import BaseModel, ValidationError
-
-from workup.catalogue import (
-    FHIR_STATUSES,
-    Absent,
-    CodedValue,
-    Coding,
-    Quantity,
-    SentValue,
-    Term,
-    Unusable,
-)
+from workup.catalogue import FHIR_STATUSES, Term, Unusable
 from workup_service.formats.fhir import shapes as fhir
+from workup_service.formats.fhir.bundles import deleted_name, entries_of, require_modest_size
+from workup_service.formats.fhir.references import (
+    FHIR_ID,
+    codings,
+    identifiers,
+    locator_of,
+    locators,
+    subject_of,
+)
+from workup_service.formats.fhir.shapes import parse, resource_type
+from workup_service.formats.fhir.values import coded_value
 from workup_service.intake import (
     FHIR_TIME,
     Demographics,
+    Item,
     Message,
     MessageError,
+    ReportedGroup,
     ReportedResult,
     Skipped,
-    off_scale,
+    iso_date,
     read_birth_date,
     read_gender,
     read_time,
 )
-from workup_service.sessions import Identifier, Patient
+from workup_service.sessions import GroupStatus, Locator, Patient, ResultGroup
 
-_PATIENT_URL = re.compile(r"(?:https?://\S+/)?Patient/([^/?#\s]+)(?:/_history/[^/]+)?")
-_UCUM = "http://unitsofmeasure.org"
-FHIR_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
+_GROUPS = ("ServiceRequest", "DiagnosticReport", "Procedure")
+_READ = ("Observation", "Patient", *_GROUPS)
+_UNSUPPORTED = Unusable("unsupported_resource", f"Only these are read: {', '.join(_READ)}.")
+_BIRTH_SEX = "http://hl7.org/fhir/us/core/StructureDefinition/us-core-birthsex"
+_ORDER_STATUSES: dict[str | None, GroupStatus] = {
+    "active": "ordered",
+    "on-hold": "ordered",
+    "completed": "completed",
+    "revoked": "withdrawn",
+    "entered-in-error": "withdrawn",
+}
+# These suggest an order and authorise nothing. workup's own suggestions are proposals.
+_NOT_ORDERS = ("proposal", "plan", "directive", "option")
 
-Shape = TypeVar("Shape", bound=BaseModel)
+
+@dataclass(frozen=True)
+class _Placed:
+    """A resource, with where it is in the message."""
+
+    source: str
+    entry: fhir.Entry
+    # For a contained resource, the name of the one that holds it.
+    container: str = ""
+    # Unique within the message, and the same in the next if the resource has an id.
+    name: str = ""
 
 
 def read_fhir(data: object, zone: tzinfo) -> Message:
     """Times that carry no offset are in `zone`. Raises `MessageError`."""
-    if resource_type(data) not in ("Observation", "Patient", "Bundle"):
-        raise MessageError("Send a FHIR Observation, Patient or Bundle, with its resourceType.")
+    if resource_type(data) not in (*_READ, "Bundle"):
+        raise MessageError(f"Send a FHIR {', '.join(_READ)} or Bundle, with its resourceType.")
+    require_modest_size(data)
     try:
-        entries = list(entries_of(data))
+        resources = list(_with_contained(entries_of(data)))
     except Unusable as why:
         raise MessageError(str(why)) from None
-    patients, groups = _patients(entries), _groups(entries)
-    items: list[ReportedResult | Demographics | Skipped] = []
-    for place, entry in enumerate(entries):
-        source = _source(entry.resource, place)
+    patients = _patients(resources)
+    items: list[Item] = []
+    for placed in resources:
         try:
-            item = _item(entry, source, patients, zone)
-            if isinstance(item, ReportedResult):
-                above = (*groups.get(source, ()), *groups.get(entry.full_url or source, ()))
-                item = replace(item, within=item.within + above)
-            items.append(item)
+            items += _items(placed, patients, zone)
         except Unusable as why:
-            if why.code == "malformed" and entry.resource is data:
+            if why.code == "malformed" and placed.entry.resource is data:
                 raise MessageError(str(why)) from None
-            items.append(Skipped.because(source, why))
+            items.append(Skipped.because(placed.source, why))
     return Message(tuple(items))
 
 
-def resource_type(data: object) -> str | None:
-    kind = data.get("resourceType") if isinstance(data, dict) else None
-    return kind if isinstance(kind, str) else None
+def _with_contained(entries: Iterator[fhir.Entry]) -> Iterator[_Placed]:
+    for place, entry in enumerate(entries):
+        resource, kind = entry.resource, resource_type(entry.resource)
+        if not (isinstance(resource, dict) and kind and FHIR_ID.fullmatch(kind)):
+            yield _Placed(f"entry[{place}]", entry)
+            continue
+        own = resource.get("id")
+        own = own if isinstance(own, str) and FHIR_ID.fullmatch(own) else None
+        source = f"{kind}/{own}" if own else f"{kind}[{place}]"
+        # With no id, only its content tells it from what an earlier message had in this place.
+        has_parts = isinstance(contained := resource.get("contained"), list) and kind in _READ
+        name = f"{kind}/{own or (has_parts and sha256(repr(resource).encode()).hexdigest()[:16])}"
+        yield _Placed(source, entry, name=name)
+        for number, inner in enumerate(contained or () if has_parts else ()):
+            if resource_type(inner) in _READ:
+                yield _Placed(
+                    f"{source}.contained[{number}]", fhir.Entry(resource=inner), name, name
+                )
 
 
-def entries_of(data: object) -> Iterator[fhir.Entry]:
-    """The resource itself or, for a Bundle, all that it holds at any depth."""
-    waiting = [fhir.Entry(resource=data)]
-    while waiting:
-        entry = waiting.pop()
-        if resource_type(entry.resource) == "Bundle":
-            waiting += reversed(parse(fhir.Bundle, entry.resource).entry)
-        else:
-            yield entry
-
-
-def parse(shape: type[Shape], data: object) -> Shape:
-    try:
-        return shape.model_validate(data)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        place = ".".join(map(str, (shape.__name__.removesuffix("Resource"), *problem["loc"])))
-        fault = "is missing" if problem["type"] == "missing" else "has the wrong type"
-        raise Unusable("malformed", f"{place} {fault}.") from None
-
-
-def codings(concept: fhir.Concept) -> tuple[Coding, ...]:
-    return tuple(Coding(each.system or "", each.code) for each in concept.coding if each.code)
-
-
-def subject_of(reference: fhir.Reference, patients: Mapping[str, Patient]) -> Patient:
-    target = reference.reference or ""
-    if found := _PATIENT_URL.fullmatch(target):
-        subject = patients.get(target) or patients.get(f"Patient/{found[1]}") or Patient(found[1])
-    elif target.startswith(("urn:", "#")):
-        subject = patients.get(target, Patient())
-    elif target or reference.type not in (None, "Patient"):
-        return Patient()
-    else:
-        subject = Patient()
-    if reference.identifier is None:
-        return subject
-    return Patient(subject.ref, subject.identifiers + _identifiers([reference.identifier]))
-
-
-def _source(resource: object, place: int) -> str:
-    kind = resource_type(resource)
-    if not (isinstance(resource, dict) and kind and FHIR_ID.fullmatch(kind)):
-        return f"entry[{place}]"
-    name = resource.get("id")
-    named = isinstance(name, str) and FHIR_ID.fullmatch(name)
-    return f"{kind}/{name}" if named else f"{kind}[{place}]"
-
-
-def _patients(entries: list[fhir.Entry]) -> dict[str, Patient]:
+def _patients(resources: list[_Placed]) -> dict[str, Patient]:
     """Each Patient under every reference that may point to it."""
     patients = {}
-    for entry in entries:
-        if resource_type(entry.resource) == "Patient":
+    for placed in resources:
+        if resource_type(placed.entry.resource) == "Patient":
             with suppress(Unusable):
-                patient = parse(fhir.PatientResource, entry.resource)
-                subject = Patient(patient.id, _identifiers(patient.identifier))
-                if patient.id:
-                    patients[f"Patient/{patient.id}"] = subject
-                if entry.full_url:
-                    patients[entry.full_url] = subject
+                resource = parse(fhir.PatientResource, placed.entry.resource)
+                numbers, url = identifiers(resource.identifier), placed.entry.full_url
+                if placed.container:
+                    patients[f"{placed.container}#{resource.id}"] = Patient(None, numbers)
+                    continue
+                names = (resource.id and f"Patient/{resource.id}", url, url and url.lower())
+                patients |= dict.fromkeys(filter(None, names), Patient(resource.id, numbers))
     return patients
 
 
-def _groups(entries: list[fhir.Entry]) -> dict[str, set[Coding]]:
-    """The codes of the panels and reports that list each reference."""
-    groups: dict[str, set[Coding]] = {}
-    for entry in entries:
-        if resource_type(entry.resource) in ("Observation", "DiagnosticReport"):
-            with suppress(Unusable):
-                group = parse(fhir.Group, entry.resource)
-                for member in (*group.has_member, *group.result):
-                    groups.setdefault(member.reference or "", set()).update(codings(group.code))
-    return groups
+def _items(placed: _Placed, patients: Mapping[str, Patient], zone: tzinfo) -> Iterator[Item]:
+    entry, kind = placed.entry, resource_type(placed.entry.resource)
+    if name := deleted_name(entry):
+        at = _time_if_readable(entry.response.last_modified, zone)
+        deletion = ResultGroup(Locator((name,)), status="deleted", members=(name,), revised_at=at)
+        yield ReportedGroup(placed.source, Patient(), deletion)
+    elif kind == "Patient":
+        if not placed.container:
+            yield _demographics(parse(fhir.PatientResource, entry.resource), placed.source, zone)
+    elif kind == "Observation":
+        yield _result(parse(fhir.ObservationResource, entry.resource), placed, patients, zone)
+    elif kind in _GROUPS:
+        yield from _group(kind, parse(fhir.GroupResource, entry.resource), placed, patients, zone)
+    else:
+        yield Skipped.because(placed.source, _UNSUPPORTED)
 
 
-def _identifiers(listed: list[fhir.IdentifierElement]) -> tuple[Identifier, ...]:
-    return tuple(
-        Identifier(each.system, each.value) for each in listed if each.system and each.value
-    )
-
-
-def _item(
-    entry: fhir.Entry, source: str, patients: Mapping[str, Patient], zone: tzinfo
-) -> ReportedResult | Demographics:
-    kind = resource_type(entry.resource)
-    if kind == "Patient":
-        return _person(parse(fhir.PatientResource, entry.resource), source, zone)
-    if kind == "Observation":
-        return _report(parse(fhir.ObservationResource, entry.resource), source, patients, zone)
-    raise Unusable("unsupported_resource", "Only Observation and Patient resources are read.")
-
-
-def _person(patient: fhir.PatientResource, source: str, zone: tzinfo) -> Demographics:
+def _demographics(patient: fhir.PatientResource, source: str, zone: tzinfo) -> Demographics:
     _refuse_modifiers(patient)
+    stated = {each.value_code for each in patient.extension if each.url == _BIRTH_SEX}
+    birth_sex = read_gender(
+        {"F": "female", "M": "male"}.get(stated.pop() or "") if len(stated) == 1 else None
+    )
     return Demographics(
         source,
-        Patient(patient.id, _identifiers(patient.identifier)),
+        Patient(patient.id, identifiers(patient.identifier)),
         read_birth_date(patient.birth_date, FHIR_TIME),
         read_gender(patient.gender),
-        read_time(patient.meta.last_updated, FHIR_TIME, zone),
+        _time_if_readable(patient.meta.last_updated, zone),
+        born=iso_date(patient.birth_date, FHIR_TIME),
+        birth_sex=birth_sex if isinstance(birth_sex, Term) else None,
+        deceased=bool(patient.deceased_boolean or patient.deceased_date_time),
+        merged=patient.active is False or any(each.type == "replaced-by" for each in patient.link),
     )
 
 
-def _report(
+def _result(
     observation: fhir.ObservationResource,
-    source: str,
+    placed: _Placed,
     patients: Mapping[str, Patient],
     zone: tzinfo,
 ) -> ReportedResult:
-    parts = [_part(source, observation)]
+    parts = [coded_value(placed.source, observation)]
     parts += (
-        _part(f"{source}.component[{place}]", component)
+        coded_value(f"{placed.source}.component[{place}]", component)
         for place, component in enumerate(observation.component)
     )
-    numbers = ((each.system, each.value) for each in _identifiers(observation.identifier))
-    name = observation.id or min(numbers, default=None)
+    numbers = ((each.system, each.value) for each in identifiers(observation.identifier))
+    own = observation.id and placed.container and f"{placed.container}#{observation.id}"
+    name = own or observation.id or min(numbers, default=None)
     key = f"Observation/{name}" if name else None
-    report = ReportedResult(
-        source,
-        subject_of(observation.subject, _contained(observation) or patients),
+    period = observation.effective_period
+    effective = observation.effective_date_time or observation.effective_instant
+    observed_at = revised_at = issued = fault = None
+    try:
+        _refuse_doubtful(observation)
+        observed_at, revised_at, issued = (
+            read_time(text, FHIR_TIME, zone)
+            for text in (
+                effective or period.end or period.start,
+                observation.meta.last_updated,
+                observation.issued,
+            )
+        )
+    except Unusable as why:
+        fault = why
+    parents, members = _links(observation, placed)
+    return ReportedResult(
+        placed.source,
+        subject_of(observation.subject, patients, placed.name),
         FHIR_STATUSES.get(observation.status, "final"),
         tuple(parts),
         key=key,
         key_is_unique=bool(observation.id),
         order=key,
+        names=_locator("Observation", observation, placed).names,
+        parents=parents,
+        members=members,
         within=parts[0].codings if observation.component else (),
+        observed_at=observed_at,
+        released_at=issued,
+        revised_at=revised_at or issued,
+        fault=fault,
     )
-    period = observation.effective_period
-    effective = observation.effective_date_time or observation.effective_instant
-    try:
-        _refuse_doubtful(observation)
-        issued = read_time(observation.issued, FHIR_TIME, zone)
-        return replace(
-            report,
-            observed_at=read_time(effective or period.end or period.start, FHIR_TIME, zone),
-            revised_at=read_time(observation.meta.last_updated, FHIR_TIME, zone) or issued,
-            released_at=issued,
+
+
+def _group(
+    kind: str,
+    resource: fhir.GroupResource,
+    placed: _Placed,
+    patients: Mapping[str, Patient],
+    zone: tzinfo,
+) -> Iterator[Item]:
+    status: GroupStatus | None = None
+    is_order = kind == "ServiceRequest" and not placed.container
+    if is_order:
+        try:
+            status = _order_status(resource)
+        except Unusable as why:
+            is_order = False
+            yield Skipped.because(placed.source, why)
+    elif kind == "DiagnosticReport":
+        status = (
+            "withdrawn" if resource.status in ("cancelled", "entered-in-error") else "completed"
         )
-    except Unusable as why:
-        return replace(report, fault=why)
+    locator, coded = _locator(kind, resource, placed), codings(resource.code)
+    if is_order and not locator.keys:
+        locator = Locator(tuple(f"order of {each.code}" for each in coded))
+    group = ResultGroup(
+        locator,
+        coded,
+        status,
+        *_links(resource, placed),
+        is_order=is_order,
+        ordered_at=_time_if_readable(resource.authored_on, zone),
+        revised_at=_time_if_readable(resource.meta.last_updated or resource.issued, zone),
+    )
+    yield ReportedGroup(placed.source, subject_of(resource.subject, patients, placed.name), group)
+
+
+def _order_status(order: fhir.GroupResource) -> GroupStatus:
+    _refuse_modifiers(order)
+    if order.do_not_perform or order.intent in _NOT_ORDERS or order.status == "draft":
+        raise Unusable("not_ordered", "It is a draft, a proposal or an order not to do the test.")
+    if order.status not in _ORDER_STATUSES:
+        raise Unusable("unknown_status", "Its status does not say whether it is in force.")
+    return _ORDER_STATUSES[order.status]
+
+
+def _locator(kind: str, resource: fhir.Resource, placed: _Placed) -> Locator:
+    locator = locator_of(kind, resource, placed.entry.full_url, placed.container)
+    if resource.contained and not resource.id:
+        return replace(locator, names=(*locator.names, placed.name))
+    return locator
+
+
+def _links(resource: fhir.Linked, placed: _Placed) -> tuple[tuple[Locator, ...], tuple[str, ...]]:
+    """What it is a part of, and the names of its parts."""
+    above = (*resource.based_on, *resource.part_of, *resource.derived_from)
+    below = locators((*resource.has_member, *resource.result, *resource.report), placed.name)
+    return locators(above, placed.name), tuple(name for each in below for name in each.names)
+
+
+def _time_if_readable(text: str | None, zone: tzinfo) -> datetime | None:
+    """A bad stamp must not hide a death, a cancellation or a stress test."""
+    with suppress(Unusable):
+        return read_time(text, FHIR_TIME, zone)
+    return None
 
 
 def _refuse_doubtful(observation: fhir.ObservationResource) -> None:
@@ -224,48 +279,6 @@ def _refuse_doubtful(observation: fhir.ObservationResource) -> None:
         raise Unusable("invalid_time", "effectiveTiming names no single instant.")
 
 
-def _contained(observation: fhir.ObservationResource) -> dict[str, Patient]:
-    if not (observation.subject.reference or "").startswith("#"):
-        return {}
-    held = (each for each in observation.contained if resource_type(each) == "Patient")
-    # The id of a contained resource means nothing outside it.
-    return {
-        f"#{patient.id}": Patient(None, _identifiers(patient.identifier))
-        for patient in (parse(fhir.PatientResource, each) for each in held)
-    }
-
-
 def _refuse_modifiers(*elements: fhir.Resource | fhir.Component) -> None:
     if any(element.modifier_extension for element in elements):
         raise Unusable("modifier_extension", "A modifierExtension may change what it means.")
-
-
-def _part(source: str, element: fhir.Component) -> CodedValue:
-    flags = (coding.code for concept in element.interpretation for coding in concept.coding)
-    return CodedValue(source, codings(element.code), _value(element), off_scale(flags))
-
-
-def _value(element: fhir.Component) -> SentValue:
-    if element.data_absent_reason is not None:
-        reasons = {coding.code for coding in element.data_absent_reason.coding}
-        return Absent(for_now="temp-unknown" in reasons)
-    given: list[SentValue] = [
-        Unusable("unsupported_value", "Only a quantity, code, text, integer or boolean is read.")
-        for name in element.model_extra or {}
-        if name.startswith("value")
-    ]
-    if quantity := element.value_quantity:
-        coded = quantity.code if quantity.system in (None, _UCUM) else None
-        given.append(Quantity(quantity.value, coded or quantity.unit, quantity.comparator))
-    if concept := element.value_codeable_concept:
-        texts = (concept.text, *(coding.display for coding in concept.coding))
-        given.append(Term(codings(concept), tuple(text for text in texts if text)))
-    if element.value_string is not None:
-        given.append(Term(texts=(element.value_string,)))
-    if element.value_integer is not None:
-        given.append(Quantity(element.value_integer))
-    if element.value_boolean is not None:
-        given.append(element.value_boolean)
-    if len(given) > 1:
-        return Unusable("unsupported_value", "It holds more than one value.")
-    return given[0] if given else None

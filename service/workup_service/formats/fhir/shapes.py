@@ -1,32 +1,44 @@
 """The parts of FHIR R4 resources that are read. Other fields are ignored."""
 
-from typing import Any
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, alias_generators
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, alias_generators
+
+from workup.catalogue import Unusable
+
+T = TypeVar("T")
+Shape = TypeVar("Shape", bound=BaseModel)
+
+# Pydantic copies a mutable default for every instance, which would take most of the reading time.
+Many = Annotated[tuple[T, ...], Field(strict=False, fail_fast=True)]
+# For what is compared with, or stored beside, every result. The limits were chosen by hand.
+Few = Annotated[tuple[T, ...], Field(strict=False, fail_fast=True, max_length=100)]
+Short = Annotated[str, Field(max_length=2000)]
 
 
 class _Shape(BaseModel):
-    model_config = ConfigDict(alias_generator=alias_generators.to_camel, strict=True, extra="allow")
+    model_config = ConfigDict(alias_generator=alias_generators.to_camel, strict=True, frozen=True)
 
 
 class CodingElement(_Shape):
-    system: str | None = None
-    code: str | None = None
+    system: Short | None = None
+    code: Short | None = None
     display: str | None = None
 
 
 class Concept(_Shape):
-    coding: list[CodingElement] = []
+    coding: Few[CodingElement] = ()
     text: str | None = None
 
 
 class IdentifierElement(_Shape):
-    system: str | None = None
-    value: str | None = None
+    system: Short | None = None
+    value: Short | None = None
+    type: Concept = Concept()
 
 
 class Reference(_Shape):
-    reference: str | None = None
+    reference: Short | None = None
     type: str | None = None
     identifier: IdentifierElement | None = None
 
@@ -35,8 +47,8 @@ class QuantityElement(_Shape):
     value: object = None
     comparator: str | None = None
     unit: str | None = None
-    system: str | None = None
-    code: str | None = None
+    system: Short | None = None
+    code: Short | None = None
 
 
 class Period(_Shape):
@@ -49,22 +61,39 @@ class Meta(_Shape):
 
 
 class Resource(_Shape):
-    id: str | None = None
+    id: Short | None = None
     meta: Meta = Meta()
-    identifier: list[IdentifierElement] = []
-    contained: list[dict[str, Any]] = []
-    modifier_extension: list[object] = []
+    identifier: Few[IdentifierElement] = ()
+    contained: Many[dict[str, Any]] = ()
+    modifier_extension: Many[object] = ()
+
+
+class Extension(_Shape):
+    url: str | None = None
+    value_code: str | None = None
+
+
+class PatientLink(_Shape):
+    type: str | None = None
 
 
 class PatientResource(Resource):
     birth_date: str | None = None
     gender: str | None = None
+    extension: Many[Extension] = ()
+    active: bool | None = None
+    deceased_boolean: bool | None = None
+    deceased_date_time: str | None = None
+    link: Many[PatientLink] = ()
 
 
 class Component(_Shape):
+    # The kinds of value[x] that are not read are found among the extra fields.
+    model_config = ConfigDict(extra="allow")
+
     code: Concept
-    modifier_extension: list[object] = []
-    interpretation: list[Concept] = []
+    modifier_extension: Many[object] = ()
+    interpretation: Few[Concept] = ()
     data_absent_reason: Concept | None = None
     value_quantity: QuantityElement | None = None
     value_codeable_concept: Concept | None = None
@@ -73,36 +102,54 @@ class Component(_Shape):
     value_integer: int | None = None
 
 
-class ObservationResource(Resource, Component):
-    status: str
+class Linked(Resource):
+    """A resource that may be a part of others, or have parts."""
+
     subject: Reference = Reference()
-    focus: list[object] = []
+    based_on: Few[Reference] = ()
+    part_of: Few[Reference] = ()
+    derived_from: Few[Reference] = ()
+    has_member: Many[Reference] = ()
+    result: Many[Reference] = ()
+    report: Many[Reference] = ()
+    issued: str | None = None
+
+
+class ObservationResource(Linked, Component):
+    status: str
+    focus: Many[object] = ()
     effective_date_time: str | None = None
     effective_instant: str | None = None
     effective_period: Period = Period()
     effective_timing: object = None
-    issued: str | None = None
-    component: list[Component] = []
+    component: Many[Component] = ()
 
 
-class Group(_Shape):
-    """An Observation with members, or a DiagnosticReport with results."""
+class GroupResource(Linked):
+    """A ServiceRequest, DiagnosticReport or Procedure."""
 
-    code: Concept = Concept()
-    has_member: list[Reference] = []
-    result: list[Reference] = []
-
-
-class ServiceRequest(Resource):
     status: str | None = None
-    do_not_perform: bool = False
     code: Concept = Concept()
-    subject: Reference = Reference()
+    intent: str | None = None
+    do_not_perform: bool = False
+    authored_on: str | None = None
+
+
+class EntryRequest(_Shape):
+    method: str | None = None
+    url: str | None = None
+
+
+class EntryResponse(_Shape):
+    status: str | None = None
+    last_modified: str | None = None
 
 
 class Entry(_Shape):
-    full_url: str | None = None
+    full_url: Short | None = None
     resource: object = None
+    request: EntryRequest = EntryRequest()
+    response: EntryResponse = EntryResponse()
 
 
 class Link(_Shape):
@@ -111,8 +158,10 @@ class Link(_Shape):
 
 
 class Bundle(_Shape):
-    entry: list[Entry] = []
-    link: list[Link] = []
+    type: str | None = None
+    total: int | None = None
+    entry: Many[Entry] = ()
+    link: Many[Link] = ()
 
     @property
     def next_page(self) -> str | None:
@@ -121,7 +170,29 @@ class Bundle(_Shape):
 
 class Issue(_Shape):
     severity: str = "error"
+    code: Short | None = None
+    details: Concept = Concept()
 
 
 class OperationOutcome(_Shape):
-    issue: list[Issue] = []
+    issue: Many[Issue] = ()
+
+
+def resource_type(data: object) -> str | None:
+    kind = data.get("resourceType") if isinstance(data, dict) else None
+    return kind if isinstance(kind, str) else None
+
+
+def parse(shape: type[Shape], data: object) -> Shape:
+    try:
+        return shape.model_validate(data)
+    except ValidationError as error:
+        problem = error.errors(include_input=False)[0]
+        place = ".".join(map(str, ((resource_type(data) or shape.__name__)[:64], *problem["loc"])))
+        faults = {
+            "missing": "is missing",
+            "too_long": "has too many items",
+            "string_too_long": "is too long",
+        }
+        fault = faults.get(problem["type"], "has the wrong type")
+        raise Unusable("malformed", f"{place} {fault}.") from None

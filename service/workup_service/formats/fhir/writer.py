@@ -6,7 +6,7 @@ from typing import Any
 
 from workup.catalogue import Code, Codebook
 from workup.wording import money
-from workup_service.formats.fhir.reader import FHIR_ID
+from workup_service.formats.fhir.references import FHIR_ID
 from workup_service.formats.views import Recommendation, SessionView
 from workup_service.formats.wording import findings_used, headline, is_under_way
 from workup_service.sessions import Patient
@@ -60,7 +60,8 @@ def without_blanks(data: Any) -> Any:
 
 
 def _resource(view: SessionView, codebook: Codebook) -> Json:
-    patient = Patient(view.patient_ref, view.identifiers)
+    # After a merge, the FHIR id is that of a record which must take no more orders.
+    patient = Patient(None if view.former_identifiers else view.patient_ref, view.identifiers)
     if view.next and not is_under_way(view.next.test, view, codebook.catalogue):
         order = service_request(view.next.test, view, patient, codebook)
         order["note"].insert(0, {"text": f"Price: {money(codebook.catalogue, view.next.cost)}."})

@@ -1,92 +1,165 @@
-"""The acknowledgement of an HL7 v2 message."""
+"""The acknowledgement of an HL7 v2 message, in the sender's own version."""
 
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from workup_service.formats.hl7.segments import Segment
+from workup_service.formats.hl7.reader import VERSIONS
+from workup_service.formats.hl7.segments import Segment, escaped
 from workup_service.intake import Intake, MessageError, Skipped
 
-Verdict = Literal["A", "E", "R"]  # accepted, error, rejected
-
-# HL7 table 0357.
-_CONDITIONS = {
-    "invalid_message": ("100", "Segment sequence error"),
-    "no_subject": ("101", "Required field missing"),
+# HL7 table 0357. Only the first four are grounds to reject a message; the rest are its content.
+_REJECTIONS = {
     "unsupported_message": ("200", "Unsupported message type"),
+    "unsupported_event": ("201", "Unsupported event code"),
     "not_production": ("202", "Unsupported processing id"),
-    "other_patient": ("204", "Unknown key identifier"),
-    "no_patient": ("204", "Unknown key identifier"),
+    "unsupported_version": ("203", "Unsupported version id"),
+}
+_CONDITIONS = _REJECTIONS | {
+    "invalid_message": ("100", "Segment sequence error"),
+    **dict.fromkeys(
+        ("no_subject", "missing_field", "missing_unit", "no_value", "undated"),
+        ("101", "Required field missing"),
+    ),
+    **dict.fromkeys(
+        ("wrong_type", "not_finite", "invalid_time", "unsupported_value"),
+        ("102", "Data type error"),
+    ),
+    **dict.fromkeys(
+        ("unknown_code", "unknown_unit", "unknown_category", "unknown_status"),
+        ("103", "Table value not found"),
+    ),
+    **dict.fromkeys(
+        ("other_patient", "no_patient", "identity_conflict"), ("204", "Unknown key identifier")
+    ),
 }
 _OTHER_CONDITION = ("207", "Application internal error")
 _ACCEPTED = ("0", "Message accepted")
 # Reasons for skipping a result that are no fault of the message.
-_ROUTINE = {"pending", "preliminary", "not_obtained", "cancelled", "retracted"}
-_ROUTINE |= {"duplicate", "superseded", "too_old", "other_context"}
-_MOST_NOTES = 200
+_ROUTINE = {"pending", "preliminary", "not_obtained", "cancelled", "retracted", "order_detail"}
+_ROUTINE |= {"duplicate", "superseded", "overruled", "too_old", "other_context"}
+# The first was chosen by hand. The second is the standard's length for MSA-3.
+_MOST_NOTES, _LONGEST_TEXT = 200, 80
 
 
-def verdict_on(intakes: list[Intake]) -> tuple[Verdict, str, list[Skipped]]:
+@dataclass(frozen=True)
+class Verdict:
+    # Accepted, error or rejected.
+    code: Literal["A", "E", "R"]
+    text: str
+    notes: Sequence[Skipped] = ()
+    # The reason, for the audit trail, if the whole message was refused.
+    refusal: str | None = None
+
+
+def verdict_on(intakes: list[Intake]) -> Verdict:
     """An error only if it held results for a model and none of them could be read."""
     if not intakes:
-        return "A", "No unclosed session has this patient, so nothing was used.", []
+        return Verdict("A", "No unclosed session has this patient, so nothing was used.")
     used = {each.source for intake in intakes for each in intake.used}
+    orders = {each.source for intake in intakes for each in intake.orders}
     notes = {
         (note.source, note.finding, note.reason): note
         for intake in intakes
         for note in intake.skipped
         # What one session's model has no use for, another's may have used.
-        if note.finding or note.source not in used
+        if note.finding or not (note.source in used or note.source in orders)
     }.values()
-    results = [note for note in notes if note.finding and note.source.startswith("OB")]
-    count = sum(source.startswith("OB") for source in used)
+    results = [note for note in notes if note.finding and note.source.startswith("O")]
+    count = sum(source.startswith("O") for source in used)
     failed = results and not count and all(note.reason not in _ROUTINE for note in results)
-    skipped = len({note.source for note in notes if note.source.startswith("OB")} - used)
+    skipped = len({note.source for note in notes if note.source.startswith("O")} - used)
     text = f"Results used: {count}. Skipped: {skipped}. Sessions: {len(intakes)}."
-    news = (note for note in notes if note.source.startswith("OB") or note.reason not in _ROUTINE)
+    news = (note for note in notes if note.source.startswith("O") or note.reason not in _ROUTINE)
     ranked = sorted(news, key=lambda note: (note.finding is None, note.reason in _ROUTINE))
-    return "E" if failed else "A", text, ranked[:_MOST_NOTES]
+    text += f" Orders used: {len(orders)}." if orders else ""
+    return Verdict("E" if failed else "A", text, ranked[:_MOST_NOTES])
 
 
-def refusal(header: Segment, error: MessageError, now: datetime) -> str:
+def refusal(error: MessageError) -> Verdict:
     note = Skipped(source="", reason=error.code, message=str(error))
-    return acknowledge(header, "R", str(error), [note], now)
+    return Verdict("R" if error.code in _REJECTIONS else "E", str(error), [note], error.code)
 
 
-def acknowledge(
-    header: Segment, verdict: Verdict, text: str, notes: Iterable[Skipped], now: datetime
-) -> str:
+def acknowledge(header: Segment, verdict: Verdict, now: datetime) -> str:
     """It uses the sender's own delimiters, so what it echoes needs no escaping."""
-    field, component = header.marks[0], header.marks[1]
+    field, join = header.marks[0], header.marks[1].join
+    version = header.first(12) if header.first(12) in VERSIONS else "2.5.1"
     mode = "C" if header.first(15) in ("AL", "ER", "SU") else "A"
-    segments = [
-        [
-            *("MSH", header.marks[1:], header.raw(5), header.raw(6), header.raw(3), header.raw(4)),
-            *(f"{now:%Y%m%d%H%M%S%z}", ""),
-            component.join(("ACK", _escape(header.components(9, 2)[1], header), "ACK")),
-            *(uuid.uuid4().hex[:20], header.raw(11) or "P", header.raw(12) or "2.5.1"),
-        ],
-        ["MSA", mode + verdict, header.raw(10), _escape(text, header)],
-        *(_error(note, verdict, header) for note in notes),
-    ]
+    kind = ["ACK", _escape(header.components(9, 2)[1][:3], header), "ACK"]
+    # Before 2.7 there are four encoding characters.
+    marks = header.marks[1:] if version >= "2.7" else header.marks[1:5]
+    # In 2.1, hl7apy requires a time's precision: S is seconds.
+    sent_at = f"{now:%Y%m%d%H%M%S%z}" + (join(("", "S")) if version == "2.1" else "")
+    msh = ["MSH", marks, *(_address(header, place, version) for place in (5, 6, 3, 4))]
+    msh += (
+        sent_at,
+        "",
+        join(kind[: 3 if version > "2.3" else 2]).rstrip(header.marks[1]),
+    )
+    msh += (uuid.uuid4().hex[:20], _escape(header.first(11)[:1], header) or "P", version)
+    # MSA-2 is required, even for a message that had no id.
+    msa = ["MSA", mode + verdict.code, header.raw(10)[:199] or '""']
+    notes = verdict.notes
+    if version < "2.7":
+        msa.append(_escape(verdict.text, header, _LONGEST_TEXT))
+    elif not notes and verdict.code == "A":
+        # MSA-3 was withdrawn in 2.7, so the text goes in an informational ERR.
+        notes = [Skipped(source="", reason="", message=verdict.text)]
+    if version >= "2.5":
+        errors = [_error(note, verdict, header) for note in notes]
+    else:
+        errors = [_early_errors(notes, verdict, header, version)] if notes else []
+    segments = [msh, msa, *errors]
+    if not all(part.isascii() for segment in segments for part in segment) and version >= "2.5":
+        msh += ("", "", "", "", "", "UNICODE UTF-8")
     return "".join(field.join(segment) + "\r" for segment in segments)
+
+
+def _address(header: Segment, field: int, version: str) -> str:
+    """An application or facility has had components since 2.3."""
+    parts = header.components(field, 3 if version >= "2.3" else 1)
+    return header.marks[1].join(_escape(part, header) for part in parts).rstrip(header.marks[1])
 
 
 def _error(note: Skipped, verdict: Verdict, header: Segment) -> list[str]:
     join = header.marks[1].join
-    condition = _ACCEPTED if verdict == "A" else _CONDITIONS.get(note.reason, _OTHER_CONDITION)
-    place = join(note.source.rstrip("]").split("["))
-    text = f"{note.finding}: {note.message}" if note.finding else note.message
-    return [
-        *("ERR", "", place, join((*condition, "HL70357")), "W" if verdict == "A" else "E"),
-        *(note.reason, "", "", _escape(text, header)),
-    ]
+    severity = "E" if verdict.code != "A" else "W" if note.reason else "I"
+    condition = join((*_condition(note, verdict), "HL70357"))
+    place = join(_place(note)) if note.source else ""
+    return ["ERR", "", place, condition, severity, note.reason, "", "", _text(note, header)]
 
 
-def _escape(text: str, header: Segment) -> str:
+def _early_errors(
+    notes: Iterable[Skipped], verdict: Verdict, header: Segment, version: str
+) -> list[str]:
+    """Before 2.5 there is one ERR, whose one field repeats. In 2.1 that field is only a code."""
+    listed = []
+    for note in notes:
+        code, _ = _condition(note, verdict)
+        parts = (code, _text(note, header), "HL70357", note.reason, "", "L")
+        located = (*_place(note), "", header.marks[4].join(parts))
+        listed.append(code if version == "2.1" else header.marks[1].join(located))
+    return ["ERR", header.marks[2].join(listed)]
+
+
+def _condition(note: Skipped, verdict: Verdict) -> tuple[str, str]:
+    return _ACCEPTED if verdict.code == "A" else _CONDITIONS.get(note.reason, _OTHER_CONDITION)
+
+
+def _place(note: Skipped) -> tuple[str, str]:
+    name, _, number = note.source.rstrip("]").partition("[")
+    return name, number
+
+
+def _text(note: Skipped, header: Segment) -> str:
+    return _escape(f"{note.finding}: {note.message}" if note.finding else note.message, header)
+
+
+def _escape(text: str, header: Segment, longest: int = 199) -> str:
+    """Cut between escapes. 199 is the length of a string before 2.6."""
     mark = header.marks[3]
-    table = {
-        ord(sign): f"{mark}{name}{mark}" for sign, name in zip(header.marks, "FSRET", strict=False)
-    }
-    return " ".join(text.split()).translate(table)
+    cut = escaped(text[: 2 * longest], header.marks)[:longest]
+    return cut if cut.count(mark) % 2 == 0 else cut[: cut.rindex(mark)]

@@ -1,203 +1,232 @@
-"""Reads an HL7 v2 ORU^R01."""
+"""Reads an HL7 v2 message of results, of orders, or of a merge of two patient records."""
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from datetime import tzinfo
+from dataclasses import dataclass, field
+from datetime import datetime, tzinfo
 
-from workup.catalogue import (
-    HL7_STATUSES,
-    LOINC,
-    SNOMED,
-    CodedValue,
-    Coding,
-    Quantity,
-    ResultStatus,
-    SentValue,
-    Term,
-    Unusable,
-)
-from workup_service.formats.hl7.segments import Segment
+from workup.catalogue import HL7_STATUSES, CodedValue, ResultStatus, Unusable
+from workup_service.formats.hl7.orders import OrderSegments
+from workup_service.formats.hl7.patients import demographics, patient_in
+from workup_service.formats.hl7.segments import LONGEST_NAME, Segment
+from workup_service.formats.hl7.values import NULL, coded_value
 from workup_service.intake import (
     HL7_TIME,
     Demographics,
+    Item,
+    Merge,
     Message,
     MessageError,
+    ReportedGroup,
     ReportedResult,
-    off_scale,
-    read_birth_date,
-    read_gender,
+    Skipped,
     read_time,
 )
-from workup_service.sessions import Identifier, Patient
+from workup_service.sessions import Patient
 
-# OBR-25 speaks for an order that has no OBX.
-_ORDER_STATUSES: dict[str, ResultStatus] = {
-    "O": "pending",
-    "I": "pending",
-    "S": "pending",
-    "X": "cancelled",
+VERSIONS = (
+    *("2.1", "2.2", "2.3", "2.3.1", "2.4", "2.5", "2.5.1"),
+    *("2.6", "2.7", "2.7.1", "2.8", "2.8.1", "2.8.2", "2.9"),
+)
+_EVENTS = {
+    "ORU": ("R01",),
+    "OUL": ("R21", "R22", "R23", "R24"),
+    "ORM": ("O01",),
+    "OML": ("O21", "O33", "O35"),
+    "ADT": ("A40",),
 }
-_SYSTEMS = {
-    "LN": LOINC,
-    "LOINC": LOINC,
-    "SCT": SNOMED,
-    "HL70136": "http://terminology.hl7.org/CodeSystem/v2-0136",
-}
-_GENDERS = {"F": "female", "M": "male", "O": "other"}
+# In these an order's ORC follows its OBR, and in all others it comes first.
+_OBR_FIRST = ("R22", "R23", "R24")
+# In these a specimen holds its orders, and its own OBX segments belong to none of them.
+_SPECIMEN_FIRST = ("R22", "R23", "O33", "O35")
+# OBR-25 for an order with no results yet: received, in the laboratory, or scheduled.
+_AWAITED = ("O", "I", "S")
 _SEGMENT_NAME = re.compile(r"[A-Z][A-Z0-9]{2}")
-_NULL = '""'
+# Every number is looked up in the database. The limit was chosen by hand.
+_MOST_PATIENT_NUMBERS = 100
+_ORDER_DETAIL = Unusable("order_detail", "It describes an order, and is no result.")
+
+
+@dataclass
+class _Block:
+    """An order's segments, and the OBX segments under them, each after its place."""
+
+    patient: Patient
+    heads: dict[str, tuple[str, Segment]] = field(default_factory=dict)
+    results: list[tuple[str, Segment]] = field(default_factory=list)
+    # From SPM-17, for results that have no time of their own.
+    collected: str = ""
 
 
 @dataclass(frozen=True)
-class _Context:
-    """What an OBX inherits from the segments above it."""
-
+class _Header:
+    segment: Segment
     sender: str
     zone: tzinfo
-    subject: Patient
-    order: Segment
-    placer: str = ""
-    filler: str = ""
+    sent_at: datetime | None
+    places_orders: bool
 
 
-def read_hl7(segments: list[Segment], zone: tzinfo) -> Message:
-    """A time with no offset takes that of MSH-7 or, failing that, `zone`."""
-    header = segments[0]
+def read_hl7(
+    segments: list[Segment], zone: tzinfo, default_authority: str | None = None
+) -> Message:
+    """A time with no offset takes that of MSH-7 or, failing that, `zone`. Raises `MessageError`."""
+    msh = segments[0]
+    kind, event = _type(msh)
     _check_structure(segments)
     try:
-        sent_at = read_time(header.first(7), HL7_TIME, zone)
+        sent_at = read_time(msh.first(7), HL7_TIME, zone)
     except Unusable:
         raise MessageError("MSH-7 is not a time of the form YYYYMMDDHHMMSS+ZZZZ.") from None
-    if sent_at and sent_at.tzinfo and header.first(7)[-5:-4] in ("+", "-"):
+    if sent_at and sent_at.tzinfo and msh.first(7)[-5:-4] in ("+", "-"):
         zone = sent_at.tzinfo
-    sender = f"{header.raw(3)}|{header.raw(4)}"
-    context = _Context(sender, zone, Patient(), Segment(["OBR"], header.marks))
-    return Message(tuple(_items(segments, context)), f"{sender}|{header.raw(10)}", sent_at)
+    application, facility, number = (msh.raw(place)[:LONGEST_NAME] for place in (3, 4, 10))
+    header = _Header(msh, f"{application}|{facility}", zone, sent_at, kind in ("ORM", "OML"))
+    message_id = f"{header.sender}|{number}"
+    if kind == "ADT":
+        return Message((), message_id, sent_at, tuple(_merges(segments, default_authority)))
+    items: list[Item] = []
+    for each in _blocks(segments, event, default_authority):
+        items += [each] if isinstance(each, Demographics) else _items(each, header)
+    return Message(tuple(items), message_id, sent_at)
+
+
+def _type(msh: Segment) -> tuple[str, str]:
+    kind, event = msh.components(9, 2)
+    # Before version 2.3, a type with one event was often sent alone.
+    event = event or {"ORU": "R01", "ORM": "O01"}.get(kind, "")
+    if event not in _EVENTS.get(kind, ()):
+        known = ", ".join(f"{name}^{'/'.join(events)}" for name, events in _EVENTS.items())
+        code = "unsupported_event" if kind in _EVENTS else "unsupported_message"
+        raise MessageError(f"MSH-9 must be one of {known}.", code)
+    if msh.first(12) not in (*VERSIONS, ""):
+        raise MessageError("MSH-12 must be a version from 2.1 to 2.9.", "unsupported_version")
+    return kind, event
 
 
 def _check_structure(segments: list[Segment]) -> None:
-    if segments[0].components(9, 2) != ["ORU", "R01"]:
-        raise MessageError("MSH-9 must be ORU^R01.", "unsupported_message")
     if not segments[0].raw(10):
-        raise MessageError("MSH-10, the message's id, is empty.")
+        raise MessageError("MSH-10, the message's id, is empty.", "missing_field")
+    numbers = 0
     for line, segment in enumerate(segments[1:], 2):
         if segment.name == "MSH":
             raise MessageError("This holds several messages. Send one in each request.")
         # A wrapped line would cut a value short, or hide the PID of another patient.
         if not _SEGMENT_NAME.fullmatch(segment.name):
             raise MessageError(f"Line {line} is not a segment. Write a line break as \\.br\\.")
+        if field := {"PID": 3, "MRG": 1}.get(segment.name):
+            numbers += 1 + segment.raw(field).count(segment.marks[2])
+    if numbers > _MOST_PATIENT_NUMBERS:
+        raise MessageError(f"A message may have {_MOST_PATIENT_NUMBERS} patient identifiers.")
     if all(segment.name != "PID" for segment in segments):
         raise MessageError("There is no PID segment, so the patient is unknown.", "no_subject")
 
 
-def _items(segments: list[Segment], context: _Context) -> Iterator[ReportedResult | Demographics]:
-    counts = {"PID": 0, "ORC": 0, "OBR": 0, "OBX": 0}
-    read = [segment for segment in segments if segment.name in counts]
-    blank = context
-    for place, segment in enumerate(read):
-        counts[segment.name] += 1
-        source = f"{segment.name}[{counts[segment.name]}]"
-        if segment.name == "PID":
-            context = replace(blank, subject=_subject(segment))
-            yield _person(segment, source, context.subject)
-        elif segment.name == "OBX":
-            yield _result(segment, source, context)
-        elif segment.name == "OBR":
-            common = read[place - 1] if place and read[place - 1].name == "ORC" else segment
-            placer, filler = (segment.first(field) or common.first(field) for field in (2, 3))
-            context = replace(context, order=segment, placer=placer, filler=filler)
-            bare = place + 1 == len(read) or read[place + 1].name != "OBX"
-            if bare and (status := _ORDER_STATUSES.get(segment.first(25))):
-                yield _report(CodedValue(source, _codings(segment, 4)), status, context)
+def _placed(segments: list[Segment]) -> Iterator[tuple[str, Segment]]:
+    counts: dict[str, int] = {}
+    for segment in segments:
+        counts[segment.name] = counts.get(segment.name, 0) + 1
+        yield f"{segment.name}[{counts[segment.name]}]", segment
 
 
-def _subject(pid: Segment) -> Patient:
-    identifiers = set()
-    listed = [(*each, "", "", "", "")[:5] for each in pid.repetitions(3)]
-    with_record_number = {authority for *_, authority, use in listed if use == "MR"}
-    for value, _, _, authority, use in listed:
-        # One patient's account or visit number may equal another's record number.
-        if use in ("AN", "VN") and authority in with_record_number:
+def _merges(segments: list[Segment], authority: str | None) -> Iterator[Merge]:
+    pairs = [pair for pair in _placed(segments) if pair[1].name in ("PID", "MRG")]
+    if [segment.name for _, segment in pairs] != ["PID", "MRG"] * (len(pairs) // 2):
+        raise MessageError("In a merge, each PID must be followed by one MRG.")
+    for (source, pid), (_, mrg) in zip(pairs[::2], pairs[1::2], strict=True):
+        merge = Merge(patient_in(mrg, 1, authority), demographics(pid, source, authority))
+        if not (merge.prior.named and merge.survivor.subject.named):
+            why = "PID-3 and MRG-1 each need an identifier with an assigning authority."
+            raise MessageError(why, "no_subject")
+        yield merge
+
+
+def _blocks(
+    segments: list[Segment], event: str, authority: str | None
+) -> list[Demographics | _Block]:
+    block = _Block(Patient())
+    found: list[Demographics | _Block] = [block]
+    leading = "OBR" if event in _OBR_FIRST else "ORC"
+    for source, segment in _placed(segments):
+        name = segment.name
+        if name == "PID":
+            person = demographics(segment, source, authority)
+            found += (person, block := _Block(person.subject))
+        elif name == "SPM":
+            if event in _SPECIMEN_FIRST:
+                found.append(block := _Block(block.patient))
+            block.collected = segment.subcomponents(segment.repetitions(17)[0][0], 1)[0]
+        elif name in ("ORC", "OBR"):
+            if name == leading or name in block.heads or block.results:
+                collected = block.collected if event in _SPECIMEN_FIRST else ""
+                found.append(block := _Block(block.patient, collected=collected))
+            block.heads[name] = source, segment
+        elif name == "OBX":
+            block.results.append((source, segment))
+    return found
+
+
+def _items(block: _Block, header: _Header) -> Iterator[Item]:
+    blank = ("", Segment([""], header.segment.marks))
+    (orc_place, orc), (obr_place, obr) = (block.heads.get(name, blank) for name in ("ORC", "OBR"))
+    order = OrderSegments(obr_place or orc_place, orc, obr, header.sender)
+    group = order.as_group(places_orders=header.places_orders, sent_at=header.sent_at)
+    if group.locator.keys:
+        yield ReportedGroup(order.source, block.patient, group)
+    if not (block.results or group.status) and order.result_status in _AWAITED:
+        yield _result(CodedValue(order.source, order.codings), "pending", block, order, header)
+    for source, obx in block.results:
+        letter = obx.first(11).upper()
+        if header.places_orders or letter == "O":
+            yield Skipped.because(source, _ORDER_DETAIL)
             continue
-        name, universal, kind, *_ = map(pid.text, [*authority.split(pid.marks[4]), "", ""])
-        systems = {pid.text(authority), name, universal}
-        if universal and kind == "ISO":
-            systems.add(f"urn:oid:{universal}")
-        if pid.text(value):
-            identifiers |= {Identifier(system, pid.text(value)) for system in systems if system}
-    return Patient(None, tuple(sorted(identifiers)))
+        status = HL7_STATUSES.get(letter)
+        if obx.raw(5) == NULL and status in ("final", "corrected"):
+            status = "retracted"
+        elif order.result_status == "X" and status not in ("retracted", "unobtainable"):
+            status = "cancelled"
+        yield _result(
+            coded_value(obx, source), status, block, order, header, obx.first(4), obx.first(14)
+        )
 
 
-def _person(pid: Segment, source: str, subject: Patient) -> Demographics:
-    sex = read_gender(_GENDERS.get(pid.first(8).upper()))
-    return Demographics(source, subject, read_birth_date(pid.first(7).strip('"'), HL7_TIME), sex)
-
-
-def _result(obx: Segment, source: str, context: _Context) -> ReportedResult:
-    status = HL7_STATUSES.get(obx.first(11).upper())
-    if obx.raw(5) == _NULL and status in ("final", "corrected"):
-        status = "retracted"
-    elif context.order.first(25) == "X" and status not in ("retracted", "unobtainable"):
-        status = "cancelled"
-    flags = (obx.text(each[0]) for each in obx.repetitions(8))
-    part = CodedValue(source, _codings(obx, 3), _value(obx), off_scale(flags))
-    report = _report(part, status or "final", context, obx.first(4), obx.first(14).strip('"'))
-    if status is None:
-        why = Unusable("unknown_status", "OBX-11 does not say whether it can be relied on.")
-        return replace(report, fault=why)
-    return report
-
-
-def _report(
-    part: CodedValue, status: ResultStatus, context: _Context, sub_id: str = "", at: str = ""
+def _result(
+    part: CodedValue,
+    status: ResultStatus | None,
+    block: _Block,
+    order: OrderSegments,
+    header: _Header,
+    sub_id: str = "",
+    at: str = "",
 ) -> ReportedResult:
-    order = context.order
-    report = ReportedResult(
-        part.source, context.subject, status, (part,), within=_codings(order, 4)
-    )
-    if number := context.filler or context.placer:
-        # The placer's number is there from the start. Several tests may share it, and the filler's.
-        placed = f"{context.sender}|{context.placer or number}|{order.first(4)}"
-        report = replace(report, key=f"{context.sender}|{number}|{sub_id}", order=placed)
+    observed_at = released_at = fault = key = placed = None
     try:
+        if status is None:
+            raise Unusable("unknown_status", "OBX-11 does not say whether it can be relied on.")
+        observed, released = (text.strip('"') for text in order.times)
         observed_at, released_at = (
-            read_time(text.strip('"'), HL7_TIME, context.zone)
-            for text in (at or order.first(7), order.first(22))
+            read_time(text, HL7_TIME, header.zone)
+            for text in (at.strip('"') or observed or block.collected, released)
         )
     except Unusable as why:
-        return replace(report, fault=why)
-    return replace(report, observed_at=observed_at, released_at=released_at, revised_at=released_at)
-
-
-def _codings(segment: Segment, field: int) -> tuple[Coding, ...]:
-    parts = segment.components(field, 12)
-    triplets = ((parts[start], parts[start + 2]) for start in (0, 3, 9))
-    return tuple(
-        Coding(_SYSTEMS.get(system.upper(), system), code) for code, system in triplets if code
+        fault = why
+    locator = order.locator
+    if number := locator.filler or locator.placer:
+        # The placer's number is there from the start. Several tests may share it, and the filler's.
+        key = f"{header.sender}|{number.value}|{sub_id}"
+        placed = f"{header.sender}|{(locator.placer or number).value}|{order.code}"
+    return ReportedResult(
+        part.source,
+        block.patient,
+        status or "final",
+        (part,),
+        key=key,
+        order=placed,
+        namespaces=number.namespaces if number else (),
+        parents=(locator, *order.parents) if number else order.parents,
+        within=order.within,
+        observed_at=observed_at,
+        released_at=released_at,
+        revised_at=released_at,
+        fault=fault,
     )
-
-
-def _unit(obx: Segment) -> str | None:
-    code, text, system, other_code, _, other_system = obx.components(6, 6)
-    if other_code and other_system.upper() == "UCUM" != system.upper():
-        return other_code
-    return code or text or None
-
-
-def _value(obx: Segment) -> SentValue:
-    kind, unit = obx.first(2).upper(), _unit(obx)
-    given = [each for each in obx.repetitions(5) if any(each)]
-    if not given or obx.raw(5) == _NULL:
-        return None
-    if len(given) > 1:
-        return Unusable("unsupported_value", "OBX-5 holds more than one value.")
-    parts = [obx.text(part) for part in given[0]] + [""] * 9
-    if kind in ("CE", "CWE", "CNE", "ID", "IS"):
-        texts = (parts[1], parts[4], parts[8], "" if parts[2] else parts[0])
-        return Term(_codings(obx, 5), tuple(text for text in texts if text))
-    if kind in ("NM", "ST", "TX", "FT") and not any(parts[1:]):
-        return Term(texts=(parts[0],), unit=unit)
-    if kind == "SN" and not any(parts[2:]):
-        return Quantity(parts[1], unit, None if parts[0] in ("", "=") else parts[0])
-    return Unusable("unsupported_value", "OBX-5 is not one number, code or text of OBX-2's type.")

@@ -10,8 +10,11 @@ from workup_service.intake import MessageError
 _HEADER = re.compile(r"MSH([^\w\s])([^\w\s]{4,5})\1", re.ASCII)
 # A byte order mark, the framing of the TCP protocol and the end-of-file mark of old editors.
 _PADDING = "\ufeff\x0b\x1c\x1a\x00 \t"
-# Far more than one patient's report holds. Chosen by hand.
+# These bound the work of reading, far above what a code, name or value needs. Chosen by hand.
 _MOST_SEGMENTS = 5000
+_MOST_PARTS = _MOST_ESCAPES = 100
+LONGEST_NAME = 300
+_LINE_END = re.compile(f"[\r\n][\r\n{_PADDING}]*")
 _NOT_HL7 = "Send one HL7 v2 message, starting with its MSH segment: MSH|^~\\&|…"
 _MSH_18 = re.compile(rb"MSH(\W)(?:(?:(?!\1)[^\r\n])*+\1){16}([\w/ -]+)")
 # HL7 table 0211. ASCII is left out, since senders that name it still write accented names.
@@ -35,26 +38,39 @@ class Segment:
 
     def repetitions(self, field: int) -> list[list[str]]:
         """Each repetition as its components, which are not yet unescaped."""
-        return [each.split(self.marks[1]) for each in self.raw(field).split(self.marks[2])]
+        listed = self.raw(field).split(self.marks[2], _MOST_PARTS)
+        return [each.split(self.marks[1], _MOST_PARTS) for each in listed]
 
     def components(self, field: int, count: int) -> list[str]:
         """Exactly `count` components of the first repetition, as text."""
-        return [self.text(part) for part in (self.repetitions(field)[0] + [""] * count)[:count]]
+        parts = self.raw(field).partition(self.marks[2])[0].split(self.marks[1], count)
+        return [self.text(part[:LONGEST_NAME]) for part in parts[:count]] + [""] * (
+            count - len(parts)
+        )
+
+    def subcomponents(self, raw: str, count: int) -> list[str]:
+        parts = raw.split(self.marks[4], count)
+        return [self.text(part[:LONGEST_NAME]) for part in parts[:count]] + [""] * (
+            count - len(parts)
+        )
 
     def first(self, field: int) -> str:
         return self.components(field, 1)[0]
 
     def text(self, raw: str) -> str:
+        if self.marks[3] not in raw:
+            return raw.strip()
         known = dict(zip("FSRET", self.marks, strict=False)) | {".br": "\n", "H": "", "N": ""}
 
         def unescape(found: re.Match[str]) -> str:
             if re.fullmatch(r"X([0-9A-Fa-f]{2})+", found[1]):
+                raw = bytes.fromhex(found[1][1:])
                 with suppress(UnicodeError):
-                    return decode_text(bytes.fromhex(found[1][1:]), self.charset, "replace").text
+                    return decode_text(raw, "ascii" if raw.isascii() else self.charset).text
             return known.get(found[1], found[0])
 
         mark = re.escape(self.marks[3])
-        return re.sub(f"{mark}([^{mark}]*){mark}", unescape, raw).strip()
+        return re.sub(f"{mark}([^{mark}]*){mark}", unescape, raw, count=_MOST_ESCAPES).strip()
 
 
 def split_message(body: bytes, charset: str | None = None) -> list[Segment]:
@@ -68,14 +84,22 @@ def split_message(body: bytes, charset: str | None = None) -> list[Segment]:
         raise MessageError("The charset in Content-Type is not a known encoding.") from None
     except UnicodeError:
         raise MessageError(_NOT_HL7) from None
-    lines = [line for each in re.split(r"[\r\n]+", text) if (line := each.strip(_PADDING))]
+    lines = [
+        line for each in _LINE_END.split(text, _MOST_SEGMENTS + 2) if (line := each.strip(_PADDING))
+    ]
     header = _HEADER.match(lines[0]) if lines else None
     marks = header[1] + header[2] if header else ""
     if not marks or not marks.isascii() or not marks.isprintable() or len(set(marks)) < len(marks):
         raise MessageError(_NOT_HL7)
     if len(lines) > _MOST_SEGMENTS:
         raise MessageError(f"A message may have {_MOST_SEGMENTS} segments.")
-    segments = [Segment(line.split(marks[0]), marks, charset) for line in lines]
+    segments = [Segment(line.split(marks[0], _MOST_PARTS), marks, charset) for line in lines]
     # MSH-1 is the field separator itself.
     segments[0].fields.insert(1, marks[0])
     return segments
+
+
+def escaped(text: str, marks: str = "|^~\\&") -> str:
+    """On one line, and with no delimiter in it."""
+    names = zip(marks, "FSRET", strict=False)
+    return " ".join(text.split()).translate({ord(s): f"{marks[3]}{n}{marks[3]}" for s, n in names})

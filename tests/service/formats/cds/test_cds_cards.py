@@ -1,4 +1,4 @@
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from fhir.resources.R4B.servicerequest import ServiceRequest
@@ -11,6 +11,7 @@ from tests.support.hospital import (
     Chart,
     bundle,
     concept,
+    ordered,
     quantity,
 )
 from tests.support.service import running
@@ -19,11 +20,6 @@ from workup.catalogue import catalogue_data, parse_catalogue
 from workup.model import recode
 
 FAILURE = {"resourceType": "OperationOutcome", "issue": [{"severity": "error", "code": "timeout"}]}
-
-
-def ordered(card):
-    actions = [action for each in card.get("suggestions", ()) for action in each["actions"]]
-    return {action["resource"]["code"]["coding"][0]["code"] for action in actions}
 
 
 def leaves(data):
@@ -37,10 +33,13 @@ def test_discovery_has_one_service_per_model_with_its_codes(hospital):
     services = hospital.get("/cds-services").json()["services"]
     hooks = ("patient-view", "order-select", "order-sign")
     assert [(s["id"], s["hook"]) for s in services] == [
-        (n, h) for n in ("heart", "site") for h in hooks
+        (name + suffix * f"-{hook}", hook)
+        for name in ("heart", "site")
+        for suffix in (0, 1)
+        for hook in hooks
     ]
     prefetch = services[-1]["prefetch"]
-    assert list(prefetch) == ["patient", "observations"]
+    assert list(prefetch) == ["patient", "observations", "orders", "reports"]
     assert prefetch["patient"] == "Patient/{{context.patientId}}"
     assert all(f"{LOINC}|{code}," in prefetch["observations"] for code in (CHOLESTEROL, "85354-9"))
     assert "99LAB" not in prefetch["observations"]
@@ -50,7 +49,7 @@ def test_the_card_is_an_order_with_its_reason_price_and_override_reasons(chart):
     before = chart.state
     [card] = chart.cards()
     assert card["summary"] == "Next test: Total cholesterol (7.27 CAD)"
-    assert (card["indicator"], card["selectionBehavior"]) == ("info", "at-most-one")
+    assert (card["indicator"], card["selectionBehavior"]) == ("info", "any")
     assert all(reason["display"] for reason in card["overrideReasons"])
     assert "Sex: male" in card["detail"] and "not validated for patient care" in card["detail"]
     [action] = card["suggestions"][0]["actions"]
@@ -92,7 +91,7 @@ def test_a_well_persons_chart_raises_no_card(hospital):
     chart = Chart(hospital)
     Chart(hospital).open()
     assert chart.cards(prefetch=chart.prefetch(chart.observation(value=400))) == []
-    assert chart.cards(prefetch={}) == []
+    assert chart.cards(prefetch={"patient": None}) == []
     drafts = [
         chart.order("2089-1"),
         chart.order(status="revoked"),
@@ -212,7 +211,8 @@ def test_an_allow_listed_server_fills_the_gaps(heart_models, mock_server, tmp_pa
         for link in (f"{base}x/page2", f"{base}/../r4x/page2", f"{base}/Observation"):
             assert summary(link).startswith("Incomplete record")
         for link in (f"{base}/moved", f"{base}/broken"):
-            assert "failed" in summary(link)
+            paged = {"observations": bundle(link=[{"relation": "next", "url": link}])}
+            assert "failed" in chart.cards(**server | {"prefetch": paged})[0]["summary"]
         assert not [path for path, _ in mock_server.requests if "r4x" in path]
         assert "secret" not in client.get("/cds-log/calls").text
 
@@ -233,3 +233,117 @@ def test_bad_calls(chart, fields, name, status):
         status,
         "application/problem+json",
     )
+
+
+def test_cards_keep_to_epics_rules(hospital):
+    cards = [
+        card
+        for known in ({}, {"age": 60, "chol": 250}, {"age": 9})
+        for card in Chart(hospital)
+        .open(observations=known)
+        .cards(prefetch={"patient": None, "observations": None})
+    ]
+    assert {card["source"]["topic"]["code"] for card in cards} == {"workupheart"}
+    assert {card["selectionBehavior"] for card in cards if "suggestions" in card} == {"any"}
+    assert {len(each["actions"]) for card in cards for each in card.get("suggestions", ())} == {1}
+
+
+def test_each_hook_has_an_id_of_its_own_that_takes_feedback(chart):
+    url = "/cds-services/heart-order-select"
+    [card] = chart.client.post(url, json=chart.hook("order-select")).json()["cards"]
+    entry = {"card": card["uuid"], "outcome": "overridden", "outcomeTimestamp": "2026-01-01T00:00Z"}
+    assert chart.client.post(f"{url}/feedback", json={"feedback": [entry]}).json()["recorded"] == 1
+    assert chart.client.post("/cds-services/lungs-order-sign", json=chart.hook()).status_code == 404
+
+
+def test_a_long_patient_id_is_still_a_reference(hospital):
+    chart = Chart(hospital)
+    chart.ref *= 3
+    [card] = chart.open().cards()
+    subject = {"reference": f"Patient/{chart.ref}"}
+    assert card["suggestions"][0]["actions"][0]["resource"]["subject"] == subject
+    assert hospital.get(f"{chart.url}/fhir").json()["entry"][0]["resource"]["subject"] == subject
+
+
+def test_with_no_session_a_question_is_no_order_and_a_link_starts_the_work_up(
+    heart_model, tmp_path
+):
+    data = catalogue_data(heart_model.catalogue)
+    next(test for test in data["tests"] if test["name"] == "chol")["delayed"] = False
+    save_model(recode(heart_model, parse_catalogue(data)), tmp_path / "models" / "heart")
+    public = {"cds_public_url": "https://workup.example"}
+    with running(tmp_path / "models", f"sqlite:///{tmp_path}/a.db", **public) as client:
+        chart = Chart(client)
+        [card] = chart.cards("order-sign", [chart.order("18752-6")])
+        assert card["summary"].startswith("Start a work-up") and not ordered(card)
+        assert card["links"][0]["url"] == "https://workup.example/#/?model=heart"
+        assert ordered(*chart.open().cards()) == {CHOLESTEROL}
+
+
+def test_a_card_dates_its_results_and_leaves_out_ancient_ones(chart):
+    day = (datetime.now(UTC) - timedelta(days=400)).date().isoformat()
+    results = chart.observation(at="1994-03-01"), chart.observation("8480-6", 135, "mm[Hg]", day)
+    [card] = chart.cards(prefetch=chart.prefetch(*results, chart.observation("1558-6")))
+    assert ordered(card) == {CHOLESTEROL} and "Total cholesterol: It is too old" in card["detail"]
+    assert f"135 mmHg ({day})" in card["detail"] and "yes (no date)" in card["detail"]
+
+
+@pytest.mark.parametrize(
+    ("issue", "start", "orders"),
+    [
+        ({"code": "suppressed"}, "Results were withheld", True),
+        (
+            {"code": "processing", "details": concept("59204", "urn:epic")},
+            "Results were withheld",
+            True,
+        ),
+        ({"code": "incomplete"}, "Incomplete record", False),
+        ({"code": "suppressed", "details": concept("4119", "urn:epic")}, "Next test", True),
+        ({"code": "informational"}, "Next test", True),
+    ],
+)
+def test_a_card_says_what_the_search_left_out(chart, issue, start, orders):
+    outcome = {"resourceType": "OperationOutcome", "issue": [{"severity": "warning"} | issue]}
+    [card] = chart.cards(prefetch=chart.prefetch(outcome))
+    assert card["summary"].startswith(start) and bool(ordered(card)) == orders
+    assert (card["indicator"] == "info") == (start == "Next test")
+
+
+def test_a_search_with_fewer_results_than_its_total_is_incomplete(chart):
+    [card] = chart.cards(prefetch=chart.prefetch() | {"observations": bundle(total=3)})
+    assert card["summary"].startswith("Incomplete record")
+
+
+@pytest.fixture
+def fetching(heart_models, mock_server, tmp_path):
+    """A chart whose session has only a record number, and a call that brings no prefetch."""
+    settings = {"cds_fhir_servers": mock_server.url, "cds_fetch_timeout": 1}
+    with running(heart_models, f"sqlite:///{tmp_path}/a.db", **settings) as client:
+        chart = Chart(client).open(patient_ref=None)
+        patient = chart.prefetch()["patient"] | {"identifier": chart.state["identifiers"]}
+        mock_server.pages |= {f"/Patient/{chart.ref}": patient, "/Observation": bundle()}
+        yield chart, {"prefetch": None, "fhirServer": mock_server.url}
+
+
+def test_an_absent_key_is_fetched_or_else_refused(fetching, mock_server):
+    chart, call = fetching
+    [card] = chart.cards(**call)
+    assert ordered(card) == {CHOLESTEROL} and "orders could not all be read" in card["detail"]
+    mock_server.pages["/ServiceRequest"] = bundle(chart.order(status="active"))
+    assert chart.cards(**call)[0]["summary"].startswith("Awaiting")
+    replies = [chart.client.post("/cds-services/heart", json=chart.hook(prefetch=None))]
+    for path in ("/Observation", f"/Patient/{chart.ref}"):
+        del mock_server.pages[path]
+        replies.append(chart.client.post("/cds-services/heart", json=chart.hook(**call)))
+    assert {(each.status_code, each.json()["code"]) for each in replies} == {
+        (412, "prefetch_missing")
+    }
+
+
+def test_all_fetching_shares_one_deadline(fetching, mock_server):
+    chart, call = fetching
+    endless = bundle(link=[{"relation": "next", "url": f"{mock_server.url}/more"}])
+    mock_server.pages["/more"], mock_server.delay = endless, 0.4
+    prefetch = {"patient": mock_server.pages[f"/Patient/{chart.ref}"], "observations": endless}
+    [card] = chart.cards(**call | {"prefetch": prefetch | {"orders": None, "reports": None}})
+    assert card["summary"].startswith("Incomplete record") and len(mock_server.requests) <= 3

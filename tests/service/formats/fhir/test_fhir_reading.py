@@ -279,3 +279,13 @@ def test_a_damaged_entry_never_spoils_its_bundle(hospital, changes):
     good = chart.observation(SYSTOLIC, 135, "mm[Hg]")
     receipt = chart.fhir(bundle(chart.observation() | changes, chart.patient() | changes, good))
     assert receipt["observations"] in ({"trestbps": 135}, {"trestbps": 135, "chol": 233})
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [{"entry": [{}] * 10_001}, {"entry": [{"resource": {"note": [0] * 100_001}}]}],
+    ids=["entries", "elements"],
+)
+def test_json_that_would_be_slow_to_read_is_refused(chart, fields):
+    reply = chart.client.post(f"{chart.url}/fhir", json=bundle(**fields))
+    assert (reply.status_code, "Send it in parts" in reply.json()["detail"]) == (422, True)

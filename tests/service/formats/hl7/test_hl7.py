@@ -1,5 +1,9 @@
 import hl7
+import hl7apy
 import pytest
+from hl7apy.consts import VALIDATION_LEVEL
+from hl7apy.core import Message
+from hl7apy.parser import parse_message, parse_segments
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -143,7 +147,7 @@ def test_a_sites_own_codes_and_units(site_chart):
 )
 def test_pid_3_must_match_on_value_and_authority(chart, pid):
     message = chart.oru(obx(), pid=pid.format(number=chart.number, ref=chart.ref))
-    assert verdict(chart.hl7(message)) == "AR"
+    assert verdict(chart.hl7(message)) == "AE"
     chart.hl7(message, "/hl7")
     assert chart.found == {}
 
@@ -159,7 +163,7 @@ def test_any_repetition_and_any_name_of_the_authority_may_match(hospital, system
 def test_a_session_with_no_identifiers_refuses(hospital):
     chart = Chart(hospital).open(patient_ref=None, identifiers=[])
     reply = chart.hl7(chart.oru(obx()))
-    assert (verdict(reply), reasons(reply), chart.found) == ("AR", ["no_patient"], {})
+    assert (verdict(reply), reasons(reply), chart.found) == ("AE", ["no_patient"], {})
 
 
 def test_each_result_belongs_to_the_pid_above_it(hospital):
@@ -170,20 +174,23 @@ def test_each_result_belongs_to_the_pid_above_it(hospital):
 
 
 @pytest.mark.parametrize(
-    "spoil",
+    ("old", "new", "code"),
     [
-        lambda text: text.replace("ORU^R01", "ADT^A01"),
-        lambda text: text.replace("|P|2.5.1", "|T|2.5.1"),
-        lambda text: text.replace("PID|", "ZID|"),
-        lambda text: text.replace("|233|", "|23\n3|"),
-        lambda text: text + text,
+        ("ORU^R01", "SIU^S12", "AR"),
+        ("ORU^R01", "ADT^A01", "AR"),
+        ("|P|2.5.1", "|T|2.5.1", "AR"),
+        ("|P|2.5.1", "|P|3.0", "AR"),
+        ("PID|", "ZID|", "AE"),
+        ("|233|", "|23\n3|", "AE"),
+        ("OBR|", "MSH|^~\\&|LAB\rOBR|", "AE"),
     ],
-    ids=["another type", "training", "no PID", "wrapped line", "two messages"],
+    ids=["type", "event", "training", "version", "no PID", "wrapped line", "two messages"],
 )
-def test_rejected_messages_change_nothing(chart, spoil):
-    before = chart.state
-    assert verdict(chart.hl7(spoil(chart.oru(obx())))) == "AR"
-    assert chart.state == before
+def test_refused_messages_change_nothing_and_only_the_header_earns_a_reject(chart, old, new, code):
+    before, message = chart.state, chart.oru(obx()).replace(old, new)
+    assert verdict(chart.hl7(message)) == code
+    enhanced = message.replace("\r", "|||AL\r", 1)
+    assert (verdict(chart.hl7(enhanced)), chart.state) == ("C" + code[1], before)
 
 
 @pytest.mark.parametrize("body", ["", "MSH", '{"chol": 233}', "MSH|^^^^|A"])
@@ -264,3 +271,76 @@ def test_a_declared_encoding_wins(hospital, header, msh_18):
     )
     chart.hl7(message.encode("latin2"), headers={"Content-Type": f"text/plain{header}"})
     assert chart.found == {"chol": 233}
+
+
+def strictly_parsed(text, version):
+    strict = VALIDATION_LEVEL.STRICT
+    if version > "2.3":
+        return parse_message(text, validation_level=strict)
+    # hl7apy finds the structure in MSH-9's third component, which these versions do not have.
+    ack = Message("ACK", version=version, validation_level=strict)
+    ack.children = parse_segments(text, version, validation_level=strict)
+    return ack
+
+
+@pytest.mark.parametrize("version", sorted(hl7apy.SUPPORTED_LIBRARIES))
+def test_every_ack_is_valid_in_the_senders_version(chart, version):
+    good = chart.oru(obx(), obx("2085-9"), obx("2089-1")).replace("2.5.1", version)
+    expected = {
+        good: "AA",
+        good.replace("|233|", "|250|").replace("|A1|", "|B|").split("\rOBX|1|NM|2085")[0]: "AA",
+        good.replace("mg/dL", "furlongs"): "AE",
+        good.replace(chart.number, "another"): "AE",
+        good.replace(good.split("|")[9], ""): "AE",
+        good.replace("ORU^R01", "SIU^S12"): "AR",
+        good.replace("|P|", "|T|").replace("|233|", "|260|").replace("|A1|", "|C|"): "AR",
+    }
+    for message, code in expected.items():
+        reply = chart.hl7(message)
+        assert strictly_parsed(reply.text, version).validate()
+        assert (segments(reply)[0][11], verdict(reply)) == (version, code)
+        assert code == "AA" or "\rERR|" in reply.text
+
+
+def test_an_empty_value_type_is_read_as_text_or_is_named(chart):
+    reply = chart.hl7(chart.oru(obx(value=">^210", kind=""), obx(SYSTOLIC, "x", kind="RP")))
+    assert [fields[8].count("OBX-2") for fields in segments(reply) if fields[2][:3] == "OBX"] == [
+        1,
+        1,
+    ]
+    chart.hl7(chart.oru(obx(value="210", kind="")))
+    assert chart.found == {"chol": 210}
+
+
+@pytest.mark.parametrize(
+    ("event", "body"),
+    [
+        ("R21", "ORC|RE||A\rOBR|1|||X^^L\r{chol}\rORC|RE||B\rOBR|2|||18752-6^^LN\r{pressure}"),
+        (
+            "R22",
+            "SPM|1\rOBR|1|||18752-6^^LN\rORC|SC||B\r{pressure}\rSPM|2\rOBR|2|||X^^L\rORC|SC||A\r{chol}",
+        ),
+        (
+            "R24",
+            "OBR|1|||X^^L\rORC|SC||A\rSPM|1\r{chol}\rOBR|2|||18752-6^^LN\rORC|SC||B\r{pressure}",
+        ),
+    ],
+)
+def test_laboratory_results_keep_to_their_own_orders(chart, event, body):
+    def send(status):
+        lines = body.format(chol=obx(status=status), pressure=obx(SYSTOLIC, "190", "mmHg"))
+        return chart.hl7(chart.message(f"OUL^{event}", lines))
+
+    assert (reasons(send("F")), chart.found) == (["other_context"], {"chol": 233})
+    chart.hl7(chart.message("ORM^O01", "ORC|OC||B"))
+    assert chart.found == {"chol": 233}
+    chart.hl7(chart.message("ORM^O01", "ORC|OC||A"))
+    assert chart.found == {}
+
+
+def test_the_ack_is_plain_text_for_a_client_that_asks(chart):
+    replies = (
+        chart.hl7(chart.oru(obx()), headers={"Accept": kind}) for kind in ("*/*", "text/plain")
+    )
+    kinds = [reply.headers["content-type"].partition(";")[0] for reply in replies]
+    assert kinds == ["x-application/hl7-v2+er7", "text/plain"]

@@ -1,0 +1,82 @@
+"""The entries of a FHIR Bundle: at any depth, within limits, and only in their last version."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from workup.catalogue import Unusable
+from workup_service.formats.fhir.references import target
+from workup_service.formats.fhir.shapes import Bundle, Entry, Resource, parse, resource_type
+from workup_service.intake import FHIR_TIME, MessageError, read_time
+
+# 2 MB of the smallest real Observations are about 7,000 resources and 60,000 elements.
+_MOST_RESOURCES, _MOST_ELEMENTS = 10_000, 100_000
+
+
+def require_modest_size(data: object) -> None:
+    """Refuses, before any of it is read, JSON that is within the byte limit yet slow to read."""
+    waiting, elements, resources = [data], 0, 0
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, dict):
+            inner = [each for each in value.values() if isinstance(each, dict | list)]
+            for name in ("entry", "contained", "component"):
+                resources += len(listed) if isinstance(listed := value.get(name), list) else 0
+        else:
+            inner = value if isinstance(value, list) else []
+        elements += len(inner)
+        if elements > _MOST_ELEMENTS or resources > _MOST_RESOURCES:
+            raise MessageError(
+                f"A message may have {_MOST_RESOURCES:,} entries and components, and "
+                f"{_MOST_ELEMENTS:,} JSON objects and list items. Send it in parts."
+            )
+        waiting += inner
+
+
+def entries_of(data: object) -> Iterator[Entry]:
+    """The resource itself or, for a Bundle, all that it holds. Raises `Unusable`."""
+    waiting = [Entry(resource=data)]
+    while waiting:
+        entry = waiting.pop()
+        if resource_type(entry.resource) == "Bundle":
+            bundle = parse(Bundle, entry.resource)
+            listed = _last_versions(bundle) if bundle.type == "history" else bundle.entry
+            waiting += reversed(listed)
+        else:
+            yield entry
+
+
+def deleted_name(entry: Entry) -> str | None:
+    """What the entry says was deleted, if anything."""
+    status, method = entry.response.status or "", (entry.request.method or "").upper()
+    if status.startswith("410") or (method == "DELETE" and not status.startswith(("4", "5"))):
+        return _name(entry)
+    return None
+
+
+def _last_versions(history: Bundle) -> list[Entry]:
+    """A history lists the newest first. Where every version has a time, the times decide."""
+    versions: dict[object, list[Entry]] = defaultdict(list)
+    for place, entry in enumerate(history.entry):
+        versions[_name(entry) or place].append(entry)
+    last = []
+    for listed in versions.values():
+        times = [time for entry in listed if (time := _modified(entry))]
+        last.append(listed[times.index(max(times)) if len(times) == len(listed) else 0])
+    return last
+
+
+def _name(entry: Entry) -> str | None:
+    resource = entry.resource
+    if isinstance(resource, dict) and isinstance(resource.get("id"), str):
+        return f"{resource_type(resource)}/{resource['id']}"
+    names = (target(url) for url in (entry.request.url, entry.full_url) if url)
+    return next((name for name in names if "/" in name or "|" in name), None)
+
+
+def _modified(entry: Entry) -> datetime | None:
+    with suppress(Unusable):
+        stamp = entry.response.last_modified or parse(Resource, entry.resource).meta.last_updated
+        return read_time(stamp, FHIR_TIME, UTC)
+    return None

@@ -1,0 +1,57 @@
+"""The patient of a PID segment, and the prior record of an MRG."""
+
+from workup_service.formats.hl7.segments import LONGEST_NAME, Segment
+from workup_service.formats.hl7.values import NULL
+from workup_service.intake import HL7_TIME, Demographics, iso_date, read_birth_date, read_gender
+from workup_service.sessions import Identifier, Patient, identifier_type
+
+_GENDERS = {"F": "female", "M": "male", "O": "other"}
+
+
+def demographics(pid: Segment, source: str, default_authority: str | None) -> Demographics:
+    born = pid.first(7).strip('"')
+    return Demographics(
+        source,
+        patient_in(pid, 3, default_authority),
+        read_birth_date(born, HL7_TIME),
+        read_gender(_GENDERS.get(pid.first(8).upper())),
+        born=iso_date(born, HL7_TIME),
+        deceased=pid.first(30).upper() == "Y" or iso_date(pid.first(29), HL7_TIME) is not None,
+    )
+
+
+def patient_in(segment: Segment, field: int, default_authority: str | None) -> Patient:
+    """Each number of a list of CX, under every name that the list gives its authority."""
+    numbers: list[tuple[str, str | None, set[str]]] = []
+    for parts in segment.repetitions(field):
+        raw_value, _, _, authority, kind = (
+            part[:LONGEST_NAME] for part in (*parts, "", "", "", "")[:5]
+        )
+        if (value := segment.text(raw_value)) and value != NULL:
+            names = _authority_names(segment, authority) or {default_authority or ""} - {""}
+            numbers.append((value, identifier_type(*segment.subcomponents(kind, 2)), names))
+    # GENERAL and General&1.2.3&ISO are one authority, so its record number counts under both.
+    authorities: list[set[str]] = []
+    for _, _, names in numbers:
+        same = [each for each in authorities if not _folded(each).isdisjoint(_folded(names))]
+        authorities = [each for each in authorities if each not in same] + [names.union(*same)]
+    known = (
+        Identifier(system, value, kind)
+        for value, kind, names in numbers
+        for authority in authorities
+        if names & authority
+        for system in sorted(authority)
+    )
+    return Patient(None, tuple(dict.fromkeys(known)))
+
+
+def _authority_names(segment: Segment, authority: str) -> set[str]:
+    name, universal, kind = segment.subcomponents(authority, 3)
+    oid = f"urn:oid:{universal}" if universal and kind.upper() == "ISO" else ""
+    return (
+        {segment.text(authority), name, universal, oid} - {"", NULL} if name or universal else set()
+    )
+
+
+def _folded(names: set[str]) -> set[str]:
+    return {name.casefold() for name in names}

@@ -1,0 +1,205 @@
+"""The orders, reports and panels that a session knows, and what their results inherit."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import cached_property, reduce
+
+from workup.catalogue import Codebook, Coding, Unusable
+from workup_service.intake.message import ReportedGroup, ReportedResult
+from workup_service.intake.times import compare
+from workup_service.sessions import GroupStatus, Locator, ResultGroup, ResultVersion
+
+# Between two versions with no times, the one that has come further is the later.
+_PROGRESS: dict[GroupStatus | None, int] = {None: -1, "ordered": 0, "completed": 1}
+_ENDED = 2
+# Each new group is compared with all that share its number. The limit was chosen by hand.
+_MOST_UNDER_ONE_NAME = 100
+_NEVER, _ALWAYS = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
+
+OTHER_CONTEXT = Unusable(
+    "other_context", "Within this order or panel, its code means another thing."
+)
+_WITHDRAWN = Unusable("retracted", "Its order was cancelled, or its report was entered in error.")
+_DELETED = Unusable("retracted", "It or its report was deleted.")
+
+
+@dataclass(frozen=True)
+class Inherited:
+    """What a result takes from all the groups above it."""
+
+    # Only codes that some finding's `not_within` lists.
+    contexts: frozenset[Coding] = frozenset()
+    withdrawn_at: datetime = _NEVER
+    deleted_at: datetime = _NEVER
+
+    @property
+    def is_taken_back(self) -> bool:
+        return max(self.withdrawn_at, self.deleted_at) > _NEVER
+
+    def __or__(self, other: "Inherited") -> "Inherited":
+        return Inherited(
+            self.contexts | other.contexts,
+            max(self.withdrawn_at, other.withdrawn_at),
+            max(self.deleted_at, other.deleted_at),
+        )
+
+
+_NOTHING = Inherited()
+
+
+class GroupIndex:
+    """Groups by their names. Enter every group before asking what is inherited."""
+
+    def __init__(self, groups: Iterable[ResultGroup], codebook: Codebook) -> None:
+        self.codebook = codebook
+        self.groups: list[ResultGroup] = []
+        self._places: dict[str, set[int]] = defaultdict(set)
+        for group in groups:
+            self._put(len(self.groups), group)
+
+    def enter(self, new: ResultGroup) -> None:
+        """A group keeps its place through all its versions. Raises `Unusable`."""
+        if any(len(self._places[key]) >= _MOST_UNDER_ONE_NAME for key in new.locator.keys):
+            raise Unusable("too_many", f"{_MOST_UNDER_ONE_NAME} orders already have its number.")
+        known = False
+        for place in self.find(new.locator):
+            old = self.groups[place]
+            known |= bool(old.locator.codes) == bool(new.locator.codes)
+            if old.locator.codes or not new.locator.codes:
+                self._put(place, _succeed(old, new))
+            elif not _is_later(new, old):
+                # A cancellation with no code covers every test under its number.
+                new = replace(new, status=old.status, revised_at=old.revised_at)
+        if not known:
+            self._put(len(self.groups), new)
+
+    def find(self, locator: Locator) -> list[int]:
+        places = {place for key in locator.keys for place in self._places.get(key, ())}
+        return sorted(place for place in places if self.groups[place].locator.same_as(locator))
+
+    def context_codes(self, codings: Iterable[Coding]) -> frozenset[Coding]:
+        """Those of these codes under which some finding's own code means another thing."""
+        return frozenset(
+            coding
+            for coding in codings
+            if any(self.codebook.is_ruled_out(name, [coding]) for name in self._particular)
+        )
+
+    def inherited(self, result: ResultVersion | ReportedResult) -> Inherited:
+        if not self.marked:
+            return _NOTHING
+        named = (place for parent in result.parents for place in self.find(parent))
+        marks = [self.marked[place] for place in named if place in self.marked]
+        marks += (self._listed[name] for name in result.names if name in self._listed)
+        return reduce(Inherited.__or__, marks, _NOTHING)
+
+    def exclusion(self, finding: str, version: ResultVersion) -> Unusable | None:
+        """Why the groups above a result keep it from use."""
+        above = self.inherited(version)
+        if above is _NOTHING:
+            return None
+        # A laboratory may report after a cancellation, and a server may restore what it deleted.
+        if above.withdrawn_at > _NEVER and compare(version.sent_at, above.withdrawn_at) <= 0:
+            return _WITHDRAWN
+        if above.deleted_at > _NEVER and compare(version.revised_at, above.deleted_at) <= 0:
+            return _DELETED
+        return OTHER_CONTEXT if self.codebook.is_ruled_out(finding, above.contexts) else None
+
+    @cached_property
+    def marked(self) -> dict[int, Inherited]:
+        """By place, what each group hands down, if anything. Links may be of any depth, or loop."""
+        own = ((place, self._own_mark(group)) for place, group in enumerate(self.groups))
+        marked = {place: mark for place, mark in own if mark != _NOTHING}
+        below: dict[int, list[int]] = defaultdict(list)
+        for whole, part in self.links() if marked else ():
+            below[whole].append(part)
+        # The latest first, so that few marks are handed down twice.
+        waiting = sorted(marked, key=lambda p: (marked[p].withdrawn_at, marked[p].deleted_at))
+        while waiting:
+            whole = waiting.pop()
+            for part in below[whole]:
+                before = marked.get(part, _NOTHING)
+                if (after := before | marked[whole]) != before:
+                    marked[part] = after
+                    waiting.append(part)
+        return marked
+
+    def links(self) -> Iterator[tuple[int, int]]:
+        """The places of each group and of a group directly within it."""
+        for place, group in enumerate(self.groups):
+            yield from ((whole, place) for parent in group.parents for whole in self.find(parent))
+            for name in group.members:
+                yield from ((place, part) for part in self._places.get(name, ()))
+
+    @cached_property
+    def _listed(self) -> dict[str, Inherited]:
+        listed: dict[str, Inherited] = {}
+        for place, mark in self.marked.items():
+            for name in self.groups[place].members:
+                listed[name] = listed[name] | mark if name in listed else mark
+        return listed
+
+    @cached_property
+    def _particular(self) -> list[str]:
+        findings = self.codebook.catalogue.findings
+        return list(
+            {each.not_within: name for name, each in findings.items() if each.not_within}.values()
+        )
+
+    def _own_mark(self, group: ResultGroup) -> Inherited:
+        at = group.revised_at or _ALWAYS
+        return Inherited(
+            self.context_codes(group.codings),
+            at if group.status == "withdrawn" else _NEVER,
+            at if group.status == "deleted" else _NEVER,
+        )
+
+    def _put(self, place: int, group: ResultGroup) -> None:
+        self.groups[place : place + 1] = [group]
+        for key in group.locator.keys:
+            self._places[key].add(place)
+
+
+def groups_among(items: Sequence[object], index: GroupIndex) -> Iterator[tuple[str, ResultGroup]]:
+    """Each after its source. An Observation is a group too, if others may belong to it."""
+    yield from ((item.source, item.group) for item in items if isinstance(item, ReportedGroup))
+    results = [item for item in items if isinstance(item, ReportedResult)]
+    named = {key for result in results for parent in result.parents for key in parent.keys}
+    for each in results:
+        codings = each.parts[0].codings
+        is_whole = each.members or not named.isdisjoint(each.names) or index.context_codes(codings)
+        if each.names and is_whole:
+            withdrawn = each.status == "retracted" and bool(each.members)
+            status: GroupStatus = "withdrawn" if withdrawn else "completed"
+            panel = ResultGroup(Locator(each.names), codings, status, each.parents, each.members)
+            yield each.source, replace(panel, revised_at=each.revised_at)
+
+
+def _is_later(new: ResultGroup, old: ResultGroup) -> bool:
+    if new.status is None or old.status is None:
+        return new.status is not None
+    step = _PROGRESS.get(new.status, _ENDED) - _PROGRESS.get(old.status, _ENDED)
+    return (compare(new.revised_at, old.revised_at) or step) >= 0
+
+
+def _succeed(old: ResultGroup, new: ResultGroup) -> ResultGroup:
+    """A version that only changes the status may leave out the links, so links are kept."""
+    latest = new if _is_later(new, old) else old
+    ours, theirs = old.locator, new.locator
+    names = ours.names if len(ours.names) > len(theirs.names) else theirs.names
+    return replace(
+        old,
+        locator=Locator(
+            names, ours.placer or theirs.placer, ours.filler or theirs.filler, ours.codes
+        ),
+        codings=new.codings or old.codings,
+        status=latest.status,
+        parents=new.parents or old.parents,
+        members=tuple(dict.fromkeys((*old.members, *new.members))) if new.members else old.members,
+        is_order=old.is_order or new.is_order,
+        ordered_at=old.ordered_at or new.ordered_at,
+        revised_at=latest.revised_at,
+        received_at=old.received_at if latest.status == old.status else new.received_at,
+    )

@@ -1,0 +1,56 @@
+"""Checks the patient's details in a message against a session's."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from datetime import date, datetime
+
+from workup.catalogue import Catalogue, unit_key
+from workup_service.intake.message import Demographics
+from workup_service.intake.times import completed_age
+from workup_service.sessions import IdentityConflict, PatientStatus, Session
+
+# A typed age is often rounded, or a birthday out. It contradicts a birth date only if it is off by
+# more than one unit and by more than this share. Chosen by hand.
+_AGE_SLACK = 0.05
+
+
+def checked_identity(
+    people: Iterable[Demographics], session: Session, catalogue: Catalogue, now: datetime
+) -> tuple[PatientStatus, str | None] | IdentityConflict:
+    """The session's identity and birth date after these details, or else how they conflict."""
+    identity, known = session.identity, session.sources.birth_date
+    for person in people:
+        if born := person.born:
+            if known and not (known.startswith(born) or born.startswith(known)):
+                return IdentityConflict(now, born, known)
+            is_news = len(born) > len(known or "")
+            if is_news and _contradicts_age(person.birth_date, session, catalogue, now):
+                return IdentityConflict(now, born, known)
+            known = born if is_news else known
+        # Once a session is carried over, its old record is expected to say that it was merged.
+        old_record = bool(session.patient.former) and person.subject.ref == session.patient.ref
+        identity = replace(
+            identity,
+            deceased=identity.deceased or person.deceased,
+            merged=identity.merged or (person.merged and not old_record),
+        )
+    if identity.conflict and identity.conflict.message_birth_date == known:
+        # A clinician has corrected the age that it contradicted.
+        identity = replace(identity, conflict=None)
+    return identity, known
+
+
+def _contradicts_age(born: object, session: Session, catalogue: Catalogue, now: datetime) -> bool:
+    if not isinstance(born, date) or born > now.date():
+        return False
+    for name, result in session.results.items():
+        finding, age = catalogue.finding(name), result.value
+        if finding.from_patient != "birth_date" or finding.choices or result.comparator:
+            continue
+        if isinstance(age, int | float):
+            unit, slack = unit_key(finding.measured_unit or ""), max(1, _AGE_SLACK * age)
+            then = (result.observed_at or session.created_at).date()
+            least, most = (completed_age(born, day, unit) for day in (then, now.date()))
+            if not least - slack <= age <= most + slack:
+                return True
+    return False

@@ -1,0 +1,83 @@
+"""Which tests a message's orders start a wait for, and which waits they end."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from workup_service.intake.groups import GroupIndex
+from workup_service.intake.message import AWAITED, Skipped
+from workup_service.intake.outcome import Intake, OrderUsed
+from workup_service.sessions import ResultGroup, ResultVersion
+
+ENDED = ("discontinued", "withdrawn", "deleted")
+# Charts hold orders that nobody ever closed. One this old is not awaited. Chosen by hand.
+_ORDER_LAPSES = timedelta(days=90)
+
+
+def apply_orders(intake: Intake, sources: dict[int, str]) -> None:
+    """`sources` gives, for the place of each group in the message, the item that names it."""
+    index, before = intake.groups, intake.session.sources.groups
+    answered, expected = _under_each_order(intake, index)
+    awaited: set[str] = set()
+    for place, group in enumerate(index.groups):
+        if not group.is_order:
+            continue
+        tests = set(index.codebook.tests(group.codings))
+        was = before[place].status if place < len(before) else None
+        is_news = place in sources and group.status != was
+        waits = _is_awaited(group, intake, first_seen=was is None)
+        if waits:
+            tests -= answered.get(place, set())
+            awaited |= tests
+        if not is_news:
+            continue
+        if waits and was != "ordered":
+            intake.pending |= tests
+        # A chart's old cancellations say nothing of today's order.
+        elif group.status in ENDED and (was or not intake.whole_chart):
+            tests |= expected.get(place, set())
+            intake.not_pending |= tests
+        else:
+            continue
+        intake.orders += (
+            OrderUsed(source=sources[place], test=t, pending=waits) for t in sorted(tests)
+        )
+        if waits and not index.codebook.tests(group.codings):
+            intake.skipped.append(Skipped.unmapped(sources[place], group.codings, "test"))
+    if any(not order.pending for order in intake.orders):
+        awaited.update(_reported_as_pending(intake, index))
+    intake.not_pending -= awaited
+
+
+def _is_awaited(order: ResultGroup, intake: Intake, *, first_seen: bool) -> bool:
+    placed = order.ordered_at
+    if order.status == "completed":
+        # Done for this work-up, so its result is on the way.
+        return first_seen and placed is not None and placed >= intake.session.created_at
+    lapsed = intake.whole_chart and placed is not None and intake.now - placed > _ORDER_LAPSES
+    return order.status == "ordered" and not lapsed
+
+
+def _under_each_order(
+    intake: Intake, index: GroupIndex
+) -> tuple[dict[int, set[str]], dict[int, set[str]]]:
+    """By an order's place, the tests answered under it, and those reported as pending."""
+    answered: dict[int, set[str]] = {}
+    expected: dict[int, set[str]] = {}
+    for test, _, version in _by_test(intake):
+        for place in (place for parent in version.parents for place in index.find(parent)):
+            (expected if version.status in AWAITED else answered).setdefault(place, set()).add(test)
+    return answered, expected
+
+
+def _reported_as_pending(intake: Intake, index: GroupIndex) -> Iterator[str]:
+    """Tests that a laboratory has called pending, under a numbered order that still stands."""
+    for test, finding, version in _by_test(intake):
+        if version.status in AWAITED and version.order and not index.exclusion(finding, version):
+            above = (index.groups[place] for each in version.parents for place in index.find(each))
+            if all(group.status not in ENDED for group in above):
+                yield test
+
+
+def _by_test(intake: Intake) -> Iterator[tuple[str, str, ResultVersion]]:
+    for finding, _, version in intake.ledger.entries():
+        yield intake.catalogue.test_of[finding].name, finding, version

@@ -1,0 +1,64 @@
+"""What one message does to one session, and what became of each of its items."""
+
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from pydantic import BaseModel, Field
+
+from workup.catalogue import Catalogue, Comparator
+from workup_service.intake.groups import GroupIndex
+from workup_service.intake.message import Skipped
+from workup_service.sessions import Change, IdentityConflict, Ledger, PatientStatus, Result, Session
+
+
+class Used(BaseModel):
+    source: str = Field(description="The place in the message.")
+    finding: str
+    value: int | float | str | None = Field(
+        description="In the catalogue's terms. Null if the item took the finding back."
+    )
+    comparator: Comparator | None = Field(default=None, description="If set, `value` is a bound.")
+
+
+class OrderUsed(BaseModel):
+    source: str = Field(description="The place in the message.")
+    test: str
+    pending: bool = Field(description="False if the order was cancelled or discontinued.")
+
+
+@dataclass
+class Intake:
+    session: Session
+    catalogue: Catalogue
+    # In the hospital's time zone, where birthdays fall.
+    now: datetime
+    # Set for a whole chart: the age limit for findings that have no `max_age_days`.
+    look_back: timedelta | None
+    ledger: Ledger
+    groups: GroupIndex
+    identity: PatientStatus
+    # If set, the message is refused, and the change only shows this on the session.
+    conflict: IdentityConflict | None = None
+    retract: list[str] = field(default_factory=list)
+    results: dict[str, Result] = field(default_factory=dict)
+    pending: set[str] = field(default_factory=set)
+    not_pending: set[str] = field(default_factory=set)
+    used: list[Used] = field(default_factory=list)
+    orders: list[OrderUsed] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+
+    @property
+    def whole_chart(self) -> bool:
+        return self.look_back is not None
+
+    @property
+    def change(self) -> Change:
+        waiting = set(self.session.pending)
+        return Change(
+            retract=tuple(self.retract),
+            results=self.results,
+            not_pending=tuple(sorted((self.not_pending - self.pending) & waiting)),
+            pending=tuple(sorted(self.pending - waiting)),
+            identity=None if self.identity == self.session.identity else self.identity,
+            sources=self.ledger,
+        )

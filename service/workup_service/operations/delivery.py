@@ -1,0 +1,100 @@
+"""Delivers a hospital message to sessions: its results and orders, or its merge of two records."""
+
+from dataclasses import dataclass, field, replace
+from datetime import tzinfo
+
+from workup_service.intake import Intake, Merge, Message, MessageError, Skipped, take_in
+from workup_service.problems import Problem
+from workup_service.sessions import Change, Session, any_of, carry_over
+from workup_service.storage import Transaction, link_patient, patient_sessions
+
+CONFLICT = (
+    "The birth date contradicts the session's patient, so nothing in the message was used. "
+    "A clinician must resolve this on the session; then send the message again."
+)
+
+
+@dataclass
+class Delivery:
+    # As they are afterwards.
+    sessions: list[Session] = field(default_factory=list)
+    intakes: list[Intake] = field(default_factory=list)
+
+    @property
+    def conflict(self) -> bool:
+        return any(intake.conflict for intake in self.intakes)
+
+
+def deliver(tx: Transaction, sessions: list[Session], message: Message, zone: tzinfo) -> Delivery:
+    """If it contradicts one session, that is shown there, and no session takes anything from it."""
+    intakes = []
+    for session in sessions:
+        if not session.patient.named:
+            raise Problem(
+                "no_patient",
+                "This session has no patient_ref and no identifiers, so nothing shows that the "
+                "message is about its patient. Start a session with one of them.",
+            )
+        theirs = _part_for(session, message) if len(sessions) > 1 else message
+        catalogue = tx.model(session.version).catalogue
+        intakes.append(
+            take_in(theirs, session.patient, session, catalogue, tx.now.astimezone(zone))
+        )
+    intakes = [intake for intake in intakes if intake.conflict] or intakes
+    return Delivery([tx.apply(each.session, each.change) for each in intakes], intakes)
+
+
+def recipients(tx: Transaction, message: Message, addressed: Session | None) -> list[Session]:
+    """The sessions for an HL7 v2 message. Raises `MessageError`."""
+    subjects = message.subjects
+    if addressed is None:
+        if not (everyone := any_of(subjects)).named:
+            raise MessageError("PID-3 has no identifier with an assigning authority.", "no_subject")
+        found = tx.open_sessions(everyone)
+        return [each for each in found if any(map(each.patient.same_as, subjects))]
+    if not addressed.patient.identifiers:
+        raise MessageError("This session has no identifiers to match with PID-3.", "no_patient")
+    subjects |= {each for m in message.merges for each in (m.prior, m.survivor.subject)}
+    if not any(map(addressed.patient.same_as, subjects)):
+        why = "PID-3 matches no identifier of this session on value, type and assigning authority."
+        raise MessageError(why, "other_patient")
+    return [addressed]
+
+
+def merge_records(
+    tx: Transaction, merge: Merge, only: Session | None, zone: tzinfo
+) -> list[Session]:
+    """Closed sessions move too, so that the surviving number finds them for export and erasure."""
+    found = [tx.session(only.id)] if only else patient_sessions(tx, any_of([merge.prior]))
+    survivor, moved = merge.survivor.subject, []
+    for session in found:
+        # A number that an earlier merge replaced does not count, or a late copy would undo this.
+        if not replace(session.patient, former=()).same_as(merge.prior):
+            continue
+        patient = session.patient.merged_into(survivor, merge.prior)
+        if patient.identifiers == session.patient.identifiers:
+            continue
+        link_patient(tx, session, patient)
+        session = tx.save(carry_over(session, patient, tx.now))
+        if session.closing is None and session.version not in tx.in_service.withdrawn:
+            if session.identity.merged:
+                session = tx.apply(
+                    session, Change(identity=replace(session.identity, merged=False))
+                )
+            # If the survivor's birth date contradicts the session, that is shown there.
+            [session] = deliver(tx, [session], Message((merge.survivor,)), zone).sessions
+        moved.append(session)
+    touched, tx.touched = tx.touched, {each.id: each.version for each in moved}
+    if moved:
+        tx.audit("merge_patient")
+    tx.touched = touched
+    return moved
+
+
+def _part_for(session: Session, message: Message) -> Message:
+    """Without the other patients' items, which their own sessions account for."""
+    theirs = set(filter(session.patient.same_as, message.subjects))
+    if len(theirs) == len(message.subjects):
+        return message
+    items = (each for each in message.items if isinstance(each, Skipped) or each.subject in theirs)
+    return replace(message, items=tuple(items))

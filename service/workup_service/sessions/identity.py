@@ -1,0 +1,54 @@
+"""What messages have said against working this patient up, and what that does to the advice."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from workup.advice import Answer, Caution, Explanation
+
+NO_ORDER_CODES = ("patient_deceased", "patient_merged")
+_CONFLICT = Caution(
+    code="identity_conflict",
+    message="A message for this patient was refused, because its birth date contradicts this "
+    "session's. Check who the patient is: results may be missing.",
+)
+_DECEASED = Caution(
+    code="patient_deceased",
+    message="The record says that this patient has died, so no test is proposed.",
+)
+_MERGED = Caution(
+    code="patient_merged",
+    message="This patient's record was merged into another or is inactive, so no test is proposed.",
+)
+
+
+@dataclass(frozen=True)
+class IdentityConflict:
+    """Birth dates are ISO 8601, and may be only a year or a month."""
+
+    at: datetime
+    message_birth_date: str
+    # None if the session has only an age.
+    session_birth_date: str | None = None
+
+
+@dataclass(frozen=True)
+class PatientStatus:
+    """What a clinician must look into. Only a clinician clears it."""
+
+    conflict: IdentityConflict | None = None
+    deceased: bool = False
+    merged: bool = False
+
+    @property
+    def bars_orders(self) -> Caution | None:
+        return _DECEASED if self.deceased else _MERGED if self.merged else None
+
+    def applied_to(self, answer: Answer) -> Answer:
+        bar = self.bars_orders
+        if bar is None and self.conflict is None:
+            return answer
+        notes = [note for note in (bar, self.conflict and _CONFLICT) if note]
+        if bar and answer.next:
+            why = Explanation(summary=bar.message)
+            return Answer(status="ineligible", explanation=why, warnings=notes)
+        return answer.model_copy(update={"warnings": [*notes, *answer.warnings]})
