@@ -4,7 +4,6 @@ import numpy as np
 
 from workup.advice.answer import Alternative, Evidence
 from workup.advice.words import title_at
-from workup.arrays import Bools
 from workup.catalogue import Catalogue
 from workup.decision import Decisions, State
 from workup.model import Model
@@ -38,32 +37,36 @@ def evidence_for(model: Model, state: State, decisions: Decisions) -> list[Evide
     """How the odds of the diagnosis against its nearest rival move without each finding."""
     catalogue, view = model.catalogue, decisions.view
     unreported = np.zeros(view.values.shape, bool) if state.unreported is None else state.unreported
-    known = ~np.isnan(view.values) | model.rules.blanks(view.values) & ~unreported
-    items = _known_items(catalogue, known[0])
+    known = ~np.isnan(view.values)
+    if model.rules.blank_is_result.any():
+        known |= model.rules.blanks(view.values) & ~unreported
+    items = _known_items(catalogue, known[0].tolist())
     if not items:
         return []
     values = np.repeat(view.values, len(items), axis=0)
     unreported = np.repeat(unreported, len(items), axis=0)
     for row, (_, _, columns) in enumerate(items):
-        values[row, columns], unreported[row, columns] = np.nan, True
+        for column in columns:
+            values[row, column], unreported[row, column] = np.nan, True
     now = np.log(view.probabilities[0] + 1e-300)
     without = np.log(model.classifier.predict(model.classifier.encode(values, unreported)) + 1e-300)
     best = decisions.diagnosis[0]
     rival = np.where(np.arange(len(now)) == best, -np.inf, now).argmax()
     weights = now[best] - now[rival] - (without[:, best] - without[:, rival])
+    largest = np.argsort(-np.abs(weights).round(9), kind="stable")[:_EVIDENCE]
     return [
         Evidence(
             finding=items[row][0],
             title=items[row][1],
-            favours=catalogue.labels[best if weights[row] > 0 else rival],
-            weight=abs(float(weights[row])),
+            favours=catalogue.labels[best if weight > 0 else rival],
+            weight=abs(weight),
         )
-        for row in np.argsort(-np.abs(weights).round(9), kind="stable")[:_EVIDENCE]
-        if abs(weights[row]) > 1e-6
+        for row, weight in zip(largest.tolist(), weights[largest].tolist(), strict=True)
+        if abs(weight) > 1e-6
     ]
 
 
-def _known_items(catalogue: Catalogue, results: Bools) -> list[tuple[str, str, list[int]]]:
+def _known_items(catalogue: Catalogue, results: list[bool]) -> list[tuple[str, str, list[int]]]:
     """The name, title and columns of each thing to weigh."""
     items, index = [], catalogue.column_index
     for test in catalogue.tests:

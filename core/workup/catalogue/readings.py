@@ -70,7 +70,11 @@ def read_value(
 def as_number(catalogue: Catalogue, name: str, reading: Reading) -> float:
     """The value as arrays hold it: a category by its level, a bound at its limit."""
     finding = catalogue.finding(name)
-    return float(finding.level_of[match_key(reading.value)] if finding.choices else reading.value)
+    if not finding.choices:
+        return float(reading.value)
+    # A checked choice is nearly always spelt as its key already, and `match_key` is slow.
+    level = finding.level_of.get(str(reading.value))
+    return float(finding.level_of[match_key(reading.value)] if level is None else level)
 
 
 def _means_missing(finding: Finding, value: object) -> bool:

@@ -10,7 +10,7 @@ from workup.catalogue.rules import loss_matrix
 from workup.catalogue.schema import Catalogue
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Referral:
     """The limits within which a patient is too doubtful for a diagnosis, at one error price."""
 

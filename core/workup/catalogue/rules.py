@@ -162,7 +162,7 @@ class Rules:
         """(n, T): the tests that a `must_order` rule calls for."""
         called = np.zeros((len(values), len(self.cost)), bool)
         for test, checks in self.must_order:
-            called[:, test] |= meets_all(checks, values, bounds)
+            called[:, test] |= meets_all(checks, values, bounds) if checks else True
         return called
 
     def with_prerequisites(self, wanted: Bools, done: Bools) -> Bools:

@@ -149,7 +149,7 @@ def referral_terms(referral: Referral, probabilities: Floats, information: Float
     """(n, tests, 2): the gain of each test as estimated, and if it were half as strong again."""
     separation = separation_of(np.minimum(information / impurity(probabilities), 1))
     gains = referral_gains(referral, probabilities, np.hstack([separation, 1.5 * separation]))
-    return term_scale(referral) * gains.reshape(len(gains), 2, -1).transpose(0, 2, 1)
+    return gains.reshape(len(gains), 2, -1).transpose(0, 2, 1)
 
 
 def alone_terms(unsure: Floats, share: Floats) -> Floats:

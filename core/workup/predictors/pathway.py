@@ -12,7 +12,7 @@ from workup.predictors.budget import BudgetPlans, plan_budgets
 from workup.predictors.budget_before_plans import better_first_tests
 from workup.predictors.interfaces import Choice, Graph, Outlook, RemainingBudget, View
 from workup.predictors.navigator import Navigator
-from workup.predictors.referral_gains import SEPARATIONS, referral_gains, term_scale
+from workup.predictors.referral_gains import SEPARATIONS, referral_gains
 from workup.predictors.uncertainty import doubt_terms
 
 
@@ -219,8 +219,7 @@ def general_terms(probabilities: Floats, losses: Floats, referral: Referral | No
     terms = doubt_terms(probabilities, losses)
     if referral is None:
         return terms
-    gains = referral_gains(referral, probabilities, SEPARATIONS)
-    return np.hstack([terms, term_scale(referral) * gains])
+    return np.concatenate([terms, referral_gains(referral, probabilities, SEPARATIONS)], axis=1)
 
 
 def rule_terms(view: View, referral: Referral | None = None) -> Floats:

@@ -5,6 +5,9 @@ mean differs by `separation` standard deviations between the two. That gives eac
 shape, with its peaks at the thresholds. The regression finds the size.
 """
 
+from dataclasses import dataclass
+from functools import lru_cache
+
 import numpy as np
 
 from workup.arrays import Floats
@@ -12,6 +15,7 @@ from workup.catalogue import Referral, worst_guess_cost
 
 # From a weak sign to a nearly decisive test. Chosen by hand.
 SEPARATIONS = np.array([0.5, 1.0, 2.0, 4.0])
+_SHIFTS = np.array([-0.5, 0.5, -0.5, 0.5])[:, None, None]  # of the evidence, if ill and if well
 
 
 def separation_of(share: Floats) -> Floats:
@@ -24,49 +28,64 @@ def separation_of(share: Floats) -> Floats:
 
 
 def referral_gains(referral: Referral, probabilities: Floats, separation: Floats) -> Floats:
-    """(n, m): the expected fall in the cost of the answer, for (n, m) or (m,) separations."""
-    chance, (low, high), (miss, alarm), (refer_ill, refer_well) = _two_way(referral, probabilities)
-    chance = np.clip(chance, 1e-7, 1 - 1e-7)[:, None].astype(float)
-    ends = np.stack([_logit(low) - _logit(chance), _logit(high) - _logit(chance)]) / separation
-    ill_out, ill_not_in = _normal_cdf(ends - separation / 2)
-    well_out, well_not_in = _normal_cdf(ends + separation / 2)
-    if_ill = miss * ill_out + refer_ill * (ill_not_in - ill_out)
-    if_well = alarm * (1 - well_not_in) + refer_well * (well_not_in - well_out)
-    referred = chance * refer_ill + (1 - chance) * refer_well
-    now = np.where(
-        chance <= low, chance * miss, np.where(chance >= high, (1 - chance) * alarm, referred)
+    """(n, m): the expected fall in the cost of the answer, for (n, m) or (m,) separations.
+
+    It is multiplied by `term_scale`.
+    """
+    question = _two_way(referral)
+    chance = probabilities.max(axis=1) if question.one is None else probabilities[:, question.one]
+    chance = np.minimum(np.maximum(chance, 1e-7, dtype=float), 1 - 1e-7)[:, None]
+    # Along the first axis: (ill, well) at the lower threshold, then at the upper one.
+    distance = question.limits - np.log(chance / (1 - chance))
+    below = _normal_cdf(distance / separation + _SHIFTS * separation)
+    if_ill, if_well = question.above + (question.steps * below).reshape(2, 2, *below.shape[1:]).sum(
+        0
     )
-    gains: Floats = now - chance * if_ill - (1 - chance) * if_well
+    now_ill, now_well = question.above + (question.steps * (distance >= 0)).reshape(
+        2, 2, -1, 1
+    ).sum(0)
+    gains: Floats = chance * (now_ill - if_ill) + (1 - chance) * (now_well - if_well)
     return gains
 
 
 def term_scale(referral: Referral) -> float:
     """Brings these gains to the size of the doubt terms, so that a ridge shrinks them alike."""
-    guess = worst_guess_cost(referral.losses)
-    return 2 * guess / float(np.clip(referral.costs.mean(), guess / 50, guess))
+    return _two_way(referral).scale
 
 
-def _two_way(
-    referral: Referral, probabilities: Floats
-) -> tuple[Floats, tuple[float, float], tuple[float, float], tuple[float, float]]:
-    """One diagnosis's probability, its two thresholds, its two errors, and its referral costs."""
+@dataclass(frozen=True)
+class _TwoWay:
+    """The answer's cost, if ill and if well, as a step function of one diagnosis's log odds."""
+
+    one: int | None  # None for whichever is likeliest
+    limits: Floats  # (4, 1, 1): the log odds of the steps
+    steps: Floats  # (4, 1, 1): what is added below each
+    above: Floats  # (2, 1, 1): the cost above both thresholds
+    scale: float
+
+
+@lru_cache(maxsize=256)
+def _two_way(referral: Referral) -> _TwoWay:
     losses, costs, count = referral.losses, referral.costs, len(referral.costs)
-    confidence = min(referral.min_confidence or 0, 1 - 1e-6)
+    confidence = float(np.clip(referral.min_confidence or 0, 1e-6, 1 - 1e-6))
     if referral.rule_out is None and count > 2:
-        error = losses.sum() / (count * (count - 1))
-        limits = min(1 - confidence, max(confidence, 1e-6)), max(confidence, 1e-6)
-        return probabilities.max(axis=1), limits, (error, error), (costs.mean(), costs.mean())
-    one = referral.positive or 0
-    others = np.arange(count) != one
-    miss, alarm = losses[one, others].mean(), losses[others, one].mean()
-    tie = float(np.clip(alarm / (miss + alarm + 1e-12), 1e-6, 1 - 1e-6))
-    limits = min(referral.rule_out or tie, 1 - confidence), max(referral.rule_in or tie, confidence)
-    return probabilities[:, one], limits, (miss, alarm), (costs[one], costs[others].mean())
-
-
-def _logit(chance: Floats | float) -> Floats:
-    odds: Floats = np.log(chance / (1 - chance))
-    return odds
+        one, low, high = None, min(1 - confidence, confidence), confidence
+        miss = alarm = losses.sum() / (count * (count - 1))
+        refer_ill = refer_well = costs.mean()
+    else:
+        one = referral.positive or 0
+        others = np.arange(count) != one
+        miss, alarm = losses[one, others].mean(), losses[others, one].mean()
+        tie = float(np.clip(alarm / (miss + alarm + 1e-12), 1e-6, 1 - 1e-6))
+        low = min(referral.rule_out or tie, 1 - confidence)
+        high = max(referral.rule_in or tie, confidence)
+        refer_ill, refer_well = costs[one], costs[others].mean()
+    guess = worst_guess_cost(losses)
+    scale = 2 * guess / float(np.clip(costs.mean(), guess / 50, guess))
+    limits = np.array([low, low, high, high])[:, None, None]
+    steps = np.array([miss - refer_ill, -refer_well, refer_ill, refer_well - alarm])[:, None, None]
+    above = np.array([0, alarm])[:, None, None]
+    return _TwoWay(one, np.log(limits / (1 - limits)), scale * steps, scale * above, scale)
 
 
 def _normal_cdf(x: Floats) -> Floats:
