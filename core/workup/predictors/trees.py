@@ -40,21 +40,23 @@ class Trees:
     diagnoses: int
 
     def evidence(self, scores: Scores) -> Floats:
-        columns, keys, table, unknown = self._table
-        known = scores.known.take(columns, axis=1)
-        some = known.any(axis=0)
+        columns, starts, keys, table = self._table
         # Rounded as in training, or a value that many patients share could fall across a cut.
-        read = scores.filled.take(columns[some], axis=1).astype(np.float32)
-        places = np.where(known[:, some], read, _UNKNOWN) + _STRETCH * columns[some]
-        rows = np.searchsorted(keys, places.T)
-        leaves = np.empty((len(known), len(self.values)), np.uint16)
-        batch = 1 + _CELLS_AT_ONCE // (1 + len(rows) * len(self.values))
-        for start in range(0, len(known), batch):
+        read = np.where(scores.known, scores.filled.astype(np.float32, copy=False), _UNKNOWN)
+        first, adds_to, possible = self._outputs
+        if len(read) > 1:
+            # In a batch, the scores that nobody has are looked up once for all.
+            some = scores.known.any(axis=0)[columns]
+            nobody = table[keys.searchsorted(starts[~some] + _UNKNOWN)]
+            possible = possible & np.bitwise_and.reduce(nobody, axis=0)
+            columns, starts = columns[some], starts[some]
+        rows = keys.searchsorted((read.take(columns, axis=1) + starts).T)
+        leaves = np.empty((len(read), len(first)), np.uint16)
+        batch = 1 + _CELLS_AT_ONCE // (1 + len(rows) * len(first))
+        for start in range(0, len(read), batch):
             allowed = table.take(rows[:, start : start + batch], axis=0)
             np.bitwise_and.reduce(allowed, axis=0, out=leaves[start : start + batch])
-        first, adds_to, existing = self._outputs
-        leaves &= existing & np.bitwise_and.reduce(unknown[~some], axis=0)
-        values = self.values.take(np.bitwise_count(leaves - 1) + first)
+        values = self.values.take(np.bitwise_count((leaves & possible) - 1) + first)
         evidence: Floats = values.astype(scores.filled.dtype, copy=False) @ adds_to
         return evidence
 
@@ -67,8 +69,8 @@ class Trees:
         return first, np.eye(self.diagnoses, dtype=np.float32)[self.diagnosis], existing
 
     @cached_property
-    def _table(self) -> tuple[Ints, Floats, Leaves, Leaves]:
-        """The columns read, each range's top, the leaves that it allows, and the unknowns' rows."""
+    def _table(self) -> tuple[Ints, Floats, Floats, Leaves]:
+        """The columns read and their places on the axis; each range's top, and its leaves."""
         columns = np.unique(self.column)
         cuts = np.minimum(self.cut, _TOP) + _STRETCH * self.column
         ends = (_STRETCH * columns[:, None] + [_TOP, _UNKNOWN]).ravel()
@@ -82,4 +84,4 @@ class Trees:
             table[tree, first[split] : middle[split]] &= not_right
             table[tree, middle[split] : last[split]] &= not_left
             table[tree, last[split]] &= not_right if self.unknown_left[split] else not_left
-        return columns, keys, table.T.copy(), table.T[np.unique(last)]
+        return columns, _STRETCH * columns, keys, table.T.copy()
