@@ -46,7 +46,7 @@ class Trees:
         first, adds_to, possible = self._outputs
         if len(read) > 1:
             # In a batch, the scores that nobody has are looked up once for all.
-            some = scores.known.any(axis=0)[columns]
+            some = scores.known.take(columns, axis=1).any(axis=0)
             nobody = table[keys.searchsorted(starts[~some] + _UNKNOWN)]
             possible = possible & np.bitwise_and.reduce(nobody, axis=0)
             columns, starts = columns[some], starts[some]

@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 
 from tests.support.cohorts import fit_model, plain_cohort
+from tests.support.service import report, running, start
 from workup import load_model
-from workup.advice import Case, advise
-from workup.catalogue import Reading
 from workup.decision import play
 from workup.model import save_model
 from workup_training.fitting import telling_blanks
@@ -53,17 +52,18 @@ def test_an_undeclared_blank_is_no_evidence():
     assert np.ptp(chance_of_illness(trained(), [0, NAN, 0], [0, 0, 0], [NAN] * 3)) < 0.05
 
 
-def test_a_finding_still_to_be_reported_is_not_a_blank():
-    model, first = trained("diameter", "wall"), {"fluid": Reading(0.0), "wall": Reading(0.0)}
-    waiting = advise(model, Case(readings=first))
-    assert (waiting.status, waiting.next.findings) == ("awaiting_test", ["diameter"])
-    never_came = advise(model, Case(readings=first, unavailable=frozenset({"scan"})))
-    assert 0.35 < never_came.probabilities["1"] == waiting.probabilities["1"] < 0.7
-
-    blank = advise(model, Case(readings=first | {"diameter": None}))
-    assert blank.probabilities["1"] == pytest.approx(chance_of_illness(model, [0, NAN, 0])[0])
-    strongest = blank.explanation.evidence[0]
-    assert (strongest.finding, strongest.favours) == ("diameter", "0")
+def test_over_the_api_a_finding_still_to_be_reported_is_not_a_blank(tmp_path):
+    model, first = trained("diameter", "wall"), {"fluid": 0, "wall": 0}
+    save_model(model, tmp_path / "scan")
+    with running([tmp_path / "scan"], f"sqlite:///{tmp_path}/workup.db") as client:
+        waiting = report(client, start(client), first)
+        never_came = report(client, start(client, observations=first), unavailable=["scan"])
+        blank = report(client, waiting, {"diameter": None})
+    assert (waiting["status"], waiting["next"]["findings"]) == ("awaiting_test", ["diameter"])
+    assert 0.35 < never_came["probabilities"]["1"] == waiting["probabilities"]["1"] < 0.7
+    assert blank["probabilities"]["1"] == pytest.approx(chance_of_illness(model, [0, NAN, 0])[0])
+    strongest = blank["explanation"]["evidence"][0]
+    assert (strongest["finding"], strongest["favours"]) == ("diameter", "0")
 
 
 def test_training_names_the_undeclared_blanks_that_go_with_the_diagnosis():
