@@ -3,7 +3,7 @@
 import typer
 
 from workup_cli.serve import DatabaseOption
-from workup_cli.terminal import say
+from workup_cli.terminal import note, say
 
 app = typer.Typer(help="Check the record of what was advised.", no_args_is_help=True)
 
@@ -16,8 +16,12 @@ def verify(database: DatabaseOption = None) -> None:
 
     with open_store(database) as store:
         report = operations.verify(store)
-    for session_id, difference in (*report.corrected, *report.differences):
-        say(f"{session_id}: {difference}")
+    for name, difference in (*report.corrected, *report.differences):
+        say(f"{name}: {difference}")
+    if report.cards:
+        say(f"CDS cards recomputed: {report.cards}.")
+    if report.cards_without_basis:
+        note(f"CDS cards with no logged advice to recompute: {report.cards_without_basis}.")
     say(
         f"Sessions: {report.sessions}. Recommendations recomputed: {report.recommendations}. "
         f"Differences: {len(report.differences)}."

@@ -1,26 +1,35 @@
-"""Recomputes every logged recommendation from the results that were logged with it."""
+"""Recomputes the advice of every session and CDS card from the results logged with it."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
+from typing import Any
 
-from workup.advice import Answer, advise
+from pydantic import TypeAdapter
+
+from workup.advice import Answer, Case, advise
 from workup.decision import Mend, mends_after
 from workup.errors import WorkupError
 from workup.model import Model
+from workup_service.formats.cds import digest_of_cards
 from workup_service.sessions import Event, Session, Step, begin, observe
-from workup_service.storage import Store, histories, load_event, load_session
+from workup_service.storage import Store, histories, load_event, load_session, logged_calls
 
 # Another processor may round differently.
 _TOLERANCE = 1e-9
+_CASE = TypeAdapter(Case)
 
 
 @dataclass
 class Verification:
     sessions: int = 0
     recommendations: int = 0
-    # A session's id, and what differs in it. Never a value.
+    cards: int = 0
+    # Those that gave no advice, or that 0.1.0 logged without what they were computed from.
+    cards_without_basis: int = 0
+    # A session's or a call's id, and what differs in it. Never a value.
     differences: list[tuple[str, str]] = field(default_factory=list)
     # The same, for advice that was logged truly and that a named mend has since changed.
     corrected: list[tuple[str, str]] = field(default_factory=list)
@@ -31,17 +40,32 @@ def verify(store: Store) -> Verification:
     model_of = cache(lambda version: store.run_now(lambda tx: tx.model(version)))
     for session_id, version, state, documents in histories(store):
         report.sessions += 1
-        try:
+        with _failure_reported(report, session_id):
             model, history = model_of(version), [load_event(text) for text in documents]
             report.recommendations += sum(event.answer is not None for event in history)
             faults = list(_differences(model, load_session(state), history, report))
-        except WorkupError as error:
-            faults = [f"it cannot be recomputed: {error}"]
-        except (ValueError, KeyError, TypeError):
-            faults = ["its record is damaged"]
-        report.differences += [(session_id, fault) for fault in faults]
+            report.differences += [(session_id, fault) for fault in faults]
+    for call_id, call in logged_calls(store):
+        name = f"CDS call {call_id}"
+        with _failure_reported(report, name):
+            if "basis" not in call:
+                report.cards_without_basis += len(call["cards"])
+                continue
+            report.cards += 1
+            faults = list(_card_differences(model_of(call["model_version"]), name, call, report))
+            report.differences += [(name, fault) for fault in faults]
     store.run_now(lambda tx: tx.audit("verify"), store.operator)
     return report
+
+
+@contextmanager
+def _failure_reported(report: Verification, name: str) -> Iterator[None]:
+    try:
+        yield
+    except WorkupError as error:
+        report.differences.append((name, f"it cannot be recomputed: {error}"))
+    except (ValueError, KeyError, TypeError):
+        report.differences.append((name, "its record is damaged"))
 
 
 def _differences(
@@ -59,11 +83,10 @@ def _differences(
         step = _redone(model, stored, session, event)
         session = step.session
         names = _differing(event.answer, session.answer)
-        if names and event.answer and (mends := _corrected_by(model, session, event)):
-            what = "; ".join(mend.value for mend in mends)
-            report.corrected.append(
-                (stored.id, f"revision {event.revision} was since mended: {what}")
-            )
+        redo = partial(advise, model, session.case, session.error_price)
+        if names and event.answer and (mends := _corrected_by(redo, event.answer, event.mends)):
+            what = f"revision {event.revision} was since mended: {_in_words(mends)}"
+            report.corrected.append((stored.id, what))
             # What was advised decides the order of the next step's charges.
             session, names = replace(session, answer=event.answer), []
         if step.event is None or step.event.charges != event.charges:
@@ -79,14 +102,33 @@ def _differences(
         yield f"its state differs from its events in {', '.join(names)}"
 
 
-def _corrected_by(model: Model, session: Session, event: Event) -> list[Mend]:
+def _card_differences(
+    model: Model, name: str, call: dict[str, Any], report: Verification
+) -> Iterator[str]:
+    basis = call["basis"]
+    case, logged = _CASE.validate_python(basis["case"]), Answer.model_validate(basis["answer"])
+    redo = partial(advise, model, case, basis["error_price"])
+    if names := _differing(logged, redo(frozenset())):
+        if mends := _corrected_by(redo, logged, basis["mends"]):
+            report.corrected.append((name, f"its advice was since mended: {_in_words(mends)}"))
+        else:
+            yield f"its advice differs in {', '.join(names)}"
+    if digest_of_cards(call["cards"]) != basis["cards"]:
+        yield "its card is not the one that was given with its advice"
+
+
+def _in_words(mends: list[Mend]) -> str:
+    return "; ".join(mend.value for mend in mends)
+
+
+def _corrected_by(
+    redo: Callable[[frozenset[Mend]], Answer], logged: Answer, mends_had: int
+) -> list[Mend]:
     """The mends that change this advice, if without them it is exactly what was logged."""
-    lacked = mends_after(event.mends)
+    lacked = mends_after(mends_had)
 
     def as_logged(without: frozenset[Mend]) -> bool:
-        return not _differing(
-            event.answer, advise(model, session.case, session.error_price, without)
-        )
+        return not _differing(logged, redo(without))
 
     if not lacked or not as_logged(lacked):
         return []

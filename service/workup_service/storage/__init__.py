@@ -9,6 +9,7 @@ from workup_service.storage.cds_log import (
     feedback_page,
     log_call,
     log_feedback,
+    logged_calls,
     recent_entries,
     spend_token,
 )

@@ -1,7 +1,7 @@
 """The stored CDS calls, cards and feedback, and the client tokens that have been used."""
 
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -10,8 +10,11 @@ from sqlalchemy import ColumnElement, Connection, Table, select
 
 from workup_service.sessions import ref_key
 from workup_service.storage.listing import QueryTime
+from workup_service.storage.store import Store
 from workup_service.storage.tables import cds_calls, cds_cards, cds_feedback, jwt_ids
 from workup_service.storage.transaction import Transaction
+
+_CALLS_AT_ONCE = 200
 
 Document = dict[str, Any]
 # The entries of one page, and the cursor of the next.
@@ -75,6 +78,19 @@ def recent_entries(
         return [(row.at, row.document) for row in rows]
 
     return entries(cds_feedback), entries(cds_calls, cds_calls.c.hook == "order-sign")
+
+
+def logged_calls(store: Store) -> Iterator[tuple[str, Document]]:
+    """The id and entry of every call, of every tenant."""
+    columns, last = cds_calls.c, ""
+    page = select(columns.id, columns.document).order_by(columns.id).limit(_CALLS_AT_ONCE)
+    while True:
+        with store.reading() as connection:
+            rows = connection.execute(page.where(columns.id > last)).all()
+        if not rows:
+            return
+        yield from ((row.id, row.document) for row in rows)
+        last = rows[-1].id
 
 
 def call_page(connection: Connection, tenant: str, query: LogQuery) -> LogPage:

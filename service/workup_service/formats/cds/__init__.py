@@ -8,6 +8,7 @@ from workup_service.formats.cds.log import (
     CallPage,
     FeedbackPage,
     call_entry,
+    digest_of_cards,
     earlier_orders,
     feedback_entry,
 )

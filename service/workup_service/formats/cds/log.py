@@ -1,5 +1,7 @@
 """The entries of the log of CDS calls and feedback."""
 
+import hashlib
+import json
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -8,6 +10,7 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
+from workup.decision import Mend
 from workup_service.formats.cds.cards import Card
 from workup_service.formats.cds.requests import Feedback, HookCall
 from workup_service.formats.fhir import Json
@@ -84,7 +87,7 @@ def call_entry(
     }
     entry: Json = about | {"cards": [card.document for card in cards]}
     if basis := next((card.basis for card in cards if card.basis), None):
-        entry["basis"] = basis
+        entry["basis"] = basis | {"cards": digest_of_cards(entry["cards"])}
     if call.hook == "order-sign" and drafted:
         entry["signed"] = dict(drafted)
     return entry, {
@@ -117,7 +120,13 @@ def basis_of(session: Session) -> Json | None:
         "case": to_jsonable_python(session.case),
         "error_price": session.error_price,
         "answer": session.answer.model_dump(mode="json"),
+        "mends": len(Mend),
     }
+
+
+def digest_of_cards(cards: list[Json]) -> str:
+    """Ties the cards' words, which a later release may put otherwise, to their advice."""
+    return hashlib.sha256(json.dumps(cards, sort_keys=True).encode()).hexdigest()
 
 
 def earlier_orders(

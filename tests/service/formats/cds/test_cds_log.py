@@ -1,8 +1,11 @@
+import copy
+
 import pytest
 from sqlalchemy import func, select
 
 from tests.support.hospital import Chart
 from tests.support.service import key_headers, running
+from tests.support.tables import workup
 from workup_service.storage.tables import cds_calls, cds_cards, cds_feedback
 
 WHEN = {"outcomeTimestamp": "2026-01-05T10:05:31Z"}
@@ -71,3 +74,33 @@ def test_an_accepted_order_is_not_proposed_again_unless_it_is_overridden(chart):
 def test_malformed_feedback_is_refused(chart, fields):
     feedback = {"feedback": [accepted(chart.cards()[0]) | fields]}
     assert chart.client.post(URL, json=feedback).status_code == 422
+
+
+def test_audit_verify_recomputes_the_advice_on_cards(heart_models, database_url):
+    def verified_after(change):
+        document = copy.deepcopy(logged.document)
+        change(document)
+        with engine.begin() as connection:
+            this = cds_calls.update().where(cds_calls.c.id == logged.id)
+            connection.execute(this.values(document=document))
+        done = workup("audit", "verify", "--database", database_url)
+        return done.code, done.out + done.err
+
+    with running(heart_models, database_url) as client:
+        chart, passer_by = Chart(client).open(), Chart(client)
+        assert chart.cards(prefetch=chart.prefetch(chart.observation()))
+        assert passer_by.cards("order-sign", [passer_by.order("18752-6")])
+        engine = client.app.state.store.engine
+        with engine.connect() as connection:
+            logged = connection.execute(select(cds_calls).order_by(cds_calls.c.id)).first()
+        code, said = verified_after(lambda call: None)
+        assert code == 0 and "CDS cards recomputed: 2." in said
+        for change, words in [
+            (lambda call: call["basis"]["answer"]["next"].update(test="ca"), "differs in next"),
+            (lambda call: call["basis"]["case"]["readings"].pop("chol"), "probabilities"),
+            (lambda call: call["cards"][0].update(summary="Go home"), "not the one that was given"),
+            (lambda call: call["basis"].pop("case"), "damaged"),
+        ]:
+            code, said = verified_after(change)
+            assert code == 1 and f"CDS call {logged.id}" in said and words in said
+        assert "no logged advice to recompute: 1." in verified_after(lambda c: c.pop("basis"))[1]
