@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from workup_cli import (
+    adapt,
     audit,
     check_messages,
     cohort,
@@ -56,6 +57,7 @@ app.command()(replay.replay)
 app.command()(show.show)
 app.command()(report.report)
 app.command()(validate.validate)
+app.command()(adapt.adapt)
 app.command()(recode.recode)
 app.command()(check_messages.check_messages)
 app.command()(serve.serve)

@@ -17,6 +17,7 @@ from workup.model.evaluation import (
     RivalFigures,
     RivalName,
     RivalTests,
+    ShiftedFinding,
     at_price,
 )
 from workup.model.files import (

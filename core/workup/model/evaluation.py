@@ -153,6 +153,12 @@ class EvaluationRow(_RowReturn):
     within_max_mean_cost: NotRequired[bool]
 
 
+class ShiftedFinding(TypedDict):
+    finding: str
+    psi: float  # the population stability index
+    p_value: float  # times the number of findings tested
+
+
 class Evaluation(TypedDict):
     """Each list has one entry for each error price."""
 
@@ -160,6 +166,7 @@ class Evaluation(TypedDict):
     folds: NotRequired[int]
     patients: int
     ineligible: NotRequired[int]
+    shifted: NotRequired[list[ShiftedFinding]]  # from the training cohort, the furthest first
     diagnoses: dict[str, int]
     rows: list[EvaluationRow]
     points: list[PointFigures]

@@ -1,4 +1,4 @@
-"""Gives a trained model new codes, units and titles, and nothing that it would have to learn."""
+"""Gives a trained model new codes, units, titles or prices, and nothing that it must learn."""
 
 import dataclasses
 from collections.abc import Iterator
@@ -23,17 +23,24 @@ _EDITABLE = {"title", "intended_use", "card", "ignore", "label_aliases"}
 _EDITABLE_IN_TEST = {"title", "codes", "delayed", "visit"}
 _EDITABLE_IN_FINDING = {"title", "min", "max", "codes", "conversions", "answers"}
 _EDITABLE_IN_FINDING |= {"aliases", "not_within", "from_patient", "max_age_days"}
+_PRICES = {"currency", "waiting_price", "referral_cost"}
+_PRICES_IN_TEST = {"cost", "discounted_cost", "burden", "turnaround"}
 
 
-def recode(model: Model, catalogue: Catalogue) -> Model:
-    """`catalogue` is an edited copy of the model's own, or of the one it was trained from."""
+def recode(model: Model, catalogue: Catalogue, *, prices: bool = False) -> Model:
+    """`catalogue` is an edited copy of the model's own, or of the one it was trained from.
+
+    New `prices` change the advice, so whoever allows them must measure the model again.
+    """
     trained = model.catalogue
-    if changes := list(_learned_changes(trained, catalogue)):
+    editable = _EDITABLE | _PRICES if prices else _EDITABLE
+    in_test = _EDITABLE_IN_TEST | _PRICES_IN_TEST if prices else _EDITABLE_IN_TEST
+    if changes := list(_learned_changes(trained, catalogue, editable, in_test)):
         raise CatalogueError(
             "These changes would alter what the model learned. Undo them, or train again:\n  "
             + "\n  ".join(changes[:20])
         )
-    data = catalogue_data(trained) | catalogue.model_dump(include=_EDITABLE | {"tests"})
+    data = catalogue_data(trained) | catalogue.model_dump(include=editable | {"tests"})
     data["diagnoses"] = trained.diagnoses | catalogue.diagnoses
     data["findings"] = {
         column: _merged(trained.finding(column), catalogue.finding(column))
@@ -42,18 +49,18 @@ def recode(model: Model, catalogue: Catalogue) -> Model:
     return dataclasses.replace(model, catalogue=parse_catalogue(data))
 
 
-def _learned_changes(trained: Catalogue, new: Catalogue) -> Iterator[str]:
+def _learned_changes(
+    trained: Catalogue, new: Catalogue, editable: set[str], in_test: set[str]
+) -> Iterator[str]:
     yield from _differences(
-        trained, new, _EDITABLE | {"tests", "findings", "diagnoses", "categorical"}
+        trained, new, editable | {"tests", "findings", "diagnoses", "categorical"}
     )
     yield from (f"diagnoses.{label}" for label in new.labels if label not in trained.labels)
     if list(trained.test_index) != list(new.test_index):
         yield "tests: their names or their order"
         return
     for old, test in zip(trained.tests, new.tests, strict=True):
-        yield from (
-            f"tests.{test.name}.{name}" for name in _differences(old, test, _EDITABLE_IN_TEST)
-        )
+        yield from (f"tests.{test.name}.{name}" for name in _differences(old, test, in_test))
     for column in trained.columns:
         changes = _finding_changes(trained.finding(column), new.finding(column))
         yield from (f"findings.{column}.{name}" for name in changes)

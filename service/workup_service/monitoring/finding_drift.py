@@ -9,13 +9,9 @@ from pydantic import BaseModel, Field
 
 from workup.arrays import Floats
 from workup.catalogue import as_number
+from workup.drift import FEWEST_VALUES, Shift, shift_between
 from workup.model import Histogram, Model
 from workup_service.sessions import Session
-
-# The first two were chosen by hand. A stability index below 0.1 is by convention no shift.
-FEWEST_VALUES = 20
-FALSE_ALARMS = 0.01
-SMALLEST_SHIFT = 0.1
 
 # A finding's values, by the error price whose pathway ordered them; None if known beforehand.
 Values = dict[float | None, list[float]]
@@ -45,16 +41,16 @@ def drift(model: Model, sessions: Sequence[Session]) -> Drift:
 
     A pathway chooses who is tested, so the whole cohort would be the wrong comparison. If the
     sessions are independent patients drawn like the cohort, and follow the advice, the chance
-    that any finding is flagged is about `FALSE_ALARMS` or less.
+    that any finding is flagged is about 1% or less.
     """
     seen = _values(model, sessions)
     findings = [_compare(model, name, seen[name]) for name in model.catalogue.columns]
     tested = sum(finding.p_value is not None for finding in findings)
     for finding in findings:
         if finding.p_value is not None and finding.psi is not None:
-            finding.p_value = min(1.0, finding.p_value * tested)
-            shifted = finding.p_value < FALSE_ALARMS and finding.psi >= SMALLEST_SHIFT
-            finding.status = "drifted" if shifted else "stable"
+            shift = Shift(finding.psi, finding.p_value).among(tested)
+            finding.p_value = shift.p_value
+            finding.status = "drifted" if shift.is_notable else "stable"
     return Drift(drifted=[f.finding for f in findings if f.status == "drifted"], findings=findings)
 
 
@@ -88,8 +84,8 @@ def _compare(model: Model, name: str, seen: Values) -> FindingDrift:
     expected, patients = _expected(model, name, seen, cohort)
     found.observed, found.expected = observed.round(4).tolist(), expected.round(4).tolist()
     if len(values) >= FEWEST_VALUES:
-        found.psi = _stability_index(observed, len(values), expected, patients)
-        found.p_value = _chi_squared_p(observed, len(values), expected, patients)
+        shift = shift_between(observed, len(values), expected, patients)
+        found.psi, found.p_value = shift.index, shift.p_value
     return found
 
 
@@ -107,20 +103,3 @@ def _expected(model: Model, name: str, seen: Values, cohort: Histogram) -> tuple
     # The references share their patients, so their errors are added as if they moved together.
     error = weights @ np.array([each["patients"] for each in references], float) ** -0.5
     return shares / shares.sum(), float(error**-2)
-
-
-def _stability_index(first: Floats, n: float, second: Floats, m: float) -> float:
-    # Half a patient in every bin keeps the logarithm of an empty one finite.
-    a, b = (first * n + 0.5) / (n + len(first) / 2), (second * m + 0.5) / (m + len(second) / 2)
-    return round(float(((a - b) * np.log(a / b)).sum()), 4)
-
-
-def _chi_squared_p(first: Floats, n: float, second: Floats, m: float) -> float:
-    """Pearson's two-sample test: the training shares are a sample too."""
-    # Loaded on first use, so that workers start without SciPy.
-    from scipy.special import chdtrc
-
-    pooled = (first * n + second * m) / (n + m)
-    used = pooled > 0
-    statistic = ((first - second)[used] ** 2 / pooled[used]).sum() / (1 / n + 1 / m)
-    return float(chdtrc(used.sum() - 1, statistic)) if used.sum() > 1 else 1.0

@@ -3,4 +3,4 @@
 from workup_training.describe.counts import episodes_asked, rules_fired, waiting
 from workup_training.describe.description import describe
 from workup_training.describe.nodes import node_visits
-from workup_training.describe.reference import reference_of
+from workup_training.describe.reference import binned, reference_of

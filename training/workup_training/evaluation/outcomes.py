@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -10,7 +11,8 @@ from workup.arrays import Bools, Floats, Ints
 from workup.decision import Episodes, play
 from workup.errors import CohortError
 from workup.model import Model, OperatingPoint, PointSummary
-from workup_training.fitting import Cohort, Method, Target, patient_returns
+from workup_training.evaluation.cross_validation import benchmark_folds, map_folds
+from workup_training.fitting import Cohort, Method, Target, Task, as_model, patient_returns
 from workup_training.methods import Panel
 
 
@@ -46,6 +48,17 @@ class Outcomes:
 
 def outcomes_of(method: Method, model: Model, point: OperatingPoint, cohort: Cohort) -> Outcomes:
     return Outcomes(cohort, point.error_price, method.play(model, point, cohort), (point.summary,))
+
+
+def cross_validated_outcomes(method: Method, task: Task) -> list[Outcomes]:
+    """The method alone, with no baselines: each patient is worked up by a fit without them."""
+    folds = benchmark_folds(task.cohort)
+    return pool(task.cohort, folds, map_folds(partial(fit_and_play, method), task, folds))
+
+
+def fit_and_play(method: Method, task: Task, held_out: Cohort) -> list[Outcomes]:
+    model = as_model(task, method.fit(task))
+    return [outcomes_of(method, model, point, held_out) for point in model.points]
 
 
 def play_panel(model: Model, target: Target, tests: Bools, cohort: Cohort) -> Outcomes:

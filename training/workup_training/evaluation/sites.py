@@ -8,8 +8,8 @@ from workup.errors import CohortError
 from workup.model import FiguresBySite
 from workup_training.evaluation.cross_validation import map_folds
 from workup_training.evaluation.figures import by_site
-from workup_training.evaluation.outcomes import Outcomes, outcomes_of, pool
-from workup_training.fitting import Cohort, Method, Task, as_model
+from workup_training.evaluation.outcomes import Outcomes, fit_and_play, pool
+from workup_training.fitting import Cohort, Method, Task
 
 # Both chosen by hand. Each site left out costs one more training.
 _MOST_SITES = 30
@@ -40,7 +40,6 @@ def _without_site(method: Method, task: Task, site: Cohort) -> list[Outcomes]:
     if len(task.cohort) < _FEWEST_TO_FIT or len(np.unique(task.cohort.labels)) < 2:
         return []
     try:
-        model = as_model(task, method.fit(task))
+        return fit_and_play(method, task, site)
     except CohortError:
         return []
-    return [outcomes_of(method, model, point, site) for point in model.points]

@@ -77,6 +77,28 @@ def fit_to_floor(method: Method, task: Task, floor: Floor, *, evaluate: bool = T
     return replace(model, evaluation=evaluation)
 
 
+def prove_again(method: Method, task: Task, old: FloorPromise) -> tuple[Model, Cohort, Cohort]:
+    """An earlier floor, for a method with no candidates to choose among, on other patients.
+
+    Every operating point must pass on the patients set aside, so the chance of a false promise
+    is at most 5%. Returns the model, the patients that it was fitted on, and those set aside.
+    Raises `CohortError` if they are too few, or a point fails.
+    """
+    floor = Floor(old["min_sensitivity"], old["min_specificity"])
+    positive = task.cohort.catalogue.labels.index(str(old["positive"]))
+    cohort, held_out = _set_aside(task.cohort, positive, floor)
+    model = as_model(task, method.fit(replace(task, cohort=cohort)))
+    proofs = {}
+    for point in model.points:
+        answers = calls(method.play(model, point, held_out), positive)
+        proof = proofs[point.error_price] = _proof(floor, held_out.labels == positive, *answers)
+        if not _passes(floor, proof):
+            raise CohortError(
+                f"At the error price of {point.error_price:.12g}, its {_counts_in_words(proof)}."
+            )
+    return replace(model, floor=_promise(floor, held_out, proofs)), cohort, held_out
+
+
 def floored(method: Method, floor: Floor) -> Method:
     """The whole procedure as a method, so that it can be cross-validated."""
     return replace(method, fit=partial(_fit_floored, method, floor))
@@ -123,7 +145,7 @@ def _certify(method: Method, task: Task, floor: Floor) -> tuple[Model, Cohort, C
     failure = None
     for point in safest_first(method, model, cohort, positive, floor.levels):
         proof = _proof(floor, ill, *calls(method.play(model, point, held_out), positive))
-        if any(proof[measure]["lower"] < level for measure, level in floor.levels.items()):
+        if not _passes(floor, proof):
             failure = proof
             break
         # At one price, each later candidate has the better return.
@@ -131,20 +153,26 @@ def _certify(method: Method, task: Task, floor: Floor) -> tuple[Model, Cohort, C
     if not passed:
         raise CohortError(_refusal(floor, failure))
     prices = [target.error_price for target in task.targets if target.error_price in passed]
-    promise: FloorPromise = {
-        "min_sensitivity": floor.min_sensitivity,
-        "min_specificity": floor.min_specificity,
-        "confidence": CONFIDENCE,
-        "positive": catalogue.positive,
-        "positives": int(ill.sum()),
-        "negatives": int((~ill).sum()),
-        "points": [
-            cast(FloorPoint, {"error_price": float(price), **passed[price][1]}) for price in prices
-        ],
-    }
+    promise = _promise(floor, held_out, {price: passed[price][1] for price in prices})
     points = tuple(passed[price][0] for price in prices)
     model = replace(model, points=points, default_error_price=prices[0], floor=promise)
     return model, cohort, held_out
+
+
+def _promise(floor: Floor, held_out: Cohort, proofs: dict[float, _Proof]) -> FloorPromise:
+    ill = held_out.labels == positive_of(held_out.catalogue)
+    return {
+        "min_sensitivity": floor.min_sensitivity,
+        "min_specificity": floor.min_specificity,
+        "confidence": CONFIDENCE,
+        "positive": held_out.catalogue.positive,
+        "positives": int(ill.sum()),
+        "negatives": int((~ill).sum()),
+        "points": [
+            cast(FloorPoint, {"error_price": float(price), **proof})
+            for price, proof in proofs.items()
+        ],
+    }
 
 
 def _set_aside(cohort: Cohort, positive: int, floor: Floor) -> tuple[Cohort, Cohort]:
@@ -179,6 +207,17 @@ def _proof(floor: Floor, ill: Bools, called: Bools, cleared: Bools) -> _Proof:
     return proof
 
 
+def _passes(floor: Floor, proof: _Proof) -> bool:
+    return all(proof[measure]["lower"] >= level for measure, level in floor.levels.items())
+
+
+def _counts_in_words(proof: _Proof) -> str:
+    return ", and its ".join(
+        f"{measure} was {count['hits']} of {count['of']}, which proves {count['lower']:.3f}"
+        for measure, count in proof.items()
+    )
+
+
 def _too_small(cohort: Cohort, measure: str, level: float, there: int) -> str:
     catalogue, needed = cohort.catalogue, patients_needed(level)
     name = diagnosis_name(catalogue, str(catalogue.positive))
@@ -197,10 +236,7 @@ def _refusal(floor: Floor, failure: _Proof | None) -> str:
     if failure is None:
         cause = "every candidate gives nearly all patients the same answer"
     else:
-        cause = "on the held-out patients, the safest candidate's " + ", and its ".join(
-            f"{measure} was {count['hits']} of {count['of']}, which proves {count['lower']:.3f}"
-            for measure, count in failure.items()
-        )
+        cause = f"on the held-out patients, the safest candidate's {_counts_in_words(failure)}"
     return (
         f"No pathway could be shown to meet {asked} with {CONFIDENCE:.0%} confidence: {cause}. "
         "The cohort is too small, or its tests too weak, for this floor. "

@@ -1,0 +1,115 @@
+"""`workup adapt`: a trained model's steps, fitted to another hospital's patients and prices."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from workup_cli import training_options as shared
+from workup_cli.terminal import progress, say, say_table, warn
+
+if TYPE_CHECKING:
+    from workup.model import Model
+    from workup_training.adapting import Adaptation
+
+
+def adapt(
+    folder: Annotated[Path, Argument(metavar="DIR", help="The approved model.")],
+    data: Annotated[Path, Argument(metavar="DATA", help="Local patients with known diagnoses.")],
+    out: Annotated[Path, Option(metavar="DIR", help="The model folder to write or replace.")],
+    catalogue: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="A copy of the model's catalogue, with local prices or codes."),
+    ] = None,
+    exchange_rate: Annotated[
+        float | None,
+        Option(metavar="R", help="Units of the catalogue's currency for one of the model's."),
+    ] = None,
+    patient_column: shared.PatientColumn = None,
+    encoding: shared.Encoding = None,
+    sheet: shared.Sheet = None,
+) -> None:
+    """Keep a model's steps, and fit its probabilities and prices to another hospital."""
+    from workup import load_catalogue, load_model, save_model
+    from workup.model import check_destination
+    from workup_training.adapting import adapt_model, with_local_catalogue
+    from workup_training.tables import read_cohort
+
+    original = load_model(folder)
+    check_destination(out)
+    edited = load_catalogue(catalogue, warn=warn) if catalogue else original.catalogue
+    local = with_local_catalogue(original, edited, exchange_rate)
+    warnings: list[str] = []
+    cohort = read_cohort(
+        data,
+        local.catalogue,
+        trained=True,
+        patient_column=patient_column,
+        encoding=encoding,
+        sheet=sheet,
+        # Warnings are kept in the model, which must not tell where the table was stored.
+        warn=lambda message: warnings.append(message.replace(str(data), data.name)),
+    )
+    with progress() as show:
+        adapted = adapt_model(
+            original, local, cohort, data_file=data.name, progress=show, warnings=tuple(warnings)
+        )
+    save_model(adapted.model, out)
+    _say_changes(original, adapted)
+    _say_comparisons(adapted)
+    for warning in adapted.model.training["warnings"]:
+        warn(warning)
+    say(f"Saved version {adapted.model.version} in {out}, adapted from {original.version}.")
+
+
+def _say_changes(original: "Model", adapted: "Adaptation") -> None:
+    import numpy as np
+
+    from workup.model import floor_levels
+    from workup.wording import diagnosis_name, money, percent, title_of_test
+    from workup_training.adapting import changed_prices
+
+    model, catalogue = adapted.model, adapted.model.catalogue
+    nothing_known = model.classifier.encode(np.full((1, len(catalogue.columns)), np.nan))
+    before, after = (each.classifier.predict(nothing_known)[0] for each in (original, model))
+    say("The steps are unchanged. Before any test, the probabilities are:\n")
+    rows = [
+        (diagnosis_name(catalogue, label), percent(old), percent(new))
+        for label, old, new in zip(catalogue.labels, before, after, strict=True)
+    ]
+    say_table(("Diagnosis", "Before", "After"), rows, left=1)
+    say(f"\nEach result counts {adapted.correction.slope:.2f} times as much as it did.")
+    if catalogue.currency != original.catalogue.currency:
+        say(f"The default error price is {money(catalogue, model.default_error_price)}.")
+    for name, old, new in changed_prices(original, model):
+        prices = f"{money(catalogue, new)}, and was {money(catalogue, old)}"
+        say(f"The price of {title_of_test(catalogue, name)} is {prices}.")
+    for measure, level in floor_levels(model.floor).items():
+        say(f"The floor of {level:g} on {measure} was proved again, on local patients set aside.")
+
+
+def _say_comparisons(adapted: "Adaptation") -> None:
+    from workup.wording import amount, decimal, exact, interval_of, percent, value_of
+
+    rows = []
+    for each in adapted.comparisons:
+        gain = value_of(each.gain, "decimal"), interval_of(each.gain, "decimal")
+        for row in (each.before, each.after):
+            shares = row["accuracy"], row["sensitivity"], row["specificity"], row["inconclusive"]
+            rows.append(
+                (
+                    exact(row["error_price"]),
+                    row["method"],
+                    *("-" if share is None else percent(share) for share in shares),
+                    amount(row["mean_cost"]),
+                    decimal(row["return"]),
+                    *(gain if row is each.after else ("", "")),
+                )
+            )
+    header = ("Error price", "", "Accuracy", "Sensitivity", "Specificity", "Inconclusive")
+    say("")
+    say_table((*header, "Mean spend", "Return", "Gain", "95% interval"), rows, left=2)
+    say(
+        "Both lines are for the local patients at the local prices. For “after”, each patient was "
+        "held out while the correction was fitted."
+    )

@@ -1,0 +1,198 @@
+"""From a model and local patients to the adapted model, and the evidence that it helps."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import partial
+from importlib.metadata import version
+
+import numpy as np
+
+from workup.errors import CohortError
+from workup.intervals import Estimate, is_below, mean
+from workup.model import EvaluationRow, Model, TrainingRecord
+from workup.predictors import Recalibrated
+from workup.wording import counted, diagnosis_name, exact
+from workup_training.adapting.prices import changed_prices
+from workup_training.adapting.recalibration import recalibrate
+from workup_training.describe import describe
+from workup_training.evaluation import (
+    Outcomes,
+    cohort_warnings,
+    compared_evaluations,
+    cross_validated_outcomes,
+    evaluation_row,
+    held_out_evaluation,
+    outcomes_of,
+)
+from workup_training.fitting import Cohort, Fitted, Method, Target, Task, data_hash
+from workup_training.floor import prove_again
+
+# A slope and a shift need 10 to 20 patients with each outcome, by the usual rule of ten events
+# for each fitted number. The two limits on all patients were chosen by hand.
+_FEWEST_PATIENTS, _AMPLE_PATIENTS, _AMPLE_WITH_DIAGNOSIS = 50, 200, 20
+# Chosen by hand: a price that changes by this factor may well call for other steps.
+_LARGE_CHANGE = 1.5
+_NAMED = 5
+
+
+@dataclass(frozen=True)
+class PriceComparison:
+    """One error price on the local patients, at the local prices."""
+
+    before: EvaluationRow
+    after: EvaluationRow  # cross-validated
+    gain: Estimate  # in return, paired by patient
+
+
+@dataclass(frozen=True)
+class Adaptation:
+    model: Model
+    correction: Recalibrated
+    comparisons: list[PriceComparison]
+
+
+def adapt_model(
+    original: Model,
+    local: Model,
+    cohort: Cohort,
+    *,
+    data_file: str | None = None,
+    progress: Callable[[str], None] = lambda stage: None,
+    warnings: tuple[str, ...] = (),
+) -> Adaptation:
+    """`local` is `original` with the hospital's catalogue, and `cohort` was read by it.
+
+    The adapted model's record holds `warnings`, which are about the table, and those found here.
+    """
+    eligible = cohort.take(local.rules.eligible(cohort.values, cohort.bounds))
+    found = [*warnings, *_size_warnings(eligible), *cohort_warnings(local, cohort, eligible)]
+    found += _price_warnings(original, local)
+    # The old promise and figures were about other patients.
+    bare = replace(local, floor=None, evaluation=None)
+    method, name = adapting_method(bare), original.training.get("method", "")
+    targets = [Target(point.error_price, point.losses) for point in bare.points]
+    task = Task(eligible, targets, max_tests=bare.max_tests, progress=progress)
+    comparisons = [
+        _comparison(outcomes_of(method, bare, point, eligible), after)
+        for point, after in zip(bare.points, cross_validated_outcomes(method, task), strict=True)
+    ]
+    found += _harm_warnings(comparisons)
+    proved = None
+    if original.floor is not None:
+        try:
+            proved = prove_again(method, task, original.floor)
+        except CohortError as error:
+            found.append(f"The safety floor is dropped, and no longer promised. {error}")
+    if proved is None:
+        fitting, model = eligible, replace(bare, classifier=recalibrate(bare, eligible))
+        evaluation = compared_evaluations({name: method}, task)[0]
+    else:
+        tested, fitting, held_out = proved
+        model = replace(bare, classifier=tested.classifier, floor=tested.floor)
+        evaluation = held_out_evaluation(name, method, task, model, held_out, fitting)
+    record = _record(original, model, cohort, len(eligible), data_file, found)
+    model = replace(_described(model, fitting), evaluation=evaluation, training=record)
+    assert isinstance(model.classifier, Recalibrated)
+    return Adaptation(model, model.classifier, comparisons)
+
+
+def adapting_method(model: Model) -> Method:
+    """Adapting `model`, as a method that can be cross-validated."""
+    return Method(partial(_fit, model))
+
+
+def _fit(model: Model, task: Task) -> Fitted:
+    return Fitted(recalibrate(model, task.cohort), model.points)
+
+
+def _comparison(before: Outcomes, after: Outcomes) -> PriceComparison:
+    gain = mean(after.returns() - before.returns(), before.cohort.patients)
+    return PriceComparison(evaluation_row("before", before), evaluation_row("after", after), gain)
+
+
+def _described(model: Model, cohort: Cohort) -> Model:
+    """Counts and drift go by the local patients. The ranges stay those that were learnt from."""
+    described = describe(model, cohort)
+    for column, local in described.reference["findings"].items():
+        if "low" in (learnt := model.reference.get("findings", {}).get(column, local)):
+            local["low"], local["high"] = learnt["low"], learnt["high"]
+    return described
+
+
+def _record(
+    original: Model,
+    model: Model,
+    cohort: Cohort,
+    eligible: int,
+    data_file: str | None,
+    warnings: list[str],
+) -> TrainingRecord:
+    return original.training | {
+        "adapted_from": original.version,
+        "error_prices": list(model.error_prices),
+        "min_sensitivity": model.floor["min_sensitivity"] if model.floor else None,
+        "min_specificity": model.floor["min_specificity"] if model.floor else None,
+        "max_mean_cost": None,
+        "patients": eligible,
+        "ineligible": len(cohort) - eligible,
+        "data_file": data_file,
+        "data_hash": data_hash(cohort),
+        "trained_at": datetime.now(UTC).isoformat(timespec="seconds"),
+        "workup_version": version("workup"),
+        "warnings": warnings,
+    }
+
+
+def _size_warnings(cohort: Cohort) -> Iterator[str]:
+    catalogue = cohort.catalogue
+    patients = len(cohort if cohort.patients is None else np.unique(cohort.patients))
+    counts = np.bincount(cohort.labels, minlength=len(catalogue.labels))
+    if patients < _FEWEST_PATIENTS:
+        raise CohortError(
+            f"The table has {counted(patients, 'eligible patient')}, too few to adapt a model. "
+            f"That takes at least {_FEWEST_PATIENTS}, and {_AMPLE_PATIENTS} or more to be reliable."
+        )
+    if np.count_nonzero(counts) < 2:
+        raise CohortError(
+            "Every patient in the table has the same diagnosis. Adapting needs all the patients "
+            "who were worked up, with whatever they turned out to have."
+        )
+    if patients < _AMPLE_PATIENTS:
+        yield (
+            f"{patients} patients are too few for a reliable correction, so it was held back. "
+            f"Adapt again when there are {_AMPLE_PATIENTS} or more."
+        )
+    scarce = [
+        f"{diagnosis_name(catalogue, label)} ({count})"
+        for label, count in zip(catalogue.labels, counts, strict=True)
+        if count < _AMPLE_WITH_DIAGNOSIS
+    ]
+    if scarce:
+        more = f"; and {len(scarce) - _NAMED} more" if len(scarce) > _NAMED else ""
+        yield (
+            f"Too few local patients have {'; '.join(scarce[:_NAMED])}{more}. The correction "
+            f"and its figures need {_AMPLE_WITH_DIAGNOSIS} or more with each diagnosis."
+        )
+
+
+def _price_warnings(original: Model, local: Model) -> Iterator[str]:
+    far = [
+        name
+        for name, old, new in changed_prices(original, local)
+        if max(old, new) > _LARGE_CHANGE * min(old, new)
+    ]
+    if far:
+        yield (
+            f"The prices of {', '.join(far[:_NAMED])} changed a great deal. Each counts in full "
+            "where that test is next, but the steps and their order were chosen for the old "
+            "prices. Training again with the new ones may find a better pathway."
+        )
+
+
+def _harm_warnings(comparisons: list[PriceComparison]) -> Iterator[str]:
+    if worse := [exact(c.after["error_price"]) for c in comparisons if is_below(c.gain, 0)]:
+        yield (
+            f"At the error price of {' and '.join(worse)}, the adapted model did worse on these "
+            "patients than the original, beyond chance."
+        )

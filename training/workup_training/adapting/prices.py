@@ -1,0 +1,56 @@
+"""Gives a model another hospital's prices, where its steps still make sense under them."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from workup.catalogue import Catalogue
+from workup.errors import CatalogueError, SettingsError
+from workup.model import Model, recode
+
+
+def with_local_catalogue(
+    model: Model, catalogue: Catalogue, exchange_rate: float | None = None
+) -> Model:
+    """`exchange_rate` is in units of the new currency for one of the model's."""
+    old, new = model.catalogue.currency, catalogue.currency
+    if old != new and exchange_rate is None:
+        raise SettingsError(
+            f"The model's error prices are in {old}, and the catalogue's prices in {new}. "
+            f"Say with --exchange-rate how many {new} one {old} is worth."
+        )
+    if old == new and exchange_rate is not None:
+        raise SettingsError(
+            f"--exchange-rate needs a catalogue in another currency than the model's, {old}."
+        )
+    if exchange_rate is not None and not 1e-9 <= exchange_rate <= 1e9:
+        raise SettingsError(f"--exchange-rate must be above 0, got {exchange_rate:g}.")
+    local = recode(model, catalogue, prices=True)
+    _check_same_steps(model, local)
+
+    def converted(price: float) -> float:
+        return price if exchange_rate is None else float(f"{price * exchange_rate:.6g}")
+
+    points = tuple(replace(p, error_price=converted(p.error_price)) for p in model.points)
+    return replace(local, points=points, default_error_price=converted(model.default_error_price))
+
+
+def changed_prices(model: Model, local: Model) -> Iterator[tuple[str, float, float]]:
+    """Each test whose price differs, with the old price in the new currency, and the new one."""
+    rate = local.default_error_price / model.default_error_price
+    for old, new in zip(model.catalogue.tests, local.catalogue.tests, strict=True):
+        if f"{old.cost * rate:.4g}" != f"{new.cost:.4g}":
+            yield new.name, old.cost * rate, new.cost
+
+
+def _check_same_steps(model: Model, local: Model) -> None:
+    names = model.catalogue.test_index
+    if freed := [name for name, i in names.items() if model.rules.free[i] != local.rules.free[i]]:
+        raise CatalogueError(
+            "Everyone gets a free test at the start, so a test that becomes free, or stops being "
+            f"free, changes the steps: {', '.join(freed[:20])}. Keep it as it was, or train again."
+        )
+    if model.rules.has_waiting != local.rules.has_waiting:
+        raise CatalogueError(
+            "Putting a price on waiting, or taking it off, changes which tests are ordered "
+            "together. Keep 'waiting_price' and the turnarounds as they were, or train again."
+        )
