@@ -64,6 +64,11 @@ def charset_of(request: Request) -> str | None:
     return header.get_content_charset()
 
 
+def weight_of(body: bytes) -> int:
+    """Its size in bytes, or four times that for HL7 v2, which was measured to be so much slower."""
+    return len(body) if body[:64].lstrip().startswith(b"{") else 4 * len(body)
+
+
 def parse_json(body: bytes, charset: str | None, max_depth: int) -> Any:
     too_deep = f"The body is nested more than {max_depth} levels deep."
     try:

@@ -15,12 +15,13 @@ from workup_service.settings import ServiceSettings
 from workup_service.storage import SESSION_ID, Connection, Store, Transaction
 from workup_service.web.authentication import Authenticator, RateLimited
 from workup_service.web.background import Background, Kind
+from workup_service.web.bodies import weight_of
 from workup_service.web.console_tokens import Chart
 from workup_service.web.replies import Idempotency, Reply, problem_reply
 
 T = TypeVar("T")
 
-# A message of this size takes a few milliseconds at most, which other requests can wait for.
+# A message of this weight takes up to about 10 ms, which other requests can wait for.
 _BRIEF_BYTES = 8 * 1024
 
 Work = Callable[[Transaction], Reply]
@@ -161,7 +162,7 @@ class Call:
             request_id=self.request_id,
             session_id=self._session_id,
             reply_key=reply_key,
-            brief=len(await self.request.body()) <= _BRIEF_BYTES,
+            brief=weight_of(await self.request.body()) <= _BRIEF_BYTES,
             takes_turn=self.request.method != "GET",
         )
 

@@ -14,12 +14,12 @@ from workup_service.logs import describe, log
 from workup_service.problems import Fault, Problem, as_problem, pointer, refusal_of
 from workup_service.settings import ServiceSettings
 from workup_service.web.background import ADMITTED
-from workup_service.web.bodies import LimitedRequest
+from workup_service.web.bodies import LimitedRequest, weight_of
 from workup_service.web.call import Call
 from workup_service.web.launch_scope import keep_to_chart
 from workup_service.web.replies import problem_reply
 
-# Chosen by hand: a message of this size takes up to about a tenth of a second to read.
+# Chosen by hand: a message of this weight takes up to about a tenth of a second to read.
 _LARGE_BYTES = 128 * 1024
 
 
@@ -93,7 +93,7 @@ class GuardedRoute(APIRoute):
                 await access.admit(call)
                 request.require_single_parameters()
                 # A caller with no credential must not be able to occupy the background processes.
-                large = len(await request.body()) > _LARGE_BYTES and access.roles
+                large = weight_of(await request.body()) > _LARGE_BYTES and access.roles
                 if large and (answered := await call.in_background("message")):
                     return answered
                 if self.body_field is not None:
