@@ -3,6 +3,7 @@
 import hashlib
 import json
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, timedelta
 from functools import partial
 from typing import Annotated, Any
@@ -18,6 +19,7 @@ from workup_service.formats import cds
 from workup_service.problems import Problem
 from workup_service.routes.models import named_model
 from workup_service.sessions import Change, Patient, Session, any_of, begin
+from workup_service.sign_in import launch_link
 from workup_service.storage import Transaction
 from workup_service.web import (
     CDS_PREFIX,
@@ -86,6 +88,8 @@ async def call_cds_service(call: Client, name: str, body: cds.HookCall) -> Respo
             cards = [_card(tx, consultation, session, record)]
         elif codebook is not None:
             cards = [cds.failure_card(model_name, codebook)]
+        if link := launch_link(call.settings, tx.caller.tenant, model_name):
+            cards = [replace(card, document=card.document | {"links": [link]}) for card in cards]
         version = session.version if session else tx.touched_model
         drafted = consultation.drafted(codebook) if codebook else {}
         entries = cds.call_entry(body, model_name, version, cards, drafted)
@@ -141,7 +145,9 @@ def _model_name(tx: Transaction, service_id: str) -> str:
 
 def _consultation(call: Call, model_name: str, body: cds.HookCall) -> cds.Consultation:
     settings = call.settings
-    base = (settings.cds_public_url or str(call.request.base_url)).rstrip("/")
+    base = (settings.console_url or settings.cds_public_url or str(call.request.base_url)).rstrip(
+        "/"
+    )
     return cds.Consultation(
         model_name,
         body,

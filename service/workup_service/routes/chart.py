@@ -35,6 +35,7 @@ router = APIRouter(route_class=GuardedRoute, include_in_schema=False)
 
 class ChartView(BaseModel):
     patient: Banner
+    model: str | None
     sessions: list[SessionView]
 
 
@@ -56,7 +57,7 @@ async def read_chart(call: Reader) -> Response:
         theirs = [session for session in linked if session.patient.same_as(chart.patient)]
         tx.touched = {session.id: session.version for session in theirs}
         views = [session_view(session, tx) for session in theirs]
-        return json_reply(ChartView(patient=chart.banner, sessions=views))
+        return json_reply(ChartView(patient=chart.banner, model=chart.model, sessions=views))
 
     return await call.run(work)
 
@@ -74,9 +75,14 @@ async def record_for_session(call: Clinical, id: str) -> Response:
 
 @router.post("/chart/sessions", name="create_session")
 async def create_session(call: Clinical, body: ChartSession) -> Response:
-    """With nothing to accept the record is not read, so it may be down."""
+    """With nothing to accept, it begins even if the record cannot be read."""
     blank = await call.store.run(lambda tx: _blank(call, tx, body.model), caller=call.caller)
-    record = await _fetch(call, blank) if body.accept else None
+    try:
+        record = await _fetch(call, blank)
+    except Problem:
+        if body.accept:
+            raise
+        record = None
 
     def work(tx: Transaction) -> Reply:
         known = Change()
@@ -112,12 +118,9 @@ def _blank(call: Call, tx: Transaction, model: str | None) -> Session:
 
 async def _offer(call: Call, session: Session) -> Response:
     record = await _fetch(call, session)
+    whole = record.complete and not record.withheld
     return await call.run(
-        lambda tx: json_reply(
-            offer_of(
-                _intake(call, tx, record, session), complete=record.complete and not record.withheld
-            )
-        )
+        lambda tx: json_reply(offer_of(_intake(call, tx, record, session), complete=whole))
     )
 
 
@@ -137,12 +140,7 @@ async def _fetch(call: Call, session: Session) -> PatientRecord:
 
 
 def _intake(call: Call, tx: Transaction, record: PatientRecord, session: Session) -> Intake:
-    catalogue, now = (
-        tx.model(session.version).catalogue,
-        tx.now.astimezone(call.settings.time_zone or UTC),
-    )
-    look_back, patient = timedelta(days=call.settings.cds_look_back_days), _chart(call).patient
-    intake = take_in(record.message, patient, session, catalogue, now, look_back=look_back)
-    if intake.conflict:
-        raise Problem("identity_conflict", "This chart's birth date contradicts the work-up.")
-    return intake
+    catalogue, patient = tx.model(session.version).catalogue, _chart(call).patient
+    now = tx.now.astimezone(call.settings.time_zone or UTC)
+    look_back = timedelta(days=call.settings.cds_look_back_days)
+    return take_in(record.message, patient, session, catalogue, now, look_back=look_back)

@@ -2,6 +2,7 @@
 
 import unicodedata
 
+from workup_service.sessions.identity import PatientStatus
 from workup_service.sessions.session import Session
 
 # The worklist's order, from the top.
@@ -21,11 +22,11 @@ def awaits_result(session: Session) -> bool:
 
 
 def needs_decision(session: Session) -> bool:
-    """A test is advised and not yet ordered, or the model has handed the patient back."""
+    """A test is advised and not yet ordered, the model gives no diagnosis, or a doubt is open."""
     answer = session.answer
     if session.closing is not None:
         return False
-    if _has_red_flag(session):
+    if _has_red_flag(session) or session.identity != PatientStatus():
         return True
     if answer.next is not None:
         return not answer.next.pending

@@ -79,6 +79,14 @@ def listed_issuer(settings: ServiceSettings, iss: str) -> SmartIssuer:
     raise refused("This record system is not listed in WORKUP_SMART_ISSUERS.")
 
 
+def launch_link(settings: ServiceSettings, tenant: str, model: str) -> dict[str, str] | None:
+    """A CDS Hooks link that launches the console, if the tenant has a record system that may."""
+    if not any(issuer.tenant == tenant for issuer in settings.smart_issuers):
+        return None
+    url = f"{str(settings.console_url).rstrip('/')}/launch"
+    return {"label": "Open in workup", "url": url, "type": "smart", "appContext": model}
+
+
 def record_system_provider(settings: ServiceSettings, issuer: SmartIssuer) -> Provider:
     configuration = f"{issuer.iss.rstrip('/')}/.well-known/smart-configuration"
     return Provider(settings, configuration, issuer.client_id, issuer.client_secret, issuer.scope)
@@ -92,17 +100,17 @@ async def launched(settings: ServiceSettings, issuer: SmartIssuer, grant: Grant)
     caller = await _clinician(issuer, grant, server)
     try:
         resource = await server.get(f"Patient/{quote(patient_id, '')}")
-        shown, items = (
-            _Person.model_validate(resource),
-            read_fhir(resource, settings.time_zone or UTC).items,
-        )
+        shown = _Person.model_validate(resource)
+        items = read_fhir(resource, settings.time_zone or UTC).items
     except (FetchFailed, MessageError, ValidationError):
         raise unavailable("The patient's details could not be read from the record.") from None
     patients = [item.subject for item in items if isinstance(item, Demographics)]
     if [patient.ref for patient in patients] != [patient_id]:
         raise refused("The record system gave the details of another patient than it launched.")
     banner = Banner(shown.full_name, shown.birth_date, shown.numbers)
-    return SignIn(caller, Chart(issuer.iss, token, patients[0], banner))
+    context = grant.reply.get("appContext")
+    model = context if isinstance(context, str) else None
+    return SignIn(caller, Chart(issuer.iss, token, patients[0], banner, model))
 
 
 async def _clinician(issuer: SmartIssuer, grant: Grant, server: FhirServer) -> Caller:
@@ -113,8 +121,6 @@ async def _clinician(issuer: SmartIssuer, grant: Grant, server: FhirServer) -> C
     if caller.person is None:
         # The name is for colleagues to read, and a launch can do without it.
         with suppress(FetchFailed, ValidationError):
-            return replace(
-                caller,
-                person=_Person.model_validate(await server.get(user[1])).full_name,
-            )
+            practitioner = _Person.model_validate(await server.get(user[1]))
+            return replace(caller, person=practitioner.full_name)
     return caller

@@ -7,10 +7,20 @@ from typing import Literal
 
 from pydantic import BaseModel, computed_field
 
+from workup.advice import Caution
 from workup_service.formats import ReportedValue
 from workup_service.intake import Intake, Skipped
 from workup_service.problems import Problem
 from workup_service.sessions import Change
+
+_INCOMPLETE = Caution(
+    code="incomplete_record",
+    message="The record system gave only part of this patient's results. Check the chart.",
+)
+_CONTRADICTED = Caution(
+    code="identity_conflict",
+    message="The chart's birth date contradicts this work-up, which may be another patient's.",
+)
 
 
 class Item(BaseModel):
@@ -29,7 +39,7 @@ class Item(BaseModel):
 class Offer(BaseModel):
     items: list[Item]
     unused: list[Skipped]
-    complete: bool
+    warnings: list[Caution]
 
 
 def offer_of(intake: Intake, *, complete: bool) -> Offer:
@@ -38,7 +48,13 @@ def offer_of(intake: Intake, *, complete: bool) -> Offer:
         for each in intake.skipped
         if each.finding and each.reason not in ("superseded", "duplicate")
     ]
-    return Offer(items=_items(intake), unused=unused, complete=complete)
+    noted = intake.session.identity
+    warnings = [
+        None if complete else _INCOMPLETE,
+        _CONTRADICTED if intake.conflict and not noted.conflict else None,
+        None if noted.bars_orders else intake.identity.bars_orders,
+    ]
+    return Offer(items=_items(intake), unused=unused, warnings=list(filter(None, warnings)))
 
 
 def accepted_change(intake: Intake, ids: Collection[str]) -> Change:
@@ -46,6 +62,9 @@ def accepted_change(intake: Intake, ids: Collection[str]) -> Change:
     items, change = _items(intake), intake.change
     if not {item.id for item in items}.issuperset(ids):
         raise Problem("revision_mismatch", "The record has changed since it was shown.")
+    if not ids:
+        # The record may never have been on show, so none of it counts as left out.
+        return Change(identity=change.identity)
     left_out = {item.name for item in items if item.kind != "ordered" and item.id not in ids}
     return replace(
         change,

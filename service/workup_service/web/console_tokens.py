@@ -52,6 +52,8 @@ class Chart:
     access_token: str
     patient: Patient
     banner: Banner
+    # The model whose card launched it, if one did.
+    model: str | None = None
 
 
 @dataclass(frozen=True)

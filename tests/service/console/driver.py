@@ -29,7 +29,7 @@ class Console:
         self.page.on("dialog", self._popped_up)
         context.on("request", self._requested)
         self.advice = self.page.get_by_role("region", name="Advice")
-        self.heading = self.advice.get_by_role("heading")
+        self.heading = self.advice.get_by_role("heading", level=2)
         self.dialog = self.page.get_by_role("dialog")
         self.news = self.page.locator("main .news")
 

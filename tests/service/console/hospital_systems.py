@@ -103,10 +103,10 @@ class Hospital(ExitStack):
         self.observations[patient_id].append(observation)
         return observation
 
-    def launch(self, patient_id):
+    def launch(self, patient_id, **context):
         """The parameters with which the record system opens the console."""
         launch = secrets.token_hex(8)
-        self.scene(launches={launch: patient_id})
+        self.scene(launches={launch: {"patient": patient_id} | context})
         return {"iss": self.fhir, "launch": launch}
 
     def chart_url(self, *framed):

@@ -21,6 +21,9 @@ def test_a_red_flag_leads_and_names_no_diagnosis(console):
     console.link("History").click()
     expect(page.locator(".advised b")).to_have_text("Red flag: Call the surgeon")
 
+    console.open("/models/committee/monitoring")
+    expect(console.page.get_by_role("table", name="Red flags")).to_contain_text("Call the surgeon")
+
     console.begin({"age": 6, "enzyme": 150}, model="committee")
     expect(console.heading).to_have_text("Red flag Call the surgeon")
     expect(console.advice).to_contain_text("Not eligible")
@@ -63,7 +66,7 @@ def test_a_round_is_shown_and_ordered_as_one(console):
         expect(console.heading).to_contain_text(test)
     console.press("Mark all as ordered")
     assert set(console.session["pending"]) == set(tests)
-    expect(console.advice).to_contain_text("Also on order")
+    expect(console.heading).to_contain_text("Waiting for the result")
 
 
 def test_a_blank_is_reported_as_a_result_among_49_diagnoses(console):
@@ -89,3 +92,31 @@ def test_a_blank_is_reported_as_a_result_among_49_diagnoses(console):
     blank.check()
     console.press("Save correction")
     assert console.session["observations"]["rash_size"] is None
+
+
+def test_a_contradicting_birth_date_is_shown_and_resolved(console):
+    def send(**details):
+        patient = {"resourceType": "Patient", "id": "in-doubt"} | details
+        console.api.post(f"/sessions/{session['id']}/fhir", json=patient)
+
+    session = console.post("/sessions", model="heart", patient_ref="in-doubt")
+    send(birthDate="1960-04-02")
+    send(birthDate="1990-04-02")
+    console.open("/episodes")
+    console.field("Status").select_option("needs_decision")
+    row = console.page.get_by_role("row").filter(has_text="in-doubt")
+    expect(row).to_contain_text("Birth date contradicted")
+    console.link("in-doubt").click()
+    panel = console.panel("Check who this patient is")
+    expect(panel).to_contain_text("birth date 2 Apr 1990, and this work-up has 2 Apr 1960")
+    assert console.accessibility_faults() == []
+    before = console.session["observations"]["age"]
+    console.press("The message is right")
+    expect(panel).to_have_count(0)
+    assert console.session["observations"]["age"] == before - 30
+
+    send(deceasedBoolean=True)
+    console.redrawn_by(console.return_to_tab)
+    expect(console.heading).to_have_text("No advice No test is proposed")
+    console.press("The record is wrong: carry on")
+    expect(console.heading).to_contain_text("Next test")

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from sqlalchemy import create_engine, select
 
 from tests.service.console.hospital_systems import MRN, Hospital
+from tests.support.hospital import Chart
 from tests.support.server import Server
 from workup_service.storage.tables import sign_ins
 
@@ -23,7 +24,7 @@ def database(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def running(models, database):
-    server = Server(models / "heart", database, env={"WORKUP_BOOTSTRAP_KEY": KEY})
+    server = Server(models, database, env={"WORKUP_BOOTSTRAP_KEY": KEY})
     with Hospital(server.url) as hospital:
         server.env |= hospital.settings()
         with server:
@@ -61,7 +62,7 @@ def sign_in(console, user):
 
 
 def launch_url(console, hospital, patient):
-    return f"{console.url}/launch?{urlencode(hospital.launch(patient))}"
+    return f"{console.url}/launch?{urlencode(hospital.launch(patient, appContext='heart'))}"
 
 
 def launch(console, hospital, patient, user="ada"):
@@ -77,7 +78,7 @@ def as_tab(console):
 
 def test_groups_give_roles_and_history_names_the_person(console, hospital):
     page, banner = console.page, console.page.get_by_role("banner")
-    session = console.post("/sessions")
+    session = console.post("/sessions", model="heart")
     console.open(f"/episodes/{session['id']}")
     expect(console.button("Sign in with your hospital account")).to_be_focused()
     assert console.accessibility_faults() == []
@@ -219,13 +220,37 @@ def test_only_what_was_shown_is_accepted_and_a_failed_read_says_so(console, hosp
     assert console.session["observations"] == {}
 
 
+def test_a_card_launches_the_console_with_or_without_a_session(console, hospital):
+    chart = Chart(console.api)
+    chart.ref = hospital.admit("Lena", "Card", "1955-06-07")
+    link = {"url": f"{console.url}/launch", "type": "smart", "appContext": "heart"}
+    [with_session] = Chart(console.api).cards()
+    [without] = chart.cards("order-select", [chart.order(status="draft")])
+    assert with_session["links"] == without["links"] == [{"label": "Open in workup"} | link]
+
+
+def test_the_chart_s_doubts_about_its_patient_reach_the_work_up(console, hospital):
+    launch(console, hospital, hospital.admit("Old", "Gone", "1930-01-01", deceasedBoolean=True))
+    expect(console.panel("Results in the record")).to_contain_text("has died")
+    console.button("Start work-up").click()
+    expect(console.heading).to_have_text("No advice No test is proposed")
+
+    patient = hospital.admit("Wrong", "Age", "2000-01-01")
+    console.post("/sessions", model="heart", patient_ref=patient, observations={"age": 80})
+    launch(console, hospital, patient)
+    expect(console.panel("New in the record")).to_contain_text("may be another patient's")
+    console.press("Note this on the work-up")
+    console.press("The message is right")
+    expect(console.panel("New in the record")).to_contain_text("Sex: female")
+
+
 def test_a_second_launch_leaves_nothing_of_the_first_patient(console, hospital):
     page = console.page
     first, second = (
         hospital.admit("Ann", "First", "1950-01-01"),
         hospital.admit("Bo", "Second", "1980"),
     )
-    theirs = console.post("/sessions", patient_ref=first)
+    theirs = console.post("/sessions", model="heart", patient_ref=first)
     page.goto(hospital.chart_url(launch_url(console, hospital, first), "about:blank"))
     one, other = page.frames[1:]
     authorise(one, "ada")
@@ -247,7 +272,7 @@ def test_a_second_launch_leaves_nothing_of_the_first_patient(console, hospital):
 
 
 def test_a_launch_reaches_no_other_patient_by_any_route(console, hospital):
-    theirs = console.post("/sessions", patient_ref="someone-else")
+    theirs = console.post("/sessions", model="heart", patient_ref="someone-else")
     launch(console, hospital, hospital.admit("Eve", "Third", "1975-05-05"))
     expect(console.panel("Patient")).to_be_visible()
     token, reached = as_tab(console), set()

@@ -1,6 +1,14 @@
 // The answer: a red flag, the next tests, a diagnosis, the lack of one, or how the work-up was closed.
 
-import { adviceWords, answerWords, redFlags, roundOf, stateOf, wasIneligible } from "./answers.js";
+import {
+  adviceWords,
+  answerWords,
+  isBarred,
+  redFlags,
+  roundOf,
+  stateOf,
+  wasIneligible,
+} from "./answers.js";
 import { raiseButton } from "./budget.js";
 import { button, factList, h } from "./dom.js";
 import { warningList, withdrawalReason } from "./parts.js";
@@ -12,6 +20,8 @@ export function advicePanel(workup) {
   const { session } = workup;
   if (session.closed) return closed(workup);
   if (redFlags(session).length) return redFlag(workup);
+  if (isBarred(session))
+    return panel("closed", "No advice", "No test is proposed", reasons(workup));
   if (session.status === "ineligible") return ineligible(workup);
   if (session.next) return nextTests(workup);
   return session.diagnosis.conclusive ? diagnosis(workup) : noDiagnosis(workup);
@@ -19,7 +29,7 @@ export function advicePanel(workup) {
 
 /** The tests whose forms the panel holds. */
 export function testsAskedFor({ session, model, editable }) {
-  if (!editable || redFlags(session).length) return [];
+  if (!editable || redFlags(session).length || isBarred(session)) return [];
   if (session.status !== "ineligible") return session.next ? [session.next.test] : [];
   const unknown = model.catalogue.eligibility
     .map(({ finding }) => finding)
@@ -35,7 +45,11 @@ function panel(kind, label, title, ...children) {
 }
 
 const reasons = ({ session, model }) => [
-  h("p.why", session.explanation.summary),
+  // The test that could settle an answer has a box of its own.
+  h(
+    "p.why",
+    session.explanation.summary.replace(session.diagnosis?.unsettled_by?.message ?? "", ""),
+  ),
   warningList(
     session.warnings.filter(({ code }) => code !== "red_flag"),
     model,
@@ -67,7 +81,6 @@ function nextTests(workup) {
     round.length === 1 && model.money(next.cost),
     next.pending ? "already ordered" : wait,
   ];
-  const awaited = (next.awaited ?? []).filter((name) => name !== next.test);
   return panel(
     "open",
     next.pending
@@ -78,7 +91,6 @@ function nextTests(workup) {
     titles(round),
     h("p.price", notes.filter(Boolean).join(" · ")),
     reasons(workup),
-    awaited.length > 0 && h("p.note", `Also on order: ${titles(awaited)}.`),
     next.together.length > 0 && together(workup, titles(next.together)),
     workup.editable && round.length > 1 && h("h3", `Result of ${next.title}`),
     workup.editable && testForm(workup, next.test),

@@ -17,6 +17,10 @@ export const redFlags = (answer) => warningsOf(answer, "red_flag");
 export const wasIneligible = (session) =>
   session.probabilities === null && !warningsOf(session, "model_withdrawn").length;
 
+/** The API calls a patient ineligible who is reported dead or merged, and would be sent for a test. */
+export const isBarred = ({ status, identity }) =>
+  status === "ineligible" && (identity.deceased || identity.merged);
+
 /** The tests to order now, or the one that is awaited. */
 export const roundOf = (next) =>
   next.minutes == null || next.pending ? [next.test] : [next.test, ...next.together];
@@ -26,6 +30,7 @@ export function stateOf(session) {
   const { closed, next, diagnosis } = session;
   if (closed) return ["closed", CLOSINGS[closed.reason] ?? "Closed"];
   if (redFlags(session).length) return ["flag", "Red flag"];
+  if (isBarred(session)) return ["caution", "No advice"];
   if (session.status === "ineligible") return ["closed", "Not eligible"];
   if (next) return ["open", next.pending ? "Awaiting a result" : "Test advised"];
   if (diagnosis.disposition === "refer") return ["caution", "Refer"];

@@ -1,6 +1,6 @@
 // A console that was launched from a patient's chart: their banner, and the way to their work-up.
 
-import { at, get } from "./api.js";
+import { at, get, query } from "./api.js";
 import { launchId } from "./credential.js";
 import { factList, fill, h } from "./dom.js";
 import { birthDate } from "./words.js";
@@ -30,6 +30,7 @@ function showBanner({ name, birth_date: born, numbers }) {
 
 /** Where a launch lands: on the patient's one open work-up, or else on starting or choosing one. */
 export async function landingAddress() {
-  const { sessions } = await loadChart();
-  return sessions.length === 1 ? at`#/episodes/${sessions[0].id}` : "#/";
+  const { sessions, model } = await loadChart();
+  const open = sessions.filter((session) => !model || session.model.name === model);
+  return open.length === 1 ? at`#/episodes/${open[0].id}` : `#/${query({ model })}`;
 }

@@ -14,6 +14,7 @@ import {
   select,
   table,
 } from "./dom.js";
+import { doubtWords } from "./identity.js";
 import { loadModel } from "./model.js";
 import { stateBadge } from "./parts.js";
 import { keepFresh } from "./polling.js";
@@ -129,7 +130,7 @@ async function row(session) {
         .filter(({ value }) => value !== name)
         .map(({ value }) => h("small", value)),
     ],
-    stateBadge(session),
+    [stateBadge(session), !session.closed && h("small.doubt", doubtWords(session.identity))],
     answer(session, model),
     session.closed || !session.pending.length
       ? "–"
@@ -137,7 +138,7 @@ async function row(session) {
           "ul",
           session.pending.map((test) => order(session, model, test)),
         ),
-    [model.title, h("small", `Begun ${when(session.created_at)}`)],
+    [h("small", model.title), h("small", `Begun ${when(session.created_at)}`)],
     model.money(session.cost.spent),
   ];
 }

@@ -136,7 +136,10 @@ function withMeasurement(finding, choice) {
     parts: measured.parts,
     state: () => measured.state() || choice.state(),
     read: () => (measured.state() ? measured.read(true) : choice.read()),
-    restore: (entry) => (entry.unit ? measured : choice).restore(entry),
+    restore(entry) {
+      (entry.unit ? measured : choice).restore(entry);
+      measured.parts.control.autofocus = Boolean(entry.unit);
+    },
     set(text) {
       choice.set(text);
       measured.set("");

@@ -4,12 +4,18 @@ import { CLOSINGS, answerWords, warningsOf } from "./answers.js";
 import { at, get } from "./api.js";
 import { launchId } from "./credential.js";
 import { factList, h, pageHead } from "./dom.js";
+import { doubtWords } from "./identity.js";
 import { loadModel } from "./model.js";
 import { badge, stateBadge, warningList, withdrawalReason } from "./parts.js";
 import { counted, list, patientName, when } from "./words.js";
 
 const MOST_LISTED = 15;
-const KINDS = { created: "Work-up begun", observed: "Reported", ...CLOSINGS };
+const KINDS = {
+  created: "Work-up begun",
+  observed: "Reported",
+  merged: "Records merged",
+  ...CLOSINGS,
+};
 const EFFECTS = {
   corrected: "· corrected from",
   replaced: "· a later result than",
@@ -129,6 +135,7 @@ function changes(event, model) {
       ([field, words]) => event[field].length && `${words}: ${tests(event[field])}`,
     ),
     cancelled.length && `Order cancelled: ${tests(cancelled)}`,
+    event.identity && (doubtWords(event.identity) || "The doubt about the patient was resolved"),
     event.budget != null && `Budget raised to ${model.money(event.budget)}`,
     ...paid.map(({ test, cost }) => `Charged ${model.money(cost)} for ${model.testTitle(test)}`),
     event.kind === "outcome" && `Confirmed: ${model.diagnosisTitle(event.outcome)}`,

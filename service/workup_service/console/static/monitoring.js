@@ -14,6 +14,8 @@ const PERIODS = [
   [30, "30 days"],
   [7, "7 days"],
 ];
+const MOST_ROWS = 12;
+const DISPOSITIONS = { rule_out: "Ruled out", rule_in: "Ruled in", refer: "Referred" };
 const DRIFT = {
   drifted: ["caution", "Drifted"],
   stable: ["open", "No drift found"],
@@ -36,10 +38,11 @@ export async function monitoringPage({ name, parameters, signal }) {
         "div.stack",
         driftWarning(report, model),
         tiles(report, model),
+        dispositions(report, model),
         byPrice(report, model),
         h(
           "div.halves",
-          h("div.stack", outcomes(report, model), usage(report, model)),
+          h("div.stack", outcomes(report, model), usage(report, model), unmapped(report)),
           drift(report),
         ),
       )
@@ -94,6 +97,52 @@ function tiles({ volume, spend, advice, outcomes: scored }, model) {
   );
 }
 
+function dispositions({ dispositions: counts, red_flags: flags }, model) {
+  if (!counts) return null;
+  const { positive } = model.catalogue;
+  const rows = Object.entries(DISPOSITIONS)
+    .filter(([key]) => key in counts)
+    .map(([key, title]) => {
+      const { sessions, share, confirmed, ill } = counts[key];
+      return [title, sessions, estimate(share), confirmed, ill ?? "–"];
+    });
+  const ill = positive === null ? "Ill" : `Of those, ${model.diagnosisTitle(positive)}`;
+  const fired = Object.entries(flags);
+  return card(
+    "Rule out, rule in or refer",
+    table("Answers", ["Answer", "Work-ups", "Share", "Outcome recorded", ill], rows, 1),
+    fired.length > 0 && table("Red flags", ["Red flag", "Work-ups"], fired, 1),
+  );
+}
+
+function unmapped({ unmapped_codes: codes }) {
+  if (!codes.length) return null;
+  return card(
+    "Unmapped codes",
+    h("p.note", "Results that came under these codes were not used. The catalogue may lack them."),
+    longTable(
+      "Unmapped codes",
+      ["Code", "Times"],
+      codes.map(({ code, count }) => [code, count]),
+      1,
+    ),
+  );
+}
+
+/** The first rows, and the rest on request: 49 diagnoses make hundreds of pairs. */
+function longTable(label, header, rows, figuresFrom) {
+  const rest = rows.slice(MOST_ROWS);
+  return [
+    table(label, header, rows.slice(0, MOST_ROWS), figuresFrom),
+    rest.length > 0 &&
+      h(
+        "details",
+        h("summary", `${rest.length} more`),
+        table(`More: ${label}`, header, rest, figuresFrom),
+      ),
+  ];
+}
+
 function byPrice(report, model) {
   const amount = (value) => model.money(value);
   const rows = report.by_error_price.map(
@@ -125,6 +174,7 @@ function outcomes({ outcomes: { scored, confusion } }, model) {
   );
   const rows = pairs
     .filter(([, , count]) => count > 0)
+    .sort((a, b) => b[2] - a[2])
     .map(([truth, given, count]) => [
       model.diagnosisTitle(truth),
       truth === given ? "The same" : model.diagnosisTitle(given),
@@ -132,7 +182,7 @@ function outcomes({ outcomes: { scored, confusion } }, model) {
     ]);
   return card(
     "Outcomes",
-    table("Outcomes", ["Confirmed", "Answer or best guess", "Work-ups"], rows, 2),
+    longTable("Outcomes", ["Confirmed", "Answer or best guess", "Work-ups"], rows, 2),
   );
 }
 
@@ -146,7 +196,7 @@ function usage({ spend, volume }, model) {
     count,
   ]);
   const content = rows.length
-    ? table("Tests charged", ["Test", "Share of work-ups", "Times"], rows, 2)
+    ? longTable("Tests charged", ["Test", "Share of work-ups", "Times"], rows, 2)
     : h("p.note", "None yet.");
   return card("Tests charged", content);
 }
@@ -166,5 +216,5 @@ function drift({ drift: { findings } }) {
   const header = ["Finding", "Verdict", "Values", "Out of range", "Shift"];
   const note =
     "Each finding in use, against the training patients. Shift is the population stability index.";
-  return card("Drift", h("p.note", note), table("Drift", header, rows, 2));
+  return card("Drift", h("p.note", note), longTable("Drift", header, rows, 2));
 }

@@ -1,5 +1,6 @@
 // The model's flowchart, with the patient's way through it.
 
+import { roundOf } from "./answers.js";
 import { at, getText } from "./api.js";
 import { button, card, h, openDialog } from "./dom.js";
 
@@ -43,6 +44,13 @@ function place({ session, model }) {
   if (session.on_pathway) {
     return h("p.note", `This patient is at step ${session.node}. Counts are of training patients.`);
   }
+  const handsOver = ({ navigator, tests }) =>
+    navigator && tests.every((test) => done.includes(test));
+  if (model.nodes(session.error_price).some(handsOver))
+    return h(
+      "p.note",
+      "Past the chart's last steps, each test is chosen from this patient's own results.",
+    );
   return h(
     "p.off",
     h("b", "Off the pathway. "),
@@ -102,9 +110,14 @@ function chart({ session, model, flowchart }) {
     box(id).classList.add("passed");
     edge(passed[n - 1]?.id, id)?.classList.add("passed");
   });
+  // Two rounds from one step can begin with the same test.
+  const advised = session.next ? roundOf(session.next) : [];
   const onward = nodes
     .find(({ id }) => id === session.node)
-    ?.next.find(({ test }) => test === session.next?.test);
+    ?.next.find(({ test, together = [] }) => {
+      const wanted = [test, ...together].filter((each) => !done.includes(each));
+      return wanted.length === advised.length && wanted.every((each) => advised.includes(each));
+    });
   box(onward?.node)?.classList.add("onward");
   edge(session.node, onward?.node)?.classList.add("onward");
   box(session.node)?.classList.add("here");

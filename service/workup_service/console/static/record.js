@@ -2,6 +2,7 @@
 
 import { get } from "./api.js";
 import { alertBox, button, card, fill, form, h, submitButton } from "./dom.js";
+import { warningList } from "./parts.js";
 import { when } from "./words.js";
 
 /** The record's items, each ticked to begin with. `offer` is the service's reply. */
@@ -17,11 +18,7 @@ export function recordList(model, offer) {
   );
   return {
     element: [
-      !offer.complete &&
-        h(
-          "ul.warnings",
-          h("li", "The record system gave only part of this patient's results. Check the chart."),
-        ),
+      warningList(offer.warnings, model),
       rows.length > 0 && h("ul.rows.record", rows),
       unused.length > 0 &&
         h("details", h("summary", "In the record, but not usable"), h("ul.note", unused)),
@@ -53,7 +50,7 @@ export async function offerRecord(workup, place) {
       card("In the record", fill(alertBox(), error.message), button("Try again", again)),
     );
   }
-  if (!offer.items.length && offer.complete) return fill(place);
+  if (!offer.items.length && !offer.warnings.length) return fill(place);
   const [list, alert] = [recordList(workup.model, offer), alertBox()];
   const dismiss = () => fill(place);
   const accept = () => {
@@ -61,7 +58,10 @@ export async function offerRecord(workup, place) {
     workup.send("record", body, { alert, saved: dismiss });
   };
   const actions = [
-    offer.items.length > 0 && submitButton("Accept what is ticked"),
+    offer.items.length > 0
+      ? submitButton("Accept what is ticked")
+      : offer.warnings.some(({ code }) => code !== "incomplete_record") &&
+        submitButton("Note this on the work-up"),
     button("Look again", again),
     button("Not now", dismiss),
   ];

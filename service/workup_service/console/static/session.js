@@ -2,13 +2,14 @@
 
 import { mayWrite } from "./account.js";
 import { advicePanel, testsAskedFor } from "./advice.js";
-import { answerWords, stateOf } from "./answers.js";
+import { answerWords, redFlags, stateOf } from "./answers.js";
 import { at, get, post } from "./api.js";
 import { raiseButton } from "./budget.js";
 import { changeWords } from "./changes.js";
 import { closingButtons } from "./closing.js";
 import { launchId } from "./credential.js";
 import { alertBox, announce, factList, fill, h, pageHead } from "./dom.js";
+import { identityPanel } from "./identity.js";
 import { loadModel } from "./model.js";
 import { otherTestsPanel } from "./other-tests.js";
 import { intendedUse, stateBadge } from "./parts.js";
@@ -28,7 +29,7 @@ export async function sessionPage({ name: id, signal }) {
   const flowchart = await loadFlowchart(model, session.error_price);
   const workup = new Workup(session, model, flowchart);
   keepFresh(signal, () => workup.refresh());
-  if (launchId() && workup.editable) offerRecord(workup, workup.record);
+  workup.readRecord();
   return workup.element;
 }
 
@@ -49,6 +50,10 @@ class Workup {
 
   get editable() {
     return mayWrite() && !this.session.closed;
+  }
+
+  readRecord() {
+    if (launchId() && this.editable) offerRecord(this, this.record);
   }
 
   /** Run one request at a time. A failure goes to its field in `fields`, or else to `alert`. */
@@ -127,8 +132,11 @@ class Workup {
   draw() {
     const { session, model } = this;
     const advised = session.probabilities !== null && session.closed?.reason !== "cancelled";
+    // These bear on the advice, and so stand above it, unless it is a red flag.
+    const first = [identityPanel(this), this.editable && this.record];
     const left = [
       advicePanel(this),
+      redFlags(session).length ? first : null,
       unsavedPanels(this, testsAskedFor(this)),
       resultsPanel(this),
       advised && this.editable && otherTestsPanel(this),
@@ -140,7 +148,7 @@ class Workup {
       h("p.use", intendedUse(model)),
       this.alert,
       this.news,
-      this.editable && this.record,
+      redFlags(session).length ? null : first,
       h("div.workup", h("div.stack", left), right && h("div.stack", right)),
     );
   }

@@ -25,7 +25,7 @@ import { list, patientName, percent, plain, when } from "./words.js";
 
 const RECENT = 6;
 
-export async function startPage({ signal }) {
+export async function startPage({ parameters, signal }) {
   if (!mayWrite()) {
     return pageHead(
       "New work-up",
@@ -53,15 +53,16 @@ export async function startPage({ signal }) {
       fill(rest, fill(alertBox(), error.message));
     }
   }
-  const only = models.length === 1;
+  const first =
+    models.length === 1 ? models[0] : models.find(({ name }) => name === parameters.get("model"));
   const options = models.map((model) =>
     radio(
-      { name: "model", value: model.name, checked: only, onchange: () => choose(model) },
+      { name: "model", value: model.name, checked: model === first, onchange: () => choose(model) },
       h("b", model.title ?? model.name),
       intendedUse(model),
     ),
   );
-  if (only) await choose(models[0]);
+  if (first) await choose(first);
   const picker = card(
     "Model",
     h("div.options.stacked", { role: "radiogroup", "aria-label": "Model" }, options),

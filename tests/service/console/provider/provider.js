@@ -17,7 +17,7 @@ const scene = {
   authorisations: [],
   granted: {},
 };
-const patientOfCode = new Map();
+const contextOfCode = new Map();
 
 const client = (id, more) => ({ client_id: id, redirect_uris: [redirectUri], ...more });
 const provider = new Provider(`http://127.0.0.1:${port}`, {
@@ -47,7 +47,7 @@ const provider = new Provider(`http://127.0.0.1:${port}`, {
 });
 
 provider.on("authorization.success", ({ oidc }, { code }) =>
-  patientOfCode.set(code, scene.launches[oidc.params.launch]),
+  contextOfCode.set(code, scene.launches[oidc.params.launch]),
 );
 
 provider.use(async (ctx, next) => {
@@ -58,8 +58,8 @@ provider.use(async (ctx, next) => {
   if (ctx.path === "/auth") scene.authorisations.push(ctx.query);
   await next();
   if (ctx.path !== "/token" || ctx.status !== 200) return;
-  const patient = patientOfCode.get(ctx.oidc.params.code);
-  if (patient) ctx.body.patient = scene.granted[ctx.body.access_token] = patient;
+  Object.assign(ctx.body, contextOfCode.get(ctx.oidc.params.code));
+  scene.granted[ctx.body.access_token] = ctx.body.patient;
   if (scene.forged) ctx.body.id_token = forge(ctx.body.id_token);
 });
 
