@@ -10,13 +10,14 @@ from workup_training.methods.classifier import fit_classifier
 NAN = np.nan
 
 
-@pytest.mark.parametrize("blank_is_result", [False, True])
-def test_a_perforation_is_not_ruled_out_by_a_normal_diameter(blank_is_result):
+@pytest.mark.parametrize(("blank_is_result", "no"), [(False, 0), (True, 0), (True, NAN)])
+def test_a_perforation_is_not_ruled_out_by_a_normal_diameter(blank_is_result, no):
     """The sign is seldom recorded, and only in patients whose diameter already says enough."""
     rng = np.random.default_rng(0)
     ill = rng.random(400) < 0.55
     diameter = rng.standard_normal(400) + 3 * ill
     perforated = np.where(rng.random(400) < np.where(ill, 0.3, 0.02), ill & (diameter > 3), NAN)
+    perforated[perforated == 0] = no
     on_holiday = ~ill & (rng.random(400) < 0.2)
     cohort = plain_cohort(
         np.column_stack([diameter, perforated, on_holiday]),

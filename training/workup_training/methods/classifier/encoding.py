@@ -1,7 +1,6 @@
 """Learns how findings become scores: ranks, categories, sharp thresholds and curves."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -9,55 +8,19 @@ from sklearn.feature_selection import f_classif
 from sklearn.tree import DecisionTreeClassifier
 
 from workup.arrays import Bools, Floats, Ints
-from workup.predictors import Answers, Blanks, Curve, Encoder, curve_views
+from workup.predictors import Curve, Encoder, curve_views
 from workup_training.fitting import Cohort
 
 _GRID = ndtr(np.linspace(-2.8, 2.8, 29))  # the quantiles kept of a number: every 0.2 in z
-_FEW_VALUES = 12  # a number with no more distinct values keeps them all
+FEW_VALUES = 12  # a number with no more distinct values keeps them all
 _COMMON_SHARE = 0.1  # a value that so many patients share, such as zero, gets knots beside it
-_LEAST_SPREAD = 0.3  # dividing by less would make a rare category look like an extreme value
+LEAST_SPREAD = 0.3  # dividing by less would make a rare category look like an extreme value
 _CURVE_FINDINGS = 25  # a test with this many numbers may be a curve
 _CURVE_LIKENESS = 0.8  # if neighbours differ by less than this share of what any two findings do
 _KEPT_POINTS, _KEPT_P_VALUE = 3, 0.001  # single points of a curve that are kept beside its modes
 _VALUE_MODES, _SPECTRUM_MODES = 5, 6
-_RANGES = 5  # into which a number with more values is cut for counting
-# Of more scores than this, smooth members and rules read only so many: those that differ from their
-# usual value most often. Below the first share a score is never read, and above the second always.
-_WIDE, _RARE, _NOT_RARE = 200, 0.01, 0.1
-_SAMPLE = 20_000  # patients
 _STEP_PATIENTS = 1000  # fewer cannot place a threshold better than a smooth function does
 _STEP_LEAVES, _STEP_GAIN = 14, 25  # of the tree that finds thresholds; the gain is in total bits
-
-
-@dataclass(frozen=True)
-class Layout:
-    """An encoder, and what training needs to know of each of its D scores."""
-
-    encoder: Encoder
-    blanks: Blanks | None
-    test: Ints  # (D,)
-    unit: Ints  # (D,): the finding or curve. Scores of one unit are known together
-    smooth: Bools  # (D,): not a step at a threshold
-    discrete: Bools  # (D,): has only a few values
-    common: Ints | None  # in a wide table, the scores that are not nearly constant
-    answers: Answers
-
-    def encode(self, values: Floats) -> Floats:
-        return _encoded(self.encoder, self.blanks, values)
-
-    @property
-    def mask_columns(self) -> Ints:
-        """One score of each unit."""
-        return np.unique(self.unit, return_index=True)[1]
-
-    @property
-    def common_columns(self) -> Ints:
-        return np.arange(len(self.unit)) if self.common is None else self.common
-
-    @property
-    def common_mask_columns(self) -> Ints:
-        columns = self.common_columns
-        return columns[np.unique(self.unit[columns], return_index=True)[1]]
 
 
 @dataclass(frozen=True)
@@ -68,11 +31,12 @@ class _Lookup:
     smooth: bool = True
 
 
-def fit_layout(cohort: Cohort, rng: np.random.Generator) -> Layout:
-    if len(cohort) > _SAMPLE:
-        cohort = cohort.take(rng.choice(len(cohort), _SAMPLE, replace=False))
-    catalogue, values = cohort.catalogue, cohort.values
-    levels = np.array([len(catalogue.finding(column).levels) for column in catalogue.columns])
+def fit_encoder(cohort: Cohort, levels: Ints) -> tuple[Encoder, Ints, Bools, Ints]:
+    """The encoder, each score's unit and smoothness, and the findings that are read singly.
+
+    `levels` is each finding's number of categories, or 0 for a number.
+    """
+    values = cohort.values
     curves = _curves(cohort, levels == 0)
     summed_up = [
         c for curve in curves for c in np.setdiff1d(curve.columns, _telling_points(curve, cohort))
@@ -89,72 +53,7 @@ def fit_layout(cohort: Cohort, rng: np.random.Generator) -> Layout:
     )
     smooth = np.ones(len(unit), bool)
     smooth[: len(lookups)] = [lookup.smooth for lookup in lookups]
-    encoder, blanks = _encoder(lookups, curves), _blanks(cohort, unit, single)
-    if blanks is not None:
-        unit, smooth = (
-            np.r_[unit, blanks.columns],
-            np.r_[smooth, np.ones_like(blanks.columns, bool)],
-        )
-    scores = _encoded(encoder, blanks, values).astype(np.float32)
-    seen = [column[~np.isnan(column)] for column in scores.T]
-    return Layout(
-        encoder,
-        blanks,
-        cohort.rules.test_of_column[unit],
-        unit,
-        smooth,
-        discrete=np.array([len(np.unique(column)) <= _FEW_VALUES for column in seen]),
-        common=_common(seen),
-        answers=_answers(seen, unit, smooth, one_hot=levels[unit] > 2, blanks=blanks),
-    )
-
-
-def _encoded(encoder: Encoder, blanks: Blanks | None, values: Floats) -> Floats:
-    scores = encoder.encode(values)
-    return scores if blanks is None else blanks.added(scores, values, None)
-
-
-def _blanks(cohort: Cohort, unit: Ints, single: Ints) -> Blanks | None:
-    """For the declared findings that are sometimes blank, and are not summed up in a curve."""
-    blank = cohort.rules.blanks(cohort.values).sum(axis=0)
-    recorded = (~np.isnan(cohort.values)).sum(axis=0)
-    if not len(columns := single[(blank[single] > 0) & (recorded[single] > 0)]):
-        return None
-    share, test = blank[columns] / (blank + recorded)[columns], cohort.rules.test_of_column
-    spread = np.maximum(np.sqrt(share * (1 - share)), _LEAST_SPREAD)
-    heights = np.array([-share, 1 - share]) / spread
-    return Blanks(columns, test[:, None] == test[columns], columns[:, None] == unit, heights)
-
-
-def _common(seen: list[Floats]) -> Ints | None:
-    """Rare answers would take most of a network's time, and counting suits them better."""
-    if len(seen) <= _WIDE:
-        return None
-    unusual = np.array([np.mean(c != np.median(c)) if len(c) else 0.0 for c in seen])
-    count = max(1, min(_WIDE, int((unusual > _RARE).sum())), int((unusual > _NOT_RARE).sum()))
-    return np.sort(np.argsort(-unusual, kind="stable")[:count])
-
-
-def _answers(
-    seen: list[Floats], unit: Ints, smooth: Bools, one_hot: Bools, blanks: Blanks | None
-) -> Answers:
-    """A level or a blank is one answer, and a number has a few ranges. Of a curve, one mode."""
-    marks = np.arange(len(unit)) >= len(unit) - (0 if blanks is None else len(blanks.columns))
-    first = np.unique(unit, return_index=True)[1]
-    table = []
-    for column in np.argsort(unit, kind="stable"):
-        if one_hot[column] or marks[column]:
-            table.append((column, 0.0, np.inf))
-        elif smooth[column] and column in first:
-            distinct = np.unique(seen[column][seen[column] != 0])
-            below = np.arange(len(distinct) - 1)
-            if len(distinct) > _FEW_VALUES:
-                cuts = np.quantile(seen[column], np.arange(1, _RANGES) / _RANGES)
-                below = np.unique(np.searchsorted(distinct, cuts).clip(0, len(distinct) - 2))
-            edges = [-np.inf, *(distinct[below] + distinct[below + 1]) / 2, np.inf]
-            table += [(column, low, high) for low, high in pairwise(edges)]
-    columns, low, high = np.array(table).T
-    return Answers(columns.astype(int), low.astype(np.float32), high.astype(np.float32))
+    return _encoder(lookups, curves), unit, smooth, single
 
 
 def _lookups(finding: int, column: Floats, levels: int) -> list[_Lookup]:
@@ -172,7 +71,7 @@ def _lookups(finding: int, column: Floats, levels: int) -> list[_Lookup]:
 def _grid(seen: Floats) -> Floats:
     """A few quantiles. The model keeps these, and not its patients' values."""
     distinct, counts = np.unique(seen, return_counts=True)
-    if len(distinct) <= _FEW_VALUES:
+    if len(distinct) <= FEW_VALUES:
         return distinct
     edge = min(2 / len(seen), 0.1)
     quantiles = np.quantile(seen, np.clip(_GRID, edge, 1 - edge))
@@ -211,7 +110,7 @@ def _standardised(lookup: _Lookup, values: Floats) -> _Lookup | None:
     scores = np.interp(column[~np.isnan(column)], lookup.knots, lookup.heights)
     if not len(scores) or scores.std() < 1e-9:
         return None
-    heights = (lookup.heights - scores.mean()) / max(scores.std(), _LEAST_SPREAD)
+    heights = (lookup.heights - scores.mean()) / max(scores.std(), LEAST_SPREAD)
     heights[heights == 0] = 1e-6  # exactly zero stands for a score that is not known
     return _Lookup(lookup.finding, lookup.knots, heights, lookup.smooth)
 

@@ -12,8 +12,8 @@ from workup.arrays import Bools, Floats, Ints
 from workup.predictors import CountedInformation, Ensemble, Member, NetworkAverage, Scores
 from workup_training.fitting import Cohort, Task, assign_folds, positive_of, side_by_side
 from workup_training.methods.classifier.counts import counted_information, fit_counts, fit_logistic
-from workup_training.methods.classifier.encoding import Layout, fit_layout
 from workup_training.methods.classifier.gaps import fill_gaps, gap_evidence
+from workup_training.methods.classifier.layout import Layout, fit_layout
 from workup_training.methods.classifier.masks import Masks, likely_masks
 from workup_training.methods.classifier.members import (
     Examples,

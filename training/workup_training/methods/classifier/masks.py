@@ -7,7 +7,7 @@ import numpy as np
 from workup.arrays import Bools, Floats
 from workup.catalogue import Rules
 from workup.predictors import Discriminant
-from workup_training.methods.classifier.encoding import Layout
+from workup_training.methods.classifier.layout import Layout
 
 # Shares of the masks: those with few tests, those that favour useful ones, and those with the
 # tests that everyone is asked first.

@@ -7,7 +7,7 @@ import numpy as np
 from workup.arrays import Bools, Floats, Ints, softmax
 from workup.predictors import Discriminant, Mixture, NetworkAverage
 from workup_training.fitting import Learner, cooling_rate, side_by_side
-from workup_training.methods.classifier.encoding import Layout
+from workup_training.methods.classifier.layout import Layout
 from workup_training.methods.classifier.masks import Masks
 
 _SHRINKAGE = 0.1  # of the discriminant's covariance, towards its diagonal

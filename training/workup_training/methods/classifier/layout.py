@@ -1,0 +1,123 @@
+"""What training needs to know of the scores: their tests, their answers, and which are rare."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from workup.arrays import Bools, Floats, Ints
+from workup.predictors import Answers, Blanks, Encoder
+from workup_training.fitting import Cohort
+from workup_training.methods.classifier.encoding import FEW_VALUES, LEAST_SPREAD, fit_encoder
+
+_RANGES = 5  # into which a number with more values is cut for counting
+# Of more scores than this, smooth members and rules read only so many: those that differ from their
+# usual value most often. Below the first share a score is never read, and above the second always.
+_WIDE, _RARE, _NOT_RARE = 200, 0.01, 0.1
+_SAMPLE = 20_000  # patients
+
+
+@dataclass(frozen=True)
+class Layout:
+    """An encoder, and what training needs to know of each of its D scores."""
+
+    encoder: Encoder
+    blanks: Blanks | None
+    test: Ints  # (D,)
+    unit: Ints  # (D,): the finding or curve. Scores of one unit are known together
+    smooth: Bools  # (D,): not a step at a threshold
+    discrete: Bools  # (D,): has only a few values
+    common: Ints | None  # in a wide table, the scores that are not nearly constant
+    answers: Answers
+
+    def encode(self, values: Floats) -> Floats:
+        return _encoded(self.encoder, self.blanks, values)
+
+    @property
+    def mask_columns(self) -> Ints:
+        """One score of each unit."""
+        return np.unique(self.unit, return_index=True)[1]
+
+    @property
+    def common_columns(self) -> Ints:
+        return np.arange(len(self.unit)) if self.common is None else self.common
+
+    @property
+    def common_mask_columns(self) -> Ints:
+        columns = self.common_columns
+        return columns[np.unique(self.unit[columns], return_index=True)[1]]
+
+
+def fit_layout(cohort: Cohort, rng: np.random.Generator) -> Layout:
+    if len(cohort) > _SAMPLE:
+        cohort = cohort.take(rng.choice(len(cohort), _SAMPLE, replace=False))
+    catalogue, values = cohort.catalogue, cohort.values
+    levels = np.array([len(catalogue.finding(column).levels) for column in catalogue.columns])
+    encoder, unit, smooth, single = fit_encoder(cohort, levels)
+    blanks = _blanks(cohort, unit, single)
+    if blanks is not None:
+        unit = np.r_[unit, blanks.columns]
+        smooth = np.r_[smooth, np.ones(len(blanks.columns), bool)]
+    scores = _encoded(encoder, blanks, values).astype(np.float32)
+    seen = [column[~np.isnan(column)] for column in scores.T]
+    return Layout(
+        encoder,
+        blanks,
+        cohort.rules.test_of_column[unit],
+        unit,
+        smooth,
+        discrete=np.array([len(np.unique(column)) <= FEW_VALUES for column in seen]),
+        common=_common(seen),
+        answers=_answers(seen, unit, smooth, one_hot=levels[unit] > 2, blanks=blanks),
+    )
+
+
+def _encoded(encoder: Encoder, blanks: Blanks | None, values: Floats) -> Floats:
+    scores = encoder.encode(values)
+    return scores if blanks is None else blanks.added(scores, values, None)
+
+
+def _blanks(cohort: Cohort, unit: Ints, single: Ints) -> Blanks | None:
+    """For the declared findings that are sometimes blank, and are not summed up in a curve."""
+    blank = cohort.rules.blanks(cohort.values).sum(axis=0)
+    recorded = (~np.isnan(cohort.values)).sum(axis=0)
+    if not len(columns := single[(blank[single] > 0) & (recorded[single] > 0)]):
+        return None
+    share, test = blank[columns] / (blank + recorded)[columns], cohort.rules.test_of_column
+    spread = np.maximum(np.sqrt(share * (1 - share)), LEAST_SPREAD)
+    heights = np.array([-share, 1 - share]) / spread
+    return Blanks(columns, test[:, None] == test[columns], columns[:, None] == unit, heights)
+
+
+def _common(seen: list[Floats]) -> Ints | None:
+    """Rare answers would take most of a network's time, and counting suits them better."""
+    if len(seen) <= _WIDE:
+        return None
+    unusual = np.array([np.mean(c != np.median(c)) if len(c) else 0.0 for c in seen])
+    count = max(1, min(_WIDE, int((unusual > _RARE).sum())), int((unusual > _NOT_RARE).sum()))
+    return np.sort(np.argsort(-unusual, kind="stable")[:count])
+
+
+def _answers(
+    seen: list[Floats], unit: Ints, smooth: Bools, one_hot: Bools, blanks: Blanks | None
+) -> Answers:
+    """A level or a blank is one answer, and a number has a few ranges. Of a curve, one mode."""
+    marks = np.arange(len(unit)) >= len(unit) - (0 if blanks is None else len(blanks.columns))
+    first = np.unique(unit, return_index=True)[1]
+    table = []
+    for column in np.argsort(unit, kind="stable"):
+        if one_hot[column] or marks[column]:
+            table.append((column, 0.0, np.inf))
+            if marks[column] and column in first:
+                # A finding that is either "yes" or blank has no other score to say "yes" with.
+                table.append((column, -np.inf, 0.0))
+        elif smooth[column] and column in first:
+            distinct = np.unique(seen[column][seen[column] != 0])
+            below = np.arange(len(distinct) - 1)
+            if len(distinct) > FEW_VALUES:
+                cuts = np.quantile(seen[column], np.arange(1, _RANGES) / _RANGES)
+                below = np.unique(np.searchsorted(distinct, cuts).clip(0, len(distinct) - 2))
+            edges = [-np.inf, *(distinct[below] + distinct[below + 1]) / 2, np.inf]
+            table += [(column, low, high) for low, high in pairwise(edges)]
+    columns, low, high = np.array(table).T
+    return Answers(columns.astype(int), low.astype(np.float32), high.astype(np.float32))
