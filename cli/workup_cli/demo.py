@@ -19,12 +19,16 @@ if TYPE_CHECKING:
     from workup.client import Session
 
 _NAME, _HOST = "breast", "127.0.0.1"
+_ERROR_PRICE = 300.0
+
+# Each patient's findings, and their confirmed diagnosis.
+Walked = list[tuple[dict[str, object], str]]
 
 
 def demo(
     port: Annotated[int, Option(metavar="N", min=1, max=65535, help="Where to serve.")] = 8000,
 ) -> None:
-    """Train a small model, serve it, and walk one patient through."""
+    """Train a small model, serve it, and walk a few patients through."""
     from workup.bundled_files import bundled
     from workup_service.server import check_address, serve
     from workup_service.settings import load_settings
@@ -42,15 +46,15 @@ def demo(
             workers=1,
             log_level="warning",
         )
-        patient = _train_into(models / _NAME)
-        Thread(target=_walk, args=(f"http://{_HOST}:{port}", *patient), daemon=True).start()
+        patients = _train_into(models / _NAME)
+        Thread(target=_walk, args=(f"http://{_HOST}:{port}", *patients), daemon=True).start()
         serve(settings)
 
 
-def _train_into(folder: Path) -> tuple["Catalogue", dict[str, object], str]:
-    """Returns the findings and the diagnosis of the unseen patient who needs most tests."""
+def _train_into(folder: Path) -> tuple["Catalogue", Walked]:
+    """Returns three unseen patients: one ruled out, one referred, and one with a red flag."""
     from workup import save_model
-    from workup.decision import play
+    from workup.decision import REFER, RULE_OUT, play
     from workup_training.datasets import demo_cohorts
     from workup_training.replays import observations_of
     from workup_training.settings import TrainingSettings
@@ -60,26 +64,35 @@ def _train_into(folder: Path) -> tuple["Catalogue", dict[str, object], str]:
     cohort, unseen = demo_cohorts()
     note(f"Training on {len(cohort)} patients from scikit-learn's breast cancer data")
     with progress() as show:
-        model = train(cohort, TrainingSettings(), Listener(show, warn), evaluate=False)
+        model = train(cohort, TrainingSettings(error_prices=[_ERROR_PRICE]), Listener(show, warn))
     save_model(model, folder)
     say_summary(model)
-    row = int(play(model, model.point(), unseen.values).cost.argmax())
-    findings = observations_of(model.catalogue, Patients(unseen.values, None), row)
-    return model.catalogue, findings, model.catalogue.labels[unseen.labels[row]]
+    played, table = play(model, model.point(), unseen.values), Patients(unseen.values, None)
+    flagged = played.flags.any(axis=1)
+    kinds = played.disposition == RULE_OUT, (played.disposition == REFER) & ~flagged, flagged
+    rows = (int(kind.argmax()) for kind in kinds if kind.any())
+    catalogue = model.catalogue
+    return catalogue, [
+        (observations_of(catalogue, table, row), catalogue.labels[unseen.labels[row]])
+        for row in rows
+    ]
 
 
-def _walk(url: str, catalogue: "Catalogue", findings: dict[str, object], truth: str) -> None:
+def _walk(url: str, catalogue: "Catalogue", patients: Walked) -> None:
     import httpx
 
     from workup import WorkupError
     from workup.client import Client
+    from workup.wording import titles_of_tests
     from workup_training.replays import work_up
 
     def show(session: "Session") -> None:
         if (test := session.next) and session.probabilities:
-            say(f"  Chance of malignancy {session.probabilities['malignant']:.0%}.")
-            say(f"  Order {test.title} (price {test.cost:g}).")
-            say(f"    {', '.join(f'{name} = {findings[name]}' for name in test.findings)}")
+            tests = titles_of_tests(catalogue, [test.test, *test.together])
+            say(
+                f"  Chance of malignancy {session.probabilities['malignant']:.0%}. Order {tests}"
+                f"{' together' if test.together else ''} ({test.minutes:g} minutes)."
+            )
 
     # A proxy from the environment could not reach this machine's loopback.
     with httpx.Client(trust_env=False, timeout=30) as http:
@@ -88,17 +101,18 @@ def _walk(url: str, catalogue: "Catalogue", findings: dict[str, object], truth: 
                 if http.get(f"{url}/readyz").is_success:
                     break
             time.sleep(0.1)
-        try:
-            client = Client(url, http=http)
-            session = client.create_session(_NAME)
-            say(f"\nA patient whom the model has not seen: {url}/sessions/{session.id}")
-            result = work_up(client, session, catalogue, findings, show)
-        except WorkupError as error:
-            warn(f"The patient could not be walked through: {error}")
-        else:
-            say(
-                f"  {'Diagnosis' if result.conclusive else 'Inconclusive; best guess'}: "
-                f"{result.diagnosis} ({result.probability:.0%}), at a cost of {result.cost:g}. "
-                f"The confirmed diagnosis was {truth}."
-            )
-    say(f"\nConsole: {url}/\nAPI:     {url}/docs\nCtrl-C stops the demo and deletes its sessions.")
+        client = Client(url, http=http)
+        for findings, truth in patients:
+            try:
+                session = client.create_session(_NAME)
+                say(f"\nA patient whom the model has not seen: {url}/sessions/{session.id}")
+                result = work_up(client, session, catalogue, findings, show)
+                ended = client.session(session.id).explanation
+            except WorkupError as error:
+                warn(f"The patient could not be walked through: {error}")
+            else:
+                say(f"  {ended.summary if ended else ''}")
+                spent = f"Spent {result.cost:g}, in {result.minutes:g} minutes"
+                say(f"  {spent}. The confirmed diagnosis was {truth}.")
+    say(f"\nConsole: {url}/\nReport:  {url}/models/{_NAME}/report\nAPI:     {url}/docs")
+    say("Ctrl-C stops the demo and deletes its sessions.")

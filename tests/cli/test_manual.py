@@ -27,19 +27,22 @@ def test_the_tutorial_runs_as_written(tmp_path):
     before, serve, after = re.split(r"(?m)^workup (serve .*)$", script)
     shell(before, checkout)
     cheap, dear = load_model(folder / "models/abdomen").evaluation["rows"]
-    assert dear["mean_cost"] > cheap["mean_cost"] and dear["accuracy"] > cheap["accuracy"]
+    assert dear["mean_cost"] > cheap["mean_cost"] and dear["inconclusive"] < cheap["inconclusive"]
     assert "invented patients" in (folder / "report.html").read_text("utf-8")
     assert (folder / "replay.csv").read_text().count("\n") == 401
 
     in_folder = f'cd {shlex.quote(str(folder))} && exec "$@"'
     with Process(["sh", "-c", in_folder, "sh", *WORKUP, *serve.split()]) as server:
         shell(after.replace("http://127.0.0.1:8000", server.url), folder)
-        first, last = (
-            json.loads((folder / f"{n}.json").read_text()) for n in ("session", "diagnosed")
+        names = ("session", "diagnosed", "referred", "flagged")
+        first, last, referred, flagged = (
+            json.loads((folder / f"{n}.json").read_text()) for n in names
         )
         with Client(server.url) as client:
             assert client.session(first["id"]).status == "closed"
-    assert first["next"] and last["diagnosis"]["label"] == "appendicitis"
+    assert first["next"]["together"] and last["diagnosis"]["disposition"] == "rule_in"
+    assert referred["diagnosis"]["unsettled_by"]["obstacle"] == "unavailable"
+    assert (referred["diagnosis"]["disposition"], flagged["stop_reason"]) == ("refer", "red_flag")
     assert len(last["observations"]) == 7 and (folder / "workup.db").exists()
 
 

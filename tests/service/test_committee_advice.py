@@ -7,9 +7,11 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from fhir.resources.R4B.bundle import Bundle
 
 from tests.support.cohorts import CLINIC, clinic_cohort
 from tests.support.committee import COMMITTEE, committee_model, under
+from tests.support.hospital import Chart, bundle
 from tests.support.service import report, running, start
 from tests.support.tables import workup
 from workup import SettingsError, load_model, save_model
@@ -98,3 +100,38 @@ def test_the_waiting_price_can_be_given_to_train_and_needs_turnarounds(tmp_path)
     assert "'marker' must be a whole number" in train(COMMITTEE | whole).err
     assert train(COMMITTEE).code == 0
     assert load_model(tmp_path / "m").catalogue.waiting_price == 90
+
+
+def card_and_resources(service, observations, **opening):
+    chart = Chart(service, "clinic").open(observations=observations, **opening)
+    reply = service.get(f"{chart.url}/fhir").json()
+    Bundle.model_validate(reply)
+    [card] = chart.cards(prefetch={"patient": chart.patient(), "observations": bundle()})
+    return card, [entry["resource"] for entry in reply["entry"]]
+
+
+def test_a_round_is_an_order_for_each_of_its_tests(service):
+    card, orders = card_and_resources(service, {"age": 50, "pain": "dull", "pregnant": "no"})
+    assert card["summary"].startswith("Next tests, together: ")
+    assert [each["isRecommended"] for each in card["suggestions"]] == [True] * len(orders)
+    assert len({order["id"] for order in orders}) == len(orders) > 1
+    assert len({order["requisition"]["value"] for order in orders}) == 1
+
+
+def test_a_referral_is_no_diagnosis_on_a_card_or_in_fhir(service):
+    values = {"age": 50, "pain": "dull", "enzyme": 92, "marker": 5.6, "pregnant": "no"}
+    card, [assessment] = card_and_resources(service, values, unavailable=["scan"])
+    assert (card["indicator"], assessment["status"]) == ("warning", "preliminary")
+    assert (
+        card["summary"]
+        == assessment["mitigation"]
+        == "Refer this patient: no diagnosis can be given"
+    )
+
+
+@pytest.mark.parametrize("age", [50, 12])
+def test_a_red_flag_leads_a_card_and_a_fhir_reply_even_if_ineligible(service, age):
+    card, [resource] = card_and_resources(service, {"age": age, "enzyme": 138})
+    assert (card["indicator"], card["summary"]) == ("critical", "Red flag: Call the surgeon")
+    said = resource.get("mitigation") or resource["issue"][0]["details"]["text"]
+    assert said.startswith("Red flag: Call the surgeon")

@@ -1,7 +1,7 @@
 """Advice in words, for cards and for FHIR."""
 
 from workup.catalogue import Catalogue
-from workup.wording import diagnosis_name, money, percent
+from workup.wording import diagnosis_name, money, percent, titles_of_tests
 from workup_service.formats.views import Bound, Recommendation
 from workup_service.sessions import NO_ORDER_CODES
 
@@ -30,17 +30,57 @@ def is_under_way(test: str, advice: Recommendation, catalogue: Catalogue) -> boo
     )
 
 
+def tests_to_order(advice: Recommendation, catalogue: Catalogue) -> list[str]:
+    """The next test and those that go with it, unless the next is under way."""
+    if advice.next is None or is_under_way(advice.next.test, advice, catalogue):
+        return []
+    others = (test for test in advice.next.together if not is_under_way(test, advice, catalogue))
+    return [advice.next.test, *others]
+
+
+def price_of_next(advice: Recommendation, catalogue: Catalogue) -> str:
+    """In a round it names the test, or it could be read as the price of them all."""
+    if (test := advice.next) is None:
+        return ""
+    named = f" of {test.title}" if test.minutes is not None and test.together else ""
+    return f"Price{named}: {money(catalogue, test.cost)}."
+
+
+def alarms(advice: Recommendation) -> list[str]:
+    """What must be read before anything else: red flags, and orders that must be cancelled."""
+    return [
+        f"Red flag: {each.message}" if each.code == "red_flag" else each.message
+        for each in advice.warnings
+        if each.code == "red_flag"
+        or (each.code == "contraindicated" and each.test in advice.pending)
+    ]
+
+
 def headline(advice: Recommendation, catalogue: Catalogue) -> str:
     if barred := next((each for each in advice.warnings if each.code in NO_ORDER_CODES), None):
         return barred.message.removesuffix(".")
+    if urgent := alarms(advice):
+        return ". ".join(alarm.removesuffix(".") for alarm in urgent)
     if (test := advice.next) and test.test in advice.pending:
-        return f"Awaiting the result of: {test.title}"
+        awaited = test.awaited if catalogue.has_rounds else [test.test]
+        return f"Awaiting the result of: {titles_of_tests(catalogue, awaited or [test.test])}"
     if test and is_under_way(test.test, advice, catalogue):
         wanted = ", ".join(map(catalogue.finding_title, test.findings))
         return f"Still to report from {test.title}: {wanted}"
+    if test and test.minutes is not None and test.together:
+        return f"Next tests, together: {titles_of_tests(catalogue, [test.test, *test.together])}"
     if test:
         return f"Next test: {test.title} ({money(catalogue, test.cost)})"
-    if (found := advice.diagnosis) and found.conclusive:
+    if (found := advice.diagnosis) and found.disposition == "refer":
+        return "Refer this patient: no diagnosis can be given"
+    if found and found.disposition and catalogue.thresholds and catalogue.positive:
+        chance = percent((advice.probabilities or {})[catalogue.positive], 0)
+        verdict = "Ruled in" if found.disposition == "rule_in" else "Ruled out"
+        words = f"{verdict}: {diagnosis_name(catalogue, catalogue.positive)} ({chance})"
+        if found.disposition == "rule_in" or len(catalogue.labels) == 2:
+            return words
+        return f"{words}. Likely diagnosis: {diagnosis_name(catalogue, found.label)}"
+    if found and found.conclusive:
         name = diagnosis_name(catalogue, found.label)
         return f"Likely diagnosis: {name} ({percent(found.probability, 0)})"
     if found:

@@ -7,10 +7,22 @@ from workup.catalogue import parse_catalogue
 from workup_training.fitting import Cohort
 
 _SUMMARIES = ("mean {}", "{} error", "worst {}")
-# Leaves 19 patients that the model has not seen, for the demonstration to work up.
-_KEEP_ONE_IN = 30
+# Leaves 72 patients that the model has not seen, for the demonstration to work up.
+_KEEP_ONE_IN = 8
+# Made up, like the prices, to show each kind of rule.
+_RULES = {
+    "thresholds": {"rule_out": 0.02, "rule_in": 0.98},
+    "referral_cost": 25,
+    "waiting_price": 4,
+    "red_flags": [
+        {
+            "when": {"finding": "worst_area", "op": ">", "value": 2000},
+            "message": "Very large nuclei. Call the pathologist today",
+        }
+    ],
+}
 _INTENDED_USE = (
-    "A demonstration of the software, with made-up prices. It is not validated for patient care. "
+    "A demonstration, with made-up prices and rules. It is not validated for patient care. "
     "Data: Breast Cancer Wisconsin (Diagnostic), by Wolberg, Mangasarian and Street (CC BY 4.0)."
 )
 
@@ -28,6 +40,7 @@ def demo_cohorts() -> tuple[Cohort, Cohort]:
             "label": "diagnosis",
             "positive": "malignant",
             "intended_use": _INTENDED_USE,
+            **_RULES,
             "diagnoses": {str(name): name.capitalize() for name in data.target_names},
             "tests": [
                 {
@@ -35,6 +48,7 @@ def demo_cohorts() -> tuple[Cohort, Cohort]:
                     "title": trait.capitalize(),
                     "columns": [_key(title) for title in listed],
                     "cost": 1,
+                    "turnaround": 30,
                 }
                 for trait, listed in findings.items()
             ],

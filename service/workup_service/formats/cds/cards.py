@@ -11,7 +11,15 @@ from workup.wording import money, title_of_test
 from workup_service.formats.cds.prefetch import PatientRecord
 from workup_service.formats.fhir import Json, service_request, without_blanks
 from workup_service.formats.views import Recommendation
-from workup_service.formats.wording import chances, findings_used, headline, is_under_way
+from workup_service.formats.wording import (
+    alarms,
+    chances,
+    findings_used,
+    headline,
+    is_under_way,
+    price_of_next,
+    tests_to_order,
+)
 from workup_service.intake import Skipped
 from workup_service.sessions import NO_ORDER_CODES, Patient
 
@@ -69,11 +77,16 @@ def advice_card(
     advice: Recommendation, patient: Patient, codebook: Codebook, about: Circumstances
 ) -> Card:
     record = about.record
-    tests = _tests_to_order(advice, codebook) if record.complete else []
+    tests = tests_to_order(advice, codebook.catalogue) if record.complete else []
     summary = headline(advice, codebook.catalogue)
-    if advice.next and advice.next.test in about.drafted:
+    urgent = bool(alarms(advice))
+    if advice.next and advice.next.test in about.drafted and not urgent:
         summary = f"Already drafted, and the advised next test: {advice.next.title}"
-    elif advice.next and about.start_url and not advice.next.delayed:
+    elif (
+        advice.next
+        and about.start_url
+        and not (advice.next.delayed or advice.next.minutes or urgent)
+    ):
         # What is asked or examined on the spot is no order, and needs a work-up to be entered in.
         summary, tests = f"Start a work-up, beginning with: {advice.next.title}", []
     if record.withheld or not record.complete:
@@ -85,7 +98,8 @@ def advice_card(
         {
             "uuid": name,
             "label": f"Order {title_of_test(codebook.catalogue, test)}",
-            "isRecommended": test == tests[0] and not record.withheld,
+            "isRecommended": (test == tests[0] or codebook.catalogue.has_rounds)
+            and not record.withheld,
             "actions": [_action(test, advice, patient, codebook)],
         }
         for name, [test] in orders.items()
@@ -94,7 +108,8 @@ def advice_card(
     about_identity = any(each.code in _ABOUT_IDENTITY for each in advice.warnings)
     doubtful = inconclusive or about_identity or record.withheld or not record.complete
     link = {"label": "Start a work-up", "url": about.start_url, "type": "absolute"}
-    document = _card(summary, "warning" if doubtful else "info", advice.model.name, codebook) | {
+    indicator = "critical" if urgent else "warning" if doubtful else "info"
+    document = _card(summary, indicator, advice.model.name, codebook) | {
         "detail": _detail(advice, codebook, about),
         # Epic takes only `any`, and one action in a suggestion.
         "suggestions": suggestions,
@@ -136,14 +151,6 @@ def _card(summary: str, indicator: str, model_name: str, codebook: Codebook) -> 
     }
 
 
-def _tests_to_order(advice: Recommendation, codebook: Codebook) -> list[str]:
-    """The next test, and those that nearly always follow from its sample or visit."""
-    if advice.next is None or is_under_way(advice.next.test, advice, codebook.catalogue):
-        return []
-    others = (t for t in advice.next.together if not is_under_way(t, advice, codebook.catalogue))
-    return [advice.next.test, *others]
-
-
 def _action(test: str, advice: Recommendation, patient: Patient, codebook: Codebook) -> Json:
     order = service_request(test, advice, patient, codebook)
     return {
@@ -173,7 +180,7 @@ def _detail(advice: Recommendation, codebook: Codebook, about: Circumstances) ->
         "" if record.complete else _INCOMPLETE,
         _WITHHELD if record.withheld else "",
         _text(why.summary),
-        _text(f"Price: {money(catalogue, advice.next.cost)}.") if advice.next else "",
+        _text(price_of_next(advice, catalogue)),
         *(_UNREAD[key] for key in record.unread),
         _list(
             "Warnings", (each.message for each in advice.warnings if each.message != why.summary)

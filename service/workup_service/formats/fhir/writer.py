@@ -5,26 +5,34 @@ from collections.abc import Iterable
 from typing import Any
 
 from workup.catalogue import Code, Codebook
-from workup.wording import money
 from workup_service.formats.fhir.references import FHIR_ID
 from workup_service.formats.views import Recommendation, SessionView
-from workup_service.formats.wording import findings_used, headline, is_under_way
+from workup_service.formats.wording import (
+    alarms,
+    findings_used,
+    headline,
+    price_of_next,
+    tests_to_order,
+)
 from workup_service.sessions import Patient
 
 Json = dict[str, Any]
 
+_ROUND_SYSTEM = "urn:workup:round"
 _SCALE = "probabilityDecimal is a fraction from 0 to 1, not a percentage."
 
 
 def advice_bundle(view: SessionView, codebook: Codebook) -> Json:
-    resource = _resource(view, codebook)
-    # The same advice keeps the same id, so that a record system that polls stores it once.
-    name = uuid.uuid5(uuid.UUID(view.id), str(view.revision))
+    entries = []
+    for place, resource in enumerate(_resources(view, codebook)):
+        # The same advice keeps the same id, so that a record system that polls stores it once.
+        name = uuid.uuid5(uuid.UUID(view.id), f"{view.revision}{f'.{place}' if place else ''}")
+        entries.append({"fullUrl": name.urn, "resource": resource | {"id": str(name)}})
     return {
         "resourceType": "Bundle",
         "type": "collection",
         "timestamp": view.updated_at.isoformat(),
-        "entry": [{"fullUrl": name.urn, "resource": resource | {"id": str(name)}}],
+        "entry": entries,
     }
 
 
@@ -59,20 +67,25 @@ def without_blanks(data: Any) -> Any:
     return data
 
 
-def _resource(view: SessionView, codebook: Codebook) -> Json:
+def _resources(view: SessionView, codebook: Codebook) -> list[Json]:
     # After a merge, the FHIR id is that of a record which must take no more orders.
     patient = Patient(None if view.former_identifiers else view.patient_ref, view.identifiers)
-    if view.next and not is_under_way(view.next.test, view, codebook.catalogue):
-        order = service_request(view.next.test, view, patient, codebook)
-        order["note"].insert(0, {"text": f"Price: {money(codebook.catalogue, view.next.cost)}."})
-        return order | {"authoredOn": view.updated_at.isoformat()}
+    if tests := tests_to_order(view, codebook.catalogue):
+        # Without turnarounds, `together` is only a hint, and nothing is proposed for it.
+        tests = tests if codebook.catalogue.has_rounds else tests[:1]
+        shared: Json = {"authoredOn": view.updated_at.isoformat()}
+        if len(tests) > 1:
+            shared["requisition"] = {"system": _ROUND_SYSTEM, "value": f"{view.id}.{view.revision}"}
+        orders = [service_request(test, view, patient, codebook) | shared for test in tests]
+        orders[0]["note"].insert(0, {"text": price_of_next(view, codebook.catalogue)})
+        return orders
     cancelled = view.closed is not None and view.closed.reason == "cancelled"
     if view.diagnosis and not cancelled:
-        return _risk_assessment(view, patient, codebook)
+        return [_risk_assessment(view, patient, codebook)]
     text = f"{headline(view, codebook.catalogue)}. {view.explanation.summary}".strip()
-    issue = {"severity": "information", "code": "informational"}
+    issue = {"severity": "warning" if alarms(view) else "information", "code": "informational"}
     details = {"text": "No advice: this work-up was cancelled." if cancelled else text}
-    return {"resourceType": "OperationOutcome", "issue": [issue | {"details": details}]}
+    return [{"resourceType": "OperationOutcome", "issue": [issue | {"details": details}]}]
 
 
 def _risk_assessment(view: SessionView, patient: Patient, codebook: Codebook) -> Json:
@@ -90,6 +103,7 @@ def _risk_assessment(view: SessionView, patient: Patient, codebook: Codebook) ->
         for label, share in ranked
     ]
     verdict = f"{headline(view, catalogue)}. {view.explanation.summary}".strip()
+    referred = view.diagnosis is not None and view.diagnosis.disposition == "refer"
     assessment: Json = without_blanks(
         {
             "resourceType": "RiskAssessment",
@@ -98,6 +112,7 @@ def _risk_assessment(view: SessionView, patient: Patient, codebook: Codebook) ->
             "occurrenceDateTime": view.updated_at.isoformat(),
             "basis": [{"display": text} for text in findings_used(view, catalogue)],
             "prediction": predictions,
+            "mitigation": headline(view, catalogue) if referred or alarms(view) else None,
             "note": [{"text": verdict}, *_notes(view)],
         }
     )
