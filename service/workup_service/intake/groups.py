@@ -16,6 +16,8 @@ _PROGRESS: dict[GroupStatus | None, int] = {None: -1, "ordered": 0, "completed":
 _ENDED = 2
 # Each new group is compared with all that share its number. The limit was chosen by hand.
 _MOST_UNDER_ONE_NAME = 100
+# How many of a group's members are remembered beyond its latest version's. Chosen by hand.
+MEMBERS_KEPT = 200
 _NEVER, _ALWAYS = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
 
 OTHER_CONTEXT = Unusable(
@@ -197,7 +199,9 @@ def _succeed(old: ResultGroup, new: ResultGroup) -> ResultGroup:
         codings=new.codings or old.codings,
         status=latest.status,
         parents=new.parents or old.parents,
-        members=tuple(dict.fromkeys((*old.members, *new.members))) if new.members else old.members,
+        members=tuple(dict.fromkeys((*old.members[-MEMBERS_KEPT:], *new.members)))
+        if new.members
+        else old.members,
         is_order=old.is_order or new.is_order,
         ordered_at=old.ordered_at or new.ordered_at,
         revised_at=latest.revised_at,

@@ -96,9 +96,12 @@ def resolve_identity(
 
 def _about(patient: Patient, items: Iterable[Item], intake: Intake) -> Iterator[Item | Claim]:
     """The items that concern this patient. The rest are noted as skipped, in their places."""
-    is_theirs = cache(patient.same_as)
+    same_as, subject, is_theirs = cache(patient.same_as), None, False
     for item in items:
-        if isinstance(item, Skipped) or is_theirs(item.subject):
+        # Thousands of items may share one subject, which is slow even to look up in the cache.
+        if not isinstance(item, Skipped) and item.subject is not subject:
+            subject, is_theirs = item.subject, same_as(item.subject)
+        if isinstance(item, Skipped) or is_theirs:
             yield item
             continue
         named = item.subject.named

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from workup.catalogue import Catalogue, read_quantity
 from workup_service.intake.copies import sampled
-from workup_service.intake.groups import GroupIndex
+from workup_service.intake.groups import MEMBERS_KEPT, GroupIndex
 from workup_service.intake.outcome import Intake
 from workup_service.sessions import Ledger, Locator, OrderNumber, ResultGroup, ResultVersion
 
@@ -13,7 +13,6 @@ from workup_service.sessions import Ledger, Locator, OrderNumber, ResultGroup, R
 # back, and without it the test is asked for again.
 _DATED_RESULTS = 25
 _GROUPS_OF_RESULTS, _GROUPS_THAT_MATTER, _OTHER_GROUPS = 400, 100, 20
-_MEMBERS = 200
 _UNMAPPED_CODES = 100
 
 
@@ -104,11 +103,11 @@ def _groups_to_keep(index: GroupIndex, versions: list[ResultVersion]) -> tuple[R
 
 
 def _with_fewer_members(group: ResultGroup, known: set[str]) -> ResultGroup:
-    if len(group.members) <= _MEMBERS:
+    if len(group.members) <= MEMBERS_KEPT:
         return group
     ours = [name for name in group.members if name in known]
     others = [name for name in group.members if name not in known]
-    return replace(group, members=(*ours, *others[-_MEMBERS:]))
+    return replace(group, members=(*others[-MEMBERS_KEPT:], *ours))
 
 
 def _last(places: Iterable[int], count: int) -> list[int]:

@@ -2,9 +2,18 @@
 
 from workup_service.formats.hl7.segments import LONGEST_NAME, Segment
 from workup_service.formats.hl7.values import NULL
-from workup_service.intake import HL7_TIME, Demographics, iso_date, read_birth_date, read_gender
+from workup_service.intake import (
+    HL7_TIME,
+    Demographics,
+    MessageError,
+    iso_date,
+    read_birth_date,
+    read_gender,
+)
 from workup_service.sessions import Identifier, Patient, identifier_type
 
+# Each number is looked up under each. One authority written in full has four. Chosen by hand.
+_MOST_NAMES = 12
 _GENDERS = {"F": "female", "M": "male", "O": "other"}
 
 
@@ -35,6 +44,8 @@ def patient_in(segment: Segment, field: int, default_authority: str | None) -> P
     for _, _, names in numbers:
         same = [each for each in authorities if not _folded(each).isdisjoint(_folded(names))]
         authorities = [each for each in authorities if each not in same] + [names.union(*same)]
+    if any(len(each) > _MOST_NAMES for each in authorities):
+        raise MessageError(f"An assigning authority may have {_MOST_NAMES} spellings in one list.")
     known = (
         Identifier(system, value, kind)
         for value, kind, names in numbers

@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 
 from workup.text import decode_text
 from workup_service.intake import MessageError
@@ -27,7 +28,8 @@ class Segment:
     fields: list[str]
     # Field, component, repetition, escape and subcomponent marks.
     marks: str
-    charset: str | None = None
+    # The encoding of hexadecimal escapes.
+    charset: str = "ascii"
 
     @property
     def name(self) -> str:
@@ -64,9 +66,7 @@ class Segment:
 
         def unescape(found: re.Match[str]) -> str:
             if re.fullmatch(r"X([0-9A-Fa-f]{2})+", found[1]):
-                raw = bytes.fromhex(found[1][1:])
-                with suppress(UnicodeError):
-                    return decode_text(raw, "ascii" if raw.isascii() else self.charset).text
+                return decode_text(bytes.fromhex(found[1][1:]), self.charset, "replace").text
             return known.get(found[1], found[0])
 
         mark = re.escape(self.marks[3])
@@ -93,10 +93,23 @@ def split_message(body: bytes, charset: str | None = None) -> list[Segment]:
         raise MessageError(_NOT_HL7)
     if len(lines) > _MOST_SEGMENTS:
         raise MessageError(f"A message may have {_MOST_SEGMENTS} segments.")
+    charset = _escapes_charset(text, marks[3], charset)
     segments = [Segment(line.split(marks[0], _MOST_PARTS), marks, charset) for line in lines]
     # MSH-1 is the field separator itself.
     segments[0].fields.insert(1, marks[0])
     return segments
+
+
+def _escapes_charset(text: str, mark: str, declared: str | None) -> str:
+    """Guessed once for the whole message, if need be, since a guess is slow."""
+    if declared and not declared.startswith(("utf-16", "utf-32")):
+        return declared
+    escapes = re.finditer(f"{re.escape(mark)}X((?:[0-9A-Fa-f]{{2}}){{1,100}})", text)
+    written = (bytes.fromhex(found[1]) for found in islice(escapes, _MOST_SEGMENTS))
+    with suppress(UnicodeError):
+        if sample := b" ".join(each for each in written if not each.isascii()):
+            return decode_text(sample, None, "replace").encoding
+    return "utf-8"
 
 
 def escaped(text: str, marks: str = "|^~\\&") -> str:

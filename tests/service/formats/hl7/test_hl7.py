@@ -344,3 +344,11 @@ def test_the_ack_is_plain_text_for_a_client_that_asks(chart):
     )
     kinds = [reply.headers["content-type"].partition(";")[0] for reply in replies]
     assert kinds == ["x-application/hl7-v2+er7", "text/plain"]
+
+
+@pytest.mark.parametrize("escape", ["\\XDC\\", "\\XC39C\\"], ids=["cp1252", "UTF-8"])
+def test_a_hexadecimal_escape_of_an_accented_letter(hospital, escape):
+    chart = Chart(hospital)
+    chart.open(identifiers=[{"system": "ZÜRICH", "value": chart.number}])
+    chart.hl7(chart.oru(obx(), pid=f"{chart.number}^^^Z{escape}RICH"))
+    assert chart.found == {"chol": 233}
