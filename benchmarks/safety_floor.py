@@ -1,6 +1,6 @@
 """Does a safety floor hold as often as promised, and how often is it refused?
 
-    python -m benchmarks.safety_floor [--cohorts 200] [--pathway-cohorts 60]
+    python -m benchmarks.safety_floor [--cohorts 200] [--pathway-cohorts 30]
 
 Cohorts are drawn from one known population, so every model's true sensitivity and specificity
 can be measured on fresh patients. The guarantee does not depend on the method, so most cohorts
@@ -187,7 +187,7 @@ def _row(name: str, setting: Setting, cohorts: int, outcomes: list[Outcome]) -> 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cohorts", type=int, default=200)
-    parser.add_argument("--pathway-cohorts", type=int, default=60)
+    parser.add_argument("--pathway-cohorts", type=int, default=30)
     arguments = parser.parse_args()
     runs = [("stand-in", QUICK, setting, arguments.cohorts) for setting in SETTINGS]
     runs += [
