@@ -73,6 +73,10 @@ def node_titles(catalogue: Catalogue, nodes: list[PathwayNode]) -> dict[int, str
             into[step["node"]][edge_title(catalogue, step)] = None
     first = ", ".join(title_of_test(catalogue, test) for test in nodes[0]["tests"])
     start = f"Start: {first}" if first else "Start"
+    for node in nodes[1:]:
+        # No arrow leads to a node that patients only rejoin from off the pathway.
+        done = [title_of_test(catalogue, t) for t in node["tests"] if t not in nodes[0]["tests"]]
+        into[node["id"]] = into[node["id"]] or {f"After {', '.join(done)}": None}
     return {node: " / ".join(titles) or start for node, titles in into.items()}
 
 

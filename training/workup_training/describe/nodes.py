@@ -154,6 +154,11 @@ def _edges(model: Model, graph: Graph, node: int, here: _Visits) -> tuple[list[P
     edges = []
     for place, bits in enumerate(rounds):
         first, *others = (names[test] for test in np.flatnonzero(np.unpackbits(bits)))
+        if place not in children:
+            # A round that a clinical rule asked for can lead to a node as well.
+            done = graph.sets[node] | np.unpackbits(bits, count=len(names)).astype(bool)
+            for child in np.flatnonzero((graph.sets == model.rules.with_free(done)).all(axis=1)):
+                children[place] = int(child)
         edge = PathwayEdge(
             test=first, node=children.get(place), patients=int(np.sum(taken == place))
         )
