@@ -158,6 +158,8 @@ def test_times_are_read(run, time, flags, taken):
         ([at("2026-03-01T09:00:00+01:00")], "", "--timezone"),
         ([at("46082.4")], "", "--time-format"),
         ([["001", *at("2026-03-01 09:00")[1:]]], "", "leading zeros"),
+        ([at("2026-03-01 09:00:00 EST")], "", "--timezone"),
+        (b"", "", "Every file of results is empty"),
         (RESULTS, "--value result", "no column 'result'"),
         (RESULTS, "--within-hours -1", "0 or more"),
         (RESULTS, "--time-format %Q", "--time-format must"),
@@ -176,6 +178,48 @@ def test_what_is_doubtful_is_refused(run, results, flags, message):
 def test_statuses_mean_what_they_do_to_the_service(run, statuses, taken):
     rows = [at("2026-03-01 09:00", n, status) for n, status in enumerate(statuses.split(), 1)]
     assert cells(run(rows, header=[*HEADER, "Status"]))[0] == taken
+
+
+@pytest.mark.parametrize(
+    "time", ["2026-03-01 10:00:00 +01:00", "2026-03-01 10:00 +0100", "01MAR2026:09:00:00"]
+)
+def test_databases_write_times_in_their_own_ways(run, time):
+    assert cells(run([at(time)], "--timezone UTC --within-hours 1")) == ["90", ""]
+
+
+def test_a_visit_that_starts_on_a_bare_date_is_warned_of(run):
+    result = run([at("2026-03-01 01:00")], visits=[VISITS[0], ["1", "2026-03-01", "", "ill"]])
+    assert cells(result) == ["90"] and "1 visits have a date and no time in 'arrived'" in result.err
+
+
+def test_a_unit_column_counts_without_its_option(run, monkeypatch):
+    monkeypatch.setitem(globals(), "COLUMNS", COLUMNS.replace("--unit unit", ""))
+    assert cells(run(RESULTS[1:2])) == ["99", ""]
+    assert cells(run(RESULTS[1:2], "--unit ''")) == ["5.5", ""]
+
+
+def test_an_empty_file_among_the_results_is_passed_over(run, tmp_path):
+    (tmp_path / "empty.ndjson").touch()
+    result = run(flags="empty.ndjson")
+    assert cells(result) == ["99", ""] and "empty.ndjson is empty" in result.err
+
+
+def test_long_ids_stored_as_floats_find_their_visits(run):
+    results = pd.DataFrame([[12345678901.0, *at("2026-03-01 09:00")[1:]]], columns=HEADER)
+    visits = [VISITS[0], ["12345678901", *VISITS[1][1:]]]
+    assert cells(run(results.to_parquet(), visits=visits)) == ["90"]
+
+
+@pytest.mark.parametrize("concept", ["0", "1001"])
+def test_an_omop_concept_is_never_an_amount(run, concept):
+    rows = [at("2026-03-01 09:00", "", concept), ["1", "culture", "", "", "2026-03-01 09:00", "0"]]
+    result = run(rows, "--value value_as_concept_id", header=[*HEADER, "value_as_concept_id"])
+    assert cells(result) == cells(result, "culture") == ["", ""]
+
+
+def test_a_null_in_the_first_value_column_gives_way_to_the_second(run):
+    rows = [at("2026-03-01 09:00", "NULL", "<40")]
+    assert cells(run(rows, "--value text", header=[*HEADER, "text"])) == ["<40", ""]
 
 
 def test_omop_s_measurement_table_gives_bounds_and_coded_answers(tmp_path, monkeypatch):
@@ -264,6 +308,7 @@ TOLERANCE_TEST = {
     "code": {"coding": [{"system": LOINC, "code": "72171-2"}]},
     "result": [{"reference": "Observation/a"}],
 }
+REPORT = TOLERANCE_TEST | {"code": {"text": "Chemistry"}}
 LATER = {"meta": {"lastUpdated": "2026-03-05T00:00:00Z"}}
 BOUND = {"valueQuantity": {"value": 2, "unit": "mmol/L", "comparator": "<"}}
 
@@ -278,6 +323,9 @@ BOUND = {"valueQuantity": {"value": 2, "unit": "mmol/L", "comparator": "<"}}
         ([observation("a", 9, 5), observation("a", 9, 5, "entered-in-error")], "", "180"),
         ([observation("a", 9, 5, issued="2026-03-01T11:00:00Z")], "--until decided", "180"),
         ([observation("a", 9, 5), TOLERANCE_TEST], "", "180"),
+        ([observation("a", 9, 5), REPORT], "", "90"),
+        ([observation("a", 9, 5), REPORT | {"status": "entered-in-error"}], "", "180"),
+        ([observation("a", 9, 5), REPORT | {"status": "cancelled"}], "", "180"),
         (
             [observation("a", 9, 5, code={"coding": [{"system": "urn:x", "code": "glucose"}]})],
             "",

@@ -23,7 +23,6 @@ from workup_training.extracts.selection import scratch_database, select
 from workup_training.extracts.times import TimeReader
 from workup_training.extracts.visits import cells_of, one_row_each
 from workup_training.tables import (
-    Table,
     Warn,
     first_bytes,
     listed,
@@ -77,14 +76,19 @@ class Extract:
         self._visits = read_table(
             visits, expected, warn, encoding=options.encoding, sheet=options.sheet
         )
-        bulk = [path for path in results if _JSON.search(first_bytes(path, 4096))]
         self._read_fhir = fhir
-        self._files = {
-            path: None if path in bulk else LongTable(path, options, warn)
-            for path in results or ([visits] if options.names_results else [])
-        }
+        # A FHIR file has no table.
+        self._files: dict[Path, LongTable | None] = {}
+        for path in results:
+            if start := first_bytes(path, 4096):
+                self._files[path] = None if _JSON.search(start) else LongTable(path, options, warn)
+            else:
+                warn(f"{path} is empty.")
+        if results and not self._files:
+            raise CohortError("Every file of results is empty. Export them again.")
         if not results:
-            own = self._files.get(visits)
+            own = LongTable(visits, options, warn) if options.names_results else None
+            self._files = {visits: own} if own else {}
             self._visits = one_row_each(self._visits, options, own.names if own else [], warn)
             if own and not options.start:
                 warn("There is no time window, so results from after the diagnosis may leak in.")
@@ -96,10 +100,8 @@ class Extract:
             if catalogue is not None:
                 self._warn("--catalogue is not used when rows are only merged.")
             return BuiltCohort(columns, Account(count, {}, [], []))
-        reader, zone = (
-            ResultReader(catalogue or _NO_FINDINGS),
-            ZoneInfo(self._options.timezone or "UTC"),
-        )
+        reader = ResultReader(catalogue or _NO_FINDINGS)
+        zone = ZoneInfo(self._options.timezone or "UTC")
         bulk = [path for path, table in self._files.items() if table is None]
         fhir = self._read_fhir(bulk, reader, zone) if bulk else None
         with scratch_database() as database:
@@ -129,10 +131,8 @@ class Extract:
         column = table.column(options.id, "--id")
         ids = without_decimals(column.texts).take(column.codes)
         ids = pc.replace_substring_regex(ids, "^(Patient|Encounter)/", "")
-        start, decided = (
-            _times(table, times, name, flag)
-            for name, flag in ((options.start, "--start"), (options.until, "--until"))
-        )
+        start = self._times(times, options.start, "--start")
+        decided = self._times(times, options.until, "--until")
         for name, cells, effect in (
             (options.id, pc.if_else(pc.equal(ids, ""), None, ids), "get no results"),
             (options.start, start, "get no results"),
@@ -146,6 +146,19 @@ class Extract:
         database.from_arrow(visits).filter("id <> ''").select(
             f"*, start + {(options.within_hours or 0) * _HOUR} AS stop"
         ).to_table("visits")
+
+    def _times(self, times: TimeReader, name: str | None, flag: str) -> Any:
+        table = self._visits
+        if name is None:
+            return pa.nulls(len(table.rows), pa.float64())
+        column = table.column(name, flag)
+        moments = times.read(table.source, flag, table.rows, column.texts.take(column.codes))
+        if days := pc.sum(moments["whole_day"]).as_py():
+            self._warn(
+                f"{days} visits have a date and no time in '{name}'. It was taken as 00:00, at the "
+                "start of that day."
+            )
+        return moments["seconds"]
 
     def _load_results(
         self,
@@ -275,10 +288,3 @@ class Extract:
         if len(units) > 1:
             raise CohortError(f"The results of '{name}' are in {listed(units)}. {remedy}")
         self._warn(f"The service will refuse '{name}' in {units[0]}, as it has no unit. {remedy}")
-
-
-def _times(table: Table, times: TimeReader, name: str | None, flag: str) -> Any:
-    if name is None:
-        return pa.nulls(len(table.rows), pa.float64())
-    column = table.column(name, flag)
-    return times.read(table.source, flag, table.rows, column.texts.take(column.codes))["seconds"]

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import pyarrow as pa
@@ -19,7 +19,7 @@ from workup.catalogue import (
 from workup.errors import SettingsError
 from workup_training.extracts.options import ExtractOptions
 from workup_training.extracts.readings import SCHEMA, Cell, ResultReader
-from workup_training.tables import Column, FilePath, TableStream, Warn, means_no_result
+from workup_training.tables import Column, FilePath, TableStream, Warn, means_no_result, name_key
 
 _STATUSES = {word.casefold(): status for word, status in (FHIR_STATUSES | HL7_STATUSES).items()}
 # The numbers are OMOP's concepts for operator_concept_id.
@@ -34,12 +34,15 @@ _COMPARATORS = {
 }
 # Ignoring one of these columns would change what the results mean, so they need no flag.
 _USUAL_NAMES = {
-    "status": ("status", "result status", "observation status"),
+    "unit": ("unit", "units", "uom", "valueuom", "result unit", "unit source value"),
+    "status": ("status", "result status", "observation status", "lab status", "test status"),
     "comparator": ("comparator", "operator", "operator concept id"),
 }
 _AMOUNT = r"^[<>=≤≥ ]*[-+]?\d"
 _DECIMAL = r"^[<>=≤≥ ]*[-+]?(?:0[{0}]\d+|\d+[{0}](?:\d\d?|\d{{4,}}))$"
 _SEPARATOR = "\x1f"
+# Put before OMOP's code for an answer, whose digits must never pass for an amount.
+_CONCEPT = "concept:"
 # Each different result is read once, and this many are remembered: about 100 MB.
 _REMEMBERED = 300_000
 
@@ -55,7 +58,7 @@ class LongTable:
             raise SettingsError(
                 f"{path} is a table of results: give its --code, --value and --time."
             )
-        flags = {role: getattr(options, role) for role in ("code", "time", "unit", *_USUAL_NAMES)}
+        flags = {role: getattr(options, role) for role in ("code", "time", *_USUAL_NAMES)}
         flags["id"] = options.result_id or options.id
         given = {role: name for role, name in flags.items() if name}
         self._stream = TableStream(path, [*given.values(), *options.value], warn, options.encoding)
@@ -76,15 +79,12 @@ class LongTable:
         return [column.name for column in (*own, *self._values)]
 
     def batches(self, reader: ResultReader) -> Iterator[Any]:
-        read, commas = (
-            lru_cache(_REMEMBERED)(lambda sent, commas: self._read(reader, sent, commas)),
-            None,
-        )
+        read, commas = lru_cache(_REMEMBERED)(partial(self._read, reader)), None
         for rows, cells in self._stream.batches([*self._columns.values(), *self._values]):
             blank = pa.repeat("", len(rows))
             text = {role: cells[column] for role, column in self._columns.items()}
             code, value = without_decimals(text["code"]), _first_filled(self._values, cells)
-            unit, status, bound = (text.get(role, blank) for role in ("unit", *_USUAL_NAMES))
+            unit, status, bound = (text.get(role, blank) for role in _USUAL_NAMES)
             if commas is None:
                 commas = _count(value, _DECIMAL.format(",")) > _count(value, _DECIMAL.format("."))
             shared = {
@@ -117,6 +117,9 @@ class LongTable:
     def _read(self, reader: ResultReader, sent: str, commas: bool) -> Cell:
         name, code, value, unit, status, bound = sent.split(_SEPARATOR, 5)
         finding = reader.catalogue.finding(name)
+        if value.startswith(_CONCEPT) and reader.is_amount(name):
+            return Cell(problem="It has a coded answer, and no amount.")
+        value = value.removeprefix(_CONCEPT)
         if commas and re.fullmatch(r"[<>=≤≥ ]*-?[1-9]\d{0,2}\.\d{3}", value):
             return Cell(problem="Among decimal commas, a number of the form 1.234 is ambiguous.")
         if commas and re.fullmatch(r"[<>=≤≥ ]*[-+]?\d+,\d+", value):
@@ -152,10 +155,19 @@ def _findings(reader: ResultReader, code: Any) -> Iterator[Any]:
 
 
 def _first_filled(columns: list[Column], cells: dict[Column, Any]) -> Any:
-    value = cells[columns[0]]
-    for column in columns[1:]:
-        value = pc.if_else(pc.equal(value, ""), cells[column], value)
+    *earlier, value = (_values(column, cells[column]) for column in columns)
+    for texts in reversed(earlier):
+        empty = [text for text in texts.unique().to_pylist() if means_no_result(text.casefold())]
+        value = pc.if_else(pc.is_in(texts, pa.array(empty, pa.string())), value, texts)
     return value
+
+
+def _values(column: Column, texts: Any) -> Any:
+    if not name_key(column.name).endswith("concept id"):
+        return texts
+    # OMOP's concept 0 means that there is none.
+    concepts = pc.replace_substring_regex(texts, r"^0(\.0)?$", "")
+    return pc.replace_substring_regex(concepts, r"^(\d+)(\.0)?$", rf"{_CONCEPT}\1")
 
 
 def _joined(*texts: Any) -> Any:

@@ -122,8 +122,8 @@ class ResultReader:
         if name in catalogue.categorical and not finding.choices:
             return _unlisted_category(value)
         if (
-            finding.measured_unit is None
-            and not finding.choices
+            self.is_amount(name)
+            and not finding.measured_unit
             and isinstance(value, Quantity | Term)
         ):
             # There is no unit to convert into. The caller checks that all results have the same.
@@ -140,13 +140,15 @@ class ResultReader:
             math.nextafter(number, side * math.inf) if side else number,
         )
 
+    def is_amount(self, name: str) -> bool:
+        return not self.catalogue.finding(name).choices and name not in self.catalogue.categorical
+
     def _says_nothing(self, name: str, words: tuple[str, ...]) -> bool:
         finding = self.catalogue.finding(name)
-        is_amount = not finding.choices and name not in self.catalogue.categorical
         return any(
             key not in finding.level_of
             and (
-                means_no_result(key, among_numbers=is_amount)
+                means_no_result(key, among_numbers=self.is_amount(name))
                 or key in map(match_key, finding.missing)
             )
             for key in map(match_key, words)

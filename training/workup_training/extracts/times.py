@@ -17,15 +17,17 @@ _NAMED_MONTHS = ("%d %b %Y", "%d %B %Y", "%d%b%Y", "%b %d %Y", "%B %d %Y")
 _FORMATS = {
     "day_first": [f"%d %m %Y{clock}" for clock in _CLOCKS],
     "month_first": [f"%m %d %Y{clock}" for clock in _CLOCKS],
-    "unmistakable": [day + clock for day in ("%Y %m %d", *_NAMED_MONTHS) for clock in _CLOCKS],
+    "unmistakable": [day + clock for day in ("%Y %m %d", *_NAMED_MONTHS) for clock in _CLOCKS]
+    + ["%d%b%Y:%H:%M:%S"],  # as SAS writes it
     "compact": ["%Y%m%d", "%Y%m%d%H%M", "%Y%m%d%H%M%S"],
 }
 _MACROS = r"""
 CREATE MACRO spaced(t) AS regexp_replace(t, '^(\w+)[-./ ]+(\w+)[-./, ]+(\w+),?', '\1 \2 \3');
+CREATE MACRO with_seconds(t) AS regexp_replace(t, '([T ]\d\d:\d\d)( ?[Z+-])', '\1:00\2');
 CREATE MACRO day_first(t) AS try_strptime(spaced(t), {day_first});
 CREATE MACRO month_first(t) AS try_strptime(spaced(t), {month_first});
 CREATE MACRO iso(t) AS CASE WHEN regexp_matches(t, '^\d{{4}}-\d\d-\d\d') THEN
-    try_cast(regexp_replace(t, '([T ]\d\d:\d\d)(Z|[+-])', '\1:00\2') AS TIMESTAMPTZ) END;
+    try_cast(regexp_replace(with_seconds(t), ' ([Z+-])', '\1') AS TIMESTAMPTZ) END;
 CREATE MACRO usual(t) AS CASE
     WHEN regexp_matches(t, '^\d{{8}}(\d{{4}}(\d\d)?)?$') THEN try_strptime(t, {compact})
     WHEN regexp_matches(t, '^\d\d?[-./ ]+\d\d?[-./ ]+\d{{4}}') THEN
@@ -36,8 +38,10 @@ CREATE MACRO moment(t) AS coalesce({moment});
 CREATE MACRO is_whole_day(t, moment) AS
     CASE WHEN contains(t, ':') THEN false ELSE moment = date_trunc('day', moment) END;
 CREATE MACRO zone_of(t) AS CASE
-    WHEN NOT regexp_matches(t, ':\d\d(\.\d+)? ?(Z|UTC|[+-]\d\d(:?\d\d)?)$') THEN 'none'
-    WHEN regexp_matches(t, '(Z|UTC|[+-]00(:?00)?)$') THEN 'utc' ELSE 'offset' END;
+    WHEN regexp_matches(t, '(?i)\d ?[ap]m$')
+        OR NOT regexp_matches(t, '(:\d\d|\d{{12}})(\.\d+)? ?([A-Za-z]\S*|[+-]\d\d(:?\d\d)?)$')
+        THEN 'none'
+    WHEN regexp_matches(t, '(Z|UTC|GMT|[+-]00(:?00)?)$') THEN 'utc' ELSE 'offset' END;
 """
 
 

@@ -15,7 +15,7 @@ from workup_training.tables.files import FilePath, is_parquet, read_table
 from workup_training.tables.headers import find_header, table_under
 from workup_training.tables.sheets import text_sheets
 from workup_training.tables.statistics_files import statistics_reader
-from workup_training.tables.table import PADDING, Column, Table, Warn, clean_name
+from workup_training.tables.table import PADDING, Column, Table, Warn, as_text, clean_name
 
 # Chosen by hand. A file up to this size is read whole, by the slower reader that forgives more.
 _SMALL_BYTES = 1_000_000
@@ -82,7 +82,7 @@ class TableStream:
         first = 1 if self._text is None else self._text.number + 1
         batches = self._arrow_batches(sorted(set(places.values())))
         while (batch := self._guarded(next, batches, None)) is not None:
-            cells = {each: _as_text(batch[str(place)]) for each, place in places.items()}
+            cells = {each: _trimmed(batch[str(place)]) for each, place in places.items()}
             yield np.arange(first, first := first + len(batch)), cells
 
     def _arrow_batches(self, places: list[int]) -> Iterator[Any]:
@@ -138,8 +138,8 @@ class TableStream:
             ) from None
 
 
-def _as_text(array: Any) -> Any:
+def _trimmed(array: Any) -> Any:
     try:
-        return pc.utf8_trim(pc.fill_null(pc.cast(array, pa.string()), ""), PADDING)
+        return pc.utf8_trim(as_text(array), PADDING)
     except pa.ArrowException:
         raise CohortError(f"A column of the type {array.type} cannot be read as cells.") from None

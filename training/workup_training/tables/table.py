@@ -26,6 +26,16 @@ SUMMARY = (
 )
 
 
+def as_text(cells: Any) -> Any:
+    """Any Arrow array as text, with whole numbers written out, since they may be identifiers."""
+    texts = pc.cast(cells, pa.string())
+    if pa.types.is_float64(cells.type):
+        whole = pc.and_(pc.equal(pc.floor(cells), cells), pc.less(pc.abs(cells), 2.0**53))
+        digits = pc.cast(pc.cast(pc.if_else(whole, cells, 0.0), pa.int64()), pa.string())
+        texts = pc.if_else(whole, digits, texts)
+    return pc.fill_null(texts, "")
+
+
 def clean_name(text: str) -> str:
     text = re.sub(_GUARDED, r"\1\2", text.strip(PADDING))
     return " ".join(unicodedata.normalize("NFC", text).split())
@@ -71,7 +81,7 @@ class Column:
     @cached_property
     def texts(self) -> Any:
         """The distinct cells as Arrow text, which is how codes and names are compared."""
-        return pc.fill_null(pc.cast(self.stored, pa.string()), "")
+        return as_text(self.stored)
 
     @property
     def has_text(self) -> bool:
