@@ -153,6 +153,13 @@ def test_bounds_and_gap_words_leave_a_measurement_one():
         PathwayClassifier().fit(X.assign(marker=marker.replace("<1", "ND")), Y)
 
 
+def test_categories_are_read_as_on_the_command_line():
+    X = pd.DataFrame({"code": ["038.9", "486"] * 30, "dipstick": ["-", "+1", "+2"] * 20})
+    fitted = PathwayClassifier(error_price=100).fit(X, [n % 3 == 0 for n in range(60)])
+    assert fitted.model_.catalogue.categorical == ("code", "dipstick")
+    assert fitted.predict(X.replace("-", "–")).tolist() == fitted.predict(X).tolist()
+
+
 def test_labels_of_another_type_are_matched_or_refused():
     fitted = PathwayClassifier(error_price=100).fit(X[["marker"]], Y == 10)
     new, truth = NEW[["marker"]], TRUTH == 10

@@ -318,13 +318,16 @@ def _costs(names: list[str], prices: Mapping[str, float] | Sequence[float]) -> l
 
 def _is_category(column: Column, reader: NumberReader) -> bool:
     numerals = reader.read(column)
-    only_yes_and_no = set(words_among(column, numerals).values()) <= TRUTH.keys()
+    words = set(words_among(column, numerals).values())
+    only_yes_and_no = words and words <= TRUTH.keys()
     return not (only_yes_and_no or is_measurement(column, numerals))
 
 
 def _seen_only(column: "pd.Series[Any]", finding: Finding) -> "pd.Series[Any]":
     """A rare category can be absent from a training fold, which must not fail the fold."""
-    seen = column.isna() | column.astype(object).map(match_key).isin(finding.level_of)
+    cells = _table(column.to_frame()).columns[0]
+    keys = category_keys(cells, finding.level_of, finding.missing)
+    seen = np.array([key is None or key in finding.level_of for key in keys], bool)[cells.codes]
     if not seen.all():
         _warn(f"'{column.name}' has a category that training did not see. It counts as missing.")
     return column.where(seen)

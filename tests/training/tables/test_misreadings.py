@@ -49,7 +49,11 @@ def saved(folder, merged=(), **sheets):
 
 @pytest.mark.parametrize("column", ["crp", "pain", "diagnosis"])
 @pytest.mark.parametrize(
-    "text", ["Not done", "not performed", "UNK", "NASK", ".a", "pending", "X9"]
+    "text",
+    [
+        *("Not done", "not performed", "UNK", "NASK", ".a", "pending", "X9"),
+        *("(not run)", "Not done - patient refused", "Unk.", "n / a"),
+    ],
 )
 def test_one_rule_for_no_result(read, column, text):
     blank, _ = read(cycled(column, None, None, ""))
@@ -66,7 +70,9 @@ def test_a_listed_choice_or_diagnosis_is_a_result(read):
     assert (cohort.values[1::2, 1] == 3).all() and "unknown" in cohort.catalogue.labels
 
 
-@pytest.mark.parametrize("word", ["ND", "None", "MSK"])
+@pytest.mark.parametrize(
+    "word", ["ND", "None", "MSK", "N/K", "Test cancelled", "not specified", "-99"]
+)
 def test_an_ambiguous_word_is_kept_with_a_warning(read, word):
     cohort, warnings = read(cycled("pain", "dull", word))
     assert word.lower() in cohort.catalogue.finding("pain").choices
@@ -130,6 +136,21 @@ def test_codes_keep_their_spelling(read, tmp_path):
     )
 
 
+def test_a_code_that_looks_like_a_power_of_ten_is_kept(read):
+    cohort, _ = read(cycled("diagnosis", "1E50", "1E30", "ill"))
+    assert cohort.catalogue.labels == ("1E30", "1E50", "ill")
+
+
+def test_codes_of_one_number_neither_merge_nor_part_unseen(read):
+    assert "different codes" in read(cycled("diagnosis", "100", "100.0", "ill"))[1]
+    assert "were merged" in read(cycled("diagnosis", "81.0", "81.00", "ill"))[1]
+
+
+def test_a_date_s_serial_among_grades_is_named_but_not_among_long_codes(read):
+    assert "holds a date" in read(cycled("pain", "negative", "3+", "46086"))[1]
+    assert "holds a date" not in read(cycled("pain", "other", "4280", "41071"))[1]
+
+
 def test_a_model_that_stored_a_code_as_a_number_still_reads_it(read, tmp_path):
     cohort, _ = read(cycled("diagnosis", "38.9", "345.1"), positive=38.9)
     other = write_csv(tmp_path / "b.csv", cycled("diagnosis", "038.9", "345.10"))
@@ -164,6 +185,7 @@ NOT_PATIENTS = {
     "counts and shares": [*ROWS, [], COUNTS, ["", 0.1, 0.2, 0.1, 0.3, 0.1, 0.1]],
     "statistics": [*ROWS, *([name, 50, "", 0.4, 9, 13, ""] for name in ("Mean", "SD", "Max", "n"))],
     "another language": [*ROWS, [], ["Mittelwert", 50, "", 0.4, 9, 13, ""]],
+    "no name": [*ROWS, ["", 50.25, "", 0.4, 9.125, 13, ""]],
     "spreads": [*ROWS, ["Mean ± SD", "50 ± 9", "", "", "9 ± 2", "13 ± 1", ""]],
     "formulas": [*ROWS, ["", "=AVERAGE(B2:B121)", "", "", "=MAX(E2:E121)", "", ""]],
     "a subtotal": [*ROWS[:50], ["Subtotal", 999, "", 9, 9, 9, "ill"], *ROWS[50:]],
@@ -200,11 +222,15 @@ def test_a_header_of_two_rows_is_one_header(tmp_path, read, clean):
     assert data_hash(read_ward(merged)[0]) == data_hash(read(rows)[0]) == data_hash(clean)
 
 
-def test_row_names_are_skipped_or_named(read, clean):
+def test_row_names_are_skipped_or_named(read, clean, tmp_path):
     numbered = [[number, *row] for number, row in enumerate(BODY, 1)]
     assert data_hash(read([HEADER, *numbered])[0]) == data_hash(clean)
     with pytest.raises(CohortError, match="row names"):
         read([[*HEADER, "notes"], *([*row, ""] for row in numbered)])
+    named = [[*HEADER[1:], "notes"], *([*row, ""] for row in BODY)]
+    warnings = []
+    read_table(write_csv(tmp_path / "b.csv", named), HEADER, warnings.append)
+    assert "one cell short" in "".join(warnings)
     spare_delimiter = [HEADER, *([number, *row[1:], ""] for number, row in enumerate(BODY, 1))]
     assert data_hash(read(spare_delimiter)[0]) == data_hash(clean)
 
@@ -222,6 +248,7 @@ def test_the_sheet_with_the_patients_is_chosen(tmp_path):
     [
         "Pos/positive",
         "F/Female",
+        "+ve/positive",
         "haemorrhage/hemorrhage",
         "non-smoker/non smoker",
         "sevree/severe",
@@ -236,7 +263,7 @@ def test_two_common_spellings_are_pointed_out(read, pair):
     [
         *("complicated/uncomplicated", "typical/atypical", "male/female", "STEMI/NSTEMI"),
         *("appendicitis/no appendicitis", "hypotension/hypertension", "microcytic/macrocytic"),
-        *("type 1/type 2", "II/III", "ER+/ER-", "A/AB", "no/normal", "pain/painless"),
+        *("type 1/type 2", "II/III", "ER+/ER-", "+ve/-ve", "A/AB", "no/normal", "pain/painless"),
         *(
             "abduction/adduction",
             "hepatitis B/hepatitis C",
@@ -281,6 +308,11 @@ def test_statistics_files_are_read_with_labels_and_missing_codes(tmp_path, clean
     (tmp_path / "cut").write_bytes((tmp_path / "export").read_bytes()[:-2001])
     with pytest.raises(CohortError, match="damaged"):
         read_ward(tmp_path / "cut")
+
+
+def test_stata_s_single_precision_keeps_a_result_on_its_cut_off(tmp_path):
+    pd.DataFrame({"crp": np.float32([5.1, 6.1])}).to_stata(tmp_path / "a.dta", write_index=False)
+    assert read_table(tmp_path / "a.dta", ["crp"], print).columns[0].numbers.tolist() == [5.1, 6.1]
 
 
 def test_an_absurd_header_is_refused_before_it_is_parsed(tmp_path, monkeypatch):

@@ -45,7 +45,6 @@ _LEAK = (
 )
 # This and the other counts in this file were chosen by hand. The analyst reviews every guess.
 _FEW_CODES = range(3, 8)
-_FEW_PADDED_CODES = 20
 
 
 @dataclass(frozen=True)
@@ -80,8 +79,7 @@ def draft_column(
     # Where a spreadsheet made dates of results, the results that it left alone remain.
     if 2 * counts[dates].sum() > counts[filled].sum() and not _results_among_dates(column, dates):
         return ColumnDraft(column.name, "dates; turn them into an age or a duration", ignored=True)
-    zeros = column.matching(r"^0\d")
-    if is_measurement(column, numerals) and not (zeros.any() and filled.sum() <= _FEW_PADDED_CODES):
+    if is_measurement(column, numerals):
         return _number(column, labels, numerals, words, priced)
     return _category(column, labels)
 

@@ -3,7 +3,7 @@
 import os
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from itertools import combinations, islice
 
@@ -21,6 +21,7 @@ from workup_training.tables.vocabulary import (
 _RARE, _EXAMPLES = 5, 3
 # A spreadsheet's day numbers for the years 2001 to 2050, roughly.
 DATE_SERIAL = r"(?:3[7-9]|4\d|5[0-4])\d{3}"
+_SIGNS = {"+": "pos", "+ve": "pos", "-": "neg", "-ve": "neg"}
 
 
 def doubtful_categories(
@@ -35,14 +36,17 @@ def doubtful_categories(
             f"{listed(sorted({texts[at] for at in places}))} counts as an answer of its own. If it "
             "means no result, list it under 'missing', and not among the 'choices'.",
         )
-    serials = f"|{DATE_SERIAL}" if column.matching(r"^\d+[-/:]\d+$").any() else ""
+    # Among codes that are as long, or that are all numbers, five digits are one more code.
+    others = [text for text in texts if not re.fullmatch(DATE_SERIAL, text)]
+    codes = re.search(r"\d{4}", " ".join(others)) or not re.search(r"\D", "".join(others))
+    serials = "" if codes else f"|{DATE_SERIAL}"
     if places := [at for at in found if re.fullmatch(DATE + serials, texts[at])]:
         yield column.message(
             places,
             "it holds a date or a time. A spreadsheet converts a range such as 3-5, a titre or a "
             "gene's name in this way. If so, restore the cells, and format the column as text.",
         )
-    yield from islice(_merged_codes(column, keys), _EXAMPLES)
+    yield from islice(_codes_of_one_number(column, keys, known), _EXAMPLES)
     yield from islice(_second_spellings(column, keys, known), _EXAMPLES)
 
 
@@ -55,16 +59,23 @@ def no_result_warnings(column: Column, keys: list[str | None]) -> Iterator[str]:
         )
 
 
-def _merged_codes(column: Column, keys: list[str | None]) -> Iterator[str]:
-    texts = column.distinct()
+def _codes_of_one_number(
+    column: Column, keys: list[str | None], known: Collection[str]
+) -> Iterator[str]:
+    """250.1 and 250.10 may be two codes, or one that a program wrote in two ways."""
+    texts, numbers = column.distinct(), defaultdict(list)
     for at, key in enumerate(keys):
-        if key is not None and is_decimal_code(texts[at]) and keys.count(key) > 1:
-            alike = sorted(text for text, other in zip(texts, keys, strict=True) if other == key)
-            yield column.message(
-                [at],
-                f"{listed(alike)} are one number, and were merged into one category. If they are "
-                "different codes, put a letter before each code.",
-            )
+        if key is not None:
+            numbers[cell_key(texts[at])].append(at)
+    for places in numbers.values():
+        codes = [at for at in places if is_decimal_code(texts[at]) or texts[at].endswith(".00")]
+        alike, kept = listed(sorted(texts[at] for at in places)), {keys[at] for at in places}
+        if codes and len(places) > len(kept):
+            problem = "were merged into one category. If they are different codes, put a letter"
+            yield column.message(codes, f"{alike} are one number, and {problem} before each code.")
+        elif len(kept) > 1 and codes and not kept.issubset(known):
+            problem = "count as different codes. If they are one, spell them alike."
+            yield column.message(codes, f"{alike} are one number, and {problem}")
 
 
 def _second_spellings(
@@ -72,9 +83,9 @@ def _second_spellings(
 ) -> Iterator[str]:
     counts: Counter[str] = Counter()
     for key, count in zip(keys, column.counts().tolist(), strict=True):
-        if key is not None and re.search(r"[^\W\d]", key):
+        if key is not None and re.search(r"[^\W\d]", _SIGNS.get(key, key)):
             counts[key] += count
-    words = {key: _words(key) for key, _ in counts.most_common()}
+    words = {key: _words(_SIGNS.get(key, key)) for key, _ in counts.most_common()}
     for usual, other in combinations(words, 2):
         if (usual in known and other in known) or not _same_word(words[usual], words[other]):
             continue

@@ -96,7 +96,7 @@ def table_under(source: str, header: Header, warn: Warn) -> Table:
     body = _body(source, header, empty, warn)
     first = list(islice(body, _HEADER_WITHIN))
     body = chain(first, body)
-    if _has_row_names(source, header, [cells for _, cells in first]):
+    if _has_row_names(source, header, [cells for _, cells in first], warn):
         warn(f"The header of {source} is one cell short, so R's row names were skipped.")
         body = ((number, cells[1:]) for number, cells in body)
     if merged := [cells for cells in header.sheet.merged if first and first[0][0] <= cells.min_row]:
@@ -132,22 +132,26 @@ def table_under(source: str, header: Header, warn: Warn) -> Table:
     return Table(source, tuple(columns), rows, header.sheet.delimiter, empty)
 
 
-def _has_row_names(source: str, header: Header, rows: list[list[str]]) -> bool:
-    """R's write.table puts a number before each row, and no name for it in the header."""
+def _has_row_names(source: str, header: Header, rows: list[list[str]], warn: Warn) -> bool:
+    """R's write.table puts a name or number before each row, and nothing for it in the header."""
     if not header.sheet.delimiter or {len(cells) for cells in rows} != {len(header.cells) + 1}:
         return False
     numbers = [int(cells[0]) if cells[0].isdecimal() else 0 for cells in rows]
     rising = all(a < b for a, b in pairwise([0, *numbers])) and (numbers[0] == 1 or len(rows) > 9)
     # If the first name is an identifier's, either these numbers or the next cells are its values.
     second_could_be = len({cells[1] for cells in rows if "." not in cells[1]}) == len(rows) > 1
-    if not rising or (named_like_identifier(header.cells[0]) and not second_could_be):
+    if named_like_identifier(header.cells[0]) and not second_could_be:
         return False
     if _blank([cells[-1] for cells in rows]):
-        raise CohortError(
+        doubt = (
             f"The header of {source} is one cell short. Either each row starts with R's row names, "
             "or it ends in a spare delimiter. Add a delimiter at that end of the header."
         )
-    return True
+        if rising:
+            raise CohortError(doubt)
+        if len({cells[0] for cells in rows if "." not in cells[0]}) == len(rows) > 9:
+            warn(f"{doubt} The second was assumed. If that is wrong, every column is shifted.")
+    return rising
 
 
 def _body(source: str, header: Header, empty: list[int], warn: Warn) -> Iterator[Row]:

@@ -30,6 +30,8 @@ from workup_training.tables.vocabulary import (
 _COMPARATORS = {code: comparator for comparator, code in BOUND_CODES.items()}
 # Chosen by hand: a graded result has fewer different values than this.
 _MANY_VALUES = 10
+# Likewise by hand: numbers with leading zeros are codes, unless they vary more than this.
+_FEW_PADDED_CODES = 20
 
 
 def words_among(column: Column, numerals: Numerals) -> dict[int, str]:
@@ -45,10 +47,10 @@ def is_measurement(column: Column, numerals: Numerals) -> bool:
     if _graded_from_dash(column, numerals):
         return False
     numeric = ~np.isnan(numerals.values)
-    words, values = (
-        len(set(words_among(column, numerals).values())),
-        len(set(numerals.values[numeric])),
-    )
+    words = len(set(words_among(column, numerals).values()))
+    values = len(set(numerals.values[numeric]))
+    if values + words <= _FEW_PADDED_CODES and column.matching(r"^0\d").any():
+        return False
     seldom_repeated = 2 * values > column.counts()[numeric].sum() > 3
     return not words or (values > words and (values + words >= _MANY_VALUES or seldom_repeated))
 

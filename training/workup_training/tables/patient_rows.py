@@ -71,6 +71,8 @@ class _Profile:
         above = np.unique(column.codes[: max(len(column.codes) - _BOTTOM, _ENOUGH)])
         codes = above[self.is_number[above]]
         self.always_filled = len(above) <= _CODES and all(map(column.text, above))
+        self.is_fraction = column.matching(r"^-?\d*[.,]\d*[1-9]\d*$")
+        self.of_whole_numbers = len(codes) > _CODES and not self.is_fraction[above].any()
         self.of_codes = 1 < len(codes) <= _CODES and self.repeats[codes].all()
 
     def text(self, row: int) -> str:
@@ -119,7 +121,8 @@ def _summarises_columns(columns: list[_Profile], row: int, apart: bool) -> bool:
         return True
     # Any one of these is true of some patients, so it takes two.
     answers = [each.text(row) for each in columns if each.of_words and each.always_filled]
-    return sum((apart, False in codes, bool(answers) and not any(answers))) > 1
+    fraction = any(c.of_whole_numbers and c.is_fraction[c.column.codes[row]] for c in numbers)
+    return sum((apart, False in codes, fraction, bool(answers) and not any(answers))) > 1
 
 
 def _rows(table: Table, chosen: Bools) -> str:

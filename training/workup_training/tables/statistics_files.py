@@ -41,14 +41,19 @@ def statistics_columns(
             f"{source} is a damaged SPSS, Stata or SAS file, or needs --encoding. Export it as CSV."
         ) from None
     check_shape(source, about.number_rows or 0, len(columns))
-    labels = about.variable_value_labels
-    return {name: _labelled(list(cells), labels.get(name, {})) for name, cells in columns.items()}
+    labels, types = about.variable_value_labels, about.readstat_variable_types
+    return {
+        name: _labelled(list(cells), labels.get(name, {}), single=types[name] == "float")
+        for name, cells in columns.items()
+    }
 
 
-def _labelled(cells: list[Any], labels: dict[Any, str]) -> Any:
+def _labelled(cells: list[Any], labels: dict[Any, str], *, single: bool) -> Any:
     """A category gets its labels. A scale with labels at its ends only keeps its numbers."""
     absent = {code for code, label in labels.items() if means_no_result(cell_key(label))}
     cells = [None if cell in absent or cell != cell or cell == "" else cell for cell in cells]
     if labels and set(cells) <= {None, *labels}:
         cells = [labels.get(cell) for cell in cells]
-    return pa.array(cells)
+    array = pa.array(cells)
+    # Stata stores numbers in single precision by default, and the library widens 5.1 to 5.0999999.
+    return array.cast(pa.float32()) if single and pa.types.is_floating(array.type) else array

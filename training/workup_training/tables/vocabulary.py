@@ -7,18 +7,25 @@ from workup_training.tables.sheets import UNCALCULATED
 from workup_training.tables.table import Column
 
 # The marks that programs leave in an empty cell. Stata and SAS have .a to .z, and ._
-_EMPTY = re.compile(r"|na|n/a|n\.a\.?|nan|null|\?|\.[a-z_]?|#n/a|#null!|<na>|\\n")
+_EMPTY = re.compile(r"|#?n ?[/.]? ?a\.?|nan|[(<]?null[)>]?|\?+|_+|\.[a-z_]?|#null!|<na>|\\n")
 # People's wordings, and those of REDCap's missing-data codes that mean nothing else.
 _NO_RESULT = re.compile(
-    r"(test )?not[ _-]?(yet )?(done|performed|measured|available|tested|recorded|assessed|obtained"
-    r"|ordered|requested|collected|taken|applicable|known|asked|reported|documented|examined"
-    r"|evaluated|checked|stated)\.?|no (result|data|sample|specimen|information)s?"
-    r"|un(known|tested|available|recorded|measured)|missing( data| value)?|pending"
-    r"|unk|nask|asku|navu?"
+    r"((test|sample|specimen|result) )?not[ _-]?(yet )?(done|performed|measured|available|tested"
+    r"|recorded|assessed|obtained|ordered|requested|collected|taken|applicable|known|asked|reported"
+    r"|documented|examined|evaluated|checked|stated|run|sent|drawn|received|analy[sz]ed|resulted"
+    r"|carried out|provided|entered|answered)( ?[-–:;,(].*)?"
+    r"|no[ _](result|data|sample|specimen|information|test|value)s?( (available|received|sent))?"
+    r"|un(known|tested|available|recorded|measured|obtainable)|missing( data| value)?"
+    r"|(results? )?(pending|awaited)|unk|nask|asku|navu?"
 )
 # Each of these may mean no result, and may be an answer: ND is also "not detected", and MSK is
 # both REDCap's "masked" and musculoskeletal.
-_DOUBTFUL = frozenset(("nd", "n/d", "n.d.", "n.d", "nt", "nr", "ni", "np", "inv", "msk", "qns"))
+_DOUBTFUL = re.compile(
+    r"n[/.]?[dktrp]\.?|ni|inv|msk|oth|unc|qns|tnp|-9+|un(determined|specified)"
+    r"|(not|un)[ _-]?(determined|specified|given|indicated|possible|(evalu|assess)able)"
+    r"|(\w+ )?(cancell?ed|declined|refused|rejected|insufficient|ha?emoly[sz]ed)"
+    r"( sample| specimen)?"
+)
 DASHES = frozenset(("-", "--", "---", "–", "—", "−"))
 # A measurement has no such answers, so among numbers they mean no result.
 _NEVER_AN_AMOUNT = DASHES | {"none", "ni", "np", "inv", "msk"}
@@ -35,8 +42,8 @@ DATE = (
 
 _ERRORS = r"^(#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|SPILL!)|#{3,})$"
 _DECIMAL_COMMA = re.compile(r"[+-]?\d+,(\d{1,2}|\d{4,})")
-# Zeros that a number would not have, as in the ICD-9 codes 038.9, 345.10 and 428.0.
-_DECIMAL_CODE = re.compile(r"0\d+\.\d+|\d+\.\d*[1-9]0+|\d{3}\.0+")
+# Spellings that a number would lose: the ICD-9 codes 038.9, 345.10 and 428.0, or ICD-11's 1E50.
+_DECIMAL_CODE = re.compile(r"0\d+\.\d+|\d+\.\d*[1-9]0+|\d{3}\.0+|\dE\d\d?")
 
 
 def means_no_result(key: str, *, among_numbers: bool = False) -> bool:
@@ -48,12 +55,12 @@ def means_no_result(key: str, *, among_numbers: bool = False) -> bool:
 
 def says_no_result(key: str) -> bool:
     """Whether it does so in words, which somebody may have meant as a category."""
-    return bool(_NO_RESULT.fullmatch(key))
+    return bool(_NO_RESULT.fullmatch(key.strip("()[]<>*. ")))
 
 
 def may_mean_no_result(text: str) -> bool:
     # Python prints None for an empty cell. In lower case it is the first grade of a scale.
-    return text.casefold() in _DOUBTFUL or text in ("None", "NONE")
+    return bool(_DOUBTFUL.fullmatch(text.casefold())) or text in ("None", "NONE")
 
 
 def cell_key(text: str) -> str:
