@@ -154,6 +154,7 @@ def test_an_idle_console_signs_out_although_it_polls(console, database):
 
     # A tab that was closed tells nobody, so the service has its own deadline.
     sign_in(console, "ada")
+    expect(page.get_by_role("banner")).to_contain_text("Ada Okafor")
     console.link("Episodes").click()
     expect(console.field("Find a patient")).to_be_visible()
     with create_engine(database).begin() as sql:
@@ -224,7 +225,7 @@ def test_a_card_launches_the_console_with_or_without_a_session(console, hospital
     chart = Chart(console.api)
     chart.ref = hospital.admit("Lena", "Card", "1955-06-07")
     link = {"url": f"{console.url}/launch", "type": "smart", "appContext": "heart"}
-    [with_session] = Chart(console.api).cards()
+    [with_session] = Chart(console.api).open().cards()
     [without] = chart.cards("order-select", [chart.order(status="draft")])
     assert with_session["links"] == without["links"] == [{"label": "Open in workup"} | link]
 
