@@ -12,6 +12,10 @@ class CatalogueError(WorkupError):
     """A catalogue cannot be used."""
 
 
+class ProtocolError(WorkupError):
+    """A protocol cannot be used."""
+
+
 class CohortError(WorkupError):
     """A table of patients cannot be used."""
 

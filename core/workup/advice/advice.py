@@ -6,6 +6,7 @@ from workup.advice.answer import Answer, Case, Conclusion, NextTest
 from workup.advice.cautions import cautions, urgent_cautions
 from workup.advice.explanation import explain, explain_ineligible
 from workup.advice.obstacles import awaited_tests, settling_test
+from workup.advice.protocol_words import protocol_cautions
 from workup.arrays import Bools
 from workup.catalogue import BOUND_CODES, as_number
 from workup.decision import DISPOSITIONS, STOP_REASONS, Decisions, Mend, State, decide_in_round
@@ -48,7 +49,11 @@ def advise(
         on_pathway=node >= 0,
         node=node if node >= 0 else None,
         explanation=explain(model, point, state, decisions, outlook, conclusion),
-        warnings=alarms + cautions(model, point, case, state, decisions),
+        warnings=[
+            *alarms,
+            *protocol_cautions(model, point, state, decisions),
+            *cautions(model, point, case, state, decisions),
+        ],
     )
 
 

@@ -92,6 +92,9 @@ class Explanation(BaseModel):
     )
     alternatives: list[Alternative] = []
     evidence: list[Evidence] = []
+    steps: list[int] | None = Field(
+        default=None, description="Under a protocol, the patient's steps so far, as `node` numbers."
+    )
 
 
 class Caution(BaseModel):

@@ -8,6 +8,7 @@ from workup import decision as step
 from workup.advice.answer import Alternative, Conclusion, Explanation
 from workup.advice.evidence import alternatives_to_advice, evidence_for
 from workup.advice.obstacles import awaited_tests
+from workup.advice.protocol_words import steps_passed, why_by_protocol
 from workup.advice.words import (
     condition_words,
     money_words,
@@ -31,6 +32,7 @@ _BY_RULE = {
     step.DIAGNOSIS_REQUIRES: "The likely diagnosis is never concluded without {test}.",
     step.SAME_ROUND: "{test} belongs to the round of tests that has begun.",
 }
+_POLICY_REASONS = (step.WORTH_IT, step.SAME_ROUND)
 _OBSTACLES = {
     step.BUDGET: "a test that is called for does not fit the budget",
     step.UNAVAILABLE: "a test that is called for is unavailable or ruled out",
@@ -51,11 +53,15 @@ def explain(
     alternatives = []
     if outlook is not None and not flagged:
         alternatives = alternatives_to_advice(model, decisions, outlook)
+    protocol, route = model.protocol(point), decisions.view.route
     if flagged:
         outcome = "Refer this patient: the work-up ends with no diagnosis."
         if decisions.conclusive[0]:
             outcome = f"The work-up ends. {_answer_words(model, point, decisions)}."
         summary = _red_flag_words(model, state, decisions, outcome)
+    elif protocol and route and (test < 0 or decisions.reason[0] in _POLICY_REASONS):
+        rounds = "" if test < 0 else _round_words(model, state, decisions)
+        summary = why_by_protocol(model, protocol, state, decisions, route, conclusion) + rounds
     elif conclusion is not None and not conclusion.conclusive:
         summary = _why_unsettled(model, point, decisions, conclusion)
     elif conclusion is not None:
@@ -71,7 +77,9 @@ def explain(
         summary=summary,
         chance_of_change=chance,
         alternatives=alternatives,
-        evidence=evidence_for(model, state, decisions),
+        # What moves the probabilities is not what moves a protocol.
+        evidence=[] if protocol else evidence_for(model, state, decisions),
+        steps=steps_passed(protocol, route) if protocol and route else None,
     )
 
 
@@ -175,6 +183,8 @@ def _answer_words(model: Model, point: OperatingPoint, decisions: Decisions) -> 
     catalogue, probabilities = model.catalogue, decisions.view.probabilities[0]
     best, referral = decisions.diagnosis[0], model.referral(point)
     name = diagnosis_name(catalogue, catalogue.labels[best])
+    if decisions.view.route is not None:
+        return f"{name}, by the protocol"
     if referral and referral.rule_out and catalogue.positive and decisions.conclusive[0]:
         positive = diagnosis_name(catalogue, catalogue.positive)
         verdict = "in" if best == referral.positive else "out"

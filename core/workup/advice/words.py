@@ -15,9 +15,11 @@ _COMPARISONS = {
     "!=": "not",
     "in": "",
 }
+_OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "==", "in": "!="}
 
 
-def condition_words(catalogue: Catalogue, condition: Condition) -> str:
+def condition_words(catalogue: Catalogue, condition: Condition, *, holds: bool = True) -> str:
+    """The condition or, unless it `holds`, its opposite."""
     finding = catalogue.finding(condition.finding)
     values = [
         finding.level_names[finding.level_of[match_key(value)]] if finding.choices else value
@@ -26,8 +28,12 @@ def condition_words(catalogue: Catalogue, condition: Condition) -> str:
     # The UCUM symbol for years is "a", which would read as a stray word.
     unit = "" if finding.choices else {"a": "years", None: ""}.get(finding.unit, finding.unit)
     title = catalogue.finding_title(condition.finding)
-    words = (title, "is", _COMPARISONS[condition.op], " or ".join(values), unit)
-    return " ".join(word for word in words if word)
+    op = condition.op if holds else _OPPOSITES[condition.op]
+    return f"{title} is {comparison_words(op, values)} {unit}".rstrip()
+
+
+def comparison_words(op: str, values: Iterable[str]) -> str:
+    return f"{_COMPARISONS[op]} {' or '.join(values)}".lstrip()
 
 
 def title_at(catalogue: Catalogue, index: int) -> str:

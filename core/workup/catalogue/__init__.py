@@ -1,6 +1,7 @@
 """The catalogue: tests, prices, findings, units and clinical rules, and reading it from a file."""
 
 from workup.catalogue.answer_checks import FinalChecks, final_checks, judge_red_flags
+from workup.catalogue.checks import Check
 from workup.catalogue.codebook import Codebook, Measured
 from workup.catalogue.coded_values import (
     FHIR_STATUSES,
@@ -16,8 +17,19 @@ from workup.catalogue.coded_values import (
     Term,
     Unusable,
 )
-from workup.catalogue.conditions import Condition
-from workup.catalogue.fields import Code, match_key, spelling
+from workup.catalogue.conditions import Condition, Conditions, Operator, check_condition
+from workup.catalogue.documents import StrictLoader, field_problem, read_text, syntax_problem
+from workup.catalogue.fields import (
+    NUMBER,
+    CatalogueEntry,
+    Code,
+    Number,
+    Text,
+    Texts,
+    as_list,
+    match_key,
+    spelling,
+)
 from workup.catalogue.files import catalogue_data, load_catalogue, parse_catalogue
 from workup.catalogue.finding import Finding
 from workup.catalogue.readings import (
@@ -30,7 +42,7 @@ from workup.catalogue.readings import (
     tests_named,
 )
 from workup.catalogue.referral import Referral, referral_for, worst_guess_cost
-from workup.catalogue.rules import Rules, loss_matrix
+from workup.catalogue.rules import Rules, compile_check, loss_matrix
 from workup.catalogue.schema import Catalogue, Test
 from workup.catalogue.unit_names import unit_key
 from workup.catalogue.units import read_quantity, too_old

@@ -30,6 +30,10 @@ class Check:
             side = np.where(np.isnan(low), 0, bounds[:, self.column])
             low = np.select([side < 0, side == 2], [-np.inf, np.nextafter(low, np.inf)], low)
             high = np.select([side > 0, side == -2], [np.inf, np.nextafter(high, -np.inf)], high)
+        return self.judge_range(low, high)
+
+    def judge_range(self, low: Floats, high: Floats) -> tuple[Bools, Bools]:
+        """The same, for values that are known to lie between `low` and `high`."""
         known = ~np.isnan(low)
         if self.op in _ORDERINGS:
             at_low, at_high = (_ORDERINGS[self.op](end, self.limits[0]) for end in (low, high))

@@ -16,12 +16,14 @@ from workup.catalogue.fields import (
 )
 from workup.catalogue.finding import Finding
 
+Operator = Literal["<", "<=", ">", ">=", "==", "!=", "in"]
+
 
 class Condition(CatalogueEntry):
     """A comparison of one finding with a value. It is data, and is never run as code."""
 
     finding: Text
-    op: Literal["<", "<=", ">", ">=", "==", "!=", "in"]
+    op: Operator
     value: Texts = Field(min_length=1)
 
 

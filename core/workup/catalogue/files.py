@@ -2,8 +2,6 @@
 
 import json
 import os
-import re
-import unicodedata
 import warnings
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -13,22 +11,11 @@ import yaml
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from workup.catalogue.documents import StrictLoader, field_problem, read_text, syntax_problem
 from workup.catalogue.schema import Catalogue
-from workup.errors import CatalogueError, suggestion
-from workup.text import decode_text
+from workup.errors import CatalogueError
 
 _SHOWN_PROBLEMS = 10
-_MAPPING = "this must be a mapping, written {name: value, …}"
-# For the mistakes that pydantic words in Python's terms.
-_WORDING = {
-    "missing": "this field is required",
-    "float_type": "this must be a plain number such as 1200.50, with no quotes, comma or unit",
-    "string_type": "this must be text; put it in quotes",
-    "tuple_type": "this must be a list, written [first, second]",
-    "too_short": "this needs at least one entry",
-    "dict_type": _MAPPING,
-    "model_type": _MAPPING,
-}
 
 
 def load_catalogue(
@@ -36,16 +23,16 @@ def load_catalogue(
 ) -> Catalogue:
     """Read a JSON or YAML catalogue. Raises `CatalogueError`, naming what to fix."""
     try:
-        text = _text(Path(path), warn)
+        text = read_text(Path(path), warn)
         if Path(path).suffix.lower() == ".json":
             data = json.loads(text, object_pairs_hook=_without_repeats)
         else:
-            data = yaml.load(text, Loader=_Loader)
+            data = yaml.load(text, Loader=StrictLoader)
     except OSError as error:
         raise CatalogueError(f"Cannot read the catalogue {path}: {error.strerror}.") from error
     except (ValueError, TypeError, yaml.YAMLError, RecursionError) as error:
         raise CatalogueError(
-            f"Cannot parse the catalogue {path}{_syntax_problem(error)}."
+            f"Cannot parse the catalogue {path}{syntax_problem(error)}."
         ) from error
     return parse_catalogue(data, f"The catalogue {path}")
 
@@ -77,44 +64,8 @@ def _describe(problem: ErrorDetails, data: dict[str, Any]) -> str:
     if len(place) > 1 and place[0] == "tests" and isinstance(data["tests"], list):
         entry = data["tests"][int(place[1])]
         place[1] = entry.get("name", place[1]) if isinstance(entry, dict) else place[1]
-    message = problem["msg"].removeprefix("Value error, ").replace("Input should", "this must")
-    message = _WORDING.get(problem["type"], message)
-    if problem["type"] == "extra_forbidden":
-        hint = suggestion(str(place[-1]), _fields_at(problem["loc"][:-1]))
-        message = f"this is not a catalogue field. {hint}"
+    message = field_problem(problem, Catalogue)
     return f"{'.'.join(map(str, place))}: {message}" if place else message
-
-
-def _fields_at(place: Iterable[str | int]) -> list[str]:
-    """The fields that the entry at this place may have."""
-    schema = Catalogue.model_json_schema()
-    entry = schema
-    for step in place:
-        inner = entry.get("properties", {}).get(step) or entry.get("items")
-        entry = inner or entry["additionalProperties"]
-        entry = entry.get("anyOf", [entry])[0]
-        if "$ref" in entry:
-            entry = schema["$defs"][entry["$ref"].rpartition("/")[2]]
-    return list(entry["properties"])
-
-
-def _syntax_problem(error: Exception) -> str:
-    if isinstance(error, json.JSONDecodeError):
-        return f", line {error.lineno}: {error.msg}. JSON allows no comment or trailing comma"
-    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
-        hint = "Indent with spaces, and quote text that holds a colon or begins with a sign"
-        return f", line {error.problem_mark.line + 1}: {error.problem}. {hint}"
-    return f": {' '.join(str(error).split())}"
-
-
-def _text(path: Path, warn: Callable[[str], None]) -> str:
-    if (raw := path.read_bytes()).startswith(b"PK\x03\x04"):
-        raise ValueError("it is a workbook. `workup init --prices` drafts a catalogue from one")
-    text, encoding, guessed = decode_text(raw)
-    if guessed:
-        warn(f"{path.name} was read as {encoding}. Save it as UTF-8: --encoding is for tables.")
-    # Pasted text brings no-break spaces and split accents, which nobody could type in a request.
-    return unicodedata.normalize("NFC", text).replace("\xa0", " ")
 
 
 def _without_repeats(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
@@ -124,25 +75,3 @@ def _without_repeats(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
             raise ValueError(f"the key '{key}' appears twice in one entry")
         mapping[key] = value
     return mapping
-
-
-class _Loader(yaml.SafeLoader):
-    """YAML without its surprises: `no`, `010` and `1:30` stay text, and no key is overwritten."""
-
-    yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        _without_repeats((key.value, None) for key, _ in node.value)
-        return super().construct_mapping(node, deep)
-
-
-for _tag, _pattern in {
-    "null": r"~|null|Null|NULL|",
-    "bool": r"true|True|TRUE|false|False|FALSE",
-    "int": r"[-+]?(0|[1-9]\d*)",
-    "float": r"[-+]?(\d+\.\d*|\.\d+|\d+(?=[eE]))([eE][-+]?\d+)?",
-    "merge": r"<<",
-}.items():
-    _Loader.add_implicit_resolver(
-        f"tag:yaml.org,2002:{_tag}", re.compile(f"^(?:{_pattern})$"), None
-    )

@@ -92,13 +92,15 @@ class Catalogue(CatalogueEntry):
     must_order: tuple[MustOrder, ...] = ()
     thresholds: Thresholds | None = None
     red_flags: tuple[RedFlag, ...] = ()
+    # Answers are dispositions even without thresholds or red flags. Set for a protocol that refers.
+    referrals: bool = False
     referral_cost: Amount | None = None
     waiting_price: Amount | None = None  # per hour
 
     @property
     def has_dispositions(self) -> bool:
         """Whether each answer rules out, rules in or refers."""
-        return self.thresholds is not None or bool(self.red_flags)
+        return self.thresholds is not None or bool(self.red_flags) or self.referrals
 
     @cached_property
     def has_rounds(self) -> bool:
@@ -207,7 +209,10 @@ def _check_rules(catalogue: Catalogue) -> None:
 def _check_referrals(catalogue: Catalogue) -> None:
     refers = catalogue.has_dispositions or catalogue.min_confidence
     if catalogue.referral_cost is not None and not refers:
-        raise ValueError("referral_cost needs 'thresholds', 'red_flags' or 'min_confidence'")
+        raise ValueError(
+            "referral_cost needs 'thresholds', 'red_flags' or 'min_confidence' "
+            "or, for a protocol that refers, 'referrals: true'"
+        )
     if (limits := catalogue.thresholds) is None:
         return
     if catalogue.positive is None:

@@ -30,6 +30,8 @@ def override_by_rules(model: Model, state: State, decisions: Decisions) -> None:
         _check_before_concluding(rules, decisions, checks)
     if state.pending is not None:
         unsure = (decisions.test < 0) & ~decisions.conclusive
+        if view.route is not None:
+            unsure &= ~view.route.ended  # no further result can change a protocol's referral
         _order(decisions, state.pending & view.allowed & unsure[:, None], AWAITED)
     if state.begun is not None:
         _finish_round(state.begun, decisions)
@@ -112,11 +114,12 @@ def _check_eligibility(
 def _stop_at_red_flags(
     model: Model, state: State, decisions: Decisions, checks: FinalChecks
 ) -> None:
-    """A flagged patient is referred, unless the threshold and every rule allow a rule-in."""
+    """A flagged patient is referred, unless a threshold or protocol and every rule rule them in."""
     flagged = checks.flags.any(axis=1)
     ruled_in = ~decisions.doubtful & ~checks.required.any(axis=1)
     ruled_in &= model.rules.eligible(state.values, state.bounds)
-    ruled_in &= (decisions.diagnosis == model.rules.positive) & bool(model.catalogue.thresholds)
+    can_rule_in = bool(model.catalogue.thresholds) or decisions.view.route is not None
+    ruled_in &= (decisions.diagnosis == model.rules.positive) & can_rule_in
     decisions.test[flagged] = decisions.missed[flagged] = -1
     decisions.stop_reason[flagged] = RED_FLAG
     decisions.conclusive[flagged] = ruled_in[flagged]

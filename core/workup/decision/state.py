@@ -10,10 +10,10 @@ from workup.catalogue import FinalChecks
 from workup.predictors import View
 
 StopReason = Literal[
-    "not_worth_cost", "budget", "unavailable", "max_tests", "exhausted", "red_flag"
+    "not_worth_cost", "budget", "unavailable", "max_tests", "exhausted", "red_flag", "protocol"
 ]
 STOP_REASONS: tuple[StopReason, ...] = get_args(StopReason)
-NOT_WORTH_COST, BUDGET, UNAVAILABLE, MAX_TESTS, EXHAUSTED, RED_FLAG = range(6)
+NOT_WORTH_COST, BUDGET, UNAVAILABLE, MAX_TESTS, EXHAUSTED, RED_FLAG, PROTOCOL = range(7)
 
 Disposition = Literal["rule_out", "rule_in", "refer"]
 DISPOSITIONS: tuple[Disposition, ...] = get_args(Disposition)
@@ -59,7 +59,7 @@ class Decisions:
     reason: Ints  # why that test
     node: Ints  # the place on the pathway, or -1
     diagnosis: Ints  # or the best guess
-    doubtful: Bools  # between the thresholds, or below `min_confidence`
+    doubtful: Bools  # between the thresholds, or below `min_confidence`; by a protocol, unanswered
     stop_reason: Ints
     conclusive: Bools
     missed: Ints  # a test that was called for and could not be had, or -1

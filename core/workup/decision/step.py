@@ -80,6 +80,12 @@ def _if_stopped_now(model: Model, point: OperatingPoint, state: State) -> Decisi
         diagnosis, doubtful = referral.answers(probabilities)
     else:
         diagnosis, doubtful = first_best(-probabilities @ point.losses), np.zeros(count, bool)
+    if protocol := model.protocol(point):
+        # Its answer replaces that of the probabilities, which give only the best guess.
+        reported = done if state.incomplete is None else done & ~state.incomplete
+        view.route = protocol.follow(state.values, state.bounds, reported | barred, state.pending)
+        doubtful = view.route.answer < 0
+        diagnosis = np.where(doubtful, diagnosis, view.route.answer)
     checks = None
     if rules.has_final_checks:
         checks = final_checks(rules, state.values, state.bounds, lost, diagnosis, doubtful)

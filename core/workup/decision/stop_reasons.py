@@ -5,9 +5,18 @@ import numpy as np
 from workup.arrays import TIE, Bools, Ints
 from workup.decision.access import chains_to_tests, room_left
 from workup.decision.mends import Mend
-from workup.decision.state import BUDGET, EXHAUSTED, MAX_TESTS, UNAVAILABLE, Decisions, State
+from workup.decision.state import (
+    BUDGET,
+    EXHAUSTED,
+    MAX_TESTS,
+    PROTOCOL,
+    UNAVAILABLE,
+    Decisions,
+    State,
+)
 from workup.model import Model, OperatingPoint
 from workup.predictors import View
+from workup.protocol import Route
 
 
 def find_stop_reasons(
@@ -24,6 +33,9 @@ def find_stop_reasons(
     if not stopped.any():
         return
     decisions.stop_reason[view.done.all(axis=1)] = EXHAUSTED
+    if view.route is not None:
+        _end_by_protocol(decisions, view.route)
+        stopped &= ~view.route.ended
     rows = np.flatnonzero(stopped & ~at_limit & view.lost.any(axis=1))
     if not len(rows):
         return
@@ -58,6 +70,13 @@ def find_stop_reasons(
     if mended:
         _ask_of_the_test_itself(asked, ruled_out[rows], route)
     _mark(point, decisions, rows, asked, UNAVAILABLE)
+
+
+def _end_by_protocol(decisions: Decisions, route: Route) -> None:
+    decisions.stop_reason[route.ended] = PROTOCOL
+    referred_for_want = (route.answer < 0) & (route.lacking >= 0)
+    decisions.stop_reason[referred_for_want] = UNAVAILABLE
+    decisions.missed[referred_for_want] = route.lacking[referred_for_want]
 
 
 def _stop_at_limit(

@@ -5,6 +5,7 @@ from workup.model.evaluation import (
     Calibration,
     Design,
     Detection,
+    Difference,
     DispositionFigures,
     Evaluation,
     EvaluationRow,

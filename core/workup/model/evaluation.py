@@ -124,6 +124,18 @@ class RivalFigures(PanelFigures):
     on: RivalTests
 
 
+class Difference(_Return):
+    """One method minus another on the same patients, as means per patient."""
+
+    against: str
+    errors: Estimate  # wrong answers; a referral is none
+    misses: NotRequired[Estimate]
+    false_alarms: NotRequired[Estimate]
+    referrals: Estimate
+    spend: Estimate
+    minutes: NotRequired[Estimate]
+
+
 class EvaluationRow(_RowReturn):
     """One method at one error price, as bare numbers."""
 
@@ -151,6 +163,7 @@ class EvaluationRow(_RowReturn):
     full_cost: NotRequired[float]
     upper_bound: NotRequired[bool]
     within_max_mean_cost: NotRequired[bool]
+    differences: NotRequired[list[Difference]]  # of a given protocol, from the rows before it
 
 
 class ShiftedFinding(TypedDict):

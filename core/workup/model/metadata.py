@@ -73,7 +73,7 @@ class RuleInWords(TypedDict):
 
 
 class PathwayEdge(TypedDict):
-    test: str
+    test: str  # empty if it leads to a step of a protocol that orders nothing
     together: NotRequired[list[str]]  # the rest of the round, if the catalogue has turnarounds
     node: int | None  # None: the test leads off the pathway
     patients: int | None
@@ -88,6 +88,7 @@ class PathwayNode(TypedDict):
     """Counts are of training patients, and None if they were never played through the model."""
 
     id: int
+    step: NotRequired[str]  # its name in a protocol, whose nodes are not sets of tests
     tests: list[str]
     patients: int | None
     stops: int | None

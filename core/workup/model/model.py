@@ -9,7 +9,8 @@ from workup.errors import SettingsError
 from workup.model.evaluation import Evaluation
 from workup.model.metadata import CohortReference, FloorPromise, PointSummary, TrainingRecord
 from workup.model.packing import content_hash, pack_decisions
-from workup.predictors import Classifier, Policy
+from workup.predictors import Classifier, Policy, ProtocolPolicy
+from workup.protocol import CompiledProtocol
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +60,18 @@ class Model:
 
     @cached_property
     def _referrals(self) -> dict[OperatingPoint, Referral | None]:
+        return {}
+
+    def protocol(self, point: OperatingPoint) -> CompiledProtocol | None:
+        """The protocol that this operating point follows, if it follows one."""
+        if not isinstance(point.policy, ProtocolPolicy):
+            return None
+        if point not in self._protocols:
+            self._protocols[point] = CompiledProtocol(point.policy.protocol, self.catalogue)
+        return self._protocols[point]
+
+    @cached_property
+    def _protocols(self) -> dict[OperatingPoint, CompiledProtocol]:
         return {}
 
     @property

@@ -33,6 +33,8 @@ def recode(model: Model, catalogue: Catalogue, *, prices: bool = False) -> Model
     New `prices` change the advice, so whoever allows them must measure the model again.
     """
     trained = model.catalogue
+    if trained.referrals:  # training sets this for a protocol, so the user's file may lack it
+        catalogue = catalogue.model_copy(update={"referrals": True})
     editable = _EDITABLE | _PRICES if prices else _EDITABLE
     in_test = _EDITABLE_IN_TEST | _PRICES_IN_TEST if prices else _EDITABLE_IN_TEST
     if changes := list(_learned_changes(trained, catalogue, editable, in_test)):

@@ -38,6 +38,7 @@ from workup.predictors.navigator import (
 from workup.predictors.network import Network
 from workup.predictors.pathway import Pathway, general_terms
 from workup.predictors.prerequisites import PrerequisiteChains, prerequisite_chains
+from workup.predictors.protocol_policy import ProtocolPolicy
 from workup.predictors.recalibrated import Recalibrated, log_probabilities
 from workup.predictors.round_costs import RoundPrices, round_prices
 from workup.predictors.round_pathway import RoundPathway

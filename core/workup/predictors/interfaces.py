@@ -12,6 +12,7 @@ import numpy as np
 from workup.arrays import TIE, Bools, Floats, Ints
 from workup.predictors.prerequisites import PrerequisiteChains
 from workup.predictors.round_costs import RoundPrices
+from workup.protocol import Route
 
 
 class Classifier(Protocol):
@@ -66,6 +67,7 @@ class View:
     chains: PrerequisiteChains | None = None  # only if some test waits for another
     budget: RemainingBudget | None = None  # only under a budget
     rounds: RoundPrices | None = None  # only if waiting has a price
+    route: Route | None = None  # only if the policy is a protocol
     # Set when nothing will be ordered, and the question is whether a test would have been worth
     # its price if a rule had not barred it, or if the limit on tests had not been reached.
     what_if: Literal["not_barred", "no_limit"] | None = None
@@ -73,10 +75,11 @@ class View:
     def take(self, rows: Ints) -> Self:
         return replace(
             self,
-            **{f.name: getattr(self, f.name)[rows] for f in fields(self)[2:-4]},
+            **{f.name: getattr(self, f.name)[rows] for f in fields(self)[2:-5]},
             chains=self.chains and self.chains.take(rows),
             budget=self.budget and self.budget.take(rows),
             rounds=self.rounds and self.rounds.take(rows),
+            route=self.route and self.route.take(rows),
         )
 
 

@@ -10,6 +10,7 @@ from workup.report.nodes import (
     overall_fidelity,
 )
 from workup.report.page import render_report
+from workup.report.protocol_chart import protocol_lines
 from workup.report.sentences import (
     navigator_in_words,
     referral_in_words,

@@ -33,6 +33,7 @@ def cautions(model: Model, error_price: float, evaluation: Evaluation | None) ->
         ]
     return [
         *evaluation.get("warnings", []),
+        *_learnt_before(model, evaluation),
         *_rare_diagnoses(model, evaluation),
         *_at_other_hospitals(model, evaluation, figures),
         *_at_sites(model, evaluation, figures),
@@ -100,6 +101,16 @@ def winning_rival(
         yield (
             f"At the error price {exact(error_price)}, a plain rival does better, beyond chance: "
             f"{rival_name(best)} leads by {decimal(-best['advantage']['value'])} in return."
+        )
+
+
+def _learnt_before(model: Model, evaluation: Evaluation) -> Iterator[str]:
+    """A protocol that came from a file was not learnt afresh in each fold."""
+    protocol, given = model.protocol(model.point()), model.training.get("method") == "protocol"
+    if given and protocol and protocol.written.learnt_from and evaluation["design"] != "external":
+        yield (
+            "This protocol was learnt from past patients, and perhaps edited since. So far as "
+            "they are the patients measured here, these figures flatter it."
         )
 
 

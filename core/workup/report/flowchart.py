@@ -11,6 +11,7 @@ from workup.catalogue import Catalogue
 from workup.model import Model, PathwayNode
 from workup.report import svg
 from workup.report.nodes import edge_title, ends_in_words, left_out_in_words, node_titles, nodes_of
+from workup.report.protocol_chart import draw_protocol
 from workup.report.svg import ACCENT, AMBER, INK, MUTED, PAPER, RED, RULE, TINT, VIOLET, add
 from workup.wording import counted, exact, percent, title_of_test
 
@@ -54,6 +55,8 @@ def draw_flowchart(
     Each node is `<g class="node" data-node="ID">`, with the ID that answers give as `node`.
     """
     point = model.point(error_price)
+    if protocol := model.protocol(point):
+        return draw_protocol(protocol, nodes_of(model, point))
     if not (nodes := nodes_of(model, point)):
         return None
     titles = node_titles(model.catalogue, nodes)

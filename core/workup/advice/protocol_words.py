@@ -1,0 +1,186 @@
+"""A protocol in words: its steps as a reader sees them, and one patient's way through them."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from workup import decision
+from workup.advice.answer import Caution, Conclusion
+from workup.advice.words import comparison_words, condition_words, share_words, title_at, titles
+from workup.catalogue import Catalogue
+from workup.decision import Decisions, State
+from workup.model import Model, OperatingPoint
+from workup.protocol import Branch, Clause, CompiledProtocol, Outcome, Route, Step
+from workup.wording import diagnosis_name, exact, listed, titles_of_tests
+
+# An answer draws a warning if its expected error cost is this many times the least. Chosen by
+# hand, so that a near tie draws none.
+_CLEARLY_WORSE = 1.5
+_OBSTACLES = {
+    decision.BUDGET: "a test that it calls for does not fit the budget",
+    decision.MAX_TESTS: "it calls for another test, but the limit on tests is reached",
+}
+
+
+def step_title(protocol: CompiledProtocol, number: int) -> str:
+    return f"step {number} ({protocol.names[number]})"
+
+
+def order_words(catalogue: Catalogue, step: Step) -> str:
+    """Empty for a step that orders nothing."""
+    return f"Order {titles_of_tests(catalogue, step.order)}" if step.order else ""
+
+
+def exit_words(protocol: CompiledProtocol, step: Step) -> list[tuple[str, str]]:
+    """For each of the step's exits, when it is taken and what is then done."""
+    whens = [
+        f"{'Else if' if place else 'If'} {_when(protocol.catalogue, branch)}"
+        if branch.when
+        else ("Otherwise" if place else "Then")
+        for place, branch in enumerate(step.then)
+    ] + ["If a missing result could change that"]
+    return [(when, _action(protocol, way)) for when, way in zip(whens, step.exits, strict=False)]
+
+
+def why_by_protocol(
+    model: Model,
+    protocol: CompiledProtocol,
+    state: State,
+    decisions: Decisions,
+    route: Route,
+    conclusion: Conclusion | None,
+) -> str:
+    """What the protocol says now, and then each branch that led there."""
+    way = "".join(f" {sentence}" for sentence in _way_so_far(protocol, state, route))
+    catalogue, here = model.catalogue, step_title(protocol, route.step[0])
+    if conclusion is None:
+        return f"{_what_is_ordered(catalogue, decisions, route, here)}{way}"
+    name = diagnosis_name(catalogue, conclusion.label)
+    if conclusion.conclusive:
+        return f"{name}, by the protocol.{way}"
+    opening = "Refer this patient" if conclusion.disposition == "refer" else "Inconclusive"
+    settle = f" {conclusion.unsettled_by.message}" if conclusion.unsettled_by else ""
+    if not route.ended[0]:
+        cause = _OBSTACLES.get(decisions.stop_reason[0], "a test that it calls for cannot be had")
+        return f"{opening}: the protocol stops at {here}, since {cause}.{settle}{way}"
+    if route.answer[0] < 0:
+        return f"{opening}, by the protocol.{way}{settle}"
+    cause = "a test that a clinical rule calls for has no result"
+    if decisions.checks and decisions.checks.unchecked.any():
+        cause = "a red flag could not be excluded"
+    return f"{opening}: the protocol leads to {name}, but {cause}.{settle}{way}"
+
+
+def steps_passed(protocol: CompiledProtocol, route: Route) -> list[int]:
+    """The patient's steps in order, ending with the present one."""
+    left = [number for number, _ in _steps_left(protocol, route)]
+    return list(dict.fromkeys([*left, int(route.step[0])]))
+
+
+def protocol_cautions(
+    model: Model, point: OperatingPoint, state: State, decisions: Decisions
+) -> Iterator[Caution]:
+    """Results that the protocol had to do without, and probabilities that speak against it."""
+    if (protocol := model.protocol(point)) is None or (route := decisions.view.route) is None:
+        return
+    catalogue, done = model.catalogue, decisions.view.done[0]
+    skipped: dict[str, str] = {}
+    for number, place in _steps_left(protocol, route):
+        step, where = protocol.steps[number], step_title(protocol, number)
+        skipped |= {test: where for test in step.order if not done[catalogue.test_index[test]]}
+        if place == len(step.then):
+            for name, gap in _gaps(protocol, step, state).items():
+                message = f"{gap}, so at {where} the protocol's rule for missing results applied."
+                yield Caution(code="protocol_finding_missing", finding=name, message=message)
+    for test, where in skipped.items():
+        title = title_at(catalogue, catalogue.test_index[test])
+        message = f"The protocol orders {title} at {where}, and it has no result."
+        yield Caution(code="protocol_test_missing", test=test, message=message)
+    if decisions.test[0] < 0 and decisions.conclusive[0]:
+        yield from _disagreement(model, point, decisions)
+
+
+def _disagreement(model: Model, point: OperatingPoint, decisions: Decisions) -> Iterator[Caution]:
+    """The probabilities read every known result, also those that the protocol passes over."""
+    probabilities, given = decisions.view.probabilities, decisions.diagnosis[0]
+    risks = probabilities[0] @ point.losses
+    referral = model.referral(point)
+    doubtful = referral is not None and referral.answers(probabilities)[1][0]
+    if risks[given] > _CLEARLY_WORSE * risks.min() or doubtful:
+        name = diagnosis_name(model.catalogue, model.catalogue.labels[given])
+        yield Caution(
+            code="protocol_disagrees",
+            message=f"By all that is known of this patient, the chance of {name} is "
+            f"{share_words(probabilities[0, given])}, at which the probabilities alone would "
+            "not give that answer. The protocol's answer stands.",
+        )
+
+
+def _what_is_ordered(catalogue: Catalogue, decisions: Decisions, route: Route, here: str) -> str:
+    wanted, test = np.flatnonzero(route.wanted[0]), decisions.test[0]
+    first = "" if test in wanted else f" {title_at(catalogue, test)} must come first."
+    return f"At {here}, the protocol calls for {titles(catalogue, wanted)}.{first}"
+
+
+def _steps_left(protocol: CompiledProtocol, route: Route) -> list[tuple[int, int]]:
+    taken = route.taken[0].tolist()
+    return [(number, taken[number]) for number in protocol.working_order if taken[number] >= 0]
+
+
+def _way_so_far(protocol: CompiledProtocol, state: State, route: Route) -> Iterator[str]:
+    for number, place in _steps_left(protocol, route):
+        step = protocol.steps[number]
+        if place == len(step.then):
+            facts = list(_gaps(protocol, step, state).values())
+        elif step.then[place].when:
+            facts = [_fact(protocol, state, clause, True) for clause in step.then[place].when]
+        else:
+            facts = list(_why_no_branch_held(protocol, step, state))
+        action = _action(protocol, step.exits[place])
+        because = f"{listed(list(dict.fromkeys(facts)))}: " if facts else ""
+        yield f"At {step_title(protocol, number)}, {because}{action[0].lower()}{action[1:]}."
+
+
+def _why_no_branch_held(protocol: CompiledProtocol, step: Step, state: State) -> Iterator[str]:
+    for branch in step.then:
+        failed = (c for c in branch.when if protocol.judge(c, state.values, state.bounds)[1][0])
+        if clause := next(failed, None):
+            yield _fact(protocol, state, clause, False)
+
+
+def _fact(protocol: CompiledProtocol, state: State, clause: Clause, holds: bool) -> str:
+    if clause.score is None:
+        return condition_words(protocol.catalogue, clause.condition, holds=holds)
+    (low,), (high,) = protocol.score(clause.score, state.values, state.bounds)
+    points = exact(low) if low == high else f"{exact(low)} to {exact(high)}"
+    rule = f", which is {comparison_words(clause.op, clause.value)}" if holds else ""
+    return f"score {clause.score} is {points}{rule}"
+
+
+def _gaps(protocol: CompiledProtocol, step: Step, state: State) -> dict[str, str]:
+    """The findings that left the step's branches open, each with what is wrong with it."""
+    catalogue, gaps = protocol.catalogue, {}
+    for name, (is_open,) in protocol.open_findings(step, state.values, state.bounds).items():
+        if is_open:
+            missing = np.isnan(state.values[0, catalogue.column_index[name]])
+            fault = "missing" if missing else "only a bound"
+            gaps[name] = f"{catalogue.finding_title(name)} is {fault}"
+    return gaps
+
+
+def _when(catalogue: Catalogue, branch: Branch) -> str:
+    return " and ".join(_clause_words(catalogue, clause) for clause in branch.when)
+
+
+def _clause_words(catalogue: Catalogue, clause: Clause) -> str:
+    if clause.score is None:
+        return condition_words(catalogue, clause.condition)
+    return f"score {clause.score} is {comparison_words(clause.op, clause.value)}"
+
+
+def _action(protocol: CompiledProtocol, way: Outcome) -> str:
+    if way.go is not None:
+        return f"Go to step {protocol.names.index(way.go)}"
+    if way.answer is not None:
+        return f"Answer {diagnosis_name(protocol.catalogue, way.answer)}"
+    return "Refer"

@@ -1,0 +1,182 @@
+"""What can be wrong with a well-formed protocol, given the catalogue that it is for."""
+
+import graphlib
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from workup.arrays import Bools
+from workup.catalogue import Catalogue, Condition, Finding, Rules, check_condition, match_key
+from workup.errors import suggestion
+from workup.protocol.schema import Clause, Outcome, Protocol, Step
+
+Place = tuple[str | int, ...]
+
+
+class Fault(NamedTuple):
+    place: Place  # the keys and positions that lead to it in the file
+    message: str
+
+
+def faults(protocol: Protocol, catalogue: Catalogue) -> list[Fault]:
+    """Those of the first kind that has any, since each kind of check relies on those before it."""
+    return (
+        list(_unknown_or_unusable(protocol, catalogue))
+        or list(_loop(protocol))
+        or list(_unordered_tests(protocol, catalogue))
+    )
+
+
+def never_used(protocol: Protocol) -> Iterator[Fault]:
+    """The parts of a faultless protocol that no patient can reach."""
+    used = reachable(protocol)
+    for name, step in protocol.steps.items():
+        if name not in used.steps:
+            yield Fault(("steps", name), f"no branch leads to the step '{name}'")
+        elif (count := len(used.steps[name].then)) < len(step.then):
+            yield Fault(("steps", name, "then", count), "this branch follows one without 'when'")
+    for name in protocol.scores:
+        if name not in used.scores:
+            yield Fault(("scores", name), f"no step reads the score '{name}'")
+
+
+def reachable(protocol: Protocol) -> Protocol:
+    """The protocol without the parts that are never used."""
+    reached, kept = {next(iter(protocol.steps))}, {}
+    for name in protocol.in_working_order():
+        if name in reached:
+            step = protocol.steps[name]
+            last = [bool(branch.when) for branch in step.then].index(False)
+            kept[name] = step.model_copy(update={"then": step.then[: last + 1]})
+            reached.update(way.go for way in kept[name].exits if way.go)
+    read = {clause.score for step in kept.values() for clause in step.clauses}
+    return protocol.model_copy(
+        update={
+            "steps": {name: kept[name] for name in protocol.steps if name in kept},
+            "scores": {name: items for name, items in protocol.scores.items() if name in read},
+        }
+    )
+
+
+def tests_ordered(protocol: Protocol, catalogue: Catalogue) -> dict[str, Bools]:
+    """For each step, the (T,) tests that every way to its branches has ordered.
+
+    That includes prerequisites, free tests, and those that the catalogue asks of everyone.
+    """
+    rules, names = Rules(catalogue), list(catalogue.test_index)
+    everyone = np.isin(names, [rule.test for rule in catalogue.must_order if not rule.when])
+    ordered = {next(iter(protocol.steps)): rules.root | everyone}
+    for name in protocol.in_working_order():
+        step = protocol.steps[name]
+        had = ordered[name] | np.isin(names, step.order)
+        had = ordered[name] = rules.with_free(rules.with_prerequisites(had, np.zeros_like(had)))
+        for way in step.exits:
+            if way.go:
+                ordered[way.go] = ordered.get(way.go, had) & had
+    return ordered
+
+
+def label_of(catalogue: Catalogue, answer: str) -> str | None:
+    """An answer may give a diagnosis by its label or its title, in any case."""
+    titles = {match_key(catalogue.diagnosis_title(label)): label for label in catalogue.labels}
+    labels = {match_key(label): label for label in catalogue.labels}
+    return answer if answer in catalogue.labels else (titles | labels).get(match_key(answer))
+
+
+def _unknown_or_unusable(protocol: Protocol, catalogue: Catalogue) -> Iterator[Fault]:
+    for name, items in protocol.scores.items():
+        for row, item in enumerate(items):
+            for place, condition in enumerate(item.when):
+                if problem := _finding_problem(catalogue, condition):
+                    yield Fault(("scores", name, row, "when", place), problem)
+    for name, step in protocol.steps.items():
+        for within, problem in _step_problems(protocol, catalogue, name, step):
+            if problem:
+                yield Fault(("steps", name, *within), problem)
+
+
+def _step_problems(
+    protocol: Protocol, catalogue: Catalogue, name: str, step: Step
+) -> Iterator[tuple[Place, str | None]]:
+    for place, test in enumerate(step.order):
+        if test in catalogue.column_index and test not in catalogue.test_index:
+            hint = f"It is a finding of the test '{catalogue.test_of[test].name}'."
+            yield ("order", place), f"'{test}' is not a test. {hint}"
+        elif test not in catalogue.test_index:
+            hint = suggestion(test, catalogue.test_index)
+            yield ("order", place), f"the catalogue has no test '{test}'. {hint}"
+    if all(branch.when for branch in step.then):
+        yield (
+            (),
+            f"the step '{name}' has no way out{' if no condition holds' if step.then else ''}. "
+            "End its 'then' with a branch that has no 'when', such as {refer: true}",
+        )
+    for row, branch in enumerate(step.then):
+        yield ("then", row), _outcome_problem(protocol, catalogue, branch)
+        for place, clause in enumerate(branch.when):
+            yield ("then", row, "when", place), _clause_problem(protocol, catalogue, clause)
+    yield ("if_missing",), _outcome_problem(protocol, catalogue, step.if_missing)
+
+
+def _outcome_problem(protocol: Protocol, catalogue: Catalogue, way: Outcome) -> str | None:
+    if way.go is not None and way.go not in protocol.steps:
+        return f"there is no step '{way.go}'. {suggestion(way.go, protocol.steps)}"
+    if way.answer is not None and label_of(catalogue, way.answer) is None:
+        return f"there is no diagnosis '{way.answer}'. {suggestion(way.answer, catalogue.labels)}"
+    return None
+
+
+def _clause_problem(protocol: Protocol, catalogue: Catalogue, clause: Clause) -> str | None:
+    if clause.score is None:
+        return _finding_problem(catalogue, clause.condition)
+    if clause.score not in protocol.scores:
+        hint = suggestion(clause.score, protocol.scores) if protocol.scores else ""
+        return f"'scores' has no '{clause.score}'. {hint}".strip()
+    return _value_problem(clause.condition, Finding())
+
+
+def _finding_problem(catalogue: Catalogue, condition: Condition) -> str | None:
+    if (name := condition.finding) not in catalogue.column_index:
+        return f"no test gives the finding '{name}'. {suggestion(name, catalogue.columns)}"
+    return _value_problem(condition, catalogue.finding(name))
+
+
+def _value_problem(condition: Condition, finding: Finding) -> str | None:
+    try:
+        check_condition(condition, finding, categorical=False)
+    except ValueError as error:
+        return str(error)
+    return None
+
+
+def _loop(protocol: Protocol) -> Iterator[Fault]:
+    try:
+        protocol.in_working_order()
+    except graphlib.CycleError as error:
+        names, loop = list(protocol.steps), error.args[1][:0:-1]
+        # The likeliest culprit is the branch that leads back to the step written first.
+        start = loop.index(min(loop, key=names.index))
+        loop = loop[start:] + loop[:start]
+        ways = [branch.go for branch in protocol.steps[loop[-1]].then]
+        within = ("then", ways.index(loop[0])) if loop[0] in ways else ("if_missing",)
+        yield Fault(
+            ("steps", loop[-1], *within),
+            f"these steps form a loop: {' → '.join([*loop, loop[0]])}",
+        )
+
+
+def _unordered_tests(protocol: Protocol, catalogue: Catalogue) -> Iterator[Fault]:
+    protocol = reachable(protocol)
+    for name, ordered in tests_ordered(protocol, catalogue).items():
+        for row, branch in enumerate(protocol.steps[name].then):
+            for place, clause in enumerate(branch.when):
+                tests = {catalogue.test_of[f].name: f for f in protocol.findings_read(clause)}
+                reader = f"the score '{clause.score}'" if clause.score else "this condition"
+                for test, finding in tests.items():
+                    if not ordered[catalogue.test_index[test]]:
+                        yield Fault(
+                            ("steps", name, "then", row, "when", place),
+                            f"{reader} reads '{finding}', but a patient can get here before the "
+                            f"test '{test}' is ordered. Add it to the 'order' of '{name}'",
+                        )

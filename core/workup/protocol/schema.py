@@ -1,0 +1,114 @@
+"""A protocol as it is written: point scores, steps, and the branches that leave each step."""
+# ruff: noqa: RUF012  # pydantic copies a mutable default for each entry
+
+import graphlib
+from typing import Annotated, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from workup.catalogue import (
+    CatalogueEntry,
+    Condition,
+    Conditions,
+    Number,
+    Operator,
+    Text,
+    Texts,
+    as_list,
+)
+
+
+class Clause(CatalogueEntry):
+    """A comparison of one finding, or of one score, with a value."""
+
+    finding: Text | None = None
+    score: Text | None = None
+    op: Operator
+    value: Texts = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.finding is None) == (self.score is None):
+            raise ValueError("a condition names either a 'finding' or a 'score'")
+        return self
+
+    @property
+    def condition(self) -> Condition:
+        """As a condition of the catalogue, in which a score stands where a finding would."""
+        return Condition(finding=str(self.finding or self.score), op=self.op, value=self.value)
+
+
+class ScoreItem(CatalogueEntry):
+    when: Conditions = Field(min_length=1)
+    points: Annotated[Number, Field(ge=-1e6, le=1e6)]
+
+
+class Outcome(CatalogueEntry):
+    """Where a branch leads: to a diagnosis, to another step, or to a referral."""
+
+    answer: Text | None = None
+    go: Text | None = None
+    refer: bool = False
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.answer is not None) + (self.go is not None) + self.refer != 1:
+            raise ValueError("give exactly one of 'answer', 'go' and 'refer: true'")
+        return self
+
+    @property
+    def destination(self) -> tuple[str | None, str | None]:
+        return self.answer, self.go
+
+
+class Branch(Outcome):
+    # Left out, it means everyone. Left blank, it is more likely a slip, and is refused.
+    when: Annotated[tuple[Clause, ...], BeforeValidator(as_list)] = Field(default=(), min_length=1)
+
+
+class Step(CatalogueEntry):
+    order: Texts = ()
+    then: Annotated[tuple[Branch, ...], BeforeValidator(as_list)] = ()
+    if_missing: Outcome = Outcome(refer=True)
+
+    @property
+    def clauses(self) -> list[Clause]:
+        return [clause for branch in self.then for clause in branch.when]
+
+    @property
+    def exits(self) -> tuple[Outcome, ...]:
+        """The branches and then, if the step has any condition, `if_missing`."""
+        return (*self.then, self.if_missing) if self.clauses else self.then
+
+
+class Origin(CatalogueEntry):
+    """The patients that a protocol was learnt from, so that it is not judged on them unawares."""
+
+    patients: int
+    fingerprint: Text
+
+
+class Protocol(CatalogueEntry):
+    """The first step is the start."""
+
+    title: Text | None = None
+    learnt_from: Origin | None = None
+    scores: dict[Text, Annotated[tuple[ScoreItem, ...], Field(min_length=1)]] = {}
+    steps: dict[Text, Step] = Field(min_length=1)
+
+    @property
+    def can_refer(self) -> bool:
+        return any(way.refer for step in self.steps.values() for way in step.exits)
+
+    def findings_read(self, clause: Clause) -> list[str]:
+        if clause.score is None:
+            return [str(clause.finding)]
+        return [condition.finding for item in self.scores[clause.score] for condition in item.when]
+
+    def in_working_order(self) -> list[str]:
+        """The steps, each before those that it leads to. A loop raises `graphlib.CycleError`."""
+        onward = {
+            name: [way.go for way in (*step.then, step.if_missing) if way.go]
+            for name, step in self.steps.items()
+        }
+        return list(graphlib.TopologicalSorter(onward).static_order())[::-1]
