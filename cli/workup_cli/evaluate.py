@@ -1,6 +1,7 @@
 """`workup evaluate`: a table of cross-validated methods."""
 
 import json
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -43,25 +44,36 @@ def evaluate(
         list[str] | None,
         Option("--method", metavar="M", help="A method to compare. Repeatable. Default: pathway."),
     ] = None,
+    protocols: Annotated[
+        list[Path] | None,
+        Option("--protocol", metavar="FILE", help="A written protocol to measure. Repeatable."),
+    ] = None,
     as_json: Annotated[bool, Option("--json", help="Print every figure as JSON.")] = False,
     patient_column: shared.PatientColumn = None,
     site_column: shared.SiteColumn = None,
     encoding: shared.Encoding = None,
     sheet: shared.Sheet = None,
 ) -> None:
-    """Cross-validate one or more methods on the same five folds."""
+    """Cross-validate methods and written protocols on the same five folds."""
+    from workup.protocol import load_protocol
     from workup.report import winning_rival
     from workup_training.methods import DEFAULT_METHOD
     from workup_training.train import Listener, check_methods, compare
 
-    methods = methods or [DEFAULT_METHOD]
+    methods = methods or ([] if protocols else [DEFAULT_METHOD])
     check_methods(methods, settings, to_serve=False)
     with progress() as show:
         listener = Listener(show, warn)
         cohort = shared.load_cohort(
             data, catalogue, patient_column, site_column, listener, encoding, sheet
         )
-        rows = compare(cohort, settings, listener, methods)
+        paths = protocols or []
+        alike = len({path.name for path in paths}) < len(paths)
+        written = {
+            str(path) if alike else path.name: load_protocol(path, cohort.catalogue, warn=warn)
+            for path in paths
+        }
+        rows = compare(cohort, settings, listener, methods, written)
     if as_json:
         say(json.dumps(rows, indent=2, allow_nan=False))
     else:
@@ -74,6 +86,7 @@ def evaluate(
 def _say_rows(rows: list["EvaluationRow"], catalogue: "Catalogue") -> None:
     from workup.report import rival_name
     from workup.wording import money
+    from workup_cli.differences import say_differences
     from workup_cli.figures import say_dispositions
 
     lines = [_line(row) for row in rows]
@@ -119,6 +132,7 @@ def _say_rows(rows: list["EvaluationRow"], catalogue: "Catalogue") -> None:
     say_dispositions(
         catalogue, [(f"{row['method']} at {row['error_price']:.12g}", row) for row in rows]
     )
+    say_differences(catalogue, rows)
 
 
 def _line(row: "EvaluationRow") -> dict[str, Any]:

@@ -18,12 +18,16 @@ def show(
     error_price: Annotated[
         float | None,
         typer.Option(
-            metavar="W", help="Only this pathway. With --svg, by default the model's own."
+            metavar="W",
+            help="Only this pathway. With --svg or --protocol, by default the model's own.",
         ),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     svg: Annotated[
         bool, typer.Option("--svg", help="Print one pathway as an SVG flowchart.")
+    ] = False,
+    protocol: Annotated[
+        bool, typer.Option("--protocol", help="Print one protocol as YAML, to edit and train with.")
     ] = False,
 ) -> None:
     """Show a model's pathways, with each step's rule in plain words."""
@@ -32,9 +36,13 @@ def show(
 
     if as_json and svg:
         raise SettingsError("Give --json or --svg, not both.")
+    if protocol and (as_json or svg):
+        raise SettingsError("--protocol prints YAML, so give it without --json or --svg.")
     model = load_model(folder)
     points = model.points if error_price is None else (model.point(error_price),)
-    if svg:
+    if protocol:
+        print(_protocol_file(model, model.point(error_price)), end="")
+    elif svg:
         if (drawing := draw_flowchart(model, error_price, rules=True)) is None:
             raise SettingsError("This model's method has no pathway to draw.")
         print(drawing)
@@ -42,6 +50,19 @@ def show(
         print(json.dumps(_document(model, [_pathway(model, point) for point in points]), indent=2))
     else:
         say("\n\n".join("\n".join(_lines(model, _pathway(model, point))) for point in points))
+
+
+def _protocol_file(model: "Model", point: "OperatingPoint") -> str:
+    from workup import SettingsError
+    from workup.protocol import protocol_yaml
+    from workup.wording import exact
+
+    if (protocol := model.protocol(point)) is None:
+        raise SettingsError(
+            "This model follows no protocol. Train one with --method flowchart or --protocol."
+        )
+    source = f"# From model {model.version}, at the error price {exact(point.error_price)}."
+    return f"{source}\n{protocol_yaml(protocol.written, model.catalogue)}"
 
 
 def _document(model: "Model", pathways: list[dict[str, Any]]) -> dict[str, Any]:
@@ -77,7 +98,13 @@ def _pathway(model: "Model", point: "OperatingPoint") -> dict[str, Any]:
 
 def _lines(model: "Model", pathway: dict[str, Any]) -> Iterator[str]:
     from workup.model import floor_levels
-    from workup.report import edge_title, ends_in_words, left_out_in_words, navigator_in_words
+    from workup.report import (
+        edge_title,
+        ends_in_words,
+        left_out_in_words,
+        navigator_in_words,
+        protocol_lines,
+    )
     from workup.wording import counted, currency_name, exact, money, percent, title_of_test
 
     catalogue, price = model.catalogue, pathway["error_price"]
@@ -94,6 +121,9 @@ def _lines(model: "Model", pathway: dict[str, Any]) -> Iterator[str]:
         )
     if navigator := navigator_in_words(model.point(price)):
         yield navigator
+    if protocol := model.protocol(model.point(price)):
+        yield from protocol_lines(protocol, pathway["nodes"])
+        return
     if not pathway["nodes"]:
         yield "This method has no pathway: it chooses each test afresh."
     for node in pathway["nodes"]:

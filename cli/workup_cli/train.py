@@ -19,7 +19,12 @@ def train(
     catalogue: shared.CatalogueFile,
     out: Annotated[Path, Option(metavar="DIR", help="The model folder to write or replace.")],
     settings: TrainingSettings,
-    method: Annotated[str, Option(metavar="M", help="The training method.")] = "pathway",
+    method: Annotated[
+        str | None, Option(metavar="M", help="The training method. Default: pathway.")
+    ] = None,
+    protocol: Annotated[
+        Path | None, Option(metavar="FILE", help="Follow this written protocol, and learn none.")
+    ] = None,
     patient_column: shared.PatientColumn = None,
     site_column: shared.SiteColumn = None,
     encoding: shared.Encoding = None,
@@ -29,10 +34,16 @@ def train(
     ] = False,
 ) -> None:
     """Learn pathways from past patients, and save them as a model."""
+    from workup import SettingsError
     from workup.model import check_destination, save_model
+    from workup.protocol import load_protocol
+    from workup_training.methods import DEFAULT_METHOD
     from workup_training.train import Listener, check_methods, train
 
-    check_methods([method], settings, to_serve=True)
+    if method and protocol:
+        raise SettingsError("Give --method or --protocol, not both.")
+    method = method or DEFAULT_METHOD
+    check_methods([] if protocol else [method], settings, to_serve=True)
     check_destination(out)
     _check_writable(out)
     with progress() as show:
@@ -40,8 +51,17 @@ def train(
         cohort = shared.load_cohort(
             data, catalogue, patient_column, site_column, listener, encoding, sheet
         )
+        written = (
+            load_protocol(protocol, cohort.catalogue, warn=listener.warn) if protocol else None
+        )
         model = train(
-            cohort, settings, listener, method=method, evaluate=not no_evaluate, data_file=data.name
+            cohort,
+            settings,
+            listener,
+            method=method,
+            protocol=written,
+            evaluate=not no_evaluate,
+            data_file=data.name,
         )
     save_model(model, out)
     say_summary(model)

@@ -1,9 +1,10 @@
 """From a cohort and settings to a finished model, or to a comparison of methods."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
+from types import MappingProxyType
 from typing import cast
 
 import numpy as np
@@ -13,6 +14,7 @@ from workup.catalogue import catalogue_data, loss_matrix, parse_catalogue
 from workup.errors import CohortError, SettingsError, suggestion
 from workup.model import EvaluationRow, Model, TrainingRecord, at_price
 from workup.predictors import Ensemble
+from workup.protocol import Protocol
 from workup.report import pathway_warnings
 from workup_training.describe import describe
 from workup_training.error_prices import default_among, dense_prices, higher_prices, usual_prices
@@ -22,6 +24,7 @@ from workup_training.evaluation import (
 )
 from workup_training.fitting import (
     Cohort,
+    Method,
     Runner,
     Target,
     Task,
@@ -30,7 +33,14 @@ from workup_training.fitting import (
     telling_blanks,
 )
 from workup_training.floor import Floor, fit_to_floor, floored, within_mean_cost
-from workup_training.methods import DEFAULT_METHOD, METHODS, method_named
+from workup_training.methods import (
+    DEFAULT_METHOD,
+    METHODS,
+    WRITTEN_METHOD,
+    method_named,
+    origin_warning,
+    written_method,
+)
 from workup_training.settings import TrainingSettings
 
 MIN_PATIENTS = 10
@@ -57,11 +67,16 @@ def train(
     listener: Listener,
     *,
     method: str = DEFAULT_METHOD,
+    protocol: Protocol | None = None,
     evaluate: bool = True,
     data_file: str | None = None,
 ) -> Model:
-    check_methods([method], settings, to_serve=True)
-    chosen, task = method_named(method), _task(cohort, settings, listener)
+    """A `protocol` takes the place of the method."""
+    check_methods([] if protocol else [method], settings, to_serve=True)
+    chosen = written_method(protocol) if protocol else method_named(method)
+    method = WRITTEN_METHOD if protocol else method
+    task = chosen.prepared(_task(cohort, settings, listener))
+    _check_protocols({method: chosen}, task, settings, listener)
     if method == DEFAULT_METHOD and (blanks := telling_blanks(task.cohort)):
         listener.warn(_about_blanks(blanks))
     if floor := _floor(settings):
@@ -102,9 +117,13 @@ def train(
 
 
 def compare(
-    cohort: Cohort, settings: TrainingSettings, listener: Listener, methods: Sequence[str]
+    cohort: Cohort,
+    settings: TrainingSettings,
+    listener: Listener,
+    methods: Sequence[str],
+    protocols: Mapping[str, Protocol] = MappingProxyType({}),
 ) -> list[EvaluationRow]:
-    """Cross-validated figures, one row per method and error price."""
+    """Cross-validated figures, one row per method or named protocol, and error price."""
     check_methods(methods, settings, to_serve=False)
     task, floor = _task(cohort, settings, listener), _floor(settings)
     rows = []
@@ -112,6 +131,11 @@ def compare(
         name: floored(method_named(name), floor) if floor else method_named(name)
         for name in methods
     }
+    for name, protocol in protocols.items():
+        tried[f"{WRITTEN_METHOD} {name}" if len(protocols) > 1 else WRITTEN_METHOD] = (
+            written_method(protocol)
+        )
+    _check_protocols(tried, task, settings, listener)
     for method, evaluation in zip(tried.values(), compared_evaluations(tried, task), strict=True):
         for warning in evaluation["warnings"]:
             listener.warn(warning)
@@ -134,7 +158,9 @@ def check_methods(names: Sequence[str], settings: TrainingSettings, *, to_serve:
     for option in settings.options:
         if option not in known:
             hint = suggestion(option, known) if known else "It takes none."
-            raise SettingsError(f"{' or '.join(names)} has no --option '{option}'. {hint}")
+            raise SettingsError(
+                f"{' or '.join(names) or 'A protocol'} has no --option '{option}'. {hint}"
+            )
     for name in names:
         if to_serve and not METHODS[name].servable:
             servable = ", ".join(name for name, method in METHODS.items() if method.servable)
@@ -142,6 +168,29 @@ def check_methods(names: Sequence[str], settings: TrainingSettings, *, to_serve:
                 f"The method '{name}' is for comparison, and cannot be saved or served. "
                 f"Use it with `workup evaluate`, or train one of: {servable}."
             )
+
+
+def _check_protocols(
+    methods: Mapping[str, Method], task: Task, settings: TrainingSettings, listener: Listener
+) -> None:
+    catalogue, given = task.cohort.catalogue, [each.protocol for each in methods.values()]
+    if all(given) and (
+        _floor(settings) or settings.max_nodes or settings.max_mean_cost is not None
+    ):
+        raise SettingsError(
+            "--min-sensitivity, --min-specificity, --max-mean-cost and --max-nodes shape what is "
+            "learnt, and a protocol is followed as it is written. Leave them out."
+        )
+    for warning in dict.fromkeys(origin_warning(each, task.cohort) for each in given if each):
+        if warning:
+            listener.warn(warning)
+    by_letter = any(each.refers or each.protocol for each in methods.values())
+    if by_letter and (catalogue.thresholds or catalogue.min_confidence):
+        listener.warn(
+            "A protocol is followed to the letter, so the catalogue's thresholds and "
+            "min_confidence change none of its answers. One that they would not allow carries a "
+            "warning."
+        )
 
 
 def _about_blanks(names: list[str]) -> str:

@@ -19,6 +19,8 @@ QUICK = {"nodes": "40", "rounds": "2"}
 CHEAP, DEAR = 2, 3000
 CAP = 2
 BLIND = [name for name, method in METHODS.items() if not method.upper_bound]
+# A flowchart is followed to the letter: it reads no probability, and never improvises.
+BY_PROBABILITY = [name for name in BLIND if name != "flowchart"]
 AGE, PAIN, PREGNANT, ENZYME, MARKER, SCAN, BIOPSY = range(7)
 PATIENTS = clinic_cohort(300, seed=1, missing=0.05)
 
@@ -78,7 +80,10 @@ def test_a_committees_rules_hold(name):
     assert asked(episodes, PAIN).all()
     assert (asked(episodes, ENZYME) & had[:, ENZYME] & ~flagged)[out].all()
     assert (asked(episodes, MARKER) & had[:, MARKER])[in_].all()
-    assert (episodes.probabilities[out, 0] <= 0.25).all()
+    if name == "flowchart":
+        assert np.mean(PATIENTS.labels[out] == 0) <= 0.25
+    else:
+        assert (episodes.probabilities[out, 0] <= 0.25).all()
     assert (episodes.stop_reason[flagged] == RED_FLAG).all()
     assert out.any() and in_.any()
 
@@ -125,7 +130,7 @@ def test_any_state_gets_a_lawful_answer(name):
     assert accuracy(episodes) > 0.7
 
 
-@pytest.mark.parametrize("name", BLIND)
+@pytest.mark.parametrize("name", BY_PROBABILITY)
 def test_known_results_neither_stall_the_work_up_nor_add_to_it(name):
     model, cohort = capped(name), three_diagnoses(1)
     usual = play(model, model.point(100), cohort.values)
@@ -136,7 +141,7 @@ def test_known_results_neither_stall_the_work_up_nor_add_to_it(name):
     assert telling.spend.mean() < usual.spend.mean()
 
 
-@pytest.mark.parametrize("name", BLIND)
+@pytest.mark.parametrize("name", BY_PROBABILITY)
 def test_other_tests_are_tried_when_the_first_is_refused(name):
     model, cohort = capped(name), three_diagnoses(1)
     first = play(model, model.point(100), cohort.values).asked[0, 0]

@@ -9,6 +9,7 @@ from workup.decision import DISPOSITIONS, REFER
 from workup.model import CohortReference, Model, OperatingPoint, PointSummary
 from workup_training.describe.counts import episodes_asked, rules_fired, waiting
 from workup_training.describe.nodes import play_and_describe
+from workup_training.describe.protocol_steps import play_and_count
 from workup_training.describe.reference import binned, reference_of
 from workup_training.fitting import Cohort, calls, positive_of
 
@@ -27,7 +28,10 @@ def _summary(
     model: Model, point: OperatingPoint, cohort: Cohort, reference: CohortReference
 ) -> PointSummary:
     catalogue = model.catalogue
-    episodes, nodes = play_and_describe(model, point, cohort)
+    if protocol := model.protocol(point):
+        episodes, nodes = play_and_count(model, point, protocol, cohort)
+    else:
+        episodes, nodes = play_and_describe(model, point, cohort)
     asked = episodes_asked(episodes)
     answers = episodes.diagnosis[episodes.disposition != REFER]
     given = np.bincount(answers, minlength=len(catalogue.labels)) / len(cohort)

@@ -14,6 +14,7 @@ from workup.model import Design, Evaluation, Model, PanelFigures
 from workup_training.describe import episodes_asked
 from workup_training.evaluation.agreement import step_agreement
 from workup_training.evaluation.cross_validation import FOLDS, benchmark_folds, map_folds
+from workup_training.evaluation.differences import paired_difference
 from workup_training.evaluation.drawn_tests import with_drawn_tests
 from workup_training.evaluation.figures import evaluation_row, full_figures, main_figures
 from workup_training.evaluation.outcomes import Outcomes, outcomes_of, play_panel, pool
@@ -50,13 +51,25 @@ def cross_validated_evaluation(
 
 
 def compared_evaluations(methods: dict[str, Method], task: Task) -> list[Evaluation]:
-    """The same for several methods. They share the rivals, and no other panel is searched for."""
+    """The same for several methods. They share the rivals, and no other panel is searched for.
+
+    A given protocol is also set against each method that comes before it, patient by patient.
+    """
+    earlier: list[tuple[str, Outcomes]] = []
     evaluations: list[Evaluation] = []
     rivals: RivalOutcomes = {}
     for name, method in methods.items():
         task.progress(f"Cross-validating {name}")
         work = partial(_fit_alone, method, not rivals)
-        evaluation, rivals = _cross_validated(name, method, task, work, rivals)
+        evaluation, trial = _cross_validated(name, method, method.prepared(task), work, rivals)
+        for row, ours in zip(evaluation["rows"], trial.points, strict=True):
+            if method.protocol is not None:
+                row["differences"] = [
+                    paired_difference(ours, theirs, other)
+                    for other, theirs in earlier
+                    if theirs.error_price == ours.error_price
+                ]
+        rivals, earlier = trial.rivals, [*earlier, *((name, each) for each in trial.points)]
         evaluations.append(evaluation)
     return evaluations
 
@@ -104,7 +117,7 @@ def _cross_validated(
     task: Task,
     work: "partial[_Trial]",
     rivals: RivalOutcomes | None = None,
-) -> tuple[Evaluation, RivalOutcomes]:
+) -> tuple[Evaluation, _Trial]:
     cohort, folds = task.cohort, benchmark_folds(task.cohort)
     trials = map_folds(work, task, folds)
     pooled = _Trial(
@@ -118,7 +131,7 @@ def _cross_validated(
     evaluation = _evaluation("cross-validation", name, pooled, task.targets)
     evaluation["folds"] = FOLDS
     evaluation["sites_left_out"], evaluation["warnings"] = sites_left_out(method, task)
-    return evaluation, pooled.rivals
+    return evaluation, pooled
 
 
 def _pooled_rivals(cohort: Cohort, folds: Ints, results: list[RivalOutcomes]) -> RivalOutcomes:

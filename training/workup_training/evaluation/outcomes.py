@@ -64,6 +64,9 @@ def fit_and_play(method: Method, task: Task, held_out: Cohort) -> list[Outcomes]
 def play_panel(model: Model, target: Target, tests: Bools, cohort: Cohort) -> Outcomes:
     """The same tests for everyone, as far as the clinical rules allow, and `model`'s classifier."""
     point = OperatingPoint(target.error_price, target.losses, Panel(tests))
+    if model.catalogue.referrals and model.catalogue.referral_cost is None:
+        # A protocol's referrals are its own. A panel that lacks a result still gives its answer.
+        model = replace(model, catalogue=model.catalogue.model_copy(update={"referrals": False}))
     episodes = play(model, point, cohort.values, cohort.bounds)
     names = tuple(name for name, test in model.catalogue.test_index.items() if tests[test])
     return Outcomes(cohort, target.error_price, episodes, panels=(names,))

@@ -1,12 +1,13 @@
 """The interface that every training method sits behind."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from workup.arrays import Floats
 from workup.decision import Episodes, play
 from workup.model import Model, OperatingPoint
 from workup.predictors import Classifier
+from workup.protocol import Protocol
 from workup_training.fitting.cohort import Cohort
 from workup_training.fitting.runner import Runner
 from workup_training.settings import FitSettings
@@ -54,6 +55,15 @@ class Method:
     # How an evaluation works up held-out patients. Only an upper bound may read their labels.
     play: Callable[[Model, OperatingPoint, Cohort], Episodes] = play_blind
     upper_bound: bool = False
+    refers: bool = False  # it can refer a patient, whatever the catalogue says
+    protocol: Protocol | None = None  # the one that it follows, if it learns none
+
+    def prepared(self, task: Task) -> Task:
+        """The task with a catalogue that allows this method's answers."""
+        if not self.refers or task.cohort.catalogue.has_dispositions:
+            return task
+        catalogue = task.cohort.catalogue.model_copy(update={"referrals": True})
+        return replace(task, cohort=replace(task.cohort, catalogue=catalogue))
 
 
 def as_model(task: Task, fitted: Fitted) -> Model:

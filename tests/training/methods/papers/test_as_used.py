@@ -45,5 +45,7 @@ def test_the_model_is_the_same_with_two_processes(method):
 
 @pytest.mark.parametrize("name", METHODS)
 def test_a_method_and_its_options_are_documented(name):
-    page = PAGE.read_text(encoding="utf-8")
+    page = (PAGE.with_name("protocols.md") if name == "flowchart" else PAGE).read_text(
+        encoding="utf-8"
+    )
     assert all(f"`{word}`" in page for word in (name, *METHODS[name].options))

@@ -1,0 +1,104 @@
+"""What a step can branch on: one finding, or a score, divided into ordered bands."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from workup.arrays import Bools, Floats, Ints
+from workup.catalogue import spelling
+from workup.protocol import Clause, ScoreItem
+from workup_training.fitting import Cohort
+
+
+@dataclass(frozen=True, eq=False)
+class Scale:
+    """A number has `cuts`, a category has `levels`, and a score has `cuts` and `items`."""
+
+    tests: Bools  # (T,): those that it reads
+    low: Ints  # (n,): the lowest and highest band that each patient can be in
+    high: Ints
+    untested: Bools  # (n,): patients who lack a whole test
+    finding: str | None = None
+    cuts: tuple[float, ...] = ()  # the least value of each band but the first
+    levels: tuple[str, ...] = ()
+    items: tuple[ScoreItem, ...] = ()
+
+    @property
+    def size(self) -> int:
+        return len(self.levels) or len(self.cuts) + 1
+
+    @cached_property
+    def band(self) -> Ints:
+        """(n,): the likeliest band. After those come one for a blank and one for the untested."""
+        blank = (self.low == 0) & (self.high == self.size - 1)
+        middle = np.where(blank, self.size, (self.low + self.high) // 2)
+        return np.where(self.untested, self.size + 1, middle)
+
+    @cached_property
+    def by_band(self) -> sparse.csr_array:
+        """(size + 2, n): multiplying by it adds up each band's patients."""
+        count = len(self.band)
+        ones = np.ones(count), (self.band, np.arange(count))
+        return sparse.csr_array(ones, shape=(self.size + 2, count))
+
+    def clause(self, start: int, stop: int, score: str | None) -> Clause:
+        """Holds for the bands from `start` to before `stop`, which must reach one end."""
+        if self.levels:
+            chosen = self.levels[start:stop]
+            return Clause(finding=self.finding, op="in" if chosen[1:] else "==", value=chosen)
+        if start:
+            cut = spelling(self.cuts[start - 1])
+            return Clause(finding=self.finding, score=score, op=">=", value=(cut,))
+        if self.items:
+            return Clause(score=score, op="<=", value=(spelling(self.cuts[stop - 1] - 1),))
+        return Clause(finding=self.finding, op="<", value=(spelling(self.cuts[stop - 1]),))
+
+
+def finding_scales(cohort: Cohort, truth: Floats) -> Iterator[Scale]:
+    """One for each finding that varies. `truth` (n, K) puts a category's levels in order."""
+    rules, commonest = cohort.rules, truth[:, truth.sum(axis=0).argmax()]
+    untested = ~rules.tests_with(~np.isnan(cohort.values))
+    # More patients can place a cut-off more finely.
+    shares = np.linspace(0, 1, 2 + int(1.5 * np.sqrt(len(cohort))))[1:-1]
+    for column, name in enumerate(cohort.catalogue.columns):
+        values, test = cohort.values[:, column], rules.test_of_column[column]
+        known, band = ~np.isnan(values), np.zeros(len(cohort), int)
+        cuts: tuple[float, ...] = ()
+        levels: tuple[str, ...] = ()
+        if names := cohort.catalogue.finding(name).level_names:
+            level = values[known].astype(int)
+            # One average patient is added to each level, which places a level that nobody has.
+            hits = np.bincount(level, commonest[known], len(names)) + commonest.mean()
+            order = np.argsort(hits / (np.bincount(level, minlength=len(names)) + 1), kind="stable")
+            levels, band[known] = tuple(names[place] for place in order), np.argsort(order)[level]
+        else:
+            cuts = round_cuts(values[known], shares)
+            band[known] = np.searchsorted(cuts, values[known], side="right")
+        if band[known].size and np.ptp(band[known]):
+            high = np.where(known, band, len(cuts) or len(levels) - 1)
+            tests = np.arange(len(rules.cost)) == test
+            yield Scale(tests, band, high, untested[:, test], name, cuts, levels)
+
+
+def round_cuts(values: Floats, shares: Floats) -> tuple[float, ...]:
+    """Round numbers near these quantiles, each with some values below it and some not.
+
+    They have two significant digits, or more where the values lie close together, as 37.5 does.
+    """
+    distinct = np.unique(values)
+    if len(distinct) < 2:
+        return ()
+    few = len(distinct) <= len(shares)
+    near = distinct[1:] if few else np.quantile(values, shares, method="higher")
+    spread = np.ptp(np.quantile(values, [0.25, 0.75])) or values.std()
+    finest = np.minimum(np.where(near == 0, np.inf, np.abs(near) / 10), spread / 2)
+    decimals = -np.floor(np.log10(finest)).astype(int)
+    if (distinct == distinct.round()).all():
+        decimals = np.minimum(decimals, 0)
+    cuts = {
+        round(cut, places) for cut, places in zip(near.tolist(), decimals.tolist(), strict=True)
+    }
+    return tuple(sorted(cut + 0.0 for cut in cuts if distinct[0] < cut <= distinct[-1]))

@@ -1,0 +1,219 @@
+"""Finds a chain of steps, each of which answers some patients and sends the others on.
+
+Steps are added, replaced and removed for as long as the cost falls. Costs are in error prices,
+added up over the patients.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from workup.arrays import TIE, Bools, Floats
+from workup.catalogue import Referral, referral_for, worst_guess_cost
+from workup_training.fitting import Cohort, Target
+from workup_training.methods.flowchart.branches import Branches, best_branches
+from workup_training.methods.flowchart.scales import Scale
+
+MOST_STEPS = 12
+_MOST_ITEMS = 24  # of all scores together, so that they fit on the page
+_SHORTLIST, _SWEEPS = 3, 2
+# What a cut-off must save, in blind guesses: a fixed part against noise, and a part per patient.
+_PER_CUT, _PER_CUT_AND_PATIENT = 1.0, 0.001
+_PER_ITEM = 0.2  # of a cut-off
+# Patients who stop earlier still count a little, so that an earlier cut-off is free to move.
+_ELSEWHERE = 0.02
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A step before its branches are fitted."""
+
+    scale: Scale
+    tests: Bools  # (T,): the scale's, and any of later steps that share its wait
+    weight: Floats  # (n,): a first guess at who gets here
+
+
+@dataclass(frozen=True)
+class Chain:
+    stages: list[Stage]  # with who really gets to each
+    branches: list[Branches]
+    ahead: list[Floats]  # (n,) each: what a patient costs from that step on
+    cost: float  # with the penalties for its size
+
+
+class Search:
+    """The actions are the diagnoses, then a referral if that is an answer, then going on."""
+
+    def __init__(
+        self, cohort: Cohort, truth: Floats, target: Target, max_tests: int | None, max_steps: int
+    ) -> None:
+        self.rules, self.price, self.count = cohort.rules, target.error_price, len(cohort)
+        self.max_tests, self.max_steps = max_tests, max_steps
+        catalogue, losses = cohort.catalogue, target.losses
+        self.owed = self.rules.diagnosis_requires.copy()  # (answers, T): tests that rules will add
+        for checks, must in zip(self.rules.red_flags, self.rules.must_exclude, strict=True):
+            rule_outs = np.arange(len(losses)) != self.rules.positive
+            self.owed[rule_outs, min((c.test for c in checks), key=self.rules.cost.item)] |= must
+        referral = referral_for(catalogue, losses, self.price)
+        if referral and (catalogue.thresholds or catalogue.referral_cost is not None):
+            losses = np.column_stack([_held_to_thresholds(referral), referral.costs])
+            self.owed = np.vstack([self.owed, np.zeros_like(self.rules.root)])
+        self.errors: Floats = truth @ losses
+        self.onward = losses.shape[1]
+        guess = max(worst_guess_cost(target.losses), TIE)
+        self.per_cut = guess * (_PER_CUT + _PER_CUT_AND_PATIENT * self.count)
+        self._bills: dict[bytes, tuple[Bools, float]] = {}
+        self._answers: dict[bytes, Floats] = {}
+
+    def best_chain(self, scales: Sequence[Scale]) -> Chain:
+        best = self._fitted([])
+        while True:
+            rival = min(self._neighbours(best, scales), key=lambda chain: chain.cost, default=best)
+            if rival.cost >= best.cost - _PER_ITEM * self.per_cut / 2:
+                return best
+            best = rival
+
+    def answers(self, had: Bools) -> Floats:
+        """(n, answers): what each costs for a patient who has had these tests."""
+        if (key := had.tobytes()) not in self._answers:
+            extra = [self.bill(had, tests)[1] if tests.any() else 0.0 for tests in self.owed]
+            self._answers[key] = self.errors + extra
+        return self._answers[key]
+
+    def bill(self, had: Bools, tests: Bools) -> tuple[Bools, float]:
+        """The tests had once `tests` are ordered, and the price of that with its wait."""
+        if (key := had.tobytes() + tests.tobytes()) not in self._bills:
+            rules = self.rules
+            new = rules.with_prerequisites(tests & ~had, had)
+            money = rules.round_bill(rules.prices(had[None]), new[None])[0] + rules.burden @ new
+            price = (money + rules.waiting[new].max(initial=0)) / self.price
+            self._bills[key] = rules.with_free(had | new), float(price)
+        return self._bills[key]
+
+    def _neighbours(self, chain: Chain, scales: Sequence[Scale]) -> Iterator[Chain]:
+        stages = chain.stages
+        if len(stages) < self.max_steps:
+            for place in range(len(stages) + 1):
+                yield from self._with_step(chain, place, scales)
+        for place in range(len(stages)):
+            yield (shorter := self._fitted([*stages[:place], *stages[place + 1 :]]))
+            yield from self._with_step(shorter, min(place, len(shorter.stages)), scales)
+            if place and self.rules.has_waiting:
+                yield self._fitted(_ordered_earlier(stages, place))
+
+    def _with_step(self, chain: Chain, place: int, scales: Sequence[Scale]) -> Iterator[Chain]:
+        """The most promising chains with one more step, at this place."""
+        before, after = chain.stages[:place], chain.stages[place:]
+        had, now = self._prices(before)[0][-1], self._cost_before(chain, place)
+        reach = before[-1].weight if before else np.ones(self.count)
+        weight = _in_doubt(before[-1], now - self.errors.min(axis=1)) if before else reach
+        costs = self._action_costs(had, chain.ahead[place] if after else None)
+        weighted, onward = costs * weight[:, None], self.onward if after else None
+        gains = np.full(len(scales), -np.inf)
+        for number, scale in enumerate(scales):
+            then, price = self.bill(had, scale.tests)
+            if self.rules.room(then, self.max_tests) < 0 and (then != had).any():
+                continue
+            if after:
+                # A later step's test costs less, or nothing, once this step has ordered it.
+                price -= self.bill(had, after[0].tests)[1] - self.bill(then, after[0].tests)[1]
+            branches = best_branches(scale, weighted, self.per_cut / 4, onward)
+            saved = (now - costs[np.arange(self.count), branches.action] - price) * reach
+            # Only the bands of the step before that gain by it would be sent on.
+            gain = (before[-1].scale.by_band @ saved).clip(0).sum() if before else saved.sum()
+            gains[number] = gain - branches.selection_gain - self._penalty(branches)
+        for number in np.argsort(-gains, kind="stable")[:_SHORTLIST]:
+            if gains[number] > -np.inf:
+                stages = [*before, Stage(scales[number], scales[number].tests, weight), *after]
+                yield self._fitted(stages)
+                if before and self.rules.has_waiting:
+                    yield self._fitted(_ordered_earlier(stages, place))
+
+    def _cost_before(self, chain: Chain, place: int) -> Floats:
+        """(n,): what each patient costs once the tests of the steps before `place` are paid."""
+        if not place:
+            return chain.ahead[0]
+        return chain.ahead[place - 1] - self._prices(chain.stages[:place])[1][-1]
+
+    def _fitted(self, stages: list[Stage]) -> Chain:
+        """Fit the branches from the last step back, see who gets where, and do so again."""
+        had, prices = self._prices(stages)
+        if not stages:
+            costs = self.answers(had[0])
+            ahead = [costs[:, costs.sum(axis=0).argmin()]]
+            return Chain([], [], ahead, float(ahead[0].sum()))
+        weights = [stage.weight for stage in stages]
+        for sweep in range(_SWEEPS, -1, -1):
+            fitted: list[Branches] = []
+            ahead = []
+            for place in reversed(range(len(stages))):
+                costs = self._action_costs(had[place + 1], ahead[0] if ahead else None)
+                weight = np.maximum(weights[place], _ELSEWHERE * weights[max(place - 1, 0)] * sweep)
+                onward = self.onward if ahead else None
+                branches = best_branches(
+                    stages[place].scale, costs * weight[:, None], self.per_cut, onward
+                )
+                fitted.insert(0, branches)
+                ahead.insert(0, costs[np.arange(self.count), branches.action] + prices[place])
+            weights = [np.ones(self.count)]
+            for branches in fitted[:-1]:
+                weights.append(weights[-1] * (branches.action == self.onward))
+        stages = [
+            Stage(s.scale, s.tests, weight) for s, weight in zip(stages, weights, strict=True)
+        ]
+        cost = ahead[0].sum() + sum(self._penalty(each) + each.selection_gain for each in fitted)
+        return Chain(stages, fitted, ahead, float(cost) if self._fits(stages, had[-1]) else np.inf)
+
+    def _fits(self, stages: list[Stage], had: Bools) -> bool:
+        items = sum(len(scale.items) for scale in {stage.scale for stage in stages})
+        within = self.rules.room(had, self.max_tests) >= 0 or (had == self.rules.root).all()
+        return items <= _MOST_ITEMS and bool(within)
+
+    def _prices(self, stages: Sequence[Stage]) -> tuple[list[Bools], list[float]]:
+        """The tests had at the start and after each step, and each step's price."""
+        had, prices = [self.rules.root], []
+        for stage in stages:
+            then, price = self.bill(had[-1], stage.tests)
+            had.append(then)
+            prices.append(price)
+        return had, prices
+
+    def _action_costs(self, had: Bools, onward: Floats | None) -> Floats:
+        answers = self.answers(had)
+        return answers if onward is None else np.column_stack([answers, onward])
+
+    def _penalty(self, branches: Branches) -> float:
+        cuts = max(len(branches.stops) - 1, 1)
+        return self.per_cut * (cuts + _PER_ITEM * len(branches.scale.items))
+
+
+def _held_to_thresholds(referral: Referral) -> Floats:
+    """The losses, made dear enough that a band between the thresholds is better referred."""
+    losses, ill = referral.losses.astype(float), referral.positive
+    if ill is not None and referral.rule_out is not None and referral.rule_in is not None:
+        well = np.arange(len(losses)) != ill
+        ends = referral.costs[well].mean(), referral.costs[ill]
+        low, high = np.interp([referral.rule_out, referral.rule_in], [0, 1], ends)
+        losses[ill, well] = np.maximum(losses[ill, well], low / referral.rule_out)
+        losses[well, ill] = np.maximum(losses[well, ill], high / (1 - referral.rule_in))
+    return losses
+
+
+def _in_doubt(stage: Stage, regret: Floats) -> Floats:
+    """(n,): the patients at this step, weighted by how much their band has left to gain."""
+    by_band = stage.scale.by_band
+    mean = by_band @ (regret * stage.weight) / np.maximum(by_band @ stage.weight, 1)
+    weight: Floats = stage.weight * mean[stage.scale.band]
+    return weight / max(float(np.average(weight, weights=weight + TIE)), TIE)
+
+
+def _ordered_earlier(stages: list[Stage], place: int) -> list[Stage]:
+    """With one step's tests ordered at the last step before it that orders any."""
+    had, earlier = np.zeros_like(stages[0].tests), 0
+    for number, stage in enumerate(stages[:place]):
+        earlier = number if (stage.tests & ~had).any() else earlier
+        had |= stage.tests
+    host = stages[earlier]
+    joined = Stage(host.scale, host.tests | stages[place].tests, host.weight)
+    return [*stages[:earlier], joined, *stages[earlier + 1 :]]
