@@ -22,6 +22,7 @@ from workup_cli import (
     init,
     keys,
     models,
+    outcomes,
     purge,
     recode,
     replay,
@@ -64,6 +65,7 @@ app.command()(serve.serve)
 app.add_typer(keys.app, name="keys")
 app.add_typer(models.app, name="models")
 app.add_typer(audit.app, name="audit")
+app.command()(outcomes.outcomes)
 app.command()(export.export)
 app.command()(purge.purge)
 

@@ -9,7 +9,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
-from workup.errors import SettingsError, WorkupError
+from workup.errors import SettingsError, WorkupError, suggestion
 from workup_service import web
 from workup_service.logs import configure_logging, lines
 from workup_service.operations import adopt_key, serve_folders
@@ -42,6 +42,11 @@ def prepare(settings: ServiceSettings) -> None:
                 "Make a key first, with the same --database: workup keys create NAME --role admin"
             )
         serve_folders(store, settings.models)
+        known = store.run_now(lambda tx: tx.in_service.current)
+        # Ignoring a misspelt name would show the advice that the site meant to hide.
+        if unknown := [name for name in settings.shadow_models if name not in known]:
+            hint = suggestion(unknown[0], known)
+            raise SettingsError(f"WORKUP_SHADOW_MODELS: there is no model '{unknown[0]}'. {hint}")
     finally:
         store.close()
 

@@ -129,6 +129,7 @@ class ServiceSettings(BaseSettings):
     oidc_tenant: Tenant = DEFAULT_TENANT
     smart_issuers: Annotated[list[SmartIssuer], NoDecode, BeforeValidator(_from_json)] = []
 
+    shadow_models: Words = []
     time_zone: ZoneInfo | None = None
     hl7_processing_ids: Words = ["P"]
     hl7_default_authority: str | None = Field(default=None, min_length=1)

@@ -64,9 +64,11 @@ class Client:
         observations: Mapping[str, object] | None = None,
         unavailable: Iterable[str] | None = None,
         idempotency_key: str | None = None,
+        shadow: bool = False,
     ) -> Session:
         body = {
             "model": model,
+            "shadow": shadow or None,
             "error_price": error_price,
             "budget": budget,
             "patient_ref": patient_ref,

@@ -94,6 +94,7 @@ class Session(Recommendation):
     patient_ref: str | None = None
     outcome: dict[str, Any] | None = None
     closed: dict[str, Any] | None = None
+    shadow: bool = False
 
 
 class ModelsReply(_Reply):

@@ -29,6 +29,12 @@ _NO_ADVICE = Answer(
     explanation=Explanation(summary=_WITHDRAWN),
     warnings=[Caution(code="model_withdrawn", message=_WITHDRAWN)],
 )
+_SILENT = "This work-up is part of a silent trial. Its advice is logged, and not shown."
+_HIDDEN_ADVICE = Answer(
+    status="awaiting_test",
+    explanation=Explanation(summary=_SILENT),
+    warnings=[Caution(code="shadow", message=_SILENT)],
+)
 
 
 class Bound(BaseModel):
@@ -92,6 +98,7 @@ class SessionHead(BaseModel):
     )
     outcome: Truth | None
     closed: Closing | None
+    shadow: bool = Field(description="If true, it is in a silent trial, and shows no advice.")
     withdrawn_reason: str | None = Field(description="Why its model was withdrawn, if it was.")
 
 
@@ -140,6 +147,8 @@ def as_recommendation(session: Session, catalogue: Catalogue) -> Recommendation:
 def as_view(session: Session, catalogue: Catalogue, withdrawal: Closing | None) -> SessionView:
     """`withdrawal` has the present time and the reason, if the model has been withdrawn."""
     answer, closing, label = session.answer, session.closing, session.outcome
+    if session.shadow:
+        answer = _HIDDEN_ADVICE
     if withdrawal is not None:
         # Its sessions are closed a batch at a time, but its advice stops at once.
         answer, closing = _NO_ADVICE, closing or replace(withdrawal, note=None)
@@ -158,6 +167,7 @@ def as_view(session: Session, catalogue: Catalogue, withdrawal: Closing | None) 
         identity=session.identity,
         outcome=Truth(diagnosis=label, title=catalogue.diagnosis_title(label)) if label else None,
         closed=closing,
+        shadow=session.shadow,
         withdrawn_reason=withdrawal.note if withdrawal else None,
         **_advice(session, catalogue, answer) | ({"status": "closed"} if closing else {}),
     )

@@ -71,8 +71,8 @@ def figures(catalogue: Catalogue, sessions: Sequence[Session]) -> UsageFigures:
     return UsageFigures(
         spend=_spend(catalogue, sessions, [session for session, _ in finished]),
         advice=_uptake(sessions, finished),
-        outcomes=_outcomes(catalogue, sessions, finished),
-        dispositions=_dispositions(catalogue, finished) if catalogue.has_dispositions else None,
+        outcomes=outcomes_of(catalogue, sessions, finished),
+        dispositions=dispositions_of(catalogue, finished) if catalogue.has_dispositions else None,
         red_flags={
             flag.message: sum(_raised(flag.message, session) for session in sessions)
             for flag in catalogue.red_flags
@@ -84,7 +84,7 @@ def _raised(message: str, session: Session) -> bool:
     return any((w.code, w.message) == ("red_flag", message) for w in session.answer.warnings)
 
 
-def _dispositions(catalogue: Catalogue, finished: Diagnosed) -> dict[str, DispositionCounts]:
+def dispositions_of(catalogue: Catalogue, finished: Diagnosed) -> dict[str, DispositionCounts]:
     def counts(name: str) -> DispositionCounts:
         outcomes = [session.outcome for session, given in finished if given.disposition == name]
         return DispositionCounts(
@@ -104,7 +104,7 @@ def _spend(catalogue: Catalogue, sessions: Sequence[Session], finished: list[Ses
         currency=catalogue.currency,
         total=round(sum(session.spent for session in sessions), 6),
         finished=len(finished),
-        mean=mean(bills, _patients(finished), least=0) if finished else None,
+        mean=mean(bills, patient_numbers(finished), least=0) if finished else None,
         tests={test: charged[test] for test in catalogue.test_index},
     )
 
@@ -115,12 +115,12 @@ def _uptake(sessions: Sequence[Session], finished: Diagnosed) -> Uptake:
     return Uptake(
         followed=int(taken.sum()),
         departed=int((~taken).sum()),
-        followed_rate=proportion(taken, _patients([session for session, _ in steps])),
+        followed_rate=proportion(taken, patient_numbers([session for session, _ in steps])),
         inconclusive_rate=_share(finished, lambda _, given: not given.conclusive),
     )
 
 
-def _outcomes(catalogue: Catalogue, sessions: Sequence[Session], finished: Diagnosed) -> Outcomes:
+def outcomes_of(catalogue: Catalogue, sessions: Sequence[Session], finished: Diagnosed) -> Outcomes:
     positive, labels = catalogue.positive, catalogue.labels
     scored = [(session, given) for session, given in finished if session.outcome is not None]
     pairs = Counter((session.outcome, given.label) for session, given in scored)
@@ -150,11 +150,11 @@ def _referred(given: Conclusion) -> bool:
 
 def _share(among: Diagnosed, holds: Callable[[Session, Conclusion], bool]) -> Interval | None:
     hits = np.array([holds(*pair) for pair in among], bool)
-    estimate = proportion(hits, _patients([session for session, _ in among]))
+    estimate = proportion(hits, patient_numbers([session for session, _ in among]))
     return None if estimate is None else Interval(**estimate)
 
 
-def _patients(sessions: Sequence[Session]) -> Ints:
+def patient_numbers(sessions: Sequence[Session]) -> Ints:
     """A number for each patient, so that repeat visits do not narrow the intervals."""
     numbers: dict[object, int] = {}
     names = (s.patient.ref or s.patient.identifiers or s.id for s in sessions)

@@ -5,6 +5,7 @@ from workup_service.operations.delivery import (
     Delivery,
     deliver,
     merge_records,
+    open_shadow_sessions,
     recipients,
 )
 from workup_service.operations.deployment import (
@@ -18,5 +19,6 @@ from workup_service.operations.export import cohort_rows, only_model
 from workup_service.operations.folders import model_folders, serve_folders
 from workup_service.operations.keys import adopt_key, create_key, digest, revoke_key
 from workup_service.operations.mapping_check import check_mapping
+from workup_service.operations.outcomes import OutcomeRow, load_outcomes
 from workup_service.operations.retention import preview, purge
 from workup_service.operations.verification import verify

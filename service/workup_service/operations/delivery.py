@@ -5,8 +5,8 @@ from datetime import tzinfo
 
 from workup_service.intake import Intake, Merge, Message, MessageError, Skipped, take_in
 from workup_service.problems import Problem
-from workup_service.sessions import Change, Session, any_of, carry_over
-from workup_service.storage import Transaction, link_patient, patient_sessions
+from workup_service.sessions import Change, Patient, Session, any_of, begin, carry_over
+from workup_service.storage import Conflict, Transaction, link_patient, patient_sessions
 
 CONFLICT = (
     "The birth date contradicts the session's patient, so nothing in the message was used. "
@@ -23,6 +23,9 @@ class Delivery:
     @property
     def conflict(self) -> bool:
         return any(intake.conflict for intake in self.intakes)
+
+    def __add__(self, other: "Delivery") -> "Delivery":
+        return Delivery(self.sessions + other.sessions, self.intakes + other.intakes)
 
 
 def deliver(tx: Transaction, sessions: list[Session], message: Message, zone: tzinfo) -> Delivery:
@@ -42,6 +45,44 @@ def deliver(tx: Transaction, sessions: list[Session], message: Message, zone: tz
         )
     intakes = [intake for intake in intakes if intake.conflict] or intakes
     return Delivery([tx.apply(each.session, each.change) for each in intakes], intakes)
+
+
+def open_shadow_sessions(
+    tx: Transaction, message: Message, known: list[Session], models: list[str], zone: tzinfo
+) -> Delivery:
+    """For each of these models that the message has a result or an order for, and no session."""
+    opened = Delivery()
+    for name in filter(tx.in_service.serving.__contains__, models):
+        model = tx.served(name)[1]
+        for patient in (each for each in message.subjects if each.named):
+            if _has_session(patient, name, known + opened.sessions):
+                continue
+            step = begin(
+                model,
+                name,
+                Change(),
+                now=tx.now,
+                tenant=tx.caller.tenant,
+                patient=patient,
+                shadow=True,
+            )
+            theirs = _part_for(step.session, message)
+            intake = take_in(
+                theirs, patient, step.session, model.catalogue, tx.now.astimezone(zone)
+            )
+            from_tests = (each for each in intake.used if not each.source.startswith("PID"))
+            if not (intake.pending or any(each.value is not None for each in from_tests)):
+                continue
+            # Two messages about a new patient often come together, and must open one session.
+            tx.lock_patient(patient)
+            if _has_session(patient, name, tx.open_sessions(any_of([patient]))):
+                raise Conflict
+            opened += Delivery([tx.apply(tx.save(step), intake.change)], [intake])
+    return opened
+
+
+def _has_session(patient: Patient, model: str, sessions: list[Session]) -> bool:
+    return any(each.model == model and each.patient.same_as(patient) for each in sessions)
 
 
 def recipients(tx: Transaction, message: Message, addressed: Session | None) -> list[Session]:

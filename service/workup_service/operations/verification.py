@@ -148,6 +148,7 @@ def _redone(model: Model, stored: Session, before: Session | None, event: Event)
         now=event.at,
         tenant=stored.tenant,
         error_price=stored.error_price,
+        shadow=stored.shadow,
         budget=stored.budget if stored.raised_from is None else stored.raised_from,
     )
 

@@ -84,9 +84,10 @@ async def call_cds_service(call: Client, name: str, body: cds.HookCall) -> Respo
         named_model(tx, model_name)
         session = _session(tx, consultation, patient)
         cards: list[cds.Card] = []
-        if record is not None:
+        silent = _is_silent(call, session, model_name)
+        if record is not None and not silent:
             cards = [_card(tx, consultation, session, record)]
-        elif codebook is not None:
+        elif codebook is not None and not silent:
             cards = [cds.failure_card(model_name, codebook)]
         if link := launch_link(call.settings, tx.caller.tenant, model_name):
             cards = [replace(card, document=card.document | {"links": [link]}) for card in cards]
@@ -176,7 +177,7 @@ async def _look_into(
         with suppress(cds.FetchFailed):
             patient = consultation.patient(await reader.patient())
         codebook = await call.store.run(
-            lambda tx: _codebook_if_concerned(tx, consultation, patient), caller=call.caller
+            lambda tx: _codebook_if_concerned(call, tx, consultation, patient), caller=call.caller
         )
         if codebook is None:
             # Without the Patient's identifiers, a session with only a record number is not found.
@@ -190,18 +191,29 @@ async def _look_into(
 
 
 def _codebook_if_concerned(
-    tx: Transaction, consultation: cds.Consultation, patient: Patient
+    call: Call, tx: Transaction, consultation: cds.Consultation, patient: Patient
 ) -> Codebook | None:
     """None unless someone is working this patient up: opening a chart raises no card."""
     name = consultation.model_name
-    if session := _session(tx, consultation, patient):
+    session = _session(tx, consultation, patient)
+    if _is_silent(call, session, name):
+        return None
+    if session:
         return Codebook(name, tx.model(session.version).catalogue)
     codebook = Codebook(name, named_model(tx, name).catalogue)
     return codebook if name in tx.in_service.serving and consultation.drafted(codebook) else None
 
 
+def _is_silent(call: Call, session: Session | None, model_name: str) -> bool:
+    """A card on a draft order would be advice too, and would change what the trial observes."""
+    return session.shadow if session else model_name in call.settings.shadow_models
+
+
 def _session(tx: Transaction, consultation: cds.Consultation, patient: Patient) -> Session | None:
-    session = consultation.session_among(tx.open_sessions(any_of([patient])), patient)
+    """A shadow session only if the patient has no other."""
+    found = tx.open_sessions(any_of([patient]))
+    session = consultation.session_among((each for each in found if not each.shadow), patient)
+    session = session or consultation.session_among(found, patient)
     tx.touched = {session.id: session.version} if session else {}
     return session
 

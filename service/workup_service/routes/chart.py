@@ -54,7 +54,11 @@ async def read_chart(call: Reader) -> Response:
     def work(tx: Transaction) -> Reply:
         # A shared number alone, which a slip can cause, does not make a session this patient's.
         linked = tx.open_sessions(any_of([chart.patient]))
-        theirs = [session for session in linked if session.patient.same_as(chart.patient)]
+        theirs = [
+            session
+            for session in linked
+            if session.patient.same_as(chart.patient) and not session.shadow
+        ]
         tx.touched = {session.id: session.version for session in theirs}
         views = [session_view(session, tx) for session in theirs]
         return json_reply(ChartView(patient=chart.banner, model=chart.model, sessions=views))
@@ -89,7 +93,7 @@ async def create_session(call: Clinical, body: ChartSession) -> Response:
         if record is not None:
             intake = _intake(call, tx, record, _blank(call, tx, body.model))
             known = accepted_change(intake, body.accept)
-        return session_reply(tx.save(begun(tx, body, blank.patient, known)), tx, 201)
+        return session_reply(tx.save(begun(call, tx, body, blank.patient, known)), tx, 201)
 
     return await call.run(work)
 
@@ -113,7 +117,7 @@ def _chart(call: Call) -> Chart:
 
 
 def _blank(call: Call, tx: Transaction, model: str | None) -> Session:
-    return begun(tx, NewSession(model=model), _chart(call).patient).session
+    return begun(call, tx, NewSession(model=model), _chart(call).patient).session
 
 
 async def _offer(call: Call, session: Session) -> Response:

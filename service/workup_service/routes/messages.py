@@ -3,7 +3,7 @@
 import asyncio
 import json
 from dataclasses import replace
-from datetime import UTC, tzinfo
+from datetime import UTC
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Response
@@ -12,7 +12,14 @@ from workup.catalogue import Codebook
 from workup_service.formats import hl7
 from workup_service.formats.fhir import advice_bundle, read_fhir
 from workup_service.intake import Message, MessageError, OrderUsed, Skipped, Used, resolve_identity
-from workup_service.operations import CONFLICT, Delivery, deliver, merge_records, recipients
+from workup_service.operations import (
+    CONFLICT,
+    Delivery,
+    deliver,
+    merge_records,
+    open_shadow_sessions,
+    recipients,
+)
 from workup_service.problems import Problem
 from workup_service.sessions import Session
 from workup_service.settings import ServiceSettings
@@ -144,7 +151,7 @@ async def _receive_hl7(call: Call, session_id: str | None) -> Response:
         try:
             if isinstance(message, MessageError):
                 raise message
-            delivery, verdict = _take_hl7(tx, message, addressed, settings.time_zone or UTC)
+            delivery, verdict = _take_hl7(tx, message, addressed, settings)
             if not in_production:
                 tx.undo()
                 return _ack(call, header, _not_production(message, delivery), tx)
@@ -174,13 +181,21 @@ def _read_hl7(
 
 
 def _take_hl7(
-    tx: Transaction, message: Message, addressed: Session | None, zone: tzinfo
+    tx: Transaction, message: Message, addressed: Session | None, settings: ServiceSettings
 ) -> tuple[Delivery, hl7.Verdict]:
+    zone = settings.time_zone or UTC
     sessions = recipients(tx, message, addressed) if addressed or not message.merges else []
     if message.merges:
         moved = [s for each in message.merges for s in merge_records(tx, each, addressed, zone)]
         return Delivery(moved), hl7.Verdict("A", f"Sessions carried over: {len(moved)}.")
-    delivery = deliver(tx, sessions, message, zone)
+    delivery = deliver(tx, [each for each in sessions if not each.shadow], message, zone)
+    if not delivery.conflict:
+        silent = deliver(tx, [each for each in sessions if each.shadow], message, zone)
+        if addressed is None:
+            silent += open_shadow_sessions(tx, message, sessions, settings.shadow_models, zone)
+        # A silent trial must never get a message refused that a clinician's session could use.
+        if not (silent.conflict and delivery.sessions):
+            delivery += silent
     if delivery.conflict:
         return delivery, hl7.refusal(MessageError(CONFLICT, "identity_conflict"))
     return delivery, hl7.verdict_on(delivery.intakes)

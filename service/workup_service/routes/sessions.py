@@ -8,10 +8,12 @@ from pydantic import BaseModel, Field
 
 from workup.catalogue import tests_named
 from workup.errors import SettingsError
+from workup_service.callers import CLINICAL
 from workup_service.problems import Problem
 from workup_service.sessions import Change, Patient, Step, begin, close, confirm, terms_of
 from workup_service.storage import SessionFilter, Transaction, find_sessions, list_keys
 from workup_service.web import (
+    Call,
     Cancellation,
     Checker,
     Clinical,
@@ -19,6 +21,7 @@ from workup_service.web import (
     GuardedRoute,
     NewSession,
     Observation,
+    Opening,
     Outcome,
     Question,
     Reader,
@@ -48,7 +51,7 @@ class History(BaseModel):
 async def create_session(call: Clinical, body: NewSession | None = None) -> Response:
     """Begin a work-up. Results given here are free."""
     return await call.run(
-        lambda tx: session_reply(tx.save(begun(tx, body or NewSession())), tx, 201)
+        lambda tx: session_reply(tx.save(begun(call, tx, body or NewSession())), tx, 201)
     )
 
 
@@ -73,7 +76,12 @@ async def read_session(call: Reader, id: str) -> Response:
 @router.get("/sessions/{id}/events", name="read_events", response_model=History)
 async def read_events(call: Reader, id: str) -> Response:
     """Everything that was reported and advised, oldest first."""
-    return await call.run(lambda tx: json_reply(History(events=history(tx, tx.session(id).id))))
+
+    def work(tx: Transaction) -> Reply:
+        hidden = tx.session(id).shadow and tx.caller.has_any(CLINICAL)
+        return json_reply(History(events=history(tx, id, with_advice=not hidden)))
+
+    return await call.run(work)
 
 
 @router.get("/sessions/{id}/test", name="read_test", include_in_schema=False)
@@ -129,23 +137,32 @@ async def recommend(call: Clinical, body: Question | None = None) -> Response:
     """The same answer with no session. Nothing about the patient is stored."""
 
     def work(tx: Transaction) -> Reply:
-        session = begun(tx, body or Question()).session
+        session = begun(call, tx, body or Question()).session
+        if session.shadow:
+            raise Problem(
+                "forbidden", f"'{session.model}' is in a silent trial, and shows no advice."
+            )
         return json_reply(recommendation_view(session, tx), keep=False)
 
     return await call.run(work)
 
 
-def history(tx: Transaction, session_id: str) -> list[EventView]:
+def history(tx: Transaction, session_id: str, *, with_advice: bool = True) -> list[EventView]:
     # Release 0.1.0 stored no names with events, but its keys still have theirs.
     keys = {f"key:{key.id}": key.name for key in list_keys(tx)}
+    events = (each if with_advice else replace(each, answer=None) for each in tx.events(session_id))
     return [
         event_view(replace(event, actor_name=event.actor_name or keys.get(str(event.actor))))
-        for event in tx.events(session_id)
+        for event in events
     ]
 
 
 def begun(
-    tx: Transaction, body: NewSession, patient: Patient | None = None, known: Change | None = None
+    call: Call,
+    tx: Transaction,
+    body: Opening,
+    patient: Patient | None = None,
+    known: Change | None = None,
 ) -> Step:
     """A launch from a chart gives the `patient`, and what is `known` from their record."""
     name, model = tx.served(body.model)
@@ -170,4 +187,6 @@ def begun(
         error_price=body.error_price,
         budget=body.budget,
         done=done,
+        shadow=name in call.settings.shadow_models
+        or (isinstance(body, NewSession) and body.shadow),
     )

@@ -7,7 +7,7 @@ import secrets
 import uuid
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal
 
 from workup.advice import Answer, Case, Caution, Explanation, advise
@@ -25,6 +25,8 @@ Status = Literal["awaiting_test", "diagnosed", "ineligible", "closed"]
 CloseReason = Literal["outcome", "cancelled", "abandoned", "withdrawn"]
 
 _NO_ANSWER = Answer(status="awaiting_test", explanation=Explanation(summary=""))
+# A shadow session is often opened by a result, whose sample was taken earlier. Chosen by hand.
+_SHADOW_HEAD_START = timedelta(hours=24)
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,10 @@ class Session:
     # How often the advice was taken up, and how often something else was done.
     followed: int = 0
     departed: int = 0
+    # For each step that followed the advice by an order, those of its tests that are still awaited.
+    followed_orders: tuple[tuple[str, ...], ...] = ()
+    # In a silent trial: the advice is logged, and shown to no clinical caller.
+    shadow: bool = False
     outcome: str | None = None
     closing: Closing | None = None
     identity: PatientStatus = field(default_factory=PatientStatus)
@@ -65,7 +71,9 @@ class Session:
 
     @property
     def status(self) -> Status:
-        return "closed" if self.closing else self.answer.status
+        if self.closing:
+            return "closed"
+        return "awaiting_test" if self.shadow else self.answer.status
 
     @property
     def spent(self) -> float:
@@ -121,6 +129,7 @@ def begin(
     error_price: float | None = None,
     budget: float | None = None,
     done: Iterable[str] = (),
+    shadow: bool = False,
 ) -> Step:
     """Open a session. Its first results are free, except the `done` tests, charged in order."""
     charges: list[Charge] = []
@@ -138,6 +147,7 @@ def begin(
         budget=budget,
         patient=patient or Patient(),
         charges=tuple(charges),
+        shadow=shadow,
     )
     session = _advanced(blank, model, change, now, opening=True)
     return Step(session, _event(session, "created", change, session.charges, None))
@@ -148,14 +158,18 @@ def observe(session: Session, model: Model, change: Change, now: datetime) -> St
     if change.reports_nothing:
         return Step(replace(session, sources=change.sources or session.sources), None)
     after = _advanced(_with_budget(session, change.budget), model, change, now, opening=False)
-    followed = _followed(session, after, model.catalogue)
+    # Advice that nobody saw is neither followed nor departed from.
+    followed = None if session.shadow else _followed(session, after, model.catalogue)
+    orders, dropped = _followed_orders(session, after, took_advice=followed is True)
     after = replace(
         after,
         revision=session.revision + 1,
-        followed=session.followed + (followed is True),
-        departed=session.departed + (followed is False),
+        followed=session.followed + (followed is True) - dropped,
+        departed=session.departed + (followed is False) + dropped,
+        followed_orders=orders,
     )
     charges = after.charges[len(session.charges) :]
+    followed = False if dropped and followed is None else followed
     return Step(after, _event(after, "observed", change, charges, followed))
 
 
@@ -240,9 +254,10 @@ def _charged(
 ) -> tuple[Charge, ...]:
     """Charge each test at its first value: the advised one first, then in catalogue order."""
     catalogue, charges = model.catalogue, list(session.charges)
-    advised = session.answer.next.test if session.answer.next else None
+    # In a shadow session, the order of the charges must not give the advice away.
+    advised = session.answer.next.test if session.answer.next and not session.shadow else None
     # Hospital systems drop fractions of a second, which must not make a fresh result free.
-    began = session.created_at.replace(microsecond=0)
+    began = session.created_at.replace(microsecond=0) - session.shadow * _SHADOW_HEAD_START
     fresh = {
         catalogue.test_of[name].name
         for name, result in change.results.items()
@@ -291,6 +306,24 @@ def _followed(before: Session, after: Session, catalogue: Catalogue) -> bool | N
         return None
     test = catalogue.tests[catalogue.test_index[advised]]
     return False if advised in after.unavailable or unobtained(after.results, test) else None
+
+
+def _followed_orders(
+    before: Session, after: Session, *, took_advice: bool
+) -> tuple[tuple[tuple[str, ...], ...], int]:
+    """The orders still awaited, and how many have just ended with no result, as departures."""
+    done, steps = {charge.test for charge in after.charges}, list(before.followed_orders)
+    if took_advice and (advice := before.answer.next):
+        advised = {advice.test, *advice.together}.difference(before.pending)
+        ordered = tuple(test for test in after.pending if test in advised)
+        if ordered and advised.isdisjoint(done.difference(each.test for each in before.charges)):
+            steps.append(ordered)
+    left = [
+        tuple(test for test in step if test in after.pending)
+        for step in steps
+        if done.isdisjoint(step)
+    ]
+    return tuple(filter(None, left)), left.count(())
 
 
 def _event(

@@ -67,3 +67,4 @@ from workup_service.storage.sweeps import (
 )
 from workup_service.storage.transaction import SESSION_ID, Transaction, load_event, load_session
 from workup_service.storage.worklist import WorklistFilter, worklist_page
+from workup_service.storage.writes import Conflict

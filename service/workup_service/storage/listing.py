@@ -42,6 +42,7 @@ class SessionFilter(BaseModel):
     )
     status: Status | None = None
     model: Name | None = None
+    shadow: bool | None = Field(default=None, description="Only, or none of, a silent trial's.")
     updated_since: QueryTime | None = Field(
         default=None, description="Lists by time of change, oldest first, in place of newest first."
     )
@@ -83,6 +84,8 @@ def _conditions(tenant: str, wanted: SessionFilter) -> list[ColumnElement[bool]]
     ] or [columns.tenant == tenant]
     if wanted.status is not None:
         conditions.append(columns.status == wanted.status)
+    if wanted.shadow is not None:
+        conditions.append(columns.shadow.is_(wanted.shadow))
     if wanted.model is not None:
         conditions.append(columns.model == wanted.model)
     if wanted.updated_since is not None:

@@ -21,6 +21,7 @@ class SessionSelection:
     version: str | None = None
     since: datetime | None = None
     until: datetime | None = None
+    shadow: bool | None = None
 
     def count(self, connection: Connection) -> list[tuple[str, str, int]]:
         """How many there are of each version and status."""
@@ -53,6 +54,8 @@ class SessionSelection:
         ]
         if self.version is not None:
             conditions.append(_COLUMNS.version == self.version)
+        if self.shadow is not None:
+            conditions.append(_COLUMNS.shadow.is_(self.shadow))
         if self.since is not None:
             conditions.append(_COLUMNS.created_at >= self.since)
         if self.until is not None:

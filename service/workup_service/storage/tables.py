@@ -41,6 +41,7 @@ sessions = Table(
     Column("created_at", Instant, nullable=False),
     Column("updated_at", Instant, nullable=False),
     Column("state", Text, nullable=False),
+    Column("shadow", sa.Boolean, nullable=False, server_default="0"),
     # For the worklist, from the rules in sessions/attention.py.
     Column("urgency", sa.Integer, nullable=False, server_default="0"),
     Column("awaiting_result", sa.Boolean, nullable=False, server_default="0"),

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from pydantic import TypeAdapter
-from sqlalchemy import Connection, Executable, Result, Table, select
+from sqlalchemy import Connection, Executable, Result, Table, func, select
 
 from workup.model import Model
 from workup_service.callers import Caller
@@ -153,6 +153,12 @@ class Transaction:
         self._locked.update(row.id for row in rows)
         return [self._remember(load_session(row.state), row) for row in rows]
 
+    def lock_patient(self, patient: Patient) -> None:
+        """Until the commit, exclude other work that does the same for this patient."""
+        connection = self.sql
+        for key in () if self._blocking.is_sqlite else sorted(patient.keys):
+            connection.execute(select(func.pg_advisory_xact_lock(int(key[:15], 16))))
+
     def events(self, session_id: str) -> list[Event]:
         query = select(events.c.document).where(events.c.session_id == session_id)
         return [load_event(row.document) for row in self.read(query.order_by(events.c.revision))]
@@ -265,7 +271,7 @@ class Transaction:
         return session
 
     def _insert_session(self, session: Session) -> None:
-        fixed = ("id", "tenant", "model", "version", "created_at")
+        fixed = ("id", "tenant", "model", "version", "created_at", "shadow")
         self.insert(
             sessions, _session_row(session) | {name: getattr(session, name) for name in fixed}
         )

@@ -37,6 +37,7 @@ def _conditions(wanted: WorklistFilter) -> list[ColumnElement[bool]]:
     columns = sessions.c
     words = searchable(wanted.search or "").split()
     conditions = [columns.search_text.contains(word, autoescape=True) for word in words]
+    conditions.append(columns.shadow.is_(False))
     if wanted.status in ("awaiting_result", "needs_decision"):
         # The bound on urgency lets the index skip every closed session.
         conditions += [columns.urgency >= WAITING, columns[wanted.status].is_(True)]

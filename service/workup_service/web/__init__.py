@@ -20,6 +20,7 @@ from workup_service.web.requests import (
     IdentityAnswer,
     NewSession,
     Observation,
+    Opening,
     Outcome,
     PatientFields,
     Question,

@@ -80,13 +80,17 @@ class PatientFields(Body):
         return Patient(self.patient_ref, tuple(dict.fromkeys(identifiers)))
 
 
-class NewSession(Report, PatientFields):
+class Opening(Report, PatientFields):
     model: str | None = Field(default=None, description="Needed if several are served.")
     error_price: Amount | None = Field(default=None, description="One that the model offers.")
     budget: Amount | None = Field(default=None, description="The most that advice may spend.")
 
 
-class Question(NewSession):
+class NewSession(Opening):
+    shadow: bool = Field(default=False, description="Log the advice, and show it to no clinician.")
+
+
+class Question(Opening):
     pending: Names = Field(default=[], description="Tests that are ordered and awaited.")
     done: Names = Field(default=[], description="Tests already charged, in order.")
 

@@ -19,6 +19,7 @@ import { chance, duration, list, when } from "./words.js";
 export function advicePanel(workup) {
   const { session } = workup;
   if (session.closed) return closed(workup);
+  if (session.shadow) return panel("closed", "Silent trial", "No advice is shown");
   if (redFlags(session).length) return redFlag(workup);
   if (isBarred(session))
     return panel("closed", "No advice", "No test is proposed", reasons(workup));

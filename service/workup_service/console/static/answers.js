@@ -15,7 +15,9 @@ export const redFlags = (answer) => warningsOf(answer, "red_flag");
 
 /** Closing hides a session's status. Withdrawal apart, only ineligibility leaves no probabilities. */
 export const wasIneligible = (session) =>
-  session.probabilities === null && !warningsOf(session, "model_withdrawn").length;
+  session.probabilities === null &&
+  !session.shadow &&
+  !warningsOf(session, "model_withdrawn").length;
 
 /** The API calls a patient ineligible who is reported dead or merged, and would be sent for a test. */
 export const isBarred = ({ status, identity }) =>
@@ -29,6 +31,7 @@ export const roundOf = (next) =>
 export function stateOf(session) {
   const { closed, next, diagnosis } = session;
   if (closed) return ["closed", CLOSINGS[closed.reason] ?? "Closed"];
+  if (session.shadow) return ["closed", "Silent trial"];
   if (redFlags(session).length) return ["flag", "Red flag"];
   if (isBarred(session)) return ["caution", "No advice"];
   if (session.status === "ineligible") return ["closed", "Not eligible"];

@@ -38,6 +38,7 @@ export async function monitoringPage({ name, parameters, signal }) {
         "div.stack",
         driftWarning(report, model),
         tiles(report, model),
+        pathwayAlone(report, model),
         dispositions(report, model),
         byPrice(report, model),
         h(
@@ -91,8 +92,27 @@ function tiles({ volume, spend, advice, outcomes: scored }, model) {
     ),
     h(
       "p.hint",
-      "Ranges are 95% intervals. Cancelled work-ups are left out. Accuracy counts only those with a recorded outcome, best guesses included.",
+      "Ranges are 95% intervals. Cancelled work-ups are left out. Accuracy counts only those with a recorded outcome, best guesses included, and rests on every test that was done, advised or not.",
       sample,
+    ),
+  );
+}
+
+function pathwayAlone({ pathway_alone: alone }, model) {
+  const row = (title, { mean_spend: spend, outcomes: scored }) => [
+    title,
+    estimate(spend, (amount) => model.money(amount)),
+    ...[scored.accuracy, scored.sensitivity, scored.specificity].map((each) => estimate(each)),
+  ];
+  const header = ["Tests", "Mean spend", "Accuracy", "Sensitivity", "Specificity"];
+  const rows = [row("The pathway's own", alone.pathway), row("All that were done", alone.as_done)];
+  return card(
+    "The pathway alone",
+    table("The pathway alone", header, rows, 1),
+    h(
+      "p.hint",
+      `Both rows are the model's answers for the same ${counted(alone.worked_out, "work-up")}. `,
+      `For ${alone.not_worked_out} more, the pathway needs a test that was not done.`,
     ),
   );
 }

@@ -33,7 +33,8 @@ export async function startPage({ parameters, signal }) {
     );
   }
   const [{ models }, chart] = await Promise.all([get("models"), loadChart()]);
-  const { sessions } = chart ?? (await get("sessions", { status: "awaiting_test", limit: RECENT }));
+  const { sessions } =
+    chart ?? (await get("sessions", { status: "awaiting_test", shadow: "false", limit: RECENT }));
   if (!models.length) return pageHead("New work-up", h("p.note", "No model is in service."));
 
   const rest = h("div");
