@@ -11,7 +11,8 @@ from workup_cli.terminal import say, say_table
 
 def say_dispositions(catalogue: Catalogue, rows: Sequence[tuple[str, EvaluationRow]]) -> None:
     """Each row with its name. Nothing is printed for a model that refers nobody."""
-    if not (catalogue.has_dispositions and catalogue.positive):
+    rows = [(name, row) for name, row in rows if "dispositions" in row]
+    if not (rows and catalogue.positive):
         return
     say("")
     say_table(

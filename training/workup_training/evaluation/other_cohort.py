@@ -9,6 +9,7 @@ from workup.model import FindingReference, Model, ShiftedFinding
 from workup.wording import counted, percent, rough
 from workup_training.describe import binned, reference_of
 from workup_training.fitting import Cohort, data_hash
+from workup_training.methods import origin_of
 
 # A finding this often outside the training range is probably in another unit. Chosen by hand.
 _OUT_OF_RANGE_SHARE = 0.25
@@ -74,12 +75,15 @@ def _difference(here: FindingReference, trained: FindingReference) -> str:
 
 def _overlap(model: Model, cohort: Cohort, eligible: Cohort) -> Iterator[str]:
     """The whole training cohort is recognised in any order or file format; a part of it is not."""
+    protocol = model.protocol(model.point())
     same_file = data_hash(cohort) == model.training.get("data_hash")
     if same_file or reference_of(eligible)["findings"] == model.reference.get("findings"):
         yield (
             "These are the patients that the model was trained on. The figures flatter it, "
             "and are no validation."
         )
+    elif protocol and protocol.written.learnt_from == origin_of(eligible):
+        yield "These are the patients that the protocol was learnt from. The figures flatter it."
     elif eligible.sites is not None:
         known = model.reference.get("sites", {})
         if shared := [f"“{site}”" for site in np.unique(eligible.sites) if site in known]:

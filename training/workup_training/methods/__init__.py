@@ -2,4 +2,9 @@
 
 from workup_training.methods.by_name import DEFAULT_METHOD, METHODS, method_named
 from workup_training.methods.panel import Panel, best_panels
-from workup_training.methods.written import WRITTEN_METHOD, origin_warning, written_method
+from workup_training.methods.written import (
+    WRITTEN_METHOD,
+    origin_of,
+    origin_warning,
+    written_method,
+)

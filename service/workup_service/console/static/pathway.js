@@ -38,7 +38,8 @@ export function pathwayPanel(workup) {
 function place({ session, model }) {
   const done = testsDone(session, model);
   const start = model.nodes(session.error_price)[0].tests;
-  if (start.includes(session.next?.test) && done.every((test) => start.includes(test))) {
+  const starting = !session.explanation.steps && start.includes(session.next?.test);
+  if (starting && done.every((test) => start.includes(test))) {
     return h("p.note", "The pathway begins once its first findings are in.");
   }
   if (session.on_pathway) {
@@ -71,7 +72,8 @@ function legend(workup) {
 
 /** The words only approximate the policy, so they are shown with how well they do. */
 function rule({ session, model }) {
-  const words = model.nodes(session.error_price).find(({ id }) => id === session.node)?.rule;
+  const node = model.nodes(session.error_price).find(({ id }) => id === session.node);
+  const words = node?.rule;
   // Beside an inconclusive answer, "stop: X" would read as the diagnosis.
   if (!words || session.diagnosis?.conclusive === false) return null;
   return h(
@@ -83,7 +85,9 @@ function rule({ session, model }) {
     ),
     h(
       "p.hint",
-      `These words fit ${Math.floor(100 * words.fidelity)}% of the decisions made here in training. Where they differ from the advice, the advice holds.`,
+      node.step
+        ? "These words are the protocol itself. Clinical rules, such as a red flag, override it."
+        : `These words fit ${Math.floor(100 * words.fidelity)}% of the decisions made here in training. Where they differ from the advice, the advice holds.`,
     ),
   );
 }
@@ -103,9 +107,13 @@ function chart({ session, model, flowchart }) {
   const nodes = model.nodes(session.error_price);
   const done = testsDone(session, model);
   // A node is a set of tests. The patient passed it if its n tests were their first n.
-  const passed = nodes
-    .filter(({ tests }) => tests.every((test) => done.slice(0, tests.length).includes(test)))
-    .sort((a, b) => a.tests.length - b.tests.length);
+  // Under a protocol, whose steps can share their tests, the answer lists them.
+  const { steps } = session.explanation;
+  const passed =
+    steps?.map((id) => nodes[id]) ??
+    nodes
+      .filter(({ tests }) => tests.every((test) => done.slice(0, tests.length).includes(test)))
+      .sort((a, b) => a.tests.length - b.tests.length);
   passed.forEach(({ id }, n) => {
     box(id).classList.add("passed");
     edge(passed[n - 1]?.id, id)?.classList.add("passed");
@@ -116,6 +124,7 @@ function chart({ session, model, flowchart }) {
     .find(({ id }) => id === session.node)
     ?.next.find(({ test, together = [] }) => {
       const wanted = [test, ...together].filter((each) => !done.includes(each));
+      if (steps) return false; // a protocol orders a step's tests at that step
       return wanted.length === advised.length && wanted.every((each) => advised.includes(each));
     });
   box(onward?.node)?.classList.add("onward");
