@@ -1,4 +1,4 @@
-"""What a flowchart that can be followed on paper gives up, against the default on the same folds."""
+"""What a flowchart for use on paper gives up, against the default on the same folds."""
 
 from dataclasses import replace
 from itertools import product
