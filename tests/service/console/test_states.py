@@ -222,3 +222,16 @@ def test_a_withdrawal_shows_with_its_reason_in_every_open_tab(open_tab, models, 
         expect(reader.page.get_by_role("main")).to_contain_text("no work-ups in this period")
         reader.page.get_by_role("link", name=version[:6]).click()
         expect(reader.page.locator(".tiles b").first).to_have_text("1")
+
+
+def test_a_shadow_session_shows_no_advice_on_any_page(console):
+    console.begin(NEEDS_MARKER, shadow=True, patient_ref="silent")
+    main = console.page.get_by_role("main")
+    expect(console.heading).to_have_text("Silent trial No advice is shown")
+    for name in ("Probabilities", "Pathway"):
+        expect(console.panel(name)).to_have_count(0)
+    console.link("History").click()
+    expect(console.page.locator(".timeline")).to_be_visible()
+    expect(main).not_to_contain_text("Next test")
+    console.open("/models/clinic/monitoring")
+    expect(console.panel("The pathway alone")).to_contain_text("needs a test that was not done")
