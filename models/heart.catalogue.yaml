@@ -18,6 +18,15 @@ diagnoses:
 eligibility:
   - {finding: age, op: ">=", value: 18}
 
+# The history and the blood pressure are taken together, at the start.
+must_order: [{test: age}, {test: sex}, {test: cp}, {test: trestbps}]
+
+# The thresholds, the two prices below, the turnarounds (in minutes) and the limits on a result's
+# age are our own estimates, and come from no guideline or clinic.
+thresholds: {rule_out: 0.2, rule_in: 0.8}
+referral_cost: 800
+waiting_price: 5
+
 tests:
   - name: age
     title: Age
@@ -50,6 +59,7 @@ tests:
     group: blood_draw
     discounted_cost: 5.17
     delayed: true
+    turnaround: 120
     codes:
       - {system: *loinc, code: 2093-3}
       # Lipid panels include it, so it is not proposed beside one.
@@ -62,30 +72,35 @@ tests:
     group: blood_draw
     discounted_cost: 3.1
     delayed: true
+    turnaround: 120
     codes: [{system: *loinc, code: 1558-6}]
   - name: restecg
     title: Resting ECG
     columns: [restecg]
     cost: 15.5
     delayed: true
+    turnaround: 15
     codes: [{system: *loinc, code: 11524-6}]
   - name: exercise_ecg
     title: Exercise ECG
     columns: [exang, oldpeak, slope]
     cost: 89.3
     delayed: true
+    turnaround: 60
     codes: [{system: *loinc, code: 18752-6}]
   - name: ca
     title: Cardiac fluoroscopy
     columns: [ca]
     cost: 100.9
     delayed: true
+    turnaround: 120
     codes: [{system: *local, code: ca}]
   - name: thallium_scan
     title: Exercise thallium scan
     columns: [thalach, thal]
     cost: 103.9
     delayed: true
+    turnaround: 240
     codes: [{system: *local, code: thallium_scan}]
 
 findings:
@@ -112,10 +127,12 @@ findings:
         - {system: *loinc, code: LA2-8}
   cp:
     title: Chest pain type
+    max_age_days: 90
     choices: {typical angina: 1, atypical angina: 2, non-anginal pain: 3, asymptomatic: 4}
     codes: [{system: *local, code: cp}]
   trestbps:
     title: Resting systolic blood pressure
+    max_age_days: 90
     unit: mmHg
     min: 40
     max: 350
@@ -125,6 +142,7 @@ findings:
     not_within: &stress_test [{system: *loinc, code: 18752-6}]
   chol:
     title: Total cholesterol
+    max_age_days: 365
     unit: mg/dL
     min: 20
     max: 2000
@@ -135,6 +153,7 @@ findings:
       - {system: *loinc, code: 35200-5}
   fbs:
     title: Fasting glucose above 120 mg/dL
+    max_age_days: 365
     choices: {"no": 0, "yes": 1}
     threshold: {op: ">", value: 120, unit: mg/dL, then: "yes", otherwise: "no", min: 10, max: 2000}
     conversions: {mmol/L: 18.016, g/L: 100}
@@ -144,11 +163,13 @@ findings:
       - {system: *loinc, code: 14771-0}
   restecg:
     title: Resting ECG
+    max_age_days: 365
     choices: {normal: 0, ST-T abnormality: 1, left ventricular hypertrophy: 2}
     codes: [{system: *loinc, code: 8601-7}, {system: *loinc, code: 11524-6}]
     not_within: *stress_test
   exang:
     title: Angina on exercise
+    max_age_days: 365
     choices: {"no": 0, "yes": 1}
     codes: [{system: *local, code: exang}]
     answers:
@@ -160,6 +181,7 @@ findings:
         - {system: *yes_no, code: "Y"}
   oldpeak:
     title: ST depression on exercise
+    max_age_days: 365
     unit: mm
     min: -10
     max: 15
@@ -168,21 +190,26 @@ findings:
     codes: [{system: *local, code: oldpeak}]
   slope:
     title: ST slope at peak exercise
+    max_age_days: 365
     choices: {upsloping: 1, flat: 2, downsloping: 3}
     codes: [{system: *local, code: slope}]
   ca:
     title: Major vessels marked on fluoroscopy
+    max_age_days: 365
     min: 0
     max: 3
+    whole_number: true
     codes: [{system: *local, code: ca}]
   thalach:
     title: Peak exercise heart rate
+    max_age_days: 365
     unit: beats/min
     min: 30
     max: 300
     codes: [{system: *local, code: thalach}]
   thal:
     title: Thallium scan
+    max_age_days: 365
     choices: {normal: 3, fixed defect: 6, reversible defect: 7}
     codes: [{system: *local, code: thal}]
 
@@ -201,12 +228,15 @@ card:
   monitoring: The service reports volume, spend, confirmed accuracy and drift for each model.
   prices: >-
     Peter Turney (Journal of Artificial Intelligence Research 2, 1995) took them from Ontario's
-    health insurance fee schedule. They are Canadian dollars of that time.
+    health insurance fee schedule. They are Canadian dollars of that time. The turnarounds, and
+    the prices of waiting and of a referral for angiography, are our own estimates.
   population: >-
     920 adults aged 28 to 77, 79% of them men, referred for coronary angiography in the 1980s:
     303 in Cleveland, 294 in Hungary, 200 in Long Beach and 123 in Switzerland. 509 had disease.
   users: Analysts, engineers and clinicians who are trying the software.
-  decision_role: It proposes a test or a diagnosis, with its reasons, for a professional to judge.
+  decision_role: >-
+    It proposes tests, a rule-out, a rule-in or a referral, with its reasons, for a professional
+    to judge. The thresholds are our own choice.
   out_of_scope: >-
     Any care of real patients. It knows nothing of acute chest pain, children, screening of well
     people, or today's tests and prices.

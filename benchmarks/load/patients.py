@@ -11,6 +11,7 @@ from workup import Model
 class Patients:
     def __init__(self, model: Model) -> None:
         self._reference = model.reference["findings"]
+        self._catalogue = model.catalogue
         self._random = random.Random(0)
         self.waiting: deque[dict[str, Any]] = deque()
 
@@ -35,4 +36,5 @@ class Patients:
         seen = self._reference[name]
         if "levels" in seen:
             return self._random.choices(seen["levels"], seen["shares"])[0]
-        return round(self._random.triangular(seen["low"], seen["high"], seen["quartiles"][1]), 2)
+        value = self._random.triangular(seen["low"], seen["high"], seen["quartiles"][1])
+        return round(value, 0 if self._catalogue.finding(name).whole_number else 2)

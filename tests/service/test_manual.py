@@ -39,7 +39,10 @@ def test_the_docs_page_needs_no_internet(api):
 @pytest.mark.parametrize(
     ("name", "printed"),
     [
-        ("../README.md", ['"Chest pain history"', '"probability":0.85']),
+        (
+            "../README.md",
+            ['["sex","cp","trestbps"]', '"probability":0.8', '"disposition":"rule_in"'],
+        ),
         ("api.md", ['"closed"', '"outcome"', "Did you mean 'chol'?"]),
         ("security.md", ['"roles":["admin"]', '"entries":', "Differences: 0.", '"erased":[]']),
     ],
