@@ -29,6 +29,8 @@ from workup_service.settings import ServiceSettings
 # Where a message or a batch's header or trailer begins, also after MLLP framing.
 _HL7_START = re.compile(rb"(?<![^\r\n\x0b\xbf])(?=(?:MSH|[FB]HS|[FB]TS)[^\w\s])")
 _JSON_SPACE = re.compile(r"\s*")
+# So that a row fits a terminal. Chosen by hand.
+_LONGEST_TITLE = 50
 _DETAILS = "the patient's details"
 
 
@@ -44,6 +46,8 @@ class MappingCheck:
     orders: Counter[tuple[str, str]] = field(default_factory=Counter)
     # Code, the sender's name for it, and unit.
     unmapped_codes: Counter[tuple[str, str, str]] = field(default_factory=Counter)
+    # The first name seen for each code, so that one code has one row.
+    titles: dict[str, str] = field(default_factory=dict)
     # Finding and unit.
     unmapped_units: Counter[tuple[str, str]] = field(default_factory=Counter)
     # Finding, reason and message.
@@ -142,7 +146,9 @@ def _count(check: MappingCheck, intake: Intake, message: Message) -> None:
     for note in intake.skipped:
         part = parts.get(note.source)
         if note.reason == "unknown_code" and (note.code or part):
-            check.unmapped_codes[note.code or "", part.title if part else "", _unit(part)] += 1
+            code, title = note.code or "", part.title[:_LONGEST_TITLE] if part else ""
+            title = check.titles.setdefault(code, title) if code else title
+            check.unmapped_codes[code, title, _unit(part)] += 1
         elif note.reason in ("unknown_unit", "missing_unit") and note.finding:
             check.unmapped_units[note.finding, _unit(part)] += 1
         else:
