@@ -58,7 +58,10 @@ def test_a_referral_names_the_test_in_the_way_and_the_budget_can_be_raised(conso
 def test_a_round_is_shown_and_ordered_as_one(console):
     # Where the first round comes is learned, so the advice is followed until it does.
     known = {}
-    while not (advised := console.begin(known, model="committee")["next"])["together"]:
+    while (
+        not (advised := console.begin(known, model="committee")["next"])["minutes"]
+        or not advised["together"]
+    ):
         known |= {name: ROUTINE[name] for name in advised["findings"]}
     tests = [advised["test"], *advised["together"]]
     expect(console.heading).to_contain_text("Next tests, together")

@@ -11,7 +11,7 @@ from tests.service.console.driver import NEEDS_MARKER, shown_chance
 PATIENT = {
     "age": 58,
     "sex": "male",
-    "cp": "atypical angina",
+    "cp": "asymptomatic",
     "trestbps": 140,
     "chol": 260,
     "fbs": "no",
@@ -69,7 +69,7 @@ def test_a_heart_patient_from_the_form_to_the_outcome(console):
     expect(page.get_by_role("heading", level=1)).to_have_text("journey-1")
     expect(page.get_by_role("main")).to_contain_text(model["intended_use"])
     while wanted := session["next"]:
-        expect(console.heading).to_have_text(f"Next test {wanted['title']}")
+        expect(console.heading).to_contain_text(re.compile(f"^Next test.* {wanted['title']}"))
         for name in wanted["findings"]:
             enter(console, findings[name], PATIENT[name])
         console.press("Save result")
@@ -77,7 +77,7 @@ def test_a_heart_patient_from_the_form_to_the_outcome(console):
 
     assert len(session["observations"]) > 1
     assert session["observations"].items() <= PATIENT.items()
-    expect(console.heading).to_have_text(f"Diagnosis {session['diagnosis']['title']}")
+    expect(console.heading).to_have_text(f"Ruled in {session['diagnosis']['title']}")
     cost = f"{session['cost']['spent']:.2f}".removesuffix(".00")
     expect(console.advice).to_contain_text(f"Cost of this work-up{cost} CAD")
 

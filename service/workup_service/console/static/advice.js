@@ -100,6 +100,8 @@ function nextTests(workup) {
 
 function together(workup, titles) {
   const { next } = workup.session;
+  // Questions and examinations take no waiting, so there is nothing to order.
+  if (next.minutes === 0) return null;
   const order = () => workup.send("observe", { pending: [next.test, ...next.together] });
   let words = "Order these at once, so that they are waited for once.";
   if (next.minutes == null)
