@@ -51,21 +51,26 @@ def evaluate(
     as_json: Annotated[bool, Option("--json", help="Print every figure as JSON.")] = False,
     patient_column: shared.PatientColumn = None,
     site_column: shared.SiteColumn = None,
+    usual_answer: shared.UsualAnswer = None,
     encoding: shared.Encoding = None,
     sheet: shared.Sheet = None,
 ) -> None:
     """Cross-validate methods and written protocols on the same five folds."""
     from workup.protocol import load_protocol
     from workup.report import winning_rival
+    from workup_training.evaluation import USUAL_CARE
     from workup_training.methods import DEFAULT_METHOD
     from workup_training.train import Listener, check_methods, compare
 
     methods = methods or ([] if protocols else [DEFAULT_METHOD])
+    # Usual care comes last, so that it is set against each of the others.
+    if usual_answer or USUAL_CARE in methods:
+        methods = [*(name for name in methods if name != USUAL_CARE), USUAL_CARE]
     check_methods(methods, settings, to_serve=False)
     with progress() as show:
         listener = Listener(show, warn)
         cohort = shared.load_cohort(
-            data, catalogue, patient_column, site_column, listener, encoding, sheet
+            data, catalogue, patient_column, site_column, listener, encoding, sheet, usual_answer
         )
         paths = protocols or []
         alike = len({path.name for path in paths}) < len(paths)

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from workup_cli.terminal import note
+from workup_cli.training_options import PatientsPerYear
 
 _DOCTYPE = b"<!doctype html>"
 
@@ -21,12 +22,13 @@ def report(
             metavar="W", help="The pathway to report in full; by default the model's own."
         ),
     ] = None,
+    patients_per_year: PatientsPerYear = None,
 ) -> None:
     """Write a model's report and model card as one self-contained HTML page."""
     from workup import load_model
     from workup.report import render_report
 
-    page = render_report(load_model(folder), error_price)
+    page = render_report(load_model(folder), error_price, patients_per_year=patients_per_year)
     if out is None:
         print(page)
     else:

@@ -27,6 +27,9 @@ def train(
     ] = None,
     patient_column: shared.PatientColumn = None,
     site_column: shared.SiteColumn = None,
+    usual_answer: shared.UsualAnswer = None,
+    present_protocol: shared.PresentProtocol = None,
+    patients_per_year: shared.PatientsPerYear = None,
     encoding: shared.Encoding = None,
     sheet: shared.Sheet = None,
     no_evaluate: Annotated[
@@ -42,6 +45,11 @@ def train(
 
     if method and protocol:
         raise SettingsError("Give --method or --protocol, not both.")
+    if no_evaluate and (usual_answer or present_protocol or patients_per_year):
+        raise SettingsError(
+            "--usual-answer, --present-protocol and --patients-per-year need the evaluation, so "
+            "leave out --no-evaluate."
+        )
     method = method or DEFAULT_METHOD
     check_methods([] if protocol else [method], settings, to_serve=True)
     check_destination(out)
@@ -49,7 +57,7 @@ def train(
     with progress() as show:
         listener = Listener(show, warn)
         cohort = shared.load_cohort(
-            data, catalogue, patient_column, site_column, listener, encoding, sheet
+            data, catalogue, patient_column, site_column, listener, encoding, sheet, usual_answer
         )
         written = (
             load_protocol(protocol, cohort.catalogue, warn=listener.warn) if protocol else None
@@ -60,6 +68,10 @@ def train(
             listener,
             method=method,
             protocol=written,
+            present_protocol=load_protocol(present_protocol, cohort.catalogue, warn=listener.warn)
+            if present_protocol
+            else None,
+            patients_per_year=patients_per_year,
             evaluate=not no_evaluate,
             data_file=data.name,
         )
@@ -70,7 +82,12 @@ def train(
 
 def say_summary(model: "Model") -> None:
     from workup.model import at_price
-    from workup.report import navigator_in_words, referral_in_words, second_estimate_in_words
+    from workup.report import (
+        navigator_in_words,
+        practice_notes,
+        referral_in_words,
+        second_estimate_in_words,
+    )
     from workup.wording import money
     from workup_cli.figures import say_dispositions, say_rivals
 
@@ -101,6 +118,9 @@ def say_summary(model: "Model") -> None:
         say_dispositions(catalogue, [(f"{row['error_price']:.12g}", row) for row in rows])
         say_rivals(figures, evaluation.get("rivals", ()))
         notes.append(second_estimate_in_words(figures))
+        notes += practice_notes(
+            catalogue, evaluation, default, model.training.get("patients_per_year")
+        )
     for text in filter(None, notes):
         say(f"\n{text}")
 

@@ -26,6 +26,17 @@ Data = Annotated[
 CatalogueFile = Annotated[
     Path, Option("--catalogue", metavar="FILE", help="The tests and their prices: YAML or JSON.")
 ]
+UsualAnswer = Annotated[
+    str | None,
+    Option(metavar="COL", help="The doctors' own answer, for the figures of usual care."),
+]
+PresentProtocol = Annotated[
+    Path | None, Option(metavar="FILE", help="The hospital's written protocol, to compare with.")
+]
+PatientsPerYear = Annotated[
+    int | None,
+    Option(metavar="N", min=1, max=10**9, help="Open the report with a business case for so many."),
+]
 Encoding = Annotated[
     str | None, Option(metavar="NAME", help="Of text files that are not Unicode, such as cp1250.")
 ]
@@ -90,6 +101,7 @@ def load_cohort(
     listener: "Listener",
     encoding: str | None,
     sheet: str | None,
+    usual_answer: str | None = None,
 ) -> "Cohort":
     from workup import load_catalogue
     from workup_training.tables import read_cohort
@@ -99,6 +111,7 @@ def load_cohort(
         load_catalogue(catalogue, warn=listener.warn),
         patient_column=patient_column,
         site_column=site_column,
+        usual_answer=usual_answer,
         encoding=encoding,
         sheet=sheet,
         # Warnings are kept in the model, which must not tell where the table was stored.

@@ -8,7 +8,13 @@ import typer
 
 from workup_cli.report import write_page
 from workup_cli.terminal import say, say_table, warn
-from workup_cli.training_options import Encoding, Sheet
+from workup_cli.training_options import (
+    Encoding,
+    PatientsPerYear,
+    PresentProtocol,
+    Sheet,
+    UsualAnswer,
+)
 
 if TYPE_CHECKING:
     from workup.model import Evaluation, Model
@@ -28,6 +34,9 @@ def validate(
     site_column: Annotated[
         str | None, typer.Option(metavar="COL", help="Also give the figures for each site.")
     ] = None,
+    usual_answer: UsualAnswer = None,
+    present_protocol: PresentProtocol = None,
+    patients_per_year: PatientsPerYear = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print every figure as JSON.")] = False,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write the report as an HTML page.")
@@ -38,7 +47,8 @@ def validate(
     """Measure a saved model, unchanged, on another hospital's patients."""
     from workup import load_model
     from workup.model import at_price
-    from workup.report import cautions, render_report
+    from workup.protocol import load_protocol
+    from workup.report import cautions, practice_notes, render_report
     from workup_training.evaluation import validate_model
     from workup_training.tables import read_cohort
 
@@ -50,18 +60,27 @@ def validate(
         trained=True,
         patient_column=patient_column,
         site_column=site_column,
+        usual_answer=usual_answer,
         encoding=encoding,
         sheet=sheet,
         warn=warn,
     )
-    results = validate_model(model, cohort)
+    present = (
+        load_protocol(present_protocol, model.catalogue, warn=warn) if present_protocol else None
+    )
+    results = validate_model(model, cohort, present)
     if out is not None:
-        write_page(render_report(model, price, validation=results), out)
+        write_page(
+            render_report(model, price, validation=results, patients_per_year=patients_per_year),
+            out,
+        )
     if as_json:
         chosen = next(row for row in results["rows"] if row["error_price"] == price)
         print(json.dumps({"version": model.version, **chosen, **results}, indent=2))
     else:
         _print_figures(model, results, at_price(results["points"], price))
+        for text in practice_notes(model.catalogue, results, price, patients_per_year):
+            say(f"\n{text}")
     for caution in cautions(model, price, results):
         warn(caution)
 

@@ -100,3 +100,30 @@ def test_a_floor_from_training_to_validation(tmp_path):
     assert "sensitivity of at least 85%" in workup("show", tmp_path / "ward").out
     assert "sensitivity of at least 85%" in workup("report", tmp_path / "ward").out
     assert "that the model was trained on" in workup("validate", tmp_path / "ward", data).err
+
+
+def test_todays_practice_reaches_evaluate_train_and_the_report(tmp_path):
+    header, *rows = ward_rows(40)
+    rows = [[*header, "said"], *([*row, "ill"] for row in rows)]
+    common = (
+        *write_ward(tmp_path, rows),
+        "--usual-answer",
+        "said",
+        "--error-price",
+        100,
+        "--jobs",
+        1,
+    )
+    [usual] = json.loads(workup("evaluate", *common, "--method", "usual-care", "--json").out)
+    assert (usual["method"], usual["sensitivity"], usual["specificity"]) == ("usual-care", 1, 0)
+    assert usual["mean_cost"] == 9.25 and len(usual["rivals"]) == 4
+    said = workup("train", *common, "--patients-per-year", 2000, "--out", tmp_path / "model").out
+    for words in (
+        "Specificity",
+        "Boosted trees on everything",
+        "Usual care spends 9.25",
+        "For 2,000",
+    ):
+        assert words in said
+    assert "For 2,000 patients a year" in workup("report", tmp_path / "model").out
+    assert "For 30 patients" in workup("report", tmp_path / "model", "--patients-per-year", 30).out

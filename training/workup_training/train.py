@@ -19,6 +19,8 @@ from workup.report import pathway_warnings
 from workup_training.describe import describe
 from workup_training.error_prices import default_among, dense_prices, higher_prices, usual_prices
 from workup_training.evaluation import (
+    USUAL_CARE,
+    USUAL_CARE_METHOD,
     compared_evaluations,
     cross_validated_evaluation,
 )
@@ -68,15 +70,20 @@ def train(
     *,
     method: str = DEFAULT_METHOD,
     protocol: Protocol | None = None,
+    present_protocol: Protocol | None = None,
+    patients_per_year: int | None = None,
     evaluate: bool = True,
     data_file: str | None = None,
 ) -> Model:
     """A `protocol` takes the place of the method."""
     check_methods([] if protocol else [method], settings, to_serve=True)
-    chosen = written_method(protocol) if protocol else method_named(method)
+    chosen = written_method(protocol) if protocol else _method(method)
     method = WRITTEN_METHOD if protocol else method
     task = chosen.prepared(_task(cohort, settings, listener))
     _check_protocols({method: chosen}, task, settings, listener)
+    task = replace(task, present_protocol=present_protocol)
+    if present_protocol and (learnt := origin_warning(present_protocol, task.cohort)):
+        listener.warn(learnt)
     if method == DEFAULT_METHOD and (blanks := telling_blanks(task.cohort)):
         listener.warn(_about_blanks(blanks))
     if floor := _floor(settings):
@@ -110,6 +117,8 @@ def train(
         "workup_version": version("workup"),
         "warnings": listener.warnings,
     }
+    if patients_per_year is not None:
+        record["patients_per_year"] = patients_per_year
     # These are not recorded with the warnings about the data: the report draws them afresh.
     for warning in pathway_warnings(model):
         listener.on_warning(warning)
@@ -128,7 +137,7 @@ def compare(
     task, floor = _task(cohort, settings, listener), _floor(settings)
     rows = []
     tried = {
-        name: floored(method_named(name), floor) if floor else method_named(name)
+        name: floored(_method(name), floor) if floor and name != USUAL_CARE else _method(name)
         for name in methods
     }
     for name, protocol in protocols.items():
@@ -154,7 +163,7 @@ def compare(
 
 def check_methods(names: Sequence[str], settings: TrainingSettings, *, to_serve: bool) -> None:
     """Refuse an unknown method, an `--option` that none takes, or one that cannot be served."""
-    known = [option for name in names for option in method_named(name).options]
+    known = [option for name in names for option in _method(name).options]
     for option in settings.options:
         if option not in known:
             hint = suggestion(option, known) if known else "It takes none."
@@ -162,12 +171,17 @@ def check_methods(names: Sequence[str], settings: TrainingSettings, *, to_serve:
                 f"{' or '.join(names) or 'A protocol'} has no --option '{option}'. {hint}"
             )
     for name in names:
-        if to_serve and not METHODS[name].servable:
+        if to_serve and not _method(name).servable:
             servable = ", ".join(name for name, method in METHODS.items() if method.servable)
             raise SettingsError(
                 f"The method '{name}' is for comparison, and cannot be saved or served. "
                 f"Use it with `workup evaluate`, or train one of: {servable}."
             )
+
+
+def _method(name: str) -> Method:
+    """Usual care can be named like a method, though it chooses nothing."""
+    return USUAL_CARE_METHOD if name == USUAL_CARE else method_named(name)
 
 
 def _check_protocols(

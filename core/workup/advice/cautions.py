@@ -74,7 +74,8 @@ def _about_values(model: Model, case: Case) -> Iterator[Caution]:
             continue
         title, seen = catalogue.finding_title(name), ranges.get(name)
         level = int(as_number(catalogue, name, reading)) if seen and "levels" in seen else None
-        if seen and (seen["patients"] == 0 or (level is not None and seen["shares"][level] == 0)):
+        unseen_level = seen and level is not None and seen["shares"][level] == 0
+        if unseen_level or (seen and seen.get("patients") == 0):
             yield Caution(
                 code="outside_training_range",
                 finding=name,

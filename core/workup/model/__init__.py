@@ -15,9 +15,11 @@ from workup.model.evaluation import (
     NetBenefit,
     PanelFigures,
     PointFigures,
+    PracticeFigures,
     RivalFigures,
     RivalName,
     RivalTests,
+    Scenario,
     ShiftedFinding,
     at_price,
 )

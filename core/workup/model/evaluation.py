@@ -136,6 +136,27 @@ class Difference(_Return):
     minutes: NotRequired[Estimate]
 
 
+class Scenario(TypedDict):
+    """The model minus today's practice, with one `test`'s price or the `prevalence` changed."""
+
+    test: NotRequired[str]
+    prevalence: NotRequired[float]
+    factor: float  # on the price, or on the odds of the positive diagnosis
+    spend: Estimate
+    lead: Estimate  # in return
+
+
+class PracticeFigures(Figures):
+    """What the hospital does today, and the model minus that."""
+
+    against: Literal["usual-care", "protocol"]
+    doctors_answers: int  # patients whose answer is the doctors' own
+    errors: float  # the share of wrong answers; a referral is none
+    difference: Difference
+    tests_difference: Estimate  # in priced tests
+    scenarios: list[Scenario]
+
+
 class EvaluationRow(_RowReturn):
     """One method at one error price, as bare numbers."""
 
@@ -185,6 +206,8 @@ class Evaluation(TypedDict):
     points: list[PointFigures]
     panels: list[PanelFigures]
     rivals: NotRequired[list[RivalFigures]]  # four for each error price
+    usual_care: NotRequired[list[PracticeFigures]]
+    protocol: NotRequired[list[PracticeFigures]]  # the hospital's present one, if it was given
     everything: Figures
     sites_left_out: list[FiguresBySite]
     warnings: list[str]

@@ -29,6 +29,7 @@ class TrainingRecord(TypedDict, total=False):
     data_hash: str
     trained_at: str
     workup_version: str
+    patients_per_year: int  # for the report's business case
     adapted_from: str  # a version; `patients`, the data and the time are then the adaptation's
     warnings: list[str]
 

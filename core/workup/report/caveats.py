@@ -13,7 +13,7 @@ from workup.model import (
     at_price,
     floor_levels,
 )
-from workup.report.sentences import rival_name
+from workup.report.sentences import practice_name, practices_at, rival_name
 from workup.wording import decimal, diagnosis_name, exact, listed, percent, value_of
 
 # All chosen by hand: what is large enough to tell a committee of, and how many names to list.
@@ -37,6 +37,7 @@ def cautions(model: Model, error_price: float, evaluation: Evaluation | None) ->
         *_rare_diagnoses(model, evaluation),
         *_at_other_hospitals(model, evaluation, figures),
         *_at_sites(model, evaluation, figures),
+        *_against_practice(evaluation, error_price),
         *_miscalibration(figures),
         *winning_rival(evaluation, error_price, model.max_tests),
         *_referrals(model, error_price, figures),
@@ -180,6 +181,18 @@ def _at_sites(model: Model, evaluation: Evaluation, figures: PointFigures) -> It
         ]
         if short:
             yield f"{where}, {measure} is below the floor of {100 * level:g}%: {_some(short)}."
+
+
+def _against_practice(evaluation: Evaluation, error_price: float) -> Iterator[str]:
+    for practice in practices_at(evaluation, error_price):
+        difference, name = practice["difference"], practice_name(practice)
+        if not is_above(difference["return"], 0):
+            worse = is_below(difference["return"], 0)
+            verdict = "does worse than" if worse else "is not shown to beat"
+            yield f"At this error price it {verdict} {name}."
+        if (misses := difference.get("misses")) and is_above(misses, 0):
+            more = 100 * misses["value"]
+            yield f"In 100 patients, it misses {more:.1f} more of the ill than {name} does."
 
 
 def _miscalibration(figures: PointFigures) -> Iterator[str]:

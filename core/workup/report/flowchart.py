@@ -150,9 +150,13 @@ def _outcomes(catalogue: Catalogue, node: PathwayNode, most: int) -> list[tuple[
 
 
 def _depths(nodes: list[PathwayNode]) -> dict[int, int]:
-    """Each node's row: the longest way to it from the start. Parents come before children."""
+    """Each node's row: the longest way to it. With no arrow to it, below the nodes before it."""
     depths = {node["id"]: 0 for node in nodes}
-    for node in nodes:
+    reached = {step["node"] for node in nodes for step in node["next"]}
+    for node in sorted(nodes, key=lambda node: len(node["tests"])):
+        if node["id"] not in reached:
+            before = [depths[n["id"]] for n in nodes if set(n["tests"]) < set(node["tests"])]
+            depths[node["id"]] = max(before, default=-1) + 1
         for step in node["next"]:
             if step["node"] is not None:
                 depths[step["node"]] = max(depths[step["node"]], depths[node["id"]] + 1)

@@ -13,6 +13,7 @@ from workup.arrays import Floats
 from workup.catalogue import Catalogue, Test
 from workup.model import Evaluation, GroupFigures, Model, OperatingPoint, at_price
 from workup.report import charts, sentences
+from workup.report.business_case import business_case, whole
 from workup.report.caveats import cautions
 from workup.report.flowchart import draw_flowchart
 from workup.report.nodes import left_out_in_words, node_titles, nodes_of, overall_fidelity
@@ -48,15 +49,18 @@ def render_report(
     *,
     validation: Evaluation | None = None,
     withdrawn: str | None = None,
+    patients_per_year: int | None = None,
 ) -> str:
     """The page for one operating point, by default the model's own; the others follow in brief.
 
     With `validation`, those figures take the place of the ones stored by training.
     `withdrawn` is the reason for which the model was taken out of service.
+    With `patients_per_year`, here or from training, the page opens with the business case.
     """
     point, catalogue = model.point(error_price), model.catalogue
     evaluation, price = validation or model.evaluation, point.error_price
     stored = model.evaluation["points"] if model.evaluation else []
+    yearly = patients_per_year or model.training.get("patients_per_year")
     return (
         _templates()
         .get_template("page.html")
@@ -66,6 +70,8 @@ def render_report(
             currency=wording.currency_name(catalogue),
             point=point,
             withdrawn=withdrawn,
+            case=business_case(catalogue, evaluation, price, yearly) if yearly else None,
+            practices=sentences.practices_at(evaluation, price),
             measures=wording.measures(catalogue),
             answer_rule=wording.answer_rule(catalogue, model.referral(point)),
             evaluation=evaluation,
@@ -140,6 +146,7 @@ def _templates() -> jinja2.Environment:
         rough=wording.rough,
         titled=lambda name, catalogue: wording.title_of_test(catalogue, name),
         transposed=lambda rows: zip(*rows, strict=True),
+        whole=whole,
         value=wording.value_of,
         interval=wording.interval_of,
     )

@@ -2,7 +2,16 @@
 
 from workup.advice import condition_words
 from workup.catalogue import Catalogue, loss_matrix, referral_for
-from workup.model import OperatingPoint, PointFigures, RivalFigures, RuleCount, Waiting
+from workup.model import (
+    Evaluation,
+    OperatingPoint,
+    PointFigures,
+    PracticeFigures,
+    RivalFigures,
+    RuleCount,
+    Waiting,
+    at_price,
+)
 from workup.wording import diagnosis_name, exact, money, percent, title_of_test, value_of
 
 _TEST_RULES = {
@@ -90,3 +99,54 @@ def rule_in_catalogue(catalogue: Catalogue, count: RuleCount) -> str:
     flag = catalogue.red_flags[count["flag"]]
     conditions = " and ".join(condition_words(catalogue, part) for part in flag.when)
     return f"Red flag “{flag.message}”, when {conditions}{', if known' if flag.if_known else ''}"
+
+
+def practice_name(practice: PracticeFigures) -> str:
+    return "usual care" if practice["against"] == "usual-care" else "the present protocol"
+
+
+def practices_at(evaluation: Evaluation | None, error_price: float) -> list[PracticeFigures]:
+    """Those worth showing. Usual care with no gaps and no answers is just ordering everything."""
+    if evaluation is None:
+        return []
+    found = [
+        at_price(series, error_price)
+        for series in (evaluation.get("usual_care", []), evaluation.get("protocol", []))
+    ]
+    gaps = evaluation["everything"]["unanswered"]["value"] > 0
+    return [p for p in found if p and (gaps or p["doctors_answers"] or p["against"] == "protocol")]
+
+
+def practice_in_words(catalogue: Catalogue, practice: PracticeFigures) -> str:
+    difference = practice["difference"]
+    spend, errors = difference["spend"]["value"], 100 * difference["errors"]["value"]
+    referrals = 100 * difference["referrals"]["value"]
+    return (
+        f"{practice_name(practice).capitalize()} spends "
+        f"{money(catalogue, practice['mean_cost']['value'])} a patient. This model spends "
+        f"{money(catalogue, abs(spend))} {_more_or(spend, 'less')}, and per 100 patients gives "
+        f"{abs(errors):.1f} {_more_or(errors, 'fewer')} wrong diagnoses"
+        + (
+            f" and {abs(referrals):.1f} {_more_or(referrals, 'fewer')} referrals."
+            if referrals
+            else "."
+        )
+    )
+
+
+def usual_care_basis(practice: PracticeFigures) -> str:
+    own, count = practice["doctors_answers"], practice["patients"]
+    answers = f"the doctors’ own for {own:,} of the {count:,} patients, and for the rest " * (
+        own > 0
+    )
+    answers += "the classifier’s, from all those results"
+    return (
+        "Usual care is the tests that each patient really had"
+        f"{', counted as one round' * ('waiting' in practice)}. Its answer is "
+        f"{'the doctors’ own' if own == count else answers}."
+        f"{' Name a column of the doctors’ own answers with --usual-answer.' * (not own)}"
+    )
+
+
+def _more_or(change: float, less: str) -> str:
+    return "more" if change > 0 else less

@@ -11,6 +11,7 @@ from workup.arrays import Floats, Ints
 from workup.catalogue import loss_matrix
 from workup.intervals import mean
 from workup.model import Design, Evaluation, Model, PanelFigures
+from workup.protocol import Protocol
 from workup_training.describe import episodes_asked
 from workup_training.evaluation.agreement import step_agreement
 from workup_training.evaluation.cross_validation import FOLDS, benchmark_folds, map_folds
@@ -18,8 +19,10 @@ from workup_training.evaluation.differences import paired_difference
 from workup_training.evaluation.drawn_tests import with_drawn_tests
 from workup_training.evaluation.figures import evaluation_row, full_figures, main_figures
 from workup_training.evaluation.outcomes import Outcomes, outcomes_of, play_panel, pool
+from workup_training.evaluation.practice import practice_figures, protocol_outcomes
 from workup_training.evaluation.rivals import RivalOutcomes, try_rivals
 from workup_training.evaluation.sites import sites_left_out
+from workup_training.evaluation.usual_care import USUAL_CARE, USUAL_CARE_METHOD
 from workup_training.fitting import Cohort, Method, Target, Task, as_model
 from workup_training.methods import DEFAULT_METHOD, METHODS, best_panels
 from workup_training.methods.classifier import CrossFit, fit_classifier
@@ -38,6 +41,7 @@ class _Trial:
     points: list[Outcomes]
     drawn: list[Outcomes]  # the same, with the missing tests drawn from similar patients
     everything: Outcomes
+    usual_care: list[Outcomes]
     panels: list[Outcomes] = field(default_factory=list)
     rivals: RivalOutcomes = field(default_factory=dict)
     agreement: dict[float, Ints] = field(default_factory=dict)  # see `step_agreement`
@@ -47,13 +51,15 @@ def cross_validated_evaluation(
     name: str, method: Method, task: Task, saved: Model | None = None
 ) -> Evaluation:
     """Five folds, and each site left out in turn. The folds are compared with a `saved` model."""
-    return _cross_validated(name, method, task, partial(_fit_with_baselines, method, saved))[0]
+    work = partial(_fit_with_baselines, method, saved)
+    evaluation, trial = _cross_validated(name, method, task, work)
+    return _with_protocol(evaluation, trial, task.present_protocol, saved)
 
 
 def compared_evaluations(methods: dict[str, Method], task: Task) -> list[Evaluation]:
     """The same for several methods. They share the rivals, and no other panel is searched for.
 
-    A given protocol is also set against each method that comes before it, patient by patient.
+    A given protocol, or usual care, is also set against each earlier method, patient by patient.
     """
     earlier: list[tuple[str, Outcomes]] = []
     evaluations: list[Evaluation] = []
@@ -63,7 +69,7 @@ def compared_evaluations(methods: dict[str, Method], task: Task) -> list[Evaluat
         work = partial(_fit_alone, method, not rivals)
         evaluation, trial = _cross_validated(name, method, method.prepared(task), work, rivals)
         for row, ours in zip(evaluation["rows"], trial.points, strict=True):
-            if method.protocol is not None:
+            if method.protocol is not None or name == USUAL_CARE:
                 row["differences"] = [
                     paired_difference(ours, theirs, other)
                     for other, theirs in earlier
@@ -88,10 +94,12 @@ def held_out_evaluation(
     )
     evaluation = _evaluation("held-out", name, trial, task.targets)
     evaluation["sites_left_out"], evaluation["warnings"] = sites_left_out(method, task)
-    return evaluation
+    return _with_protocol(evaluation, trial, task.present_protocol, model)
 
 
-def external_evaluation(model: Model, cohort: Cohort) -> Evaluation:
+def external_evaluation(
+    model: Model, cohort: Cohort, present_protocol: Protocol | None = None
+) -> Evaluation:
     """The same figures for a saved model on other patients, who must all be eligible.
 
     A model holds no patients to fit the rivals on, so they are cross-validated on these.
@@ -108,7 +116,20 @@ def external_evaluation(model: Model, cohort: Cohort) -> Evaluation:
         task, folds = Task(cohort, targets, max_tests=model.max_tests), benchmark_folds(cohort)
         rivals = _pooled_rivals(cohort, folds, map_folds(try_rivals, task, folds))
         trial = replace(trial, rivals=rivals)
-    return _evaluation("external", model.training.get("method", ""), trial, targets)
+    evaluation = _evaluation("external", model.training.get("method", ""), trial, targets)
+    return _with_protocol(evaluation, trial, present_protocol, model)
+
+
+def _with_protocol(
+    evaluation: Evaluation, trial: _Trial, protocol: Protocol | None, model: Model | None
+) -> Evaluation:
+    """A written protocol learns nothing, so it needs no folds."""
+    if protocol is not None and model is not None:
+        theirs = protocol_outcomes(protocol, model, trial.everything.cohort)
+        evaluation["protocol"] = [
+            practice_figures(*pair, "protocol") for pair in zip(trial.points, theirs, strict=True)
+        ]
+    return evaluation
 
 
 def _cross_validated(
@@ -124,6 +145,7 @@ def _cross_validated(
         pool(cohort, folds, [trial.points for trial in trials]),
         pool(cohort, folds, [trial.drawn for trial in trials]),
         pool(cohort, folds, [[trial.everything] for trial in trials])[0],
+        pool(cohort, folds, [trial.usual_care for trial in trials]),
         pool(cohort, folds, [trial.panels for trial in trials]) if trials[0].panels else [],
         rivals or _pooled_rivals(cohort, folds, [trial.rivals for trial in trials]),
         {p: np.sum([trial.agreement[p] for trial in trials], axis=0) for p in trials[0].agreement},
@@ -174,7 +196,9 @@ def _try(method: Method, model: Model, cohort: Cohort, donors: Cohort) -> _Trial
     # Everything is each test that the clinical rules allow, with the catalogue's error costs.
     target = Target(model.points[0].error_price, loss_matrix(model.catalogue))
     tests = np.ones(len(model.catalogue.tests), bool)
-    return _Trial(points, drawn, play_panel(replace(model, max_tests=None), target, tests, cohort))
+    everything = play_panel(replace(model, max_tests=None), target, tests, cohort)
+    usual_care = [outcomes_of(USUAL_CARE_METHOD, model, point, cohort) for point in model.points]
+    return _Trial(points, drawn, everything, usual_care)
 
 
 def _fitted_panels(task: Task, fit: CrossFit, held_out: Cohort) -> list[Outcomes]:
@@ -217,6 +241,10 @@ def _evaluation(design: Design, name: str, trial: _Trial, targets: Sequence[Targ
             for (rival, tests), series in trial.rivals.items()
             for outcomes in series
             if outcomes.error_price in ours
+        ],
+        "usual_care": [
+            practice_figures(*pair, "usual-care")
+            for pair in zip(trial.points, trial.usual_care, strict=True)
         ],
         "everything": everything,
         "sites_left_out": [],

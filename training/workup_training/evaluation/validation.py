@@ -2,18 +2,21 @@
 
 from workup.errors import CohortError
 from workup.model import Evaluation, Model
+from workup.protocol import Protocol
 from workup_training.evaluation.evaluator import external_evaluation
 from workup_training.evaluation.other_cohort import cohort_warnings, shifted_findings
 from workup_training.fitting import Cohort
 
 
-def validate_model(model: Model, cohort: Cohort) -> Evaluation:
+def validate_model(
+    model: Model, cohort: Cohort, present_protocol: Protocol | None = None
+) -> Evaluation:
     """The evaluation of the eligible patients, with warnings about what could mislead."""
     eligible = cohort.take(model.rules.eligible(cohort.values, cohort.bounds))
     if not len(eligible):
         raise CohortError("No patient in this table meets the catalogue's eligibility rules.")
     return {
-        **external_evaluation(model, eligible),
+        **external_evaluation(model, eligible, present_protocol),
         "ineligible": len(cohort) - len(eligible),
         "shifted": shifted_findings(model, eligible),
         "warnings": cohort_warnings(model, cohort, eligible),

@@ -22,6 +22,7 @@ class Cohort:
     bounds: Ints | None = None  # (n, F): see BOUND_CODES
     patients: Ints | None = None  # (n,): rows with one number never straddle folds
     sites: NDArray[np.str_] | None = None  # (n,)
+    usual_answers: Ints | None = None  # (n,): the doctors' own, as `labels`; -1 if not recorded
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -41,6 +42,7 @@ class Cohort:
             bounds=part(self.bounds),
             patients=part(self.patients),
             sites=part(self.sites),
+            usual_answers=part(self.usual_answers),
         )
 
 

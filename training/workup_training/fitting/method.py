@@ -28,6 +28,8 @@ class Task(FitSettings):
     cohort: Cohort
     targets: Sequence[Target]
     seed: int = 0
+    # What the hospital follows today. Only an evaluation reads it.
+    present_protocol: Protocol | None = None
     runner: Runner = field(default_factory=Runner)
     progress: Callable[[str], None] = lambda stage: None
 

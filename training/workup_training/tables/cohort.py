@@ -52,6 +52,7 @@ def read_cohort(
     trained: bool = False,
     patient_column: str | None = None,
     site_column: str | None = None,
+    usual_answer: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
     warn: Warn = lambda message: None,
@@ -69,14 +70,22 @@ def read_cohort(
         )
     if site is used[catalogue.label]:
         raise SettingsError(f"--site-column names '{site_column}', which holds the diagnosis.")
+    answer = table.column(usual_answer, "--usual-answer") if usual_answer else None
+    if answer in used.values():
+        raise SettingsError(
+            f"--usual-answer names '{usual_answer}', which is the true diagnosis or a finding. It "
+            "takes the column with the doctors' own answer at the time."
+        )
     if not trained:
-        mentioned = {*used.values(), *filter(None, (patient, site))}
+        mentioned = {*used.values(), *filter(None, (patient, site, answer))}
         refuse_unknown_columns(table, mentioned, catalogue.ignore)
     cohort = replace(
         cohort_from(table, catalogue, warn, trained=trained),
         patients=None if patient is None else _patient_numbers(patient, warn),
         sites=None if site is None else _site_names(site),
     )
+    if answer is not None:
+        cohort = replace(cohort, usual_answers=_usual_answers(answer, cohort.catalogue, warn))
     if patient is not None:
         _refuse_scattered_results(cohort, patient)
     elif not trained:
@@ -160,6 +169,22 @@ def _under_own_names(table: Table, catalogue: Catalogue) -> Table:
         replace(each, name=renamed[each]) if each in renamed else each for each in table.columns
     )
     return replace(table, columns=tuple(columns))
+
+
+def _usual_answers(column: Column, catalogue: Catalogue, warn: Warn) -> Ints:
+    """Doctors also write diagnoses that the catalogue lacks, which are not guessed at."""
+    places = {diagnosis_key(label): place for place, label in enumerate(catalogue.labels)}
+    keys = label_keys(catalogue, column)
+    answers: Ints = np.array([places.get(key or "", -1) for key in keys], int)[column.codes]
+    names = ", ".join(catalogue.labels[:20])
+    if (answers < 0).all():
+        raise CohortError(f"No cell of '{column.name}' (--usual-answer) is one of: {names}.")
+    if len(unread := np.flatnonzero(answers < 0)):
+        warn(
+            f"{len(unread)} cells of '{column.name}', first in row {column.rows[unread[0]]}, are "
+            f"empty or not one of: {names}. There, the classifier answers for usual care."
+        )
+    return answers
 
 
 def _labelled(table: Table, catalogue: Catalogue, warn: Warn) -> Table:

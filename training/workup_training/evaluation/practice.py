@@ -1,0 +1,101 @@
+"""A model against what the hospital does today: usual care, or its written protocol."""
+
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+
+from workup.arrays import Floats
+from workup.decision import REFER
+from workup.intervals import mean
+from workup.model import Model, OperatingPoint, PracticeFigures, Scenario
+from workup.predictors import ProtocolPolicy
+from workup.protocol import Protocol
+from workup_training.describe import episodes_asked
+from workup_training.evaluation.differences import paired_difference
+from workup_training.evaluation.figures import main_figures
+from workup_training.evaluation.outcomes import Outcomes, outcomes_of
+from workup_training.fitting import Cohort, Task, positive_of
+from workup_training.methods import written_method
+
+# Chosen by hand: how many prices are varied, and by how much they and the prevalence's odds are.
+_MAIN_PRICES, _FACTORS = 4, (0.5, 2.0)
+
+
+def protocol_outcomes(protocol: Protocol, model: Model, cohort: Cohort) -> list[Outcomes]:
+    """At each of the model's error prices. No answer of a protocol depends on the classifier."""
+    method = written_method(protocol)
+    cohort = method.prepared(Task(cohort, ())).cohort
+    follower = replace(model, catalogue=cohort.catalogue, max_tests=None)
+    policy = ProtocolPolicy.of(protocol)
+    return [
+        outcomes_of(method, follower, OperatingPoint(p.error_price, p.losses, policy), cohort)
+        for p in model.points
+    ]
+
+
+def practice_figures(
+    ours: Outcomes, theirs: Outcomes, against: Literal["usual-care", "protocol"]
+) -> PracticeFigures:
+    cohort = ours.cohort
+    answers = cohort.usual_answers if against == "usual-care" else None
+    tests = [(episodes_asked(o.episodes) & ~cohort.rules.free).sum(axis=1) for o in (ours, theirs)]
+    return {
+        **main_figures(theirs),
+        "against": against,
+        "doctors_answers": 0 if answers is None else int(np.sum(answers >= 0)),
+        "errors": round(float(np.mean(~theirs.right & (theirs.episodes.disposition != REFER))), 6),
+        "difference": paired_difference(ours, theirs, against),
+        "tests_difference": mean(1.0 * (tests[0] - tests[1]), cohort.patients),
+        "scenarios": _scenarios(ours, theirs),
+    }
+
+
+def _scenarios(ours: Outcomes, theirs: Outcomes) -> list[Scenario]:
+    """The differences at other prices and prevalences, if neither side changed what it does."""
+    cohort, price = ours.cohort, ours.error_price
+    bills = [_bills(outcomes) for outcomes in (ours, theirs)]
+    extra, lead = bills[0] - bills[1], ours.returns() - theirs.returns()
+    spend, sizes = extra.sum(axis=1), (bills[0] + bills[1]).mean(axis=0)
+    main = [test for test in np.argsort(-sizes, kind="stable")[:_MAIN_PRICES] if sizes[test]]
+    scenarios = [
+        Scenario(
+            test=cohort.catalogue.tests[test].name,
+            factor=factor,
+            spend=mean(spend + (factor - 1) * extra[:, test], cohort.patients),
+            lead=mean(lead - (factor - 1) * extra[:, test] / price, cohort.patients),
+        )
+        for test in main
+        for factor in _FACTORS
+    ]
+    ill = cohort.labels == positive_of(cohort.catalogue)
+    for factor in _FACTORS if 0 < ill.mean() < 1 else ():
+        weights = np.where(ill, factor, 1.0)
+        weights /= weights.mean()
+        scenarios.append(
+            Scenario(
+                prevalence=round(float(np.mean(weights * ill)), 6),
+                factor=factor,
+                spend=mean(_reweighed(spend, weights), cohort.patients),
+                lead=mean(_reweighed(lead, weights), cohort.patients),
+            )
+        )
+    return scenarios
+
+
+def _reweighed(values: Floats, weights: Floats) -> Floats:
+    """Values whose plain mean and standard error are those of the weighted mean."""
+    centre = np.mean(weights * values)
+    reweighed: Floats = centre + weights * (values - centre)
+    return reweighed
+
+
+def _bills(outcomes: Outcomes) -> Floats:
+    """(n, T): what each patient was charged for each test, after discounts."""
+    rules, asked = outcomes.cohort.rules, outcomes.episodes.asked
+    bills, paid = np.zeros(asked.shape), np.zeros(asked.shape, bool)
+    for tests in asked.T[(asked >= 0).any(axis=0)]:
+        rows = np.flatnonzero(tests >= 0)
+        bills[rows, tests[rows]] = rules.prices(paid[rows])[np.arange(len(rows)), tests[rows]]
+        paid[rows, tests[rows]] = True
+    return bills

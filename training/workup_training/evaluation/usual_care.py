@@ -1,0 +1,51 @@
+"""Today's practice: the tests that each patient really had, and the doctors' own answer."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from workup.decision import RULE_IN, RULE_OUT, WORTH_IT, Episodes, play
+from workup.model import Model, OperatingPoint
+from workup_training.fitting import Cohort, Fitted, Method, Task
+from workup_training.methods import Panel
+from workup_training.methods.classifier import fit_classifier
+
+USUAL_CARE = "usual-care"
+
+
+def play_usual_care(model: Model, point: OperatingPoint, cohort: Cohort) -> Episodes:
+    """Where the doctors' answer is not recorded, the classifier answers from all their results.
+
+    A table does not say when each test was ordered, so they count as one round: the least wait.
+    """
+    rules = model.rules
+    had, nothing = rules.tests_with(~np.isnan(cohort.values)), np.zeros(len(rules.cost), bool)
+    passive = OperatingPoint(point.error_price, point.losses, Panel(nothing))
+    episodes = play(model, passive, cohort.values, cohort.bounds, known=~nothing)
+    order = np.argsort(~had, axis=1, kind="stable")
+    asked = np.where(np.take_along_axis(had, order, axis=1), order, -1).astype(np.int16)
+    spend = rules.spend(asked)
+    if cohort.usual_answers is not None:
+        rows = cohort.usual_answers >= 0
+        episodes.diagnosis[rows], episodes.conclusive[rows] = cohort.usual_answers[rows], True
+        if model.catalogue.has_dispositions:
+            ruled_in = (episodes.diagnosis[rows] == rules.positive) | (rules.positive < 0)
+            episodes.disposition[rows] = np.where(ruled_in, RULE_IN, RULE_OUT)
+    return replace(
+        episodes,
+        asked=asked,
+        cost=spend,
+        spend=spend,
+        reason=np.where(asked < 0, -1, WORTH_IT),
+        round=np.where(asked < 0, -1, 0),
+        minutes=(had * rules.turnaround).max(axis=1),
+    )
+
+
+def _fit(task: Task) -> Fitted:
+    nothing = Panel(np.zeros(len(task.cohort.catalogue.tests), bool))
+    points = (OperatingPoint(t.error_price, t.losses, nothing) for t in task.targets)
+    return Fitted(fit_classifier(task).served, tuple(points))
+
+
+USUAL_CARE_METHOD = Method(_fit, servable=False, play=play_usual_care)
