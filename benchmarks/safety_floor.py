@@ -45,7 +45,7 @@ CATALOGUE = parse_catalogue(
     }
 )
 
-# Loose enough that, without a floor, about one ill patient in ten would be ruled out.
+# Chosen by hand, and loose, so that the floor has work to do.
 THRESHOLDS = {"thresholds": {"rule_out": 0.15, "rule_in": 0.8}}
 
 
