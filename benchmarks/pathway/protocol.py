@@ -64,9 +64,10 @@ def folds_of(folder: Path) -> range:
 
 
 def _test_rows(folder: Path) -> Bools | None:
-    """The rows that the set's own split keeps for testing, if it has one."""
+    """The test rows of a hospital cohort that has its own split. Other sets are cross-validated."""
     column = pd.read_csv(folder / "data.csv", usecols=lambda name: name == "split")
-    return (column["split"] == "test").to_numpy() if "split" in column else None
+    own_split = folder.name in HOSPITAL_PRICES and "split" in column
+    return (column["split"] == "test").to_numpy() if own_split else None
 
 
 def task_at(cohort: Cohort, prices: Iterable[float], seed: int = 0) -> Task:
