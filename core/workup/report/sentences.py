@@ -107,11 +107,11 @@ def practice_name(practice: PracticeFigures) -> str:
 
 def practices_at(evaluation: Evaluation | None, error_price: float) -> list[PracticeFigures]:
     """Those worth showing. Usual care with no gaps and no answers is just ordering everything."""
-    if evaluation is None:
+    if evaluation is None or "usual_care" not in evaluation:
         return []
     found = [
         at_price(series, error_price)
-        for series in (evaluation.get("usual_care", []), evaluation.get("protocol", []))
+        for series in (evaluation["usual_care"], evaluation.get("protocol", []))
     ]
     gaps = evaluation["everything"]["unanswered"]["value"] > 0
     return [p for p in found if p and (gaps or p["doctors_answers"] or p["against"] == "protocol")]
