@@ -31,8 +31,8 @@ from workup_training.fitting import (
     Target,
     Task,
     as_model,
+    blank_warnings,
     data_hash,
-    telling_blanks,
 )
 from workup_training.floor import Floor, fit_to_floor, floored, within_mean_cost
 from workup_training.methods import (
@@ -47,7 +47,6 @@ from workup_training.settings import TrainingSettings
 
 MIN_PATIENTS = 10
 MAX_TESTS = 1000
-_NAMED_BLANKS = 8  # in one warning
 
 
 @dataclass(frozen=True)
@@ -84,8 +83,9 @@ def train(
     task = replace(task, present_protocol=present_protocol)
     if present_protocol and (learnt := origin_warning(present_protocol, task.cohort)):
         listener.warn(learnt)
-    if method == DEFAULT_METHOD and (blanks := telling_blanks(task.cohort)):
-        listener.warn(_about_blanks(blanks))
+    if method == DEFAULT_METHOD:
+        for warning in blank_warnings(task.cohort):
+            listener.warn(warning)
     if floor := _floor(settings):
         model = fit_to_floor(chosen, task, floor, evaluate=evaluate)
     else:
@@ -205,15 +205,6 @@ def _check_protocols(
             "min_confidence change none of its answers. One that they would not allow carries a "
             "warning."
         )
-
-
-def _about_blanks(names: list[str]) -> str:
-    more = f" and {len(names) - _NAMED_BLANKS} more" if len(names) > _NAMED_BLANKS else ""
-    return (
-        f"In a test that was done, a blank in {', '.join(names[:_NAMED_BLANKS])}{more} goes with "
-        "the diagnosis, and the model ignores it. If such a blank is a result, such as 'not seen', "
-        "set blank_is_result: true on that finding. If it reflects the site or the year, do not."
-    )
 
 
 def _floor(settings: TrainingSettings) -> Floor | None:

@@ -1,6 +1,6 @@
 """What every training method is built from: the cohort, folds, graphs and parallel work."""
 
-from workup_training.fitting.blanks import telling_blanks
+from workup_training.fitting.blanks import blank_warnings, telling_blanks
 from workup_training.fitting.cohort import Cohort, data_hash, positive_of
 from workup_training.fitting.folds import assign_folds
 from workup_training.fitting.graph import Edge, TestSet, as_mask, as_set, build_graph, parents_first

@@ -1,5 +1,7 @@
 """Finds the findings for which `blank_is_result` would matter."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy.special import chdtrc, entr
 
@@ -9,6 +11,28 @@ from workup_training.fitting.cohort import Cohort
 # Both were chosen by hand. A blank must remove this share of the uncertainty about the diagnosis,
 _LEAST_SHARE = 0.02
 _BY_CHANCE = 0.001  # and chance must bring that about less often than this, in any of the findings
+_NAMED = 8  # findings in one warning
+
+
+def blank_warnings(cohort: Cohort) -> Iterator[str]:
+    """Where `blank_is_result` would matter and is not set, and where it is set to no effect."""
+    if names := telling_blanks(cohort):
+        yield (
+            f"In a test that was done, a blank in {_listed(names)} goes with the diagnosis, and "
+            "the model ignores it. If such a blank is a result, such as 'not seen', set "
+            "blank_is_result: true on that finding. If it reflects the site or the year, do not."
+        )
+    alone = (test.columns[0] for test in cohort.catalogue.tests if len(test.columns) == 1)
+    if names := [name for name in alone if cohort.catalogue.finding(name).blank_is_result]:
+        yield (
+            f"blank_is_result has no effect on {_listed(names)}: where a test's only finding is "
+            "blank, the test was not done. Record a result such as 'not seen' as a value."
+        )
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
+    return ", ".join(names[:_NAMED]) + more
 
 
 def telling_blanks(cohort: Cohort) -> list[str]:

@@ -10,7 +10,7 @@ from tests.support.service import report, running, start
 from workup import load_model
 from workup.decision import play
 from workup.model import save_model
-from workup_training.fitting import telling_blanks
+from workup_training.fitting import blank_warnings, telling_blanks
 from workup_training.settings import TrainingSettings
 from workup_training.train import Listener, train
 
@@ -72,3 +72,9 @@ def test_training_names_the_undeclared_blanks_that_go_with_the_diagnosis():
     train(scans(()), TrainingSettings(error_prices=[100]), listener, evaluate=False)
     [warning] = [warning for warning in listener.warnings if "blank_is_result" in warning]
     assert "a blank in diameter goes with" in warning
+
+
+def test_training_says_that_a_lone_findings_blank_cannot_be_a_result():
+    declared = {"t0": {"blank_is_result": True}}
+    [warning] = blank_warnings(plain_cohort(np.eye(2), [0, 1], findings=declared))
+    assert "no effect on t0" in warning
