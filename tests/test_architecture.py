@@ -27,7 +27,9 @@ def test_the_readme_leads_to_every_page():
     assert [path.name for path in DOCS.glob("*.md") if f"(docs/{path.name}" not in readme] == []
 
 
-@pytest.mark.parametrize("path", [ROOT / "README.md", *sorted(DOCS.glob("*.md"))], ids=lambda p: p.name)
+@pytest.mark.parametrize(
+    "path", [ROOT / "README.md", *sorted(DOCS.glob("*.md"))], ids=lambda p: p.name
+)
 def test_every_link_leads_somewhere(path):
     def anchors(target):
         headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)

@@ -66,6 +66,8 @@ def test_the_gain_that_is_reported_is_the_gain_on_new_patients(approved):
 
     gain = result.comparisons[0].gain
     assert 0 < gain["low"] < mean_return(result.model) - mean_return(approved) < gain["high"]
+    # The gain is paid for with misses, which a committee must be told.
+    assert "sensitivity falls from" in result.model.training["warnings"][-1]
 
 
 def test_a_hospital_like_the_first_is_left_nearly_alone(approved):

@@ -12,7 +12,7 @@ from workup.errors import CohortError
 from workup.intervals import Estimate, is_below, mean
 from workup.model import EvaluationRow, Model, TrainingRecord
 from workup.predictors import Recalibrated
-from workup.wording import counted, diagnosis_name, exact
+from workup.wording import counted, diagnosis_name, exact, percent
 from workup_training.adapting.prices import changed_prices
 from workup_training.adapting.recalibration import recalibrate
 from workup_training.describe import describe
@@ -27,12 +27,14 @@ from workup_training.evaluation import (
 )
 from workup_training.fitting import Cohort, Fitted, Method, Target, Task, data_hash
 from workup_training.floor import prove_again
+from workup_training.methods import DEFAULT_METHOD
 
 # A slope and a shift need 10 to 20 patients with each outcome, by the usual rule of ten events
 # for each fitted number. The two limits on all patients were chosen by hand.
 _FEWEST_PATIENTS, _AMPLE_PATIENTS, _AMPLE_WITH_DIAGNOSIS = 50, 200, 20
 # Chosen by hand: a price that changes by this factor may well call for other steps.
 _LARGE_CHANGE = 1.5
+_NOTABLE_FALL = 0.05  # in sensitivity; as in the report's other cautions, chosen by hand
 _NAMED = 5
 
 
@@ -70,7 +72,7 @@ def adapt_model(
     found += _price_warnings(original, local)
     # The old promise and figures were about other patients.
     bare = replace(local, floor=None, evaluation=None)
-    method, name = adapting_method(bare), original.training.get("method", "")
+    method, name = adapting_method(bare), original.training.get("method", DEFAULT_METHOD)
     targets = [Target(point.error_price, point.losses) for point in bare.points]
     task = Task(eligible, targets, max_tests=bare.max_tests, progress=progress)
     comparisons = [
@@ -160,8 +162,8 @@ def _size_warnings(cohort: Cohort) -> Iterator[str]:
         )
     if patients < _AMPLE_PATIENTS:
         yield (
-            f"{patients} patients are too few for a reliable correction, so it was held back. "
-            f"Adapt again when there are {_AMPLE_PATIENTS} or more."
+            f"{patients} patients are too few for a reliable correction, so only part of it was "
+            f"made. Adapt again when there are {_AMPLE_PATIENTS} or more."
         )
     scarce = [
         f"{diagnosis_name(catalogue, label)} ({count})"
@@ -196,3 +198,11 @@ def _harm_warnings(comparisons: list[PriceComparison]) -> Iterator[str]:
             f"At the error price of {' and '.join(worse)}, the adapted model did worse on these "
             "patients than the original, beyond chance."
         )
+    for each in comparisons:
+        before, after = each.before["sensitivity"], each.after["sensitivity"]
+        if before is not None and after is not None and after <= before - _NOTABLE_FALL:
+            yield (
+                f"At the error price of {exact(each.after['error_price'])}, sensitivity falls from "
+                f"{percent(before)} to {percent(after)}: the model now needs more evidence of the "
+                "positive diagnosis. If that is too many misses, train with dearer 'error_costs'."
+            )
