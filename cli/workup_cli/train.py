@@ -19,9 +19,7 @@ def train(
     catalogue: shared.CatalogueFile,
     out: Annotated[Path, Option(metavar="DIR", help="The model folder to write or replace.")],
     settings: TrainingSettings,
-    method: Annotated[
-        str | None, Option(metavar="M", help="The training method. Default: pathway.")
-    ] = None,
+    method: Annotated[str, Option(metavar="M", help="The training method.")] = "pathway",
     protocol: Annotated[
         Path | None, Option(metavar="FILE", help="Follow this written protocol, and learn none.")
     ] = None,
@@ -43,14 +41,13 @@ def train(
     from workup_training.methods import DEFAULT_METHOD
     from workup_training.train import Listener, check_methods, train
 
-    if method and protocol:
+    if protocol and method != DEFAULT_METHOD:
         raise SettingsError("Give --method or --protocol, not both.")
     if no_evaluate and (usual_answer or present_protocol or patients_per_year):
         raise SettingsError(
             "--usual-answer, --present-protocol and --patients-per-year need the evaluation, so "
             "leave out --no-evaluate."
         )
-    method = method or DEFAULT_METHOD
     check_methods([] if protocol else [method], settings, to_serve=True)
     check_destination(out)
     _check_writable(out)

@@ -77,7 +77,7 @@ def test_a_learnt_flowchart_can_be_printed_and_trained_with_and_is_known_again(w
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [(("--method", "pathway"), "not both"), (("--min-sensitivity", 0.8), "as it is written")],
+    [(("--method", "flowchart"), "not both"), (("--min-sensitivity", 0.8), "as it is written")],
 )
 def test_an_option_that_could_do_nothing_is_refused(ward, tmp_path, options, message):
     out = ("--out", tmp_path / "model")

@@ -1,4 +1,4 @@
-"""Round error prices that suit a catalogue, for when none is given."""
+"""Error prices that suit a catalogue, in round figures, for when none is given."""
 
 import math
 from collections.abc import Sequence
@@ -8,8 +8,8 @@ import numpy as np
 from workup.catalogue import Catalogue, loss_matrix, referral_for
 from workup_training.fitting import Cohort
 
-_ROUND = (1, 2, 3, 5, 10)
-_FINER = (1, 1.5, 2, 3, 5, 7, 10)
+_LEADING_DIGITS = (1, 2, 3, 5, 10)
+_FINER_DIGITS = (1, 1.5, 2, 3, 5, 7, 10)
 # The usual prices suit a cohort in which the best answer without tests costs about this much, in
 # error prices: a little less than a guess at even odds. Chosen by hand.
 _USUAL_STAKE = 0.3
@@ -17,13 +17,13 @@ _USUAL_STAKE = 0.3
 
 def usual_prices(catalogue: Catalogue) -> tuple[float, ...]:
     """Four prices, from one at which few tests pay to one at which most do."""
-    return _round_prices(*_span(catalogue), 4, _ROUND)
+    return _spaced_prices(*_span(catalogue), 4, _LEADING_DIGITS)
 
 
 def dense_prices(catalogue: Catalogue) -> tuple[float, ...]:
     """Eight, starting lower, so that one of them lands near a limit on spend."""
     low, high = _span(catalogue)
-    return _round_prices(low / 4, high, 8, _FINER)
+    return _spaced_prices(low / 4, high, 8, _FINER_DIGITS)
 
 
 def higher_prices(cohort: Cohort) -> tuple[float, ...]:
@@ -43,7 +43,7 @@ def higher_prices(cohort: Cohort) -> tuple[float, ...]:
     factor = _USUAL_STAKE / max(stake, _USUAL_STAKE / 1000)
     if factor < 2:
         return ()
-    prices = _round_prices(top, top * factor, 2 if factor < 5 else 3, _ROUND)
+    prices = _spaced_prices(top, top * factor, 2 if factor < 5 else 3, _LEADING_DIGITS)
     return tuple(price for price in prices if price > top)
 
 
@@ -60,7 +60,7 @@ def _span(catalogue: Catalogue) -> tuple[float, float]:
     return low, max(10 * low, 30 * max(costs))
 
 
-def _round_prices(
+def _spaced_prices(
     low: float, high: float, count: int, digits: Sequence[float]
 ) -> tuple[float, ...]:
     prices = set()

@@ -14,7 +14,9 @@ _ALPHA, _Q = 0.002, 0.5  # a node that a share Î¼ of patients visit is charged Î
 _NEARLY_ALL = 0.9
 # Trying each removal takes too long in a larger graph, which loses its least visited nodes instead.
 _COMPARED_NODES = 14
-_SKIPPING_PATIENTS = 1000  # a larger cohort has been offered shortcuts already
+# Up to this many patients, leaving one test out of every route is tried too. For a larger cohort
+# shortcuts.py has already offered such routes.
+_SMALL_COHORT = 1000
 
 
 def regularised(solver: Solver, grown: Solution) -> Solution:
@@ -37,7 +39,8 @@ def trimmed(solver: Solver, solution: Solution) -> Solution:
 def within(solver: Solver, solution: Solution, max_nodes: int) -> Solution:
     """Remove the nodes whose loss costs least, until the pathway fits."""
     while len(solution) > max_nodes:
-        # The limit comes before the nodes that a rule leads to. Their patients leave the pathway.
+        # If only nodes that a clinical rule needs are left, `max_nodes` wins and one of them goes.
+        # Its patients then leave the pathway.
         optional = _optional(solver, solution) or [t for t in solution if t != solver.root]
         solution = _smaller(solver, solution, optional, max_nodes)
     return solution
@@ -66,7 +69,7 @@ def _smaller(solver: Solver, solution: Solution, optional: list[TestSet], least:
     if size > _COMPARED_NODES:
         return without(optional[: min(size // 8, size - least)])
     smaller = [without([tests]) for tests in optional]
-    if len(solver.sample) <= _SKIPPING_PATIENTS:
+    if len(solver.sample) <= _SMALL_COHORT:
         smaller += [left for left in _each_test_skipped(solver, solution) if len(left) < size]
     # Removing one node can strand others, so the loss is shared among those that must go.
     return min(
