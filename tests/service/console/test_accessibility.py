@@ -30,6 +30,8 @@ def test_every_page_and_dialog(console):
     check(page.get_by_role("table", name="Episodes"))
     console.open(f"/episodes/{session['id']}/history")
     check(page.locator(".timeline"))
+    console.open("/models")
+    check(console.link("Report of heart"))
     console.open("/models/clinic/monitoring")
     check(console.panel("Drift"))
     console.link("Report").click()
