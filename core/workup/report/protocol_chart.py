@@ -1,6 +1,6 @@
 """Draws a protocol word for word, on one page: a column of steps, and the scores beside it."""
 
-import textwrap
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from xml.etree.ElementTree import Element
@@ -178,7 +178,7 @@ def _draw_arrow(
         x = left + _PAD + 9
         course, head = f"M{x} {bottom}V{top - 6}", f"M{x - 5} {top - 7}h10l-5 7z"
     else:
-        course = f"M{left} {bottom - 10}H{lane}V{top + 12}H{left - 6}"
+        course = f"M{left + 6} {bottom}v5H{lane}V{top + 12}H{left - 6}"
         head = f"M{left - 7} {top + 7}v10l7-5z"
     ends = {"data_from": link[0], "data_to": link[1]}
     add(
@@ -197,10 +197,16 @@ def _draw_arrow(
 
 def _wrapped(text: str, width: float, size: float) -> list[str]:
     """No word of a protocol may be left out, so one that is too long for a line is broken."""
-    words = []
-    for word in text.split():
-        fits = svg.text_width(word, size) <= width
-        words += [word] if fits else textwrap.wrap(word, int(width / size))
+    words = text.split()
+    # Column names break best after an underscore.
+    for pattern in (r"[^_]+_*|_+", f".{{1,{int(width / size)}}}"):
+        words = [
+            part
+            for word in words
+            for part in (
+                [word] if svg.text_width(word, size) <= width else re.findall(pattern, word)
+            )
+        ]
     return svg.wrapped(" ".join(words), width, size, len(words))
 
 
