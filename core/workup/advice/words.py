@@ -29,6 +29,9 @@ def condition_words(catalogue: Catalogue, condition: Condition, *, holds: bool =
     unit = "" if finding.choices else {"a": "years", None: ""}.get(finding.unit, finding.unit)
     title = catalogue.finding_title(condition.finding)
     op = condition.op if holds else _OPPOSITES[condition.op]
+    others = [name for name in finding.level_names if name not in values]
+    if not holds and op == "!=" and len(others) == 1:
+        op, values = "==", others  # "is yes" reads better than "is not no"
     return f"{title} is {comparison_words(op, values)} {unit}".rstrip()
 
 

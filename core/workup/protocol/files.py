@@ -80,7 +80,12 @@ def _faults_of_form(error: ValidationError) -> Iterator[Fault]:
     # A list whose entries all failed is also reported as too short, which only confuses.
     for problem in [each for each in found if each["type"] != "too_short"] or found:
         keys = [key for key in problem["loc"] if isinstance(key, str)]
-        yield Fault(problem["loc"], f"{'.'.join(keys)}: {field_problem(problem, Protocol)}")
+        message = f"{'.'.join(keys)}: {field_problem(problem, Protocol)}"
+        # Between braces a comma starts the next field, so the digits after it look like a key.
+        unknown_key = problem["type"] in ("invalid_key", "extra_forbidden")
+        if unknown_key and NUMBER.fullmatch(str(problem["loc"][-1])):
+            message = "a number holds a comma. Write it as 10.5 or 1500, and a list as [1, 2]"
+        yield Fault(problem["loc"], message)
 
 
 def _refusal(path: object, root: yaml.Node, found: Sequence[Fault]) -> ProtocolError:

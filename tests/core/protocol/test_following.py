@@ -69,6 +69,17 @@ def test_the_answer_is_given_in_the_protocols_own_words():
     assert (answer.node, answer.explanation.steps, answer.explanation.evidence) == (1, [0, 1], [])
 
 
+def test_a_failed_condition_is_worded_by_what_the_patient_has():
+    model = following("""\
+steps:
+  one:
+    order: pregnant
+    then: [{when: {finding: pregnant, op: "==", value: no}, answer: well}, {refer: true}]
+""")
+    summary = advice(model, {"age": 40, "pregnant": "yes"}).explanation.summary
+    assert summary.endswith("pregnant is yes: refer.")
+
+
 def test_a_missing_finding_matters_only_if_it_could_change_the_branch():
     model = following()
     settled = advice(model, MIDDLE | {"pain": None})

@@ -27,6 +27,8 @@ from workup.protocol import protocol_yaml
         ("value: sharp", "value: shrap", 3, "Did you mean 'sharp'?"),
         ('pain, op: "=="', 'pain, op: ">"', 3, "that finding is a category"),
         ("value: 25", "value: large", 16, "needs a number"),
+        ("value: 25", "value: 25,5", 16, "holds a comma"),
+        ("value: 100", "value: 1,000", 4, "holds a comma"),
         ("value: 4}", "value: high}", 11, "needs a number"),
         ("finding: age", "finding: Age", 5, "Did you mean 'age'?"),
         ('score: risk, op: "<="', 'score: rsk, op: "<="', 10, "Did you mean 'risk'?"),
