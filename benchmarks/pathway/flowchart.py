@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.pathway.protocol import Setup, returns_of, split, table, task_at, with_error
+from benchmarks.pathway.protocol import Setup, returns_of, split, table, with_error
 from workup.arrays import Floats
 from workup.decision import play
 from workup_training.evaluation.cross_validation import FOLDS
@@ -17,20 +17,7 @@ from workup_training.methods.flowchart import learn_protocols
 from workup_training.methods.pathway import fit_policies
 from workup_training.methods.written import protocol_point
 
-# Each set at the prices of its own benchmark. None stands for those of the tidy sets.
-PRICES = {
-    "appendicitis": (500, 2000),
-    "coronary": (500, 2000),
-    "heart531": None,
-    "pima": None,
-    "thyroid": None,
-}
-
-
-def fold_task(folder: Path, fold: int) -> tuple[Task, Cohort]:
-    task, test = split(folder, fold)
-    prices = PRICES[folder.name]
-    return task if prices is None else task_at(task.cohort, prices), test
+SETS = ("appendicitis", "coronary", "heart531", "pima", "thyroid")
 
 
 def default_returns(task: Task, fit: CrossFit, test: Cohort) -> Floats:
@@ -55,13 +42,13 @@ def _returns(task: Task, fitted: Fitted, test: Cohort) -> Floats:
 
 
 def run_fold(folder: Path, fold: int) -> tuple[Floats, Floats, list[int]]:
-    task, test = fold_task(folder, fold)
+    task, test = split(folder, fold)
     fit = fit_classifier(task)
     return default_returns(task, fit, test), *flowchart_returns(task, fit, test)
 
 
 def report(setup: Setup) -> str:
-    names = [name for name in PRICES if name in setup.sets]
+    names = [name for name in SETS if name in setup.sets]
     done = setup.run(run_fold, [(setup.data / n, fold) for n, fold in product(names, range(FOLDS))])
     rows: list[list[str]] = []
     means, errors = [], []
