@@ -68,6 +68,8 @@ class GroupIndex:
         known = False
         for place in self.find(new.locator):
             old = self.groups[place]
+            if not _is_one_group(old, new):
+                continue
             known |= bool(old.locator.codes) == bool(new.locator.codes)
             if old.locator.codes or not new.locator.codes:
                 self._put(place, _succeed(old, new))
@@ -99,7 +101,8 @@ class GroupIndex:
 
     def exclusion(self, finding: str, version: ResultVersion) -> Unusable | None:
         """Why the groups above a result keep it from use."""
-        above = self.inherited(version)
+        beside = self._under_its_number(finding, version)
+        above = reduce(Inherited.__or__, beside, self.inherited(version))
         if above is _NOTHING:
             return None
         # A laboratory may report after a cancellation, and a server may restore what it deleted.
@@ -108,6 +111,22 @@ class GroupIndex:
         if above.deleted_at > _NEVER and compare(version.revised_at, above.deleted_at) <= 0:
             return _DELETED
         return OTHER_CONTEXT if self.codebook.is_ruled_out(finding, above.contexts) else None
+
+    def _under_its_number(self, finding: str, version: ResultVersion) -> Iterator[Inherited]:
+        """From orders with its number and another code: a laboratory reports in its own codes."""
+        test = self.codebook.catalogue.test_of[finding].name
+
+        def is_for_it(place: int) -> bool:
+            return test in self.codebook.tests(self.groups[place].codings)
+
+        for own in (each for each in version.parents if each.codes and self.marked):
+            # Several tests may share a number, so an order that names this test stands apart.
+            apart = any(map(is_for_it, self.find(own)))
+            for place in self.marked.keys() & self.find(replace(own, codes=())):
+                if not apart and is_for_it(place):
+                    yield self.marked[place]
+                elif not apart or (own.filler and self.groups[place].locator.filler):
+                    yield Inherited(self.marked[place].contexts)
 
     @cached_property
     def marked(self) -> dict[int, Inherited]:
@@ -134,6 +153,12 @@ class GroupIndex:
             yield from ((whole, place) for parent in group.parents for whole in self.find(parent))
             for name in group.members:
                 yield from ((place, part) for part in self._places.get(name, ()))
+            if group.is_order:
+                # A report often carries its order's number, and no other link to it.
+                for part in self.find(group.locator):
+                    report = self.groups[part]
+                    if _is_report(report) and not any(map(self.find, report.parents)):
+                        yield place, part
 
     @cached_property
     def _listed(self) -> dict[str, Inherited]:
@@ -177,6 +202,20 @@ def groups_among(items: Sequence[object], index: GroupIndex) -> Iterator[tuple[s
             status: GroupStatus = "withdrawn" if withdrawn else "completed"
             panel = ResultGroup(Locator(each.names), codings, status, each.parents, each.members)
             yield each.source, replace(panel, revised_at=each.revised_at)
+
+
+def _is_one_group(old: ResultGroup, new: ResultGroup) -> bool:
+    """An order, its reports and the other orders of its requisition may all share a number."""
+    if old.locator.resource and new.locator.resource:
+        return old.locator.resource in new.locator.names
+    by_number = old.is_order or new.is_order or not (old.locator.names and new.locator.names)
+    return not by_number or _is_report(old) == _is_report(new)
+
+
+def _is_report(group: ResultGroup) -> bool:
+    """True also for a FHIR procedure or panel."""
+    name = group.locator.resource
+    return bool(name and not name.startswith("ServiceRequest/"))
 
 
 def _is_later(new: ResultGroup, old: ResultGroup) -> bool:

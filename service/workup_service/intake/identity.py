@@ -1,11 +1,13 @@
 """Checks the patient's details in a message against a session's."""
 
+from calendar import monthrange
 from collections.abc import Iterable
 from dataclasses import replace
 from datetime import date, datetime
 
 from workup.catalogue import Catalogue, unit_key
 from workup_service.intake.message import Demographics
+from workup_service.intake.outcome import Intake
 from workup_service.intake.times import completed_age
 from workup_service.sessions import IdentityConflict, PatientStatus, Session
 
@@ -15,20 +17,23 @@ _AGE_SLACK = 0.05
 
 
 def checked_identity(
-    people: Iterable[Demographics], session: Session, catalogue: Catalogue, now: datetime
+    people: Iterable[Demographics], intake: Intake
 ) -> tuple[PatientStatus, str | None] | IdentityConflict:
     """The session's identity and birth date after these details, or else how they conflict."""
+    session, now = intake.session, intake.now
     identity, known = session.identity, session.sources.birth_date
     for person in people:
         if born := person.born:
             if known and not (known.startswith(born) or born.startswith(known)):
                 return IdentityConflict(now, born, known)
             is_news = len(born) > len(known or "")
-            if is_news and _contradicts_age(person.birth_date, session, catalogue, now):
+            if is_news and _contradicts_age(born, session, intake.catalogue, now):
                 return IdentityConflict(now, born, known)
             known = born if is_news else known
         # Once a session is carried over, its old record is expected to say that it was merged.
+        # A card is shown in that very record, though, where nothing may be ordered.
         old_record = bool(session.patient.former) and person.subject.ref == session.patient.ref
+        old_record &= not intake.whole_chart
         identity = replace(
             identity,
             deceased=identity.deceased or person.deceased,
@@ -40,8 +45,9 @@ def checked_identity(
     return identity, known
 
 
-def _contradicts_age(born: object, session: Session, catalogue: Catalogue, now: datetime) -> bool:
-    if not isinstance(born, date) or born > now.date():
+def _contradicts_age(born: str, session: Session, catalogue: Catalogue, now: datetime) -> bool:
+    first, last = _days_of(born)
+    if first > now.date():
         return False
     for name, result in session.results.items():
         finding, age = catalogue.finding(name), result.value
@@ -50,7 +56,15 @@ def _contradicts_age(born: object, session: Session, catalogue: Catalogue, now: 
         if isinstance(age, int | float):
             unit, slack = unit_key(finding.measured_unit or ""), max(1, _AGE_SLACK * age)
             then = (result.observed_at or session.created_at).date()
-            least, most = (completed_age(born, day, unit) for day in (then, now.date()))
+            least, most = completed_age(last, then, unit), completed_age(first, now.date(), unit)
             if not least - slack <= age <= most + slack:
                 return True
     return False
+
+
+def _days_of(iso: str) -> tuple[date, date]:
+    """The first and last day of a year, a month or a day."""
+    year, *rest = map(int, iso.split("-"))
+    month, day = (*rest, 0, 0)[:2]
+    last = date(year, month or 12, day or monthrange(year, month or 12)[1])
+    return date(year, month or 1, day or 1), last

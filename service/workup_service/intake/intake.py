@@ -51,7 +51,7 @@ def take_in(
     intake = Intake(session, catalogue, now, look_back, stored.copy(), groups, session.identity)
     items = list(_about(patient, message.items, intake))
     people = (item for item in items if isinstance(item, Demographics))
-    checked = checked_identity(people, session, catalogue, now)
+    checked = checked_identity(people, intake)
     if isinstance(checked, IdentityConflict):
         return _refused(intake, checked)
     intake.identity, intake.ledger.birth_date = checked
@@ -127,11 +127,11 @@ def _enter_groups(items: list[Item | Claim], intake: Intake) -> dict[int, str]:
     """Returns the item that names each group, by the group's place in the index."""
     index, sources = intake.groups, dict[int, str]()
     for source, group in groups_among(items, index):
-        # What a chart holds may be years old, so its own times are used where it has any.
-        old = (group.revised_at or group.ordered_at) if intake.whole_chart else None
+        # What a chart holds may be years old, so only its own times are used.
+        received_at = (group.revised_at or group.ordered_at) if intake.whole_chart else intake.now
         revised_at = group.revised_at or (intake.now if group.status == "deleted" else None)
         try:
-            index.enter(replace(group, revised_at=revised_at, received_at=old or intake.now))
+            index.enter(replace(group, revised_at=revised_at, received_at=received_at))
         except Unusable as why:
             intake.skipped.append(Skipped.because(source, why))
         else:

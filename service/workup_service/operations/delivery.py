@@ -109,8 +109,7 @@ def merge_records(
     found = [tx.session(only.id)] if only else patient_sessions(tx, any_of([merge.prior]))
     survivor, moved = merge.survivor.subject, []
     for session in found:
-        # A number that an earlier merge replaced does not count, or a late copy would undo this.
-        if not replace(session.patient, former=()).same_as(merge.prior):
+        if not session.patient.is_retired_by(survivor, merge.prior):
             continue
         patient = session.patient.merged_into(survivor, merge.prior)
         if patient.identifiers == session.patient.identifiers:

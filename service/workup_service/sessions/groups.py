@@ -3,6 +3,7 @@
 These are stored in the ledger, so a new field needs a default.
 """
 
+import re
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
@@ -16,6 +17,7 @@ GroupStatus = Literal[
     "withdrawn",  # cancelled or entered in error, with its results
     "deleted",
 ]
+_RESOURCE = re.compile(r"[A-Z][A-Za-z]+/[^|]+")
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,11 @@ class Locator:
     def keys(self) -> set[str]:
         """Two locators can match only if they share one of these."""
         return {*self.names, *(number.value for number in (self.placer, self.filler) if number)}
+
+    @property
+    def resource(self) -> str | None:
+        """TYPE/ID, if it is a FHIR resource with an id."""
+        return next(filter(_RESOURCE.fullmatch, self.names), None)
 
     def same_as(self, other: "Locator") -> bool:
         if not set(self.names).isdisjoint(other.names):

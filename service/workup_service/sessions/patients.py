@@ -73,6 +73,17 @@ class Patient:
             return self.ref == sent.ref
         return bool(agreeing)
 
+    def is_retired_by(self, survivor: "Patient", prior: "Patient") -> bool:
+        """Whether a merge is of this record. A late copy of an earlier merge is not."""
+        # If either record has a record number, no type means that, and not an internal number.
+        both = (*survivor.identifiers, *prior.identifiers)
+        recorded = {each.system for each in both if each.type == RECORD_NUMBER}
+        ours = (
+            replace(each, type=each.kind) if each.system in recorded else each
+            for each in self.identifiers
+        )
+        return Patient(self.ref, tuple(ours)).same_as(prior)
+
     def merged_into(self, survivor: "Patient", prior: "Patient") -> "Patient":
         """With the survivor's numbers in the place of those of the `prior` record."""
         current: list[Identifier] = []

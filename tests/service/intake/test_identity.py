@@ -206,3 +206,36 @@ def test_a_merge_needs_both_records_and_the_right_type_of_number(chart):
     assert verdict(merge(chart, "stranger", "another", f"{chart.url}/hl7")) == "AE"
     merge(chart, f"{chart.number}^^^GENERAL^PI~stranger", "another")
     assert chart.state["revision"] == 1
+
+
+@pytest.mark.parametrize("kind", ["PI", "AN"])
+def test_a_merge_of_another_patients_equal_internal_number_moves_nothing(chart, kind):
+    before = chart.state["identifiers"]
+    survivor = f"other^^^GENERAL^MR~9^^^GENERAL^{kind}"
+    prior = f"MRG|{chart.number}^^^GENERAL^{kind}"
+    chart.hl7(chart.message("ADT^A40", prior, pid=survivor), "/hl7")
+    assert chart.state["identifiers"] == before
+
+
+def test_the_retired_chart_gets_no_order_after_a_merge(chart):
+    merge(chart, chart.number, f"new-{chart.number}")
+    retired = chart.patient(birthDate="1960-02-29", link=[{"type": "replaced-by"}])
+    [card] = chart.cards(prefetch={"patient": retired, "observations": None})
+    assert not ordered(card) and "merged" in card["detail"]
+
+
+@pytest.mark.parametrize("digits", [4, 6])
+def test_a_partial_birth_date_can_contradict_an_age(chart, digits):
+    chart.observe(observations={"age": 65})
+    for age, code, found in ((35, "AE", {}), (66, "AA", {"chol": 233})):
+        reply = chart.hl7(chart.oru(obx(), pid=details(chart, born(age)[:digits], "")))
+        assert (verdict(reply), chart.found) == (code, {"age": 65} | found)
+
+
+def test_a_contained_patients_birth_date_is_checked(chart):
+    chart.observe(observations={"age": 65})
+    numbers = [{"system": MRN, "value": chart.number}]
+    other = chart.patient(id="p", identifier=numbers, birthDate="2001-01-01")
+    result = chart.observation(contained=[other], subject={"reference": "#p"})
+    assert chart.client.post(f"{chart.url}/fhir", json=result).status_code == 409
+    assert chart.found == {"age": 65}

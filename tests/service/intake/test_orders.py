@@ -150,3 +150,11 @@ def test_a_signed_order_is_not_proposed_again_until_it_is_cancelled(hospital, se
         )
     chart.hl7(chart.message("ORM^O01", "ORC|CA|P1", f"OBR|1|||{LIPIDS}"), "/hl7")
     assert ordered(*chart.cards()) == {CHOLESTEROL}
+
+
+def test_an_earlier_cancellation_in_the_chart_does_not_undo_a_signed_order(chart):
+    chart.cards("order-sign", [chart.order(id="1")])
+    read_now = {"meta": {"lastUpdated": datetime.now(UTC).isoformat()}}
+    for fields in ({}, read_now | {"authoredOn": "2024-01-01"}):
+        orders = bundle(chart.order(id="0", status="revoked") | fields)
+        assert not ordered(*chart.cards(prefetch=chart.prefetch() | {"orders": orders}))

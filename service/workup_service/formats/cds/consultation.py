@@ -9,7 +9,7 @@ from workup.catalogue import Codebook, Unusable
 from workup.model import Model
 from workup_service.formats import fhir
 from workup_service.formats.cds.cards import Card, Circumstances, advice_card, conflict_card
-from workup_service.formats.cds.log import EarlierOrder, basis_of
+from workup_service.formats.cds.log import DRAFT_LASTS, EarlierOrder, basis_of
 from workup_service.formats.cds.prefetch import PatientRecord
 from workup_service.formats.cds.requests import HookCall
 from workup_service.formats.views import as_recommendation
@@ -110,6 +110,8 @@ def _is_cancelled(order: EarlierOrder, intake: Intake, codebook: Codebook) -> bo
     for group in intake.groups.groups:
         if group.is_order and group.status in ENDED:
             since = group.received_at is not None and group.received_at >= order.at
+            # Some servers stamp each resource as it is read, so an old order can look just ended.
+            since &= group.ordered_at is None or group.ordered_at >= order.at - DRAFT_LASTS
             itself = f"ServiceRequest/{order.id}" in group.locator.names
             if itself or (since and order.test in codebook.tests(group.codings)):
                 return True

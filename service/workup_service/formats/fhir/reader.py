@@ -126,8 +126,12 @@ def _items(placed: _Placed, patients: Mapping[str, Patient], zone: tzinfo) -> It
         deletion = ResultGroup(Locator((name,)), status="deleted", members=(name,), revised_at=at)
         yield ReportedGroup(placed.source, Patient(), deletion)
     elif kind == "Patient":
+        person = _demographics(parse(fhir.PatientResource, entry.resource), placed.source, zone)
         if not placed.container:
-            yield _demographics(parse(fhir.PatientResource, entry.resource), placed.source, zone)
+            yield person
+        elif person.subject.identifiers and person.born:
+            # The id of a contained resource means nothing outside its container.
+            yield replace(person, subject=replace(person.subject, ref=None))
     elif kind == "Observation":
         yield _result(parse(fhir.ObservationResource, entry.resource), placed, patients, zone)
     elif kind in _GROUPS:

@@ -11,6 +11,7 @@ from workup_service.sessions import Identifier, Locator, OrderNumber, Patient, i
 # FHIR allows 64 characters, but Epic's ids are longer.
 FHIR_ID = re.compile(r"[\w.-]{1,255}", re.ASCII)
 _CONDITIONAL = re.compile(r"[A-Za-z]+\?identifier=([^&]+)")
+_LINKED = ("Observation", "DiagnosticReport", "ServiceRequest", "Procedure")
 
 
 def target(url: str, container: str = "") -> str:
@@ -32,10 +33,7 @@ def locator_of(kind: str, resource: Resource, full_url: str | None, container: s
 
 
 def locators(references: Iterable[Reference], container: str) -> tuple[Locator, ...]:
-    found = (
-        _locator([each.reference and target(each.reference, container)], [each.identifier])
-        for each in references
-    )
+    found = (_locator(_meant_by(each, container), [each.identifier]) for each in references)
     return tuple(locator for locator in found if locator.keys)
 
 
@@ -69,6 +67,17 @@ def subject_of(
     if reference.identifier is None:
         return subject
     return Patient(subject.ref, subject.identifiers + identifiers([reference.identifier]))
+
+
+def _meant_by(reference: Reference, container: str) -> list[str]:
+    """Read loosely, since a missed link makes a stress test's pressure a resting one."""
+    url = (reference.reference or "").strip()
+    if not url or url.startswith(("#", "urn:")) or _CONDITIONAL.fullmatch(url):
+        return [target(url, container)]
+    name = target(url.partition("?")[0].rstrip("/"))
+    if "/" in name:
+        return [name, unquote(name)]
+    return [name, *(f"{kind}/{name}" for kind in _LINKED if reference.type in (None, kind))]
 
 
 def _locator(urls: Iterable[str | None], listed: Iterable[IdentifierElement | None]) -> Locator:

@@ -24,6 +24,8 @@ _STATUSES: dict[str, GroupStatus] = {
     **dict.fromkeys(("DC", "RP"), "discontinued"),
 }
 _ENDED = ("withdrawn", "discontinued")
+# Only a placer sends these, so the filler's number that comes with them is not the sender's own.
+_FROM_PLACER = ("NW", "CA", "DC", "HD", "RL", "RP", "XO")
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class OrderSegments:
     orc: Segment
     obr: Segment
     sender: str
+    # It is in a message of orders, and not of results.
+    places_orders: bool
 
     @cached_property
     def code(self) -> str:
@@ -48,7 +52,7 @@ class OrderSegments:
         placer, filler = (
             _number(self.obr.components(field, 3), sender)
             or _number(self.orc.components(field, 3), sender)
-            for field, sender in ((2, ""), (3, self.sender))
+            for field, sender in ((2, ""), (3, self._filler))
         )
         return Locator((), placer, filler, tuple(each.code for each in self.codings))
 
@@ -60,7 +64,7 @@ class OrderSegments:
             placer, filler = (*segment.repetitions(field)[0], "")[:2]
             placer_number = _number(segment.subcomponents(placer, 3), "")
             found.append(
-                Locator((), placer_number, _number(segment.subcomponents(filler, 3), self.sender))
+                Locator((), placer_number, _number(segment.subcomponents(filler, 3), self._filler))
             )
         return tuple(dict.fromkeys(each for each in found if each.keys))
 
@@ -80,13 +84,18 @@ class OrderSegments:
         """When it was observed, and when it was reported."""
         return self.obr.first(7), self.obr.first(22)
 
-    def as_group(self, *, places_orders: bool, sent_at: datetime | None) -> ResultGroup:
+    @cached_property
+    def _filler(self) -> str:
+        echoed = self.places_orders and self.orc.first(1).upper() in _FROM_PLACER
+        return "" if echoed else self.sender
+
+    def as_group(self, sent_at: datetime | None) -> ResultGroup:
         """A message of results may end an order, but only a message of orders starts one."""
         control = _CONTROLS.get(self.orc.first(1).upper())
         status = control if control in _ENDED else _STATUSES.get(self.orc.first(5).upper(), control)
         if self.result_status == "X":
             status = "withdrawn"
-        if status == "ordered" and not places_orders and self.orc.first(1).upper() != "UC":
+        if status == "ordered" and not self.places_orders and self.orc.first(1).upper() != "UC":
             status = None
         locator = self.locator
         if status and not locator.keys:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
+from itertools import pairwise
 
 from workup.catalogue import HL7_STATUSES, CodedValue, ResultStatus, Unusable
 from workup_service.formats.hl7.orders import OrderSegments
@@ -86,7 +87,10 @@ def read_hl7(
     if kind == "ADT":
         return Message((), message_id, sent_at, tuple(_merges(segments, default_authority)))
     items: list[Item] = []
-    for each in _blocks(segments, event, default_authority):
+    blocks = _blocks(segments, event, default_authority)
+    if header.places_orders:
+        _share_orc(blocks, has_prior_results=kind == "OML")
+    for each in blocks:
         items += [each] if isinstance(each, Demographics) else _items(each, header)
     return Message(tuple(items), message_id, sent_at)
 
@@ -166,11 +170,20 @@ def _blocks(
     return found
 
 
+def _share_orc(blocks: list[Demographics | _Block], *, has_prior_results: bool) -> None:
+    """Some senders write one ORC for several OBRs. In OML, one with OBXs is an earlier result."""
+    for before, block in pairwise(blocks):
+        if isinstance(before, _Block) and isinstance(block, _Block):
+            is_order = "OBR" in block.heads and not (has_prior_results and block.results)
+            if is_order and "ORC" in before.heads:
+                block.heads.setdefault("ORC", before.heads["ORC"])
+
+
 def _items(block: _Block, header: _Header) -> Iterator[Item]:
     blank = ("", Segment([""], header.segment.marks))
     (orc_place, orc), (obr_place, obr) = (block.heads.get(name, blank) for name in ("ORC", "OBR"))
-    order = OrderSegments(obr_place or orc_place, orc, obr, header.sender)
-    group = order.as_group(places_orders=header.places_orders, sent_at=header.sent_at)
+    order = OrderSegments(obr_place or orc_place, orc, obr, header.sender, header.places_orders)
+    group = order.as_group(header.sent_at)
     if group.locator.keys:
         yield ReportedGroup(order.source, block.patient, group)
     if not (block.results or group.status) and order.result_status in _AWAITED:
