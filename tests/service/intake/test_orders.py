@@ -158,3 +158,9 @@ def test_an_earlier_cancellation_in_the_chart_does_not_undo_a_signed_order(chart
     for fields in ({}, read_now | {"authoredOn": "2024-01-01"}):
         orders = bundle(chart.order(id="0", status="revoked") | fields)
         assert not ordered(*chart.cards(prefetch=chart.prefetch() | {"orders": orders}))
+
+
+@pytest.mark.parametrize("orc", [(), ("ORC||P1",)])
+def test_an_order_with_no_control_code_is_an_error(chart, orc):
+    reply = chart.hl7(chart.message("ORM^O01", *orc, f"OBR|1|P1||{LIPIDS}"))
+    assert (verdict(reply), reasons(reply)) == ("AE", ["missing_field"])

@@ -89,6 +89,8 @@ def read_hl7(
     items: list[Item] = []
     blocks = _blocks(segments, event, default_authority)
     if header.places_orders:
+        if not any(segment.name == "ORC" and segment.raw(1) for segment in segments):
+            raise MessageError("An order needs ORC-1, which says what to do.", "missing_field")
         _share_orc(blocks, has_prior_results=kind == "OML")
     for each in blocks:
         items += [each] if isinstance(each, Demographics) else _items(each, header)
