@@ -64,8 +64,11 @@ def charset_of(request: Request) -> str | None:
     return header.get_content_charset()
 
 
-def weight_of(body: bytes) -> int:
-    """Its size in bytes, or four times that for HL7 v2, which was measured to be so much slower."""
+def size_as_json(body: bytes) -> int:
+    """The size of a JSON body that would take as long to read as this one.
+
+    Any other body is taken for HL7 v2, which was measured to take four times as long per byte.
+    """
     return len(body) if body[:64].lstrip().startswith(b"{") else 4 * len(body)
 
 

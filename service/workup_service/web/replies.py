@@ -3,7 +3,7 @@
 import hashlib
 import re
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Self
 
 from pydantic import BaseModel
@@ -70,7 +70,7 @@ class Idempotency:
         row = tx.stored_reply
         if row is None:
             return None
-        expired = tx.now - row.at > timedelta(hours=hours)
+        expired = _has_expired(row.at, tx, hours)
         if not expired and row.fingerprint is None:
             raise Problem("erased", "This request was carried out, and its record was erased.")
         if not expired and row.fingerprint != self.fingerprint:
@@ -90,7 +90,7 @@ class Idempotency:
         headers = row.headers | {"Idempotent-Replayed": "true"}
         return Reply(row.body, row.status, row.media_type, headers, code=row.code or "replayed")
 
-    def store(self, tx: Transaction, reply: Reply) -> None:
+    def store(self, tx: Transaction, reply: Reply, hours: float) -> None:
         session_id, version = next(iter(tx.touched.items()), (None, None))
         row = {
             "key": self.key,
@@ -103,7 +103,14 @@ class Idempotency:
             "headers": reply.headers,
             "body": reply.body if reply.keep else None,
         }
-        tx.store_reply(row)
+        # Copies of a request whose reply is not kept would otherwise race to replace the same row.
+        old = tx.stored_reply
+        if reply.keep or old is None or _has_expired(old.at, tx, hours):
+            tx.store_reply(row)
+
+
+def _has_expired(stored_at: datetime, tx: Transaction, hours: float) -> bool:
+    return tx.now - stored_at > timedelta(hours=hours)
 
 
 def _holds_advice(status: int, media_type: str) -> bool:

@@ -14,12 +14,13 @@ from workup_service.logs import describe, log
 from workup_service.problems import Fault, Problem, as_problem, pointer, refusal_of
 from workup_service.settings import ServiceSettings
 from workup_service.web.background import ADMITTED
-from workup_service.web.bodies import LimitedRequest, weight_of
+from workup_service.web.bodies import LimitedRequest, size_as_json
 from workup_service.web.call import Call
 from workup_service.web.launch_scope import keep_to_chart
 from workup_service.web.replies import problem_reply
 
-# Chosen by hand: a message of this weight takes up to about a tenth of a second to read.
+# A JSON body of this size takes up to about a tenth of a second to read. A larger one goes to a
+# background process, where it does not slow other requests down. Chosen by hand.
 _LARGE_BYTES = 128 * 1024
 
 
@@ -93,7 +94,7 @@ class GuardedRoute(APIRoute):
                 await access.admit(call)
                 request.require_single_parameters()
                 # A caller with no credential must not be able to occupy the background processes.
-                large = weight_of(await request.body()) > _LARGE_BYTES and access.roles
+                large = size_as_json(await request.body()) > _LARGE_BYTES and access.roles
                 if large and (answered := await call.in_background("message")):
                     return answered
                 if self.body_field is not None:

@@ -1,9 +1,11 @@
 """Nothing lost, nothing doubled: idempotency, If-Match, shared commits and outages."""
 
+import asyncio
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+import httpx
 import pytest
 
 from tests.support.postgres import Cluster
@@ -126,3 +128,14 @@ def test_the_service_outlives_a_locked_sqlite_file(models, sqlite_url, tmp_path)
             intruder.execute("BEGIN IMMEDIATE")
             assert_unavailable(client, session)
         assert report(client, session, RESULT["observations"], ONCE)["revision"] == 2
+
+
+def test_any_number_of_copies_of_a_stateless_request_may_come_at_once(client):
+    async def copies():
+        transport = httpx.ASGITransport(client.app)
+        async with httpx.AsyncClient(transport=transport, base_url="http://localhost") as sender:
+            posts = (sender.post("/recommend", json=RESULT, headers=ONCE) for _ in range(12))
+            return await asyncio.gather(*posts)
+
+    assert [reply.status_code for reply in client.portal.call(copies)] == [200] * 12
+    assert sql(client, "SELECT body FROM replies") == [(None,)]
