@@ -267,6 +267,9 @@ class Transaction:
 
     def _remember(self, session: Session, row: Any) -> Session:
         self._versions_read.setdefault(session.id, row.row_version)
+        # It may have changed since this work began, and its next event must not predate that.
+        if session.updated_at > self.now:
+            self.now = datetime.now(UTC)
         self._sessions[session.id] = session
         return session
 

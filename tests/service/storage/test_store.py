@@ -10,6 +10,7 @@ from sqlalchemy.exc import IntegrityError
 from tests.support.service import refusal, report, running, sql, start
 from tests.support.waiting import eventually
 from workup_service.problems import Problem
+from workup_service.sessions import Patient
 from workup_service.sessions import session as rules
 from workup_service.storage.tables import legal_holds
 
@@ -47,6 +48,17 @@ def test_an_erasure_meanwhile_leaves_nothing_behind(client, other, monkeypatch):
     assert refusal(client.post(f"{path}/observe", json=body, headers=once))[0] == 404
     assert sql(client, "SELECT * FROM events") == []
     assert all(b"SECRET" not in bytes(body) for (body,) in sql(client, "SELECT body FROM replies"))
+
+
+def test_a_change_is_never_stamped_earlier_than_the_one_that_it_follows(client, other):
+    session = start(client, patient_ref="p")
+
+    def work(tx):
+        report(other, session, {"age": 50})
+        [found] = tx.open_sessions(Patient("p"))
+        return found.updated_at <= tx.now
+
+    assert client.app.state.store.run_now(work)
 
 
 def hold(name, *, direct=False, then_refuse=False):
