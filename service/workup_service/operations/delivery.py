@@ -73,12 +73,22 @@ def open_shadow_sessions(
             from_tests = (each for each in intake.used if not each.source.startswith("PID"))
             if not (intake.pending or any(each.value is not None for each in from_tests)):
                 continue
-            # Two messages about a new patient often come together, and must open one session.
-            tx.lock_patient(patient)
-            if _has_session(patient, name, tx.open_sessions(any_of([patient]))):
-                raise Conflict
             opened += Delivery([tx.apply(tx.save(step), intake.change)], [intake])
+    if opened.sessions:
+        _require_first(tx, opened.sessions)
     return opened
+
+
+def _require_first(tx: Transaction, opened: list[Session]) -> None:
+    """Two messages about a new patient often come together, and must open one session.
+
+    Call this after all advice is worked out, since on SQLite its lock keeps every writer waiting.
+    """
+    everyone, ours = any_of(each.patient for each in opened), {each.id for each in opened}
+    tx.lock_patient(everyone)
+    others = [each for each in tx.open_sessions(everyone) if each.id not in ours]
+    if any(_has_session(each.patient, each.model, others) for each in opened):
+        raise Conflict
 
 
 def _has_session(patient: Patient, model: str, sessions: list[Session]) -> bool:

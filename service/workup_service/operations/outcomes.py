@@ -1,14 +1,14 @@
 """Confirmed diagnoses from a table, recorded on their patients' sessions."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable
 from functools import partial
 from typing import Literal, NamedTuple
 
 from workup.errors import SettingsError
 from workup_service.callers import at_terminal
 from workup_service.problems import Problem
-from workup_service.sessions import Identifier, Patient, Session, any_of, confirm
+from workup_service.sessions import Identifier, Patient, Session, Step, any_of, confirm
 from workup_service.storage import SESSION_ID, Store, Transaction, patient_sessions, releases
 
 Fate = Literal["recorded", "already recorded", "no session", "several sessions", "another outcome"]
@@ -25,7 +25,7 @@ def load_outcomes(
     store: Store,
     tenant: str,
     model: str,
-    rows: Sequence[OutcomeRow],
+    rows: Iterable[OutcomeRow],
     *,
     system: str | None = None,
     amend: bool = False,
@@ -33,10 +33,13 @@ def load_outcomes(
 ) -> dict[Fate, list[int]]:
     """The rows' numbers, by what became of them. All are checked before any is recorded."""
 
-    def match(row: OutcomeRow, tx: Transaction) -> tuple[Fate, str, str | None]:
-        found = [s for s in _named(tx, row.id, system) if s.model == model and not _cancelled(s)]
+    def match(row: OutcomeRow, tx: Transaction) -> tuple[Fate, Step | None]:
+        return judge(row, _named(tx, row.id, system), tx)
+
+    def judge(row: OutcomeRow, named: list[Session], tx: Transaction) -> tuple[Fate, Step | None]:
+        found = [each for each in named if each.model == model and not _cancelled(each)]
         if len(found) != 1:
-            return "several sessions" if found else "no session", "", None
+            return "several sessions" if found else "no session", None
         [session] = found
         try:
             step = confirm(session, tx.model(session.version).catalogue, row.diagnosis, tx.now)
@@ -44,34 +47,39 @@ def load_outcomes(
             raise SettingsError(
                 f"Row {row.number}: {problem.detail} Nothing was recorded."
             ) from None
-        label = step.session.outcome
-        if session.outcome == label:
-            return "already recorded", session.id, label
-        return "another outcome" if session.outcome and not amend else "recorded", session.id, label
+        if session.outcome == step.session.outcome:
+            return "already recorded", step
+        return "another outcome" if session.outcome and not amend else "recorded", step
 
-    def record(session_id: str, label: str | None, tx: Transaction) -> None:
-        session = tx.session(session_id)
-        tx.save(confirm(session, tx.model(session.version).catalogue, label, tx.now))
-        tx.audit("record_outcome")
+    def record(row: OutcomeRow, session_id: str, tx: Transaction) -> Fate:
+        # Judged again, since a clinician may have closed the session while the table was checked.
+        fate, step = judge(row, tx.lock([session_id]), tx)
+        if fate == "recorded" and step is not None:
+            tx.save(step)
+            tx.audit("record_outcome")
+        return fate
 
     caller = at_terminal(tenant)
     store.run_now(lambda tx: releases(tx, model))
-    fates: dict[Fate, list[int]] = defaultdict(list)
+    checked: list[tuple[OutcomeRow, Fate, str]] = []
     first_rows: dict[str, tuple[int, str | None]] = {}
-    due: dict[str, str | None] = {}
     for row in rows:
-        fate, session_id, label = store.run_now(partial(match, row), caller)
+        fate, step = store.run_now(partial(match, row), caller)
+        session_id, label = (step.session.id, step.session.outcome) if step else ("", None)
         number, earlier = first_rows.setdefault(session_id, (row.number, label))
         if earlier != label:
             raise SettingsError(
                 f"Rows {number} and {row.number} give one session different diagnoses. "
                 "Nothing was recorded."
             )
-        fates["already recorded" if session_id in due else fate].append(row.number)
-        if fate == "recorded":
-            due[session_id] = label
-    for session_id, label in () if dry_run else due.items():
-        store.run_now(partial(record, session_id, label), caller)
+        checked.append((row, fate, session_id))
+    fates: dict[Fate, list[int]] = defaultdict(list)
+    for row, fate, session_id in checked:
+        if fate == "recorded" and not dry_run:
+            fate = store.run_now(partial(record, row, session_id), caller)
+        elif fate == "recorded" and first_rows[session_id][0] != row.number:
+            fate = "already recorded"
+        fates[fate].append(row.number)
     return fates
 
 

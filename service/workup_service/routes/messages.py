@@ -188,17 +188,19 @@ def _take_hl7(
     if message.merges:
         moved = [s for each in message.merges for s in merge_records(tx, each, addressed, zone)]
         return Delivery(moved), hl7.Verdict("A", f"Sessions carried over: {len(moved)}.")
-    delivery = deliver(tx, [each for each in sessions if not each.shadow], message, zone)
-    if not delivery.conflict:
-        silent = deliver(tx, [each for each in sessions if each.shadow], message, zone)
-        if addressed is None:
-            silent += open_shadow_sessions(tx, message, sessions, settings.shadow_models, zone)
-        # A silent trial must never get a message refused that a clinician's session could use.
-        if not (silent.conflict and delivery.sessions):
-            delivery += silent
-    if delivery.conflict:
-        return delivery, hl7.refusal(MessageError(CONFLICT, "identity_conflict"))
-    return delivery, hl7.verdict_on(delivery.intakes)
+    ordinary = deliver(tx, [each for each in sessions if not each.shadow], message, zone)
+    shadows = [each for each in sessions if each.shadow and not ordinary.conflict]
+    silent = deliver(tx, shadows, message, zone)
+    if silent.conflict and ordinary.sessions:
+        # The message will not be refused or sent again, so the other shadow sessions must have it.
+        doubted = {each.id for each in silent.sessions}
+        silent = deliver(tx, [each for each in shadows if each.id not in doubted], message, zone)
+    if ordinary.conflict or silent.conflict:
+        return ordinary + silent, hl7.refusal(MessageError(CONFLICT, "identity_conflict"))
+    if addressed is None:
+        silent += open_shadow_sessions(tx, message, sessions, settings.shadow_models, zone)
+    # A silent trial must neither cause nor hide an error in the ACK for a clinician's session.
+    return ordinary + silent, hl7.verdict_on(ordinary.intakes or silent.intakes)
 
 
 def _not_production(message: Message, delivery: Delivery) -> hl7.Verdict:

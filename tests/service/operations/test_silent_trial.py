@@ -11,6 +11,8 @@ from tests.support.service import key_headers, refusal, report, running, sql, st
 from tests.support.tables import workup
 from workup import SettingsError
 from workup.decision import play
+from workup_service.operations import OutcomeRow, load_outcomes
+from workup_service.sessions import session as rules
 from workup_training.replays import observations_of
 from workup_training.tables import Patients
 
@@ -92,6 +94,57 @@ def test_a_result_or_an_order_opens_one_session_where_the_site_sets_it(heart_mod
     assert workup("audit", "verify", "--database", database_url).code == 0
 
 
+def test_opening_holds_no_lock_while_it_advises(heart_models, database_url, monkeypatch):
+    advise, trial = rules.advise, {"shadow_models": ["heart"]}
+
+    def overtaken(model, case, price):
+        if "chol" in case.readings:
+            monkeypatch.setattr(rules, "advise", advise)
+            pressure = chart.oru(obx("8480-6", "150", "mm[Hg]"), order="A2")
+            assert verdict(other.post("/hl7", content=pressure)) == "AA"
+        return advise(model, case, price)
+
+    with (
+        running(heart_models, database_url, **trial) as client,
+        running(heart_models, database_url, **trial) as other,
+    ):
+        chart = Chart(client)
+        monkeypatch.setattr(rules, "advise", overtaken)
+        assert verdict(chart.hl7(chart.oru(obx()), "/hl7")) == "AA"
+        [session] = client.get("/sessions").json()["sessions"]
+    assert session["observations"] == {"chol": 233, "trestbps": 150}
+
+
+def test_a_trial_does_not_hide_an_error_from_an_ordinary_sessions_feed(heart_models, sqlite_url):
+    with running(heart_models, sqlite_url, shadow_models=["site"]) as client:
+        chart = Chart(client).open()
+        # Only the model in the trial knows this unit.
+        assert verdict(chart.hl7(chart.oru(obx(value="0.2", unit="g/dL")), "/hl7")) == "AE"
+        [silent] = client.get("/sessions?shadow=true").json()["sessions"]
+        assert (chart.found, silent["observations"]) == ({}, {"chol": 200})
+
+
+@pytest.mark.parametrize("with_ordinary", [True, False])
+def test_a_batch_with_a_contradicted_shadow_session_is_acknowledged_truthfully(
+    heart_models, sqlite_url, with_ordinary
+):
+    with running(heart_models, sqlite_url) as client:
+        charts = [Chart(client).open()] * with_ordinary
+        doubted = Chart(client).open(shadow=True, observations={"age": 20})
+        charts += [Chart(client).open(shadow=True), doubted, Chart(client)]
+    lines = []
+    for chart in charts:
+        lines += [f"PID|1||{chart.number}^^^GENERAL^MR||||19500101"]
+        lines += [f"OBR|1||{chart.number}|PANEL^Panel^L", obx()]
+    header = doubted.oru().partition("\r")[0]
+    with running(heart_models, sqlite_url, shadow_models=["heart"]) as client:
+        reply = client.post("/hl7", content="\r".join([header, *lines]))
+        sessions = client.get("/sessions").json()["sessions"]
+    taken = sum("chol" in each["observations"] for each in sessions)
+    assert (verdict(reply), taken) == (("AA", 3) if with_ordinary else ("AE", 0))
+    assert sum(bool(each["identity"]["conflict"]) for each in sessions) == 1
+
+
 def test_a_misspelt_trial_stops_the_start(models, sqlite_url):
     with pytest.raises(SettingsError, match="Did you mean 'clinic'"):
         running(models, sqlite_url, shadow_models=["clinc"]).__enter__()
@@ -170,3 +223,21 @@ def test_confirmed_diagnoses_are_loaded_from_a_table(client, database_url, tmp_p
     assert outcomes() == ["ill", None, "well", "well"]
     load("007;well\n", "--amend")
     assert outcomes()[0] == "well"
+
+
+def test_a_table_does_not_override_what_is_done_while_it_is_checked(client):
+    paths = [f"/sessions/{start(client, patient_ref=ref)['id']}" for ref in "abcd"]
+
+    def rows():
+        yield from (OutcomeRow(n, ref, "ill") for n, ref in enumerate("abcdda"))
+        client.post(f"{paths[0]}/outcome", json={"diagnosis": "well"})
+        client.post(f"{paths[1]}/cancel", json={"reason": "Opened twice."})
+        client.delete(paths[2])
+
+    assert load_outcomes(client.app.state.store, "default", "clinic", rows()) == {
+        "another outcome": [0, 5],
+        "no session": [1, 2],
+        "recorded": [3],
+        "already recorded": [4],
+    }
+    assert client.get(paths[0]).json()["outcome"]["diagnosis"] == "well"
