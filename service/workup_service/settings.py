@@ -82,7 +82,7 @@ class SmartIssuer(BaseModel, extra="forbid"):
     client_secret: ClientSecret | None = None
     scope: str = (
         "launch openid fhirUser patient/Patient.read patient/Observation.read "
-        "patient/ServiceRequest.read"
+        "patient/ServiceRequest.read patient/DiagnosticReport.read"
     )
     tenant: Tenant = DEFAULT_TENANT
     role: Literal["clinical", "audit"] = "clinical"
@@ -154,6 +154,12 @@ class ServiceSettings(BaseSettings):
             )
         if self.signs_in and not self.console_url:
             raise ValueError("signing in needs WORKUP_CONSOLE_URL, to which the provider returns")
+        tenants = [issuer.tenant for issuer in self.smart_issuers]
+        if len(set(tenants)) < len(tenants):
+            raise ValueError(
+                "give each record system in WORKUP_SMART_ISSUERS its own tenant, since two of "
+                "them can use one id for different patients"
+            )
         return self
 
     @model_validator(mode="after")

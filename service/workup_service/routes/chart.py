@@ -122,9 +122,8 @@ def _blank(call: Call, tx: Transaction, model: str | None) -> Session:
 
 async def _offer(call: Call, session: Session) -> Response:
     record = await _fetch(call, session)
-    whole = record.complete and not record.withheld
     return await call.run(
-        lambda tx: json_reply(offer_of(_intake(call, tx, record, session), complete=whole))
+        lambda tx: json_reply(offer_of(_intake(call, tx, record, session), record))
     )
 
 

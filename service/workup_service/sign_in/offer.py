@@ -9,6 +9,7 @@ from pydantic import BaseModel, computed_field
 
 from workup.advice import Caution
 from workup_service.formats import ReportedValue
+from workup_service.formats.cds import PatientRecord
 from workup_service.intake import Intake, Skipped
 from workup_service.problems import Problem
 from workup_service.sessions import Change
@@ -42,7 +43,7 @@ class Offer(BaseModel):
     warnings: list[Caution]
 
 
-def offer_of(intake: Intake, *, complete: bool) -> Offer:
+def offer_of(intake: Intake, record: PatientRecord) -> Offer:
     unused = [
         each
         for each in intake.skipped
@@ -50,7 +51,8 @@ def offer_of(intake: Intake, *, complete: bool) -> Offer:
     ]
     noted = intake.session.identity
     warnings = [
-        None if complete else _INCOMPLETE,
+        _INCOMPLETE if record.withheld or not record.complete else None,
+        _unread(record.unread),
         _CONTRADICTED if intake.conflict and not noted.conflict else None,
         None if noted.bars_orders else intake.identity.bars_orders,
     ]
@@ -78,6 +80,16 @@ def accepted_change(intake: Intake, ids: Collection[str]) -> Change:
         # An old cancellation in the record does not end the wait for today's order.
         not_pending=(),
     )
+
+
+def _unread(kinds: Collection[str]) -> Caution | None:
+    if not kinds:
+        return None
+    message = (
+        f"This patient's {' and '.join(kinds)} could not all be read. Check in the chart that no "
+        "test is already on order, and that no result here was withdrawn."
+    )
+    return Caution(code=_INCOMPLETE.code, message=message)
 
 
 def _items(intake: Intake) -> list[Item]:

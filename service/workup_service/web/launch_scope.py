@@ -4,18 +4,33 @@ from workup_service.problems import Problem
 from workup_service.web.call import Call
 from workup_service.web.console_tokens import Chart
 
-# The routes that concern no patient, or only the launched one.
-_OPEN_ROUTES = ("/whoami", "/sign-in", "/chart", "/models")
-_SESSION_ROUTES = "/sessions/{id}"
+# Routes are listed one by one, so that a new one is closed to a launch until someone has judged it.
+# Monitoring is left out: over a short enough time, its figures are those of one other patient.
+_OPEN_ROUTES = {
+    "/whoami",
+    "/sign-in/renew",
+    "/sign-in/end",
+    "/chart",
+    "/chart/record",
+    "/chart/sessions",
+    "/models",
+    *(f"/models/{{name}}{part}" for part in ("", "/versions", "/report", "/flowchart")),
+}
+# Messages are left out: a merge would give the session another patient's number, and so their
+# results.
+_SESSION_ROUTES = {
+    f"/sessions/{{id}}{part}"
+    for part in ("", "/observe", "/events", "/test", "/record", "/identity", "/outcome", "/cancel")
+}
 
 
 async def keep_to_chart(call: Call, chart: Chart) -> None:
     route = call.request.scope["route"].path
-    if route.startswith(_SESSION_ROUTES):
+    if route in _SESSION_ROUTES:
         session_id = call.request.path_params["id"]
         session = await call.store.run(lambda tx: tx.session(session_id), caller=call.caller)
         if session.patient.same_as(chart.patient):
             return
-    elif route.startswith(_OPEN_ROUTES):
+    elif route in _OPEN_ROUTES:
         return
     raise Problem("forbidden", "A launch from a chart reaches only that patient's work-ups.")

@@ -1,6 +1,7 @@
 // The models in service, and the heading that a model's pages share.
 
 import { at, get } from "./api.js";
+import { launchId } from "./credential.js";
 import { card, factList, h, pageHead } from "./dom.js";
 import { badge, intendedUse } from "./parts.js";
 import { redrawOnChange } from "./polling.js";
@@ -14,6 +15,9 @@ const STATES = {
   withdrawn: ["caution", "Withdrawn"],
 };
 
+// The service keeps monitoring from a launch, since its figures are other patients'.
+const pages = () => [["report", "Report"], ...(launchId() ? [] : [["monitoring", "Monitoring"]])];
+
 export async function modelsPage({ signal }) {
   const { models } = await get("models");
   redrawOnChange(signal, models, async () => (await get("models")).models);
@@ -22,7 +26,7 @@ export async function modelsPage({ signal }) {
 }
 
 function summary(model) {
-  const link = (page, text) =>
+  const link = ([page, text]) =>
     h(
       "a.button",
       { href: at`#/models/${model.name}/${page}`, "aria-label": `${text} of ${model.name}` },
@@ -36,7 +40,7 @@ function summary(model) {
       ["Version", h("code", model.version)],
       ["Error prices", list(model.error_prices.map((price) => money(price, model.currency)))],
     ]),
-    h("div.actions", link("report", "Report"), link("monitoring", "Monitoring")),
+    h("div.actions", pages().map(link)),
   );
 }
 
@@ -49,7 +53,7 @@ export async function modelHead(model, current, signal, actions) {
   );
   redrawOnChange(signal, versions, releases);
   const address = (page, version) => at`#/models/${model.name}/${page}?version=${version}`;
-  const tab = (page, text) =>
+  const tab = ([page, text]) =>
     h(
       "a",
       { href: address(page, model.version), "aria-current": page === current && "page" },
@@ -68,12 +72,7 @@ export async function modelHead(model, current, signal, actions) {
         "ul.warnings.withdrawn",
         h("li", `This version was withdrawn. Do not rely on it. Reason: ${reason}`),
       ),
-    h(
-      "nav.tabs",
-      { "aria-label": "Model" },
-      tab("report", "Report"),
-      tab("monitoring", "Monitoring"),
-    ),
+    h("nav.tabs", { "aria-label": "Model" }, pages().map(tab)),
     others.length > 1 && switcher("Version", others),
   ];
 }
