@@ -78,7 +78,7 @@ def test_a_test_that_says_nothing_alone_is_ordered_first_and_branched_on():
     episodes = play(model, model.points[0], fresh.values)
     assert (episodes.asked[:, 0] == 0).all()
     later = episodes.asked[:, 1:]
-    assert ((later - 1) // BLOCK_SIZE == block[:, None])[later > 0].mean() > 0.8  # by chance, 0.2
+    assert ((later - 1) // BLOCK_SIZE == block[:, None])[later > 0].mean() > 0.85  # by chance, 0.2
     assert np.mean(episodes.diagnosis == fresh.labels) - episodes.spend.mean() / 50 > 0.61
 
 
