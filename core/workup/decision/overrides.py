@@ -152,7 +152,11 @@ def _withhold(decisions: Decisions, owed: Bools) -> None:
     unmet = (decisions.test < 0) & owed.any(axis=1)
     if not unmet.any():
         return
-    beyond_money = owed & (decisions.barred | decisions.view.done)
+    # A test that is done is still owed if a blank or a bound in it leaves a red flag open.
+    unobtainable = owed & (decisions.barred | decisions.view.done)
+    only_budget = ~unobtainable.any(axis=1)
+    # An unobtainable test is named ahead of one that is too dear, since more money would not help.
+    named = np.where(only_budget, owed.argmax(axis=1), unobtainable.argmax(axis=1))
     decisions.conclusive[unmet] = False
-    decisions.stop_reason[unmet] = np.where(beyond_money[unmet].any(axis=1), UNAVAILABLE, BUDGET)
-    decisions.missed[unmet] = (1 * owed + beyond_money)[unmet].argmax(axis=1)
+    decisions.stop_reason[unmet] = np.where(only_budget, BUDGET, UNAVAILABLE)[unmet]
+    decisions.missed[unmet] = named[unmet]

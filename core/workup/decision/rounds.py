@@ -41,10 +41,12 @@ def complete_rounds(model: Model, state: State, decisions: Decisions) -> None:
             committed[:, test] = True
             joins &= _largest_bill(rules, decisions.prices, committed) <= state.budget + TIE
         ordered[:, test] |= joins
-    # A client may read only the first test, so that is one still to be ordered, if there is any.
+    # A client may read only the first test, so that is one still to be ordered, if there is any,
+    # and never one whose prerequisite is still to be ordered too.
     unordered = ordered & ~pending
     meanwhile = (first & pending).any(axis=1) & unordered.any(axis=1)
-    decisions.test[meanwhile] = unordered[meanwhile].argmax(axis=1)
+    order = rules.in_working_order
+    decisions.test[meanwhile] = order[unordered[meanwhile][:, order].argmax(axis=1)]
     decisions.reason[meanwhile] = SAME_ROUND
     decisions.together = ordered & ~decisions.round
 

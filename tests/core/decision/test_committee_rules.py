@@ -18,6 +18,7 @@ from tests.support.committee import (
     committee_model,
 )
 from workup.advice import Case, advise
+from workup.catalogue import Reading
 from workup.decision import DISPOSITIONS, STOP_REASONS, play
 from workup.predictors import Choice, Unexplained
 
@@ -152,3 +153,23 @@ def test_the_limit_on_tests_cuts_a_round_short():
     )
     episodes = play(model, model.point(3000), np.nan_to_num(PATIENTS.values))
     assert (episodes.asked > 0).sum(axis=1).max() == 2
+
+
+@dataclass(frozen=True)
+class Greedy(Unexplained):
+    """Wants every test at once."""
+
+    def choose(self, view):
+        return Choice(np.ones(view.done.shape), np.full(len(view.done), -1), ~view.done)
+
+
+def test_the_first_test_of_a_round_that_is_partly_ordered_waits_for_no_other():
+    tests = [
+        test | {"requires": ["marker"]} if test["name"] == "enzyme" else test
+        for test in ROUNDS["tests"]
+    ]
+    model = clinic_model_under(ROUNDS | {"tests": tests})
+    model = replace(model, points=(replace(model.point(3000), policy=Greedy()),))
+    case = Case({"age": Reading(50)}, pending=frozenset({"pain", "pregnant"}))
+    advised = advise(model, case, 3000).next
+    assert (advised.test, advised.together) == ("marker", ["enzyme"])
