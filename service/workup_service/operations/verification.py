@@ -20,6 +20,9 @@ from workup_service.storage import Store, histories, load_event, load_session, l
 # Another processor may round differently.
 _TOLERANCE = 1e-9
 _CASE = TypeAdapter(Case)
+# This many mends came before dispositions, rounds, and the logging of a card's basis. Advice with
+# any of those had them, whatever its record says.
+_FIRST_MENDS = 3
 
 
 @dataclass
@@ -75,7 +78,12 @@ def _differences(
         yield "its events do not match its revisions"
         return
     session = None
+    mends_had = (
+        _FIRST_MENDS if model.catalogue.has_dispositions or model.catalogue.has_rounds else 0
+    )
     for event in history:
+        # An upgrade stops every worker, so no event had fewer mends than one before it.
+        mends_had = max(mends_had, event.mends)
         if event.model_version != model.version:
             yield f"revision {event.revision} differs in the model version"
         if event.kind not in ("created", "observed"):
@@ -84,7 +92,7 @@ def _differences(
         session = step.session
         names = _differing(event.answer, session.answer)
         redo = partial(advise, model, session.case, session.error_price)
-        if names and event.answer and (mends := _corrected_by(redo, event.answer, event.mends)):
+        if names and event.answer and (mends := _corrected_by(redo, event.answer, mends_had)):
             what = f"revision {event.revision} was since mended: {_in_words(mends)}"
             report.corrected.append((stored.id, what))
             # What was advised decides the order of the next step's charges.
@@ -109,7 +117,7 @@ def _card_differences(
     case, logged = _CASE.validate_python(basis["case"]), Answer.model_validate(basis["answer"])
     redo = partial(advise, model, case, basis["error_price"])
     if names := _differing(logged, redo(frozenset())):
-        if mends := _corrected_by(redo, logged, basis["mends"]):
+        if mends := _corrected_by(redo, logged, max(basis["mends"], _FIRST_MENDS)):
             report.corrected.append((name, f"its advice was since mended: {_in_words(mends)}"))
         else:
             yield f"its advice differs in {', '.join(names)}"

@@ -4,12 +4,14 @@ import json
 import shutil
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from tests.support.service import report, running, start
 from tests.support.tables import workup
+from workup import save_model
 from workup.decision import Mend
 
 
@@ -55,12 +57,36 @@ def test_a_changed_answer_is_still_caught_where_a_mend_applies(database, model):
     assert (done.code, "differs in" in done.out) == (1, True)
 
 
-def test_a_new_event_cannot_pass_for_advice_from_before_a_mend(database):
+@pytest.mark.parametrize("claimed", [len(Mend), 0, -len(Mend)])
+def test_a_new_event_cannot_pass_for_advice_from_before_a_mend(database, claimed):
     with running([], f"sqlite:///{database}") as client:
         session = start(client, model="limited")
         last = report(client, session, {session["next"]["test"]: 0.5})
     assert (last["diagnosis"]["conclusive"], verify(database).code) == (False, 0)
-    tamper(database, "limited", lambda event: event["answer"]["diagnosis"].update(conclusive=True))
+
+    def as_before_the_mend(event):
+        event["answer"]["diagnosis"]["conclusive"] = True
+        event["mends"] = claimed
+
+    tamper(database, "limited", as_before_the_mend)
+    assert verify(database).code == 1
+
+
+def test_a_referral_cannot_be_rewritten_as_advice_from_before_referrals(database, tmp_path):
+    url = f"sqlite:///{database}"
+    with running([], url) as client:
+        version = start(client, model="limited")["model"]["version"]
+        old = client.app.state.store.run_now(lambda tx: tx.model(version))
+    referring = replace(old, catalogue=old.catalogue.model_copy(update={"referrals": True}))
+    save_model(referring, tmp_path / "referring")
+    with running(tmp_path / "referring", url) as client:
+        session = start(client, model="referring")
+        last = report(client, session, {session["next"]["test"]: 0.5})
+    assert (last["diagnosis"]["disposition"], verify(database).code) == ("refer", 0)
+    with closing(sqlite3.connect(database)) as connection, connection:
+        connection.execute("UPDATE events SET document = json_remove(document, '$.mends')")
+    settled = {"conclusive": True, "disposition": "rule_in"}
+    tamper(database, "referring", lambda event: event["answer"]["diagnosis"].update(settled))
     assert verify(database).code == 1
 
 
