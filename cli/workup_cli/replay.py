@@ -66,6 +66,11 @@ def replay(
         }
         for row, result in enumerate(results, 1)
     )
+    if referred := sum(row.disposition == "refer" and bool(row.diagnosis) for row in results):
+        warn(
+            f"{referred} of {len(results)} patients are referred. "
+            "For them the column 'diagnosis' holds only a best guess."
+        )
     if ineligible := sum(result.diagnosis is None for result in results):
         warn(f"{ineligible} of {len(results)} patients are ineligible, and have no diagnosis.")
 

@@ -54,9 +54,10 @@ def test_a_served_replay_is_the_offline_one_and_verifies(service, sqlite_url):
 
 def test_replay_ends_with_the_columns_of_the_features_in_use(folder, tmp_path):
     FRAME.to_csv(tmp_path / "patients.csv", index=False)
-    rows = list(
-        csv.DictReader(io.StringIO(workup("replay", folder, tmp_path / "patients.csv").out))
-    )
+    done = workup("replay", folder, tmp_path / "patients.csv")
+    rows = list(csv.DictReader(io.StringIO(done.out)))
+    referred = sum(row["disposition"] == "refer" for row in rows)
+    assert f"{referred} of 60 patients are referred" in done.err
     assert list(rows[0])[-4:] == ["conclusive", "disposition", "rounds", "minutes"]
     for row in rows:
         assert sum(map(int, row["rounds"].split(";"))) == len(row["tests"].split(";"))
@@ -78,7 +79,8 @@ def test_the_estimator_gives_dispositions_and_counts_their_cost():
     labels = np.array(COHORT.catalogue.labels)[COHORT.labels]
     fitted = PathwayClassifier(CLINIC | COMMITTEE, error_price=3000).fit(FRAME, labels)
     referred = fitted.dispositions(FRAME) == "refer"
-    errors = np.where(referred, 600 / 3000, fitted.predict(FRAME) != labels)
+    with pytest.warns(UserWarning, match=f"{referred.sum()} of 60 patients are referred"):
+        errors = np.where(referred, 600 / 3000, fitted.predict(FRAME) != labels)
     bills = fitted.spend(FRAME) + fitted.minutes(FRAME) * 30 / 60
     assert referred.any()
     assert fitted.mean_return(FRAME, labels) == pytest.approx(1 - np.mean(errors + bills / 3000))

@@ -140,10 +140,15 @@ class PathwayClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """The diagnosis, or the best guess for a patient who is referred: see `dispositions`."""
-        diagnoses = self._eligible_episodes(X).diagnosis
-        predicted: NDArray[Any] = self.classes_[np.argsort(self._label_of_class)[diagnoses]]
-        return predicted
+        """The diagnosis. For a patient who is referred it is a best guess, with a warning."""
+        episodes = self._eligible_episodes(X)
+        if referred := int((episodes.disposition == REFER).sum()):
+            _warn(
+                f"{referred} of {len(episodes.diagnosis)} patients are referred, "
+                f"{episodes.flags[episodes.disposition == REFER].any(axis=1).sum()} of them for a "
+                "red flag. Their predictions are guesses, not diagnoses: see dispositions()."
+            )
+        return self._classes_of(episodes)
 
     def predict_proba(self, X: Any) -> Floats:
         """(patients, classes): the probabilities where each work-up stops."""
@@ -176,7 +181,7 @@ class PathwayClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Accuracy. A diagnosis may have another type than in training: 1, "1" and True agree."""
-        said = self._places(self.predict(X))
+        said = self._places(self._classes_of(self._eligible_episodes(X)))
         return float(accuracy_score(self._places(y), said, sample_weight=sample_weight))
 
     def mean_return(self, X: Any, y: ArrayLike) -> float:
@@ -196,6 +201,10 @@ class PathwayClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
+
+    def _classes_of(self, episodes: Episodes) -> NDArray[Any]:
+        classes: NDArray[Any] = self.classes_[np.argsort(self._label_of_class)[episodes.diagnosis]]
+        return classes
 
     def _places(self, y: ArrayLike) -> Ints:
         """Each diagnosis's place in `classes_`, or -1 for one that training did not see."""
