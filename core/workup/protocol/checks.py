@@ -36,6 +36,11 @@ def never_used(protocol: Protocol) -> Iterator[Fault]:
             yield Fault(("steps", name), f"no branch leads to the step '{name}'")
         elif (count := len(used.steps[name].then)) < len(step.then):
             yield Fault(("steps", name, "then", count), "this branch follows one without 'when'")
+        elif not step.clauses and "if_missing" in step.model_fields_set:
+            yield Fault(
+                ("steps", name, "if_missing"),
+                "'if_missing' never applies in a step with no condition, even if a test is missing",
+            )
     for name in protocol.scores:
         if name not in used.scores:
             yield Fault(("scores", name), f"no step reads the score '{name}'")

@@ -108,7 +108,6 @@ class Protocol(CatalogueEntry):
     def in_working_order(self) -> list[str]:
         """The steps, each before those that it leads to. A loop raises `graphlib.CycleError`."""
         onward = {
-            name: [way.go for way in (*step.then, step.if_missing) if way.go]
-            for name, step in self.steps.items()
+            name: [way.go for way in step.exits if way.go] for name, step in self.steps.items()
         }
         return list(graphlib.TopologicalSorter(onward).static_order())[::-1]

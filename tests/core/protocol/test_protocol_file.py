@@ -92,3 +92,13 @@ def test_what_is_written_reads_back_the_same_here_and_by_any_yaml_reader():
     assert read(written) == protocol
     assert yaml.safe_load(written)["scores"]["risk"][0]["when"][0]["value"] == ["no", "yes"]
     assert '{finding: size, op: "<", value: 22}' in written
+
+
+def test_an_if_missing_that_can_never_apply_is_named():
+    text = """steps:
+  first: {order: [scan], then: [{answer: well}], if_missing: {go: second}}
+  second: {then: [{refer: true}]}
+"""
+    warnings = []
+    assert list(read(text, warn=warnings.append).steps) == ["first"]
+    assert "line 2: 'if_missing' never applies" in warnings[0] and len(warnings) == 2
