@@ -66,7 +66,7 @@ def _say_changes(original: "Model", adapted: "Adaptation") -> None:
     import numpy as np
 
     from workup.model import floor_levels
-    from workup.wording import diagnosis_name, money, percent, title_of_test
+    from workup.wording import diagnosis_name, exact, money, percent
     from workup_training.adapting import changed_prices
 
     model, catalogue = adapted.model, adapted.model.catalogue
@@ -79,13 +79,26 @@ def _say_changes(original: "Model", adapted: "Adaptation") -> None:
     ]
     say_table(("Diagnosis", "Before", "After"), rows, left=1)
     say(f"\nEach result counts {adapted.correction.slope:.2f} times as much as it did.")
+    if model.protocol(model.point()):
+        say(
+            "A protocol reads neither probabilities nor prices, so every patient gets the same "
+            "tests and answer as before. To change those, edit the protocol."
+        )
     if catalogue.currency != original.catalogue.currency:
         say(f"The default error price is {money(catalogue, model.default_error_price)}.")
-    for name, old, new in changed_prices(original, model):
-        prices = f"{money(catalogue, new)}, and was {money(catalogue, old)}"
-        say(f"The price of {title_of_test(catalogue, name)} is {prices}.")
+
+    def stated(field: str, value: float | None) -> str:
+        if value is None:
+            return "not stated"
+        return f"{exact(value)} minutes" if field == "turnaround" else money(catalogue, value)
+
+    for name, field, old, new in changed_prices(original, model):
+        say(f"The {name} is {stated(field, new)}, and was {stated(field, old)}.")
     for measure, level in floor_levels(model.floor).items():
-        say(f"The floor of {level:g} on {measure} was proved again, on local patients set aside.")
+        say(
+            f"The floor of {level:g} on {measure} was proved again, on local patients set aside. "
+            "The proof holds only if the model was trained on none of them."
+        )
 
 
 def _say_comparisons(adapted: "Adaptation") -> None:
@@ -111,5 +124,6 @@ def _say_comparisons(adapted: "Adaptation") -> None:
     say_table((*header, "Mean spend", "Return", "Gain", "95% interval"), rows, left=2)
     say(
         "Both lines are for the local patients at the local prices. For “after”, each patient was "
-        "held out while the correction was fitted."
+        "held out while the correction was fitted. Both flatter if the model was trained on any "
+        "of them."
     )

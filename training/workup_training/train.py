@@ -23,6 +23,7 @@ from workup_training.evaluation import (
     USUAL_CARE_METHOD,
     compared_evaluations,
     cross_validated_evaluation,
+    patients_hash,
 )
 from workup_training.fitting import (
     Cohort,
@@ -113,6 +114,7 @@ def train(
         "ineligible": len(cohort) - len(task.cohort),
         "data_file": data_file,
         "data_hash": data_hash(cohort),
+        "cohort_hashes": [patients_hash(task.cohort)],
         "trained_at": datetime.now(UTC).isoformat(timespec="seconds"),
         "workup_version": version("workup"),
         "warnings": listener.warnings,

@@ -27,6 +27,7 @@ class TrainingRecord(TypedDict, total=False):
     ineligible: int
     data_file: str | None
     data_hash: str
+    cohort_hashes: list[str]  # of every cohort learnt from, to recognise it in a later table
     trained_at: str
     workup_version: str
     patients_per_year: int  # for the report's business case

@@ -13,9 +13,9 @@ from workup import CatalogueError, CohortError, SettingsError, load_model, save_
 from workup.catalogue import catalogue_data, parse_catalogue
 from workup.decision import play
 from workup.report import render_report
-from workup_training.adapting import adapt_model, with_local_catalogue
+from workup_training.adapting import adapt_model, changed_prices, with_local_catalogue
 from workup_training.describe import describe, episodes_asked
-from workup_training.evaluation import validate_model
+from workup_training.evaluation import patients_hash, validate_model
 
 FLOOR = {"min_sensitivity": 0.8, "min_specificity": None, "confidence": 0.95, "positive": "1"}
 
@@ -94,7 +94,7 @@ def test_a_dearer_test_is_ordered_less(approved):
         episodes_asked(play(m, m.point(), cohort.values))[:, 1].mean() for m in (approved, model)
     )
     assert after < before / 2
-    assert "The prices of t1 changed a great deal" in model.training["warnings"][0]
+    assert "changed a great deal: the price of t1" in model.training["warnings"][0]
 
 
 def test_another_currency_changes_no_decision(approved):
@@ -134,6 +134,33 @@ def test_a_floor_is_proved_again_or_dropped(approved, patients, strength, reason
         assert proof["lower"] >= 0.8 and proof["of"] == model.floor["positives"] < patients / 4
         # Those who proved it played no part in the correction.
         assert model.reference["patients"] + model.evaluation["patients"] == patients
+
+
+def test_a_floor_is_not_proved_on_the_patients_that_the_model_learnt_from(approved):
+    cohort = hospital(300, 0.4, 2.4, seed=7)
+    record = {"cohort_hashes": [patients_hash(cohort)], "patients_per_year": 4000}
+    first = replace(approved, floor=FLOOR | {"points": []}, training=record)
+    model = adapted(first, cohort.take(np.arange(300)[::-1])).model
+    assert model.floor is None and "has learnt from" in " ".join(model.training["warnings"])
+    assert "patients_per_year" not in model.training
+
+
+def test_an_adapted_model_still_knows_its_first_patients(approved):
+    cohort = hospital(45, 0.5, seed=10)
+    first = replace(approved, training={"cohort_hashes": [patients_hash(cohort)]})
+    model = adapted(first, hospital(60, 0.3, seed=11)).model
+    assert "are no validation" in validate_model(model, cohort)["warnings"][0]
+
+
+def test_a_sum_left_in_the_old_currency_is_named_as_a_change(approved):
+    def slow(costs, **fields):
+        data = catalogue_data(priced(approved, costs, **fields))
+        tests = [test | {"turnaround": 60} for test in data["tests"]]
+        return parse_catalogue(data | {"tests": tests, "waiting_price": 30})
+
+    first = replace(approved, catalogue=slow([1, 4]))
+    local = with_local_catalogue(first, slow([160, 640], currency="JPY"), 160)
+    assert [change[1:] for change in changed_prices(first, local)] == [("waiting_price", 4800, 30)]
 
 
 def test_validation_notices_a_finding_in_another_unit_that_stays_in_range(described):

@@ -22,8 +22,11 @@ from workup_training.evaluation import (
     compared_evaluations,
     cross_validated_outcomes,
     evaluation_row,
+    has_learnt_from,
     held_out_evaluation,
+    known_hashes,
     outcomes_of,
+    patients_hash,
 )
 from workup_training.fitting import Cohort, Fitted, Method, Target, Task, data_hash
 from workup_training.floor import prove_again
@@ -83,6 +86,8 @@ def adapt_model(
     proved = None
     if original.floor is not None:
         try:
+            if has_learnt_from(original, cohort, eligible):
+                raise CohortError("It cannot be proved on patients that the model has learnt from.")
             proved = prove_again(method, task, original.floor)
         except CohortError as error:
             found.append(f"The safety floor is dropped, and no longer promised. {error}")
@@ -93,7 +98,7 @@ def adapt_model(
         tested, fitting, held_out = proved
         model = replace(bare, classifier=tested.classifier, floor=tested.floor)
         evaluation = held_out_evaluation(name, method, task, model, held_out, fitting)
-    record = _record(original, model, cohort, len(eligible), data_file, found)
+    record = _record(original, model, cohort, eligible, data_file, found)
     model = replace(_described(model, fitting), evaluation=evaluation, training=record)
     assert isinstance(model.classifier, Recalibrated)
     return Adaptation(model, model.classifier, comparisons)
@@ -126,20 +131,23 @@ def _record(
     original: Model,
     model: Model,
     cohort: Cohort,
-    eligible: int,
+    eligible: Cohort,
     data_file: str | None,
     warnings: list[str],
 ) -> TrainingRecord:
-    return original.training | {
+    record = original.training.copy()
+    record.pop("patients_per_year", None)  # the first hospital's
+    return record | {
         "adapted_from": original.version,
         "error_prices": list(model.error_prices),
         "min_sensitivity": model.floor["min_sensitivity"] if model.floor else None,
         "min_specificity": model.floor["min_specificity"] if model.floor else None,
         "max_mean_cost": None,
-        "patients": eligible,
-        "ineligible": len(cohort) - eligible,
+        "patients": len(eligible),
+        "ineligible": len(cohort) - len(eligible),
         "data_file": data_file,
         "data_hash": data_hash(cohort),
+        "cohort_hashes": [*known_hashes(original), patients_hash(eligible)],
         "trained_at": datetime.now(UTC).isoformat(timespec="seconds"),
         "workup_version": version("workup"),
         "warnings": warnings,
@@ -179,16 +187,22 @@ def _size_warnings(cohort: Cohort) -> Iterator[str]:
 
 
 def _price_warnings(original: Model, local: Model) -> Iterator[str]:
+    changes = list(changed_prices(original, local))
     far = [
-        name
-        for name, old, new in changed_prices(original, local)
-        if max(old, new) > _LARGE_CHANGE * min(old, new)
+        f"the {name}"
+        for name, _, old, new in changes
+        if old is None or new is None or max(old, new) > _LARGE_CHANGE * min(old, new)
     ]
     if far:
         yield (
-            f"The prices of {', '.join(far[:_NAMED])} changed a great deal. Each counts in full "
-            "where that test is next, but the steps and their order were chosen for the old "
-            "prices. Training again with the new ones may find a better pathway."
+            f"These changed a great deal: {', '.join(far[:_NAMED])}. The steps and their order "
+            "were chosen for the old values. Check the new ones, and their currency. Training "
+            "again with them may find better steps."
+        )
+    if any(change.field == "referral_cost" for change in changes):
+        yield (
+            "The new 'referral_cost' counts in the figures, but the steps still weigh a referral "
+            "at the old one. To order more tests or fewer for it, train again."
         )
 
 

@@ -2,10 +2,27 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 from workup.catalogue import Catalogue
 from workup.errors import CatalogueError, SettingsError
 from workup.model import Model, recode
+from workup.wording import title_of_test
+
+_OF_A_TEST = {
+    "cost": "price",
+    "discounted_cost": "discounted price",
+    "burden": "burden",
+    "turnaround": "turnaround",
+}
+_OF_THE_CATALOGUE = {"waiting_price": "price of an hour's wait", "referral_cost": "referral cost"}
+
+
+class PriceChange(NamedTuple):
+    name: str  # such as "price of CT scan"
+    field: str  # of the catalogue
+    old: float | None  # in the new currency; None if it was not stated
+    new: float | None
 
 
 def with_local_catalogue(
@@ -34,12 +51,23 @@ def with_local_catalogue(
     return replace(local, points=points, default_error_price=converted(model.default_error_price))
 
 
-def changed_prices(model: Model, local: Model) -> Iterator[tuple[str, float, float]]:
-    """Each test whose price differs, with the old price in the new currency, and the new one."""
+def changed_prices(model: Model, local: Model) -> Iterator[PriceChange]:
+    """Every sum and turnaround that differs, once the old sums are in the new currency."""
     rate = local.default_error_price / model.default_error_price
-    for old, new in zip(model.catalogue.tests, local.catalogue.tests, strict=True):
-        if f"{old.cost * rate:.4g}" != f"{new.cost:.4g}":
-            yield new.name, old.cost * rate, new.cost
+    before, after = model.catalogue, local.catalogue
+    stated = [
+        (f"{words} of {title_of_test(after, new.name)}", key, getattr(old, key), getattr(new, key))
+        for old, new in zip(before.tests, after.tests, strict=True)
+        for key, words in _OF_A_TEST.items()
+    ]
+    stated += [
+        (words, key, getattr(before, key), getattr(after, key))
+        for key, words in _OF_THE_CATALOGUE.items()
+    ]
+    for name, key, was, now in stated:
+        was = was if was is None or key == "turnaround" else was * rate
+        if len({each if each is None else f"{each:.4g}" for each in (was, now)}) > 1:
+            yield PriceChange(name, key, was, now)
 
 
 def _check_same_steps(model: Model, local: Model) -> None:

@@ -6,7 +6,12 @@ from workup_training.evaluation.evaluator import (
     held_out_evaluation,
 )
 from workup_training.evaluation.figures import evaluation_row
-from workup_training.evaluation.other_cohort import cohort_warnings
+from workup_training.evaluation.other_cohort import (
+    cohort_warnings,
+    has_learnt_from,
+    known_hashes,
+    patients_hash,
+)
 from workup_training.evaluation.outcomes import Outcomes, cross_validated_outcomes, outcomes_of
 from workup_training.evaluation.statistics import lower_bound
 from workup_training.evaluation.usual_care import USUAL_CARE, USUAL_CARE_METHOD

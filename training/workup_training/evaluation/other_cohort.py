@@ -1,6 +1,7 @@
 """How a table of other patients differs from those that a model was trained on."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -23,6 +24,25 @@ def cohort_warnings(model: Model, cohort: Cohort, eligible: Cohort) -> list[str]
     if left_out := len(cohort) - len(eligible):
         warnings.append(f"The figures leave out {counted(left_out, 'ineligible patient')}.")
     return warnings
+
+
+def patients_hash(cohort: Cohort) -> str:
+    """The same in any order of the rows, and with or without a patient column."""
+    order = np.lexsort([*cohort.values.T, cohort.labels])
+    return data_hash(replace(cohort.take(order), bounds=None, patients=None))
+
+
+def known_hashes(model: Model) -> list[str]:
+    """Of the tables that the model was trained and adapted on."""
+    record = model.training
+    return [*record.get("cohort_hashes", ()), *filter(None, [record.get("data_hash")])]
+
+
+def has_learnt_from(model: Model, cohort: Cohort, eligible: Cohort) -> bool:
+    """A whole cohort is recognised in any order or file format; a part of it is not."""
+    if {data_hash(cohort), patients_hash(eligible)} & set(known_hashes(model)):
+        return True
+    return reference_of(eligible)["findings"] == model.reference.get("findings")
 
 
 def shifted_findings(model: Model, cohort: Cohort) -> list[ShiftedFinding]:
@@ -74,10 +94,8 @@ def _difference(here: FindingReference, trained: FindingReference) -> str:
 
 
 def _overlap(model: Model, cohort: Cohort, eligible: Cohort) -> Iterator[str]:
-    """The whole training cohort is recognised in any order or file format; a part of it is not."""
     protocol = model.protocol(model.point())
-    same_file = data_hash(cohort) == model.training.get("data_hash")
-    if same_file or reference_of(eligible)["findings"] == model.reference.get("findings"):
+    if has_learnt_from(model, cohort, eligible):
         yield (
             "These are the patients that the model was trained on. The figures flatter it, "
             "and are no validation."
