@@ -2,11 +2,19 @@
 
 from dataclasses import dataclass
 
-from workup.catalogue import Catalogue
+import numpy as np
+
+from workup.catalogue import Catalogue, loss_matrix
 from workup.errors import SettingsError
 from workup.intervals import Estimate, estimate, is_above, is_below
-from workup.model import Evaluation, PracticeFigures, Scenario, at_price
-from workup.report.sentences import practice_in_words, practice_name, practices_at
+from workup.model import Difference, Evaluation, PracticeFigures, Scenario, at_price
+from workup.report.sentences import (
+    practice_in_words,
+    practice_name,
+    practices_at,
+    referral_in_words,
+    stand_in_note,
+)
 from workup.wording import currency_name, exact, percent, title_of_test
 
 
@@ -27,9 +35,10 @@ class Alternative:
     error_price: float | None
     spend: float
     errors: float
+    misses: float
     referrals: float
     dominated: bool = False
-    per_error_avoided: float | None = None  # over the next cheaper one that is not dominated
+    per_error_avoided: float | None = None  # over the cheaper one with the fewest errors
 
 
 @dataclass(frozen=True)
@@ -40,6 +49,7 @@ class BusinessCase:
     changes: list[YearlyChange]
     alternatives: list[Alternative]
     scenarios: list[tuple[str, Estimate, Estimate, str]]  # what changes, saving, net value, verdict
+    referral_price: str | None  # in words, if either side refers
 
 
 def business_case(
@@ -85,8 +95,9 @@ def business_case(
             for name, found, unit in measures
             if found
         ],
-        _alternatives(series, practice, patients),
+        _alternatives(catalogue, series, practice, patients),
         scenarios,
+        referral_in_words(catalogue.model_copy(update={"referrals": refers}), error_price),
     )
 
 
@@ -99,6 +110,8 @@ def practice_notes(
         case = business_case(catalogue, evaluation, error_price, patients_per_year)
         today = f"{patients_per_year:,} patients a year, against {practice_name(case.practice)}"
         notes.append(f"For {today}: {' '.join(case.headline)}")
+        if case.referral_price and not catalogue.has_dispositions:
+            notes.append(case.referral_price)
     return notes
 
 
@@ -122,11 +135,17 @@ def _headline(
             "No saving on tests is shown: the difference in spend is within chance.",
         )
     ]
+    if is_above(errors := practice["difference"]["errors"], 0):
+        more = _about(errors["value"] * patients)
+        lines.append(f"It would give about {more} more wrong diagnoses a year.")
     misses = practice["difference"].get("misses")
     if misses and misses["value"] > 0:
         chance = "" if is_above(misses, 0) else ", though that is within chance"
         more = whole(misses["value"] * patients)
         lines.append(f"It would miss about {more} more ill patients a year{chance}.")
+    if (alarms := practice["difference"].get("false_alarms")) and is_above(alarms, 0):
+        more = _about(alarms["value"] * patients)
+        lines.append(f"It would raise about {more} more false alarms.")
     if is_above(referrals := practice["difference"]["referrals"], 0):
         lines.append(f"It would refer about {_about(referrals['value'] * patients)} more patients.")
     worth = f"{_about(value['value'])} {currency} a year"
@@ -139,45 +158,67 @@ def _headline(
             "neither is shown to be better.",
         )
     )
-    return lines
+    return lines + stand_in_note(practice)
 
 
 def _alternatives(
-    series: list[PracticeFigures], chosen: PracticeFigures, patients: int
+    catalogue: Catalogue, series: list[PracticeFigures], chosen: PracticeFigures, patients: int
 ) -> list[Alternative]:
-    """The cheapest first. One is dominated if another is no worse in anything, and not the same."""
+    """The cheapest first. One is dominated if another is no worse in anything, and not the same.
 
-    def today(practice: PracticeFigures) -> tuple[float, float, float]:
-        referred = (
-            practice["dispositions"]["refer"]["share"]["value"]
-            if "dispositions" in practice
-            else 0.0
-        )
-        return practice["mean_cost"]["value"], practice["errors"], referred
-
-    figures: dict[float | None, tuple[float, ...]] = {None: today(chosen)}
-    for practice in series:
-        difference = practice["difference"]
-        changes = difference["spend"], difference["errors"], difference["referrals"]
-        figures[practice["error_price"]] = tuple(
-            round(level + change["value"], 5)
-            for level, change in zip(today(practice), changes, strict=True)
-        )
-    figures[None] = tuple(round(level, 5) for level in figures[None])
+    Where mistakes have different costs, fewer of them in all need not be better, so misses and
+    false alarms are each compared too.
+    """
+    losses = loss_matrix(catalogue)
+    equal_costs = np.ptp(losses[~np.eye(len(losses), dtype=bool)]) == 0
+    kinds = () if equal_costs else ("misses", "false_alarms")
+    compared = ("spend", "errors", "referrals", "minutes", *kinds)
+    # Each choice as its change from today's practice, which is the same at every error price.
+    choices: dict[float | None, dict[str, float]] = {
+        None: dict.fromkeys(_changes(chosen["difference"]), 0.0)
+    }
+    choices.update((each["error_price"], _changes(each["difference"])) for each in series)
+    profiles = {price: tuple(own[key] for key in compared) for price, own in choices.items()}
+    today = _levels(chosen)
     alternatives, cheaper = [], None
-    for price, own in sorted(figures.items(), key=lambda entry: entry[1]):
+    for price, own in sorted(profiles.items(), key=lambda entry: entry[1]):
         dominated = any(
             other != own and all(a <= b for a, b in zip(other, own, strict=True))
-            for other in figures.values()
+            for other in profiles.values()
         )
         ratio = None
-        if not dominated:
-            if cheaper is not None and cheaper[1] > own[1]:
-                ratio = (own[0] - cheaper[0]) / (cheaper[1] - own[1])
+        if not dominated and (cheaper is None or own[1] < cheaper[1]):
+            ratio = None if cheaper is None else (own[0] - cheaper[0]) / (cheaper[1] - own[1])
             cheaper = own
-        spend, errors, referrals = (patients * level for level in own)
-        alternatives.append(Alternative(price, spend, errors, referrals, dominated, ratio))
+        yearly = {key: patients * (level + choices[price][key]) for key, level in today.items()}
+        alternatives.append(
+            Alternative(price, **yearly, dominated=dominated, per_error_avoided=ratio)
+        )
     return alternatives
+
+
+def _changes(difference: Difference) -> dict[str, float]:
+    found = {
+        "spend": difference["spend"],
+        "errors": difference["errors"],
+        "misses": difference.get("misses"),
+        "false_alarms": difference.get("false_alarms"),
+        "referrals": difference["referrals"],
+        "minutes": difference.get("minutes"),
+    }
+    return {key: change["value"] if change else 0.0 for key, change in found.items()}
+
+
+def _levels(practice: PracticeFigures) -> dict[str, float]:
+    """For one patient."""
+    found, dispositions = practice.get("sensitivity"), practice.get("dispositions")
+    missed = (1 - found["value"]) * practice["positives"] if found else 0.0
+    return {
+        "spend": practice["mean_cost"]["value"],
+        "errors": practice["errors"],
+        "misses": missed / practice["patients"],
+        "referrals": dispositions["refer"]["share"]["value"] if dispositions else 0.0,
+    }
 
 
 def _what_changes(catalogue: Catalogue, scenario: Scenario) -> str:

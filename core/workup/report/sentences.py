@@ -121,7 +121,7 @@ def practice_in_words(catalogue: Catalogue, practice: PracticeFigures) -> str:
     difference = practice["difference"]
     spend, errors = difference["spend"]["value"], 100 * difference["errors"]["value"]
     referrals = 100 * difference["referrals"]["value"]
-    return (
+    comparison = (
         f"{practice_name(practice).capitalize()} spends "
         f"{money(catalogue, practice['mean_cost']['value'])} a patient. This model spends "
         f"{money(catalogue, abs(spend))} {_more_or(spend, 'less')}, and per 100 patients gives "
@@ -132,6 +132,13 @@ def practice_in_words(catalogue: Catalogue, practice: PracticeFigures) -> str:
             else "."
         )
     )
+    return " ".join([comparison, *stand_in_note(practice)])
+
+
+def stand_in_note(practice: PracticeFigures) -> list[str]:
+    if practice["against"] != "usual-care" or practice["doctors_answers"]:
+        return []
+    return ["The doctors’ answers were not given, so the classifier stands in for them."]
 
 
 def usual_care_basis(practice: PracticeFigures) -> str:
@@ -140,6 +147,8 @@ def usual_care_basis(practice: PracticeFigures) -> str:
         own > 0
     )
     answers += "the classifier’s, from all those results"
+    if "dispositions" in practice and practice["dispositions"]["refer"]["patients"]:
+        answers += ". Its referrals are those that the catalogue’s rules would make of them"
     return (
         "Usual care is the tests that each patient really had"
         f"{', counted as one round' * ('waiting' in practice)}. Its answer is "

@@ -8,14 +8,18 @@ import pytest
 from benchmarks.drawn_tests import REASONS, draw_records
 from benchmarks.safety_floor import PRICES, QUICK
 from tests.core.report.test_page import text_of
-from tests.support.cohorts import task_for
+from tests.support.cohorts import clinic_cohort, task_for
+from tests.support.committee import REQUIRES
+from tests.support.protocols import following
 from workup import CohortError, SettingsError
 from workup.catalogue import parse_catalogue
-from workup.protocol import load_protocol
+from workup.decision import REFER
+from workup.protocol import Origin, load_protocol
 from workup.report import business_case, render_report
 from workup_training.describe import describe
-from workup_training.evaluation import validate_model
+from workup_training.evaluation import USUAL_CARE_METHOD, cross_validated_evaluation, validate_model
 from workup_training.fitting import as_model
+from workup_training.methods import written_method
 from workup_training.tables import read_cohort
 
 PROTOCOL = """
@@ -77,6 +81,53 @@ def test_against_a_cheap_protocol_the_page_says_that_there_is_no_saving(hospital
     assert "against the present protocol: There is no saving on tests" in text
     assert "The present protocol spends 1.00" in text and "Usual care spends" in text
     assert "business case" not in render_report(model, validation=evaluation).lower()
+
+
+def test_a_choice_with_fewer_misses_is_not_dominated_where_a_miss_is_dearer(hospital):
+    model, cohort, evaluation, _ = hospital
+    dearer = model.catalogue.model_copy(update={"error_costs": {"ill": {"well": 20.0}}})
+    choices = {c.error_price: c for c in business_case(dearer, evaluation, 1000, 48).alternatives}
+    missed = (1 - evaluation["rows"][1]["sensitivity"]) * cohort.labels.sum()
+    assert choices[None].misses == 0 < choices[1000].misses == pytest.approx(missed, abs=0.01)
+    assert not choices[None].dominated
+
+
+def test_the_verdict_names_more_mistakes_and_a_stand_in_for_the_doctors(hospital):
+    model, cohort, _, _ = hospital
+    guessing = replace(model, max_tests=0)
+    for answers, words in ((cohort.labels, "more wrong diagnoses"), (None, "stands in for them")):
+        evaluation = validate_model(guessing, replace(cohort, usual_answers=answers))
+        assert words in " ".join(business_case(model.catalogue, evaluation, 1000, 100).headline)
+
+
+def test_usual_care_is_the_same_beside_any_model():
+    """A protocol's right to refer and a floor's weights belong to the model."""
+    model, cohort = following(rules=REQUIRES), clinic_cohort(300, seed=3, missing=0.3)
+    cohort = cohort.take(model.rules.eligible(cohort.values, None))
+    point = model.point()
+    floored = replace(point, losses=point.losses * [[30], [1]])
+    plain, beside_floor = (USUAL_CARE_METHOD.play(model, p, cohort) for p in (point, floored))
+    assert (plain.diagnosis == beside_floor.diagnosis).all()
+    assert not plain.conclusive.all() and not (plain.disposition == REFER).any()
+
+
+def test_a_present_protocol_is_measured_in_the_folds_and_its_referrals_are_priced(
+    hospital, tmp_path
+):
+    model, cohort = hospital[:2]
+    (path := tmp_path / "today.yaml").write_text(PROTOCOL.replace("answer: well", "refer: true"))
+    protocol = load_protocol(path, model.catalogue)
+    method = written_method(protocol)
+    task = method.prepared(replace(task_for(cohort, (1000,)), present_protocol=protocol))
+    evaluation = cross_validated_evaluation("protocol", method, task)
+    for measure in ("accuracy", "auc", "return"):
+        assert evaluation["protocol"][0][measure] == evaluation["points"][0][measure]
+
+    learnt = protocol.model_copy(update={"learnt_from": Origin(patients=9, fingerprint="c0")})
+    evaluation = validate_model(model, cohort, learnt)
+    assert "The protocol was learnt from" in evaluation["warnings"][-1]
+    page = render_report(model, 1000, validation=evaluation, patients_per_year=5000)
+    assert "a referral counts as 500" in text_of(page)
 
 
 def test_a_business_case_needs_an_evaluation(hospital):

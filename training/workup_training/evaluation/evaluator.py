@@ -42,6 +42,7 @@ class _Trial:
     drawn: list[Outcomes]  # the same, with the missing tests drawn from similar patients
     everything: Outcomes
     usual_care: list[Outcomes]
+    protocol: list[Outcomes]  # the hospital's present one, if it was given
     panels: list[Outcomes] = field(default_factory=list)
     rivals: RivalOutcomes = field(default_factory=dict)
     agreement: dict[float, Ints] = field(default_factory=dict)  # see `step_agreement`
@@ -52,8 +53,7 @@ def cross_validated_evaluation(
 ) -> Evaluation:
     """Five folds, and each site left out in turn. The folds are compared with a `saved` model."""
     work = partial(_fit_with_baselines, method, saved)
-    evaluation, trial = _cross_validated(name, method, task, work)
-    return _with_protocol(evaluation, trial, task.present_protocol, saved)
+    return _cross_validated(name, method, task, work)[0]
 
 
 def compared_evaluations(methods: dict[str, Method], task: Task) -> list[Evaluation]:
@@ -88,13 +88,13 @@ def held_out_evaluation(
     inner = replace(task, cohort=fitting)
     task.progress("Fitting the fixed panels and the plain rivals")
     trial = replace(
-        _try(method, model, held_out, fitting),
+        _try(method, model, held_out, fitting, task.present_protocol),
         panels=_fitted_panels(inner, fit_classifier(inner), held_out),
         rivals=try_rivals(inner, held_out),
     )
     evaluation = _evaluation("held-out", name, trial, task.targets)
     evaluation["sites_left_out"], evaluation["warnings"] = sites_left_out(method, task)
-    return _with_protocol(evaluation, trial, task.present_protocol, model)
+    return evaluation
 
 
 def external_evaluation(
@@ -110,26 +110,14 @@ def external_evaluation(
         play_panel(model, by_price[panel["error_price"]], np.isin(names, panel["tests"]), cohort)
         for panel in (model.evaluation["panels"] if model.evaluation else ())
     ]
-    trial = replace(_try(METHODS[DEFAULT_METHOD], model, cohort, cohort), panels=panels)
+    trial = _try(METHODS[DEFAULT_METHOD], model, cohort, cohort, present_protocol)
+    trial = replace(trial, panels=panels)
     patients = len(cohort if cohort.patients is None else np.unique(cohort.patients))
     if patients >= _FEWEST_FOR_RIVALS and 2 <= len(np.unique(cohort.labels)) <= patients / FOLDS:
         task, folds = Task(cohort, targets, max_tests=model.max_tests), benchmark_folds(cohort)
         rivals = _pooled_rivals(cohort, folds, map_folds(try_rivals, task, folds))
         trial = replace(trial, rivals=rivals)
-    evaluation = _evaluation("external", model.training.get("method", ""), trial, targets)
-    return _with_protocol(evaluation, trial, present_protocol, model)
-
-
-def _with_protocol(
-    evaluation: Evaluation, trial: _Trial, protocol: Protocol | None, model: Model | None
-) -> Evaluation:
-    """A written protocol learns nothing, so it needs no folds."""
-    if protocol is not None and model is not None:
-        theirs = protocol_outcomes(protocol, model, trial.everything.cohort)
-        evaluation["protocol"] = [
-            practice_figures(*pair, "protocol") for pair in zip(trial.points, theirs, strict=True)
-        ]
-    return evaluation
+    return _evaluation("external", model.training.get("method", ""), trial, targets)
 
 
 def _cross_validated(
@@ -141,11 +129,17 @@ def _cross_validated(
 ) -> tuple[Evaluation, _Trial]:
     cohort, folds = task.cohort, benchmark_folds(task.cohort)
     trials = map_folds(work, task, folds)
+    protocol: list[Outcomes] = []
+    if trials[0].protocol:
+        # Its catalogue may allow referrals where the model's does not.
+        referring = replace(cohort, catalogue=trials[0].protocol[0].cohort.catalogue)
+        protocol = pool(referring, folds, [trial.protocol for trial in trials])
     pooled = _Trial(
         pool(cohort, folds, [trial.points for trial in trials]),
         pool(cohort, folds, [trial.drawn for trial in trials]),
         pool(cohort, folds, [[trial.everything] for trial in trials])[0],
         pool(cohort, folds, [trial.usual_care for trial in trials]),
+        protocol,
         pool(cohort, folds, [trial.panels for trial in trials]) if trials[0].panels else [],
         rivals or _pooled_rivals(cohort, folds, [trial.rivals for trial in trials]),
         {p: np.sum([trial.agreement[p] for trial in trials], axis=0) for p in trials[0].agreement},
@@ -177,7 +171,7 @@ def _fit_with_baselines(
     fitted = fit_policies(task, fit) if method.fit is fit_pathway else method.fit(task)
     model = as_model(task, fitted)
     return replace(
-        _try(method, model, held_out, task.cohort),
+        _try(method, model, held_out, task.cohort, task.present_protocol),
         panels=_fitted_panels(task, fit, held_out),
         rivals=try_rivals(task, held_out),
         agreement={}
@@ -186,7 +180,9 @@ def _fit_with_baselines(
     )
 
 
-def _try(method: Method, model: Model, cohort: Cohort, donors: Cohort) -> _Trial:
+def _try(
+    method: Method, model: Model, cohort: Cohort, donors: Cohort, present: Protocol | None = None
+) -> _Trial:
     points = drawn = [outcomes_of(method, model, point, cohort) for point in model.points]
     if any(outcomes.episodes.unanswered.any() for outcomes in points):
         # A test that no point asked for is so seldom needed that it is not worth a forest.
@@ -197,8 +193,10 @@ def _try(method: Method, model: Model, cohort: Cohort, donors: Cohort) -> _Trial
     target = Target(model.points[0].error_price, loss_matrix(model.catalogue))
     tests = np.ones(len(model.catalogue.tests), bool)
     everything = play_panel(replace(model, max_tests=None), target, tests, cohort)
-    usual_care = [outcomes_of(USUAL_CARE_METHOD, model, point, cohort) for point in model.points]
-    return _Trial(points, drawn, everything, usual_care)
+    usual = outcomes_of(USUAL_CARE_METHOD, model, model.points[0], cohort)
+    usual_care = [replace(usual, error_price=price) for price in model.error_prices]
+    protocol = protocol_outcomes(present, model, cohort) if present else []
+    return _Trial(points, drawn, everything, usual_care, protocol)
 
 
 def _fitted_panels(task: Task, fit: CrossFit, held_out: Cohort) -> list[Outcomes]:
@@ -229,7 +227,7 @@ def _evaluation(design: Design, name: str, trial: _Trial, targets: Sequence[Targ
                 {"node": node, "patients": patients, "agreed": agreed}
                 for node, (patients, agreed) in enumerate(agreement.tolist())
             ]
-    return {
+    evaluation: Evaluation = {
         "design": design,
         "patients": len(cohort),
         "diagnoses": dict(zip(labels, counts.tolist(), strict=True)),
@@ -250,6 +248,10 @@ def _evaluation(design: Design, name: str, trial: _Trial, targets: Sequence[Targ
         "sites_left_out": [],
         "warnings": [],
     }
+    if trial.protocol:
+        pairs = zip(trial.points, trial.protocol, strict=True)
+        evaluation["protocol"] = [practice_figures(*pair, "protocol") for pair in pairs]
+    return evaluation
 
 
 def _beside(

@@ -23,7 +23,10 @@ _MAIN_PRICES, _FACTORS = 4, (0.5, 2.0)
 
 
 def protocol_outcomes(protocol: Protocol, model: Model, cohort: Cohort) -> list[Outcomes]:
-    """At each of the model's error prices. No answer of a protocol depends on the classifier."""
+    """At each of the model's error prices.
+
+    The classifier gives the best guess for the referred, so it must not have seen these patients.
+    """
     method = written_method(protocol)
     cohort = method.prepared(Task(cohort, ())).cohort
     follower = replace(model, catalogue=cohort.catalogue, max_tests=None)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from workup.catalogue import loss_matrix
 from workup.decision import RULE_IN, RULE_OUT, WORTH_IT, Episodes, play
 from workup.model import Model, OperatingPoint
 from workup_training.fitting import Cohort, Fitted, Method, Task
@@ -18,19 +19,23 @@ def play_usual_care(model: Model, point: OperatingPoint, cohort: Cohort) -> Epis
 
     A table does not say when each test was ordered, so they count as one round: the least wait.
     """
-    rules = model.rules
+    rules, catalogue = model.rules, model.catalogue
     had, nothing = rules.tests_with(~np.isnan(cohort.values)), np.zeros(len(rules.cost), bool)
-    passive = OperatingPoint(point.error_price, point.losses, Panel(nothing))
+    # The weights that a safety floor gave to mistakes are the model's, and not the doctors'.
+    passive = OperatingPoint(point.error_price, loss_matrix(catalogue), Panel(nothing))
     episodes = play(model, passive, cohort.values, cohort.bounds, known=~nothing)
     order = np.argsort(~had, axis=1, kind="stable")
     asked = np.where(np.take_along_axis(had, order, axis=1), order, -1).astype(np.int16)
     spend = rules.spend(asked)
+    # Without thresholds or red flags, referrals are a protocol's own, and usual care makes none.
+    answered = np.full(len(cohort), not (catalogue.thresholds or catalogue.red_flags))
     if cohort.usual_answers is not None:
         rows = cohort.usual_answers >= 0
         episodes.diagnosis[rows], episodes.conclusive[rows] = cohort.usual_answers[rows], True
-        if model.catalogue.has_dispositions:
-            ruled_in = (episodes.diagnosis[rows] == rules.positive) | (rules.positive < 0)
-            episodes.disposition[rows] = np.where(ruled_in, RULE_IN, RULE_OUT)
+        answered |= rows
+    if catalogue.has_dispositions:
+        ruled_in = (episodes.diagnosis[answered] == rules.positive) | (rules.positive < 0)
+        episodes.disposition[answered] = np.where(ruled_in, RULE_IN, RULE_OUT)
     return replace(
         episodes,
         asked=asked,

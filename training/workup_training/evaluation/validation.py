@@ -6,6 +6,7 @@ from workup.protocol import Protocol
 from workup_training.evaluation.evaluator import external_evaluation
 from workup_training.evaluation.other_cohort import cohort_warnings, shifted_findings
 from workup_training.fitting import Cohort
+from workup_training.methods import origin_warning
 
 
 def validate_model(
@@ -15,9 +16,12 @@ def validate_model(
     eligible = cohort.take(model.rules.eligible(cohort.values, cohort.bounds))
     if not len(eligible):
         raise CohortError("No patient in this table meets the catalogue's eligibility rules.")
+    warnings = cohort_warnings(model, cohort, eligible)
+    if present_protocol and (learnt := origin_warning(present_protocol, eligible)):
+        warnings.append(learnt)
     return {
         **external_evaluation(model, eligible, present_protocol),
         "ineligible": len(cohort) - len(eligible),
         "shifted": shifted_findings(model, eligible),
-        "warnings": cohort_warnings(model, cohort, eligible),
+        "warnings": warnings,
     }
