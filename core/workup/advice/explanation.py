@@ -23,6 +23,8 @@ from workup.predictors import Outlook
 from workup.wording import diagnosis_name
 
 _BY_RULE = {
+    step.IN_PLACE_OF_BARRED: "The test that is needed is contraindicated. {test} comes before it, "
+    "and may be enough.",
     step.ELIGIBILITY: "{test} is needed first, to check that this model applies to the patient.",
     step.INCOMPLETE: "Some findings of {test} are still to be reported. They cost nothing more.",
     step.FREE: "{test} is free, so it comes first.",

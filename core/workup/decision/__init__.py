@@ -11,6 +11,7 @@ from workup.decision.state import (
     ELIGIBILITY,
     EXHAUSTED,
     FREE,
+    IN_PLACE_OF_BARRED,
     INCOMPLETE,
     MAX_TESTS,
     MUST_ORDER,

@@ -10,6 +10,7 @@ from workup.decision.state import (
     DIAGNOSIS_REQUIRES,
     ELIGIBILITY,
     FREE,
+    IN_PLACE_OF_BARRED,
     INCOMPLETE,
     MUST_ORDER,
     RED_FLAG,
@@ -26,6 +27,8 @@ from workup.predictors import View
 def override_by_rules(model: Model, state: State, decisions: Decisions) -> None:
     """Each rule overrides those before it."""
     rules, view, checks = model.rules, decisions.view, decisions.checks
+    if rules.contraindications and rules.has_order and view.route is None:
+        _try_what_a_barred_test_requires(rules, state, decisions)
     if checks is not None:
         _check_before_concluding(rules, decisions, checks)
     if state.pending is not None:
@@ -56,6 +59,21 @@ def due_now(rules: Rules, state: State, view: View) -> Bools:
     """(n, T): the tests that `must_order` calls for, or the next steps towards them."""
     called = rules.mandated(state.values, state.bounds)
     return rules.steps_towards(called, view.done | view.lost, view.allowed)
+
+
+def _try_what_a_barred_test_requires(rules: Rules, state: State, decisions: Decisions) -> None:
+    """Before giving up for want of a contraindicated test, do the tests that it `requires`.
+
+    Without the contraindication the patient would have had them on the way, and they may be enough.
+    """
+    view = decisions.view
+    hindered = (decisions.test < 0) & ~decisions.conclusive & (decisions.stop_reason == UNAVAILABLE)
+    if not hindered.any():
+        return
+    missed = decisions.missed[:, None] == np.arange(view.done.shape[1])
+    needed = missed & hindered[:, None] & decisions.barred & ~state.unavailable
+    steps = rules.steps_towards(needed @ rules.requires.T, view.done | view.lost, view.allowed)
+    _order(decisions, steps, IN_PLACE_OF_BARRED)
 
 
 def _check_before_concluding(rules: Rules, decisions: Decisions, checks: FinalChecks) -> None:

@@ -21,7 +21,7 @@ RULE_OUT, RULE_IN, REFER = range(3)
 
 # Why a test is asked for. The first is the policy's choice, and the others are rules.
 WORTH_IT, ELIGIBILITY, INCOMPLETE, FREE, MUST_ORDER, AWAITED = range(6)
-RED_FLAG_CHECK, DIAGNOSIS_REQUIRES, SAME_ROUND = range(6, 9)
+RED_FLAG_CHECK, DIAGNOSIS_REQUIRES, SAME_ROUND, IN_PLACE_OF_BARRED = range(6, 10)
 
 
 @dataclass(slots=True)

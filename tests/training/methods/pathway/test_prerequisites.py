@@ -85,3 +85,19 @@ def test_a_patient_left_in_doubt_by_a_contraindication_gets_no_diagnosis():
     unsure = episodes.probabilities.max(axis=1) < 0.75
     assert unsure.sum() > 50
     assert not episodes.conclusive[unsure].any()
+
+
+def test_what_a_needed_but_contraindicated_scan_requires_is_tried_before_giving_up():
+    patients = cohort(500, 0, "requires")
+    tests = [test.model_dump() for test in patients.catalogue.tests]
+    tests[0]["cost"] = 0
+    tests[SCAN]["contraindicated_if"] = [{"finding": "t0", "op": ">", "value": 2.5}]
+    model = fit_model(plain_cohort(patients.values, patients.labels, tests=tests), (100,))
+    refused = frozenset(f"t{i}" for i in range(1, WEAK))
+    answer = advise(model, Case({"t0": Reading(2.6)}, unavailable=refused))
+    assert answer.next.test == "question"
+    assert "may be enough" in answer.explanation.summary
+
+    results = {"t0": Reading(2.6), "question": Reading(0)}
+    answer = advise(model, Case(results, unavailable=refused))
+    assert (answer.diagnosis.conclusive, answer.diagnosis.unsettled_by.test) == (False, "scan")
