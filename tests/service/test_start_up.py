@@ -62,6 +62,8 @@ def test_a_mistake_gets_one_plain_message(
     arguments, environment, words, tmp_path, monkeypatch, capsys
 ):
     monkeypatch.chdir(tmp_path)
+    # The log's thread would outlive the command, and take the lines that later tests look for.
+    monkeypatch.setattr("workup_service.logs.lines.write_in_background", lambda: None)
     (tmp_path / "notes.txt").write_text("Not a database. " * 100)
     for name, value in (environment | {"WORKUP_PORT": str(free_port())}).items():
         monkeypatch.setenv(name, value)

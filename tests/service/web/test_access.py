@@ -156,6 +156,7 @@ def federated(versions, tmp_path_factory):
 
 def test_a_token_gives_its_subject_tenant_and_roles(federated):
     identity = federated.get("/whoami", headers=bearer()).json()
+    assert identity.pop("person") is None
     assert identity == {"name": "jwt:dr-1", "tenant": "north", "roles": ["clinical", "audit"]}
     start(federated, bearer())
     assert refusal(federated.get("/sessions", headers=bearer(realm=None))) == FORBIDDEN
