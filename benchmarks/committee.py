@@ -115,7 +115,8 @@ def appendicitis(setup: Setup) -> str:
 def budget_fold(folder: Path, fold: int) -> Floats:
     """(budgets, patients): the pathway's return less that of the best panel within the budget."""
     task, test = split(folder, fold)
-    task = replace(task, targets=task.targets[2:3])
+    # The third of four error prices, or the higher of two.
+    task = replace(task, targets=task.targets[:3][-1:])
     fit = fit_classifier(task)
     model, leads = _pathway(task, fit), []
     sample = Sample.of(task.cohort, fit, np.arange(min(len(task.cohort), 2000)), None)
