@@ -35,6 +35,23 @@ def test_a_perforation_is_not_ruled_out_by_a_normal_diameter(blank_is_result, no
     assert len(classifier.signs.floors) == 1  # nothing overrules on behalf of health
 
 
+@pytest.mark.parametrize("blank_is_result", [False, True])
+def test_a_no_that_was_only_written_down_for_the_ill_is_no_sign(blank_is_result):
+    rng = np.random.default_rng(0)
+    ill = rng.random(300) < 0.5
+    abscess = np.where(ill & (rng.random(300) < 0.5), rng.random(300) < 0.5, NAN)
+    cohort = plain_cohort(
+        np.column_stack([rng.standard_normal(300) + 3 * ill, abscess]),
+        ill,
+        tests=[{"name": "scan", "columns": ["diameter", "abscess"], "cost": 1}],
+        findings={"abscess": {"choices": {"no": 0, "yes": 1}, "blank_is_result": blank_is_result}},
+        positive="1",
+    )
+    classifier = fit_classifier(task_for(cohort, [100])).served
+    scores = np.nan_to_num(classifier.encode(np.array([[-1, 0], [-1, 1]])))
+    assert classifier.signs.answers.given(scores).any(axis=1).tolist() == [False, True]
+
+
 def test_a_floor_only_raises_and_signs_that_disagree_share_the_probability():
     answers = Answers(np.arange(2), np.zeros(2), np.full(2, np.inf))
     signs = Signs(answers, np.array([[0.8, 0, 0], [0, 0.8, 0]]))

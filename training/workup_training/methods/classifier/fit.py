@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from workup.arrays import Bools, Floats, Ints
 from workup.predictors import CountedInformation, Ensemble, Member, NetworkAverage, Scores
-from workup_training.fitting import Cohort, Task, assign_folds, positive_of, side_by_side
+from workup_training.fitting import Cohort, Task, assign_folds, side_by_side
 from workup_training.methods.classifier.counts import counted_information, fit_counts, fit_logistic
 from workup_training.methods.classifier.gaps import fill_gaps, gap_evidence
 from workup_training.methods.classifier.layout import Layout, fit_layout
@@ -170,7 +170,7 @@ def _cross_fit(task: Task) -> CrossFit:
     )
     signs = None
     if counted is None and weights.any():
-        signs = find_signs(everyone, positive_of(cohort.catalogue))
+        signs = find_signs(everyone, cohort)
     return replace(
         fit,
         served=replace(unweighed, members=members, weights=weights.take(kept, axis=1), signs=signs),
