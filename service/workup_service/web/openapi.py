@@ -84,5 +84,5 @@ def _hide_defaults(schemas: Json) -> None:
     """openapi-typescript takes a field with a `default` to be always there, even in a request."""
     for schema in schemas.values():
         for field in schema.get("properties", {}).values():
-            if field.get("default") in ([], {}):
+            if field.get("default") in ([], {}, False):
                 field["x-default"] = field.pop("default")
