@@ -46,7 +46,7 @@ def test_two_jobs_give_the_same_model(alone):
 
 def test_a_process_that_dies_is_reported():
     with pytest.raises(SettingsError, match="Use fewer --jobs"):
-        list(Runner(jobs=2).map(os._exit, [1]))
+        list(Runner(jobs=2).map(os._exit, [1, 1]))
 
 
 def test_a_dask_cluster_gives_the_same_model(alone, cluster):
