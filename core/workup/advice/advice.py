@@ -144,6 +144,8 @@ def case_state(model: Model, case: Case) -> State:
             bounds[0, column] = BOUND_CODES[reading.comparator]
             last = rules.test_of_column[column]
     done, expected = rules.tests_with(~np.isnan(values)), rules.tests_with(unreported)
+    for name in case.not_measured:
+        unreported[0, catalogue.column_index[name]] = True
     return State(
         values=values,
         unavailable=_marked(model, case.unavailable) | ~(done | expected),

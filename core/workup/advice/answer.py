@@ -24,6 +24,8 @@ class Case:
     settled: frozenset[str] = frozenset()
     spent: float = 0.0
     budget: float | None = None
+    # Those of the None readings whose measurement failed or was not made. They are never blanks.
+    not_measured: frozenset[str] = frozenset()
 
 
 class NextTest(BaseModel):
