@@ -1,12 +1,13 @@
 """Delivers a hospital message to sessions: its results and orders, or its merge of two records."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import tzinfo
 
 from workup_service.intake import Intake, Merge, Message, MessageError, Skipped, take_in
 from workup_service.problems import Problem
 from workup_service.sessions import Change, Patient, Session, any_of, begin, carry_over
-from workup_service.storage import Conflict, Transaction, link_patient, patient_sessions
+from workup_service.storage import Conflict, Transaction, link_patient
 
 CONFLICT = (
     "The birth date contradicts the session's patient, so nothing in the message was used. "
@@ -113,12 +114,17 @@ def recipients(tx: Transaction, message: Message, addressed: Session | None) -> 
 
 
 def merge_records(
-    tx: Transaction, merge: Merge, only: Session | None, zone: tzinfo
+    tx: Transaction, merges: Sequence[Merge], only: Session | None, zone: tzinfo
 ) -> list[Session]:
     """Closed sessions move too, so that the surviving number finds them for export and erasure."""
-    found = [tx.session(only.id)] if only else patient_sessions(tx, any_of([merge.prior]))
+    # All are found first, since a query would not see what an earlier merge here has written.
+    found = [only] if only else tx.all_sessions(any_of(each.prior for each in merges))
+    return [moved for merge in merges for moved in _merge(tx, merge, found, zone)]
+
+
+def _merge(tx: Transaction, merge: Merge, found: list[Session], zone: tzinfo) -> list[Session]:
     survivor, moved = merge.survivor.subject, []
-    for session in found:
+    for session in (tx.session(each.id) for each in found):
         if not session.patient.is_retired_by(survivor, merge.prior):
             continue
         patient = session.patient.merged_into(survivor, merge.prior)

@@ -186,7 +186,7 @@ def _take_hl7(
     zone = settings.time_zone or UTC
     sessions = recipients(tx, message, addressed) if addressed or not message.merges else []
     if message.merges:
-        moved = [s for each in message.merges for s in merge_records(tx, each, addressed, zone)]
+        moved = merge_records(tx, message.merges, addressed, zone)
         return Delivery(moved), hl7.Verdict("A", f"Sessions carried over: {len(moved)}.")
     ordinary = deliver(tx, [each for each in sessions if not each.shadow], message, zone)
     shadows = [each for each in sessions if each.shadow and not ordinary.conflict]

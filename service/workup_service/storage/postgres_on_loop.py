@@ -11,13 +11,13 @@ from typing import Any
 
 import psycopg
 from psycopg.waiting import wait_async
-from sqlalchemy import Select, Table, bindparam, select, true
+from sqlalchemy import Select, Table, bindparam, select
 from sqlalchemy.dialects.postgresql.psycopg import PGDialect_psycopg
 from sqlalchemy.exc import DBAPIError
 
 from workup_service.storage.database import FIRST_QUERY, FirstRow, LoopAccess
 from workup_service.storage.postgres import CANCEL_SECONDS, CONNECTIONS, Postgres
-from workup_service.storage.tables import sessions
+from workup_service.storage.tables import change_token, sessions
 from workup_service.storage.writes import Conflict, NewRow, Values, Writes, committing
 
 # Chosen by hand: room for an event, an audit row, a stored reply and a patient's links.
@@ -84,6 +84,7 @@ class PostgresOnLoop(LoopAccess):
             for n, row in enumerate(rows)
             for name, value in row.values.items()
         }
+        values["token"] = writes.token
         changed = None
         for session_id, version in writes.expected.items():
             columns = writes.sessions.get(session_id, {})
@@ -144,18 +145,19 @@ def _one_statement(
 ) -> _Compiled:
     """Updates these columns of a session and inserts such rows, all or nothing.
 
-    It returns no row if the session has another `row_version`, or is locked. With `changed` None
-    there is no session to check.
+    It returns no row if the change token is another, or the session has another `row_version` or
+    is locked. With `changed` None there is no session to check.
     """
     columns = sessions.c
+    same_token = select(change_token.c.token).where(change_token.c.token == bindparam("token"))
     if changed is None:
-        accepted = select(true().label("id")).cte("accepted")
+        accepted = same_token.cte("accepted")
     else:
         this = (columns.id == bindparam("session"), columns.row_version == bindparam("expected"))
         unchanged = select(columns.id).where(*this).with_for_update(skip_locked=True)
         accepted = (
             sessions.update()
-            .where(columns.id == unchanged.correlate(None).scalar_subquery())
+            .where(columns.id == unchanged.correlate(None).scalar_subquery(), same_token.exists())
             .values({name: bindparam(f"new_{name}") for name in changed})
             .values(row_version=columns.row_version + 1)
             .returning(columns.id)

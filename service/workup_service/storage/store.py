@@ -1,8 +1,8 @@
 """Runs each unit of work by itself, and runs it again if another got to its session first.
 
 The work reads and advises with no lock held. Its writes then commit in one short step, on the
-condition that the sessions it read are unchanged. So a request waits only for those that concern
-the same session, and holds neither a thread nor a connection while it does.
+condition that the sessions, keys and models it read are unchanged. So a request waits only for
+those that concern the same session, and holds neither a thread nor a connection while it does.
 """
 
 import asyncio

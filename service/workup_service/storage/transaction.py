@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from pydantic import TypeAdapter
-from sqlalchemy import Connection, Executable, Result, Table, func, select
+from sqlalchemy import ColumnElement, Connection, Executable, Result, Table, func, select
 
 from workup.model import Model
 from workup_service.callers import Caller
@@ -60,8 +60,9 @@ class WouldBlock(Exception):
 class Transaction:
     """Reads take no lock, and writes wait for the commit.
 
-    If the work writes more than its audit rows, the commit requires that no session it read has
-    changed. Work that must exclude others, such as an erasure, uses `sql` or `lock` instead.
+    The commit requires that the keys and models are as the work found them and, if it writes more
+    than its audit rows, that no session it read has changed. Work that must exclude others, such
+    as an erasure, uses `sql` or `lock` instead.
     """
 
     def __init__(
@@ -87,11 +88,14 @@ class Transaction:
         self._writer: Connection | None = None
         self._locked: set[str] = set()
         self._open = ExitStack()
+        # The change token as it was read, and as this work has left it.
+        self._token_read = self._token = ""
 
     def begin(self, first: FirstRow, session_id: str | None) -> None:
         """Take in what was read first, and bring the keys and models up to date."""
         current = self._cache.at(first.token, self.read)
         self.in_service, self.keys = current.models, current.keys
+        self._token_read = self._token = current.token
         self.stored_reply = None
         if first.reply_key is not None:
             query = select(replies).where(replies.c.key == first.reply_key)
@@ -118,7 +122,12 @@ class Transaction:
 
     def announce_change(self) -> None:
         """Call before changing keys or models: workers then reload them, and changes take turns."""
-        self.sql.execute(change_token.update().values(token=secrets.token_hex(8)))
+        unchanged, token = change_token.c.token == self._token, secrets.token_hex(8)
+        if not self.sql.execute(
+            change_token.update().where(unchanged).values(token=token)
+        ).rowcount:
+            raise Conflict
+        self._token = token
 
     def model(self, version: str) -> Model:
         return self._cache.model(self.in_service, version, self.read)
@@ -165,19 +174,17 @@ class Transaction:
 
     def open_sessions(self, patient: Patient) -> list[Session]:
         """The unclosed sessions with this reference or any of these identifiers, oldest first."""
-        links = session_patients.c
-        linked = select(links.session_id).where(
-            links.tenant == self.caller.tenant, links.patient_key.in_(patient.keys)
-        )
-        query = _STORED.where(sessions.c.id.in_(linked), sessions.c.status != "closed")
-        stored = [
-            self._sessions.get(row.id) or self._remember(load_session(row.state), row)
-            for row in self.read(query).all()
-        ]
+        stored = self._linked_sessions(patient, sessions.c.status != "closed")
         withdrawn = self.in_service.withdrawn
         found = [each for each in stored if each.closing is None and each.version not in withdrawn]
         self.touched |= {session.id: session.version for session in found}
-        return sorted(found, key=lambda session: session.created_at)
+        return found
+
+    def all_sessions(self, patient: Patient) -> list[Session]:
+        """As `open_sessions`, with the closed ones too."""
+        found = self._linked_sessions(patient)
+        self.touched |= {session.id: session.version for session in found}
+        return found
 
     def apply(self, session: Session, change: Change) -> Session:
         if session.version in self.in_service.withdrawn:
@@ -235,9 +242,11 @@ class Transaction:
         """Drop every write so far, and release any lock."""
         self._sessions, self._writes, self._writer, self._locked = {}, Writes(), None, set()
         self._open.close()
+        self._token = self._token_read
 
     def finish(self) -> Writes | None:
         """Commit the write transaction if one is open. Otherwise, the writes to be committed."""
+        self._writes.token = self._token
         if self._writer is not None:
             connection = self.sql
             with committing():
@@ -255,6 +264,17 @@ class Transaction:
         if self._database is None:
             raise WouldBlock
         return self._database
+
+    def _linked_sessions(self, patient: Patient, *conditions: ColumnElement[bool]) -> list[Session]:
+        links = session_patients.c
+        linked = select(links.session_id).where(
+            links.tenant == self.caller.tenant, links.patient_key.in_(patient.keys)
+        )
+        found = (
+            self._sessions.get(row.id) or self._remember(load_session(row.state), row)
+            for row in self.read(_STORED.where(sessions.c.id.in_(linked), *conditions)).all()
+        )
+        return sorted(found, key=lambda session: session.created_at)
 
     def _take_writes(self) -> Writes:
         writes, self._writes = self._writes, Writes()

@@ -1,4 +1,4 @@
-"""The writes of a unit of work, and applying them if the sessions that it read are unchanged."""
+"""The writes of a unit of work, and applying them if what it read is unchanged."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, Executable, Table, bindparam, select
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
-from workup_service.storage.tables import metadata, sessions
+from workup_service.storage.tables import change_token, metadata, sessions
 
 Values = dict[str, Any]
 
@@ -25,11 +25,12 @@ _UPDATE_SESSION = (
     .where(sessions.c.id == bindparam("session"))
     .values(row_version=sessions.c.row_version + 1)
 )
+_TOKEN = select(change_token.c.token)
 _INSERTS = {table: table.insert().inline() for table in metadata.tables.values()}
 
 
 class Conflict(Exception):
-    """Nothing was written, because a session changed or is locked. The work is run again."""
+    """Nothing was written, because what was read has changed or is locked. The work is rerun."""
 
 
 class CommitInDoubt(SQLAlchemyError):
@@ -58,13 +59,16 @@ class Writes:
     # The new columns of the sessions that the work changed.
     sessions: dict[str, Values] = field(default_factory=dict)
     steps: list[NewRow | Executable] = field(default_factory=list)
+    # The change token of the keys and models that the work used, if that is to be checked.
+    token: str | None = None
 
 
 def apply_writes(connection: Connection, units: Sequence[Writes]) -> list[bool]:
-    """Apply each unit whose sessions are unchanged, inside a transaction. Returns which were."""
+    """Apply each unit whose sessions and token are unchanged, in a transaction. Returns which."""
     ids = [session_id for unit in units for session_id in unit.expected]
     found = connection.execute(_LOCK_VERSIONS, {"ids": ids}).all() if ids else []
     versions = {row.id: row.row_version for row in found}
+    token = connection.scalar(_TOKEN) if any(unit.token for unit in units) else None
     # Rows for the same statement are sent together, which is much cheaper than one by one.
     alike: dict[tuple[Executable, tuple[str, ...]], list[Values]] = defaultdict(list)
 
@@ -75,7 +79,7 @@ def apply_writes(connection: Connection, units: Sequence[Writes]) -> list[bool]:
 
     applied, updates = [], []
     for unit in units:
-        applied.append(unit.expected.items() <= versions.items())
+        applied.append(unit.token in (None, token) and unit.expected.items() <= versions.items())
         if not applied[-1]:
             continue
         for step in unit.steps:

@@ -7,8 +7,10 @@ import pytest
 from sqlalchemy import event
 from sqlalchemy.exc import IntegrityError
 
-from tests.support.service import refusal, report, running, sql, start
+from tests.support.hospital import Chart
+from tests.support.service import key_headers, refusal, report, running, sql, start
 from tests.support.waiting import eventually
+from workup_service.operations import revoke_key
 from workup_service.problems import Problem
 from workup_service.sessions import Patient
 from workup_service.sessions import session as rules
@@ -48,6 +50,52 @@ def test_an_erasure_meanwhile_leaves_nothing_behind(client, other, monkeypatch):
     assert refusal(client.post(f"{path}/observe", json=body, headers=once))[0] == 404
     assert sql(client, "SELECT * FROM events") == []
     assert all(b"SECRET" not in bytes(body) for (body,) in sql(client, "SELECT body FROM replies"))
+
+
+@pytest.mark.parametrize("path", ["/sessions", "/recommend"])
+def test_a_model_that_is_withdrawn_meanwhile_gives_no_advice(client, other, monkeypatch, path):
+    withdrawal = {"version": client.get("/models/clinic").json()["version"], "reason": "Harmful"}
+    meanwhile(monkeypatch, lambda: other.post("/models/clinic/withdraw", json=withdrawal))
+    assert refusal(client.post(path, json={})) == (409, "model_withdrawn")
+    assert sql(client, "SELECT * FROM sessions") == []
+
+
+def test_a_key_that_is_revoked_meanwhile_changes_nothing(client, other, monkeypatch):
+    key = key_headers(client, name="ward")
+    path, store = f"/sessions/{start(client, key)['id']}/observe", other.app.state.store
+    meanwhile(monkeypatch, lambda: store.run_now(lambda tx: revoke_key(tx, "ward")))
+    reply = client.post(path, json={"observations": {"age": 50}}, headers=key)
+    assert refusal(reply) == (401, "unauthenticated")
+    assert sql(client, "SELECT revision FROM events") == [(1,)]
+
+
+@pytest.mark.parametrize("changes_keys", [False, True])
+def test_work_that_takes_locks_is_done_again_after_a_change_of_keys(client, other, changes_keys):
+    keys_seen = []
+
+    def work(tx):
+        keys_seen.append(len(tx.keys.names))
+        if keys_seen == [0]:
+            key_headers(other)
+        if changes_keys:
+            tx.announce_change()
+        hold("a", direct=True)(tx)
+
+    client.app.state.store.run_now(work)
+    assert (keys_seen, held(client)) == ([0, 1], ["a"])
+
+
+def test_a_merge_is_advised_with_no_lock_held(heart_models, database_url, monkeypatch):
+    with running(heart_models, database_url) as one, running(heart_models, database_url) as two:
+        chart = Chart(one).open()
+        chart.fhir(chart.patient(active=False))
+        body, replies = {"observations": {"chol": 233}}, []
+        meanwhile(monkeypatch, lambda: replies.append(two.post(f"{chart.url}/observe", json=body)))
+        # One message may merge a record, and then merge the survivor too.
+        lines = (f"MRG|{chart.number}^^^GENERAL^MR", "PID|2||C^^^GENERAL^MR", "MRG|B^^^GENERAL^MR")
+        chart.hl7(chart.message("ADT^A40", *lines, pid="B^^^GENERAL^MR"), "/hl7")
+        assert [reply.status_code for reply in replies] == [200]
+        assert (chart.state["identifiers"][0]["value"], chart.found) == ("C", {"chol": 233})
 
 
 def test_a_change_is_never_stamped_earlier_than_the_one_that_it_follows(client, other):
