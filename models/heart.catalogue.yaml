@@ -21,11 +21,13 @@ eligibility:
 # The history and the blood pressure are taken together, at the start.
 must_order: [{test: age}, {test: sex}, {test: cp}, {test: trestbps}]
 
-# The thresholds, the two prices below, the turnarounds (in minutes) and the limits on a result's
-# age are our own estimates, and come from no guideline or clinic.
+# The thresholds, the costs of errors and of waiting, the turnarounds (in minutes) and the limits
+# on a result's age are our own estimates, and come from no guideline or clinic.
 thresholds: {rule_out: 0.2, rule_in: 0.8}
-referral_cost: 800
-waiting_price: 5
+# A missed disease costs five error prices, and a false diagnosis three. No `referral_cost` is
+# stated, so a referral costs what the thresholds imply: less than either error, at every price.
+error_costs: {"1": {"0": 5}, "0": {"1": 3}}
+waiting_price: 10
 
 tests:
   - name: age
@@ -228,8 +230,8 @@ card:
   monitoring: The service reports volume, spend, confirmed accuracy and drift for each model.
   prices: >-
     Peter Turney (Journal of Artificial Intelligence Research 2, 1995) took them from Ontario's
-    health insurance fee schedule. They are Canadian dollars of that time. The turnarounds, and
-    the prices of waiting and of a referral for angiography, are our own estimates.
+    health insurance fee schedule. They are Canadian dollars of that time. The turnarounds, the
+    price of waiting and the costs of the two errors are our own estimates.
   population: >-
     920 adults aged 28 to 77, 79% of them men, referred for coronary angiography in the 1980s:
     303 in Cleveland, 294 in Hungary, 200 in Long Beach and 123 in Switzerland. 509 had disease.

@@ -1,5 +1,6 @@
 """The heart data, from a download to the database."""
 
+import csv
 import hashlib
 import sqlite3
 import threading
@@ -12,6 +13,9 @@ import pytest
 
 from tests.support.server import Server
 from tests.support.tables import workup
+from workup import load_model
+from workup.bundled_files import bundled
+from workup.report import pathway_warnings
 from workup_training.datasets import heart_csv
 
 INVENTED = b"50.0,1.0,4.0,0,0,?,0.0,150.0,0.0,.5,?,?,7.0,3\n41,0,2,120,210,0,0,170,0,-1,1,0,3,0\n"
@@ -78,3 +82,19 @@ def test_every_patient_goes_through_the_service_as_offline(shared, tmp_path):
     with closing(sqlite3.connect(tmp_path / "episodes.db")) as database:
         counts = database.execute("SELECT status, count(*) FROM sessions GROUP BY status")
         assert counts.fetchall() == [("diagnosed", 920)]
+
+
+def test_the_shipped_model_spends_more_only_where_errors_cost_more():
+    model = load_model(bundled("models") / "heart")
+    spend = [point.summary["mean_cost"] for point in model.points]
+    assert spend == sorted(spend) and spend[0] < model.point().summary["mean_cost"]
+    assert not any("a referral" in warning for warning in pathway_warnings(model))
+
+
+def test_the_shipped_model_draws_blood_once(shared):
+    data = shared / "data" / "heart" / "data.csv"
+    replayed = workup("replay", bundled("models") / "heart", data)
+    for row in csv.DictReader(replayed.out.splitlines()):
+        rounds = [n for n, size in enumerate(row["rounds"].split(";")) for _ in range(int(size))]
+        tests = zip(row["tests"].split(";"), rounds, strict=True)
+        assert len({number for test, number in tests if test in ("chol", "fbs")}) <= 1, row

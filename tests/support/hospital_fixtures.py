@@ -34,7 +34,7 @@ def heart_model(heart_catalogue):
     """The shipped catalogue, on made-up patients whose cholesterol decides."""
     data = catalogue_data(heart_catalogue) | {"must_order": RULES}
     # With no referrals, rounds or age limits, one result of any date gives the diagnosis.
-    for name in ("thresholds", "referral_cost", "waiting_price"):
+    for name in ("thresholds", "error_costs", "waiting_price"):
         data.pop(name, None)
     for test in data["tests"]:
         test.pop("turnaround", None)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
+from workup.catalogue import loss_matrix
 from workup.intervals import is_above, is_below
 from workup.model import (
     Evaluation,
@@ -14,7 +15,7 @@ from workup.model import (
     floor_levels,
 )
 from workup.report.sentences import practice_name, practices_at, rival_name
-from workup.wording import decimal, diagnosis_name, exact, listed, percent, value_of
+from workup.wording import decimal, diagnosis_name, exact, listed, money, percent, value_of
 
 # All chosen by hand: what is large enough to tell a committee of, and how many names to list.
 _NOTABLE_SHARE, _NOTABLE_DROP, _NOTABLE_GAP = 0.1, 0.02, 0.05
@@ -40,6 +41,7 @@ def cautions(model: Model, error_price: float, evaluation: Evaluation | None) ->
         *_against_practice(evaluation, error_price),
         *_miscalibration(figures),
         *winning_rival(evaluation, error_price, model.max_tests),
+        *_dear_referral(model, [error_price]),
         *_referrals(model, error_price, figures),
         *_against_baselines(model, evaluation, figures),
         *_weak_spots(model, figures),
@@ -83,6 +85,7 @@ def pathway_warnings(model: Model) -> Iterator[str]:
             f"At the error price {listed(referring, 'or')}, most patients are referred untested, "
             f"since a referral counts as cheaper than the tests. {remedy}."
         )
+    yield from _dear_referral(model, model.error_prices)
     for point in model.points:
         yield from winning_rival(model.evaluation, point.error_price, model.max_tests)
 
@@ -239,6 +242,23 @@ def _against_baselines(
         worse = is_below(panel["advantage"], 0)
         verdict = "does worse than" if worse else "is not shown to beat"
         yield f"At this error price it {verdict} ordering the same fixed panel for everyone."
+
+
+def _dear_referral(model: Model, error_prices: Sequence[float]) -> Iterator[str]:
+    """A stated referral cost stays the same while the cost of an error follows the error price."""
+    catalogue = model.catalogue
+    if (stated := catalogue.referral_cost) is None:
+        return
+    losses = loss_matrix(catalogue)
+    mistakes = losses[losses > losses.diagonal()[:, None]]
+    prices = [exact(price) for price in error_prices if (price * mistakes < stated).any()]
+    if prices:
+        yield (
+            f"At the error price {listed(prices, 'or')}, a referral "
+            f"({money(catalogue, stated, brief=True)}) costs more than a wrong diagnosis, so tests "
+            "are bought mainly to avoid referring. Check 'referral_cost' and 'error_costs', or "
+            "use a higher --error-price."
+        )
 
 
 def _referrals(model: Model, error_price: float, figures: PointFigures) -> Iterator[str]:

@@ -9,6 +9,7 @@ import pytest
 from tests.core.report.test_page import boxes_of, text_of
 from tests.support.cohorts import clinic_cohort
 from tests.support.committee import COMMITTEE, clinic_model_under, committee_model, under
+from workup.catalogue import loss_matrix
 from workup.decision import REFER, RULE_IN, RULE_OUT, play
 from workup.report import draw_flowchart, pathway_warnings, render_report
 from workup_training.describe import describe
@@ -101,3 +102,12 @@ def test_training_warns_when_most_patients_are_referred_untested():
     cohort = under(rules, clinic_cohort())
     idle = describe(replace(clinic_model_under(rules), max_tests=0), cohort)
     assert any("most patients are referred untested" in text for text in pathway_warnings(idle))
+
+
+@pytest.mark.parametrize(("share", "warned"), [(0.5, False), (1.0, False), (1.5, True)])
+def test_training_warns_when_a_referral_costs_more_than_an_error(share, warned):
+    model = committee()[0]
+    losses = loss_matrix(model.catalogue)
+    cost = share * min(model.error_prices) * losses[losses > 0].min()
+    model = replace(model, catalogue=model.catalogue.model_copy(update={"referral_cost": cost}))
+    assert any("more than a wrong diagnosis" in text for text in pathway_warnings(model)) == warned
