@@ -77,6 +77,8 @@ class Absent:
     """The sender says that there is no value, and whether one is still to come."""
 
     for_now: bool = False
+    # There is nothing to measure, as against a measurement that failed or was not made.
+    not_applicable: bool = False
 
 
 SentValue = Quantity | Term | bool | Absent | Unusable | None

@@ -186,6 +186,9 @@ def test_a_blank_that_goes_with_the_diagnosis_is_drafted_as_a_result(tmp_path):
     findings = yaml.safe_load(result.out)["findings"]
     assert [name for name in findings if findings[name].get("blank_is_result")] == ["diameter"]
     assert "blank_is_result" not in init(tmp_path, rows).out
+    skipped = [[*row[:-1], row[-1] or "not done"] for row in rows]
+    prices = "test,price,columns\nscan,9,smoker;crp;diameter\n"
+    assert "blank_is_result" not in init(tmp_path, skipped, prices).out
 
 
 def test_redcap_s_bookkeeping_is_ignored(tmp_path):

@@ -322,6 +322,8 @@ BOUND = {"valueQuantity": {"value": 2, "unit": "mmol/L", "comparator": "<"}}
         ([observation("a", 9, 6, "corrected", **LATER), observation("a", 9, 5)], "", "108"),
         ([observation("a", 9, 5), observation("a", 9, 5, "entered-in-error")], "", "180"),
         ([observation("a", 9, 5, issued="2026-03-01T11:00:00Z")], "--until decided", "180"),
+        ([observation("a", 9, 5, issued="2026-03-01T14:00:00Z")], "", "90"),
+        ([observation("a", 9, 5, issued="2026-03-01T14:01:00Z")], "", "180"),
         ([observation("a", 9, 5), TOLERANCE_TEST], "", "180"),
         ([observation("a", 9, 5), REPORT], "", "90"),
         ([observation("a", 9, 5), REPORT | {"status": "entered-in-error"}], "", "180"),
@@ -338,6 +340,45 @@ def test_fhir_is_read_as_the_service_reads_it(run, resources, flags, taken):
     result = run(gzip.compress(ndjson(*resources, observation("z", 10, 10))), f"--json {flags}")
     assert cells(result) == [taken, ""]
     assert sum(json.loads(result.out)["rows"].values()) == len(resources) + 1
+
+
+BLANKS = CATALOGUE | {
+    "tests": [{"name": "panel", "columns": ["glucose", "culture"], "cost": 1}],
+    "findings": CATALOGUE["findings"]
+    | {"glucose": CATALOGUE["findings"]["glucose"] | {"blank_is_result": True}},
+}
+
+
+def absent(reason):
+    why = {"coding": [{"code": reason}]}
+    return observation(reason, 9, 0, valueQuantity=None, dataAbsentReason=why)
+
+
+@pytest.mark.parametrize(
+    "results, cell",
+    [
+        ([at("2026-03-01 09:00", "")], ""),
+        ([at("2026-03-01 09:00", "N/A")], ""),
+        ([at("2026-03-01 09:00", "pending")], "not obtained"),
+        ([at("2026-03-01 09:00", "clotted")], "not obtained"),
+        ([at("2026-03-01 09:00", "clotted"), at("2026-03-01 10:00", "")], ""),
+        ([at("2026-03-01 09:00", ""), at("2026-03-01 10:00")], "90"),
+        (ndjson(absent("not-applicable")), ""),
+        (ndjson(absent("error")), "not obtained"),
+        (ndjson(observation("a", 9, 5, "preliminary")), "not obtained"),
+        (ndjson(observation("a", 9, 5, issued="2026-03-02T00:00:00Z")), "not obtained"),
+    ],
+)
+def test_a_result_that_failed_does_not_pass_for_a_blank(run, results, cell):
+    result = run(results, catalogue=BLANKS)
+    assert cells(result) == [cell, ""]
+    assert ("1 cells of 'glucose' say" in result.err) == (cell == "not obtained")
+
+
+def test_results_issued_after_the_window_are_counted(run):
+    result = run(ndjson(observation("a", 9, 5, issued="2026-03-02T00:00:00Z")), "--json")
+    assert "1 results were taken in a visit's window and issued after it" in result.err
+    assert json.loads(result.out)["rows"]["outside the window"] == 1
 
 
 def test_visits_may_be_encounters_and_a_patient_gives_the_age(run):

@@ -6,6 +6,7 @@ import pytest
 from tests.support.tables import changed, read_ward, ward_rows, with_cell, write_csv
 from workup import CohortError, SettingsError
 from workup_training.fitting import assign_folds
+from workup_training.tables import read_patients
 
 ROWS = ward_rows(300)
 
@@ -105,3 +106,22 @@ def test_a_wrong_patient_column_is_refused(tmp_path):
         read_ward(path, patient_column="age")
     with pytest.raises(CohortError, match="no column 'mrn', which --patient-column names"):
         read_ward(path, patient_column="mrn")
+
+
+@pytest.mark.parametrize(
+    ("cell", "warned"),
+    [
+        *((cell, True) for cell in ("pending", "Not done", "not obtained", "haemolysed", "-99")),
+        *((cell, False) for cell in ("", "NA", "-", "not applicable")),
+    ],
+)
+def test_a_failed_measurement_is_not_silently_read_as_a_blank(tmp_path, cell, warned):
+    declared = {"findings": {"crp": {"blank_is_result": True, "missing": ["haemolysed", -99]}}}
+    rows = changed(ward_rows(), "crp", lambda text: text or cell)
+    # In row 6 the whole test was not done, which is no evidence however it is written.
+    path = write_csv(tmp_path / "ward.csv", with_cell(rows, 6, "hämoglobin", ""))
+    cohort, in_training = read_ward(path, declared)
+    in_replay = []
+    read_patients(path, cohort.catalogue, warn=in_replay.append)
+    for said in (in_training, " ".join(in_replay)):
+        assert ("6 cells of 'crp', first in row 15" in said) == warned

@@ -1,7 +1,9 @@
 """Cells and rows that could be taken for something else are read rightly, or named."""
 
 import datetime
+import gzip
 import re
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -306,6 +308,16 @@ def test_statistics_files_are_read_with_labels_and_missing_codes(tmp_path, clean
     getattr(pyreadstat, f"write_{kind}")(frame, tmp_path / "export", **options)
     assert data_hash(read_ward(tmp_path / "export")[0]) == data_hash(clean)
     (tmp_path / "cut").write_bytes((tmp_path / "export").read_bytes()[:-2001])
+    with pytest.raises(CohortError, match="damaged"):
+        read_ward(tmp_path / "cut")
+
+
+def test_a_sas_data_set_is_read(tmp_path, clean):
+    """pyreadstat cannot write one, so `ROWS` went through Stata's format and ReadStat's command."""
+    content = gzip.decompress(Path(__file__).with_name("ward.sas7bdat.gz").read_bytes())
+    (tmp_path / "export").write_bytes(content)
+    assert data_hash(read_ward(tmp_path / "export")[0]) == data_hash(clean)
+    (tmp_path / "cut").write_bytes(content[:-2001])
     with pytest.raises(CohortError, match="damaged"):
         read_ward(tmp_path / "cut")
 

@@ -30,6 +30,7 @@ from workup_training.tables import (
     refuse_long_format,
     refuse_repeating_rows,
     usual_spellings,
+    worded_gaps,
 )
 
 _SHOWN = 10
@@ -106,7 +107,12 @@ def draft_for(
         for doubt in (*doubtful_categories(column, cells), *no_result_warnings(column, cells)):
             warn(doubt)
     tests = _tests(findings, listed.prices, warn)
-    if blanks := _telling_blanks(findings, tests, diagnoses, labels):
+    # Where gaps say "not done" or "pending", it is not the blank that goes with the diagnosis.
+    if blanks := [
+        name
+        for name in _telling_blanks(findings, tests, diagnoses, labels)
+        if (gaps := findings[name].blank) is not None and not worded_gaps(columns[name], gaps).any()
+    ]:
         findings |= {name: replace(findings[name], blank_is_result=True) for name in blanks}
         warn(
             f"Drafted 'blank_is_result' for {_listed(blanks)}: where the test was done, the blank "

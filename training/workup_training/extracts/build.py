@@ -18,7 +18,7 @@ from workup.errors import CohortError, SettingsError
 from workup_training.extracts.account import Account
 from workup_training.extracts.long_tables import LongTable, without_decimals
 from workup_training.extracts.options import ExtractOptions
-from workup_training.extracts.readings import SCHEMA, Cell, ResultReader
+from workup_training.extracts.readings import NOT_OBTAINED, SCHEMA, Cell, ResultReader
 from workup_training.extracts.selection import scratch_database, select
 from workup_training.extracts.times import TimeReader
 from workup_training.extracts.visits import cells_of, one_row_each
@@ -121,6 +121,9 @@ class Extract:
                     name: pc.sum(pc.not_equal(cells, "")).as_py()
                     for name, cells in findings.items()
                 }
+                for name in findings:
+                    if catalogue.finding(name).blank_is_result:
+                        findings[name] = self._with_failures(database, name, findings[name])
                 if empty := [name for name in filled if not filled[name]]:
                     self._warn(f"No visit has a result for {listed(empty)}. Check their 'codes'.")
                 columns, account = columns | findings, replace(account, filled=filled)
@@ -253,6 +256,15 @@ class Extract:
                 f"{days} results have a date and no time. Each counts only if the window outlasts "
                 "that whole day."
             )
+        [(late,)] = database.execute(
+            """SELECT count(DISTINCT "row") FROM taken JOIN results r ON result = r.rowid
+            WHERE issued_late AND finding IS NOT NULL AND problem IS NULL"""
+        ).fetchall()
+        if late:
+            self._warn(
+                f"{late} results were taken in a visit's window and issued after it, so they were "
+                "left out. If they were known in time, lengthen the window."
+            )
         if tied and self._options.take in ("first", "last"):
             self._warn(
                 f"In {tied} cells, different results had the same time. The {self._options.take} "
@@ -276,6 +288,20 @@ class Extract:
             )
             columns[name] = pc.fill_null(chosen["cell"].take(places), "")
         return columns
+
+    def _with_failures(self, database: DuckDBPyConnection, name: str, cells: Any) -> Any:
+        """A result that is unusable, or was still awaited, must not pass for a blank."""
+        failed = database.execute(
+            """SELECT DISTINCT visit FROM taken JOIN results r ON result = r.rowid
+            ANTI JOIN chosen USING (visit, finding) WHERE finding = ?""",
+            [name],
+        ).fetchnumpy()["visit"]
+        if len(failed):
+            self._warn(
+                f"{len(failed)} cells of '{name}' say '{NOT_OBTAINED}': the result is unusable or "
+                "came too late, and an empty cell would be its blank. Settle them before training."
+            )
+        return pc.if_else(np.isin(np.arange(len(cells)), failed), NOT_OBTAINED, cells)
 
     def _check_units(self, catalogue: Catalogue, name: str, sent: list[str]) -> None:
         finding = catalogue.finding(name)

@@ -16,19 +16,22 @@ from workup.catalogue import (
     CodedValue,
     Coding,
     Quantity,
+    SentValue,
     Term,
     Unusable,
     as_number,
     match_key,
     spelling,
 )
-from workup_training.tables import means_no_result, name_key
+from workup_training.tables import means_blank, means_no_result, name_key
 
 NO_VALUE = "It holds no result."
+# Written where an empty cell would be read as the finding's blank.
+NOT_OBTAINED = "not obtained"
 
 
 class Cell(NamedTuple):
-    """What a result puts in the cohort, or why it puts nothing."""
+    """What a result puts in the cohort, or why it puts nothing. A blank's text is empty."""
 
     text: str | None = None
     # What `--take lowest` and `highest` compare: the amount, or the place among the choices.
@@ -117,6 +120,8 @@ class ResultReader:
         catalogue, value = self.catalogue, part.value
         finding = catalogue.finding(name)
         words = value.texts if isinstance(value, Term) else ()
+        if finding.blank_is_result and self._is_blank(name, value):
+            return Cell("")
         if value is None or isinstance(value, Absent) or self._says_nothing(name, words):
             return Cell(problem=NO_VALUE)
         if name in catalogue.categorical and not finding.choices:
@@ -142,6 +147,11 @@ class ResultReader:
 
     def is_amount(self, name: str) -> bool:
         return not self.catalogue.finding(name).choices and name not in self.catalogue.categorical
+
+    def _is_blank(self, name: str, value: SentValue) -> bool:
+        if isinstance(value, Term) and self._says_nothing(name, value.texts):
+            return all(means_blank(match_key(text)) for text in value.texts)
+        return isinstance(value, Absent) and value.not_applicable
 
     def _says_nothing(self, name: str, words: tuple[str, ...]) -> bool:
         finding = self.catalogue.finding(name)

@@ -21,8 +21,7 @@ _ORDERS = {"first": "", "last": "seconds DESC,", "lowest": "number,", "highest":
 # A result with a date and no time counts only if the window outlasts that whole day.
 _IN_WINDOW = f"""
     r.seconds >= v.start - a.before - CASE WHEN r.whole_day THEN {_DAY} - 1 ELSE 0 END
-    AND r.seconds + CASE WHEN r.whole_day THEN {_DAY} ELSE 0 END <= least(v.stop, v.decided)
-    AND coalesce(r.released_at <= v.decided, true)"""
+    AND r.seconds + CASE WHEN r.whole_day THEN {_DAY} ELSE 0 END <= least(v.stop, v.decided)"""
 
 _SELECT = """
 CREATE TABLE replaced AS SELECT rowid AS result FROM results WHERE key IS NOT NULL
@@ -30,15 +29,18 @@ CREATE TABLE replaced AS SELECT rowid AS result FROM results WHERE key IS NOT NU
                          CASE WHEN replaces THEN "row" END DESC) > 1;
 UPDATE results SET problem = 'A later version replaces it.'
     WHERE problem IS NULL AND rowid IN (FROM replaced);
-CREATE TABLE matches AS SELECT r.rowid AS result, v.visit
+CREATE TABLE taken AS SELECT r.rowid AS result, v.visit,
+        coalesce(r.released_at > least(v.stop, v.decided), false) AS issued_late
     FROM results r JOIN ages a ON r.finding IS NOT DISTINCT FROM a.finding
     JOIN visits v ON {id} = v.id WHERE {in_window};
+CREATE VIEW matches AS FROM taken WHERE NOT issued_late;
 CREATE TABLE chosen AS
     SELECT result, visit, finding, cell, unit,
-        lead(seconds) OVER best = seconds AND lead(cell) OVER best <> cell AS tied
+        lead(seconds) OVER best = seconds AND lead(cell) OVER best NOT IN (cell, '') AS tied
     FROM matches JOIN results r ON result = r.rowid WHERE finding IS NOT NULL AND problem IS NULL
     WINDOW best AS (
-        PARTITION BY visit, finding ORDER BY {order} seconds, replaces DESC, "row" {direction})
+        PARTITION BY visit, finding
+        ORDER BY cell = '', {order} seconds, replaces DESC, "row" {direction})
     QUALIFY row_number() OVER best = 1;
 """
 _OUTCOMES = """
@@ -78,7 +80,10 @@ def scratch_database() -> Iterator[duckdb.DuckDBPyConnection]:
 def select(
     database: duckdb.DuckDBPyConnection, options: ExtractOptions, id: str, visits: int
 ) -> Account:
-    """Fills the table `chosen` from `visits`, `results` and `ages`. `id` is the results' column."""
+    """Fills the tables `taken` and `chosen` from `visits`, `results` and `ages`.
+
+    `id` is the results' column.
+    """
     database.execute(
         _SELECT.format(
             id=id,

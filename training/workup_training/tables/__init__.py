@@ -1,5 +1,6 @@
 """Reads tables of patients as people save them."""
 
+from workup_training.tables.blanks import worded_gaps
 from workup_training.tables.categories import category_keys, in_order, usual_spellings
 from workup_training.tables.category_warnings import doubtful_categories, no_result_warnings
 from workup_training.tables.cohort import (
@@ -29,4 +30,10 @@ from workup_training.tables.study_warnings import (
 )
 from workup_training.tables.suffixes import is_unit, sort_suffixes
 from workup_training.tables.table import Column, Table, Warn, clean_name, listed, name_key
-from workup_training.tables.vocabulary import DATE, TRUTH, diagnosis_key, means_no_result
+from workup_training.tables.vocabulary import (
+    DATE,
+    TRUTH,
+    diagnosis_key,
+    means_blank,
+    means_no_result,
+)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from workup.arrays import Floats, Ints
 from workup.catalogue import Catalogue
 from workup.errors import CohortError, SettingsError
+from workup_training.tables.blanks import doubtful_blanks
 from workup_training.tables.categories import (
     category_keys,
     places_of,
@@ -214,6 +215,8 @@ def _findings(
         else:
             read = read_measurements(catalogue, name, columns[name], reader, warn, units.get(name))
             values[:, place], bounds[:, place] = read
+    for doubt in doubtful_blanks(catalogue, columns, values):
+        warn(doubt)
     if bounded := [f"'{catalogue.columns[place]}'" for place in np.flatnonzero(bounds.any(axis=0))]:
         warn(f"Bounds, of the form <5, are scored at their limit in {', '.join(bounded)}.")
     return Patients(values, bounds if bounded else None)

@@ -29,6 +29,8 @@ _DOUBTFUL = re.compile(
 DASHES = frozenset(("-", "--", "---", "–", "—", "−"))
 # A measurement has no such answers, so among numbers they mean no result.
 _NEVER_AN_AMOUNT = DASHES | {"none", "ni", "np", "inv", "msk"}
+_NOTHING_THERE = DASHES | {"none"}
+_NOT_APPLICABLE = re.compile(r"not[ _-]?applicable")
 
 YES = ("yes", "true", "y", "t")
 NO = ("no", "false", "n", "f")
@@ -56,6 +58,11 @@ def means_no_result(key: str, *, among_numbers: bool = False) -> bool:
 def says_no_result(key: str) -> bool:
     """Whether it does so in words, which somebody may have meant as a category."""
     return bool(_NO_RESULT.fullmatch(key.strip("()[]<>*. ")))
+
+
+def means_blank(key: str) -> bool:
+    """Of the cells that hold no result, those that do not say that a measurement is lacking."""
+    return bool(_EMPTY.fullmatch(key) or _NOT_APPLICABLE.fullmatch(key)) or key in _NOTHING_THERE
 
 
 def may_mean_no_result(text: str) -> bool:
