@@ -68,7 +68,8 @@ class Recommendation(BaseModel):
     model: ModelStamp
     error_price: float
     observations: dict[str, int | float | str | Bound | None] = Field(
-        description="In the catalogue's units. Null is a finding that was not obtained."
+        description="In the catalogue's units. Null is a finding that was not obtained or, if "
+        "it has `blank_is_result`, is blank."
     )
     originals: dict[str, Original] = Field(description="Converted values, as they were reported.")
     observed_at: dict[str, datetime]
@@ -111,6 +112,7 @@ class ReportedValue(BaseModel):
     comparator: Comparator | None
     observed_at: datetime | None
     original: Original | None
+    not_measured: bool = Field(description="A message said that it was not obtained: no blank.")
 
 
 class EventView(BaseModel):
@@ -187,7 +189,13 @@ def _advice(session: Session, catalogue: Catalogue, answer: Answer) -> dict[str,
         for name, result in results.items()
         if result.value is None and unobtained(results, test_of[name])
     }
-    shown = {name: result for name, result in results.items() if test_of[name].name not in lost}
+    # Whoever sent such a null back, to `/recommend` or a new session, would make a blank of it.
+    shown = {
+        name: result
+        for name, result in results.items()
+        if test_of[name].name not in lost
+        and not (result.not_measured and catalogue.finding(name).blank_is_result)
+    }
     return dict(answer) | {
         "model": {
             "name": session.model,

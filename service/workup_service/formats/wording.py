@@ -1,6 +1,6 @@
 """Advice in words, for cards and for FHIR."""
 
-from workup.catalogue import Catalogue
+from workup.catalogue import Catalogue, Finding
 from workup.wording import diagnosis_name, money, percent, titles_of_tests
 from workup_service.formats.views import Bound, Recommendation
 from workup_service.sessions import NO_ORDER_CODES
@@ -12,7 +12,7 @@ def findings_used(advice: Recommendation, catalogue: Catalogue, undated: str = "
     for name, value in advice.observations.items():
         finding, at = catalogue.finding(name), advice.observed_at.get(name)
         day = at.date().isoformat() if at else "" if finding.from_patient else undated
-        line = f"{catalogue.finding_title(name)}: {_shown(value, finding.unit)}"
+        line = f"{catalogue.finding_title(name)}: {_shown(value, finding)}"
         lines.append(f"{line} ({day})" if day and value is not None else line)
     return lines
 
@@ -90,10 +90,10 @@ def headline(advice: Recommendation, catalogue: Catalogue) -> str:
     return "No advice: this work-up is closed"
 
 
-def _shown(value: float | str | Bound | None, unit: str | None) -> str:
+def _shown(value: float | str | Bound | None, finding: Finding) -> str:
     if value is None:
-        return "not obtained"
+        return "blank" if finding.blank_is_result else "not obtained"
     if isinstance(value, str):
         return value
     number = f"{value.comparator} {value.value:g}" if isinstance(value, Bound) else f"{value:g}"
-    return f"{number} {unit}" if unit else number
+    return f"{number} {finding.unit}" if finding.unit else number

@@ -9,9 +9,11 @@ from workup.catalogue import (
     Absent,
     Codebook,
     CodedValue,
+    Coding,
     Quantity,
     ResultStatus,
     SentValue,
+    Term,
     Unusable,
     too_old,
     unit_key,
@@ -26,6 +28,8 @@ from workup_service.sessions import FAR_AHEAD, Ledger, ResultVersion
 PATIENT_KEY, BIRTH_SEX_KEY = "Patient", "Patient/birth-sex"
 DETAILS_KEYS = {PATIENT_KEY, BIRTH_SEX_KEY}
 _WITHOUT_VALUE: tuple[ResultStatus, ...] = ("pending", "unobtainable", "verified")
+# HL7 v2 says "not applicable" by a code in the place of the value: of table 0353, or a null flavor.
+_NOT_APPLICABLE = {Coding("HL70353", "NA"), Coding("NULLFL", "NA")}
 
 
 @dataclass(frozen=True)
@@ -163,7 +167,9 @@ def _claim(
     result: ReportedResult, name: str, part: CodedValue, version: ResultVersion, intake: Intake
 ) -> Claim:
     value, status, fault, codebook = part.value, result.status, None, intake.groups.codebook
-    if isinstance(value, Absent) and status in ("preliminary", "final"):
+    if _is_blank(name, part, codebook):
+        status = "final" if status in ("unobtainable", "verified") else status
+    elif isinstance(value, Absent) and status in ("preliminary", "final"):
         status = "pending" if value.for_now or status == "preliminary" else "unobtainable"
     elif status == "verified" and value is not None:
         status = "final"
@@ -207,7 +213,18 @@ def _check_time(version: ResultVersion, name: str, intake: Intake) -> None:
         raise Unusable("in_the_future", "Its time is in the future.")
 
 
+def _is_blank(name: str, part: CodedValue, codebook: Codebook) -> bool:
+    """Of the reasons for having no value, only "not applicable" tells of the patient."""
+    if not codebook.catalogue.finding(name).blank_is_result:
+        return False
+    if isinstance(part.value, Term):
+        return not _NOT_APPLICABLE.isdisjoint(part.value.codings)
+    return isinstance(part.value, Absent) and part.value.not_applicable
+
+
 def _fill(version: ResultVersion, name: str, part: CodedValue, codebook: Codebook) -> ResultVersion:
+    if _is_blank(name, part, codebook):
+        return replace(version, value="not applicable")
     sent = codebook.measure(name, part)
     if sent.reading is None:
         raise Unusable("no_value", "The catalogue reads its value as not measured.")

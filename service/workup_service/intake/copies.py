@@ -60,7 +60,7 @@ def _minute(version: ResultVersion) -> str:
 
 
 def _sample(version: ResultVersion) -> str | None:
-    value = version.converted
+    value = version.value if version.converted is None else version.converted
     if value is None or version.observed_at is None:
         return None
     # Three digits survive a conversion of units and a laboratory's rounding.

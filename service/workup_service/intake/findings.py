@@ -28,6 +28,9 @@ _VALUELESS: dict[ResultStatus, Unusable] = {
 _NO_VALUE = Unusable("no_value", "It holds no value.")
 _SUPERSEDED = Unusable("superseded", "A later or more direct result for this finding is in use.")
 _OVERRULED = Unusable("overruled", "A clinician has corrected or retracted this result.")
+_RESULT_STANDS = Unusable(
+    "result_stands", "Its result was sent after this cancellation, and stays in use."
+)
 _OUTDATED = Unusable("superseded", "Its copy in another format was corrected or taken back.")
 
 
@@ -59,7 +62,7 @@ class FindingUpdate:
         recorded = held.source if held else None
         traced = (each for each in self.ledger.versions(self.name) if recorded in (each.id, None))
         withdrawn = bool(self.source) and not any(map(self._gives_held, traced))
-        kept = held if held and held.value is not None and not withdrawn else None
+        kept = held if held and held.is_evidence(self.finding) and not withdrawn else None
         restored = was_excluded - self.excluded.keys()
         winner = self._winner(kept, {version.id for _, version in added} | restored)
         result = _as_result(winner) if winner else None
@@ -80,6 +83,8 @@ class FindingUpdate:
             and group_sources
         ):
             self._account_for_group(winner, withdrawn, group_sources)
+        if standing := intake.results.get(self.name, kept):
+            self._note_cancellation(standing, group_sources)
 
     def _exclusions(self, groups: GroupIndex) -> dict[int, Unusable]:
         """By id, the results that are kept from use by their groups or by their copies."""
@@ -174,9 +179,21 @@ class FindingUpdate:
             # That a test once failed or was cancelled says nothing of today's.
             return
         elif "unobtainable" in statuses:
-            intake.results[self.name] = Result(None, source=DIRECT)
+            intake.results[self.name] = Result(None, source=DIRECT, not_measured=True)
         elif statuses != {"final"} and (None in ended or awaited <= ended):
             intake.not_pending.add(test)
+
+    def _note_cancellation(self, standing: Result, sources: dict[int, str]) -> None:
+        """A result that was sent after its order's cancellation stands, and says so."""
+        groups = self.intake.groups
+        ours = (each for each in self.ledger.versions(self.name) if each.id == standing.source)
+        cancelled = any(groups.above(self.name, each).cancelled for each in ours)
+        if cancelled == standing.order_cancelled:
+            return
+        if cancelled and sources and self.name not in self.intake.results:
+            note = Skipped.because(self._marking_source(sources), _RESULT_STANDS, self.name)
+            self.intake.skipped.append(note)
+        self.intake.results[self.name] = replace(standing, order_cancelled=cancelled)
 
     def _account(self, claim: Claim, version: ResultVersion, in_use: bool, withdrawn: bool) -> None:
         if in_use:
@@ -194,9 +211,12 @@ class FindingUpdate:
         self, winner: ResultVersion | None, withdrawn: bool, sources: dict[int, str]
     ) -> None:
         """No result in the message changed the value, so an order or a report did."""
-        marked = [sources[place] for place in sources if place in self.intake.groups.marked]
         if withdrawn or winner:
-            self._use(next(iter(marked or sources.values())), None if withdrawn else winner)
+            self._use(self._marking_source(sources), None if withdrawn else winner)
+
+    def _marking_source(self, sources: dict[int, str]) -> str:
+        marked = [sources[place] for place in sources if place in self.intake.groups.marked]
+        return next(iter(marked or sources.values()))
 
     def _use(self, source: str, version: ResultVersion | None) -> None:
         value, bound = (version.converted, version.bound) if version else (None, None)
@@ -209,5 +229,6 @@ class FindingUpdate:
 
 
 def _as_result(version: ResultVersion) -> Result:
-    original = Original(version.value, version.unit, version.comparator)
-    return as_result(version.reading, original, version.instant, version.id)
+    reading = version.reading
+    original = Original(version.value, version.unit, version.comparator) if reading else None
+    return as_result(reading, original, version.instant, version.id)

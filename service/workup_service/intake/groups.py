@@ -35,6 +35,8 @@ class Inherited:
     contexts: frozenset[Coding] = frozenset()
     withdrawn_at: datetime = _NEVER
     deleted_at: datetime = _NEVER
+    # An order was cancelled, whether or not that takes the result back.
+    cancelled: bool = False
 
     @property
     def is_taken_back(self) -> bool:
@@ -45,6 +47,7 @@ class Inherited:
             self.contexts | other.contexts,
             max(self.withdrawn_at, other.withdrawn_at),
             max(self.deleted_at, other.deleted_at),
+            self.cancelled or other.cancelled,
         )
 
 
@@ -99,10 +102,14 @@ class GroupIndex:
         marks += (self._listed[name] for name in result.names if name in self._listed)
         return reduce(Inherited.__or__, marks, _NOTHING)
 
+    def above(self, finding: str, version: ResultVersion) -> Inherited:
+        """What it inherits, also from orders that share only its number."""
+        beside = self._under_its_number(finding, version)
+        return reduce(Inherited.__or__, beside, self.inherited(version))
+
     def exclusion(self, finding: str, version: ResultVersion) -> Unusable | None:
         """Why the groups above a result keep it from use."""
-        beside = self._under_its_number(finding, version)
-        above = reduce(Inherited.__or__, beside, self.inherited(version))
+        above = self.above(finding, version)
         if above is _NOTHING:
             return None
         # A laboratory may report after a cancellation, and a server may restore what it deleted.
@@ -181,6 +188,7 @@ class GroupIndex:
             self.context_codes(group.codings),
             at if group.status == "withdrawn" else _NEVER,
             at if group.status == "deleted" else _NEVER,
+            group.status == "withdrawn" or group.completed_after_cancellation,
         )
 
     def _put(self, place: int, group: ResultGroup) -> None:
@@ -228,6 +236,8 @@ def _is_later(new: ResultGroup, old: ResultGroup) -> bool:
 def _succeed(old: ResultGroup, new: ResultGroup) -> ResultGroup:
     """A version that only changes the status may leave out the links, so links are kept."""
     latest = new if _is_later(new, old) else old
+    cancelled = any(each.is_order and each.status == "withdrawn" for each in (old, new))
+    cancelled |= old.completed_after_cancellation
     ours, theirs = old.locator, new.locator
     names = ours.names if len(ours.names) > len(theirs.names) else theirs.names
     return replace(
@@ -245,4 +255,5 @@ def _succeed(old: ResultGroup, new: ResultGroup) -> ResultGroup:
         ordered_at=old.ordered_at or new.ordered_at,
         revised_at=latest.revised_at,
         received_at=old.received_at if latest.status == old.status else new.received_at,
+        completed_after_cancellation=cancelled and latest.status == "completed",
     )

@@ -15,7 +15,7 @@ class Used(BaseModel):
     source: str = Field(description="The place in the message.")
     finding: str
     value: int | float | str | None = Field(
-        description="In the catalogue's terms. Null if the item took the finding back."
+        description="In the catalogue's terms. Null if it took the finding back, or is a blank."
     )
     comparator: Comparator | None = Field(default=None, description="If set, `value` is a bound.")
 

@@ -26,7 +26,7 @@ from workup_service.monitoring.usage import (
     outcomes_of,
     patient_numbers,
 )
-from workup_service.sessions import Session
+from workup_service.sessions import Session, unknown_not_blank
 
 
 class Arm(BaseModel):
@@ -117,8 +117,12 @@ def _played(
     )
     never_done, found = ~had & ~unavailable, {}
     for row, session in enumerate(sessions):
+        # A replay reads every gap as a blank, so a test with an unknown one cannot be played.
+        for name in unknown_not_blank(catalogue, session.results):
+            never_done[row, catalogue.test_index[catalogue.test_of[name].name]] = True
         asked, best = episodes.asked[row], episodes.diagnosis[row]
-        if lacked := [test for test in asked[asked >= 0] if never_done[row, test]]:
+        used = (*np.flatnonzero(known[row] & had[row]), *asked[asked >= 0])
+        if lacked := [test for test in used if never_done[row, test]]:
             found[session.id] = Replayed(lacking=catalogue.tests[lacked[0]].name)
         elif best < 0:
             found[session.id] = Replayed()

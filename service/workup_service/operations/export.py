@@ -7,7 +7,7 @@ from functools import cache, partial
 from workup.catalogue import Catalogue, match_key, spelling, unit_key
 from workup.errors import SettingsError
 from workup_service.callers import at_terminal
-from workup_service.sessions import Result, Session
+from workup_service.sessions import Result, Session, unknown_not_blank
 from workup_service.storage import (
     SessionSelection,
     Store,
@@ -66,7 +66,7 @@ def cohort_rows(
                 _check_alike(catalogue_of(session.version), catalogue, session.version, warn)
                 versions.add(session.version)
             if session.outcome or not confirmed_only:
-                cells = [_cell(catalogue, n, session.results.get(n)) for n in catalogue.columns]
+                cells = _finding_cells(catalogue, catalogue_of(session.version), session)
                 cells += [session.outcome or "", *(note(session) for note in notes.values())]
                 yield [as_text(cell) for cell in cells]
 
@@ -110,6 +110,21 @@ def _check_alike(old: Catalogue, new: Catalogue, version: str, warn: Callable[[s
                 f"'{name}' had another unit or type in version {version}, so one column cannot "
                 "hold both. Export each --version by itself."
             )
+
+
+def _finding_cells(catalogue: Catalogue, its_own: Catalogue, session: Session) -> list[str]:
+    """An empty cell must not turn a finding that is unknown into a blank."""
+    # A null was a blank only if the session's own version declared it.
+    results = {
+        name: result
+        for name, result in session.results.items()
+        if name in catalogue.column_index and result.is_evidence(its_own.finding(name))
+    }
+    unknown = unknown_not_blank(catalogue, results)
+    return [
+        "not obtained" if name in unknown else _cell(catalogue, name, results.get(name))
+        for name in catalogue.columns
+    ]
 
 
 def _cell(catalogue: Catalogue, name: str, result: Result | None) -> str:

@@ -148,7 +148,7 @@ def _redone(model: Model, stored: Session, before: Session | None, event: Event)
     if event.change is None:
         raise ValueError
     if before is not None:
-        return observe(before, model, event.change, event.at)
+        return observe(before, model, event.change, event.at, exact_times=event.exact_times)
     return begin(
         model,
         stored.model,

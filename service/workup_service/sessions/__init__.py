@@ -22,6 +22,7 @@ from workup_service.sessions.results import (
     as_result,
     read_result,
     standing_result,
+    unknown_not_blank,
 )
 from workup_service.sessions.session import (
     CloseReason,

@@ -83,6 +83,8 @@ class ResultGroup:
     # When its status was set, by the sender's clock and by ours.
     revised_at: datetime | None = None
     received_at: datetime | None = None
+    # The order was cancelled, and then completed all the same.
+    completed_after_cancellation: bool = False
 
 
 def overlap(ours: tuple[str, ...], theirs: tuple[str, ...]) -> bool:

@@ -23,7 +23,7 @@ class ResultVersion:
     value: int | float | str | bool | None = None
     unit: str | None = None
     comparator: Comparator | None = None
-    # In the catalogue's terms. Release 0.1.0 did not store these two.
+    # In the catalogue's terms, in which a blank has no value. Release 0.1.0 did not store these.
     converted: int | float | str | None = None
     bound: Comparator | None = None
     observed_at: datetime | None = None

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from typing import cast
 
 from workup.advice import Caution
-from workup.catalogue import Catalogue, Comparator, Reading, read_quantity
+from workup.catalogue import Catalogue, Comparator, Finding, Reading, read_quantity
 from workup_service.sessions.identity import PatientStatus
 from workup_service.sessions.ledger import Ledger
 
@@ -20,6 +20,9 @@ _NOTES = {
     "older_result_ignored": "has a later result, which stands",
     "undated_result_replaced": "replaced a result that had no time",
     "future_result": "is dated in the future. Check its time",
+    "not_obtained": "was not obtained, so it counts as unknown and not as blank",
+    "order_cancelled": "came after its order was cancelled. Retract it, or confirm it by entering "
+    "it again",
 }
 
 
@@ -34,7 +37,7 @@ class Original:
 
 @dataclass(frozen=True)
 class Result:
-    """One checked finding, in the catalogue's unit. A value of None was not obtained."""
+    """One checked finding, in the catalogue's unit. With no value, it is blank or not obtained."""
 
     value: int | float | str | None
     comparator: Comparator | None = None
@@ -44,10 +47,18 @@ class Result:
     replaces: datetime | None = None
     # `DIRECT`, or the id of its entry in the ledger. Release 0.1.0 did not store it.
     source: int | None = None
+    # A message said that it failed or was not done, so that it is never a blank.
+    not_measured: bool = False
+    # It was sent after its order was cancelled.
+    order_cancelled: bool = False
 
     @property
     def reading(self) -> Reading | None:
         return None if self.value is None else Reading(self.value, self.comparator)
+
+    def is_evidence(self, finding: Finding) -> bool:
+        """It has a value, or is a blank that the catalogue declares to be a result."""
+        return self.value is not None or (finding.blank_is_result and not self.not_measured)
 
 
 @dataclass(frozen=True)
@@ -125,9 +136,26 @@ def merge(
     return results, notes
 
 
-def undated_results(catalogue: Catalogue, results: dict[str, Result]) -> Iterator[Caution]:
-    """Results from messages that may be past their age limit. A typed value is taken as current."""
+def unknown_not_blank(catalogue: Catalogue, results: dict[str, Result]) -> list[str]:
+    """The findings of tests that were done which have no result, and in a table would be blanks."""
+    done = {catalogue.test_of[name].name for name, each in results.items() if each.reading}
+    return [
+        name
+        for name, finding in catalogue.findings.items()
+        if finding.blank_is_result
+        and catalogue.test_of[name].name in done
+        and not (name in results and results[name].is_evidence(finding))
+    ]
+
+
+def doubtful_results(catalogue: Catalogue, results: dict[str, Result]) -> Iterator[Caution]:
+    """What a clinician should know about the results from messages, for as long as they stand."""
     for name, result in results.items():
+        if result.order_cancelled:
+            yield _note("order_cancelled", name)
+        if result.not_measured and name in unknown_not_blank(catalogue, results):
+            yield _note("not_obtained", name)
+        # A typed value is taken as current.
         if result.source and result.observed_at is None:
             finding = catalogue.finding(name)
             if finding.max_age_days and not finding.from_patient:

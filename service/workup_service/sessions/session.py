@@ -19,7 +19,7 @@ from workup_service.sessions.charges import Charge, breaches, charge_for, still_
 from workup_service.sessions.identity import PatientStatus
 from workup_service.sessions.ledger import Ledger
 from workup_service.sessions.patients import Patient
-from workup_service.sessions.results import Change, Result, merge, undated_results
+from workup_service.sessions.results import Change, Result, doubtful_results, merge
 
 Status = Literal["awaiting_test", "diagnosed", "ineligible", "closed"]
 CloseReason = Literal["outcome", "cancelled", "abandoned", "withdrawn"]
@@ -89,6 +89,9 @@ class Session:
             settled=frozenset(charge.test for charge in self.charges if charge.prior),
             spent=self.spent,
             budget=self.budget,
+            not_measured=frozenset(
+                name for name, each in self.results.items() if each.not_measured
+            ),
         )
 
 
@@ -110,6 +113,8 @@ class Event:
     outcome: str | None = None
     note: str | None = None
     mends: int = 0  # how many of `Mend` the decision step had when it gave `answer`
+    # Release 0.1.0 charged as if every result's time were exact to the second.
+    exact_times: bool = True
 
 
 @dataclass(frozen=True)
@@ -149,15 +154,19 @@ def begin(
         charges=tuple(charges),
         shadow=shadow,
     )
-    session = _advanced(blank, model, change, now, opening=True)
+    session = _advanced(blank, model, change, now, None)
     return Step(session, _event(session, "created", change, session.charges, None))
 
 
-def observe(session: Session, model: Model, change: Change, now: datetime) -> Step:
+def observe(
+    session: Session, model: Model, change: Change, now: datetime, *, exact_times: bool = False
+) -> Step:
+    """An audit gives the `exact_times` of the event that it recomputes."""
     _require_open(session)
     if change.reports_nothing:
         return Step(replace(session, sources=change.sources or session.sources), None)
-    after = _advanced(_with_budget(session, change.budget), model, change, now, opening=False)
+    fresh = _fresh_tests(session, model.catalogue, change, exact_times=exact_times)
+    after = _advanced(_with_budget(session, change.budget), model, change, now, fresh)
     # Advice that nobody saw is neither followed nor departed from.
     followed = None if session.shadow else _followed(session, after, model.catalogue)
     orders, dropped = _followed_orders(session, after, took_advice=followed is True)
@@ -215,8 +224,9 @@ def _with_budget(session: Session, budget: float | None) -> Session:
 
 
 def _advanced(
-    session: Session, model: Model, change: Change, now: datetime, *, opening: bool
+    session: Session, model: Model, change: Change, now: datetime, fresh: set[str] | None
 ) -> Session:
+    """`fresh` holds the tests whose results were taken in this work-up. None opens the session."""
     catalogue = model.catalogue
     results, notes = merge(session.results, change, now)
     for test in (*change.available, *change.pending):
@@ -224,7 +234,7 @@ def _advanced(
             if name in results and results[name].value is None and name not in change.results:
                 del results[name]
     arrived = {catalogue.test_of[n].name for n, r in change.results.items() if r.value is not None}
-    charges = _charged(session, model, change, arrived, opening=opening)
+    charges = _charged(session, model, arrived, fresh)
     restored = arrived.union(change.available, change.pending)
     unavailable = (set(session.unavailable) - restored).union(change.unavailable)
     pending = set(session.pending).difference(change.not_pending).union(change.pending)
@@ -239,36 +249,54 @@ def _advanced(
         sources=change.sources or session.sources,
     )
     case = after.case
-    fresh = charges if opening else charges[len(session.charges) :]
+    added = charges if fresh is None else charges[len(session.charges) :]
     earlier = (breach for breach in session.breaches if still_holds(model, case, breach))
-    broken = (*earlier, *breaches(model, case, fresh))
+    broken = (*earlier, *breaches(model, case, added))
     answer = after.identity.applied_to(advise(model, case, session.error_price))
-    answer.warnings = [*answer.warnings, *broken, *notes, *undated_results(catalogue, results)]
+    answer.warnings = [*answer.warnings, *broken, *notes, *doubtful_results(catalogue, results)]
     times = session.ordered_at | dict.fromkeys(set(after.pending) - set(session.pending), now)
     ordered_at = {test: times[test] for test in after.pending if test in times}
     return replace(after, breaches=broken, answer=answer, ordered_at=ordered_at)
 
 
+def _fresh_tests(
+    session: Session, catalogue: Catalogue, change: Change, *, exact_times: bool
+) -> set[str]:
+    """The tests with a result that is not shown to be from before the session began."""
+    # Hospital systems drop fractions of a second, which must not make a fresh result free.
+    began = session.created_at.replace(microsecond=0) - session.shadow * _SHADOW_HEAD_START
+
+    def is_fresh(test: str, taken: datetime | None) -> bool:
+        if taken is None or taken >= began:
+            return True
+        if exact_times or taken.second or taken.microsecond:
+            return False
+        # A whole minute stands for all of that minute. Midnight may be a date with no time, and
+        # then only an order in this work-up tells the result from one of earlier that day.
+        whole_day = taken.hour == taken.minute == 0 and test in session.pending
+        return began - taken < (timedelta(days=1) if whole_day else timedelta(minutes=1))
+
+    return {
+        test
+        for name, result in change.results.items()
+        if result.value is not None
+        and is_fresh(test := catalogue.test_of[name].name, result.observed_at)
+    }
+
+
 def _charged(
-    session: Session, model: Model, change: Change, arrived: set[str], *, opening: bool
+    session: Session, model: Model, arrived: set[str], fresh: set[str] | None
 ) -> tuple[Charge, ...]:
     """Charge each test at its first value: the advised one first, then in catalogue order."""
     catalogue, charges = model.catalogue, list(session.charges)
     # In a shadow session, the order of the charges must not give the advice away.
     advised = session.answer.next.test if session.answer.next and not session.shadow else None
-    # Hospital systems drop fractions of a second, which must not make a fresh result free.
-    began = session.created_at.replace(microsecond=0) - session.shadow * _SHADOW_HEAD_START
-    fresh = {
-        catalogue.test_of[name].name
-        for name, result in change.results.items()
-        if result.value is not None and (result.observed_at or began) >= began
-    }
     first_values = arrived.difference(charge.test for charge in charges)
     for test in sorted(first_values, key=lambda t: (t != advised, catalogue.test_index[t])):
-        prior = opening or test not in fresh
+        prior = fresh is None or test not in fresh
         charges.append(Charge(test, 0.0, True) if prior else charge_for(model, charges, test))
     # Free tests come first at the opening, so `/recommend` lists charges as a session would.
-    return tuple(sorted(charges, key=lambda charge: not charge.prior) if opening else charges)
+    return tuple(sorted(charges, key=lambda charge: not charge.prior) if fresh is None else charges)
 
 
 def _in_order_done(
@@ -343,6 +371,7 @@ def _event(
         followed=followed,
         answer=session.answer,
         mends=len(Mend),
+        exact_times=False,
     )
 
 

@@ -4,7 +4,8 @@ from itertools import permutations
 
 import pytest
 
-from tests.support.hospital import SYSTOLIC, Chart, bundle, obx, reasons
+from tests.support.hospital import SYSTOLIC, Chart, bundle, obx, reasons, verdict
+from tests.support.service import warning_codes
 
 STRESS_TEST, LONG_ID = "18752-6", "eXq7-" * 18
 NUMBER = {"system": "urn:example:results", "value": "77"}
@@ -143,6 +144,29 @@ def test_a_cancelled_order_keeps_only_what_was_reported_after_it(chart, step):
     assert chart.found == {}
     chart.hl7(chart.oru(obx(value="250", status="C"), sent="20240304"))
     assert chart.found == {"chol": 250}
+
+
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize("order_status", ["", "CM"])
+@pytest.mark.parametrize("obr", [(), ("OBR|1|P1||2093-3^^LN",)])
+def test_a_result_sent_after_its_orders_cancellation_stands_with_a_warning(
+    chart, step, order_status, obr
+):
+    lines = f"ORC|RE|P1|||{order_status}", "OBR|1|P1||2093-3^^LN", obx()
+    result = chart.message("ORU^R01", *lines, sent="20240303")
+    cancellation = chart.message("ORM^O01", "ORC|CA|P1", *obr, sent="20240302")
+    _, last = [chart.hl7(message) for message in [result, cancellation][::step]]
+    assert verdict(last) == "AA" and ("result_stands" in reasons(last)) == (step == 1)
+    state = chart.observe(observations={"age": 60})
+    assert state["observations"]["chol"] == 233 and "order_cancelled" in warning_codes(state)
+    assert "order_cancelled" not in warning_codes(chart.observe(observations={"chol": 233}))
+
+
+def test_a_refused_cancellation_ends_that_warning(chart):
+    chart.hl7(chart.message("ORM^O01", "ORC|CA|P1", sent="20240302"))
+    chart.hl7(chart.message("ORU^R01", "OBR|1|P1||2093-3^^LN", obx(), sent="20240303"))
+    chart.hl7(chart.message("ORM^O01", "ORC|UC|P1", sent="20240304"))
+    assert chart.found == {"chol": 233} and "order_cancelled" not in warning_codes(chart.state)
 
 
 def test_a_result_whose_last_version_is_a_deletion(hospital):

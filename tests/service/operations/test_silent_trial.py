@@ -188,7 +188,7 @@ def test_an_order_that_ends_with_no_result_was_not_followed(models, sqlite_url, 
         if ending == "unavailable":
             report(client, session, unavailable=[advised["test"]])
         else:
-            values = EVERYTHING if ending == "result" else {}
+            values = EVERYTHING | {"pregnant": "no"} if ending == "result" else {}
             report(client, session, {name: values.get(name) for name in advised["findings"]})
         uptake = client.get(MONITORING).json()["advice"]
     assert (uptake["followed"], uptake["departed"]) == counts

@@ -1,13 +1,16 @@
 """Each session rule, through HTTP. In the clinic, enzyme costs 8 (then 3) and marker 9 (then 4)."""
 
 from datetime import UTC, datetime
+from functools import partial
 
 import numpy as np
 import pytest
 
 from tests.support.cohorts import clinic_cohort, clinic_model
-from tests.support.service import refusal, report, start, warning_codes
+from tests.support.service import refusal, report, sql, start, warning_codes
 from workup.decision import play
+from workup_service.sessions import Change, Result, begin, observe
+from workup_service.storage import transaction
 
 ADULT = {"age": 50}
 EVERYTHING = ADULT | {"pain": "none", "pregnant": "no", "enzyme": 60, "marker": 4}
@@ -67,6 +70,48 @@ def test_results_observed_before_the_start_are_free_and_earn_no_discount(api, se
     assert report(api, session, {"enzyme": at(80, "2020-01-01T00:00:00Z")})["cost"]["spent"] == 0
     this_second = datetime.now(UTC).isoformat(timespec="seconds")
     assert report(api, session, {"marker": at(5, this_second)})["cost"]["spent"] == 9
+
+
+@pytest.mark.parametrize(
+    ("taken", "pending", "spent", "spent_before"),
+    [
+        ("2026-03-01T09:30:00Z", (), 8, 0),
+        ("2026-03-01T10:30:00+01:00", (), 8, 0),
+        ("2026-03-01T09:30:40Z", (), 8, 8),
+        ("2026-03-01T09:30:20Z", (), 0, 0),
+        ("2026-03-01T09:29:00Z", ("enzyme",), 0, 0),
+        ("2026-03-01T00:00:00-05:00", ("enzyme",), 8, 0),
+        ("2026-03-01T00:00:00Z", (), 0, 0),
+        ("2026-02-28T00:00:00Z", ("enzyme",), 0, 0),
+    ],
+)
+def test_a_time_without_seconds_does_not_make_a_fresh_result_free(
+    taken, pending, spent, spent_before
+):
+    model, now = clinic_model(), datetime(2026, 3, 1, 9, 30, 40, 500, UTC)
+    session = begin(model, "clinic", Change(pending=pending), now=now, tenant="t").session
+    change = Change(results={"enzyme": Result(80, observed_at=datetime.fromisoformat(taken))})
+    assert observe(session, model, change, now).session.spent == spent
+    assert observe(session, model, change, now, exact_times=True).session.spent == spent_before
+
+
+@pytest.mark.parametrize("by_earlier_release", [False, True])
+def test_an_audit_charges_as_the_events_release_did(
+    client, workup, monkeypatch, by_earlier_release
+):
+    session = start(client, observations=ADULT)
+    minute = datetime.fromisoformat(session["created_at"]).replace(second=0, microsecond=0)
+    with monkeypatch.context() as earlier:
+        if by_earlier_release:
+            earlier.setattr(transaction, "observe", partial(observe, exact_times=True))
+        report(client, session, {"enzyme": at(80, minute.isoformat())})
+    if by_earlier_release:
+        sql(
+            client,
+            "UPDATE events SET document = replace(document, :f, '')",
+            f=',"exact_times":false',
+        )
+    assert workup("audit", "verify")[0] == 0
 
 
 def test_the_latest_instant_wins_across_time_zones(api, session):

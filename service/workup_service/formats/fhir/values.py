@@ -16,9 +16,6 @@ def coded_value(source: str, element: Component) -> CodedValue:
 
 
 def _value(element: Component) -> SentValue:
-    if element.data_absent_reason is not None:
-        reasons = {coding.code for coding in element.data_absent_reason.coding}
-        return Absent(for_now="temp-unknown" in reasons)
     given: list[SentValue] = [
         Unusable("unsupported_value", "Only a quantity, code, text, integer or boolean is read.")
         for name in element.model_extra or {}
@@ -36,6 +33,9 @@ def _value(element: Component) -> SentValue:
         given.append(Quantity(element.value_integer))
     if element.value_boolean is not None:
         given.append(element.value_boolean)
+    if element.data_absent_reason is not None:
+        reasons = {coding.code for coding in element.data_absent_reason.coding}
+        return Absent("temp-unknown" in reasons, "not-applicable" in reasons and not given)
     if len(given) > 1:
         return Unusable("unsupported_value", "It holds more than one value.")
     return given[0] if given else None

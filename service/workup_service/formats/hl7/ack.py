@@ -39,7 +39,7 @@ _OTHER_CONDITION = ("207", "Application internal error")
 _ACCEPTED = ("0", "Message accepted")
 # Reasons for skipping a result that are no fault of the message.
 _ROUTINE = {"pending", "preliminary", "not_obtained", "cancelled", "retracted", "order_detail"}
-_ROUTINE |= {"duplicate", "superseded", "overruled", "too_old", "other_context"}
+_ROUTINE |= {"duplicate", "superseded", "overruled", "too_old", "other_context", "result_stands"}
 # The first was chosen by hand. The second is the standard's length for MSA-3.
 _MOST_NOTES, _LONGEST_TEXT = 200, 80
 
