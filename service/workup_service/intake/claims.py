@@ -21,7 +21,7 @@ from workup.catalogue import (
 from workup_service.intake.groups import OTHER_CONTEXT
 from workup_service.intake.message import Demographics, Item, Message, ReportedResult, Skipped
 from workup_service.intake.outcome import Intake
-from workup_service.intake.times import completed_age
+from workup_service.intake.times import compare, completed_age
 from workup_service.sessions import FAR_AHEAD, Ledger, ResultVersion
 
 # The ledger's keys for what the patient's own details give.
@@ -60,12 +60,20 @@ def claims(
 
 def moved_away(result: ReportedResult, ledger: Ledger) -> Iterator[Claim]:
     """A resource that was filed under this patient, and whose later version is not."""
-    if result.key and result.key_is_unique and result.revised_at:
+    # A server may strip the subject from what was entered in error.
+    is_elsewhere = result.subject.named or result.status == "retracted"
+    if result.key and result.key_is_unique and is_elsewhere:
         version = ResultVersion(status="retracted", revised_at=result.revised_at)
         for name in ledger.findings_with(result.key):
-            stamps = (each.revised_at for each in ledger.results[name][result.key])
-            if any(stamp and stamp < result.revised_at for stamp in stamps):
+            if _is_later(result, ledger.results[name][result.key]):
                 yield Claim(result.source, name, result.key, True, version)
+
+
+def _is_later(result: ReportedResult, earlier: list[ResultVersion]) -> bool:
+    """By its stamp or, where the stamps do not tell, by a status that only follows another."""
+    amends = result.status in ("corrected", "retracted")
+    orders = (compare(result.revised_at, each.revised_at) for each in earlier)
+    return any(order > 0 or (order == 0 and amends) for order in orders)
 
 
 def _from_person(
@@ -142,7 +150,11 @@ def _from_result(
     for name in (name for name in known if name not in found):
         if result.status in ("corrected", "retracted", "cancelled"):
             yield Claim(result.source, name, result.key or "", True, version)
-        elif codebook.is_ruled_out(name, within):
+        elif codebook.is_ruled_out(name, within) or (
+            # It has a value under another code. A mere summary of the resource would have none.
+            any(part.value is not None for part in result.parts)
+            and _is_later(result, stored.results[name][result.key or ""])
+        ):
             retracted = replace(version, status="retracted")
             yield Claim(result.source, name, result.key or "", True, retracted)
 

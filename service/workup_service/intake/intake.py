@@ -111,7 +111,7 @@ def _about(patient: Patient, items: Iterable[Item], intake: Intake) -> Iterator[
             # It orders nothing, but it may still say what this patient's results belong to.
             status = None if named or item.group.is_order else item.group.status
             yield replace(item, group=replace(item.group, status=status, is_order=False))
-        elif named and isinstance(item, ReportedResult):
+        elif isinstance(item, ReportedResult):
             yield from moved_away(item, intake.ledger)
 
 

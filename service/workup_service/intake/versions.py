@@ -54,6 +54,8 @@ class FindingHistory:
         """Put a stamped version in the place of the one before. Raises `Unusable` if it is old."""
         for namespace in new.namespaces:
             key = self._keys.get((namespace, _without_sender(key)), key)
+        if key not in self.series and not key_is_unique:
+            key = self._amended_key(key, new)
         series = self.series.get(key, [])
         ours = [each for each in series if overlap(each.namespaces, new.namespaces)]
         old = _version_before(ours, new, key_is_unique)
@@ -72,6 +74,20 @@ class FindingHistory:
         self.series[key] = [*series, new]
         return new
 
+    def _amended_key(self, key: str, new: ResultVersion) -> str:
+        """An HL7 retraction or correction may lack the filler's number or OBX-4 of its result."""
+        amends = new.status == "retracted" or (new.status == "corrected" and new.counts)
+        if not (amends and new.order):
+            return key
+        sub_id = _sub_id(key)
+        meant = [
+            other
+            for other, series in self.series.items()
+            if sub_id in ("", _sub_id(other))
+            and any(v.order == new.order and _same_order(v, new) for v in series)
+        ]
+        return meant[0] if len(meant) == 1 else key
+
     def _make_room(self, new: ResultVersion, series: list[ResultVersion]) -> None:
         if len(series) == _LONGEST_SERIES:
             raise Unusable("too_many", f"One order may give a finding {_LONGEST_SERIES} times.")
@@ -88,6 +104,15 @@ class FindingHistory:
 
 def _without_sender(key: str) -> str:
     return key.split("|", 2)[-1]
+
+
+def _sub_id(key: str) -> str:
+    return key.rpartition("|")[2]
+
+
+def _same_order(one: ResultVersion, other: ResultVersion) -> bool:
+    """An HL7 result's first parent is its own order."""
+    return bool(one.parents and other.parents) and one.parents[0].same_as(other.parents[0])
 
 
 def _read_again(old: ResultVersion, new: ResultVersion) -> ResultVersion:

@@ -310,3 +310,47 @@ def test_a_long_history_is_cut_short_and_what_was_cut_cannot_return(chart):
     assert chart.fhir(pressure(1799, status="entered-in-error"))["observations"] == {
         "trestbps": 100 + 1798 % 97
     }
+
+
+@pytest.mark.parametrize(
+    ("numbers", "sub_id", "reaches"),
+    [
+        ("P1|", "1", True),
+        ("P1|F1", "", True),
+        ("P1|", "", True),
+        ("P1|F1", "2", False),
+        ("P1|F2", "1", False),
+        ("P2|", "1", False),
+    ],
+)
+@pytest.mark.parametrize(("status", "found"), [("W", {}), ("C", {"chol": 250})])
+def test_an_amendment_that_says_less_than_its_result_still_reaches_it(
+    chart, numbers, sub_id, reaches, status, found
+):
+    first = obx(sub_id="1", at="202403010800")
+    chart.hl7(chart.message("ORU^R01", "OBR|1|P1|F1|PANEL^^L", first))
+    amended = obx(value="250", status=status, sub_id=sub_id, at="202403010700")
+    chart.hl7(chart.message("ORU^R01", f"OBR|1|{numbers}|PANEL^^L", amended, sent="20240302"))
+    assert chart.found == (found if reaches else {"chol": 233})
+
+
+def stamped_on(day):
+    return {"meta": {"lastUpdated": f"2024-03-0{day}T10:00:00Z"}}
+
+
+@pytest.mark.parametrize(
+    ("fields", "stands"),
+    [
+        ({"code": concept("2089-1")} | stamped_on(3), False),
+        ({"code": concept("2089-1")} | stamped_on(1), True),
+        ({"status": "entered-in-error", "subject": {}}, False),
+        ({"status": "entered-in-error", "subject": {}} | stamped_on(1), True),
+        ({"status": "corrected", "subject": {"reference": "Patient/other"}}, False),
+        ({"subject": {"reference": "Patient/other"}}, True),
+        ({"subject": {}} | stamped_on(3), True),
+    ],
+)
+def test_a_later_version_with_another_code_or_patient_takes_the_value_back(chart, fields, stands):
+    result = chart.observation()
+    chart.fhir(result | stamped_on(2))
+    assert chart.fhir(result | fields)["observations"] == ({"chol": 233} if stands else {})
