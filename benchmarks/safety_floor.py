@@ -18,7 +18,7 @@ import numpy as np
 from scipy import stats
 from threadpoolctl import threadpool_limits
 
-from workup.arrays import Bools, Floats, softmax
+from workup.arrays import Bools, Floats, Ints, softmax
 from workup.catalogue import catalogue_data, loss_matrix, parse_catalogue
 from workup.decision import REFER, play
 from workup.errors import CohortError
@@ -96,7 +96,7 @@ class _CheapestFirst:
         stake = (view.probabilities @ view.losses).min(axis=1, keepdims=True)
         return Choice(stake / 3 - view.prices, np.full(len(stake), -1))
 
-    def outlook(self, view: View) -> None:
+    def outlook(self, view: View, advised: Ints) -> None:
         return None
 
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.signedinteger[Any]]
 Bools = NDArray[np.bool_]
+Rows = Ints | slice  # a slice copies nothing, and shares its memory with the whole
 
 # Differences below this are ties, so that rounding in a batch cannot change an answer.
 TIE = 1e-9

@@ -1,16 +1,19 @@
-"""The answer for one patient: the decision step, put into names and words."""
+"""The answer for each patient: the decision step, put into names and words."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from workup.advice.answer import Answer, Case, Conclusion, NextTest
+from workup.advice.cases import case_state, history_of
 from workup.advice.cautions import cautions, urgent_cautions
+from workup.advice.evidence import Figures, figures_behind
 from workup.advice.explanation import explain, explain_ineligible
 from workup.advice.obstacles import awaited_tests, settling_test
 from workup.advice.protocol_words import protocol_cautions
-from workup.arrays import Bools
-from workup.catalogue import BOUND_CODES, as_number
+from workup.advice.words import round_minutes, round_of
 from workup.decision import DISPOSITIONS, STOP_REASONS, Decisions, Mend, State, decide_in_round
-from workup.model import Model
+from workup.model import Model, OperatingPoint
 from workup.predictors import Outlook
 
 
@@ -24,9 +27,36 @@ def advise(
 
     It passes as `without` the mends that were made after the answer was logged.
     """
-    point, state = model.point(error_price), case_state(model, case)
-    decisions = decide_in_round(model, point, state, *_history(model, case, state), without)
-    stopped = decisions.test[0] < 0
+    return advise_each(model, [case], error_price, without)[0]
+
+
+def advise_each(
+    model: Model,
+    cases: Sequence[Case],
+    error_price: float | None = None,
+    without: frozenset[Mend] = frozenset(),
+) -> list[Answer]:
+    """As `advise`, and several times cheaper per patient. All have a budget, or none has."""
+    point, state = model.point(error_price), case_state(model, *cases)
+    decisions = decide_in_round(model, point, state, *history_of(model, cases, state), without)
+    figures = figures_behind(model, point, state, decisions)
+    rows = (slice(row, row + 1) for row in range(len(cases)))
+    return [
+        _answer(model, point, case, state.take(row), decisions.take(row), behind)
+        for case, row, behind in zip(cases, rows, figures, strict=True)
+    ]
+
+
+def _answer(
+    model: Model,
+    point: OperatingPoint,
+    case: Case,
+    state: State,
+    decisions: Decisions,
+    figures: Figures,
+) -> Answer:
+    """From here on, every array has the one row of this patient."""
+    stopped, outlook = decisions.test[0] < 0, figures.outlook
     stop_reason = STOP_REASONS[decisions.stop_reason[0]] if stopped else None
     alarms = urgent_cautions(model, case, state, decisions)
     if not decisions.eligible[0]:
@@ -36,7 +66,6 @@ def advise(
             explanation=explain_ineligible(model, state, decisions),
             warnings=alarms,
         )
-    outlook = point.policy.outlook(decisions.view)
     probabilities = decisions.view.probabilities[0].tolist()
     node = int(decisions.node[0])
     conclusion = _conclusion(model, case, state, decisions, outlook) if stopped else None
@@ -48,21 +77,13 @@ def advise(
         diagnosis=conclusion,
         on_pathway=node >= 0,
         node=node if node >= 0 else None,
-        explanation=explain(model, point, state, decisions, outlook, conclusion),
+        explanation=explain(model, point, state, decisions, figures, conclusion),
         warnings=[
             *alarms,
             *protocol_cautions(model, point, state, decisions),
             *cautions(model, point, case, state, decisions),
         ],
     )
-
-
-def _history(model: Model, case: Case, state: State) -> tuple[list[int], Bools]:
-    """The paid tests in the order of their results, and (T,) those that gave no result."""
-    catalogue = model.catalogue
-    names = (catalogue.test_of[name].name for name, found in case.readings.items() if found)
-    order = [catalogue.test_index[name] for name in dict.fromkeys(names) if name in case.paid]
-    return order, state.unavailable[0] & ~_marked(model, case.unavailable)[0]
 
 
 def _next_test(
@@ -73,9 +94,10 @@ def _next_test(
     if decisions.together is None:
         together = _usual_companions(model, case, decisions, outlook)
     else:
-        others = (tests[other].name for other in np.flatnonzero(decisions.together[0]))
+        ordered = round_of(decisions)
+        others = (tests[other].name for other in ordered if other != index)
         together = [name for name in others if name not in case.pending]
-        minutes = float(model.rules.turnaround[decisions.round[0]].max())
+        minutes = round_minutes(model.catalogue, ordered)
     return NextTest(
         test=test.name,
         title=test.title or test.name,
@@ -93,7 +115,7 @@ def _usual_companions(
     model: Model, case: Case, decisions: Decisions, outlook: Outlook | None
 ) -> list[str]:
     """Tests from the same sample or visit that nearly always follow, and fit the budget."""
-    if outlook is None or outlook.follows is None:
+    if outlook is None or not outlook.follows.any():
         return []
     tests, index = model.catalogue.tests, decisions.test[0]
     pending = np.array([test.name in case.pending for test in tests])
@@ -103,7 +125,7 @@ def _usual_companions(
     left -= decisions.prices[0, ordered].sum()
     paid = decisions.view.paid[0] | ordered
     together = []
-    for other in np.flatnonzero(outlook.follows[index] & decisions.view.allowed[0] & ~ordered):
+    for other in np.flatnonzero(outlook.follows[0] & decisions.view.allowed[0] & ~ordered):
         beside = model.rules.same_visit[index, other] or model.rules.same_group[index, other]
         price = model.rules.prices(paid)[other]
         room = model.max_tests is None or (paid & ~model.rules.free).sum() < model.max_tests
@@ -127,41 +149,3 @@ def _conclusion(
         disposition=DISPOSITIONS[disposition] if disposition >= 0 else None,
         unsettled_by=settling_test(model, state, decisions, outlook),
     )
-
-
-def case_state(model: Model, case: Case) -> State:
-    """The patient as the one row of a `State`."""
-    catalogue, rules = model.catalogue, model.rules
-    values = np.full((1, len(catalogue.columns)), np.nan)
-    bounds = np.zeros(values.shape, np.int8)
-    unreported = np.ones(values.shape, bool)
-    last = -1
-    for name, reading in case.readings.items():
-        column = catalogue.column_index[name]
-        unreported[0, column] = False
-        if reading is not None:
-            values[0, column] = as_number(catalogue, name, reading)
-            bounds[0, column] = BOUND_CODES[reading.comparator]
-            last = rules.test_of_column[column]
-    done, expected = rules.tests_with(~np.isnan(values)), rules.tests_with(unreported)
-    for name in case.not_measured:
-        unreported[0, catalogue.column_index[name]] = True
-    return State(
-        values=values,
-        unavailable=_marked(model, case.unavailable) | ~(done | expected),
-        paid=_marked(model, case.paid),
-        last=np.array([last]),
-        bounds=bounds if bounds.any() else None,
-        incomplete=done & expected,
-        unreported=unreported,
-        settled=_marked(model, case.settled) | done,
-        pending=_marked(model, case.pending) & ~done if case.pending else None,
-        budget=None if case.budget is None else np.array([case.budget - case.spent]),
-    )
-
-
-def _marked(model: Model, names: frozenset[str]) -> Bools:
-    marks = np.zeros((1, len(model.catalogue.tests)), bool)
-    for name in names:
-        marks[0, model.catalogue.test_index[name]] = True
-    return marks

@@ -6,7 +6,7 @@ import numpy as np
 
 from workup.advice.answer import Case, Caution
 from workup.advice.obstacles import awaited_tests, contraindications
-from workup.advice.words import condition_words, title_at
+from workup.advice.words import condition_words, round_of, title_at
 from workup.catalogue import as_number, judge_red_flags
 from workup.decision import BUDGET, RED_FLAG, Decisions, State, play
 from workup.model import Model, OperatingPoint
@@ -51,7 +51,7 @@ def cautions(
 ) -> list[Caution]:
     found = list(_about_values(model, case))
     if decisions.test[0] >= 0:
-        for test in np.flatnonzero(decisions.round[0]).tolist():
+        for test in round_of(decisions):
             found += _unchecked_contraindications(model, case, test)
     else:
         found += _still_pending(model, state)

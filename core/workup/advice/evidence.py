@@ -1,12 +1,15 @@
 """The figures behind an answer: what each finding counted for, and the tests that came second."""
 
+from dataclasses import dataclass
+from itertools import compress
+
 import numpy as np
 
 from workup.advice.answer import Alternative, Evidence
 from workup.advice.words import title_at
 from workup.catalogue import Catalogue
 from workup.decision import Decisions, State
-from workup.model import Model
+from workup.model import Model, OperatingPoint
 from workup.predictors import Outlook
 
 # How many runners-up and findings an answer lists. These three limits were chosen by hand.
@@ -14,65 +17,96 @@ _ALTERNATIVES, _EVIDENCE = 3, 10
 _LISTED_FINDINGS = 12  # a test with more known findings is weighed as a whole
 
 
-def alternatives_to_advice(
-    model: Model, decisions: Decisions, outlook: Outlook
-) -> list[Alternative]:
-    view, tests = decisions.view, model.catalogue.tests
-    gains = np.maximum(outlook.gain, 0)
-    others = np.flatnonzero(view.allowed[0] & ~np.isnan(gains) & ~decisions.round[0])
-    # Ranked by gain per price. By gain less price, the cheapest useless test would come first.
-    merit = (gains / (view.prices[0] + 1e-12))[others].round(9)
+@dataclass(frozen=True)
+class Figures:
+    """Those of one patient."""
+
+    outlook: Outlook | None
+    alternatives: list[Alternative]
+    evidence: list[Evidence]
+
+
+def figures_behind(
+    model: Model, point: OperatingPoint, state: State, decisions: Decisions
+) -> list[Figures]:
+    count = len(decisions.test)
+    # What moves the probabilities is not what moves a protocol.
+    evidence = [[]] * count if model.protocol(point) else _evidence(model, state, decisions)
+    if (outlook := point.policy.outlook(decisions.view, decisions.test)) is None:
+        return [Figures(None, [], each) for each in evidence]
     return [
-        Alternative(
-            test=tests[test].name,
-            title=title_at(model.catalogue, test),
-            cost=float(decisions.prices[0, test]),
-            gain=float(gains[test]),
-        )
-        for test in others[np.argsort(-merit, kind="stable")[:_ALTERNATIVES]]
+        Figures(outlook.take(slice(row, row + 1)), alternatives, evidence[row])
+        for row, alternatives in enumerate(_alternatives(model.catalogue, decisions, outlook))
     ]
 
 
-def evidence_for(model: Model, state: State, decisions: Decisions) -> list[Evidence]:
+def _alternatives(
+    catalogue: Catalogue, decisions: Decisions, outlook: Outlook
+) -> list[list[Alternative]]:
+    view, gains = decisions.view, np.maximum(outlook.gain, 0)
+    others = view.allowed & ~np.isnan(gains) & ~decisions.round
+    # Ranked by gain per price. By gain less price, the cheapest useless test would come first.
+    merit = np.where(others, (gains / (view.prices + 1e-12)).round(9), -np.inf)
+    best = np.argsort(-merit, axis=1, kind="stable")[:, :_ALTERNATIVES]
+    return [
+        [
+            Alternative(
+                test=catalogue.tests[test].name,
+                title=title_at(catalogue, test),
+                cost=decisions.prices.item(row, test),
+                gain=gains.item(row, test),
+            )
+            for test in tests
+            if others[row, test]
+        ]
+        for row, tests in enumerate(best.tolist())
+    ]
+
+
+def _evidence(model: Model, state: State, decisions: Decisions) -> list[list[Evidence]]:
     """How the odds of the diagnosis against its nearest rival move without each finding."""
     catalogue, view = model.catalogue, decisions.view
     unreported = np.zeros(view.values.shape, bool) if state.unreported is None else state.unreported
     known = ~np.isnan(view.values)
     if model.rules.blank_is_result.any():
         known |= model.rules.blanks(view.values) & ~unreported
-    items = _known_items(catalogue, known[0].tolist())
+    found: list[list[Evidence]] = [[] for _ in known]
+    items = [
+        (patient, *item)
+        for patient, results in enumerate(known.tolist())
+        for item in _known_items(catalogue, results)
+    ]
     if not items:
-        return []
-    values = np.repeat(view.values, len(items), axis=0)
-    unreported = np.repeat(unreported, len(items), axis=0)
-    for row, (_, _, columns) in enumerate(items):
+        return found
+    patients, rows = np.array([item[0] for item in items]), np.arange(len(items))
+    values, unreported = view.values[patients], unreported[patients]
+    for row, (_, _, _, columns) in enumerate(items):
         for column in columns:
             values[row, column], unreported[row, column] = np.nan, True
-    now = np.log(view.probabilities[0] + 1e-300)
+    now = np.log(view.probabilities[patients] + 1e-300)
     without = np.log(model.classifier.predict(model.classifier.encode(values, unreported)) + 1e-300)
-    best = decisions.diagnosis[0]
-    rival = np.where(np.arange(len(now)) == best, -np.inf, now).argmax()
-    weights = now[best] - now[rival] - (without[:, best] - without[:, rival])
-    largest = np.argsort(-np.abs(weights).round(9), kind="stable")[:_EVIDENCE]
-    return [
-        Evidence(
-            finding=items[row][0],
-            title=items[row][1],
-            favours=catalogue.labels[best if weight > 0 else rival],
-            weight=abs(weight),
-        )
-        for row, weight in zip(largest.tolist(), weights[largest].tolist(), strict=True)
-        if abs(weight) > 1e-6
-    ]
+    best = decisions.diagnosis[patients]
+    rival = np.where(np.arange(now.shape[1]) == best[:, None], -np.inf, now).argmax(axis=1)
+    weights = now[rows, best] - now[rows, rival] - (without[rows, best] - without[rows, rival])
+    favoured, sizes = np.where(weights > 0, best, rival).tolist(), np.abs(weights)
+    for row in np.argsort(-sizes.round(9), kind="stable").tolist():
+        (patient, name, title, _), size = items[row], sizes.item(row)
+        if size > 1e-6 and len(found[patient]) < _EVIDENCE:
+            label = catalogue.labels[favoured[row]]
+            found[patient].append(Evidence(finding=name, title=title, favours=label, weight=size))
+    return found
 
 
 def _known_items(catalogue: Catalogue, results: list[bool]) -> list[tuple[str, str, list[int]]]:
     """The name, title and columns of each thing to weigh."""
-    items, index = [], catalogue.column_index
-    for test in catalogue.tests:
-        known = [column for column in test.columns if results[index[column]]]
-        if len(known) > _LISTED_FINDINGS:
-            items.append((test.name, test.title or test.name, [index[name] for name in known]))
+    known: dict[str, list[int]] = {}
+    columns = catalogue.columns
+    for column in compress(range(len(results)), results):
+        known.setdefault(catalogue.test_of[columns[column]].name, []).append(column)
+    items = []
+    for test, own in known.items():
+        if len(own) > _LISTED_FINDINGS:
+            items.append((test, title_at(catalogue, catalogue.test_index[test]), own))
         else:
-            items += [(name, catalogue.finding_title(name), [index[name]]) for name in known]
+            items += [(columns[one], catalogue.finding_title(columns[one]), [one]) for one in own]
     return items

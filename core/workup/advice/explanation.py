@@ -6,13 +6,15 @@ import numpy as np
 
 from workup import decision as step
 from workup.advice.answer import Alternative, Conclusion, Explanation
-from workup.advice.evidence import alternatives_to_advice, evidence_for
+from workup.advice.evidence import Figures
 from workup.advice.obstacles import awaited_tests
 from workup.advice.protocol_words import steps_passed, why_by_protocol
 from workup.advice.words import (
     condition_words,
     money_words,
     price_words,
+    round_minutes,
+    round_of,
     share_words,
     title_at,
     titles,
@@ -47,14 +49,12 @@ def explain(
     point: OperatingPoint,
     state: State,
     decisions: Decisions,
-    outlook: Outlook | None,
+    figures: Figures,
     conclusion: Conclusion | None,
 ) -> Explanation:
-    test, chance = decisions.test[0], None
+    test, outlook, chance = decisions.test[0], figures.outlook, None
     flagged = test < 0 and decisions.stop_reason[0] == step.RED_FLAG
-    alternatives = []
-    if outlook is not None and not flagged:
-        alternatives = alternatives_to_advice(model, decisions, outlook)
+    alternatives = [] if flagged else figures.alternatives
     protocol, route = model.protocol(point), decisions.view.route
     if flagged:
         outcome = "Refer this patient: the work-up ends with no diagnosis."
@@ -71,16 +71,15 @@ def explain(
     elif decisions.reason[0] != step.WORTH_IT:
         summary = _why_rule(model, state, decisions) + _round_words(model, state, decisions)
     else:
-        if outlook is not None and not np.isnan(outlook.change[test]):
-            chance = float(np.clip(outlook.change[test], 0, 1))
+        if outlook is not None and not math.isnan(change := outlook.change.item(0, test)):
+            chance = min(max(change, 0.0), 1.0)
         summary = _why_test(model, point, decisions, outlook, chance)
         summary += _round_words(model, state, decisions)
     return Explanation(
         summary=summary,
         chance_of_change=chance,
         alternatives=alternatives,
-        # What moves the probabilities is not what moves a protocol.
-        evidence=[] if protocol else evidence_for(model, state, decisions),
+        evidence=figures.evidence,
         steps=steps_passed(protocol, route) if protocol and route else None,
     )
 
@@ -139,7 +138,7 @@ def _why_test(
 ) -> str:
     catalogue, test = model.catalogue, decisions.test[0]
     title, price = title_at(catalogue, test), price_words(catalogue, decisions, test)
-    if len(tests := np.flatnonzero(decisions.round[0])) > 1:
+    if len(tests := round_of(decisions)) > 1:
         title = f"The round of {titles(catalogue, tests)}"
         bill = model.rules.round_bill(decisions.prices, decisions.round)[0]
         price = money_words(catalogue, bill)
@@ -149,7 +148,7 @@ def _why_test(
         price += f", and a wait counted as {money_words(catalogue, wait)}"
     if outlook is None or chance is None:
         return f"{title} is what this model's policy ranks highest, at a price of {price}."
-    worth = money_words(catalogue, outlook.gain[test] * point.error_price)
+    worth = money_words(catalogue, outlook.gain[0, test] * point.error_price)
     trained_to_refer = getattr(point.policy, "referral", None) is not None
     what, saved = (
         ("answer", "errors and referrals") if trained_to_refer else ("diagnosis", "errors")
@@ -167,17 +166,16 @@ def _round_words(model: Model, state: State, decisions: Decisions) -> str:
     if decisions.together is None:
         waits = decisions.test[0] in awaited and decisions.reason[0] != step.AWAITED
         return " It is already ordered: wait for its result." if waits else ""
-    tests = np.flatnonzero(decisions.round[0])
-    to_order = np.setdiff1d(tests, awaited)
+    tests = round_of(decisions)
     if len(awaited):
         meanwhile = "No other test is advised meanwhile"
-        if len(to_order):
+        if to_order := [test for test in tests if test not in awaited]:
             meanwhile = f"Meanwhile, order {titles(catalogue, to_order)}"
         return f" Already ordered, and awaited: {titles(catalogue, awaited)}. {meanwhile}."
-    minutes = model.rules.turnaround[tests].max()
-    words = ""
-    if decisions.together.any() and decisions.reason[0] != step.WORTH_IT:
-        words = f" Order with it: {titles(catalogue, np.flatnonzero(decisions.together[0]))}."
+    minutes, words = round_minutes(catalogue, tests), ""
+    if len(tests) > 1 and decisions.reason[0] != step.WORTH_IT:
+        tests.remove(decisions.test[0])
+        words = f" Order with it: {titles(catalogue, tests)}."
     return f"{words} Results take about {minutes:g} minutes." if minutes else words
 
 

@@ -26,7 +26,7 @@ def settling_test(
         # The policy wanted this test only on the way to one that is lost.
         behind = view.lost[0] & model.rules.leads[missed]
         among = behind if behind.any() else view.lost[0]
-    gains = np.zeros(len(among)) if outlook is None else np.nan_to_num(outlook.gain)
+    gains = np.zeros(len(among)) if outlook is None else np.nan_to_num(outlook.gain[0])
     if not among.any() or (missed < 0 and gains[among].max() <= TIE):
         return None
     return obstacle_to(model, state, decisions, int(np.where(among, gains, -np.inf).argmax()))

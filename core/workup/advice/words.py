@@ -43,6 +43,16 @@ def title_at(catalogue: Catalogue, index: int) -> str:
     return catalogue.tests[index].title or catalogue.tests[index].name
 
 
+def round_of(decisions: Decisions) -> list[int]:
+    """The tests that the one patient of `decisions` is asked for now, in the catalogue's order."""
+    others = [] if decisions.together is None else decisions.together[0].nonzero()[0].tolist()
+    return sorted([decisions.test.item(0), *others])
+
+
+def round_minutes(catalogue: Catalogue, tests: Iterable[int]) -> float:
+    return float(max(catalogue.tests[test].turnaround or 0 for test in tests))
+
+
 def price_words(catalogue: Catalogue, decisions: Decisions, test: int) -> str:
     price = money_words(catalogue, decisions.prices[0, test])
     if burden := catalogue.tests[test].burden:

@@ -1,10 +1,10 @@
 """What the catalogue demands before an answer stands: red flags, and a diagnosis's own tests."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 
 import numpy as np
 
-from workup.arrays import Bools, Floats, Ints
+from workup.arrays import Bools, Floats, Ints, Rows
 from workup.catalogue.rules import Rules
 
 
@@ -21,8 +21,8 @@ class FinalChecks:
         """(n, T): the tests to be had before stopping, with those that they wait for."""
         return rules.with_prerequisites((self.for_flags | self.required) & ~lost, done | lost)
 
-    def take(self, rows: Ints) -> "FinalChecks":
-        return FinalChecks(*(part[rows] for part in astuple(self)))
+    def take(self, rows: Rows) -> "FinalChecks":
+        return FinalChecks(*(part[rows] for part in vars(self).values()))
 
 
 def judge_red_flags(rules: Rules, values: Floats, bounds: Ints | None) -> tuple[Bools, Bools]:

@@ -1,11 +1,11 @@
 """What the decision step is told about each patient, and what it answers."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass
 from typing import Any, Literal, Self, get_args
 
 import numpy as np
 
-from workup.arrays import Bools, Floats, Ints
+from workup.arrays import Bools, Floats, Ints, Rows
 from workup.catalogue import FinalChecks
 from workup.predictors import View
 
@@ -24,7 +24,7 @@ WORTH_IT, ELIGIBILITY, INCOMPLETE, FREE, MUST_ORDER, AWAITED = range(6)
 RED_FLAG_CHECK, DIAGNOSIS_REQUIRES, SAME_ROUND, IN_PLACE_OF_BARRED = range(6, 10)
 
 
-@dataclass(slots=True)
+@dataclass
 class State:
     """What is known of n patients, over F findings and T tests."""
 
@@ -40,12 +40,11 @@ class State:
     budget: Floats | None = None  # (n,): what is left to spend
     begun: Bools | None = None  # (n, T): the tests of a round of which only a part is back
 
-    def take(self, rows: Ints) -> Self:
-        arrays = {field.name: getattr(self, field.name) for field in fields(self)}
-        return replace(self, **{k: v[rows] for k, v in arrays.items() if v is not None})
+    def take(self, rows: Rows) -> Self:
+        return type(self)(*(part if part is None else part[rows] for part in vars(self).values()))
 
 
-@dataclass(slots=True)
+@dataclass
 class Decisions:
     """One answer per patient. The fields from `stop_reason` on apply where `test` is -1."""
 
@@ -71,10 +70,9 @@ class Decisions:
         first: Bools = self.test[:, None] == np.arange(self.prices.shape[1])
         return first if self.together is None else first | self.together
 
-    def take(self, rows: Ints) -> Self:
-        parts = {field.name: getattr(self, field.name) for field in fields(self)}
-        taken: dict[str, Any] = {
-            name: part[rows] if isinstance(part, np.ndarray) else part and part.take(rows)
-            for name, part in parts.items()
-        }
-        return replace(self, **taken)
+    def take(self, rows: Rows) -> Self:
+        parts: list[Any] = [
+            part[rows] if isinstance(part, np.ndarray) else part and part.take(rows)
+            for part in vars(self).values()
+        ]
+        return type(self)(*parts)

@@ -4,12 +4,12 @@ Shapes: n patients, F findings, T tests, K diagnoses. A part that can be saved i
 dataclass of arrays, plain values, tuples and other parts, with a `kind`: see `model/kinds.py`.
 """
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import ClassVar, Literal, Protocol, Self
 
 import numpy as np
 
-from workup.arrays import TIE, Bools, Floats, Ints
+from workup.arrays import TIE, Bools, Floats, Ints, Rows
 from workup.predictors.prerequisites import PrerequisiteChains
 from workup.predictors.round_costs import RoundPrices
 from workup.protocol import Route
@@ -41,7 +41,7 @@ class RemainingBudget:
     def affords(self) -> Bools:
         return self.bills <= self.left[:, None] + TIE
 
-    def take(self, rows: Ints) -> Self:
+    def take(self, rows: Rows) -> Self:
         return replace(self, left=self.left[rows], bills=self.bills[rows])
 
     def after(self, tests: Ints) -> Self:
@@ -72,14 +72,24 @@ class View:
     # its price if a rule had not barred it, or if the limit on tests had not been reached.
     what_if: Literal["not_barred", "no_limit"] | None = None
 
-    def take(self, rows: Ints) -> Self:
-        return replace(
-            self,
-            **{f.name: getattr(self, f.name)[rows] for f in fields(self)[2:-5]},
-            chains=self.chains and self.chains.take(rows),
-            budget=self.budget and self.budget.take(rows),
-            rounds=self.rounds and self.rounds.take(rows),
-            route=self.route and self.route.take(rows),
+    def take(self, rows: Rows) -> Self:
+        return type(self)(
+            self.classifier,
+            self.losses,
+            self.values[rows],
+            self.scores[rows],
+            self.probabilities[rows],
+            self.done[rows],
+            self.paid[rows],
+            self.allowed[rows],
+            self.lost[rows],
+            self.prices[rows],
+            self.last[rows],
+            self.chains and self.chains.take(rows),
+            self.budget and self.budget.take(rows),
+            self.rounds and self.rounds.take(rows),
+            self.route and self.route.take(rows),
+            self.what_if,
         )
 
 
@@ -101,11 +111,14 @@ class Choice:
 
 @dataclass(frozen=True)
 class Outlook:
-    """What one patient can expect of each test, for the explanation. NaN where not estimated."""
+    """What each patient can expect of each test, for the explanation. NaN where not estimated."""
 
-    gain: Floats  # (T,): expected fall in error cost before the test's price, in error prices
-    change: Floats  # (T,): the chance that the diagnosis ends up different
-    follows: Bools | None = None  # (T, T): [a, b] if nearly everyone sent for a goes on to b
+    gain: Floats  # (n, T): expected fall in error cost before the test's price, in error prices
+    change: Floats  # (n, T): the chance that the diagnosis ends up different
+    follows: Bools  # (n, T): nearly everyone who is sent for the advised test goes on to these
+
+    def take(self, rows: Rows) -> Self:
+        return type(self)(self.gain[rows], self.change[rows], self.follows[rows])
 
 
 @dataclass(frozen=True)
@@ -142,8 +155,8 @@ class Policy(Protocol):
     def choose(self, view: View) -> Choice:
         """Must answer from any state. The decision step enforces budgets and rules."""
 
-    def outlook(self, view: View) -> Outlook | None:
-        """For a view of one patient. None if the method's scores are not expected gains."""
+    def outlook(self, view: View, advised: Ints) -> Outlook | None:
+        """None if the method's scores are not expected gains. `advised` is a test or -1 each."""
 
 
 class Unexplained:
@@ -151,5 +164,5 @@ class Unexplained:
 
     graph: ClassVar[None] = None
 
-    def outlook(self, view: View) -> None:
+    def outlook(self, view: View, advised: Ints) -> None:
         return None

@@ -67,41 +67,47 @@ class Pathway:
             choice.together[plans.rows] &= plans.tests
         return choice
 
-    def outlook(self, view: View) -> Outlook:
+    def outlook(self, view: View, advised: Ints) -> Outlook:
         information = self.navigator.information(view)
-        gain = self.navigator.gains_alone(view, information)[0]
-        change = np.full(len(gain), np.nan)
-        if view.budget is not None:
-            plans = self._plans(view, view.budget, self._choose(view))
-            if plans.replaced.any():
-                (test,), only = plans.first, plans.first[:, None] == np.arange(len(gain))
-                _, expected = self.navigator.propose(
-                    replace(view, allowed=only, chains=None), information
-                )
-                gain[test], change[test] = plans.worth[0] + view.prices[0, test], expected[0, 1]
-                return Outlook(gain, change)
-        return self._outlook(view, information, gain, change)
+        alone = self.navigator.gains_alone(view, information)
+        outlook = Outlook(alone.copy(), np.full(alone.shape, np.nan), np.zeros_like(view.done))
+        self._add_own_rule(outlook, view, information, advised)
+        if view.budget is None:
+            return outlook
+        plans = self._plans(view, view.budget, self._choose(view))
+        if len(rows := plans.rows[plans.replaced]):
+            tests = plans.first[plans.replaced]
+            only = tests[:, None] == np.arange(alone.shape[1])
+            _, expected = self.navigator.propose(
+                replace(view.take(rows), allowed=only, chains=None), information[rows]
+            )
+            outlook.gain[rows], outlook.change[rows] = alone[rows], np.nan
+            outlook.gain[rows, tests] = plans.worth[plans.replaced] + view.prices[rows, tests]
+            outlook.change[rows, tests], outlook.follows[rows] = expected[:, 1], False
+        return outlook
 
-    def _outlook(self, view: View, information: Floats, gain: Floats, change: Floats) -> Outlook:
-        """Puts into `gain` and `change` what the pathway's own rule expects."""
+    def _add_own_rule(
+        self, outlook: Outlook, view: View, information: Floats, advised: Ints
+    ) -> None:
+        """Puts what the rule that each patient follows expects in place of the rough estimates."""
+        graph, gain, change = self.graph, outlook.gain, outlook.change
         terms = rule_terms(view, self.referral)
-        (node,), (worth,), (on_pathway,), (off_pathway,) = self._locate(view, terms)
-        if off_pathway:
-            tests, expected = self.navigator.propose(view, information)
-            gain[tests], change[tests] = expected.T
-            return Outlook(gain, change)
-        edges = self.graph.edges_of(node)
-        tests = self.graph.test[edges]
-        ruled, change[tests] = self.gains[edges] @ terms[0], self.changes[edges] @ terms[0]
+        node, worth, on_pathway, off_pathway = self._locate(view, terms)
+        if len(rows := np.flatnonzero(off_pathway)):
+            tests, expected = self.navigator.propose(view.take(rows), information[rows])
+            gain[rows, tests], change[rows, tests] = expected.T
+        rows, edges = np.nonzero((node[:, None] == graph.parent) & ~off_pathway[:, None])
+        tests = graph.test[edges]
+        ruled = (self.gains[edges] * terms[rows]).sum(axis=1)
+        change[rows, tests] = (self.changes[edges] * terms[rows]).sum(axis=1)
         # An edge's gain includes the tests after it. A runner-up is shown with its own gain only.
-        chosen = tests == first_best(np.where(view.allowed, worth, -np.inf))[0]
-        gain[tests] = np.where(chosen & (worth[tests] > TIE), ruled, np.minimum(ruled, gain[tests]))
-        if not on_pathway:
-            return Outlook(gain, change)
-        follows = np.zeros((len(gain), len(gain)), bool)
-        follows[tests] = self.follows[self.graph.child[edges]]
-        follows[self.graph.sets[0]] = self.follows[0] | self.graph.sets[0]
-        return Outlook(gain, change, follows)
+        chosen = tests == first_best(np.where(view.allowed, worth, -np.inf))[rows]
+        chosen &= worth[rows, tests] > TIE
+        gain[rows, tests] = np.where(chosen, ruled, np.minimum(ruled, gain[rows, tests]))
+        taken = (tests == advised[rows]) & on_pathway[rows]
+        outlook.follows[rows[taken]] = self.follows[graph.child[edges[taken]]]
+        at_root = graph.sets[0, advised] & on_pathway & ~off_pathway
+        outlook.follows[at_root] = self.follows[0] | graph.sets[0]
 
     def _choose(self, view: View) -> Choice:
         node, worth, on_pathway, off_pathway = self._locate(view, rule_terms(view, self.referral))

@@ -3,12 +3,12 @@
 A prerequisite may say nothing itself, so it is valued and budgeted with the test that needs it.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from workup.arrays import Bools, Floats, Ints
+from workup.arrays import Bools, Floats, Ints, Rows
 from workup.catalogue import Rules
 
 
@@ -22,9 +22,10 @@ class PrerequisiteChains:
     unordered: Floats  # (n, T): the bill for the steps not yet ordered, in the currency
     fits: Bools  # (n, T): the limit on tests leaves room for them
 
-    def take(self, rows: Ints) -> Self:
-        names = ("first", "prices", "unordered", "fits")
-        return replace(self, **{name: getattr(self, name)[rows] for name in names})
+    def take(self, rows: Rows) -> Self:
+        return type(self)(
+            self.leads, self.first[rows], self.prices[rows], self.unordered[rows], self.fits[rows]
+        )
 
 
 def prerequisite_chains(

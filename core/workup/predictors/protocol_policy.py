@@ -6,6 +6,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from workup.arrays import Ints
 from workup.predictors.interfaces import Choice, Outlook, View
 from workup.protocol import Protocol, Route
 
@@ -38,11 +39,11 @@ class ProtocolPolicy:
         worth = np.where(wanted, 2.0 - route.on_order, -np.inf)
         return Choice(worth, route.step.copy(), wanted)
 
-    def outlook(self, view: View) -> Outlook:
+    def outlook(self, view: View, advised: Ints) -> Outlook:
         """A protocol estimates nothing. It only knows that a step's tests go together."""
-        wanted = _route(view).wanted[0]
-        unknown = np.full(len(wanted), np.nan)
-        return Outlook(unknown, unknown, np.outer(wanted, wanted))
+        wanted = _route(view).wanted
+        unknown = np.full(wanted.shape, np.nan)
+        return Outlook(unknown, unknown, wanted & wanted[np.arange(len(wanted)), advised, None])
 
 
 def _route(view: View) -> Route:

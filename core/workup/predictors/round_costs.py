@@ -1,11 +1,11 @@
 """What it costs to order several tests together: one wait, and one sample for each group."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from workup.arrays import Bools, Floats, Ints
+from workup.arrays import Bools, Floats, Rows
 from workup.catalogue import Rules
 
 
@@ -20,9 +20,10 @@ class RoundPrices:
     due: Bools  # (n, T): tests that a rule puts in this round
     owed: Bools  # (n, T): those, and the tests that a rule demands before stopping
 
-    def take(self, rows: Ints) -> Self:
-        names = ("prices", "savings", "due", "owed")
-        return replace(self, **{name: getattr(self, name)[rows] for name in names})
+    def take(self, rows: Rows) -> Self:
+        prices, savings = self.prices[rows], self.savings[rows]
+        due, owed = self.due[rows], self.owed[rows]
+        return type(self)(prices, savings, self.waits, self.earlier, due, owed)
 
     def of(self, rounds: Bools) -> Floats:
         """(n, S): the cost of each of the (n, S, T) or (S, T) rounds."""

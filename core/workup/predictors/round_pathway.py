@@ -27,12 +27,13 @@ class RoundPathway(Pathway):
 
     kind: ClassVar[str] = "round_pathway"
 
-    def _outlook(self, view: View, information: Floats, gain: Floats, change: Floats) -> Outlook:
+    def _add_own_rule(
+        self, outlook: Outlook, view: View, information: Floats, advised: Ints
+    ) -> None:
         choice, expected = self._plan(view)
-        (test,) = choice.tests(view.allowed)
-        if test >= 0:
-            gain[test], change[test] = expected[0]
-        return Outlook(gain, change)
+        tests = choice.tests(view.allowed)
+        rows = np.flatnonzero(tests >= 0)
+        outlook.gain[rows, tests[rows]], outlook.change[rows, tests[rows]] = expected[rows].T
 
     def _choose(self, view: View) -> Choice:
         return self._plan(view)[0]

@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from workup.arrays import Bools, Floats, Ints
+from workup.arrays import Bools, Floats, Ints, Rows
 from workup.catalogue import Catalogue, Check, Condition, Rules, compile_check
 from workup.protocol.checks import tests_ordered
 from workup.protocol.schema import Clause, Protocol, ScoreItem, Step
@@ -33,7 +33,7 @@ class Route:
     def ended(self) -> Bools:
         return np.asarray(~self.wanted.any(axis=1))
 
-    def take(self, rows: Ints) -> Self:
+    def take(self, rows: Rows) -> Self:
         return replace(self, **{name: part[rows] for name, part in vars(self).items()})
 
 

@@ -59,9 +59,9 @@ class KernelPolicy:
             worth[rows] = self._walk(view.take(rows))
         return Choice(worth, node)
 
-    def outlook(self, view: View) -> Outlook:
-        gain = self.choose(view).worth[0] + view.prices[0]
-        return Outlook(np.where(np.isfinite(gain), gain, np.nan), np.full(len(gain), np.nan))
+    def outlook(self, view: View, advised: Ints) -> Outlook:
+        gain, unknown = self.choose(view).worth + view.prices, np.full(view.done.shape, np.nan)
+        return Outlook(np.where(np.isfinite(gain), gain, np.nan), unknown, np.zeros_like(view.done))
 
     def _walk(self, view: View) -> Floats:
         """Follow the rules to a test to order, skipping at no price those that are done.
