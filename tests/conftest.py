@@ -1,9 +1,13 @@
 """Fixtures for every area. Each is private to its process, so pytest-xdist is safe."""
 
 import os
+import platform
 
 # Set before numpy loads: small matrices gain nothing from threads, and workers would fight.
 os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", MKL_NUM_THREADS="1")
+# Processors round sums differently, which can tip a small cohort's pathway into another shape.
+if platform.machine() == "x86_64":
+    os.environ.setdefault("OPENBLAS_CORETYPE", "Haswell")
 
 from pathlib import Path
 
