@@ -33,6 +33,8 @@ class Pathway:
     follows: Bools  # (N, T): tests that nearly everyone at the node goes on to need
     navigator: Navigator
     hands_over: Bools | None = None  # (N,): where the rule orders nothing, the navigator decides
+    # Off the pathway, the navigator must confirm a prerequisite. None in models of workup 0.1.0.
+    confirms_prerequisites: bool | None = None
 
     @property
     def referral(self) -> Referral | None:
@@ -166,8 +168,15 @@ class Pathway:
         return worth
 
     def _futile(self, view: View, opened: Bools, node: Ints, test: Ints) -> Bools:
-        """Patients for whom `test` is only a prerequisite of a test that is done or lost."""
-        futile: Bools = (opened & self._ahead[node] & (view.done | view.lost)).sum(axis=1) > 0
+        """Patients for whom `test` is only a prerequisite of a test that they will not have.
+
+        Its gain counts the tests after it, which may be done or lost, or no longer needed by a
+        patient who came with other results.
+        """
+        ahead = self._ahead[node]
+        futile: Bools = (opened & ahead & (view.done | view.lost)).sum(axis=1) > 0
+        if self.confirms_prerequisites:
+            futile |= (opened & ahead).any(axis=1) & (ahead & view.done).any(axis=1)
         if len(rows := np.flatnonzero(futile)):
             worth = self.navigator.worth(view.take(rows))
             futile[rows] = worth[np.arange(len(rows)), test[rows]] <= TIE

@@ -59,6 +59,11 @@ class RoundPathway(Pathway):
                 ..., 0
             ]
         ruled = (ordered & view.allowed).any(axis=1)
+        if view.chains is not None and len(graph.test):
+            test = graph.test[edge]
+            opened = view.chains.leads[test] & (ordered.sum(axis=1) == 1)[:, None]
+            futile = self._futile(view, opened, graph.parent[edge], test)
+            ruled, on_pathway = ruled & ~futile, on_pathway & ~futile
         ends = on_pathway if self.hands_over is None else on_pathway & ~self.hands_over[node]
         if len(off := np.flatnonzero(~ruled & ~ends)):
             ordered[off], worth[off], expected[off] = navigator_round(
