@@ -73,7 +73,7 @@ def _begun_round(
         gave_nothing = (advised & unseen).any()
         if start == len(later) and not gave_nothing:
             return None
-        size, back = np.count_nonzero(advised & ~unseen), advised[later[start:]]
+        size, back = int((advised & ~unseen).sum()), advised[later[start:]]
         if len(back) < size and back.all():
             return advised, nodes[start]
         if not advised.any() or not back[:size].all():

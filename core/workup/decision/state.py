@@ -41,7 +41,8 @@ class State:
     begun: Bools | None = None  # (n, T): the tests of a round of which only a part is back
 
     def take(self, rows: Rows) -> Self:
-        return type(self)(*(part if part is None else part[rows] for part in vars(self).values()))
+        parts: list[Any] = [part if part is None else part[rows] for part in vars(self).values()]
+        return type(self)(*parts)
 
 
 @dataclass

@@ -34,7 +34,9 @@ class InformationModel:
         logits = self.network.forward(
             information_inputs(filled, known, probabilities, self.mask_columns)
         )
-        fall: Floats = impurity(probabilities) / (1 + np.exp(-np.clip(logits, -30, 30)))
+        fall: Floats = impurity(probabilities) / (
+            1 + np.exp(-np.minimum(np.maximum(logits, -30), 30))
+        )
         return fall
 
 
@@ -116,7 +118,7 @@ def rank_tests(information: Floats, prices: Floats, allowed: Bools) -> tuple[Int
     merit = np.where(allowed, np.log(information) - np.log(prices + 1e-12), -np.inf)
     order = np.argsort(-merit.round(6), axis=1, kind="stable")[:, : _BUNDLES[-1]]
     rows = np.arange(len(order))[:, None]
-    offers = np.stack([information[rows, order], prices[rows, order]]) * allowed[rows, order]
+    offers = np.array([information[rows, order], prices[rows, order]]) * allowed[rows, order]
     return order[:, 0], offers.cumsum(axis=2)[:, :, np.minimum(_BUNDLES, order.shape[1]) - 1]
 
 
@@ -142,7 +144,7 @@ def onward_terms(
         gains = referral_terms(referral, probabilities, information)
         best = (gains[..., 0] - term_scale(referral) * (prices - prices[:, :1])).max(axis=1)
         terms += [gains.reshape(len(gains), -1), best[:, None]]
-    return np.hstack(terms)
+    return np.concatenate(terms, axis=1)
 
 
 def referral_terms(referral: Referral, probabilities: Floats, information: Floats) -> Floats:
@@ -154,7 +156,8 @@ def referral_terms(referral: Referral, probabilities: Floats, information: Float
 
 def alone_terms(unsure: Floats, share: Floats) -> Floats:
     """(n, tests, terms) for tests that would each remove `share` of the Brier score."""
-    root = np.sqrt(share)
-    return np.stack(
-        [share * unsure, share * unsure**2, root * unsure**2 / 2, root * unsure**4 / 2], axis=2
+    share, squared = share[..., None], unsure[..., None] ** 2
+    weak = np.sqrt(share) * squared / 2
+    return np.concatenate(
+        [share * unsure[..., None], share * squared, weak, weak * squared], axis=2
     )

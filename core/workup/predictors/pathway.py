@@ -140,14 +140,15 @@ class Pathway:
         # The decision step asks everyone for the root's tests, so they count as had.
         root = self.graph.sets[0]
         had, rows = view.done | root, np.arange(len(view.done))
-        node, worth, best, wanted = self._nearest_rule(had, terms, view.prices)
+        gains = self._gains_of_edges(terms)
+        node, worth, best, wanted = self._nearest_rule(had, gains, view.prices)
         on_pathway = (had == self.graph.sets[node]).all(axis=1)
         if view.lost.any():
             blocked = wanted & view.lost[rows, best]
             on_pathway &= ~blocked & ~(view.lost @ root)
             if blocked.any():
                 had |= view.lost & blocked[:, None]
-                node, worth, best, wanted = self._nearest_rule(had, terms, view.prices)
+                node, worth, best, wanted = self._nearest_rule(had, gains, view.prices)
         if view.chains is not None:
             futile = wanted & self._futile(view, view.chains.leads[best], node, best)
             on_pathway, wanted = on_pathway & ~futile, wanted & ~futile
@@ -191,15 +192,19 @@ class Pathway:
         return ahead & ~graph.sets
 
     def _nearest_rule(
-        self, had: Bools, terms: Floats, prices: Floats
+        self, had: Bools, gains: Floats, prices: Floats
     ) -> tuple[Ints, Floats, Ints, Bools]:
         """The largest node within `had`, its tests' worth, the best test, and if that one pays."""
         node = self._largest_within(had)
-        tests, gains = self._edges_by_node
-        worth = np.full((len(node), had.shape[1] + 1), -np.inf)
-        worth[np.arange(len(node))[:, None], tests[node]] = (gains[node] @ terms[..., None])[..., 0]
-        worth = worth[:, :-1] - prices
-        return node, worth, first_best(worth), worth.max(axis=1) > TIE
+        worth = gains[np.arange(len(node))[:, None], self._edge_for_test[node]] - prices
+        top = worth.max(axis=1, keepdims=True)
+        return node, worth, (worth >= top - TIE).argmax(axis=1), top[:, 0] > TIE
+
+    def _gains_of_edges(self, terms: Floats) -> Floats:
+        """(n, E + 1). The last column is that of edge -1, which stands for none."""
+        gains = np.full((len(terms), len(self.gains) + 1), -np.inf)
+        gains[:, :-1] = terms @ self.gains.T
+        return gains
 
     def _largest_within(self, had: Bools) -> Ints:
         marks, needed = self._subset_test
@@ -214,19 +219,11 @@ class Pathway:
         return sets.T * (large + 1), large * sets.sum(axis=1)
 
     @cached_property
-    def _edge_slots(self) -> Ints:
-        """Each node's edges, padded to one length with -1."""
-        parent = self.graph.parent
-        slot = np.arange(len(parent)) - np.searchsorted(parent, parent)
-        edges = np.full((len(self.graph.sets), slot.max(initial=0) + 1), -1)
-        edges[parent, slot] = np.arange(len(parent))
+    def _edge_for_test(self) -> Ints:
+        """(N, T): the edge by which each node orders each test, or -1."""
+        edges = np.full(self.graph.sets.shape, -1)
+        edges[self.graph.parent, self.graph.test] = np.arange(len(self.graph.test))
         return edges
-
-    @cached_property
-    def _edges_by_node(self) -> tuple[Ints, Floats]:
-        """The tests and gain weights of `_edge_slots`. The padding has test -1."""
-        gains = np.vstack([self.gains, np.zeros(self.gains.shape[1])])
-        return np.append(self.graph.test, -1)[self._edge_slots], gains[self._edge_slots]
 
 
 def general_terms(probabilities: Floats, losses: Floats, referral: Referral | None) -> Floats:

@@ -42,22 +42,21 @@ class RoundPathway(Pathway):
         """The choice, with the (n, 2) gain and chance of change of its round."""
         prices, graph, rows = _prices_of(view), self.graph, np.arange(len(view.done))
         terms, had = rule_terms(view, self.referral), view.done | graph.sets[0]
-        node = self._largest_within(had)
-        edge, worth = self._best_edge(node, terms, prices, None)
+        node, gains = self._largest_within(had), self._gains_of_edges(terms)
+        edge, worth = self._best_edge(node, gains, prices, None)
         on_pathway = (had == graph.sets[node]).all(axis=1) & ~(view.lost @ graph.sets[0])
         on_pathway &= (worth <= TIE) | ~(self._rounds[edge] & view.lost).any(axis=1)
         if not on_pathway.all():
             passed = had | view.lost
-            borrowed = self._best_edge(self._largest_within(passed), terms, prices, passed)
+            borrowed = self._best_edge(self._largest_within(passed), gains, prices, passed)
             edge, worth = (
                 np.where(on_pathway, a, b) for a, b in zip((edge, worth), borrowed, strict=True)
             )
         ordered = self._rounds[edge] & (worth > TIE)[:, None]
         expected = np.zeros((len(rows), 2))
         if len(graph.test):
-            expected = (np.stack([self.gains[edge], self.changes[edge]], 1) @ terms[..., None])[
-                ..., 0
-            ]
+            expected[:, 0] = (self.gains[edge] * terms).sum(axis=1)
+            expected[:, 1] = (self.changes[edge] * terms).sum(axis=1)
         ruled = (ordered & view.allowed).any(axis=1)
         if view.chains is not None and len(graph.test):
             test = graph.test[edge]
@@ -75,17 +74,25 @@ class RoundPathway(Pathway):
         return Choice(first, np.where(on_pathway, node, -1), ordered), expected
 
     def _best_edge(
-        self, node: Ints, terms: Floats, prices: RoundPrices, passed: Bools | None
+        self, node: Ints, gains: Floats, prices: RoundPrices, passed: Bools | None
     ) -> tuple[Ints, Floats]:
         """Each patient's best edge at `node` that has no `passed` test, and its worth."""
-        edges, gains = self._edge_slots[node], self._edges_by_node[1][node]
+        edges, rows = self._edge_slots[node], np.arange(len(node))
         rounds = self._rounds[edges]
-        worth = (gains @ terms[..., None])[..., 0] - prices.beyond_owed(rounds)
-        worth[edges < 0] = -np.inf
+        worth = gains[rows[:, None], edges] - prices.beyond_owed(rounds)
         if passed is not None:
             worth[(rounds & passed[:, None]).any(axis=2)] = -np.inf
-        rows, best = np.arange(len(node)), first_best(worth)
+        best = first_best(worth)
         return edges[rows, best], worth[rows, best]
+
+    @cached_property
+    def _edge_slots(self) -> Ints:
+        """Each node's edges, padded to one length with -1."""
+        parent = self.graph.parent
+        slot = np.arange(len(parent)) - np.searchsorted(parent, parent)
+        edges = np.full((len(self.graph.sets), slot.max(initial=0) + 1), -1)
+        edges[parent, slot] = np.arange(len(parent))
+        return edges
 
     @cached_property
     def _rounds(self) -> Bools:
