@@ -9,7 +9,8 @@ import numpy as np
 from workup.arrays import Bools, Floats, Ints, group_rows, softmax
 from workup.predictors.network import Network
 
-# These two affect speed only, and were chosen by hand.
+# These three affect speed only, and were chosen by hand.
+_FEW_PATIENTS = 200  # so few are quicker looked up one by one than sorted by their known scores
 _SHARED_SUBSET = 12  # fewer patients with the same known scores are quicker solved in one batch
 _CACHED_SUBSETS = 1024
 # A mixture is too sure of itself far from its data, so it may give no diagnosis less than this.
@@ -55,7 +56,7 @@ class Discriminant:
         known = scores.known.take(self.columns, axis=1)
         if len(known) == 1 or (known == known[0]).all():
             return self._same_subset(filled, known[0])
-        if len(known) < _SHARED_SUBSET:
+        if len(known) < _FEW_PATIENTS:
             return np.array(list(map(self._same_subset, filled, known)), filled.dtype)
         evidence = np.zeros((len(known), self.means.shape[1]), filled.dtype)
         alone = np.ones(len(known), bool)

@@ -25,6 +25,7 @@ from workup_service.sessions.results import (
     unknown_not_blank,
 )
 from workup_service.sessions.session import (
+    Adviser,
     CloseReason,
     Closing,
     Event,

@@ -5,7 +5,7 @@ Sessions and events are stored as the JSON of these classes, so a new field need
 
 import secrets
 import uuid
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Literal
@@ -23,6 +23,8 @@ from workup_service.sessions.results import Change, Result, doubtful_results, me
 
 Status = Literal["awaiting_test", "diagnosed", "ineligible", "closed"]
 CloseReason = Literal["outcome", "cancelled", "abandoned", "withdrawn"]
+# `advise`, or something that gives the same answers.
+Adviser = Callable[[Model, Case, float], Answer]
 
 _NO_ANSWER = Answer(status="awaiting_test", explanation=Explanation(summary=""))
 # A shadow session is often opened by a result, whose sample was taken earlier. Chosen by hand.
@@ -135,6 +137,7 @@ def begin(
     budget: float | None = None,
     done: Iterable[str] = (),
     shadow: bool = False,
+    adviser: Adviser = advise,
 ) -> Step:
     """Open a session. Its first results are free, except the `done` tests, charged in order."""
     charges: list[Charge] = []
@@ -154,19 +157,25 @@ def begin(
         charges=tuple(charges),
         shadow=shadow,
     )
-    session = _advanced(blank, model, change, now, None)
+    session = _advanced(blank, model, change, now, None, adviser)
     return Step(session, _event(session, "created", change, session.charges, None))
 
 
 def observe(
-    session: Session, model: Model, change: Change, now: datetime, *, exact_times: bool = False
+    session: Session,
+    model: Model,
+    change: Change,
+    now: datetime,
+    *,
+    exact_times: bool = False,
+    adviser: Adviser = advise,
 ) -> Step:
     """An audit gives the `exact_times` of the event that it recomputes."""
     _require_open(session)
     if change.reports_nothing:
         return Step(replace(session, sources=change.sources or session.sources), None)
     fresh = _fresh_tests(session, model.catalogue, change, exact_times=exact_times)
-    after = _advanced(_with_budget(session, change.budget), model, change, now, fresh)
+    after = _advanced(_with_budget(session, change.budget), model, change, now, fresh, adviser)
     # Advice that nobody saw is neither followed nor departed from.
     followed = None if session.shadow else _followed(session, after, model.catalogue)
     orders, dropped = _followed_orders(session, after, took_advice=followed is True)
@@ -224,7 +233,12 @@ def _with_budget(session: Session, budget: float | None) -> Session:
 
 
 def _advanced(
-    session: Session, model: Model, change: Change, now: datetime, fresh: set[str] | None
+    session: Session,
+    model: Model,
+    change: Change,
+    now: datetime,
+    fresh: set[str] | None,
+    adviser: Adviser,
 ) -> Session:
     """`fresh` holds the tests whose results were taken in this work-up. None opens the session."""
     catalogue = model.catalogue
@@ -252,7 +266,7 @@ def _advanced(
     added = charges if fresh is None else charges[len(session.charges) :]
     earlier = (breach for breach in session.breaches if still_holds(model, case, breach))
     broken = (*earlier, *breaches(model, case, added))
-    answer = after.identity.applied_to(advise(model, case, session.error_price))
+    answer = after.identity.applied_to(adviser(model, case, session.error_price))
     answer.warnings = [*answer.warnings, *broken, *notes, *doubtful_results(catalogue, results)]
     times = session.ordered_at | dict.fromkeys(set(after.pending) - set(session.pending), now)
     ordered_at = {test: times[test] for test in after.pending if test in times}

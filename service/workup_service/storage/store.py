@@ -18,13 +18,16 @@ from weakref import WeakValueDictionary
 from sqlalchemy import Connection
 from sqlalchemy import exc as sql_errors
 
+from workup.advice import advise
 from workup.errors import SettingsError
 from workup_service.callers import ANONYMOUS, Caller, at_terminal
 from workup_service.logs import configure_logging, describe, log
 from workup_service.problems import Problem, unavailable
+from workup_service.sessions import Adviser
 from workup_service.settings import ServiceSettings, load_settings
 from workup_service.storage.database import Database, FirstRow, LoopAccess, parse_url
 from workup_service.storage.in_service import InServiceCache
+from workup_service.storage.shared_advice import SharedAdvice
 from workup_service.storage.shared_commits import SharedCommits
 from workup_service.storage.sqlite import Sqlite
 from workup_service.storage.threads import Threads
@@ -76,6 +79,7 @@ class Store:
         self.outages = 0
         self._work, self._slow = Threads("work", _WORK_THREADS), Threads("slow", _SLOW_THREADS)
         self._turns = WeakValueDictionary[tuple[str, str], asyncio.Lock]()
+        self._advice = SharedAdvice()
         self._under_way = 0
 
     @property
@@ -170,7 +174,7 @@ class Store:
         try:
             if not brief:
                 raise WouldBlock
-            result, writes = self._do_work(job, first, None)
+            result, writes = await self._advice.run(partial(self._do_work, job, first, None))
         except WouldBlock:
             result, writes = await self._work.run(partial(self._do_work, job, first, self.database))
         if writes is not None and not await self._loop.commit(writes):
@@ -185,10 +189,10 @@ class Store:
         return result
 
     def _do_work(
-        self, job: _Job[T], first: FirstRow, database: Database | None
+        self, job: _Job[T], first: FirstRow, database: Database | None, adviser: Adviser = advise
     ) -> tuple[T, Writes | None]:
         """The work's result, and any writes that are still to be committed."""
-        tx = Transaction(database, self.in_service, job.caller, job.request_id)
+        tx = Transaction(database, self.in_service, job.caller, job.request_id, adviser)
         try:
             tx.begin(first, job.session_id)
             result = job.work(tx)

@@ -15,6 +15,7 @@ from workup.model import Model
 from workup_service.callers import Caller
 from workup_service.problems import Problem
 from workup_service.sessions import (
+    Adviser,
     Change,
     Event,
     Patient,
@@ -71,10 +72,12 @@ class Transaction:
         cache: InServiceCache,
         caller: Caller,
         request_id: str | None,
+        adviser: Adviser,
     ) -> None:
         """With no `database`, any query raises `WouldBlock`."""
         self.caller = caller
         self.request_id = request_id
+        self.adviser = adviser
         self.now = datetime.now(UTC)
         # For the audit trail: sessions read or changed, with their model versions.
         self.touched: dict[str, str | None] = {}
@@ -192,7 +195,7 @@ class Transaction:
                 "model_withdrawn",
                 "This session's model was withdrawn. Start a new session with its observations.",
             )
-        step = observe(session, self.model(session.version), change, self.now)
+        step = observe(session, self.model(session.version), change, self.now, adviser=self.adviser)
         return session if step.event is None and step.session == session else self.save(step)
 
     def save(self, step: Step) -> Session:
