@@ -144,7 +144,7 @@ def _floor_covers(model: Model, point: OperatingPoint, state: State, decisions: 
     if point.policy.graph is not None and decisions.node[0] < 0:
         return False
     done, test = decisions.view.done[0], decisions.test[0]
-    played = play(model, point, state.values, state.bounds)
+    played = play(model, point, state.values, state.bounds, unreported=state.unreported)
     asked, rounds = (part[0, played.asked[0] >= 0] for part in (played.asked, played.round))
     # The rounds up to the first one that has a test not done.
     current = rounds[~done[asked]].min(initial=len(done))

@@ -47,12 +47,14 @@ def play(
     known: Bools | None = None,
     unavailable: Bools | None = None,
     budget: float | None = None,
+    unreported: Bools | None = None,
     watch: Watcher | None = None,
 ) -> Episodes:
     """Work up every row of `values`, (n, F) with NaN for an empty cell.
 
     `known` marks tests whose results are there at the start, and `unavailable` those refused
-    from the start; each is (T,) or (n, T). `watch` sees every step, with the rows it concerns.
+    from the start; each is (T,) or (n, T). `unreported` (n, F) marks empty cells that are no
+    blanks. `watch` sees every step, with the rows it concerns.
     """
     rules = model.rules
     count, tests = len(values), len(rules.cost)
@@ -65,6 +67,7 @@ def play(
         paid=nothing.copy(),
         last=np.full(count, -1),
         bounds=bounds,
+        unreported=unreported,
         budget=None if budget is None else np.full(count, float(budget)),
     )
     episodes = _blank_episodes(count, tests, len(point.losses), len(rules.red_flags))
