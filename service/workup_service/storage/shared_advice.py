@@ -1,6 +1,6 @@
 """Requests that need advice at the same time get it in one pass over the model's arrays.
 
-A dozen patients then cost about as much as three. A request's work is plain synchronous code, so it
+A dozen patients then cost about as much as four. A request's work is plain synchronous code, so it
 runs in a greenlet, which can pause where it asks for advice and go on when that is ready.
 """
 

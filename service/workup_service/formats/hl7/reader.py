@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, tzinfo
 from itertools import pairwise
 
@@ -46,6 +46,9 @@ _SEGMENT_NAME = re.compile(r"[A-Z][A-Z0-9]{2}")
 # Every number is looked up in the database. The limit was chosen by hand.
 _MOST_PATIENT_NUMBERS = 100
 _ORDER_DETAIL = Unusable("order_detail", "It describes an order, and is no result.")
+# SPM-11 (table 0369) for calibrators, controls, proficiency tests, and pools of several people's.
+_NOT_A_PATIENTS = frozenset("BCEFGLOQV")
+_CONTROL = Unusable("other_context", "SPM-11 says that the specimen is not this patient's own.")
 
 
 @dataclass
@@ -57,6 +60,7 @@ class _Block:
     results: list[tuple[str, Segment]] = field(default_factory=list)
     # From SPM-17, for results that have no time of their own.
     collected: str = ""
+    is_control: bool = False
 
 
 @dataclass(frozen=True)
@@ -162,10 +166,12 @@ def _blocks(
             if event in _SPECIMEN_FIRST:
                 found.append(block := _Block(block.patient))
             block.collected = segment.subcomponents(segment.repetitions(17)[0][0], 1)[0]
+            roles = (each[0].upper() for each in segment.repetitions(11))
+            block.is_control |= not _NOT_A_PATIENTS.isdisjoint(roles)
         elif name in ("ORC", "OBR"):
             if name == leading or name in block.heads or block.results:
-                collected = block.collected if event in _SPECIMEN_FIRST else ""
-                found.append(block := _Block(block.patient, collected=collected))
+                specimen = block if event in _SPECIMEN_FIRST else _Block(block.patient)
+                found.append(block := replace(specimen, heads={}, results=[]))
             block.heads[name] = source, segment
         elif name == "OBX":
             block.results.append((source, segment))
@@ -194,6 +200,9 @@ def _items(block: _Block, header: _Header) -> Iterator[Item]:
         letter = obx.first(11).upper()
         if header.places_orders or letter == "O":
             yield Skipped.because(source, _ORDER_DETAIL)
+            continue
+        if block.is_control:
+            yield Skipped.because(source, _CONTROL)
             continue
         status = HL7_STATUSES.get(letter)
         if obx.raw(5) == NULL and status in ("final", "corrected"):

@@ -338,6 +338,23 @@ def test_laboratory_results_keep_to_their_own_orders(chart, event, body):
     assert chart.found == {}
 
 
+@pytest.mark.parametrize(
+    ("kind", "order"),
+    [
+        ("ORU^R01", "OBR|1|||X^^L\r{result}\r{specimen}"),
+        ("OUL^R22", "{specimen}\rOBR|1|||X^^L\r{result}"),
+        ("OUL^R24", "OBR|1|||X^^L\r{specimen}\r{result}"),
+    ],
+)
+def test_a_control_specimen_is_not_the_patients(chart, kind, order):
+    orders = (
+        order.format(result=result, specimen=f"SPM|1{'|' * 10}{role}^^HL70369")
+        for result, role in ((obx(), "Q"), (obx(SYSTOLIC, "190", "mmHg"), "P"))
+    )
+    reply = chart.hl7(chart.message(kind, "\r".join(orders)))
+    assert (reasons(reply), chart.found) == (["other_context"], {"trestbps": 190})
+
+
 def test_the_ack_is_plain_text_for_a_client_that_asks(chart):
     replies = (
         chart.hl7(chart.oru(obx()), headers={"Accept": kind}) for kind in ("*/*", "text/plain")
