@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from tests.support.tables import changed, csv_text, read_ward, ward_rows, with_cell, write_csv
 from workup import CatalogueError, CohortError
-from workup.catalogue import parse_catalogue
+from workup.catalogue import BOUND_CODES, parse_catalogue
 from workup_training.tables import read_cohort, read_patients
 
 ROWS = ward_rows()
@@ -132,6 +132,21 @@ def test_a_workbooks_percentage_is_read_as_shown(tmp_path, shown_as, expected):
     book.save(tmp_path / "a.xlsx")
     cohort, _ = read_ward(tmp_path / "a.xlsx", {"findings": {"crp": {"unit": "%"}}})
     assert (cohort.values[:, 3] == expected).all()
+
+
+@pytest.mark.parametrize(
+    "shown_as, bound",
+    [('"<"0.0', "<"), (r"\>\=0", ">="), ('"≤ "General', "<="), ('[<1]"<1";0', None)],
+)
+def test_a_workbooks_bound_is_read_as_shown(tmp_path, shown_as, bound):
+    book = openpyxl.Workbook()
+    for row in changed(ROWS, "crp", lambda _: 5):
+        book.active.append(row)
+    book.active["E2"].number_format = shown_as
+    book.save(tmp_path / "a.xlsx")
+    cohort, _ = read_ward(tmp_path / "a.xlsx", {})
+    bounds = [0, 0] if cohort.bounds is None else cohort.bounds[:2, 3].tolist()
+    assert (cohort.values[0, 3], bounds) == (5, [BOUND_CODES[bound], 0])
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,8 @@ _DELIMITERS = ",;\t|"
 _MERGED = re.compile(rb"""mergeCell ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
 # A function of a stretch of one column, such as =AVERAGE(B2:B99).
 _OVER_A_COLUMN = re.compile(r"=[A-Z.(]+\((?:\d+,)?\$?([A-Z]+)\$?\d+:\$?\1\$?\d+")
+# A number format that begins with a comparator, such as "<"0.0, shows 5 as <5.0.
+_SHOWN_AS_BOUND = re.compile(r'["\\]?([<>≤≥])["\\]{0,2}(=?)')
 # openpyxl has no error class of its own for a damaged file.
 _DAMAGE = (
     *(ValueError, KeyError, TypeError, IndexError, AttributeError, SyntaxError),
@@ -197,6 +199,8 @@ def _shown_text(cell: Any, result: Any) -> str:
     # Such a cell holds 0.45 and shows 45%, which is also what a CSV of this sheet would say.
     percent = result.has_style and _is_percent(result)
     value = round(value * 100, 10) if percent else value
+    if result.has_style and (bound := _SHOWN_AS_BOUND.match(result.number_format or "")):
+        return f"{bound[1]}{bound[2]}{value}{'%' if percent else ''}"
     shown = NumberCell(f"{value}%" if percent else value)
     shown.number = value
     return shown
