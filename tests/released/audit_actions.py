@@ -85,6 +85,8 @@ def _use_sessions(trail):
     feedback = [{"card": card["uuid"], "outcome": "overridden", "outcomeTimestamp": now}]
     trail.call("POST /cds-services/{name}/feedback", {"feedback": feedback}, name="clinic")
     trail.call("POST /sessions/{id}/observe", {"observations": {"pain": "dull"}}, id=first)
+    trail.call("POST /sessions/{id}/fhir", chart.patient(deceasedBoolean=True), id=first)
+    trail.call("POST /sessions/{id}/identity", {"correct": "session"}, id=first)
     for part in ("", "/events", "/fhir"):
         trail.call("GET /sessions/{id}" + part, id=first)
     trail.call("POST /sessions/{id}/outcome", {"diagnosis": "ill"}, id=first)

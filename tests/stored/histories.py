@@ -227,7 +227,7 @@ def in_both_formats():
     return {
         "a copy in each format": History(
             [hl7("final", 233), fhir("final", 233)],
-            [(fhir(WRONG), {"chol": 233}), (hl7(WRONG), {})],
+            [(fhir(WRONG), {}), (hl7(WRONG), {})],
         ),
         "diagnosed": History(
             [fhir("final", 233), hl7("final", 130, **glucose), by_hand(**typed)],

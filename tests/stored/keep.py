@@ -22,25 +22,19 @@ import tempfile
 from datetime import UTC, datetime
 from pathlib import Path
 
-import numpy as np
 from sqlalchemy import make_url
 
 from tests.stored.archive import REPLIES, restored, send
 from tests.stored.histories import HISTORIES
+from tests.stored.keep_models import keep_models, keep_replays, run
 from tests.support import postgres
-from tests.support.cohorts import CLINIC, clinic_cohort
+from tests.support.cohorts import CLINIC
 from tests.support.hospital import Chart
 from tests.support.service import key_headers, report, running, start
-from tests.support.tables import workup, write_csv
 from workup import load_model
 
-HEART = Path(__file__).parents[2] / "models" / "heart"
-THREE_DIAGNOSES = CLINIC | {"diagnoses": CLINIC["diagnoses"] | {"grave": "Gravely ill"}}
-# A long, smooth run of findings is read as a curve, which a model stores in a part of its own.
-SAMPLES = [f"sample{number}" for number in range(32)]
-WAVEFORM = {"label": "diagnosis", "tests": [{"name": "trace", "columns": SAMPLES, "cost": 5}]}
 # A database holds a copy of each model that it serves, so serving them all would swell the archive.
-SERVED = ("heart", "floor", "dagger")
+SERVED = ("heart", "floor", "dagger", "committee")
 RESULTS = ({"pain": "dull", "pregnant": "no"}, {"enzyme": {"value": 99, "comparator": ">"}})
 
 
@@ -59,79 +53,6 @@ def keep(folder):
                     note_effects(url, records[kind], trial)
             (folder / REPLIES[kind]).write_text(json.dumps(records[kind]))
     (folder / "workup.db.lock").unlink(missing_ok=True)
-
-
-def run(*arguments):
-    done = workup(*arguments)
-    assert done.code == 0, done.err
-    return done.out
-
-
-def keep_models(folder):
-    quick = "--error-price 3000 --no-evaluate"
-    floors = "--error-price 3000 --min-sensitivity 0.8 --min-specificity 0.6"
-    small = "--error-price 1000 --max-nodes 8"
-    trained = {
-        "floor": (CLINIC, clinic_rows(400), floors),
-        "three-diagnoses": (THREE_DIAGNOSES, clinic_rows(200, some_are_grave=True), small),
-        "waveform": (WAVEFORM, waveform_rows(150), quick),
-        "paper-sampled": (CLINIC, clinic_rows(150), f"{quick} --method paper-sampled"),
-        "dagger": (CLINIC, clinic_rows(150), f"{quick} --method dagger"),
-    }
-    shutil.copytree(HEART, folder / "models" / "heart")
-    with tempfile.TemporaryDirectory() as scratch:
-        data, catalogue_file = Path(scratch, "patients.csv"), Path(scratch, "catalogue.json")
-        for name, (catalogue, rows, options) in trained.items():
-            write_csv(data, rows)
-            catalogue_file.write_text(json.dumps(catalogue))
-            out = folder / "models" / name
-            run("train", data, "--catalogue", catalogue_file, "--out", out, *options.split())
-
-
-def waveform_rows(patients, seed=0):
-    rng, rows = np.random.default_rng(seed), [[*SAMPLES, "diagnosis"]]
-    for ill in rng.random(patients) < 0.4:
-        wave = np.sin(np.arange(len(SAMPLES)) * (0.3 + 0.05 * ill) + rng.uniform(0, 6))
-        rows.append([*rng.normal(wave, 0.3).round(1), "ill" if ill else "well"])
-    return rows
-
-
-def clinic_rows(patients, some_are_grave=False, **options):
-    cohort = clinic_cohort(patients, **options)
-    rows = [[*cohort.catalogue.columns, "diagnosis"]]
-    for values, label in zip(cohort.values, cohort.labels, strict=True):
-        diagnosis = cohort.catalogue.labels[label]
-        if some_are_grave and diagnosis == "ill" and values[-1] > 14:
-            diagnosis = "grave"
-        rows.append(["" if np.isnan(value) else f"{value:g}" for value in values] + [diagnosis])
-    return rows
-
-
-def heart_rows(patients):
-    rng = np.random.default_rng(0)
-    ranges = {"age": (30, 78), "sex": (0, 1), "cp": (1, 4), "trestbps": (100, 180)}
-    ranges |= {"chol": (150, 350), "fbs": (0, 1), "restecg": (0, 2), "exang": (0, 1)}
-    ranges |= {"oldpeak": (0, 4), "slope": (1, 3), "ca": (0, 3), "thalach": (90, 190)}
-    columns = {name: rng.integers(low, high + 1, patients) for name, (low, high) in ranges.items()}
-    columns["thal"] = rng.choice([3, 6, 7], patients)
-    cells = np.column_stack(list(columns.values())).astype(str)
-    cells[:, 1:][rng.random(cells[:, 1:].shape) < 0.1] = ""
-    return [list(columns), *cells.tolist()]
-
-
-def keep_replays(folder):
-    """Gaps lead patients off the pathway, and a child is ineligible."""
-    heart, clinic = heart_rows(80), clinic_rows(80, seed=1, missing=0.1)
-    heart[1][0] = clinic[1][0] = "12"
-    own = {"heart": heart, "waveform": waveform_rows(20, seed=1)}
-    (folder / "replay").mkdir()
-    for model in (folder / "models").iterdir():
-        data = write_csv(folder / "replay" / f"{model.name}.csv", own.get(model.name, clinic))
-        printed = {
-            price: run("replay", model, data, "--error-price", price)
-            for price in load_model(model).error_prices
-        }
-        data.with_suffix(".json").write_text(json.dumps(printed))
 
 
 def fill(models, url):
@@ -173,7 +94,7 @@ def post(client, path, body):
 def open_clinic_sessions(client):
     """The sessions' paths, and a request that has an Idempotency-Key, with its reply."""
     paths = []
-    for name in ("floor", "dagger"):
+    for name in ("floor", "dagger", "committee"):
         for steps in (1, 2):
             session = start(client, model=name, observations={"age": 50})
             for results in RESULTS[:steps]:
@@ -181,6 +102,10 @@ def open_clinic_sessions(client):
             paths.append(f"/sessions/{session['id']}")
             if steps == 2:
                 post(client, f"{paths[-1]}/outcome", {"diagnosis": "ill"})
+    for options in ({"shadow": True}, {"budget": 20}):
+        session = start(client, model="committee", observations={"age": 50}, **options)
+        report(client, session, {"enzyme": 140}, pending=["pain"])
+        paths.append(f"/sessions/{session['id']}")
     body = {"model": "floor", "budget": 50, "observations": {"age": 50}, "unavailable": ["pain"]}
     request = {"url": "/sessions", "json": body, "headers": {"Idempotency-Key": "first"}}
     reply = client.post(**request).raise_for_status().json()
