@@ -54,8 +54,8 @@ class FindingHistory:
         """Put a stamped version in the place of the one before. Raises `Unusable` if it is old."""
         for namespace in new.namespaces:
             key = self._keys.get((namespace, _without_sender(key)), key)
-        if key not in self.series and not key_is_unique:
-            key = self._amended_key(key, new)
+        if not key_is_unique and (found := self._under_another_key(key, new)):
+            key, new = found[0], replace(new, namespaces=found[1].namespaces)
         series = self.series.get(key, [])
         ours = [each for each in series if overlap(each.namespaces, new.namespaces)]
         old = _version_before(ours, new, key_is_unique)
@@ -74,19 +74,23 @@ class FindingHistory:
         self.series[key] = [*series, new]
         return new
 
-    def _amended_key(self, key: str, new: ResultVersion) -> str:
-        """An HL7 retraction or correction may lack the filler's number or OBX-4 of its result."""
-        amends = new.status == "retracted" or (new.status == "corrected" and new.counts)
-        if not (amends and new.order):
-            return key
-        sub_id = _sub_id(key)
-        meant = [
-            other
+    def _under_another_key(self, key: str, new: ResultVersion) -> tuple[str, ResultVersion] | None:
+        """An HL7 retraction or correction may lack the filler's number or OBX-4 of its result.
+
+        This finds whichever of the two came first, if only one fits.
+        """
+        own = self.series.get(key, ())
+        if not new.order or any(map(_is_settled, own)):
+            return None
+        fitting = {
+            other: old
             for other, series in self.series.items()
-            if sub_id in ("", _sub_id(other))
-            and any(v.order == new.order and _same_order(v, new) for v in series)
-        ]
-        return meant[0] if len(meant) == 1 else key
+            for old in series
+            if other != key and old.order == new.order and _same_order(old, new)
+            if (_covers(key, other) and _amends(new) and (_is_settled(old) or not own))
+            or (_covers(other, key) and _overtook(old, new))
+        }
+        return fitting.popitem() if len(fitting) == 1 else None
 
     def _make_room(self, new: ResultVersion, series: list[ResultVersion]) -> None:
         if len(series) == _LONGEST_SERIES:
@@ -102,12 +106,27 @@ class FindingHistory:
             self._undated += 1
 
 
+def _is_settled(version: ResultVersion) -> bool:
+    return _PROGRESS[version.status] >= _PROGRESS["final"]
+
+
+def _amends(version: ResultVersion) -> bool:
+    return version.status == "retracted" or (version.status == "corrected" and version.counts)
+
+
+def _overtook(old: ResultVersion, new: ResultVersion) -> bool:
+    """Whether `old` amended a result that had not yet arrived, and `new` may be that result."""
+    unmatched = _amends(old) and not old.follows_final
+    return unmatched and not _amends(new) and compare(new.sent_at, old.sent_at) <= 0
+
+
 def _without_sender(key: str) -> str:
     return key.split("|", 2)[-1]
 
 
-def _sub_id(key: str) -> str:
-    return key.rpartition("|")[2]
+def _covers(key: str, other: str) -> bool:
+    """Whether `key` has the OBX-4 of `other`, or none."""
+    return key.rpartition("|")[2] in ("", other.rpartition("|")[2])
 
 
 def _same_order(one: ResultVersion, other: ResultVersion) -> bool:

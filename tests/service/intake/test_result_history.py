@@ -334,6 +334,30 @@ def test_an_amendment_that_says_less_than_its_result_still_reaches_it(
     assert chart.found == (found if reaches else {"chol": 233})
 
 
+@pytest.mark.parametrize("order", ["IFA", "FA", "AF", "IAF", "FAF", "AFA"])
+@pytest.mark.parametrize(
+    ("whole", "less", "sub_id"),
+    [("P1|F1", "P1|", ""), ("P1^EHR|F1^LAB", "P1^EHR|", ""), ("P1|F1", "P1|F1", "1")],
+)
+@pytest.mark.parametrize(("status", "found"), [("W", {}), ("C", {"chol": 250})])
+def test_such_an_amendment_counts_in_any_order(chart, order, whole, less, sub_id, status, found):
+    messages = {
+        "I": (less, obx(value="", status="I"), "2024030109"),
+        "F": (whole, obx(sub_id=sub_id), "2024030110"),
+        "A": (less, obx(value="250", status=status), "2024030111"),
+    }
+    for numbers, result, sent in map(messages.get, order):
+        request = f"OBR|1|{numbers}|PANEL^^L|||202403010800"
+        chart.hl7(chart.message("ORU^R01", request, result, sent=sent))
+    assert chart.found == found
+
+
+def test_a_result_sent_after_such_a_retraction_is_a_new_one(chart):
+    chart.hl7(chart.message("ORU^R01", "OBR|1|P1||PANEL^^L", obx(status="W"), sent="2024030109"))
+    chart.hl7(chart.message("ORU^R01", "OBR|1|P1|F1|PANEL^^L", obx(), sent="2024030110"))
+    assert chart.found == {"chol": 233}
+
+
 def stamped_on(day):
     return {"meta": {"lastUpdated": f"2024-03-0{day}T10:00:00Z"}}
 
