@@ -245,7 +245,9 @@ def _advanced(
     results, notes = merge(session.results, change, now)
     for test in (*change.available, *change.pending):
         for name in catalogue.tests[catalogue.test_index[test]].columns:
-            if name in results and results[name].value is None and name not in change.results:
+            old = results.get(name)
+            # A blank from a message is a result, which only its sender or a retraction takes back.
+            if old and old.value is None and not old.source and name not in change.results:
                 del results[name]
     arrived = {catalogue.test_of[n].name for n, r in change.results.items() if r.value is not None}
     charges = _charged(session, model, arrived, fresh)

@@ -149,3 +149,10 @@ def test_an_export_a_replay_and_an_audit_tell_the_three_apart(service, model, mo
     sessions = store.run_now(lambda tx: [tx.session(each) for each in ids], store.operator)
     assert [each.lacking for each in replayed(model, sessions).values()] == [None, "scan", "scan"]
     assert command(monkeypatch, capsys, "audit", "verify", *database)[0] == 0
+
+
+def test_a_blank_outlasts_a_preliminary_result_beside_it(chart):
+    beside = fluid(chart)
+    chart.fhir(diameter(chart, "not-applicable"))
+    chart.fhir(beside | {"status": "preliminary"})
+    assert reading(chart.fhir(beside)) == "blank"
