@@ -57,7 +57,7 @@ def evaluate(
 ) -> None:
     """Cross-validate methods and written protocols on the same five folds."""
     from workup.protocol import load_protocol
-    from workup.report import winning_rival
+    from workup.report import protocol_disagreement, winning_rival
     from workup_training.evaluation import USUAL_CARE
     from workup_training.methods import DEFAULT_METHOD
     from workup_training.train import Listener, check_methods, compare
@@ -86,6 +86,9 @@ def evaluate(
     for row in rows:
         for text in winning_rival(row, row["error_price"], settings.max_tests):
             warn(f"{row['method']}: {text}")
+    for method in dict.fromkeys(row["method"] for row in rows):
+        for text in protocol_disagreement(*(row for row in rows if row["method"] == method)):
+            warn(f"{method}: {text}")
 
 
 def _say_rows(rows: list["EvaluationRow"], catalogue: "Catalogue") -> None:

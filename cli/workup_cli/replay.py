@@ -50,6 +50,7 @@ def replay(
     columns = ["row", "diagnosis", "probability", "cost", "tests", "conclusive"]
     columns += ["disposition"] * model.catalogue.has_dispositions
     columns += ["rounds", "minutes"] * model.catalogue.has_rounds
+    columns += ["protocol_disagrees"] * (model.protocol(point) is not None)
     writer = csv.DictWriter(sys.stdout, columns, extrasaction="ignore", lineterminator="\n")
     writer.writeheader()
     writer.writerows(
@@ -63,6 +64,7 @@ def replay(
             "disposition": result.disposition,
             "rounds": ";".join(map(str, result.rounds)),
             "minutes": f"{round(result.minutes, 6):.15g}",
+            "protocol_disagrees": str(result.protocol_disagrees).lower(),
         }
         for row, result in enumerate(results, 1)
     )
@@ -70,6 +72,11 @@ def replay(
         warn(
             f"{referred} of {len(results)} patients are referred. "
             "For them the column 'diagnosis' holds only a best guess."
+        )
+    if doubted := sum(result.protocol_disagrees for result in results):
+        warn(
+            f"For {doubted} of {len(results)} patients, the protocol's answer stands although the "
+            "probabilities would not give it. The column 'protocol_disagrees' marks them."
         )
     if ineligible := sum(result.diagnosis is None for result in results):
         warn(f"{ineligible} of {len(results)} patients are ineligible, and have no diagnosis.")

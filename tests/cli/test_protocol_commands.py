@@ -9,6 +9,7 @@ import pytest
 
 from tests.support.manual import blocks
 from tests.support.protocols import read
+from tests.support.server import Server
 from tests.support.tables import ward_rows, workup, write_ward
 from workup import load_model
 from workup.catalogue import parse_catalogue
@@ -99,3 +100,25 @@ def test_the_manuals_example_is_a_protocol():
     }
     protocol = read(blocks("protocols.md", "yaml")[0], parse_catalogue(catalogue))
     assert list(protocol.steps) == ["bloods", "scan"]
+
+
+def test_answers_against_the_thresholds_show_wherever_a_protocol_is_measured(tmp_path):
+    ward = write_ward(tmp_path, ROWS, positive="ill", thresholds={"rule_out": 0.1, "rule_in": 0.9})
+    (tmp_path / "old.yaml").write_text(WRITTEN.replace("16", "25"))
+    out, written = tmp_path / "models" / "ward", ("--protocol", tmp_path / "old.yaml", *QUICK)
+    trained = workup("train", *ward, *written, "--out", out)
+    replayed = workup("replay", out, ward[0])
+    with Server(out.parent) as server:
+        assert workup("replay", out, ward[0], "--url", server.url).out == replayed.out
+    rows = list(csv.DictReader(io.StringIO(replayed.out)))
+    assert list(rows[0])[-2:] == ["disposition", "protocol_disagrees"]
+    marked = [row for row in rows if row["protocol_disagrees"] == "true"]
+    assert marked and all(row["conclusive"] == "true" for row in marked)
+    assert f"For {len(marked)} of 60 patients" in replayed.err
+    assert f"answers {len(marked)} of 60 patients" in workup("validate", out, ward[0]).err
+    evaluated = workup("evaluate", *ward, *written, "--json")
+    found = json.loads(evaluated.out)[0]["protocol_disagrees"]
+    assert 0 < found["wrong"] <= found["patients"]
+    workup("report", out, "--out", tmp_path / "report.html")
+    for text in (trained.err, evaluated.err, (tmp_path / "report.html").read_text("utf-8")):
+        assert f"answers {found['patients']} of 60 patients" in text

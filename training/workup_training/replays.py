@@ -13,6 +13,7 @@ from workup.client import Client, Session
 from workup.decision import DISPOSITIONS, play
 from workup.errors import SettingsError
 from workup.model import Model, OperatingPoint
+from workup_training.evaluation import protocol_disagreements
 from workup_training.tables import Patients
 
 _COMPARATORS = {code: comparator for comparator, code in BOUND_CODES.items()}
@@ -32,10 +33,12 @@ class ReplayRow:
     disposition: str | None  # if the catalogue has thresholds or red flags
     rounds: list[int]  # the number of tests in each
     minutes: float
+    protocol_disagrees: bool = False
 
 
 def replay_offline(model: Model, point: OperatingPoint, patients: Patients) -> list[ReplayRow]:
     episodes = play(model, point, patients.values, patients.bounds)
+    marks = protocol_disagreements(model, point, episodes)
     labels, tests = model.catalogue.labels, model.catalogue.tests
     return [
         ReplayRow(
@@ -47,6 +50,7 @@ def replay_offline(model: Model, point: OperatingPoint, patients: Patients) -> l
             DISPOSITIONS[episodes.disposition[row]] if episodes.disposition[row] >= 0 else None,
             np.bincount(episodes.round[row, asked >= 0]).tolist(),
             float(episodes.minutes[row]),
+            marks is not None and bool(marks[row]),
         )
         for row, (diagnosis, asked) in enumerate(
             zip(episodes.diagnosis, episodes.asked, strict=True)
@@ -119,6 +123,7 @@ def work_up(
         found.disposition,
         rounds,
         minutes,
+        any(warning.code == "protocol_disagrees" for warning in session.warnings),
     )
 
 

@@ -146,6 +146,13 @@ class Scenario(TypedDict):
     lead: Estimate  # in return
 
 
+class CostPerErrorAvoided(TypedDict):
+    """The difference in spend between two choices, over that in wrong answers."""
+
+    against: float | None  # the model at a lower error price, or None for today's practice
+    ratio: Estimate | None  # None if the difference in wrong answers is within chance
+
+
 class PracticeFigures(Figures):
     """What the hospital does today, and the model minus that."""
 
@@ -155,6 +162,14 @@ class PracticeFigures(Figures):
     difference: Difference
     tests_difference: Estimate  # in priced tests
     scenarios: list[Scenario]
+    per_error_avoided: NotRequired[list[CostPerErrorAvoided]]
+
+
+class Disagreements(TypedDict):
+    """A protocol's answers that the probabilities speak against."""
+
+    patients: int
+    wrong: int
 
 
 class EvaluationRow(_RowReturn):
@@ -178,6 +193,7 @@ class EvaluationRow(_RowReturn):
     dispositions: NotRequired[dict[str, DispositionFigures]]
     waiting: NotRequired[Waiting]
     return_with_drawn_tests: NotRequired[float]
+    protocol_disagrees: NotRequired[Disagreements]
     # Added by `workup evaluate`.
     rivals: NotRequired[list[RivalFigures]]
     sites_left_out: NotRequired[FiguresBySite | None]

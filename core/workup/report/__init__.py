@@ -1,7 +1,7 @@
 """The report, the flowchart and their charts, drawn from the aggregates stored in a model."""
 
 from workup.report.business_case import business_case, practice_notes
-from workup.report.caveats import cautions, pathway_warnings, winning_rival
+from workup.report.caveats import cautions, pathway_warnings, protocol_disagreement, winning_rival
 from workup.report.flowchart import draw_flowchart
 from workup.report.nodes import (
     edge_title,

@@ -39,6 +39,7 @@ class Alternative:
     referrals: float
     dominated: bool = False
     per_error_avoided: float | None = None  # over the cheaper one with the fewest errors
+    interval: str = ""  # of that, or why there is none
 
 
 @dataclass(frozen=True)
@@ -180,21 +181,36 @@ def _alternatives(
     choices.update((each["error_price"], _changes(each["difference"])) for each in series)
     profiles = {price: tuple(own[key] for key in compared) for price, own in choices.items()}
     today = _levels(chosen)
-    alternatives, cheaper = [], None
+    alternatives, cheaper, cheaper_price = [], None, None
     for price, own in sorted(profiles.items(), key=lambda entry: entry[1]):
         dominated = any(
             other != own and all(a <= b for a, b in zip(other, own, strict=True))
             for other in profiles.values()
         )
-        ratio = None
+        ratio, interval = None, ""
         if not dominated and (cheaper is None or own[1] < cheaper[1]):
-            ratio = None if cheaper is None else (own[0] - cheaper[0]) / (cheaper[1] - own[1])
-            cheaper = own
+            if cheaper is not None:
+                ratio = (own[0] - cheaper[0]) / (cheaper[1] - own[1])
+                interval = _ratio_interval(series, {price, cheaper_price})
+            cheaper, cheaper_price = own, price
         yearly = {key: patients * (level + choices[price][key]) for key, level in today.items()}
         alternatives.append(
-            Alternative(price, **yearly, dominated=dominated, per_error_avoided=ratio)
+            Alternative(
+                price, **yearly, dominated=dominated, per_error_avoided=ratio, interval=interval
+            )
         )
     return alternatives
+
+
+def _ratio_interval(series: list[PracticeFigures], pair: set[float | None]) -> str:
+    for practice in series:
+        for entry in practice.get("per_error_avoided", ()):
+            if {practice["error_price"], entry["against"]} == pair:
+                found = entry["ratio"]
+                if found is None:
+                    return "cannot be bounded"
+                return f"{whole(found['low'])} to {whole(found['high'])}"
+    return "not measured"
 
 
 def _changes(difference: Difference) -> dict[str, float]:

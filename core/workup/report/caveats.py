@@ -41,6 +41,7 @@ def cautions(model: Model, error_price: float, evaluation: Evaluation | None) ->
         *_against_practice(evaluation, error_price),
         *_miscalibration(figures),
         *winning_rival(evaluation, error_price, model.max_tests),
+        *protocol_disagreement(at_price(evaluation["rows"], error_price)),
         *_dear_referral(model, [error_price]),
         *_referrals(model, error_price, figures),
         *_against_baselines(model, evaluation, figures),
@@ -86,6 +87,7 @@ def pathway_warnings(model: Model) -> Iterator[str]:
             f"since a referral counts as cheaper than the tests. {remedy}."
         )
     yield from _dear_referral(model, model.error_prices)
+    yield from protocol_disagreement(*rows)
     for point in model.points:
         yield from winning_rival(model.evaluation, point.error_price, model.max_tests)
 
@@ -106,6 +108,22 @@ def winning_rival(
             f"At the error price {exact(error_price)}, a plain rival does better, beyond chance: "
             f"{rival_name(best)} leads by {decimal(-best['advantage']['value'])} in return."
         )
+
+
+def protocol_disagreement(*rows: EvaluationRow | None) -> Iterator[str]:
+    """A written protocol gives the same answers at every error price, so they share a sentence."""
+    prices: dict[str, list[str]] = {}
+    for row in filter(None, rows):
+        if (found := row.get("protocol_disagrees")) and found["patients"]:
+            words = (
+                f"the protocol answers {found['patients']:,} of {row['patients']:,} patients "
+                "where the probabilities, with the catalogue’s thresholds if it has any, would not "
+                f"give that answer. It is wrong for {found['wrong']:,} of them. Such an answer "
+                "stands, and is served with a warning."
+            )
+            prices.setdefault(words, []).append(exact(row["error_price"]))
+    for words, alike in prices.items():
+        yield f"At the error price {listed(alike, 'or')}, {words}"
 
 
 def _learnt_before(model: Model, evaluation: Evaluation) -> Iterator[str]:

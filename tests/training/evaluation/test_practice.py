@@ -1,5 +1,6 @@
 """Usual care and a present protocol as rivals, through to the business case."""
 
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -13,11 +14,17 @@ from tests.support.committee import REQUIRES
 from tests.support.protocols import following
 from workup import CohortError, SettingsError
 from workup.catalogue import parse_catalogue
-from workup.decision import REFER
+from workup.decision import REFER, play
 from workup.protocol import Origin, load_protocol
 from workup.report import business_case, render_report
 from workup_training.describe import describe
-from workup_training.evaluation import USUAL_CARE_METHOD, cross_validated_evaluation, validate_model
+from workup_training.evaluation import (
+    USUAL_CARE_METHOD,
+    Outcomes,
+    cross_validated_evaluation,
+    validate_model,
+)
+from workup_training.evaluation.differences import cost_per_error_avoided
 from workup_training.fitting import as_model
 from workup_training.methods import written_method
 from workup_training.tables import read_cohort
@@ -128,6 +135,47 @@ def test_a_present_protocol_is_measured_in_the_folds_and_its_referrals_are_price
     assert "The protocol was learnt from" in evaluation["warnings"][-1]
     page = render_report(model, 1000, validation=evaluation, patients_per_year=5000)
     assert "a referral counts as 500" in text_of(page)
+
+
+def test_the_cost_per_error_avoided_has_an_interval_or_says_why_not(hospital):
+    model, _, _, evaluation = hospital
+
+    def intervals(ratio):
+        """Of a model that is made to avoid errors against the cheap protocol."""
+        practice = deepcopy(evaluation["protocol"][1])
+        practice["difference"]["errors"]["value"] = -0.1
+        practice["per_error_avoided"][0]["ratio"] = ratio
+        if ratio == "stored before there were intervals":
+            del practice["per_error_avoided"]
+        case = business_case(model.catalogue, evaluation | {"protocol": [practice]}, 1000, 100)
+        return [choice.interval for choice in case.alternatives]
+
+    assert intervals({"value": 90, "low": 60, "high": 1500}) == ["", "60 to 1,500"]
+    assert intervals(None) == ["", "cannot be bounded"]
+    assert intervals("stored before there were intervals") == ["", "not measured"]
+
+
+def test_the_interval_of_the_cost_per_error_avoided_holds_the_true_cost(hospital):
+    model, count, rng = hospital[0], 400, np.random.default_rng(0)
+    cohort = draw_records(REASONS[0], count, seed=2)[1]
+    played = play(model, model.point(), cohort.values)
+
+    def choice(wrong, spend):
+        episodes = replace(played, diagnosis=cohort.labels ^ wrong, spend=spend)
+        return Outcomes(cohort, 1000, episodes)
+
+    held = []
+    for _ in range(300):
+        # A fifth of the patients get a test for 100, which prevents an error in half of them.
+        tested = rng.random(count) < 0.2
+        today = choice(tested & (rng.random(count) < 0.5), np.zeros(count))
+        ours = choice(np.zeros(count, bool), 100.0 * tested)
+        found = cost_per_error_avoided(ours, today)
+        assert found == cost_per_error_avoided(today, ours)
+        assert found["high"] < 2.5 * found["low"]
+        held.append(found["low"] < 200 < found["high"])
+    assert np.mean(held) >= 0.93
+    assert cost_per_error_avoided(ours, choice(np.arange(count) < 2, np.zeros(count))) is None
 
 
 def test_a_business_case_needs_an_evaluation(hospital):

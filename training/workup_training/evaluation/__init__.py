@@ -12,7 +12,12 @@ from workup_training.evaluation.other_cohort import (
     known_hashes,
     patients_hash,
 )
-from workup_training.evaluation.outcomes import Outcomes, cross_validated_outcomes, outcomes_of
+from workup_training.evaluation.outcomes import (
+    Outcomes,
+    cross_validated_outcomes,
+    outcomes_of,
+    protocol_disagreements,
+)
 from workup_training.evaluation.statistics import lower_bound
 from workup_training.evaluation.usual_care import USUAL_CARE, USUAL_CARE_METHOD
 from workup_training.evaluation.validation import validate_model

@@ -4,7 +4,7 @@ import numpy as np
 
 from workup.arrays import Bools, Floats
 from workup.decision import REFER
-from workup.intervals import Estimate, Z, estimate, mean
+from workup.intervals import Estimate, Z, estimate, mean, standard_error
 from workup.model import Difference
 from workup_training.evaluation.outcomes import Outcomes
 from workup_training.fitting import calls, positive_of
@@ -37,6 +37,32 @@ def paired_difference(ours: Outcomes, theirs: Outcomes, their_name: str) -> Diff
     if catalogue.has_rounds:
         found["minutes"] = amounts(ours.episodes.minutes, theirs.episodes.minutes)
     return found
+
+
+def cost_per_error_avoided(ours: Outcomes, theirs: Outcomes) -> Estimate | None:
+    """With Fieller's interval, which has no limits if the difference in errors is within chance.
+
+    That difference has the same allowance for few patients as in `paired_difference`.
+    """
+    patients, wrong = ours.cohort.patients, (_wrong(theirs), _wrong(ours))
+    extra, avoided = ours.episodes.spend - theirs.episodes.spend, 1.0 * wrong[0] - wrong[1]
+    found = _with_room_for_few(mean(avoided, patients), *wrong)
+    low, high = found["low"], found["high"]
+    if low is None or high is None or low <= 0 <= high:
+        return None
+
+    def spread(values: Floats) -> float:
+        return (Z * (standard_error(values, patients) or 0.0)) ** 2
+
+    spend, errors = extra.mean(), avoided.mean()
+    shared = (spread(extra + avoided) - spread(extra - avoided)) / 4
+    # The limits are the ratios r at which spend - r * errors is just within chance of 0.
+    square = errors**2 - max((errors - (low if low > 0 else high)) ** 2, spread(avoided))
+    if square <= 0:
+        return None
+    centre = (spend * errors - shared) / square
+    reach = np.sqrt(max(centre**2 - (spend**2 - spread(extra)) / square, 0.0))
+    return estimate(spend / errors, centre - reach, centre + reach)
 
 
 def _with_room_for_few(normal: Estimate, first: Bools, second: Bools) -> Estimate:

@@ -240,17 +240,13 @@ def _evaluation(design: Design, name: str, trial: _Trial, targets: Sequence[Targ
             for outcomes in series
             if outcomes.error_price in ours
         ],
-        "usual_care": [
-            practice_figures(*pair, "usual-care")
-            for pair in zip(trial.points, trial.usual_care, strict=True)
-        ],
+        "usual_care": practice_figures(trial.points, trial.usual_care, "usual-care"),
         "everything": everything,
         "sites_left_out": [],
         "warnings": [],
     }
     if trial.protocol:
-        pairs = zip(trial.points, trial.protocol, strict=True)
-        evaluation["protocol"] = [practice_figures(*pair, "protocol") for pair in pairs]
+        evaluation["protocol"] = practice_figures(trial.points, trial.protocol, "protocol")
     return evaluation
 
 

@@ -65,6 +65,11 @@ def evaluation_row(name: str, outcomes: Outcomes) -> EvaluationRow:
         row["dispositions"] = _dispositions(outcomes)
     if cohort.catalogue.has_rounds:
         row["waiting"] = waiting(cohort, episodes)
+    if (marks := outcomes.disagreements) is not None:
+        row["protocol_disagrees"] = {
+            "patients": int(marks.sum()),
+            "wrong": int((marks & ~outcomes.right).sum()),
+        }
     return row
 
 

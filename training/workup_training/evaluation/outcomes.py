@@ -11,6 +11,7 @@ from workup.arrays import Bools, Floats, Ints
 from workup.decision import Episodes, play
 from workup.errors import CohortError
 from workup.model import Model, OperatingPoint, PointSummary
+from workup.protocol import probabilities_disagree
 from workup_training.evaluation.cross_validation import benchmark_folds, map_folds
 from workup_training.fitting import Cohort, Method, Target, Task, as_model, patient_returns
 from workup_training.methods import Panel
@@ -26,6 +27,7 @@ class Outcomes:
     # Of the operating point that was played, or of each fold's.
     summaries: tuple[PointSummary, ...] = ()
     panels: tuple[tuple[str, ...], ...] = ()  # for a fixed panel: the tests of each fold's
+    disagreements: Bools | None = None  # for a protocol: see `protocol_disagreements`
 
     @property
     def right(self) -> Bools:
@@ -43,11 +45,25 @@ class Outcomes:
 
     def take(self, rows: Bools) -> Self:
         arrays = (getattr(self.episodes, field.name)[rows] for field in fields(Episodes))
-        return replace(self, cohort=self.cohort.take(rows), episodes=Episodes(*arrays))
+        marks = None if self.disagreements is None else self.disagreements[rows]
+        return replace(
+            self, cohort=self.cohort.take(rows), episodes=Episodes(*arrays), disagreements=marks
+        )
 
 
 def outcomes_of(method: Method, model: Model, point: OperatingPoint, cohort: Cohort) -> Outcomes:
-    return Outcomes(cohort, point.error_price, method.play(model, point, cohort), (point.summary,))
+    episodes = method.play(model, point, cohort)
+    marks = protocol_disagreements(model, point, episodes)
+    return Outcomes(cohort, point.error_price, episodes, (point.summary,), disagreements=marks)
+
+
+def protocol_disagreements(model: Model, point: OperatingPoint, episodes: Episodes) -> Bools | None:
+    """Whose answer would be served with the warning `protocol_disagrees`. None with no protocol."""
+    if model.protocol(point) is None:
+        return None
+    return episodes.conclusive & probabilities_disagree(
+        episodes.probabilities, episodes.diagnosis, point.losses, model.referral(point)
+    )
 
 
 def cross_validated_outcomes(method: Method, task: Task) -> list[Outcomes]:
@@ -89,4 +105,6 @@ def _join(cohort: Cohort, parts: Sequence[Outcomes], order: Ints) -> Outcomes:
     )
     summaries = tuple(summary for part in parts for summary in part.summaries)
     panels = tuple(panel for part in parts for panel in part.panels)
-    return Outcomes(cohort, parts[0].error_price, Episodes(*arrays), summaries, panels)
+    marks = [part.disagreements for part in parts if part.disagreements is not None]
+    joined = np.concatenate(marks)[order] if marks else None
+    return Outcomes(cohort, parts[0].error_price, Episodes(*arrays), summaries, panels, joined)

@@ -1,5 +1,6 @@
 """A model against what the hospital does today: usual care, or its written protocol."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -12,7 +13,7 @@ from workup.model import Model, OperatingPoint, PracticeFigures, Scenario
 from workup.predictors import ProtocolPolicy
 from workup.protocol import Protocol
 from workup_training.describe import episodes_asked
-from workup_training.evaluation.differences import paired_difference
+from workup_training.evaluation.differences import cost_per_error_avoided, paired_difference
 from workup_training.evaluation.figures import main_figures
 from workup_training.evaluation.outcomes import Outcomes, outcomes_of
 from workup_training.fitting import Cohort, Task, positive_of
@@ -20,6 +21,7 @@ from workup_training.methods import written_method
 
 # Chosen by hand: how many prices are varied, and by how much they and the prevalence's odds are.
 _MAIN_PRICES, _FACTORS = 4, (0.5, 2.0)
+_Practice = Literal["usual-care", "protocol"]
 
 
 def protocol_outcomes(protocol: Protocol, model: Model, cohort: Cohort) -> list[Outcomes]:
@@ -38,8 +40,19 @@ def protocol_outcomes(protocol: Protocol, model: Model, cohort: Cohort) -> list[
 
 
 def practice_figures(
-    ours: Outcomes, theirs: Outcomes, against: Literal["usual-care", "protocol"]
+    points: Sequence[Outcomes], today: Sequence[Outcomes], against: _Practice
+) -> list[PracticeFigures]:
+    """One for each error price."""
+    return [
+        _at_one_price(ours, theirs, points[:place], against)
+        for place, (ours, theirs) in enumerate(zip(points, today, strict=True))
+    ]
+
+
+def _at_one_price(
+    ours: Outcomes, theirs: Outcomes, earlier: Sequence[Outcomes], against: _Practice
 ) -> PracticeFigures:
+    others = [(None, theirs), *((each.error_price, each) for each in earlier)]
     cohort = ours.cohort
     answers = cohort.usual_answers if against == "usual-care" else None
     tests = [(episodes_asked(o.episodes) & ~cohort.rules.free).sum(axis=1) for o in (ours, theirs)]
@@ -51,6 +64,10 @@ def practice_figures(
         "difference": paired_difference(ours, theirs, against),
         "tests_difference": mean(1.0 * (tests[0] - tests[1]), cohort.patients),
         "scenarios": _scenarios(ours, theirs),
+        "per_error_avoided": [
+            {"against": price, "ratio": cost_per_error_avoided(ours, other)}
+            for price, other in others
+        ],
     }
 
 
