@@ -71,6 +71,13 @@ def node_titles(catalogue: Catalogue, nodes: list[PathwayNode]) -> dict[int, str
     for step in sorted(steps, key=lambda step: -(step["patients"] or 0)):
         if step["node"] is not None:
             into[step["node"]][edge_title(catalogue, step)] = None
+    for number, titles in into.items():
+        arrows = [step for step in steps if step["node"] == number]
+        if len(titles) > 1 and any(step.get("together") for step in arrows):
+            # Rounds into one step overlap, so naming each would repeat most of their tests.
+            tests = {test for step in arrows for test in (step["test"], *step.get("together", ()))}
+            names = [title_of_test(catalogue, t) for t in catalogue.test_index if t in tests]
+            into[number] = {f"Any not yet done: {' + '.join(names)}": None}
     first = ", ".join(title_of_test(catalogue, test) for test in nodes[0]["tests"])
     start = f"Start: {first}" if first else "Start"
     for node in nodes[1:]:

@@ -188,3 +188,19 @@ def test_a_tablet_fits_every_page_and_takes_taps(open_tab, width, height):
     console.link("New work-up").tap()
     page.locator("[value=heart]").tap()
     check_fit(console.button("Start work-up"))
+
+
+def test_a_phone_has_room_for_the_results_the_flowchart_and_the_board(open_tab):
+    console = open_tab(viewport={"width": 375, "height": 740}, has_touch=True, is_mobile=True)
+    known = {name: PATIENT[name] for name in ("age", "sex", "cp", "trestbps")}
+    console.begin(known, model="heart", patient_ref="by-phone")
+    name = console.panel("Results").get_by_text("Resting blood pressure", exact=True)
+    assert name.bounding_box()["height"] < 60
+    small = console.panel("Pathway").locator(".chart").bounding_box()["width"]
+    console.button("Enlarge").tap()
+    assert console.dialog.locator(".chart").bounding_box()["width"] > 1.1 * small
+    console.open("/episodes")
+    expect(console.link("by-phone")).to_be_visible()
+    for cell in console.page.get_by_role("row").filter(has_text="by-phone").locator("td").all():
+        box = cell.bounding_box()
+        assert box is None or box["x"] + box["width"] <= 375

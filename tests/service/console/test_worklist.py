@@ -1,5 +1,7 @@
 """The list of episodes, as a ward's board."""
 
+import re
+
 from playwright.sync_api import expect
 
 from tests.service.console.driver import NEEDS_MARKER
@@ -31,6 +33,7 @@ def test_the_board_shows_who_waits_for_what_and_keeps_fresh(console):
     names = rows.get_by_role("link")
     expect(names).to_have_text(["bay-flag", "bay-advised", "bay-waiting", "bay-gone"])
     expect(rows.first).to_contain_text("Red flagCall the surgeon")
+    expect(rows.first).to_contain_text(re.compile(r"Unchanged for\s\d"))
     orders = rows.nth(2).get_by_role("listitem")
     expect(orders).to_have_text(
         [f"{test} for 0 min" for test in ("pain", "pregnant", "marker", "CT scan")]

@@ -10,16 +10,19 @@ export function changeWords(before, after, model) {
   const differing = model.columns.filter((name) => reading(before, name) !== reading(after, name));
   const withValue = (name) =>
     `${model.finding(name).title} ${model.valueWords(name, after.observations[name])}`;
-  const sentence = (opening, names, words) =>
+  const sentence = (opening, names, words, noun = "finding") =>
     names.length > 0 &&
-    `${opening}: ${names.length > MOST_NAMED ? counted(names.length, "finding") : list(names.map(words))}.`;
+    `${opening}: ${names.length > MOST_NAMED ? counted(names.length, noun) : list(names.map(words))}.`;
   const gone = differing.filter((name) => !reading(after, name));
   const fresh = differing.filter((name) => !reading(before, name));
   const changed = differing.filter((name) => reading(before, name) && reading(after, name));
+  const newly = (state) => after[state].filter((test) => !before[state].includes(test));
   const sentences = [
     sentence("New result", fresh, withValue),
     sentence("Changed", changed, withValue),
     sentence("Retracted", gone, (name) => model.finding(name).title),
+    sentence("Ordered", newly("pending"), (test) => model.testTitle(test), "test"),
+    sentence("Unavailable", newly("unavailable"), (test) => model.testTitle(test), "test"),
   ].filter(Boolean);
   return sentences.join(" ") || "This work-up was changed elsewhere, and is shown as it stands.";
 }

@@ -133,7 +133,7 @@ async function row(session) {
     [stateBadge(session), !session.closed && h("small.doubt", doubtWords(session.identity))],
     answer(session, model),
     session.closed || !session.pending.length
-      ? "–"
+      ? h("span.none", "–")
       : h(
           "ul",
           session.pending.map((test) => order(session, model, test)),
@@ -147,7 +147,14 @@ function answer(session, model) {
   const { outcome, closed } = session;
   if (!closed) {
     const flags = redFlags(session).map(({ message }) => h("p.flag-words", message));
-    return flags.length ? flags : answerWords(session, model);
+    const forClinician = flags.length > 0 || session.diagnosis?.conclusive === false;
+    const { updated_at: time } = session;
+    return [
+      flags.length ? flags : answerWords(session, model),
+      // At handover, this tells a new referral from one that has stood since the shift before.
+      forClinician &&
+        h("small.stood", "Unchanged ", h("time", { datetime: time, title: when(time) })),
+    ];
   }
   return [
     outcome ? `Confirmed: ${model.diagnosisTitle(outcome.diagnosis)}` : "–",

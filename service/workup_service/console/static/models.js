@@ -5,7 +5,7 @@ import { launchId } from "./credential.js";
 import { card, factList, h, pageHead } from "./dom.js";
 import { badge, intendedUse } from "./parts.js";
 import { redrawOnChange } from "./polling.js";
-import { day, list, money } from "./words.js";
+import { list, money, when } from "./words.js";
 
 const STATES = {
   in_service: ["open", "In service"],
@@ -62,7 +62,7 @@ export async function modelHead(model, current, signal, actions) {
   const note = h("p.note", "Version ", h("code", model.version), " ", badge(...STATES[state]));
   const others = versions.map((each) => [
     address(current, each.version),
-    `${day(each.deployed_at)} · ${each.version.slice(0, 6)} · ${STATES[each.state][1]}`,
+    `${when(each.deployed_at)} · ${each.version.slice(0, 6)} · ${STATES[each.state][1]}`,
     each.version === model.version,
   ]);
   return [

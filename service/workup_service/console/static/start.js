@@ -71,7 +71,7 @@ export async function startPage({ parameters, signal }) {
   return [
     pageHead(
       "New work-up",
-      h("p.note", "One test at a time, until another is not worth its price."),
+      h("p.note", "Tests are advised until another is not worth its price."),
     ),
     h(
       "div.with-side",
@@ -190,7 +190,7 @@ function priceOptions(model) {
   const measured = model.evaluation && " The figures are from patients held out of training.";
   const hint = h(
     "p.hint",
-    "What one wrong diagnosis is taken to cost. A higher price orders more tests.",
+    "What a wrong diagnosis is taken to cost; a model may count some as several. A higher price usually orders more tests.",
     measured,
   );
   return h(

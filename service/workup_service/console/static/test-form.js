@@ -74,9 +74,13 @@ export function unsavedPanels(workup, shown) {
         workup.draw();
       };
       const content = workup.editable && testForm(workup, name, button("Discard", discard));
-      if (content && drafts.get(name).hasChanges())
-        return card(`Not saved yet: ${model.testTitle(name)}`, content);
-      drafts.delete(name);
-      return null;
+      if (!content || !drafts.get(name).hasChanges()) {
+        drafts.delete(name);
+        return null;
+      }
+      const note = h("p.note", "The advice does not use what you typed here until you save it.");
+      const panel = card(`Not saved yet: ${model.testTitle(name)}`, note, content);
+      panel.classList.add("unsaved");
+      return panel;
     });
 }

@@ -36,8 +36,6 @@ export const chance = (share) => (share < 0.01 ? "<1%" : share > 0.99 ? ">99%" :
 export const when = (time) =>
   new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 
-export const day = (time) => new Date(time).toLocaleDateString(undefined, { dateStyle: "medium" });
-
 /** With the month in words, which nobody can misread. FHIR allows a bare year or month too. */
 export const birthDate = (date) =>
   date.length < 10
