@@ -200,6 +200,8 @@ def test_a_phone_has_room_for_the_results_the_flowchart_and_the_board(open_tab):
     console.button("Enlarge").tap()
     assert console.dialog.locator(".chart").bounding_box()["width"] > 1.1 * small
     console.open("/episodes")
+    console.field("Find a patient").fill("by-phone")
+    console.redrawn_by(console.button("Search").tap, console.page.locator(".listing > *").first)
     expect(console.link("by-phone")).to_be_visible()
     for cell in console.page.get_by_role("row").filter(has_text="by-phone").locator("td").all():
         box = cell.bounding_box()
