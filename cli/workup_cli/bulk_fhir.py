@@ -108,9 +108,8 @@ class BulkFhir:
             released_at=result.released_at.timestamp() if result.released_at else None,
         )
         # A panel's own code has no value: its components do.
-        parts = [p for p in result.parts if not isinstance(p.value, Absent | None)] or result.parts[
-            :1
-        ]
+        own, *components = result.parts
+        parts = components if components and isinstance(own.value, Absent | None) else result.parts
         for part in parts:
             yield from self._part_rows(row, result, part)
 

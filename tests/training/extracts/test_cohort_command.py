@@ -354,6 +354,11 @@ def absent(reason):
     return observation(reason, 9, 0, valueQuantity=None, dataAbsentReason=why)
 
 
+def panel_of(result):
+    part = {name: result[name] for name in ("code", "dataAbsentReason")}
+    return observation("p", 9, 0, valueQuantity=None, code={"text": "Panel"}, component=[part])
+
+
 @pytest.mark.parametrize(
     "results, cell",
     [
@@ -365,6 +370,7 @@ def absent(reason):
         ([at("2026-03-01 09:00", ""), at("2026-03-01 10:00")], "90"),
         (ndjson(absent("not-applicable")), ""),
         (ndjson(absent("error")), "not obtained"),
+        (ndjson(panel_of(absent("error"))), "not obtained"),
         (ndjson(observation("a", 9, 5, "preliminary")), "not obtained"),
         (ndjson(observation("a", 9, 5, issued="2026-03-02T00:00:00Z")), "not obtained"),
     ],
