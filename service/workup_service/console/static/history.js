@@ -93,7 +93,7 @@ const actorWords = (actor) =>
 
 function valueLines(event, model, standing) {
   const words = (name, result) =>
-    model.enteredWords(name, result, result.original) +
+    (result.not_measured ? "not obtained" : model.enteredWords(name, result, result.original)) +
     (result.observed_at ? `, taken ${when(result.observed_at)}` : "");
   const line = (name, ...content) => h("p", `${model.finding(name).title}: `, content);
   const reported = Object.entries(event.observations).map(([name, result]) => {
