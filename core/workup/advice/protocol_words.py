@@ -10,12 +10,17 @@ from workup.advice.words import comparison_words, condition_words, share_words, 
 from workup.catalogue import Catalogue
 from workup.decision import Decisions, State
 from workup.model import Model, OperatingPoint
-from workup.protocol import Branch, Clause, CompiledProtocol, Outcome, Route, Step
+from workup.protocol import (
+    Branch,
+    Clause,
+    CompiledProtocol,
+    Outcome,
+    Route,
+    Step,
+    probabilities_disagree,
+)
 from workup.wording import diagnosis_name, exact, listed, titles_of_tests
 
-# An answer draws a warning if its expected error cost is this many times the least. Chosen by
-# hand, so that a near tie draws none.
-_CLEARLY_WORSE = 1.5
 _OBSTACLES = {
     decision.BUDGET: "a test that it calls for does not fit the budget",
     decision.MAX_TESTS: "it calls for another test, but the limit on tests is reached",
@@ -103,10 +108,8 @@ def protocol_cautions(
 def _disagreement(model: Model, point: OperatingPoint, decisions: Decisions) -> Iterator[Caution]:
     """The probabilities read every known result, also those that the protocol passes over."""
     probabilities, given = decisions.view.probabilities, decisions.diagnosis[0]
-    risks = probabilities[0] @ point.losses
     referral = model.referral(point)
-    doubtful = referral is not None and referral.answers(probabilities)[1][0]
-    if risks[given] > _CLEARLY_WORSE * risks.min() or doubtful:
+    if probabilities_disagree(probabilities, decisions.diagnosis, point.losses, referral)[0]:
         name = diagnosis_name(model.catalogue, model.catalogue.labels[given])
         yield Caution(
             code="protocol_disagrees",
