@@ -3,6 +3,5 @@
 from workup.advice.advice import advise, advise_each
 from workup.advice.answer import Answer, Case, Caution, Conclusion, Explanation, NextTest, Obstacle
 from workup.advice.cases import case_state
-from workup.advice.obstacles import obstacle_to
 from workup.advice.protocol_words import exit_words, order_words
 from workup.advice.words import condition_words

@@ -20,19 +20,22 @@ def settling_test(
         return None
     view, missed = decisions.view, decisions.missed[0]
     among = ~view.done[0]
+    gains = np.zeros(len(among)) if outlook is None else np.nan_to_num(outlook.gain[0])
     if missed >= 0 and (view.lost[0, missed] or not among[missed] or _at_limit(decisions)):
-        return obstacle_to(model, state, decisions, missed)
+        return _obstacle_to(model, state, decisions, missed, gains[missed])
     if missed >= 0:
         # The policy wanted this test only on the way to one that is lost.
         behind = view.lost[0] & model.rules.leads[missed]
         among = behind if behind.any() else view.lost[0]
-    gains = np.zeros(len(among)) if outlook is None else np.nan_to_num(outlook.gain[0])
     if not among.any() or (missed < 0 and gains[among].max() <= TIE):
         return None
-    return obstacle_to(model, state, decisions, int(np.where(among, gains, -np.inf).argmax()))
+    best = int(np.where(among, gains, -np.inf).argmax())
+    return _obstacle_to(model, state, decisions, best, gains[best])
 
 
-def obstacle_to(model: Model, state: State, decisions: Decisions, test: int) -> Obstacle:
+def _obstacle_to(
+    model: Model, state: State, decisions: Decisions, test: int, gain: float
+) -> Obstacle:
     """Why this test is not advised for the one patient of `state`."""
     catalogue, view = model.catalogue, decisions.view
     if reasons := [why for _, why in contraindications(model, state, test)]:
@@ -51,6 +54,10 @@ def obstacle_to(model: Model, state: State, decisions: Decisions, test: int) -> 
         words = f"it does not fit the budget{chain}: {money_words(catalogue, left)} left"
     elif _at_limit(decisions):
         kind, words = "max_tests", f"the limit on tests, {model.max_tests}, is reached"
+    elif gain > view.prices[0, test]:
+        # The runners-up show this gain, so the words must not deny it.
+        kind = "price"
+        words = "it did not reliably pay for such patients, though by a rougher estimate it would"
     else:
         kind, words = "price", "it is not expected to be worth its price"
     title, price = title_at(catalogue, test), price_words(catalogue, decisions, test)

@@ -1,5 +1,7 @@
 """What an answer says of a referral, a red flag, a round, and a test that cannot be had."""
 
+from itertools import product
+
 import pytest
 
 from tests.core.advice.test_advice import UNSURE, ask, codes
@@ -12,7 +14,9 @@ from tests.support.committee import (
     clinic_model_under,
     committee_model,
 )
+from workup import load_model
 from workup.advice import Case, advise
+from workup.bundled_files import bundled
 from workup.catalogue import Reading
 
 WELL = {"age": 30, "pain": "none", "pregnant": "no", "marker": 3, "size": 12, "density": 30}
@@ -149,3 +153,16 @@ def test_a_contraindication_to_a_test_that_is_not_needed_leaves_the_diagnosis():
     model = clinic_model()
     assert ask(sure | {"pregnant": "no"}, model=model).diagnosis.conclusive
     assert ask(sure | {"pregnant": "yes"}, model=model).diagnosis.conclusive
+
+
+def test_a_test_is_not_called_too_dear_beside_a_figure_that_says_otherwise():
+    model, seen = load_model(bundled("models") / "heart"), set()
+    for age, pain, price in product(range(35, 75, 3), ("2", "3"), (300, 1000)):
+        answer = ask({"age": age, "sex": "1", "cp": pain, "trestbps": 140}, price, model)
+        if way := answer.diagnosis and answer.diagnosis.unsettled_by:
+            gains = {each.test: each.gain for each in answer.explanation.alternatives}
+            wait = model.rules.waiting[model.catalogue.test_index[way.test]]
+            if way.test in gains:
+                seen.add(pays := gains[way.test] * price > way.cost + wait)
+                assert ("not expected to be worth its price" in way.message) != pays
+    assert seen == {False, True}
