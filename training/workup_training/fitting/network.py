@@ -68,8 +68,10 @@ class Learner:
         self.parameters -= size * self._mean / (np.sqrt(self._square) + 1e-7)
         self.parameters[: self._weight_count] *= 1 - rate * decay
         if self._steps % 64 == 0:
-            # A dead unit's momentum decays into subnormal numbers, which are very slow.
+            # A dead unit's moments and weights decay into subnormal numbers, which are very slow.
             self._mean[np.abs(self._mean) < 1e-20] = 0
+            self._square[self._square < 1e-30] = 0
+            self.parameters[np.abs(self.parameters) < 1e-7] = 0
 
     def network(self) -> Network:
         return Network(tuple(map(np.copy, self.weights)), tuple(map(np.copy, self.biases)))

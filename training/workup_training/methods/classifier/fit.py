@@ -12,6 +12,7 @@ from workup.arrays import Bools, Floats, Ints
 from workup.predictors import CountedInformation, Ensemble, Member, NetworkAverage, Scores
 from workup_training.fitting import Cohort, Task, assign_folds, side_by_side
 from workup_training.methods.classifier.counts import counted_information, fit_counts, fit_logistic
+from workup_training.methods.classifier.decay import decay_factor
 from workup_training.methods.classifier.gaps import fill_gaps, gap_evidence
 from workup_training.methods.classifier.layout import Layout, fit_layout
 from workup_training.methods.classifier.masks import Masks, likely_masks
@@ -39,6 +40,7 @@ _DISCRIMINANT_PATIENTS, _DISCRIMINANT_FREE_SCORES = 3000, 80
 # Trees take time in proportion to scores × diagnoses, and gain little with many of either.
 _TREE_DIAGNOSES, _TREE_CELLS = 12, 800
 _TREE_PATIENTS = 100  # the fewest
+_DECAY_PATIENTS = 1000  # with fewer, one fold is too small to choose the networks' decay
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ def _mean_of_networks(parts: Sequence[NetworkAverage]) -> NetworkAverage:
     return NetworkAverage(side_by_side([part.networks for part in parts]))
 
 
-def _recipes(examples: Examples) -> list[_Recipe]:
+def _recipes(examples: Examples, decay: float) -> list[_Recipe]:
     """The members that suit the cohort's shape."""
     layout, patients, diagnoses = examples.layout, len(examples.labels), len(examples.log_prior)
     free, discrete = examples.masks.root[layout.test].sum(), _priced_discrete(examples).sum()
@@ -64,7 +66,7 @@ def _recipes(examples: Examples) -> list[_Recipe]:
         if patients <= _DISCRIMINANT_PATIENTS and free <= _DISCRIMINANT_FREE_SCORES:
             recipes.append(_Recipe(fit_discriminant, 0.3))
         recipes.append(_Recipe(fit_mixture, 0.15))
-    recipes.append(_Recipe(fit_network, 0.35, _mean_of_networks))
+    recipes.append(_Recipe(partial(fit_network, decay_factor=decay), 0.35, _mean_of_networks))
     cells = len(layout.common_columns) * (diagnoses - 1)
     if diagnoses <= _TREE_DIAGNOSES and cells <= _TREE_CELLS and patients >= _TREE_PATIENTS:
         recipes.append(_Recipe(fit_trees, 0.2, mean_of_trees))
@@ -140,8 +142,11 @@ def fit_classifier(task: Task) -> CrossFit:
 def _cross_fit(task: Task) -> CrossFit:
     cohort, rng = task.cohort, np.random.default_rng([task.seed, 0])
     everyone = _examples(cohort, rng)
-    layout, known, recipes = everyone.layout, everyone.known, _recipes(everyone)
-    fold = assign_folds(cohort, _FOLDS, task.seed + 1)
+    layout, known = everyone.layout, everyone.known
+    fold, decay = assign_folds(cohort, _FOLDS, task.seed + 1), 1.0
+    if len(cohort) >= _DECAY_PATIENTS:
+        decay = decay_factor(everyone, fold == 0, task.seed)
+    recipes = _recipes(everyone, decay)
     work = partial(_fit_fold, everyone, recipes, fold, task.seed)
     by_fold = list(task.runner.for_one_fit(len(cohort)).map(work, range(_FOLDS)))
     unweighed = Ensemble(
@@ -196,12 +201,8 @@ def _examples(cohort: Cohort, rng: np.random.Generator) -> Examples:
 def _fit_fold(
     everyone: Examples, recipes: Sequence[_Recipe], fold: Ints, seed: int, held_out: int
 ) -> tuple[Member, ...]:
-    rng, rows = np.random.default_rng([seed, 1, held_out]), fold != held_out
-    known, tested, labels = everyone.known[rows], everyone.tested[rows], everyone.labels[rows]
-    # Filled again, so that no value comes from a patient who is held out.
-    scores = np.where(known, everyone.scores[rows], np.nan)
-    scores = fill_gaps(scores, labels, everyone.layout, rng)
-    examples = replace(everyone, scores=scores, known=known, tested=tested, labels=labels)
+    rng = np.random.default_rng([seed, 1, held_out])
+    examples = everyone.take(fold != held_out, rng)
     return tuple(recipe.fit(examples, rng) for recipe in recipes)
 
 

@@ -1,12 +1,13 @@
 """Fits the ensemble's smooth members: the discriminant, the mixture and the network."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from workup.arrays import Bools, Floats, Ints, softmax
 from workup.predictors import Discriminant, Mixture, NetworkAverage
 from workup_training.fitting import Learner, cooling_rate, side_by_side
+from workup_training.methods.classifier.gaps import fill_gaps
 from workup_training.methods.classifier.layout import Layout
 from workup_training.methods.classifier.masks import Masks
 
@@ -22,7 +23,7 @@ _SMALLEST_CLUSTER = 2.5  # a cluster of one or two would store those patients in
 
 _LEARNING_RATE = 0.012
 _SMALL_COHORT, _LARGE_COHORT = 500, 2000
-_NOISE = (0.3, 0.05)  # input noise and weight decay, in a small cohort and in a large one
+_NOISE = (0.3, 0.05)  # input noise and usual weight decay, in a small cohort and in a large one
 _POOL = 8192  # masks and noise are drawn once, and sliced at random, for speed
 # Bounds on the multiplications in a network's first layer over its training, and on its steps.
 _MOST_WORK, _FEWEST_STEPS = 2.5e10, 600
@@ -39,6 +40,12 @@ class Examples:
     log_prior: Floats
     layout: Layout
     masks: Masks
+
+    def take(self, rows: Bools, rng: np.random.Generator) -> "Examples":
+        """Their gaps are filled again, so that no value comes from a patient who is left out."""
+        known, labels = self.known[rows], self.labels[rows]
+        scores = fill_gaps(np.where(known, self.scores[rows], np.nan), labels, self.layout, rng)
+        return replace(self, scores=scores, known=known, tested=self.tested[rows], labels=labels)
 
     def shown(self, count: int, rng: np.random.Generator) -> Bools:
         """(count, D) random masks. A test shows only the findings that some patient had of it."""
@@ -115,7 +122,9 @@ def _clusters(scores: Floats, size: int, rng: np.random.Generator) -> tuple[Floa
     return weights / weights.sum(), means, variances
 
 
-def fit_network(examples: Examples, rng: np.random.Generator) -> NetworkAverage:
+def fit_network(
+    examples: Examples, rng: np.random.Generator, decay_factor: float = 1.0
+) -> NetworkAverage:
     """One network, whose size and training grow with the patients and diagnoses."""
     log_prior, layout = examples.log_prior, examples.layout
     scores = examples.scores[:, layout.common_columns]
@@ -127,7 +136,7 @@ def fit_network(examples: Examples, rng: np.random.Generator) -> NetworkAverage:
     batch = 256 if ample > 0.3 else 128
     steps = int(np.clip(36 * np.sqrt(count), 200, 6000) * (2.6 if many else 1.2))
     steps = min(steps, max(_FEWEST_STEPS, int(_MOST_WORK / (len(columns) * hidden * batch))))
-    blur = decay = _NOISE[0] * (1 - ample) + _NOISE[1] * ample
+    blur = _NOISE[0] * (1 - ample) + _NOISE[1] * ample
     masks = np.ascontiguousarray(examples.shown(_POOL + batch, rng)[:, columns], np.float32)
     noise: Floats = rng.standard_normal(masks.shape, np.float32)
     noise *= blur
@@ -143,5 +152,5 @@ def fit_network(examples: Examples, rng: np.random.Generator) -> NetworkAverage:
         inputs *= masks[mask : mask + batch]
         logits = np.ascontiguousarray(learner.forward(inputs).T) + offset
         learner.backward((softmax(logits.T) - truth.take(rows, axis=0)) / batch)
-        learner.step(cooling_rate(_LEARNING_RATE, step, steps), decay)
+        learner.step(cooling_rate(_LEARNING_RATE, step, steps), decay_factor * blur)
     return NetworkAverage(side_by_side([learner.network()]))
