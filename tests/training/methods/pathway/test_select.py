@@ -20,7 +20,7 @@ def measured(model, cohort):
 
 
 def test_routes_that_differ_only_in_order_are_dropped_at_no_loss():
-    cohort, fresh = alike(500, 0, 5, 1.0), alike(5000, 1, 5, 1.0)
+    cohort, fresh = alike(500, 0, 6, 1.0), alike(5000, 1, 6, 1.0)
     small, large = (fit_model(cohort, (100,), max_nodes=limit) for limit in (None, 100))
     summary = small.points[0].summary
     assert summary["nodes_after"] <= 8 < large.points[0].summary["nodes_after"]

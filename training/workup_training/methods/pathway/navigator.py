@@ -22,7 +22,10 @@ from workup_training.methods.pathway.budgets import for_budgets
 from workup_training.methods.pathway.sample import Sample
 
 _TRIES = 6  # tests tried in each state
-_STATES_PER_PATIENT, _STATES_PER_TEST = 8, 400  # the most that the information model trains on
+# The information model trains on so many states for each patient, up to a bound on its time that
+# grows with the tests.
+_STATES_PER_PATIENT, _MOST_STATES, _MORE_STATES_PER_TEST = 16, 18_000, 500
+_RANDOM_SHARE, _ROUNDS = 0.25, 2  # of the states; the rest are gathered in so many rounds
 _PATIENTS_PER_MASK = 60  # sharing masks makes scoring quick
 _DEPTH = 16  # of a rollout, in tests
 _SETTLED = 0.004  # a rollout ends once its expected Brier score is below this
@@ -43,8 +46,9 @@ class RolloutStep:
 def fit_information_model(sample: Sample, rng: np.random.Generator) -> InformationModel:
     """Learn first from random states, then also from those to which the model itself leads."""
     fit, tests = sample.fit, len(sample.rules.cost)
-    states = int(np.clip(_STATES_PER_PATIENT * len(sample), 1000, _STATES_PER_TEST * tests))
-    patients = rng.integers(len(sample), size=states // 2)
+    most = _MOST_STATES + _MORE_STATES_PER_TEST * tests
+    states = int(np.clip(_STATES_PER_PATIENT * len(sample), 1000, most))
+    patients = rng.integers(len(sample), size=int(_RANDOM_SHARE * states))
     masks = fit.masks.draw(len(patients) // _PATIENTS_PER_MASK + 1, rng)
     masks &= rng.random(masks.shape) < 0.7
     masks[::8] = False
@@ -54,21 +58,29 @@ def fit_information_model(sample: Sample, rng: np.random.Generator) -> Informati
     learner = Learner([examples[0].shape[1], hidden, hidden // 2, tests], rng)
     learner.biases[-1][:] = -3
     learner.weights[-1][:] *= 0.1
-    steps = int(np.clip(states // 25, 100, 2000))
-    _train(learner, examples, steps, len(sample), rng)
-    model = InformationModel(learner.network(), fit.layout.mask_columns)
-    rollouts = roll_out(sample, model, states // 12, rng)
+    steps = int(np.clip(states // 40, 40, 600))
+    for _ in range(_ROUNDS):
+        _train(learner, examples, steps, len(sample), rng)
+        model = InformationModel(learner.network(), fit.layout.mask_columns)
+        more = _visited_examples(sample, model, (states - len(patients)) // _ROUNDS, rng)
+        examples = tuple(map(np.concatenate, zip(examples, more, strict=True)))
+    _train(learner, examples, 3 * steps, len(sample), rng)
+    return InformationModel(learner.network(), fit.layout.mask_columns)
+
+
+def _visited_examples(
+    sample: Sample, model: InformationModel, count: int, rng: np.random.Generator
+) -> tuple[Floats, ...]:
+    """Examples from states to which the model leads, mostly those that are still in doubt."""
+    rollouts = roll_out(sample, model, count // 6, rng)
     patients = np.concatenate([step.patients for step in rollouts])
     done = np.concatenate([step.done for step in rollouts])
     probabilities = np.concatenate([step.probabilities for step in rollouts])
     keys = rng.exponential(size=len(patients)) / (impurity(probabilities)[:, 0] + 0.02)
-    kept = np.argsort(keys)[: states // 2]
+    kept = np.argsort(keys)[:count]
     patients, done = patients[kept], done[kept]
-    expected = model.information(*fit.shown(sample.rows[patients], done), probabilities[kept])
-    more = _examples(sample, patients, done, expected, rng)
-    examples = tuple(map(np.concatenate, zip(examples, more, strict=True)))
-    _train(learner, examples, steps, len(sample), rng)
-    return InformationModel(learner.network(), fit.layout.mask_columns)
+    shown = sample.fit.shown(sample.rows[patients], done)
+    return _examples(sample, patients, done, model.information(*shown, probabilities[kept]), rng)
 
 
 def _examples(
