@@ -25,18 +25,13 @@ from workup_service.sessions.results import (
     unknown_not_blank,
 )
 from workup_service.sessions.session import (
-    Adviser,
     CloseReason,
     Closing,
     Event,
     Session,
     Status,
     Step,
-    begin,
-    carry_over,
-    close,
-    confirm,
-    observe,
     unobtained,
 )
+from workup_service.sessions.steps import Adviser, begin, carry_over, close, confirm, observe
 from workup_service.sessions.terms import terms_of

@@ -180,7 +180,7 @@ def test_a_failure_is_logged_without_its_text(client, monkeypatch, capsys):
     def fail(*_):
         raise ValueError("SECRET")
 
-    monkeypatch.setattr("workup_service.sessions.session.advise", fail)
+    monkeypatch.setattr("workup.advice.advice.decide_in_round", fail)
     capsys.readouterr()
     response = client.post("/sessions", json=PATIENT, headers={"X-Request-ID": "trace-1"})
     logged = capsys.readouterr().err

@@ -1,0 +1,41 @@
+"""Whether a step of a session took up the advice before it."""
+
+from workup.catalogue import Catalogue
+from workup_service.sessions.session import Session, unobtained
+
+
+def followed_advice(before: Session, after: Session, catalogue: Catalogue) -> bool | None:
+    """Whether a step took up the advice. None if it neither ordered, did nor declined a test."""
+    if before.answer.status == "ineligible":
+        return None
+    earlier = {charge.test for charge in before.charges}.union(before.pending)
+    taken = {charge.test for charge in after.charges}.union(after.pending) - earlier
+    advised = before.answer.next.test if before.answer.next else None
+    # Where a model orders rounds, `together` is advice too. Otherwise it is only a hint.
+    together = before.answer.next.together if before.answer.next and catalogue.has_rounds else ()
+    if taken.intersection((advised, *together)):
+        return True
+    if taken.difference(charge.test for charge in after.charges if charge.prior):
+        return False
+    if advised is None or advised in earlier:
+        return None
+    test = catalogue.tests[catalogue.test_index[advised]]
+    return False if advised in after.unavailable or unobtained(after.results, test) else None
+
+
+def followed_orders(
+    before: Session, after: Session, *, took_advice: bool
+) -> tuple[tuple[tuple[str, ...], ...], int]:
+    """The orders still awaited, and how many have just ended with no result, as departures."""
+    done, steps = {charge.test for charge in after.charges}, list(before.followed_orders)
+    if took_advice and (advice := before.answer.next):
+        advised = {advice.test, *advice.together}.difference(before.pending)
+        ordered = tuple(test for test in after.pending if test in advised)
+        if ordered and advised.isdisjoint(done.difference(each.test for each in before.charges)):
+            steps.append(ordered)
+    left = [
+        tuple(test for test in step if test in after.pending)
+        for step in steps
+        if done.isdisjoint(step)
+    ]
+    return tuple(filter(None, left)), left.count(())
