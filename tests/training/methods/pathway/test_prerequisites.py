@@ -1,5 +1,6 @@
 """A decisive scan waits for a question that says nothing, and weak tests wait for nothing."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -9,6 +10,7 @@ from tests.support.cohorts import fit_model, plain_cohort
 from workup.advice import Case, advise
 from workup.catalogue import Reading
 from workup.decision import play
+from workup.predictors import Graph
 
 WEAK, QUESTION, SCAN = 8, 8, 9
 WAITS = {
@@ -65,6 +67,38 @@ def test_the_navigator_sees_the_scan_behind_the_question(rule):
 def test_the_question_is_not_bought_for_a_scan_that_will_not_follow(situation):
     episodes, _ = played("screen", **situation)
     assert np.mean(episodes.asked[:, 0] == QUESTION) < 0.1
+
+
+def test_the_question_is_not_bought_for_a_patient_whom_other_results_have_settled():
+    # The gain of the first edge counts the tests after it, and so is large even at little doubt.
+    model = trained("screen")
+    sets = np.array([only(), only(QUESTION), only(QUESTION, SCAN), only(QUESTION, SCAN, 0)])
+    graph = Graph(sets, np.arange(3), np.array([QUESTION, SCAN, 0]), np.arange(1, 4))
+    policy = model.points[0].policy
+    gains = np.zeros((3, policy.gains.shape[1]))
+    gains[0, 3] = 10
+    policy = replace(policy, graph=graph, gains=gains, changes=gains, follows=sets, hands_over=None)
+    sure = Case({f"t{i}": Reading(4) for i in range(WEAK)})
+
+    def asked(case, policy):
+        points = (replace(model.points[0], policy=policy),)
+        answer = advise(replace(model, points=points), case)
+        return answer.next and answer.next.test
+
+    assert (asked(Case(), policy), asked(sure, policy)) == ("question", None)
+    assert asked(sure, replace(policy, confirms_prerequisites=None)) == "question"
+
+
+@pytest.mark.parametrize("situation", [{"unavailable": only(SCAN)}, {"known": only(SCAN)}])
+def test_nor_is_it_bought_in_rounds_for_a_scan_that_will_not_follow(situation):
+    patients = cohort(500, 0, "screen")
+    tests = [test.model_dump() | {"turnaround": 10} for test in patients.catalogue.tests]
+    patients = plain_cohort(patients.values, patients.labels, tests=tests, waiting_price=1)
+    model = fit_model(patients, (100,))
+    first = [
+        play(model, model.points[0], patients.values, **s).asked[:, 0] for s in ({}, situation)
+    ]
+    assert np.mean(first[0] == QUESTION) > 0.9 > 0.1 > np.mean(first[1] == QUESTION)
 
 
 def test_a_rule_buys_no_prerequisite_for_a_test_that_the_budget_cannot_reach():

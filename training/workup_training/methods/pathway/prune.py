@@ -111,7 +111,8 @@ def as_pathway(solver: Solver, solution: Solution, navigator: Navigator) -> Path
     needed = np.array([reached[visitors[tests]].mean(axis=0) for tests in nodes])
     rules = gains, changes, (needed >= _NEARLY_ALL) & ~graph.sets, navigator
     if not sample.rules.has_waiting:
-        return Pathway(graph, *rules)
+        return Pathway(graph, *rules, confirms_prerequisites=True)
     rounds = graph.sets[graph.child] & ~graph.sets[graph.parent] & ~sample.rules.free
     first = (rounds & sample.rules.ready(graph.sets[graph.parent])).argmax(axis=1)
-    return RoundPathway(replace(graph, test=first, rounds=rounds), *rules)
+    graph = replace(graph, test=first, rounds=rounds)
+    return RoundPathway(graph, *rules, confirms_prerequisites=True)
