@@ -24,9 +24,9 @@ must_order: [{test: age}, {test: sex}, {test: cp}, {test: trestbps}]
 # The thresholds, the costs of errors and of waiting, the turnarounds (in minutes) and the limits
 # on a result's age are our own estimates, and come from no guideline or clinic.
 thresholds: {rule_out: 0.2, rule_in: 0.8}
-# A missed disease costs five error prices, and a false diagnosis three. No `referral_cost` is
+# A missed disease costs ten error prices, and a false diagnosis six. No `referral_cost` is
 # stated, so a referral costs what the thresholds imply: less than either error, at every price.
-error_costs: {"1": {"0": 5}, "0": {"1": 3}}
+error_costs: {"1": {"0": 10}, "0": {"1": 6}}
 waiting_price: 10
 
 tests:

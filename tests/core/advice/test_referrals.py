@@ -1,7 +1,8 @@
 """What an answer says of a referral, a red flag, a round, and a test that cannot be had."""
 
-from itertools import product
+from dataclasses import dataclass, replace
 
+import numpy as np
 import pytest
 
 from tests.core.advice.test_advice import UNSURE, ask, codes
@@ -14,10 +15,9 @@ from tests.support.committee import (
     clinic_model_under,
     committee_model,
 )
-from workup import load_model
 from workup.advice import Case, advise
-from workup.bundled_files import bundled
 from workup.catalogue import Reading
+from workup.predictors import Choice, Outlook, Unexplained
 
 WELL = {"age": 30, "pain": "none", "pregnant": "no", "marker": 3, "size": 12, "density": 30}
 ILL = {"age": 70, "pain": "sharp", "pregnant": "no", "size": 31, "density": 52}
@@ -155,14 +155,23 @@ def test_a_contraindication_to_a_test_that_is_not_needed_leaves_the_diagnosis():
     assert ask(sure | {"pregnant": "yes"}, model=model).diagnosis.conclusive
 
 
-def test_a_test_is_not_called_too_dear_beside_a_figure_that_says_otherwise():
-    model, seen = load_model(bundled("models") / "heart"), set()
-    for age, pain, price in product(range(35, 75, 3), ("2", "3"), (300, 1000)):
-        answer = ask({"age": age, "sex": "1", "cp": pain, "trestbps": 140}, price, model)
-        if way := answer.diagnosis and answer.diagnosis.unsettled_by:
-            gains = {each.test: each.gain for each in answer.explanation.alternatives}
-            wait = model.rules.waiting[model.catalogue.test_index[way.test]]
-            if way.test in gains:
-                seen.add(pays := gains[way.test] * price > way.cost + wait)
-                assert ("not expected to be worth its price" in way.message) != pays
-    assert seen == {False, True}
+@dataclass(frozen=True)
+class Stops(Unexplained):
+    """Orders nothing, and gives every test the same rough gain."""
+
+    gain: float
+
+    def choose(self, view):
+        return Choice(np.full(view.done.shape, -np.inf), np.full(len(view.done), -1))
+
+    def outlook(self, view, advised):
+        gains = np.full(view.done.shape, self.gain)
+        return Outlook(gains, gains * np.nan, np.zeros_like(view.done))
+
+
+@pytest.mark.parametrize(("gain", "words"), [(0.001, "not expected"), (0.1, "rougher estimate")])
+def test_a_test_is_not_called_too_dear_beside_a_figure_that_says_otherwise(gain, words):
+    model = clinic_model_under(THRESHOLDS)
+    model = replace(model, points=(replace(model.point(300), policy=Stops(gain)),))
+    way = ask({"age": 50}, 300, model).diagnosis.unsettled_by
+    assert (way.test, way.obstacle) == ("pain", "price") and words in way.message
