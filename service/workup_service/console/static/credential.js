@@ -41,6 +41,8 @@ export function signOut(why) {
   restart();
 }
 
+export const isRestarting = () => document.body.hidden;
+
 export function restart() {
   document.body.hidden = true;
   history.replaceState(null, "", location.pathname + location.search);

@@ -1,6 +1,6 @@
 // The dialog that asks who is there. It hides the page behind it.
 
-import { credential, dropCredential, launchId, setCredential } from "./credential.js";
+import { credential, dropCredential, isRestarting, launchId, setCredential } from "./credential.js";
 import { alertBox, button, fill, form, h, labelled, setError, submitButton } from "./dom.js";
 import { goToProvider } from "./provider.js";
 import { forget, recall } from "./tab.js";
@@ -9,6 +9,8 @@ let asking = null;
 
 /** Resolves once there is a credential to try in place of `refused`. */
 export async function signIn(refused, unsaved) {
+  // A poll that is refused while this page goes must not use up the notice for the next page.
+  if (isRestarting()) await new Promise(() => {});
   if (credential() && credential() !== refused) return;
   dropCredential();
   const notice = [
