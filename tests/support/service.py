@@ -6,6 +6,7 @@ import pytest
 from fastapi.testclient import TestClient
 from sqlalchemy import text
 
+from workup.advice import advice
 from workup_cli import main
 from workup_service.app import create_app
 from workup_service.callers import at_terminal
@@ -52,6 +53,19 @@ def refusal(response):
 
 def warning_codes(session):
     return [warning["code"] for warning in session["warnings"]]
+
+
+def meanwhile(monkeypatch, act, when=lambda case: True):
+    """Call `act` in the middle of the next such advice. It would hang if that held any lock."""
+    case_state = advice.case_state
+
+    def interrupted(model, *cases):
+        if any(map(when, cases)):
+            monkeypatch.setattr(advice, "case_state", case_state)
+            act()
+        return case_state(model, *cases)
+
+    monkeypatch.setattr(advice, "case_state", interrupted)
 
 
 def sql(client, statement, **parameters):

@@ -7,12 +7,11 @@ import pytest
 
 from tests.support.cohorts import clinic_cohort, clinic_model
 from tests.support.hospital import Chart, obx, verdict
-from tests.support.service import key_headers, refusal, report, running, sql, start
+from tests.support.service import key_headers, meanwhile, refusal, report, running, sql, start
 from tests.support.tables import workup
 from workup import SettingsError
 from workup.decision import play
 from workup_service.operations import OutcomeRow, load_outcomes
-from workup_service.sessions import session as rules
 from workup_training.replays import observations_of
 from workup_training.tables import Patients
 
@@ -95,21 +94,17 @@ def test_a_result_or_an_order_opens_one_session_where_the_site_sets_it(heart_mod
 
 
 def test_opening_holds_no_lock_while_it_advises(heart_models, database_url, monkeypatch):
-    advise, trial = rules.advise, {"shadow_models": ["heart"]}
+    trial = {"shadow_models": ["heart"]}
 
-    def overtaken(model, case, price):
-        if "chol" in case.readings:
-            monkeypatch.setattr(rules, "advise", advise)
-            pressure = chart.oru(obx("8480-6", "150", "mm[Hg]"), order="A2")
-            assert verdict(other.post("/hl7", content=pressure)) == "AA"
-        return advise(model, case, price)
+    def overtake():
+        other.post("/hl7", content=chart.oru(obx("8480-6", "150", "mm[Hg]"), order="A2"))
 
     with (
         running(heart_models, database_url, **trial) as client,
         running(heart_models, database_url, **trial) as other,
     ):
         chart = Chart(client)
-        monkeypatch.setattr(rules, "advise", overtaken)
+        meanwhile(monkeypatch, overtake, lambda case: "chol" in case.readings)
         assert verdict(chart.hl7(chart.oru(obx()), "/hl7")) == "AA"
         [session] = client.get("/sessions").json()["sessions"]
     assert session["observations"] == {"chol": 233, "trestbps": 150}

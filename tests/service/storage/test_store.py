@@ -8,12 +8,11 @@ from sqlalchemy import event
 from sqlalchemy.exc import IntegrityError
 
 from tests.support.hospital import Chart
-from tests.support.service import key_headers, refusal, report, running, sql, start
+from tests.support.service import key_headers, meanwhile, refusal, report, running, sql, start
 from tests.support.waiting import eventually
 from workup_service.operations import revoke_key
 from workup_service.problems import Problem
 from workup_service.sessions import Patient
-from workup_service.sessions import session as rules
 from workup_service.storage.tables import legal_holds
 
 
@@ -21,18 +20,6 @@ from workup_service.storage.tables import legal_holds
 def other(client, models, database_url):
     with running(models, database_url) as other:
         yield other
-
-
-def meanwhile(monkeypatch, act):
-    """Call `act` in the middle of the next advice. It would hang if that held any lock."""
-    advise = rules.advise
-
-    def interrupted(*arguments):
-        monkeypatch.setattr(rules, "advise", advise)
-        act()
-        return advise(*arguments)
-
-    monkeypatch.setattr(rules, "advise", interrupted)
 
 
 def test_work_is_done_again_on_a_session_that_changed_meanwhile(client, other, monkeypatch):
