@@ -1,6 +1,9 @@
 """What any release stored opens whole in this one. `keep.py` makes the archives."""
 
+import fnmatch
+import re
 import shutil
+import zipfile
 from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
@@ -11,6 +14,7 @@ from tests.stored.archive import REPLIES, read_json, restored, send
 from tests.support.service import report, running, sql
 from tests.support.tables import workup
 from workup import load_catalogue, load_model, save_model
+from workup.model.kinds import KINDS
 
 ARCHIVES = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.zip"))}
 # The first archive has only models, a SQLite file and the replies about its sessions.
@@ -19,7 +23,8 @@ FIRST_VERIFIED = "Sessions: 6. Recommendations recomputed: 15. Differences: 0.\n
 METADATA = ("training", "evaluation", "reference", "summaries")
 # Pregnant patients, for whom `Mend.NEEDLESS_CONTRAINDICATION` turned `conclusive` round: the scan
 # was not needed by the first, at 98%, and was by the second, at 52%.
-MENDED_ROWS = {("floor", "49"), ("dagger", "67")}
+BEFORE_MENDS = "format-1-hospital"
+MENDED_ROWS = {(BEFORE_MENDS, "floor", "49"), (BEFORE_MENDS, "dagger", "67")}
 LATER = [name for name in ARCHIVES if name != FIRST]
 LATER_DATABASES = [f"{name}/{kind}" for name in LATER for kind in REPLIES]
 
@@ -32,8 +37,8 @@ later_databases = pytest.mark.parametrize("database", LATER_DATABASES, indirect=
 
 @pytest.fixture
 def stored(request, tmp_path):
-    shutil.unpack_archive(ARCHIVES[request.param], tmp_path)
-    return tmp_path
+    shutil.unpack_archive(ARCHIVES[request.param], tmp_path / request.param)
+    return tmp_path / request.param
 
 
 @pytest.fixture
@@ -87,6 +92,15 @@ def test_the_present_model_format_is_archived(stored):
     assert f"format-{read_json(stored / 'saved' / 'manifest.json')['format_version']}" in ARCHIVES
 
 
+def test_every_kind_of_part_is_archived():
+    archived = set()
+    for path in ARCHIVES.values():
+        with zipfile.ZipFile(path) as archive:
+            for name in fnmatch.filter(archive.namelist(), "models/*/manifest.json"):
+                archived.update(re.findall(r'"kind": *"(\w+)"', archive.read(name).decode()))
+    assert KINDS.keys() - archived == set()
+
+
 @every_archive
 def test_catalogues_and_models_open_whole(stored):
     columns = load_catalogue(stored / "catalogue.json").columns
@@ -112,7 +126,7 @@ def test_replay_prints_the_same(stored):
         for price, printed in read_json(data.with_suffix(".json")).items():
             now = workup("replay", model, data, "--error-price", price).out
             for new, old in zip(now.splitlines(), printed.splitlines(), strict=True):
-                mended = (model.name, old.partition(",")[0]) in MENDED_ROWS
+                mended = (stored.name, model.name, old.partition(",")[0]) in MENDED_ROWS
                 assert (new != old) == mended, model.name
                 assert new.rpartition(",")[0] == old.rpartition(",")[0], model.name
 
@@ -169,7 +183,7 @@ def test_archived_results_can_be_corrected_and_retracted(database):
     """`histories.py` has the messages, and says what must stand after each."""
     with serving(database) as client:
         histories = dict(database.kept["histories"])
-        # The release kept a result whose copy in the other format was retracted.
+        # Release 0.1.0 kept a result whose copy in the other format was retracted.
         copies = histories.pop("both: a copy in each format")
         assert send(client, copies["url"], copies["later"][0]["request"])["observations"] == {}
         assert unexpected_effects(client, histories, "later") == []
