@@ -6,12 +6,13 @@ WORKERS ?= 2
 RUN = $(VENV)/bin/python -m
 INSTALL = $(RUN) pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: help install demo test lint format constraints
+.PHONY: help install demo test test-slow lint format constraints
 
 help:
 	@echo "make demo         train a model, serve it and walk a patient through (PORT=N to choose)"
 	@echo "make install      install the workup command into $(VENV)"
 	@echo "make test         run the tests"
+	@echo "make test-slow    run the few that train for long"
 	@echo "make lint         check style, types and import layers"
 	@echo "make format       fix what the style check can"
 	@echo "make constraints  pin the newest dependencies (needs uv)"
@@ -22,7 +23,10 @@ demo: $(VENV)/.installed
 	$(RUN) workup_cli demo $(if $(PORT),--port $(PORT))
 
 test: $(VENV)/.installed-dev
-	$(RUN) pytest --numprocesses $(WORKERS) --dist loadfile
+	$(RUN) pytest --numprocesses $(WORKERS) --dist loadfile -m "not slow"
+
+test-slow: $(VENV)/.installed-dev
+	$(RUN) pytest --numprocesses $(WORKERS) -m slow
 
 lint: $(VENV)/.installed-dev
 	$(RUN) ruff check .

@@ -4,11 +4,14 @@ import json
 import re
 import shlex
 
+import pytest
+
 from tests.support.manual import DOCS, blocks, shell
 from tests.support.server import WORKUP, Process
 from workup import load_model
 
 
+@pytest.mark.slow
 def test_the_way_to_going_live_runs_as_written(tmp_path):
     checkout, folder = tmp_path / "checkout", tmp_path / "workup-adoption"
     checkout.mkdir()

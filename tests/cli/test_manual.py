@@ -19,6 +19,7 @@ from workup_training import PathwayClassifier
 from workup_training.tables import limits, read_cohort
 
 
+@pytest.mark.slow
 def test_the_tutorial_runs_as_written(tmp_path):
     checkout, folder = tmp_path / "checkout", tmp_path / "workup-tutorial"
     checkout.mkdir()

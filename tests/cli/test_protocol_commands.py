@@ -102,6 +102,7 @@ def test_the_manuals_example_is_a_protocol():
     assert list(protocol.steps) == ["bloods", "scan"]
 
 
+@pytest.mark.slow
 def test_answers_against_the_thresholds_show_wherever_a_protocol_is_measured(tmp_path):
     ward = write_ward(tmp_path, ROWS, positive="ill", thresholds={"rule_out": 0.1, "rule_in": 0.9})
     (tmp_path / "old.yaml").write_text(WRITTEN.replace("16", "25"))

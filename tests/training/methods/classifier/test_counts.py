@@ -3,6 +3,7 @@
 from functools import cache
 
 import numpy as np
+import pytest
 
 from tests.support.cohorts import fit_model, plain_cohort, task_for
 from workup import load_model
@@ -31,6 +32,7 @@ def trained():
     return fit_model(interviews(600, 1), (100,))
 
 
+@pytest.mark.slow
 def test_no_small_graph_holds_two_dozen_diagnoses_so_the_navigator_is_chosen(tmp_path):
     save_model(trained(), tmp_path / "model")
     model, fresh = load_model(tmp_path / "model"), interviews(500, 2)

@@ -14,6 +14,7 @@ from workup_training.methods import METHODS
 PAGE = Path(__file__).parents[4] / "docs" / "papers.md"
 
 
+@pytest.mark.slow
 def test_evaluate_compares_methods_under_the_oracles_bound(tmp_path):
     rng = np.random.default_rng(0)
     labels = rng.integers(2, size=150)

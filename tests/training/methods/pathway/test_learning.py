@@ -31,6 +31,7 @@ def optimal_return(error_price):
     return value((-1,) * 5)
 
 
+@pytest.mark.slow
 def test_the_pathway_is_within_a_hundredth_of_the_exact_optimum():
     rng = np.random.default_rng(0)
     labels = (rng.random(3000) < PRIOR[1]).astype(int)
@@ -72,6 +73,7 @@ def test_noise_buys_no_tests(seed):
     assert play(model, model.points[0], rng.standard_normal((500, 6))).spend.mean() < 0.5
 
 
+@pytest.mark.slow
 def test_a_test_that_says_nothing_alone_is_ordered_first_and_branched_on():
     model = fit_model(context_cohort(5000, seed=0)[0], (50,))
     fresh, block = context_cohort(1000, seed=1)

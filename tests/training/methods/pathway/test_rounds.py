@@ -72,6 +72,7 @@ def expected_cost(waiting_price, **situation):
 
 
 @pytest.mark.parametrize("waiting_price", [0, 30, 150])
+@pytest.mark.slow
 def test_the_return_is_within_a_hundredth_of_the_optimum(waiting_price):
     cost, _ = expected_cost(waiting_price)
     assert -1e-9 < cost - least_cost(waiting_price) < 0.01

@@ -1,6 +1,7 @@
 """By default the pathway is the smallest that is within noise of the best."""
 
 import numpy as np
+import pytest
 
 from tests.support.cohorts import fit_model, plain_cohort
 from workup.decision import play
@@ -29,6 +30,7 @@ def test_routes_that_differ_only_in_order_are_dropped_at_no_loss():
     assert measured(small, fresh) > measured(large, fresh) - 0.005
 
 
+@pytest.mark.slow
 def test_the_navigator_goes_on_where_the_first_steps_end_in_doubt():
     cohort, fresh = alike(900, 0, 18, 0.6), alike(3000, 1, 18, 0.6)
     default, closed = (fit_model(cohort, (1000,), max_nodes=limit) for limit in (None, 8))
