@@ -10,23 +10,28 @@ app = typer.Typer(help="Check the record of what was advised.", no_args_is_help=
 
 @app.command()
 def verify(database: DatabaseOption = None) -> None:
-    """Recompute every logged recommendation from its inputs. Exits with 1 if any differs."""
+    """Check every logged recommendation against its inputs. Exits with 1 if any differs."""
     from workup_service import operations
     from workup_service.storage import open_store
 
     with open_store(database) as store:
         report = operations.verify(store)
-    for name, difference in (*report.corrected, *report.differences):
+    for name, difference in report.differences:
         say(f"{name}: {difference}")
-    if report.cards:
-        say(f"CDS cards recomputed: {report.cards}.")
+
+    def checked(tally: operations.Tally) -> str:
+        text = f"recomputed: {tally.recomputed}."
+        if tally.from_other_engines:
+            text += f" From an older engine, checked for consistency: {tally.from_other_engines}."
+        return text
+
+    if report.cards != operations.Tally():
+        say(f"CDS cards {checked(report.cards)}")
     if report.cards_without_basis:
         note(f"CDS cards with no logged advice to recompute: {report.cards_without_basis}.")
     say(
-        f"Sessions: {report.sessions}. Recommendations recomputed: {report.recommendations}. "
+        f"Sessions: {report.sessions}. Recommendations {checked(report.recommendations)} "
         f"Differences: {len(report.differences)}."
     )
-    if report.corrected:
-        say(f"Logged truly, and since corrected by a mend: {len(report.corrected)}.")
     if report.differences:
         raise typer.Exit(1)

@@ -21,8 +21,8 @@ ARCHIVES = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.zip
 FIRST = "format-1"
 FIRST_VERIFIED = "Sessions: 6. Recommendations recomputed: 15. Differences: 0.\n"
 METADATA = ("training", "evaluation", "reference", "summaries")
-# Pregnant patients, for whom `Mend.NEEDLESS_CONTRAINDICATION` turned `conclusive` round: the scan
-# was not needed by the first, at 98%, and was by the second, at 52%.
+# Pregnant patients, for whom release 0.2.0 turned `conclusive` round: the scan was not needed by
+# the first, at 98%, and was by the second, at 52%.
 BEFORE_MENDS = "format-1-hospital"
 MENDED_ROWS = {(BEFORE_MENDS, "floor", "49"), (BEFORE_MENDS, "dagger", "67")}
 LATER = [name for name in ARCHIVES if name != FIRST]
@@ -145,8 +145,10 @@ def test_sessions_read_the_same_and_go_on(database):
 
 
 @every_database
-def test_the_stored_models_give_the_logged_advice(database):
-    assert verify(database) == database.kept.get("verified", FIRST_VERIFIED)
+def test_all_logged_advice_is_checked_and_consistent(database):
+    then = database.kept.get("verified", FIRST_VERIFIED)
+    older = "recomputed: 0. From an older engine, checked for consistency:"
+    assert verify(database) == then.replace("recomputed:", older)
 
 
 @later_databases

@@ -12,7 +12,7 @@ from workup.advice.explanation import explain, explain_ineligible
 from workup.advice.obstacles import awaited_tests, settling_test
 from workup.advice.protocol_words import protocol_cautions
 from workup.advice.words import round_minutes, round_of
-from workup.decision import DISPOSITIONS, STOP_REASONS, Decisions, Mend, State, decide_in_round
+from workup.decision import DISPOSITIONS, STOP_REASONS, Decisions, State, decide_in_round
 from workup.model import Model, OperatingPoint
 from workup.predictors import Outlook
 
@@ -21,24 +21,19 @@ def advise(
     model: Model,
     case: Case,
     error_price: float | None = None,
-    without: frozenset[Mend] = frozenset(),
 ) -> Answer:
-    """A pure function of its arguments, so an audit can recompute a logged answer.
-
-    It passes as `without` the mends that were made after the answer was logged.
-    """
-    return advise_each(model, [case], error_price, without)[0]
+    """A pure function of its arguments, so an audit can recompute a logged answer."""
+    return advise_each(model, [case], error_price)[0]
 
 
 def advise_each(
     model: Model,
     cases: Sequence[Case],
     error_price: float | None = None,
-    without: frozenset[Mend] = frozenset(),
 ) -> list[Answer]:
     """As `advise`, and several times cheaper per patient. All have a budget, or none has."""
     point, state = model.point(error_price), case_state(model, *cases)
-    decisions = decide_in_round(model, point, state, *history_of(model, cases, state), without)
+    decisions = decide_in_round(model, point, state, *history_of(model, cases, state))
     figures = figures_behind(model, point, state, decisions)
     rows = (slice(row, row + 1) for row in range(len(cases)))
     return [

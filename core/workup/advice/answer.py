@@ -26,6 +26,12 @@ class Case:
     budget: float | None = None
     # Those of the None readings whose measurement failed or was not made. They are never blanks.
     not_measured: frozenset[str] = frozenset()
+    # For each finding, the work-up's other standing results, which the model does not read.
+    others: Mapping[str, tuple[Reading, ...]] = field(default_factory=dict)
+    # Findings in use for which a newer result came and could not be read.
+    unreadable: frozenset[str] = frozenset()
+    # Those of `Answer.red_flags` that a clinician has dealt with.
+    acknowledged: frozenset[str] = frozenset()
 
 
 class NextTest(BaseModel):
@@ -104,6 +110,7 @@ class Caution(BaseModel):
     finding: str | None = None
     test: str | None = None
     message: str
+    raised_by: list[str] = Field(default=[], description="For a red flag, the results behind it.")
 
 
 class Answer(BaseModel):
@@ -118,3 +125,13 @@ class Answer(BaseModel):
     node: int | None = Field(default=None, description="The patient's node on the pathway.")
     explanation: Explanation
     warnings: list[Caution] = []
+
+    @property
+    def red_flags(self) -> frozenset[str]:
+        """One name for each flag and result that raises it, so a new result is a new flag."""
+        return frozenset(
+            f"{flag.message} ({results})"
+            for flag in self.warnings
+            if flag.code == "red_flag"
+            for results in flag.raised_by or [""]
+        )

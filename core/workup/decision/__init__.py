@@ -1,7 +1,6 @@
 """The one decision step, and playing a table of patients through it."""
 
 from workup.decision.begun_round import decide_in_round
-from workup.decision.mends import Mend, mends_after
 from workup.decision.replays import Episodes, play
 from workup.decision.state import (
     AWAITED,
@@ -29,4 +28,4 @@ from workup.decision.state import (
     State,
     StopReason,
 )
-from workup.decision.step import decide
+from workup.decision.step import ENGINE_VERSION, decide

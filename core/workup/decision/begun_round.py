@@ -11,7 +11,6 @@ from functools import partial
 import numpy as np
 
 from workup.arrays import Bools, Ints
-from workup.decision.mends import Mend
 from workup.decision.state import Decisions, State
 from workup.decision.step import decide
 from workup.model import Model, OperatingPoint
@@ -23,7 +22,6 @@ def decide_in_round(
     state: State,
     orders: Sequence[Sequence[int]],
     empty: Bools,
-    without: frozenset[Mend] = frozenset(),
 ) -> Decisions:
     """As `decide`, for patients whose paid tests came back in these `orders`.
 
@@ -34,11 +32,11 @@ def decide_in_round(
     later = [[test for test in order if not root[test]] for order in orders]
     unseen = empty & ~root
     if not model.rules.has_waiting or not (any(later) or unseen.any()):
-        return decide(model, point, state, without)
+        return decide(model, point, state)
 
     def retrace(patients: slice, unseen: Bools) -> Decisions:
         earlier = _earlier_states(model, state.take(patients), later[patients], unseen)
-        return decide(model, point, earlier, without)
+        return decide(model, point, earlier)
 
     past = retrace(slice(None), unseen)
     rounds, ends = past.round, np.cumsum([len(tests) + 1 for tests in later])
@@ -51,7 +49,7 @@ def decide_in_round(
                 begun[row], nodes[row] = found
     if not (begun.any() or unseen.any()):
         return past.take(ends - 1)
-    now = decide(model, point, replace(state, begun=begun), without)
+    now = decide(model, point, replace(state, begun=begun))
     now.node = np.where(begun.any(axis=1), nodes, now.node)
     return now
 

@@ -5,14 +5,11 @@ each patient who stops has stopped, overrides the policy with the catalogue's ru
 the round. A policy only proposes tests, so the rules bind every kind of policy alike.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from workup.arrays import Bools, first_best
 from workup.catalogue import final_checks
 from workup.decision.access import chains_to_tests, remaining_budget, unaffordable
-from workup.decision.mends import Mend
 from workup.decision.overrides import due_now, override_by_rules
 from workup.decision.rounds import complete_rounds
 from workup.decision.state import REFER, RULE_IN, RULE_OUT, Decisions, State
@@ -20,21 +17,21 @@ from workup.decision.stop_reasons import find_stop_reasons
 from workup.model import Model, OperatingPoint
 from workup.predictors import View, round_prices
 
+# Every logged answer records this. Raise it in any release that changes what a stored model
+# advises or what a session charges, so that `workup audit verify` does not recompute older answers.
+ENGINE_VERSION = 1
 
-def decide(
-    model: Model, point: OperatingPoint, state: State, without: frozenset[Mend] = frozenset()
-) -> Decisions:
-    """For each patient, the next round of tests or the answer. Only an audit passes `without`."""
+
+def decide(model: Model, point: OperatingPoint, state: State) -> Decisions:
+    """For each patient, the next round of tests or the answer."""
     decisions = _if_stopped_now(model, point, state)
     view = decisions.view
-    if view.budget is not None and Mend.BUDGET_PLAN in without:
-        view.budget = replace(view.budget, plans_ahead=False)
     _price_owed_tests(model, point, state, decisions)
     choice = point.policy.choose(view)
     decisions.test, decisions.node = choice.tests(view.allowed), choice.node
     if decisions.together is not None and choice.together is not None:
         decisions.together |= choice.together
-    find_stop_reasons(model, point, state, decisions, without)
+    find_stop_reasons(model, point, state, decisions)
     if model.catalogue.thresholds is not None:
         # A threshold is the committee's own word that the evidence is enough.
         decisions.conclusive[:] = True

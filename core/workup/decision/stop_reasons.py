@@ -4,7 +4,6 @@ import numpy as np
 
 from workup.arrays import TIE, Bools, Ints
 from workup.decision.access import chains_to_tests, room_left
-from workup.decision.mends import Mend
 from workup.decision.state import (
     BUDGET,
     EXHAUSTED,
@@ -24,11 +23,10 @@ def find_stop_reasons(
     point: OperatingPoint,
     state: State,
     decisions: Decisions,
-    without: frozenset[Mend],
 ) -> None:
     """Apply `max_tests`. Then lift each obstacle in turn, and see who would have gone on."""
     view, rules = decisions.view, model.rules
-    at_limit = _stop_at_limit(model, point, state, decisions, without)
+    at_limit = _stop_at_limit(model, point, state, decisions)
     stopped = decisions.test < 0
     if not stopped.any():
         return
@@ -54,9 +52,8 @@ def find_stop_reasons(
         rows = _mark(point, decisions, rows, lifted(rows, decisions.barred[rows]), BUDGET)
     if not len(rows):
         return
-    mended = Mend.NEEDLESS_CONTRAINDICATION not in without
     by_rule = np.zeros_like(view.done[rows])
-    if mended and rules.contraindications:
+    if rules.contraindications:
         part = state.take(rows)
         by_rule = rules.barred(part.values, part.bounds, view.done[rows], by_rule)
     rows = _mark(point, decisions, rows, lifted(rows, by_rule), UNAVAILABLE)
@@ -67,8 +64,7 @@ def find_stop_reasons(
     route = rules.with_prerequisites(ruled_out[rows], view.done[rows])
     asked = lifted(rows, ~route)
     asked.what_if = "not_barred"
-    if mended:
-        _ask_of_the_test_itself(asked, ruled_out[rows], route)
+    _ask_of_the_test_itself(asked, ruled_out[rows], route)
     _mark(point, decisions, rows, asked, UNAVAILABLE)
 
 
@@ -84,13 +80,12 @@ def _stop_at_limit(
     point: OperatingPoint,
     state: State,
     decisions: Decisions,
-    without: frozenset[Mend],
 ) -> Bools:
     """Who has had as many tests as `max_tests` allows."""
     if (room := room_left(model, state)) is None:
         return np.zeros(len(decisions.test), bool)
     at_limit, wanted = room <= 0, decisions.test.copy()
-    if Mend.LIMIT_ON_TESTS not in without and len(rows := np.flatnonzero(at_limit)):
+    if len(rows := np.flatnonzero(at_limit)):
         view = decisions.view.take(rows)
         view.what_if = "no_limit"
         wanted[rows] = point.policy.choose(view).tests(view.allowed)

@@ -35,7 +35,6 @@ class RemainingBudget:
     left: Floats  # (n,), less the price of the tests on order
     bills: Floats  # (n, T): what each test would take from it
     discounts: Floats  # (T, T): [a, b] is the price of b once a is paid for
-    plans_ahead: bool = True  # false only to recompute advice that was logged before it did
 
     @property
     def affords(self) -> Bools:

@@ -9,7 +9,6 @@ import numpy as np
 from workup.arrays import TIE, Bools, Floats, Ints, first_best
 from workup.catalogue import Referral
 from workup.predictors.budget import BudgetPlans, plan_budgets
-from workup.predictors.budget_before_plans import better_first_tests
 from workup.predictors.interfaces import Choice, Graph, Outlook, RemainingBudget, View
 from workup.predictors.navigator import Navigator
 from workup.predictors.referral_gains import SEPARATIONS, referral_gains
@@ -49,17 +48,6 @@ class Pathway:
             return Choice(worth, np.full(len(worth), -1))
         choice = self._choose(view)
         if view.budget is None:
-            return choice
-        if not view.budget.plans_ahead:
-            rows, tests, expected = better_first_tests(
-                self.navigator,
-                view,
-                view.budget,
-                choice.tests(view.allowed),
-                self._may_follow(choice),
-            )
-            choice.worth[rows], choice.node[rows] = -np.inf, -1
-            choice.worth[rows, tests] = expected[:, 0] - view.prices[rows, tests]
             return choice
         plans = self._plans(view, view.budget, choice)
         rows = plans.rows[plans.replaced]

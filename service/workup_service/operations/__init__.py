@@ -21,4 +21,4 @@ from workup_service.operations.keys import adopt_key, create_key, digest, revoke
 from workup_service.operations.mapping_check import check_mapping
 from workup_service.operations.outcomes import OutcomeRow, load_outcomes
 from workup_service.operations.retention import preview, purge
-from workup_service.operations.verification import verify
+from workup_service.operations.verification import Tally, verify

@@ -1,16 +1,20 @@
-"""Recomputes the advice of every session and CDS card from the results logged with it."""
+"""Checks the logged advice of every session and CDS card.
+
+Advice that the current engine gave is recomputed from the results logged with it. Another engine
+may have advised otherwise with good reason, so its advice is only checked for consistency.
+"""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 from pydantic import TypeAdapter
 
 from workup.advice import Answer, Case, advise
-from workup.decision import Mend, mends_after
+from workup.decision import ENGINE_VERSION
 from workup.errors import WorkupError
 from workup.model import Model
 from workup_service.formats.cds import digest_of_cards
@@ -20,22 +24,31 @@ from workup_service.storage import Store, histories, load_event, load_session, l
 # Another processor may round differently.
 _TOLERANCE = 1e-9
 _CASE = TypeAdapter(Case)
-# This many mends came before dispositions, rounds, and the logging of a card's basis. Advice with
-# any of those had them, whatever its record says.
-_FIRST_MENDS = 3
+
+
+@dataclass
+class Tally:
+    """How many answers were checked in each way."""
+
+    recomputed: int = 0
+    from_other_engines: int = 0
+
+    def count(self, engine: int) -> None:
+        if engine == ENGINE_VERSION:
+            self.recomputed += 1
+        else:
+            self.from_other_engines += 1
 
 
 @dataclass
 class Verification:
     sessions: int = 0
-    recommendations: int = 0
-    cards: int = 0
-    # Those that gave no advice, or that 0.1.0 logged without what they were computed from.
+    recommendations: Tally = field(default_factory=Tally)
+    cards: Tally = field(default_factory=Tally)
+    # Those that gave no advice, or that were logged without what they were computed from.
     cards_without_basis: int = 0
     # A session's or a call's id, and what differs in it. Never a value.
     differences: list[tuple[str, str]] = field(default_factory=list)
-    # The same, for advice that was logged truly and that a named mend has since changed.
-    corrected: list[tuple[str, str]] = field(default_factory=list)
 
 
 def verify(store: Store) -> Verification:
@@ -45,8 +58,10 @@ def verify(store: Store) -> Verification:
         report.sessions += 1
         with _failure_reported(report, session_id):
             model, history = model_of(version), [load_event(text) for text in documents]
-            report.recommendations += sum(event.answer is not None for event in history)
-            faults = list(_differences(model, load_session(state), history, report))
+            for event in history:
+                if event.answer is not None:
+                    report.recommendations.count(event.engine)
+            faults = list(_differences(model, load_session(state), history))
             report.differences += [(session_id, fault) for fault in faults]
     for call_id, call in logged_calls(store):
         name = f"CDS call {call_id}"
@@ -54,8 +69,9 @@ def verify(store: Store) -> Verification:
             if "basis" not in call:
                 report.cards_without_basis += len(call["cards"])
                 continue
-            report.cards += 1
-            faults = list(_card_differences(model_of(call["model_version"]), name, call, report))
+            engine = call["basis"].get("engine", 0)
+            report.cards.count(engine)
+            faults = list(_card_differences(model_of(call["model_version"]), call, engine))
             report.differences += [(name, fault) for fault in faults]
     store.run_now(lambda tx: tx.audit("verify"), store.operator)
     return report
@@ -71,34 +87,28 @@ def _failure_reported(report: Verification, name: str) -> Iterator[None]:
         report.differences.append((name, "its record is damaged"))
 
 
-def _differences(
-    model: Model, stored: Session, history: Sequence[Event], report: Verification
-) -> Iterator[str]:
+def _differences(model: Model, stored: Session, history: Sequence[Event]) -> Iterator[str]:
     if [event.revision for event in history] != list(range(1, stored.revision + 1)):
         yield "its events do not match its revisions"
         return
-    session = None
-    mends_had = (
-        _FIRST_MENDS if model.catalogue.has_dispositions or model.catalogue.has_rounds else 0
-    )
+    session, newest_engine = None, 0
     for event in history:
-        # An upgrade stops every worker, so no event had fewer mends than one before it.
-        mends_had = max(mends_had, event.mends)
         if event.model_version != model.version:
             yield f"revision {event.revision} differs in the model version"
         if event.kind not in ("created", "observed"):
             continue
-        step = _redone(model, stored, session, event)
-        session = step.session
-        names = _differing(event.answer, session.answer)
-        redo = partial(advise, model, session.case, session.error_price)
-        if names and event.answer and (mends := _corrected_by(redo, event.answer, mends_had)):
-            what = f"revision {event.revision} was since mended: {_in_words(mends)}"
-            report.corrected.append((stored.id, what))
-            # What was advised decides the order of the next step's charges.
-            session, names = replace(session, answer=event.answer), []
-        if step.event is None or step.event.charges != event.charges:
-            names.append("charges")
+        # An upgrade stops every worker, so a session never goes back to an older engine.
+        if not newest_engine <= event.engine <= ENGINE_VERSION:
+            yield f"revision {event.revision} differs in the engine's version"
+        newest_engine = max(newest_engine, event.engine)
+        charged, step = session.charges if session else (), _redone(model, stored, session, event)
+        if event.engine == ENGINE_VERSION or event.answer is None:
+            session, names = step.session, _differing(event.answer, step.session.answer)
+            if step.event is None or step.event.charges != event.charges:
+                names.append("charges")
+        else:
+            session = replace(step.session, answer=event.answer, charges=charged + event.charges)
+            names = _inconsistent(model, event.answer, session.spent)
         if names:
             yield f"revision {event.revision} differs in {', '.join(names)}"
     if session is None:
@@ -110,45 +120,42 @@ def _differences(
         yield f"its state differs from its events in {', '.join(names)}"
 
 
-def _card_differences(
-    model: Model, name: str, call: dict[str, Any], report: Verification
-) -> Iterator[str]:
+def _card_differences(model: Model, call: dict[str, Any], engine: int) -> Iterator[str]:
     basis = call["basis"]
     case, logged = _CASE.validate_python(basis["case"]), Answer.model_validate(basis["answer"])
-    redo = partial(advise, model, case, basis["error_price"])
-    if names := _differing(logged, redo(frozenset())):
-        if mends := _corrected_by(redo, logged, max(basis["mends"], _FIRST_MENDS)):
-            report.corrected.append((name, f"its advice was since mended: {_in_words(mends)}"))
-        else:
-            yield f"its advice differs in {', '.join(names)}"
+    if engine == ENGINE_VERSION:
+        names = _differing(logged, advise(model, case, basis["error_price"]))
+    else:
+        names = _inconsistent(model, logged, case.spent)
+    if names:
+        yield f"its advice differs in {', '.join(names)}"
     if digest_of_cards(call["cards"]) != basis["cards"]:
         yield "its card is not the one that was given with its advice"
 
 
-def _in_words(mends: list[Mend]) -> str:
-    return "; ".join(mend.value for mend in mends)
-
-
-def _corrected_by(
-    redo: Callable[[frozenset[Mend]], Answer], logged: Answer, mends_had: int
-) -> list[Mend]:
-    """The mends that change this advice, if without them it is exactly what was logged."""
-    lacked = mends_after(mends_had)
-
-    def as_logged(without: frozenset[Mend]) -> bool:
-        return not _differing(logged, redo(without))
-
-    if not lacked or not as_logged(lacked):
-        return []
-    candidates = [mend for mend in Mend if mend in lacked]
-    return [mend for mend in candidates if not as_logged(lacked - {mend})] or candidates
+def _inconsistent(model: Model, answer: Answer, spent: float) -> list[str]:
+    """The parts of the advice that contradict its other parts, its model or its charges."""
+    test, end, chances = answer.next, answer.diagnosis, answer.probabilities
+    holds = {
+        "status": (answer.status == "diagnosed") == (end is not None),
+        "next": test is None or (end is None and test.test in model.catalogue.test_index),
+        "probabilities": chances is None
+        or (set(chances) == set(model.catalogue.labels) and _alike([sum(chances.values())], [1.0])),
+    }
+    if end is not None:
+        stated = (chances or {}).get(end.label)
+        holds["diagnosis"] = _alike([end.probability, end.cost], [stated, spent])
+        holds["disposition"] = (
+            end.disposition is None or (end.disposition != "refer") == end.conclusive
+        )
+    return [name for name, held in holds.items() if not held]
 
 
 def _redone(model: Model, stored: Session, before: Session | None, event: Event) -> Step:
     if event.change is None:
         raise ValueError
     if before is not None:
-        return observe(before, model, event.change, event.at, exact_times=event.exact_times)
+        return observe(before, model, event.change, event.at)
     return begin(
         model,
         stored.model,

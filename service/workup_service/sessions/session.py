@@ -102,7 +102,7 @@ class Event:
     answer: Answer | None = None
     outcome: str | None = None
     note: str | None = None
-    mends: int = 0  # how many of `Mend` the decision step had when it gave `answer`
+    engine: int = 0  # the `ENGINE_VERSION` that gave `answer`; 0 before versions were recorded
     # Release 0.1.0 charged as if every result's time were exact to the second.
     exact_times: bool = True
 

@@ -9,7 +9,7 @@ from typing import Literal
 
 from workup.advice import Answer, Case, Explanation, advise
 from workup.catalogue import Catalogue, match_key
-from workup.decision import Mend
+from workup.decision import ENGINE_VERSION
 from workup.model import Model
 from workup_service.problems import Problem
 from workup_service.sessions.charges import Charge, breaches, charge_for, still_holds
@@ -245,7 +245,7 @@ def _event(
         charges=charges,
         followed=followed,
         answer=session.answer,
-        mends=len(Mend),
+        engine=ENGINE_VERSION,
         exact_times=False,
     )
 

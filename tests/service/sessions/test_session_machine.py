@@ -142,5 +142,5 @@ def test_sessions_keep_their_rules_whatever_is_sent(client):
     limits = settings(max_examples=15, stateful_step_count=25)
     run_state_machine_as_test(lambda: Sessions(client), settings=limits)
     verification = verify(client.app.state.store)
-    assert verification.recommendations > 50
+    assert verification.recommendations.recomputed > 50
     assert verification.differences == []

@@ -1,16 +1,14 @@
 """Each session rule, through HTTP. In the clinic, enzyme costs 8 (then 3) and marker 9 (then 4)."""
 
 from datetime import UTC, datetime
-from functools import partial
 
 import numpy as np
 import pytest
 
 from tests.support.cohorts import clinic_cohort, clinic_model
-from tests.support.service import refusal, report, sql, start, warning_codes
+from tests.support.service import refusal, report, start, warning_codes
 from workup.decision import play
 from workup_service.sessions import Change, Result, begin, observe
-from workup_service.storage import transaction
 
 ADULT = {"age": 50}
 EVERYTHING = ADULT | {"pain": "none", "pregnant": "no", "enzyme": 60, "marker": 4}
@@ -93,25 +91,6 @@ def test_a_time_without_seconds_does_not_make_a_fresh_result_free(
     change = Change(results={"enzyme": Result(80, observed_at=datetime.fromisoformat(taken))})
     assert observe(session, model, change, now).session.spent == spent
     assert observe(session, model, change, now, exact_times=True).session.spent == spent_before
-
-
-@pytest.mark.parametrize("by_earlier_release", [False, True])
-def test_an_audit_charges_as_the_events_release_did(
-    client, workup, monkeypatch, by_earlier_release
-):
-    session = start(client, observations=ADULT)
-    minute = datetime.fromisoformat(session["created_at"]).replace(second=0, microsecond=0)
-    with monkeypatch.context() as earlier:
-        if by_earlier_release:
-            earlier.setattr(transaction, "observe", partial(observe, exact_times=True))
-        report(client, session, {"enzyme": at(80, minute.isoformat())})
-    if by_earlier_release:
-        sql(
-            client,
-            "UPDATE events SET document = replace(document, :f, '')",
-            f=',"exact_times":false',
-        )
-    assert workup("audit", "verify")[0] == 0
 
 
 def test_the_latest_instant_wins_across_time_zones(api, session):

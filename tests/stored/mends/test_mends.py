@@ -1,18 +1,16 @@
-"""Advice that a mend has corrected is never taken for tampering, nor the reverse."""
+"""Advice that a later release corrected is never taken for tampering, nor the reverse."""
 
 import json
 import shutil
 import sqlite3
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from tests.support.service import report, running, start
 from tests.support.tables import workup
-from workup import save_model
-from workup.decision import Mend
+from workup.decision import ENGINE_VERSION
 
 
 @pytest.fixture
@@ -44,49 +42,31 @@ def tamper(database, model, edit):
         )
 
 
-def test_each_mend_is_named_and_nothing_differs(database):
+def test_older_advice_is_counted_apart_and_nothing_differs(database):
     done = verify(database)
     assert (done.code, "Differences: 0." in done.out) == (0, True)
-    assert [mend for mend in Mend if f"was since mended: {mend.value}\n" not in done.out] == []
+    assert "recomputed: 0. From an older engine, checked for consistency: " in done.out
 
 
 @pytest.mark.parametrize("model", ["floor", "limited", "chained"])
-def test_a_changed_answer_is_still_caught_where_a_mend_applies(database, model):
+def test_a_changed_answer_of_an_older_engine_is_caught(database, model):
     tamper(database, model, lambda event: event["answer"]["diagnosis"].update(probability=0.99))
     done = verify(database)
     assert (done.code, "differs in" in done.out) == (1, True)
 
 
-@pytest.mark.parametrize("claimed", [len(Mend), 0, -len(Mend)])
-def test_a_new_event_cannot_pass_for_advice_from_before_a_mend(database, claimed):
+@pytest.mark.parametrize("claimed", [ENGINE_VERSION, 0, ENGINE_VERSION + 1])
+def test_a_new_event_cannot_pass_for_advice_of_another_engine(database, claimed):
     with running([], f"sqlite:///{database}") as client:
         session = start(client, model="limited")
         last = report(client, session, {session["next"]["test"]: 0.5})
     assert (last["diagnosis"]["conclusive"], verify(database).code) == (False, 0)
 
-    def as_before_the_mend(event):
+    def as_release_1_advised(event):
         event["answer"]["diagnosis"]["conclusive"] = True
-        event["mends"] = claimed
+        event["engine"] = claimed
 
-    tamper(database, "limited", as_before_the_mend)
-    assert verify(database).code == 1
-
-
-def test_a_referral_cannot_be_rewritten_as_advice_from_before_referrals(database, tmp_path):
-    url = f"sqlite:///{database}"
-    with running([], url) as client:
-        version = start(client, model="limited")["model"]["version"]
-        old = client.app.state.store.run_now(lambda tx: tx.model(version))
-    referring = replace(old, catalogue=old.catalogue.model_copy(update={"referrals": True}))
-    save_model(referring, tmp_path / "referring")
-    with running(tmp_path / "referring", url) as client:
-        session = start(client, model="referring")
-        last = report(client, session, {session["next"]["test"]: 0.5})
-    assert (last["diagnosis"]["disposition"], verify(database).code) == ("refer", 0)
-    with closing(sqlite3.connect(database)) as connection, connection:
-        connection.execute("UPDATE events SET document = json_remove(document, '$.mends')")
-    settled = {"conclusive": True, "disposition": "rule_in"}
-    tamper(database, "referring", lambda event: event["answer"]["diagnosis"].update(settled))
+    tamper(database, "limited", as_release_1_advised)
     assert verify(database).code == 1
 
 
@@ -94,4 +74,5 @@ def test_an_old_session_goes_on_with_a_raised_budget_and_still_verifies(database
     with running([], f"sqlite:///{database}") as client:
         [session] = client.get("/sessions", params={"model": "chained"}).json()["sessions"]
         assert report(client, session, budget=25)["next"]["test"] == "t2"
-    assert verify(database).code == 0
+    done = verify(database)
+    assert (done.code, "recomputed: 1. From an older engine" in done.out) == (0, True)

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from workup.decision import Mend
+from workup.decision import ENGINE_VERSION
 from workup_service.formats.cds.cards import Card
 from workup_service.formats.cds.requests import Feedback, HookCall
 from workup_service.formats.fhir import Json
@@ -120,7 +120,7 @@ def basis_of(session: Session) -> Json | None:
         "case": to_jsonable_python(session.case),
         "error_price": session.error_price,
         "answer": session.answer.model_dump(mode="json"),
-        "mends": len(Mend),
+        "engine": ENGINE_VERSION,
     }
 
 
