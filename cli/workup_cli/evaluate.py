@@ -35,7 +35,7 @@ _COLUMNS = {
 }
 
 
-@shared.with_settings(omit={"default_error_price"})
+@shared.with_settings(omit={"default_error_price", "patients_per_year"})
 def evaluate(
     data: shared.Data,
     catalogue: shared.CatalogueFile,

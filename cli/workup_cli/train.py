@@ -27,7 +27,6 @@ def train(
     site_column: shared.SiteColumn = None,
     usual_answer: shared.UsualAnswer = None,
     present_protocol: shared.PresentProtocol = None,
-    patients_per_year: shared.PatientsPerYear = None,
     encoding: shared.Encoding = None,
     sheet: shared.Sheet = None,
     no_evaluate: Annotated[
@@ -43,7 +42,7 @@ def train(
 
     if protocol and method != DEFAULT_METHOD:
         raise SettingsError("Give --method or --protocol, not both.")
-    if no_evaluate and (usual_answer or present_protocol or patients_per_year):
+    if no_evaluate and (usual_answer or present_protocol or settings.patients_per_year):
         raise SettingsError(
             "--usual-answer, --present-protocol and --patients-per-year need the evaluation, so "
             "leave out --no-evaluate."
@@ -68,7 +67,6 @@ def train(
             present_protocol=load_protocol(present_protocol, cohort.catalogue, warn=listener.warn)
             if present_protocol
             else None,
-            patients_per_year=patients_per_year,
             evaluate=not no_evaluate,
             data_file=data.name,
         )

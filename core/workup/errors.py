@@ -28,6 +28,15 @@ class SettingsError(WorkupError):
     """An option has a value that cannot work."""
 
 
+class InvalidSetting(SettingsError):
+    """One training setting is refused. Each caller words that with its own name for the setting."""
+
+    def __init__(self, setting: str, shown_as: str, problem: str) -> None:
+        super().__init__(f"{shown_as} {problem}")
+        self.setting = setting
+        self.problem = problem
+
+
 class FindingError(WorkupError):
     """A reported finding or test is refused. The message never holds the patient's value."""
 

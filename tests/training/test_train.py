@@ -68,6 +68,13 @@ def test_bad_settings_are_refused(setting, message):
         TrainingSettings(**setting)
 
 
+def test_a_model_records_every_setting_but_where_it_was_computed():
+    settings = TrainingSettings(error_prices=[50], max_nodes=3, seed=4, patients_per_year=9, jobs=1)
+    values = np.random.default_rng(0).standard_normal((40, 1))
+    model = train(plain_cohort(values, values[:, 0] > 0), settings, Listener(), evaluate=False)
+    assert TrainingSettings.from_record(model.training) == replace(settings, jobs=-1)
+
+
 def test_a_cohort_that_cannot_teach_is_refused():
     cohort = clinic_cohort(100)
     minors = cohort.values.copy()

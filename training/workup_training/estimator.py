@@ -33,7 +33,7 @@ from workup.catalogue import (
     spelling,
 )
 from workup.decision import DISPOSITIONS, REFER, Episodes, play
-from workup.errors import CohortError, SettingsError, suggestion
+from workup.errors import CohortError, InvalidSetting, SettingsError, suggestion
 from workup_training.error_prices import default_among, usual_prices
 from workup_training.settings import TrainingSettings
 from workup_training.tables import (
@@ -52,7 +52,8 @@ from workup_training.tables import (
 )
 from workup_training.train import Listener, train
 
-_PARAMETERS = {"--seed": "random_state", "--jobs": "n_jobs"}
+# The settings that have another name as parameters.
+_PARAMETERS = {"error_prices": "error_price", "seed": "random_state", "jobs": "n_jobs"}
 
 
 class PathwayClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -266,10 +267,9 @@ class PathwayClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 jobs=self.n_jobs or 1,
                 **same_name,
             )
-        except SettingsError as error:
-            flag, _, problem = str(error).partition(" ")
-            name = _PARAMETERS.get(flag, flag.lstrip("-").replace("-", "_"))
-            raise SettingsError(f"{name} {problem}") from None
+        except InvalidSetting as error:
+            name = _PARAMETERS.get(error.setting, error.setting)
+            raise SettingsError(f"{name} {error.problem}") from None
 
     def _episodes(self, X: Any) -> Episodes:
         check_is_fitted(self, "model_")

@@ -1,12 +1,13 @@
 """What a user may choose about training, each declared once.
 
 A field's `Flag` makes it an option of `workup train` and `workup evaluate`, and its `Accepts` is
-checked before any data is read. `--help` imports this file, which must therefore stay light.
+checked before any data is read. A model records every field but those that say where to compute.
+`--help` imports this file, which must therefore stay light.
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import Field, dataclass, field, fields
-from typing import Annotated, Any, NamedTuple, NoReturn, get_args, get_origin
+from typing import Annotated, Any, NamedTuple, NoReturn, Self, get_args, get_origin
 
 
 class Flag(NamedTuple):
@@ -33,11 +34,13 @@ _PRICE = Accepts("above 0 (from 1e-09 to 1e+15)", {"ge": 1e-9, "le": 1e15})
 _SHARE = Accepts("above 0 and below 1, such as 0.95", {"gt": 0, "lt": 1})
 _AMOUNT = Accepts("0 or more", {"ge": 0, "allow_inf_nan": False})
 _MOST_PRICES = 50
+# These change no result, and a cluster's address does not belong in a model that is passed on.
+_WHERE_TO_COMPUTE = ("jobs", "scheduler")
 
 
 @dataclass(frozen=True, kw_only=True)
 class FitSettings:
-    """The settings that a method reads. A `Task` has them all, and a model records them."""
+    """The settings that a method reads. A `Task` has them all."""
 
     max_tests: Annotated[
         int | None,
@@ -95,6 +98,11 @@ class TrainingSettings(FitSettings):
         Flag("--waiting-price", "C", "What an hour's wait costs, in place of the catalogue's."),
         _AMOUNT,
     ] = None
+    patients_per_year: Annotated[
+        int | None,
+        Flag("--patients-per-year", "N", "Open the report with a business case for so many."),
+        _whole(1, 10**9),
+    ] = None
     seed: Annotated[
         int, Flag("--seed", "N", "The same seed gives the same model."), _whole(0, 2**31 - 1)
     ] = 0
@@ -110,18 +118,25 @@ class TrainingSettings(FitSettings):
         for each in fields(self):
             object.__setattr__(self, each.name, _checked(each, getattr(self, each.name)))
         if self.jobs == 0:
-            _refuse("--jobs must be 1 or more, or -1 for every core, got 0.")
+            _refuse("jobs", "must be 1 or more, or -1 for every core, got 0.")
         if len(self.error_prices) > _MOST_PRICES:
-            _refuse(f"--error-price can be given at most {_MOST_PRICES} times.")
+            _refuse("error_prices", f"can be given at most {_MOST_PRICES} times.")
         if self.default_error_price is not None and self.max_mean_cost is not None:
-            _refuse("--default-error-price and --max-mean-cost both choose the default. Give one.")
+            _refuse("default_error_price", "and --max-mean-cost both choose the default. Give one.")
+
+    def recorded(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in _WHERE_TO_COMPUTE}
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> Self:
+        return cls(**{each.name: record[each.name] for each in fields(cls) if each.name in record})
 
 
 def _checked(setting: Field[Any], value: Any) -> Any:
     """`value` as a plain Python number, or a list of them, so that a model can store it."""
     import pydantic
 
-    kind, flag, *accepts = get_args(setting.type)
+    kind, _, *accepts = get_args(setting.type)
     if not accepts:
         return value
     [(words, limits)], repeatable = accepts, get_origin(kind) is Sequence
@@ -129,10 +144,11 @@ def _checked(setting: Field[Any], value: Any) -> Any:
     try:
         return pydantic.TypeAdapter(list[one] if repeatable else one).validate_python(value)
     except pydantic.ValidationError as error:
-        _refuse(f"{flag.name} must be {words}, got {error.errors()[0]['input']}.")
+        _refuse(setting.name, f"must be {words}, got {error.errors()[0]['input']}.")
 
 
-def _refuse(message: str) -> NoReturn:
-    from workup.errors import SettingsError
+def _refuse(setting: str, problem: str) -> NoReturn:
+    from workup.errors import InvalidSetting
 
-    raise SettingsError(message) from None
+    flag: Flag = get_args(TrainingSettings.__dataclass_fields__[setting].type)[1]
+    raise InvalidSetting(setting, flag.name, problem) from None

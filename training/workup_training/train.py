@@ -2,17 +2,14 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
-from importlib.metadata import version
 from types import MappingProxyType
-from typing import cast
 
 import numpy as np
 
 from workup.arrays import TIE
 from workup.catalogue import catalogue_data, loss_matrix, parse_catalogue
 from workup.errors import CohortError, SettingsError, suggestion
-from workup.model import EvaluationRow, Model, TrainingRecord, at_price
+from workup.model import EvaluationRow, Model, at_price
 from workup.predictors import Ensemble
 from workup.protocol import Protocol
 from workup.report import pathway_warnings
@@ -23,7 +20,6 @@ from workup_training.evaluation import (
     USUAL_CARE_METHOD,
     compared_evaluations,
     cross_validated_evaluation,
-    patients_hash,
 )
 from workup_training.fitting import (
     Cohort,
@@ -33,7 +29,6 @@ from workup_training.fitting import (
     Task,
     as_model,
     blank_warnings,
-    data_hash,
 )
 from workup_training.floor import Floor, fit_to_floor, floored, within_mean_cost
 from workup_training.methods import (
@@ -44,6 +39,7 @@ from workup_training.methods import (
     origin_warning,
     written_method,
 )
+from workup_training.provenance import training_record
 from workup_training.settings import TrainingSettings
 
 MIN_PATIENTS = 10
@@ -71,7 +67,6 @@ def train(
     method: str = DEFAULT_METHOD,
     protocol: Protocol | None = None,
     present_protocol: Protocol | None = None,
-    patients_per_year: int | None = None,
     evaluate: bool = True,
     data_file: str | None = None,
 ) -> Model:
@@ -102,29 +97,18 @@ def train(
         )
     for warning in model.evaluation["warnings"] if model.evaluation else ():
         listener.on_warning(warning)
-    record = {
-        "method": method,
-        "seed": task.seed,
-        **task.fit_settings(),
-        "error_prices": [target.error_price for target in task.targets],
-        "min_sensitivity": settings.min_sensitivity,
-        "min_specificity": settings.min_specificity,
-        "max_mean_cost": settings.max_mean_cost,
-        "patients": len(task.cohort),
-        "ineligible": len(cohort) - len(task.cohort),
-        "data_file": data_file,
-        "data_hash": data_hash(cohort),
-        "cohort_hashes": [patients_hash(task.cohort)],
-        "trained_at": datetime.now(UTC).isoformat(timespec="seconds"),
-        "workup_version": version("workup"),
-        "warnings": listener.warnings,
-    }
-    if patients_per_year is not None:
-        record["patients_per_year"] = patients_per_year
+    record = training_record(
+        method=method,
+        settings=replace(settings, error_prices=[target.error_price for target in task.targets]),
+        cohort=cohort,
+        eligible=task.cohort,
+        data_file=data_file,
+        warnings=listener.warnings,
+    )
     # These are not recorded with the warnings about the data: the report draws them afresh.
     for warning in pathway_warnings(model):
         listener.on_warning(warning)
-    return _with_default(replace(model, training=cast(TrainingRecord, record)), settings)
+    return _with_default(replace(model, training=record), settings)
 
 
 def compare(

@@ -12,17 +12,14 @@ FLOOR_MEASURES: tuple[FloorMeasure, ...] = ("sensitivity", "specificity")
 
 
 class TrainingRecord(TypedDict, total=False):
-    """How the model was trained. Empty for a model that `train` did not make."""
+    """How the model was trained. Empty for a model that `train` did not make.
 
-    method: str
-    seed: int
-    error_prices: list[float]
-    max_tests: int | None
+    It also holds the trainer's settings, whole. Only those that the report reads are listed here.
+    """
+
     max_nodes: int | None
-    min_sensitivity: float | None
-    min_specificity: float | None
-    max_mean_cost: float | None
-    options: dict[str, str]
+    patients_per_year: int | None
+    method: str
     patients: int
     ineligible: int
     data_file: str | None
@@ -30,7 +27,6 @@ class TrainingRecord(TypedDict, total=False):
     cohort_hashes: list[str]  # of every cohort learnt from, to recognise it in a later table
     trained_at: str
     workup_version: str
-    patients_per_year: int  # for the report's business case
     adapted_from: str  # a version; `patients`, the data and the time are then the adaptation's
     warnings: list[str]
 

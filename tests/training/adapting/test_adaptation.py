@@ -142,7 +142,7 @@ def test_a_floor_is_not_proved_on_the_patients_that_the_model_learnt_from(approv
     first = replace(approved, floor=FLOOR | {"points": []}, training=record)
     model = adapted(first, cohort.take(np.arange(300)[::-1])).model
     assert model.floor is None and "has learnt from" in " ".join(model.training["warnings"])
-    assert "patients_per_year" not in model.training
+    assert model.training["patients_per_year"] is None
 
 
 def test_an_adapted_model_still_knows_its_first_patients(approved):

@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 from functools import partial
-from importlib.metadata import version
 
 import numpy as np
 
 from workup.errors import CohortError
 from workup.intervals import Estimate, is_below, mean
-from workup.model import EvaluationRow, Model, TrainingRecord
+from workup.model import EvaluationRow, Model, TrainingRecord, floor_levels
 from workup.predictors import Recalibrated
 from workup.wording import counted, diagnosis_name, exact, percent
 from workup_training.adapting.prices import changed_prices
@@ -26,11 +24,12 @@ from workup_training.evaluation import (
     held_out_evaluation,
     known_hashes,
     outcomes_of,
-    patients_hash,
 )
-from workup_training.fitting import Cohort, Fitted, Method, Target, Task, data_hash
+from workup_training.fitting import Cohort, Fitted, Method, Target, Task
 from workup_training.floor import prove_again
 from workup_training.methods import DEFAULT_METHOD
+from workup_training.provenance import training_record
+from workup_training.settings import TrainingSettings
 
 # A slope and a shift need 10 to 20 patients with each outcome, by the usual rule of ten events
 # for each fitted number. The two limits on all patients were chosen by hand.
@@ -135,23 +134,28 @@ def _record(
     data_file: str | None,
     warnings: list[str],
 ) -> TrainingRecord:
-    record = original.training.copy()
-    record.pop("patients_per_year", None)  # the first hospital's
-    return record | {
-        "adapted_from": original.version,
-        "error_prices": list(model.error_prices),
-        "min_sensitivity": model.floor["min_sensitivity"] if model.floor else None,
-        "min_specificity": model.floor["min_specificity"] if model.floor else None,
-        "max_mean_cost": None,
-        "patients": len(eligible),
-        "ineligible": len(cohort) - len(eligible),
-        "data_file": data_file,
-        "data_hash": data_hash(cohort),
-        "cohort_hashes": [*known_hashes(original), patients_hash(eligible)],
-        "trained_at": datetime.now(UTC).isoformat(timespec="seconds"),
-        "workup_version": version("workup"),
-        "warnings": warnings,
-    }
+    floor = floor_levels(model.floor)
+    settings = replace(
+        TrainingSettings.from_record(original.training),
+        error_prices=model.error_prices,
+        min_sensitivity=floor.get("sensitivity"),
+        min_specificity=floor.get("specificity"),
+        # These were the first hospital's figures.
+        default_error_price=None,
+        max_mean_cost=None,
+        waiting_price=None,
+        patients_per_year=None,
+    )
+    record = training_record(
+        method=original.training.get("method", DEFAULT_METHOD),
+        settings=settings,
+        cohort=cohort,
+        eligible=eligible,
+        data_file=data_file,
+        warnings=warnings,
+        earlier_cohorts=known_hashes(original),
+    )
+    return record | {"adapted_from": original.version}
 
 
 def _size_warnings(cohort: Cohort) -> Iterator[str]:
