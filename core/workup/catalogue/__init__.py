@@ -31,9 +31,10 @@ from workup.catalogue.fields import (
     spelling,
 )
 from workup.catalogue.files import catalogue_data, load_catalogue, parse_catalogue
-from workup.catalogue.finding import Finding
+from workup.catalogue.finding import Finding, Take
 from workup.catalogue.readings import (
     BOUND_CODES,
+    COMPARATORS,
     Comparator,
     Reading,
     as_number,
@@ -42,7 +43,10 @@ from workup.catalogue.readings import (
     tests_named,
 )
 from workup.catalogue.referral import Referral, referral_for, worst_guess_cost
+from workup.catalogue.repeats import Repeat
+from workup.catalogue.rounding import rounded_results
 from workup.catalogue.rules import Rules, compile_check, loss_matrix
-from workup.catalogue.schema import Catalogue, Test
+from workup.catalogue.schema import Catalogue
+from workup.catalogue.tests import Test
 from workup.catalogue.unit_names import unit_key
 from workup.catalogue.units import read_quantity, too_old

@@ -50,11 +50,14 @@ class Codebook:
         self.local_system = f"urn:workup:{quote(model_name, safe='')}"
         self._findings: dict[Coding, set[str]] = defaultdict(set)
         self._tests: dict[Coding, set[str]] = defaultdict(set)
+        # A code that a repeat shares leads to the original. Only a sample's time tells them apart.
         for test in catalogue.tests:
-            for code in self.test_codes(test.name):
-                self._tests[Coding(code.system, code.code)].add(test.name)
+            shared = self.test_codes(test.repeats) if test.repeats else ()
+            for code in test.codes or self._local(test.name):
+                if not any((code.system, code.code) == (each.system, each.code) for each in shared):
+                    self._tests[Coding(code.system, code.code)].add(test.name)
             for column in test.columns:
-                for code in self.finding_codes(column):
+                for code in self._local(column) if test.repeats else self.finding_codes(column):
                     self._findings[Coding(code.system, code.code)].add(column)
                     self._tests[Coding(code.system, code.code)].add(test.name)
 
@@ -63,7 +66,10 @@ class Codebook:
 
     def test_codes(self, name: str) -> tuple[Code, ...]:
         """The first is the one to order. The others name orders that include the test."""
-        return self.catalogue.tests[self.catalogue.test_index[name]].codes or self._local(name)
+        test = self.catalogue.tests[self.catalogue.test_index[name]]
+        while not test.codes and test.repeats:
+            test = self.catalogue.tests[self.catalogue.test_index[test.repeats]]
+        return test.codes or self._local(name)
 
     def findings(self, codings: Iterable[Coding]) -> list[str]:
         """One code may feed several findings, but two codes of one value must not disagree."""

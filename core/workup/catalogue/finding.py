@@ -18,6 +18,9 @@ from workup.catalogue.fields import (
 )
 from workup.catalogue.unit_names import unit_key
 
+Take = Literal["first", "last", "lowest", "highest"]
+Decimals = Annotated[int, Field(ge=0, le=9, strict=True)]
+
 
 class Conversion(CatalogueEntry):
     """The catalogue's value is the reported one times `factor`, plus `offset`."""
@@ -60,6 +63,8 @@ class Finding(CatalogueEntry):
     max_age_days: Annotated[Number, Field(gt=0, le=100_000)] | None = None
     blank_is_result: bool = False  # in a test that was done
     whole_number: bool = False
+    take: Take | None = None  # which of a patient's several results counts
+    decimals: Decimals | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -70,6 +75,8 @@ class Finding(CatalogueEntry):
                 raise ValueError(f"the choice '{name}' could also mean another choice")
         if self.whole_number and self.choices:
             raise ValueError("whole_number is for a number, and this finding has choices")
+        if self.choices:
+            check_category(self, "this finding")
         _check_units(self)
         _check_answers(self)
         return self
@@ -96,6 +103,13 @@ class Finding(CatalogueEntry):
         place = {code: level for level, code in enumerate(self.levels)}
         names = {match_key(name): place[code] for name, code in self.choices.items()}
         return names | {match_key(code): level for code, level in place.items()}
+
+
+def check_category(finding: Finding, name: str) -> None:
+    if finding.take in ("lowest", "highest"):
+        raise ValueError(f"{name} is a category, so it has no {finding.take} result to take")
+    if finding.decimals is not None and finding.threshold is None:
+        raise ValueError(f"decimals is for a number, and {name} is a category")
 
 
 def _check_units(finding: Finding) -> None:

@@ -4,8 +4,11 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 from workup.catalogue.fields import match_key
 from workup.catalogue.finding import Finding, Threshold
+from workup.catalogue.rounding import rounded_results
 from workup.catalogue.schema import Catalogue
 from workup.errors import FindingError, suggestion
 from workup.text import known_spelling
@@ -14,6 +17,7 @@ Comparator = Literal["<", "<=", ">=", ">"]
 
 # How arrays of bounds hold a comparator; 0 is an exact value.
 BOUND_CODES: dict[Comparator | None, int] = {"<": -2, "<=": -1, None: 0, ">=": 1, ">": 2}
+COMPARATORS = {code: comparator for comparator, code in BOUND_CODES.items()}
 
 _LARGEST = 1e100  # chosen by hand: beyond any measurement, and its square is still a finite float
 _TRUTH_NAMES = {True: ("true", "yes"), False: ("false", "no")}
@@ -58,13 +62,25 @@ def read_value(
     if value is None or (comparator is None and _means_missing(finding, value)):
         return None
     if not finding.choices:
-        number = possible_number(finding, name, value)
+        number, comparator = as_printed(finding, finite_number(name, value), comparator)
+        possible_number(finding, name, number)
         if finding.whole_number and comparator is None and number != round(number):
             raise FindingError(f"'{name}' must be a whole number.", "impossible_value", name)
         return Reading(number, comparator)
     if comparator is not None:
         raise FindingError(f"'{name}' is a category, so it takes no bound.", "wrong_type", name)
     return Reading(_read_choice(finding, name, value))
+
+
+def as_printed(
+    finding: Finding, number: float, comparator: Comparator | None
+) -> tuple[float, Comparator | None]:
+    """Rounded to the finding's `decimals`, if it has any."""
+    if finding.decimals is None:
+        return number, comparator
+    values, bounds = np.array([number], float), np.array([BOUND_CODES[comparator]])
+    (value,), (bound,) = rounded_results(values, bounds, finding.decimals)
+    return float(value), COMPARATORS[bound]
 
 
 def as_number(catalogue: Catalogue, name: str, reading: Reading) -> float:

@@ -28,8 +28,11 @@ class Rules:
             float,
         )
         self.burden: Floats = np.array([test.burden for test in tests], float)
-        self.free: Bools = (self.cost == 0) & (self.burden == 0)
-        self.turnaround: Floats = np.array([test.turnaround or 0 for test in tests], float)
+        # [a, b] is true when b repeats a.
+        self.repeats: Bools = np.array([[a.name == b.repeats for b in tests] for a in tests])
+        # A free test is asked for unprompted. A repeat is not, since the patient must wait.
+        self.free: Bools = (self.cost == 0) & (self.burden == 0) & ~self.repeats.any(axis=0)
+        self.turnaround: Floats = np.array([catalogue.minutes(test) for test in tests], float)
         # What it costs to wait for each test, in the currency.
         self.waiting: Floats = self.turnaround * (catalogue.waiting_price or 0) / 60
         self.same_visit: Bools = np.array(
@@ -39,7 +42,7 @@ class Rules:
             [[a.group is not None and a.group == b.group for b in tests] for a in tests]
         )
         # [a, b] is true when b requires a, when a screens for a contraindication to b, and either.
-        self.requires: Bools = np.array([[a.name in b.requires for b in tests] for a in tests])
+        self.requires: Bools = np.array([[a.name in b.needs for b in tests] for a in tests])
         screens = [catalogue.screens(test) for test in tests]
         self.screens: Bools = np.array([[a.name in names for names in screens] for a in tests])
         self.precedes: Bools = self.requires | self.screens
@@ -84,9 +87,9 @@ class Rules:
     def apart(self) -> Bools:
         """[a, b] is true when b waits for the result of a, and so cannot share its round.
 
-        That holds for a screen, and for a required test unless one sample serves both.
+        That holds for a screen, a repeat, and a required test unless one sample serves both.
         """
-        return self.screens | self.requires & ~self.same_group
+        return self.screens | self.repeats | self.requires & ~self.same_group
 
     @cached_property
     def leads(self) -> Bools:

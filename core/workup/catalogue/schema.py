@@ -1,11 +1,11 @@
-"""The catalogue as a whole, with its tests and diagnoses, and the checks across its entries."""
+"""The catalogue as a whole, with its diagnoses, and the checks across its entries."""
 # ruff: noqa: RUF012  # pydantic copies a mutable default for each entry
 
 import graphlib
 from functools import cached_property
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from workup.catalogue.conditions import Conditions, MustOrder, RedFlag, Thresholds, check_condition
 from workup.catalogue.fields import (
@@ -19,41 +19,15 @@ from workup.catalogue.fields import (
     refuse_repeats,
     require_known,
 )
-from workup.catalogue.finding import Finding
-
-
-def _priced(value: object) -> object:
-    if value is None or value == "":
-        raise ValueError("the price is blank. Fill it in; 0 means free")
-    return value
-
-
-class Test(CatalogueEntry):
-    __test__ = False  # pytest would collect this class by its name
-
-    name: Text
-    columns: Texts = Field(min_length=1)
-    cost: Annotated[Amount, BeforeValidator(_priced)]
-    title: str | None = None
-    group: Text | None = None
-    discounted_cost: Amount | None = None
-    visit: Text | None = None
-    delayed: bool = False
-    requires: Texts = ()
-    contraindicated_if: Conditions = ()
-    burden: Amount = 0.0
-    codes: tuple[Code, ...] = ()
-    turnaround: Amount | None = None  # minutes
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if ";" in self.name:
-            raise ValueError("a test's name cannot hold ';', which separates tests in replays")
-        if self.discounted_cost is not None and self.group is None:
-            raise ValueError("discounted_cost needs a group")
-        if self.discounted_cost is not None and self.discounted_cost > self.cost:
-            raise ValueError("discounted_cost is above cost")
-        return self
+from workup.catalogue.finding import Finding, check_category
+from workup.catalogue.repeats import (
+    Repeat,
+    check_repeated_findings,
+    check_repeated_tests,
+    inherit,
+    pair_repeats,
+)
+from workup.catalogue.tests import Test
 
 
 class Diagnosis(CatalogueEntry):
@@ -105,7 +79,7 @@ class Catalogue(CatalogueEntry):
     @cached_property
     def has_rounds(self) -> bool:
         """Whether tests are ordered in rounds, each of a known length."""
-        return any(test.turnaround is not None for test in self.tests)
+        return any(test.turnaround is not None or test.repeats for test in self.tests)
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
@@ -130,8 +104,36 @@ class Catalogue(CatalogueEntry):
         """Every diagnosis. Arrays of probabilities have this order."""
         return tuple(self.diagnoses)
 
+    @cached_property
+    def repeats(self) -> dict[str, Repeat]:
+        """The findings that repeat another, each after the one that it repeats."""
+        return pair_repeats(self.tests)
+
+    def original(self, column: str) -> str:
+        """The first finding of a repeat's series. Any other finding is its own original."""
+        return self.repeats[column].original if column in self.repeats else column
+
+    def repeats_of(self, original: str) -> list[Repeat]:
+        """The rest of a finding's series, each after the one that it repeats."""
+        return [repeat for repeat in self.repeats.values() if repeat.original == original]
+
+    def minutes(self, test: Test) -> float:
+        """From ordering a test to its result.
+
+        A repeat is ordered once the earlier result is back, and first waits for its window.
+        """
+        if test.repeats is None or test.after is None:
+            return test.turnaround or 0.0
+        elapsed = self.tests[self.test_index[test.repeats]].turnaround or 0.0
+        return max(test.after[0] - elapsed, 0.0) + (test.turnaround or 0.0)
+
+    def is_category(self, column: str) -> bool:
+        """True even before training has found its choices."""
+        listed = map(self.original, self.categorical)
+        return bool(self.finding(column).choices) or self.original(column) in listed
+
     def finding(self, column: str) -> Finding:
-        """Its `missing` includes the catalogue's, except for words that are its `choices`."""
+        """Its entry, with what it inherits as a repeat and with the catalogue's `missing`."""
         return self._completed_findings.get(column, _UNDESCRIBED)
 
     @cached_property
@@ -142,6 +144,10 @@ class Catalogue(CatalogueEntry):
             shared = (text for text in self.missing if match_key(text) not in own.level_of)
             missing = tuple(dict.fromkeys((*own.missing, *shared)))
             findings[column] = own.model_copy(update={"missing": missing})
+        for column, repeat in self.repeats.items():
+            original = findings.get(repeat.original, _UNDESCRIBED)
+            findings[repeat.original] = original.model_copy(update={"take": "first"})
+            findings[column] = inherit(findings.get(column, _UNDESCRIBED), original)
         return findings
 
     def finding_title(self, column: str) -> str:
@@ -155,11 +161,13 @@ class Catalogue(CatalogueEntry):
         return {self.test_of[rule.finding].name for rule in test.contraindicated_if} - {test.name}
 
     def prerequisites(self, test: Test) -> set[str]:
-        return set(test.requires) | self.screens(test)
+        return set(test.needs) | self.screens(test)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         _check_names(self)
+        check_repeated_tests(self.tests)
+        check_repeated_findings(self.repeats, self.findings)
         _check_rules(self)
         _check_referrals(self)
         if self.waiting_price and not self.has_rounds:
@@ -179,6 +187,8 @@ def _check_names(catalogue: Catalogue) -> None:
         require_known(
             "categorical", column, (*catalogue.columns, *catalogue.ignore, catalogue.label)
         )
+        if column in catalogue.findings:
+            check_category(catalogue.findings[column], f"'{column}'")
     for test in catalogue.tests:
         for required in test.requires:
             require_known(f"requires of '{test.name}'", required, catalogue.test_index)
@@ -197,7 +207,7 @@ def _check_rules(catalogue: Catalogue) -> None:
         *(condition for test in catalogue.tests for condition in test.contraindicated_if),
     ):
         require_known("a condition", condition.finding, catalogue.columns)
-        categorical = condition.finding in catalogue.categorical
+        categorical = catalogue.is_category(condition.finding)
         check_condition(condition, catalogue.finding(condition.finding), categorical=categorical)
     order = {test.name: catalogue.prerequisites(test) for test in catalogue.tests}
     try:

@@ -10,6 +10,7 @@ from workup.catalogue.readings import (
     BOUND_CODES,
     Comparator,
     Reading,
+    as_printed,
     finite_number,
     possible_number,
     read_value,
@@ -38,6 +39,7 @@ def read_quantity(
         return read_value(catalogue, name, _convert(finding, name, value, unit), comparator)
     threshold = finding.threshold
     amount = possible_number(threshold, name, _convert(finding, name, value, unit))
+    amount, comparator = as_printed(finding, amount, comparator)
     return read_value(catalogue, name, _choose(threshold, name, amount, comparator))
 
 

@@ -48,6 +48,9 @@ def recode(model: Model, catalogue: Catalogue, *, prices: bool = False) -> Model
         column: _merged(trained.finding(column), catalogue.finding(column))
         for column in (*trained.findings, *catalogue.findings)
     }
+    for column in data["findings"].keys() & catalogue.repeats.keys():
+        own = catalogue.finding(column)  # the rest is inherited
+        data["findings"][column] = {"title": own.title, "aliases": own.aliases}
     return dataclasses.replace(model, catalogue=parse_catalogue(data))
 
 

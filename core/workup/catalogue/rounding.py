@@ -1,0 +1,20 @@
+"""Rounds as a laboratory prints, and drops the noise of binary arithmetic."""
+
+import numpy as np
+
+from workup.arrays import Floats, Ints
+
+
+def rounded(values: Floats, decimals: int) -> Floats:
+    """A half goes away from zero, even one such as 6.45 that a float holds as 6.4499…"""
+    scale = 10.0**decimals
+    steps = np.floor(np.round(np.abs(values) * scale, 8) + 0.5)
+    return np.asarray(np.copysign(steps, values) / scale + 0.0)
+
+
+def rounded_results(values: Floats, bounds: Ints, decimals: int | None) -> tuple[Floats, Ints]:
+    """A bound whose limit moves comes to include it: to one decimal, <0.04 is <=0 and not <0."""
+    if decimals is None:
+        return values, bounds
+    printed = rounded(values, decimals)
+    return printed, np.where(printed == values, bounds, np.sign(bounds))
