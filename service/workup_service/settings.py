@@ -80,6 +80,7 @@ class SmartIssuer(BaseModel, extra="forbid"):
     iss: ProtectedAddress
     client_id: str = Field(min_length=1)
     client_secret: ClientSecret | None = None
+    token_issuer: ProtectedAddress | None = None
     scope: str = (
         "launch openid fhirUser patient/Patient.read patient/Observation.read "
         "patient/ServiceRequest.read patient/DiagnosticReport.read"

@@ -15,6 +15,7 @@ from pydantic import BaseModel, RootModel, ValidationError
 from workup.client._replies import EventsReply, ModelsReply, PageReply, Recommendation, Session
 from workup.client._transport import ServiceError, send
 from workup.errors import FindingError, SettingsError
+from workup.trust import trusted_authorities
 
 T = TypeVar("T", bound=BaseModel)
 Document = dict[str, Any]
@@ -25,7 +26,7 @@ class Client:
 
     `token` is an API key or a JWT. A request that gets no answer, 429, 502, 503 or 504 is sent
     again up to `retries` times, respecting `Retry-After`. Pass your own `http` client for a
-    private certificate authority or a proxy; its timeout then applies, and you close it.
+    proxy or a client certificate; its timeout then applies, and you close it.
     """
 
     def __init__(
@@ -41,7 +42,7 @@ class Client:
         self._headers = {"Authorization": f"Bearer {_header(token, 'token')}"} if token else {}
         self._retries = retries
         self._owns_http = http is None
-        self._http = http or httpx.Client(timeout=timeout)
+        self._http = http or httpx.Client(timeout=timeout, verify=trusted_authorities())
 
     def __enter__(self) -> Self:
         return self

@@ -1,10 +1,15 @@
 """Who is at the console, by OpenID Connect or by a SMART App Launch from a patient's chart."""
 
-from workup_service.sign_in.hospital import hospital_provider, member_of_staff
+from workup_service.sign_in.hospital import (
+    Freshness,
+    directory_entry,
+    hospital_provider,
+    member_of_staff,
+)
 from workup_service.sign_in.launch import (
     launch_link,
     launched,
     listed_issuer,
     record_system_provider,
 )
-from workup_service.sign_in.offer import accepted_change, offer_of
+from workup_service.sign_in.offer import Offer, accepted_change, offer_of

@@ -1,14 +1,13 @@
 """SMART App Launch: a record system opens the console for one clinician and one patient."""
 
 import re
-from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC
 from urllib.parse import quote
 
 from pydantic import BaseModel, Field, ValidationError
 
-from workup_service.callers import Caller, caller_from_claims
+from workup_service.callers import caller_from_claims
 from workup_service.formats.cds import FetchFailed
 from workup_service.formats.fhir import read_fhir
 from workup_service.intake import Demographics, MessageError
@@ -18,7 +17,7 @@ from workup_service.sign_in.providers import Grant, Provider, refused
 from workup_service.web import Banner, Chart, FhirServer, SignIn
 
 # Patients and their relatives launch apps too, from a portal.
-_CLINICIAN = re.compile(r"(?:^|/)(Practitioner(?:Role)?/[^/?#]+)$")
+_CLINICIAN = re.compile(r"(?:^|/)(Practitioner(?:Role)?/[^/?#]+)(?:/_history/[^/?#]+)?$")
 # A record system can list dozens, which would crowd the name out of the banner.
 _MOST_NUMBERS = 3
 
@@ -76,7 +75,7 @@ def listed_issuer(settings: ServiceSettings, iss: str) -> SmartIssuer:
     for issuer in settings.smart_issuers:
         if issuer.iss.rstrip("/") == iss.rstrip("/"):
             return issuer
-    raise refused("This record system is not listed in WORKUP_SMART_ISSUERS.")
+    raise refused("This record system is not listed in WORKUP_SMART_ISSUERS.", iss=iss[:255])
 
 
 def launch_link(settings: ServiceSettings, tenant: str, model: str) -> dict[str, str] | None:
@@ -88,8 +87,15 @@ def launch_link(settings: ServiceSettings, tenant: str, model: str) -> dict[str,
 
 
 def record_system_provider(settings: ServiceSettings, issuer: SmartIssuer) -> Provider:
-    configuration = f"{issuer.iss.rstrip('/')}/.well-known/smart-configuration"
-    return Provider(settings, configuration, issuer.client_id, issuer.client_secret, issuer.scope)
+    return Provider(
+        settings,
+        base=issuer.iss,
+        document="smart-configuration",
+        client_id=issuer.client_id,
+        client_secret=issuer.client_secret,
+        scope=issuer.scope,
+        issuer=issuer.token_issuer,
+    )
 
 
 async def launched(settings: ServiceSettings, issuer: SmartIssuer, grant: Grant) -> SignIn:
@@ -97,7 +103,10 @@ async def launched(settings: ServiceSettings, issuer: SmartIssuer, grant: Grant)
     if not (isinstance(patient_id, str) and patient_id and isinstance(token, str)):
         raise refused("The launch names no patient. Open workup from a patient's chart.")
     server = FhirServer.at(issuer.iss, token, settings.cds_fetch_timeout)
-    caller = await _clinician(issuer, grant, server)
+    user = _CLINICIAN.search(str(grant.claims.get("fhirUser")))
+    caller = caller_from_claims(issuer.tenant, "smart", grant.claims, [issuer.role])
+    if user is None or caller is None:
+        raise refused("Only a practitioner may launch workup, and the ID token names none.")
     try:
         resource = await server.get(f"Patient/{quote(patient_id, '')}")
         shown = _Person.model_validate(resource)
@@ -107,20 +116,17 @@ async def launched(settings: ServiceSettings, issuer: SmartIssuer, grant: Grant)
     patients = [item.subject for item in items if isinstance(item, Demographics)]
     if [patient.ref for patient in patients] != [patient_id]:
         raise refused("The record system gave the details of another patient than it launched.")
+    if caller.person is None:
+        caller = replace(caller, person=await _name_of(user[1], server))
     banner = Banner(shown.full_name, shown.birth_date, shown.numbers)
     context = grant.reply.get("appContext")
     model = context if isinstance(context, str) else None
     return SignIn(caller, Chart(issuer.iss, token, patients[0], banner, model))
 
 
-async def _clinician(issuer: SmartIssuer, grant: Grant, server: FhirServer) -> Caller:
-    user = _CLINICIAN.search(str(grant.claims.get("fhirUser")))
-    caller = caller_from_claims(issuer.tenant, "smart", grant.claims, [issuer.role])
-    if user is None or caller is None:
-        raise refused("Only a practitioner may launch workup, and the ID token names none.")
-    if caller.person is None:
-        # The name is for colleagues to read, and a launch can do without it.
-        with suppress(FetchFailed, ValidationError):
-            practitioner = _Person.model_validate(await server.get(user[1]))
-            return replace(caller, person=practitioner.full_name)
-    return caller
+async def _name_of(practitioner: str, server: FhirServer) -> str | None:
+    """The name is for colleagues to read, and a launch can do without it."""
+    try:
+        return _Person.model_validate(await server.get(practitioner)).full_name
+    except (FetchFailed, ValidationError):
+        return None

@@ -11,6 +11,7 @@ from workup_service.web.console_tokens import Banner, Chart, ConsoleToken, SignI
 from workup_service.web.fhir_server import FhirServer
 from workup_service.web.metrics import Metrics, shared_between
 from workup_service.web.openapi import DESCRIPTION, complete
+from workup_service.web.outbound import cause_of, http_client
 from workup_service.web.replies import Reply, json_reply, problem_reply
 from workup_service.web.request_log import RequestLog
 from workup_service.web.requests import (
@@ -35,5 +36,6 @@ from workup_service.web.routing import (
     Reader,
     problem_response,
 )
-from workup_service.web.tokens import CLOCK_LEEWAY, SigningKeys, claim_at
+from workup_service.web.signatures import CLOCK_LEEWAY, Jwt, SigningKeys
+from workup_service.web.tokens import claim_at
 from workup_service.web.views import recommendation_view, session_reply, session_view

@@ -6,7 +6,8 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 from urllib.parse import quote
 
-import jwt
+from joserfc.errors import ClaimError, InvalidKeyIdError, JoseError, MissingClaimError
+from joserfc.jwt import JWTClaimsRegistry
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -16,14 +17,12 @@ from workup_service.problems import Problem
 from workup_service.settings import ServiceSettings
 from workup_service.storage import spend_token
 from workup_service.web.authentication import Authenticator
-from workup_service.web.tokens import SigningKeys
+from workup_service.web.signatures import CLOCK_LEEWAY, Jwt, SigningKeys
 
 CDS_PREFIX = "/cds-services"
 
 # The specification forbids `none` and shared secrets.
 _ALGORITHMS = [f"{family}{bits}" for family in ("ES", "RS", "PS") for bits in (256, 384, 512)]
-# How far a client's clock may differ from ours. Chosen by hand.
-_LEEWAY = timedelta(seconds=30)
 # A later expiry than this would overflow a date.
 _LAST_SECOND = datetime(9000, 1, 1, tzinfo=UTC).timestamp()
 
@@ -38,25 +37,31 @@ class ClientTokens:
             for client in settings.cds_clients
         }
 
-    async def claims(self, token: str, issuer: str, path: str) -> dict[str, Any]:
-        header = jwt.get_unverified_header(token)
-        if not header.get("kid") or str(header.get("typ")).upper() != "JWT":
+    def of_a_client(self, text: str) -> Jwt | None:
+        """None unless it is a JWT that names a listed client as its issuer."""
+        try:
+            token = Jwt.parse(text)
+        except JoseError:
+            return None
+        issuer = token.claims.get("iss")
+        return token if isinstance(issuer, str) and issuer in self.clients else None
+
+    async def claims(self, token: Jwt, path: str) -> dict[str, Any]:
+        if not token.header.get("kid") or str(token.header.get("typ")).upper() != "JWT":
             raise _refused("its header needs kid, and typ JWT")
-        why = "its kid names none of the issuer's keys"
-        for key in await self.clients[issuer][1].candidates(header["kid"]):
-            try:
-                return jwt.decode(
-                    token,
-                    key.key,
-                    algorithms=_ALGORITHMS,
-                    issuer=issuer,
-                    audience=self._public_url + quote(path),
-                    leeway=_LEEWAY,
-                    options={"require": ["iss", "aud", "exp", "iat", "jti"]},
-                )
-            except (jwt.PyJWTError, TypeError, ValueError, OverflowError) as error:
-                why = _reason(error)
-        raise _refused(why)
+        required = JWTClaimsRegistry(
+            leeway=CLOCK_LEEWAY,
+            aud={"essential": True, "value": self._public_url + quote(path)},
+            exp={"essential": True},
+            iat={"essential": True},
+            jti={"essential": True},
+        )
+        try:
+            await self.clients[token.claims["iss"]][1].verify(token, _ALGORITHMS)
+            required.validate(token.claims)
+        except JoseError as error:
+            raise _refused(_reason(error)) from None
+        return token.claims
 
 
 async def authenticate_cds(request: Request) -> Caller | None:
@@ -65,18 +70,19 @@ async def authenticate_cds(request: Request) -> Caller | None:
     tokens: ClientTokens = state.cds_tokens
     if not tokens.clients:
         return None
-    scheme, _, token = request.headers.get("authorization", "").partition(" ")
-    issuer = _issuer(token.strip()) if scheme.lower() == "bearer" else None
-    if issuer is None or issuer not in tokens.clients:
+    scheme, _, text = request.headers.get("authorization", "").partition(" ")
+    token = tokens.of_a_client(text.strip()) if scheme.lower() == "bearer" else None
+    if token is None:
         authenticator: Authenticator = state.authenticator
         caller = await authenticator.authenticate(request, state.settings.cds_origins)
         if caller is LOCAL:
             raise _refused("it is missing, or its issuer is not listed in WORKUP_CDS_CLIENTS")
         return caller
-    claims = await tokens.claims(token.strip(), issuer, request.scope["path"])
-    digest = hashlib.sha256(json.dumps([claims["iss"], claims["jti"]]).encode()).hexdigest()
+    claims = await tokens.claims(token, request.scope["path"])
+    issuer, margin = claims["iss"], timedelta(seconds=2 * CLOCK_LEEWAY)
+    digest = hashlib.sha256(json.dumps([issuer, claims["jti"]]).encode()).hexdigest()
     expires_at = datetime.fromtimestamp(min(int(claims["exp"]), _LAST_SECOND), UTC)
-    if not await state.store.run(lambda tx: spend_token(tx, digest, expires_at, 2 * _LEEWAY)):
+    if not await state.store.run(lambda tx: spend_token(tx, digest, expires_at, margin)):
         raise _refused("its jti was used before")
     return Caller(tokens.clients[issuer][0].tenant, f"cds:{issuer}", "clinical")
 
@@ -98,20 +104,15 @@ class Cors:
         await (self._shared if ours else self._app)(scope, receive, send)
 
 
-def _issuer(token: str) -> str | None:
-    try:
-        issuer = jwt.decode(token, options={"verify_signature": False}).get("iss")
-    except (jwt.PyJWTError, RecursionError, UnicodeError):
-        return None
-    return issuer if isinstance(issuer, str) else None
-
-
-def _reason(error: Exception) -> str:
-    if isinstance(error, jwt.MissingRequiredClaimError):
-        return f"it has no {error.claim}"
-    if isinstance(error, jwt.InvalidAudienceError):
+def _reason(error: JoseError) -> str:
+    claim = error.claim if isinstance(error, ClaimError) else None
+    if isinstance(error, InvalidKeyIdError):
+        return "its kid names none of the issuer's keys"
+    if isinstance(error, MissingClaimError):
+        return f"it has no {claim}"
+    if claim == "aud":
         return "its aud is not this endpoint under WORKUP_CDS_PUBLIC_URL"
-    if isinstance(error, jwt.ExpiredSignatureError | jwt.ImmatureSignatureError):
+    if claim in ("exp", "nbf", "iat"):
         return "it has expired, or is not valid yet"
     return "its signature, algorithm or claims are not valid"
 

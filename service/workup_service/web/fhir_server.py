@@ -5,16 +5,16 @@ import json
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 
 import httpx
 
-from workup_service.formats.cds import FetchFailed, OutOfTime
+from workup_service.formats.cds import AccessExpired, FetchFailed, OutOfTime
+from workup_service.logs import log
+from workup_service.web.outbound import cause_of, http_client
 
 # The limit on one reply, chosen by hand.
 _MOST_BYTES = 8 << 20
-# Loading the certificates takes longer than a whole call.
-_certificates = cache(httpx.create_ssl_context)
+_FAILURES = (TimeoutError, httpx.HTTPError, httpx.InvalidURL, ValueError, RecursionError)
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,6 @@ class FhirServer:
         )
 
     async def get(self, url: str) -> object:
-        """Redirects are not followed, since they could lead off the allow-list."""
         headers = {"Accept": "application/fhir+json"}
         if self.token:
             headers["Authorization"] = f"Bearer {self.token}"
@@ -58,17 +57,24 @@ class FhirServer:
         try:
             async with (
                 asyncio.timeout(self.deadline - time.monotonic()),
-                httpx.AsyncClient(verify=_certificates(), timeout=None) as client,
+                http_client(timeout=None) as client,
                 client.stream("GET", self.base.join(url), headers=headers) as reply,
             ):
-                if not reply.is_success:
-                    raise FetchFailed(f"The FHIR server answered {reply.status_code}.")
+                reply.raise_for_status()
                 async for chunk in reply.aiter_bytes():
                     body += chunk
                     if len(body) > _MOST_BYTES:
                         raise FetchFailed("The FHIR server's reply is too large.")
             return await asyncio.to_thread(json.loads, body)
-        except TimeoutError:
-            raise OutOfTime("The FHIR server did not answer in time.") from None
-        except (httpx.HTTPError, httpx.InvalidURL, ValueError, RecursionError):
-            raise FetchFailed("The FHIR server gave no usable reply.") from None
+        except _FAILURES as error:
+            raise self._failure(error) from None
+
+    def _failure(self, error: Exception) -> FetchFailed:
+        log.warning("fhir_request_failed", server=str(self.base), cause=cause_of(error))
+        if isinstance(error, TimeoutError):
+            return OutOfTime("The FHIR server did not answer in time.")
+        if not isinstance(error, httpx.HTTPStatusError):
+            return FetchFailed("The FHIR server gave no usable reply.")
+        status = error.response.status_code
+        kind = AccessExpired if status == 401 else FetchFailed
+        return kind(f"The FHIR server answered {status}.")

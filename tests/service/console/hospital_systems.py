@@ -3,20 +3,16 @@
 import html
 import json
 import secrets
-from contextlib import ExitStack
-from datetime import UTC, datetime, timedelta
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from threading import Thread
-from urllib.parse import parse_qs, urlencode, urlsplit
+from urllib.parse import urlencode
 
 import httpx
 
+from tests.support.record_system import RecordSystem
 from tests.support.server import Process
 from tests.support.tools import skip_outside_ci
 
 _PROVIDER = Path(__file__).parent / "provider"
-MRN = "urn:hospital:mrn"
 STAFF = {
     "ada": {"name": "Ada Okafor", "groups": ["doctors"], "fhirUser": "Practitioner/ada"},
     "ben": {"name": "Ben Lindqvist", "groups": ["quality", "porters"]},
@@ -25,26 +21,10 @@ STAFF = {
 }
 
 
-class _Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        url = urlsplit(self.path)
-        token = self.headers.get("Authorization", "").removeprefix("Bearer ")
-        answer = self.server.answer(url.path, parse_qs(url.query), token)
-        is_page = isinstance(answer, str)
-        self.send_response(401 if answer is None else 200)
-        self.send_header("Content-Type", "text/html" if is_page else "application/fhir+json")
-        self.end_headers()
-        self.wfile.write((answer if is_page else json.dumps(answer)).encode())
-
-    def log_message(self, *_):
-        pass
-
-
-class Hospital(ExitStack):
+class Hospital(RecordSystem):
     def __init__(self, console_url):
         super().__init__()
         self._console_url = console_url
-        self.fhir_requests, self.patients, self.observations = [], {}, {}
 
     def __enter__(self):
         if not (_PROVIDER / "node_modules").is_dir():
@@ -53,13 +33,7 @@ class Hospital(ExitStack):
         self.provider = self.enter_context(Process(command)).url
         self._http = self.enter_context(httpx.Client(base_url=self.provider, trust_env=False))
         self.scene(users=STAFF)
-        server = self.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), _Handler))
-        server.answer = self._answer
-        Thread(target=server.serve_forever, args=(0.05,)).start()
-        self.callback(server.shutdown)
-        self.origin = f"http://127.0.0.1:{server.server_port}"
-        self.fhir = f"{self.origin}/fhir"
-        return self
+        return super().__enter__()
 
     def scene(self, **changes):
         """Change what the provider does, and read what it has seen: see `scene` in provider.js."""
@@ -77,32 +51,6 @@ class Hospital(ExitStack):
             "WORKUP_FRAME_ORIGINS": self.origin,
         }
 
-    def admit(self, given, family, born, **others):
-        patient_id = f"p-{secrets.token_hex(4)}"
-        self.patients[patient_id] = {
-            "resourceType": "Patient",
-            "id": patient_id,
-            "identifier": [{"system": MRN, "value": f"M{patient_id[2:]}"}],
-            "name": [{"use": "old", "family": "Former"}, {"given": [given], "family": family}],
-            "birthDate": born,
-            "gender": "female",
-        } | others
-        self.observations[patient_id] = []
-        return patient_id
-
-    def add_result(self, patient_id, loinc, value, unit, days_ago=2):
-        observation = {
-            "resourceType": "Observation",
-            "id": secrets.token_hex(4),
-            "status": "final",
-            "code": {"coding": [{"system": "http://loinc.org", "code": loinc}]},
-            "subject": {"reference": f"Patient/{patient_id}"},
-            "effectiveDateTime": (datetime.now(UTC) - timedelta(days=days_ago)).isoformat(),
-            "valueQuantity": {"value": value, "unit": unit},
-        }
-        self.observations[patient_id].append(observation)
-        return observation
-
     def launch(self, patient_id, **context):
         """The parameters with which the record system opens the console."""
         launch = secrets.token_hex(8)
@@ -112,8 +60,10 @@ class Hospital(ExitStack):
     def chart_url(self, *framed):
         return f"{self.origin}/chart?{urlencode({'frame': framed}, doseq=True)}"
 
-    def _answer(self, path, query, token):
-        self.fhir_requests.append(path)
+    def patient_of(self, token):
+        return self.scene()["granted"].get(token)
+
+    def answer(self, path, query, token, body):
         if path in ("/chart", "/favicon.ico"):
             frames = (html.escape(url) for url in query.get("frame", ()))
             return "".join(f'<iframe src="{url}" width=1100 height=650></iframe>' for url in frames)
@@ -121,14 +71,4 @@ class Hospital(ExitStack):
             capabilities = ["launch-ehr", "context-ehr-patient", "sso-openid-connect"]
             discovered = self._http.get("/.well-known/openid-configuration").json()
             return discovered | {"capabilities": capabilities}
-        if (patient_id := self.scene()["granted"].get(token)) is None:
-            return None
-        if path == f"/fhir/Patient/{patient_id}":
-            return self.patients[patient_id]
-        if path == "/fhir/Practitioner/ada":
-            return {"resourceType": "Practitioner", "name": [{"text": "Dr Ada Okafor"}]}
-        if query.get("patient") != [patient_id]:
-            return None
-        found = self.observations[patient_id] if path == "/fhir/Observation" else []
-        entries = [{"resource": resource} for resource in found]
-        return {"resourceType": "Bundle", "type": "searchset", "entry": entries}
+        return super().answer(path, query, token, body)

@@ -8,8 +8,9 @@ import pytest
 from playwright.sync_api import expect
 from sqlalchemy import create_engine, select
 
-from tests.service.console.hospital_systems import MRN, Hospital
+from tests.service.console.hospital_systems import Hospital
 from tests.support.hospital import Chart
+from tests.support.record_system import MRN
 from tests.support.server import Server
 from workup_service.storage.tables import sign_ins
 
@@ -291,10 +292,10 @@ def test_a_launch_reaches_no_other_patient_by_any_route(console, hospital):
 def test_only_listed_systems_and_practitioners_launch_or_frame_it(console, hospital, server):
     console.expected_failures += [403]
     page, patient = console.page, hospital.admit("Kim", "Fourth", "1990-09-09")
-    hospital.fhir_requests.clear()
+    hospital.requests.clear()
     page.goto(f"{console.url}/launch?{urlencode({'iss': f'{hospital.origin}/other', 'launch': 1})}")
     expect(console.dialog).to_contain_text("not listed in WORKUP_SMART_ISSUERS")
-    assert hospital.fhir_requests == []
+    assert hospital.requests == []
 
     launch(console, hospital, patient, "portal")
     expect(console.dialog).to_contain_text("Only a practitioner may launch workup")

@@ -2,12 +2,12 @@ import json
 import time
 from functools import partial
 
-import jwt
 import pytest
-from cryptography.hazmat.primitives.asymmetric import ec
 from fastapi.testclient import TestClient
+from joserfc.jwk import ECKey, OctKey
 
 from tests.support.service import key_headers, refusal, running, sql, start
+from tests.support.tokens import signed_token
 from workup import SettingsError
 
 UNAUTHENTICATED, FORBIDDEN = (401, "unauthenticated"), (403, "forbidden")
@@ -127,20 +127,19 @@ def test_the_rate_limit_is_per_caller_and_stores_no_reply(models, sqlite_url):
         assert sql(client, "SELECT code FROM audit WHERE status = 429") == [("rate_limited",)]
 
 
-SIGNER, IMPOSTOR = (ec.generate_private_key(ec.SECP256R1()) for _ in range(2))
+SIGNER, IMPOSTOR = (ECKey.generate_key("P-256") for _ in range(2))
 
 
 def bearer(key=SIGNER, algorithm="ES256", **changes):
     claims = {"iss": "https://id.example", "aud": "workup", "sub": "dr-1", "org": "north"}
     claims |= {"exp": time.time() + 3600, "realm": {"roles": ["clinical", "audit"]}} | changes
-    present = {name: value for name, value in claims.items() if value is not None}
-    return {"Authorization": f"Bearer {jwt.encode(present, key, algorithm, {'kid': 'one'})}"}
+    return {"Authorization": f"Bearer {signed_token(claims, key, algorithm, kid='one')}"}
 
 
 @pytest.fixture(scope="module")
 def federated(versions, tmp_path_factory):
     root = tmp_path_factory.mktemp("jwt")
-    public = jwt.algorithms.ECAlgorithm.to_jwk(SIGNER.public_key(), as_dict=True)
+    public = SIGNER.as_dict(private=False)
     (root / "jwks.json").write_text(json.dumps({"keys": [public | {"kid": "one"}]}))
     with running(
         versions[0],
@@ -168,7 +167,7 @@ def test_a_token_gives_its_subject_tenant_and_roles(federated):
     [
         {"key": IMPOSTOR},
         {"key": None, "algorithm": "none"},
-        {"key": "s" * 32, "algorithm": "HS256"},
+        {"key": OctKey.import_key("s" * 32), "algorithm": "HS256"},
         {"iss": "https://id.example.org"},
         {"aud": "other"},
         {"exp": 1_000_000},

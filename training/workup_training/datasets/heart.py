@@ -10,6 +10,7 @@ from pathlib import PurePosixPath
 import httpx
 
 from workup.errors import CohortError
+from workup.trust import trusted_authorities
 
 URL = "https://archive.ics.uci.edu/static/public/45/heart+disease.zip"
 CREDIT = (
@@ -45,7 +46,9 @@ def heart_csv(url: str, hashes: Mapping[str, str] = HASHES) -> str:
 def _download(url: str) -> bytes:
     content = bytearray()
     try:
-        with httpx.stream("GET", url, follow_redirects=True, timeout=30) as response:
+        with httpx.stream(
+            "GET", url, follow_redirects=True, timeout=30, verify=trusted_authorities()
+        ) as response:
             if not response.is_success:
                 raise CohortError(f"Cannot download {url}: it answered {response.status_code}.")
             for chunk in response.iter_bytes():

@@ -13,6 +13,7 @@ from workup_service.formats.cds.log import (
     feedback_entry,
 )
 from workup_service.formats.cds.prefetch import (
+    AccessExpired,
     FetchFailed,
     OutOfTime,
     PatientRecord,

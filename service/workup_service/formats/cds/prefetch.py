@@ -35,6 +35,10 @@ class OutOfTime(FetchFailed):
     """The deadline for all of a call's fetching has passed."""
 
 
+class AccessExpired(FetchFailed):
+    """The FHIR server no longer accepts the access token."""
+
+
 class PrefetchMissing(FetchFailed):
     """A key was not sent, and fetching it failed or is not allowed."""
 
@@ -77,11 +81,13 @@ def templates(codebook: Codebook) -> dict[str, str]:
     codes += (code for finding in catalogue.findings.values() for code in finding.not_within)
     tokens = (f"{_token(c.system)}|{_token(c.code)}" for c in codes if fhir.is_uri(c.system))
     search = f"patient={_PATIENT_ID}&code={','.join(dict.fromkeys(tokens))}"
+    # Oracle Health searches orders only by its own codes, gives 100 reports a page at most, and
+    # documents no `_sort`. Every page is read, so the order of results does not matter.
     return {
         "patient": f"Patient/{_PATIENT_ID}",
-        "observations": f"Observation?{search}&_sort=-date&_count=200",
-        "orders": f"ServiceRequest?{search}&_count=200",
-        "reports": f"DiagnosticReport?{search}&_sort=-date&_count=200",
+        "observations": f"Observation?{search}&_count=200",
+        "orders": f"ServiceRequest?patient={_PATIENT_ID}&_count=200",
+        "reports": f"DiagnosticReport?{search}&_count=100",
     }
 
 
@@ -138,7 +144,7 @@ class RecordReader:
             if key in self._prefetch:
                 raise FetchFailed(f"The prefetched {key} cannot be used. {failure}") from None
             why = f"The prefetch lacks {key}. {failure} Send it, or null if there is none."
-            raise PrefetchMissing(why) from None
+            raise PrefetchMissing(why) from failure
 
     async def _pages(self, key: str, query: str) -> _Search:
         search, server, page = _Search(), self._server, self._prefetch.get(key)

@@ -2,27 +2,25 @@ import json
 import time
 import uuid
 
-import jwt
 import pytest
-from cryptography.hazmat.primitives.asymmetric import ec
-from jwt.algorithms import ECAlgorithm
+from joserfc.jwk import ECKey, OctKey
 
 from tests.support.hospital import Chart
 from tests.support.service import key_headers, running
+from tests.support.tokens import signed_token
 from workup import SettingsError
 from workup_service.settings import load_settings
 
 ISSUER, PUBLIC, PAGE = "https://ehr.example", "https://workup.example/api", "https://app.example"
-KEY, OTHER_KEY = (ec.generate_private_key(ec.SECP384R1()) for _ in range(2))
-JWKS = {"keys": [ECAlgorithm.to_jwk(KEY.public_key(), as_dict=True) | {"kid": "k1"}]}
+KEY, OTHER_KEY = (ECKey.generate_key("P-384") for _ in range(2))
+JWKS = {"keys": [KEY.as_dict(private=False) | {"kid": "k1"}]}
 
 
 def signed(path="/cds-services", key=KEY, algorithm="ES384", header=None, **changes):
     now = int(time.time())
     claims = {"iss": ISSUER, "aud": PUBLIC + path, "iat": now, "exp": now + 300}
     claims |= {"jti": uuid.uuid4().hex} | changes
-    claims = {name: value for name, value in claims.items() if value is not None}
-    token = jwt.encode(claims, key, algorithm, {"kid": "k1"} if header is None else header)
+    token = signed_token(claims, key, algorithm, **({"kid": "k1"} if header is None else header))
     return {"Authorization": f"Bearer {token}"}
 
 
@@ -52,7 +50,7 @@ def guarded(heart_models, tmp_path_factory):
         *({claim: None} for claim in ("iss", "aud", "exp", "iat", "jti")),
         {"key": OTHER_KEY},
         {"key": None, "algorithm": "none"},
-        {"key": "a shared secret" * 4, "algorithm": "HS384"},
+        {"key": OctKey.import_key("a shared secret" * 4), "algorithm": "HS384"},
         {"header": {}},
         {"header": {"kid": "k2"}},
         {"header": {"kid": "k1", "typ": "at+jwt"}},
@@ -69,6 +67,11 @@ def test_with_clients_configured_even_loopback_needs_a_token(guarded):
     )
     audiences = ["https://other.example", f"{PUBLIC}/cds-services"]
     assert guarded.get("/cds-services", headers=signed(aud=audiences)).status_code == 200
+
+
+def test_a_header_may_carry_a_certificate_chain_and_fields_of_its_own(guarded):
+    header = {"kid": "k1", "x5c": ["A" * 2000], "vendor": "field"}
+    assert guarded.get("/cds-services", headers=signed(header=header)).status_code == 200
 
 
 def test_jku_is_never_fetched(guarded, mock_server):

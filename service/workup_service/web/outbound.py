@@ -1,0 +1,20 @@
+"""How the service calls other systems: identity providers and FHIR servers."""
+
+import httpx
+
+from workup.trust import trusted_authorities
+
+
+def http_client(timeout: float | None) -> httpx.AsyncClient:
+    """It follows no redirect, since one could lead away from the address that was configured."""
+    return httpx.AsyncClient(verify=trusted_authorities(), timeout=timeout)
+
+
+def cause_of(error: Exception) -> str:
+    """For the log. Most errors' texts are left out, since they can quote a patient's id."""
+    if isinstance(error, httpx.HTTPStatusError):
+        return f"status {error.response.status_code}"
+    if isinstance(error, httpx.ConnectError):
+        # This text names an untrusted certificate, an unknown host or a refused connection.
+        return f"no connection: {error}"
+    return type(error).__name__
