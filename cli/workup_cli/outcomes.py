@@ -35,14 +35,16 @@ def outcomes(
 ) -> None:
     """Record confirmed diagnoses from a table, which closes their sessions."""
     from workup_service.operations import OutcomeRow, load_outcomes
-    from workup_service.storage import open_store
-    from workup_training.tables import listed, read_table
+    from workup_service.storage import open_store, releases
+    from workup_training.tables import diagnoses_of, identifiers, listed, read_table
 
     table = read_table(data, [id, diagnosis], warn, encoding=encoding, sheet=sheet)
-    names, labels = table.column(id, "--id"), table.column(diagnosis, "--diagnosis")
-    cells = list(map(OutcomeRow, names.rows.tolist(), names.cells(), labels.cells()))
-    rows = [row for row in cells if row.id and row.diagnosis]
+    names, labels = identifiers(table.column(id, "--id")), table.column(diagnosis, "--diagnosis")
     with open_store(database) as store:
+        newest = store.run_now(lambda tx: tx.model(releases(tx, model)[0].version))
+        diagnoses = diagnoses_of(newest.catalogue, labels)
+        cells = list(map(OutcomeRow, names.rows.tolist(), names.cells(), diagnoses))
+        rows = [row for row in cells if row.id and row.diagnosis]
         fates = load_outcomes(
             store, tenant, model, rows, system=system, amend=amend, dry_run=dry_run
         )

@@ -3,6 +3,8 @@
 import datetime
 import gzip
 import re
+import tracemalloc
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +18,7 @@ from workup import CohortError
 from workup.catalogue import parse_catalogue
 from workup_training.fitting import data_hash
 from workup_training.tables import read_cohort, read_patients, read_table
+from workup_training.tables.sheets import workbook_sheets
 
 ROWS = ward_rows(120)
 HEADER, BODY = ROWS[0], ROWS[1:]
@@ -301,7 +304,7 @@ def test_statistics_files_are_read_with_labels_and_missing_codes(tmp_path, clean
         pain = {1: "none", 2: "dull", 3: "très vif"}
         frame["pain"] = frame["pain"].map({label: code for code, label in pain.items()})
         frame["crp"] = frame["crp"].fillna(999)
-        labels = {"pain": pain, "age": {20: "youngest"}, "crp": {999: "not done"}}
+        labels = {"pain": pain, "crp": {999: "not done"}}
         options = {"variable_value_labels": labels}
     if kind == "sav":
         options = {"variable_value_labels": {"pain": pain}, "missing_ranges": {"crp": [999]}}
@@ -310,6 +313,28 @@ def test_statistics_files_are_read_with_labels_and_missing_codes(tmp_path, clean
     (tmp_path / "cut").write_bytes((tmp_path / "export").read_bytes()[:-2001])
     with pytest.raises(CohortError, match="damaged"):
         read_ward(tmp_path / "cut")
+
+
+@pytest.mark.parametrize("kind", ["sav", "dta"])
+@pytest.mark.parametrize(
+    ("codes", "labels", "cells"),
+    [
+        (
+            [41, 96, 97, 98],
+            {97: "Refused", 98: "Don't know"},
+            ["41", "96", "Refused", "Don't know"],
+        ),
+        ([4.5, 52, 999], {999: "fehlend"}, ["4.5", "52", "fehlend"]),
+        ([-9, 3, 7, 99], {-9: "keine Angabe", 99: "Unknown"}, ["keine Angabe", "3", "7", ".m"]),
+        ([0, 4, 10, 99], {0: "no pain", 10: "worst", 99: "asleep"}, ["0", "4", "10", "asleep"]),
+        ([0, 20, 88], {0: "None", 88: "not applicable"}, ["0", "20", ""]),
+        ([2, 30], {2: "<5"}, ["<5", "30"]),
+    ],
+)
+def test_a_labelled_code_is_no_amount_except_on_a_scale(tmp_path, kind, codes, labels, cells):
+    write = getattr(pyreadstat, f"write_{kind}")
+    write(pd.DataFrame({"x": codes}), tmp_path / "a", variable_value_labels={"x": labels})
+    assert read_table(tmp_path / "a", ["x"], print).columns[0].cells() == cells
 
 
 def test_a_sas_data_set_is_read(tmp_path, clean):
@@ -325,6 +350,53 @@ def test_a_sas_data_set_is_read(tmp_path, clean):
 def test_stata_s_single_precision_keeps_a_result_on_its_cut_off(tmp_path):
     pd.DataFrame({"crp": np.float32([5.1, 6.1])}).to_stata(tmp_path / "a.dta", write_index=False)
     assert read_table(tmp_path / "a.dta", ["crp"], print).columns[0].numbers.tolist() == [5.1, 6.1]
+
+
+def with_stray(folder, xml):
+    """The ward's workbook, with more XML at the end of its sheet's last row."""
+    with zipfile.ZipFile(saved(folder, ward=ROWS)) as book:
+        parts = {name: book.read(name) for name in book.namelist()}
+    with zipfile.ZipFile(folder / "stray.xlsx", "w") as book:
+        for name, part in parts.items():
+            book.writestr(name, part.replace(b"</row></sheetData>", xml + b"</row></sheetData>"))
+    return folder / "stray.xlsx"
+
+
+@pytest.mark.parametrize(
+    "xml",
+    [
+        b'<c r="XFD121"/>',
+        b'<c r="XFD121" t="inlineStr"><is><t> </t></is></c>',
+        b'</row><row r="1048576"><c r="XFD1048576"/>',
+    ],
+)
+def test_an_empty_cell_far_away_makes_no_rows_or_columns(tmp_path, clean, xml):
+    path = with_stray(tmp_path, xml)
+    assert data_hash(read_ward(path)[0]) == data_hash(clean)
+    rows = list(workbook_sheets("", path.read_bytes(), "ward")[0].rows())
+    assert len(rows) <= len(ROWS) + 1 and max(len(cells) for _, cells in rows) == len(HEADER)
+
+
+@pytest.mark.parametrize(
+    ("xml", "message"),
+    [
+        (b'<c r="XFD121"><v>1</v></c>', "row 121: .* this row has 16384"),
+        (b'</row><row r="4000000000"><c r="A4000000000"><v>1</v></c>', "damaged"),
+    ],
+)
+def test_a_filled_cell_far_away_is_refused(tmp_path, xml, message):
+    with pytest.raises(CohortError, match=message):
+        read_ward(with_stray(tmp_path, xml))
+
+
+def test_a_small_table_needs_little_memory(tmp_path):
+    path = write_csv(tmp_path / "a.csv", ROWS)
+    read_table(path, [], print)
+    tracemalloc.start()
+    read_table(path, [], print)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 10_000_000
 
 
 def test_an_absurd_header_is_refused_before_it_is_parsed(tmp_path, monkeypatch):

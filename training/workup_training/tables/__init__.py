@@ -15,11 +15,12 @@ from workup_training.tables.column_checks import (
     refuse_long_format,
     refuse_repeating_rows,
 )
-from workup_training.tables.completion import diagnoses_in
+from workup_training.tables.completion import diagnoses_in, diagnoses_of
 from workup_training.tables.files import FilePath, read_table, typed_table
 from workup_training.tables.headers import Header, table_under
+from workup_training.tables.identifiers import identifiers, without_decimals
 from workup_training.tables.limits import MAX_CATEGORIES
-from workup_training.tables.measurements import is_measurement, words_among
+from workup_training.tables.measurements import is_measurement, read_amounts, words_among
 from workup_training.tables.numerals import NumberReader, Numerals
 from workup_training.tables.stream import TableStream, first_bytes, open_unpacked
 from workup_training.tables.study_warnings import (

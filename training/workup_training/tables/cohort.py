@@ -26,6 +26,7 @@ from workup_training.tables.column_checks import (
 )
 from workup_training.tables.completion import complete, label_keys
 from workup_training.tables.files import FilePath, read_table
+from workup_training.tables.identifiers import identifiers
 from workup_training.tables.measurements import read_measurements
 from workup_training.tables.numerals import NumberReader
 from workup_training.tables.study_warnings import cautions, named_like_identifier
@@ -224,6 +225,7 @@ def _findings(
 
 def _patient_numbers(column: Column, warn: Warn) -> Ints:
     """Numbered in order of appearance, so that the identifiers' spelling does not move folds."""
+    column = identifiers(column)
     keys = category_keys(column)
     if None in keys:
         warn(f"Rows with an empty '{column.name}' are each taken to be a different patient.")

@@ -26,6 +26,16 @@ def label_keys(catalogue: Catalogue, column: Column) -> list[str | None]:
     return category_keys(column, named, missing, diagnosis_key)
 
 
+def diagnoses_of(catalogue: Catalogue, column: Column) -> list[str]:
+    """Each row's diagnosis as the catalogue spells it, else as the cell does. Empty if none."""
+    labels = {diagnosis_key(label): label for label in catalogue.labels}
+    spelt = [
+        "" if key is None else labels.get(key, text)
+        for key, text in zip(label_keys(catalogue, column), column.distinct(), strict=True)
+    ]
+    return [spelt[place] for place in column.codes]
+
+
 def complete(catalogue: Catalogue, columns: Mapping[str, Column], warn: Warn) -> Catalogue:
     data = catalogue_data(catalogue)
     _add_diagnoses(data, catalogue, columns[catalogue.label], warn)

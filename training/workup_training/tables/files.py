@@ -1,5 +1,6 @@
 """Opens a table, whatever its format. The content decides, since extensions are often wrong."""
 
+import io
 import os
 from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
@@ -13,7 +14,7 @@ import pyarrow.parquet as pq
 from workup.arrays import Ints
 from workup.errors import CohortError
 from workup_training.tables.headers import Header, find_header, table_under
-from workup_training.tables.limits import MAX_BYTES, check_bytes, check_shape
+from workup_training.tables.limits import check_bytes, check_shape
 from workup_training.tables.patient_rows import patients_only
 from workup_training.tables.sheets import text_sheets, workbook_sheets
 from workup_training.tables.statistics_files import statistics_columns, statistics_reader
@@ -21,6 +22,7 @@ from workup_training.tables.table import Column, Table, Warn, clean_name
 
 FilePath = str | os.PathLike[str]
 
+_CHUNK_BYTES = 1_000_000
 _ZIP = b"PK\x03\x04"
 _UNREADABLE = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected workbook. Save it as XLSX or CSV",
@@ -81,7 +83,7 @@ def typed_table(source: str, names: list[str], arrays: list[Any], first_row: int
     rows = np.arange(len(arrays[0]) if arrays else 0) + first_row
     check_shape(source, len(rows), len(names))
     columns = (
-        _typed_column(source, clean_name(name), array, rows)
+        typed_column(source, clean_name(name), array, rows)
         for name, array in zip(names, arrays, strict=True)
     )
     return Table(source, tuple(columns), rows)
@@ -90,13 +92,14 @@ def typed_table(source: str, names: list[str], arrays: list[Any], first_row: int
 def _read_bytes(path: FilePath) -> bytes:
     try:
         check_bytes(str(path), Path(path).stat().st_size)
+        raw = io.BytesIO()
         with Path(path).open("rb") as file:
-            # A pipe has no size to ask for.
-            raw = file.read(2 * MAX_BYTES)
+            # A pipe has no size to ask for, so its bytes are counted as they come.
+            while raw.write(file.read(_CHUNK_BYTES)):
+                check_bytes(str(path), raw.tell())
     except OSError as error:
         raise CohortError(f"Cannot read {path}: {error.strerror}.") from error
-    check_bytes(str(path), len(raw))
-    return raw
+    return raw.getvalue()
 
 
 def _parquet_table(source: str, raw: bytes) -> Table:
@@ -110,10 +113,10 @@ def _parquet_table(source: str, raw: bytes) -> Table:
     return typed_table(source, data.column_names, data.columns)
 
 
-def _typed_column(source: str, name: str, cells: Any, rows: Ints) -> Column:
+def typed_column(source: str, name: str, cells: Any, rows: Ints) -> Column:
     if not isinstance(cells, list):
         return Column.of(source, name, _numbers_or_text(cells), rows)
-    numbers = [cell if isinstance(cell, float) else np.nan for cell in cells]
+    numbers = [cell if isinstance(cell, float) or type(cell) is int else np.nan for cell in cells]
     return Column.of(source, name, pa.array(map(str, cells), pa.string()), rows, numbers)
 
 

@@ -9,6 +9,7 @@ from workup.arrays import Bools, Floats, Ints
 from workup.catalogue import (
     BOUND_CODES,
     Catalogue,
+    Finding,
     match_key,
     possible_number,
     read_quantity,
@@ -71,32 +72,10 @@ def read_measurements(
     units: Column | None,
 ) -> tuple[Floats, Ints]:
     """Each row's value, NaN if it has none, and its bound code. `units` is the column beside it."""
-    numerals = reader.read(column)
+    numerals, gaps = read_amounts(catalogue.finding(name), column, reader, warn)
     values = numerals.values
-    markers = {match_key(marker) for marker in catalogue.finding(name).missing}
-    odd = [*np.flatnonzero(np.isnan(values)).tolist(), *numerals.suffixes]
-    words = {place: match_key(column.text(place)) for place in odd}
-    gaps = np.zeros(len(values), bool)
-    gaps[
-        [
-            at
-            for at, key in words.items()
-            if key in markers or means_no_result(key, among_numbers=True)
-        ]
-    ] = True
-    gaps |= np.isin(values, _numbers_among(markers)) & (numerals.bounds == 0)
-    few = len(values) < _MANY_VALUES
-    doubtful = DASHES if _graded_from_dash(column, numerals) else {"none"} if few else set()
-    if lowest := [at for at, key in words.items() if key in doubtful and key not in markers]:
-        problem = "it was read as no result, but may be the lowest grade. If so, list the column"
-        warn(column.message(lowest, f"{problem} under 'categorical'."))
-    _read_truths(values, {place: key for place, key in words.items() if not gaps[place]}, gaps)
-    dated = [at for at in numerals.suffixes if not gaps[at] and re.fullmatch(DATE, column.text(at))]
-    values[dated] = np.nan
     if len(unread := np.flatnonzero(np.isnan(values) & ~gaps)):
         raise _not_numbers(name, column, unread)
-    values[gaps] = np.nan
-    numerals.bounds[gaps] = 0
     written = _written_units(catalogue, name, column, numerals, warn)
     if units is not None and (unit := _unit_beside(catalogue, name, column, values, units)):
         written = dict.fromkeys(range(len(values)), unit) | written
@@ -108,6 +87,30 @@ def read_measurements(
     _warn_of_date_serials(column, values, warn)
     # Adding zero turns -0.0, which would hash differently, into 0.0.
     return (values + 0.0)[column.codes], numerals.bounds[column.codes]
+
+
+def read_amounts(
+    finding: Finding, column: Column, reader: NumberReader, warn: Warn
+) -> tuple[Numerals, Bools]:
+    """The number in each distinct cell, and which cells mean no result. The rest are unreadable."""
+    numerals = reader.read(column)
+    values = numerals.values
+    markers = {match_key(marker) for marker in finding.missing}
+    odd = [*np.flatnonzero(np.isnan(values)).tolist(), *numerals.suffixes]
+    words = {place: match_key(column.text(place)) for place in odd}
+    gaps = np.isin(values, _numbers_among(markers)) & (numerals.bounds == 0)
+    for place, key in words.items():
+        gaps[place] |= key in markers or means_no_result(key, among_numbers=True)
+    few = len(values) < _MANY_VALUES
+    doubtful = DASHES if _graded_from_dash(column, numerals) else {"none"} if few else set()
+    if lowest := [at for at, key in words.items() if key in doubtful and key not in markers]:
+        problem = "it was read as no result, but may be the lowest grade. If so, list the column"
+        warn(column.message(lowest, f"{problem} under 'categorical'."))
+    _read_truths(values, {place: key for place, key in words.items() if not gaps[place]}, gaps)
+    dated = [at for at in numerals.suffixes if not gaps[at] and re.fullmatch(DATE, column.text(at))]
+    values[dated] = values[gaps] = np.nan
+    numerals.bounds[gaps] = 0
+    return numerals, gaps
 
 
 def _numbers_among(markers: set[str]) -> list[float]:

@@ -25,6 +25,7 @@ UNCALCULATED = "#UNCALCULATED!"
 
 _OTHER_LETTER = re.compile(r"[^\W\0-\xffŒœŠšŽžŸμ]")  # one that Western European text lacks
 _ABSURD_WIDTH = 50_000  # three times what a spreadsheet holds
+_LAST_ROW = 1_048_576  # of an XLSX sheet
 _DELIMITERS = ",;\t|"
 _MERGED = re.compile(rb"""mergeCell ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
 # A function of a stretch of one column, such as =AVERAGE(B2:B99).
@@ -152,11 +153,7 @@ def _open_workbook(raw: bytes, *, results: bool) -> Any:
     with warnings.catch_warnings():
         # It warns of styles and extensions that it would lose on saving.
         warnings.simplefilter("ignore")
-        book = openpyxl.load_workbook(io.BytesIO(raw), read_only=True, data_only=results)
-    for sheet in book.worksheets:
-        # Some programs state a sheet's size wrongly, which would cut it short.
-        sheet.reset_dimensions()
-    return book
+        return openpyxl.load_workbook(io.BytesIO(raw), read_only=True, data_only=results)
 
 
 def _worksheet_rows(source: str, raw: bytes, sheet: Any, merged: list[Any]) -> Iterator[Row]:
@@ -168,22 +165,48 @@ def _worksheet_rows(source: str, raw: bytes, sheet: Any, merged: list[Any]) -> I
     # For a column: the last row of the merged cell that it is in, and that cell's text.
     carried: dict[int, tuple[int, str]] = {}
     with _workbook_errors(source):
-        for number, cells in enumerate(sheet.iter_rows(), 1):
+        for place, (number, cells) in enumerate(_stored_rows(sheet)):
             if results is None and any(cell.data_type == "f" for cell in cells):
                 saved = _open_workbook(raw, results=True)[sheet.title]
-                results = islice(saved.iter_rows(), number - 1, None)
-            shown = cells if results is None else next(results)
-            texts = list(map(_shown_text, cells, shown))
+                results = islice(_stored_rows(saved), place, None)
+            shown = cells if results is None else next(results)[1]
+            texts = {
+                cell.column: _shown_text(cell, result)
+                for cell, result in zip(cells, shown, strict=True)
+            }
             while waiting and waiting[-1].min_row <= number:
-                cell = waiting.pop()
-                carried[cell.min_col] = cell.max_row, (texts[cell.min_col - 1 :] or [""])[0]
-            for column, (last, text) in carried.items():
-                if number <= last:
-                    texts += [""] * (column - len(texts))
-                    texts[column - 1] = text
+                merge = waiting.pop()
+                top = texts.get(merge.min_col, "") if merge.min_row == number else ""
+                carried[merge.min_col] = merge.max_row, top
+            texts |= {column: text for column, (last, text) in carried.items() if number <= last}
+            filled = {column: text for column, text in texts.items() if text.strip()}
             if results is not None and any(map(_sums_up_its_column, cells)):
-                texts = ["Total" if text else "" for text in texts]
-            yield number, texts
+                filled = dict.fromkeys(filled, "Total")
+            row = [""] * max(filled, default=0)
+            for column, text in filled.items():
+                row[column - 1] = text
+            yield number, row
+
+
+def _stored_rows(sheet: Any) -> Iterator[tuple[int, list[Any]]]:
+    """Only what the file holds. `iter_rows` makes up every empty cell before a stray far one."""
+    from openpyxl.cell.read_only import ReadOnlyCell
+    from openpyxl.worksheet._reader import WorkSheetParser
+
+    book = sheet.parent
+    with sheet._get_source() as xml:
+        parser = WorkSheetParser(
+            xml,
+            sheet._shared_strings,
+            data_only=book.data_only,
+            epoch=book.epoch,
+            date_formats=book._date_formats,
+            timedelta_formats=book._timedelta_formats,
+        )
+        for number, cells in parser.parse():
+            if number > _LAST_ROW:
+                raise ValueError("No spreadsheet has such a row.")
+            yield number, [ReadOnlyCell(sheet, **cell) for cell in cells]
 
 
 def _sums_up_its_column(cell: Any) -> bool:

@@ -4,11 +4,12 @@ import io
 import re
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from workup.errors import CohortError
 from workup_training.tables.limits import check_shape
-from workup_training.tables.vocabulary import cell_key, means_no_result
+from workup_training.tables.vocabulary import MISSING_CODE, cell_key, means_blank, means_no_result
 
 # pyreadstat's function for each signature. Stata before version 13 begins with its format number.
 _READERS = {
@@ -17,6 +18,8 @@ _READERS = {
     "read_sas7bdat": rb"\0{12}\xc2\xea\x81\x60",
     "read_xport": rb"HEADER RECORD\*{7}LIB",
 }
+# Where a rating scale ends, such as pain from 0 ("none") to 10 ("worst").
+_SCALE_TOPS = (*range(2, 11), 100)
 
 
 def statistics_reader(raw: bytes) -> str | None:
@@ -26,34 +29,72 @@ def statistics_reader(raw: bytes) -> str | None:
 def statistics_columns(
     source: str, raw: bytes, reader: str, encoding: str | None
 ) -> dict[str, Any]:
-    """Arrow arrays by name. Codes that the file declares to be missing are empty."""
+    """By name, an Arrow array, or a list that mixes numbers with the words for special codes."""
     import pyreadstat
 
     try:
         # A SAS transport file states no number of rows, but is made of records of 80 bytes.
         if reader == "read_xport" and len(raw) % 80:
             raise ValueError
+        options = {} if reader == "read_xport" else {"user_missing": True}
         columns, about = getattr(pyreadstat, reader)(
-            io.BytesIO(raw), output_format="dict", encoding=encoding
+            io.BytesIO(raw), output_format="dict", encoding=encoding, **options
         )
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError):
         raise CohortError(
             f"{source} is a damaged SPSS, Stata or SAS file, or needs --encoding. Export it as CSV."
         ) from None
     check_shape(source, about.number_rows or 0, len(columns))
-    labels, types = about.variable_value_labels, about.readstat_variable_types
-    return {
-        name: _labelled(list(cells), labels.get(name, {}), single=types[name] == "float")
-        for name, cells in columns.items()
+    return {name: _cells(list(cells), name, about) for name, cells in columns.items()}
+
+
+def _cells(cells: list[Any], name: str, about: Any) -> Any:
+    cells = [None if cell != cell or cell == "" else cell for cell in cells]
+    codes = set(cells) - {None}
+    labels = about.variable_value_labels.get(name, {})
+    words = _missing_codes(codes, labels, name, about)
+    words |= _labels_to_read(codes - words.keys(), labels)
+    if about.readstat_variable_types[name] == "float":
+        # Stata's default is single precision, and the library widens 5.1 to 5.0999999.
+        words = {c: float(str(np.float32(c))) for c in codes if isinstance(c, float)} | words
+    cells = [words.get(cell, cell) for cell in cells]
+    if len({isinstance(cell, str) for cell in cells if cell is not None}) < 2:
+        return pa.array(cells)
+    whole = (int(c) if isinstance(c, float) and c.is_integer() else c for c in cells)
+    return ["" if cell is None else cell for cell in whole]
+
+
+def _missing_codes(
+    codes: set[Any], labels: dict[Any, str], name: str, about: Any
+) -> dict[Any, Any]:
+    """A missing code says that the value is not known. Only 'not applicable' says it is blank."""
+    missing = {
+        code
+        for code in codes
+        for each in about.missing_ranges.get(name, ())
+        if isinstance(code, str) == isinstance(each["lo"], str)
+        and isinstance(code, str | int | float)
+        and each["lo"] <= code <= each["hi"]
     }
+    missing.update(about.missing_user_values.get(name, ()))
+    keys = {code: cell_key(label) for code, label in labels.items() if label.strip()}
+    missing.update(code for code, key in keys.items() if means_no_result(key))
+    blank = {code for code, key in keys.items() if means_blank(key)}
+    return {code: None if code in blank else MISSING_CODE for code in missing}
 
 
-def _labelled(cells: list[Any], labels: dict[Any, str], *, single: bool) -> Any:
-    """A category gets its labels. A scale with labels at its ends only keeps its numbers."""
-    absent = {code for code, label in labels.items() if means_no_result(cell_key(label))}
-    cells = [None if cell in absent or cell != cell or cell == "" else cell for cell in cells]
-    if labels and set(cells) <= {None, *labels}:
-        cells = [labels.get(cell) for cell in cells]
-    array = pa.array(cells)
-    # Stata stores numbers in single precision by default, and the library widens 5.1 to 5.0999999.
-    return array.cast(pa.float32()) if single and pa.types.is_floating(array.type) else array
+def _labels_to_read(codes: set[Any], labels: dict[Any, str]) -> dict[Any, str]:
+    """A labelled code is no amount, so its label is read. A rating scale keeps its numbers."""
+    labelled = {code: labels[code] for code in codes if labels.get(code, "").strip()}
+    plain = codes - labelled.keys()
+    if not plain or not labelled:
+        return labelled
+    if not all(isinstance(code, int | float) for code in codes):
+        return labelled
+    points = [code for code in labels if isinstance(code, int | float)]
+    low = max((code for code in points if code < min(plain)), default=None)
+    high = min((code for code in points if code > max(plain)), default=None)
+    if low is not None and high in _SCALE_TOPS and low in (0, 1, -high):
+        return {code: label for code, label in labelled.items() if not low <= code <= high}
+    # A count labelled "none" at 0 is still a count.
+    return {c: label for c, label in labelled.items() if (c, cell_key(label)) != (0, "none")}

@@ -6,8 +6,11 @@ from workup.catalogue import match_key
 from workup_training.tables.sheets import UNCALCULATED
 from workup_training.tables.table import Column
 
-# The marks that programs leave in an empty cell. Stata and SAS have .a to .z, and ._
-_EMPTY = re.compile(r"|#?n ?[/.]? ?a\.?|nan|[(<]?null[)>]?|\?+|_+|\.[a-z_]?|#null!|<na>|\\n")
+# The marks that programs leave in an empty cell.
+_EMPTY = re.compile(r"|#?n ?[/.]? ?a\.?|nan|[(<]?null[)>]?|_+|\.|#null!|<na>|\\n")
+# The marks for a value that is not known. Stata's and SAS's missing codes are .a to .z, and ._
+_UNKNOWN = re.compile(r"\?+|\.[a-z_]")
+MISSING_CODE = ".m"
 # People's wordings, and those of REDCap's missing-data codes that mean nothing else.
 _NO_RESULT = re.compile(
     r"((test|sample|specimen|result) )?not[ _-]?(yet )?(done|performed|measured|available|tested"
@@ -52,7 +55,7 @@ def means_no_result(key: str, *, among_numbers: bool = False) -> bool:
     """The one rule for numbers, categories and diagnoses. `key` is a cell's `match_key`."""
     if among_numbers and key in _NEVER_AN_AMOUNT:
         return True
-    return bool(_EMPTY.fullmatch(key) or says_no_result(key))
+    return bool(_EMPTY.fullmatch(key) or _UNKNOWN.fullmatch(key) or says_no_result(key))
 
 
 def says_no_result(key: str) -> bool:
