@@ -8,12 +8,14 @@ import pytest
 from tests.support.cohorts import clinic_cohort, plain_cohort, task_for
 from tests.support.committee import COMMITTEE, clinic_fit, under
 from tests.support.protocols import read
-from workup.protocol import protocol_yaml
+from workup.catalogue import loss_matrix, referral_for
+from workup.protocol import CompiledProtocol, protocol_yaml
 from workup_training.methods import origin_of
 from workup_training.methods.classifier import fit_classifier
 from workup_training.methods.flowchart import learn_protocols
-from workup_training.methods.flowchart.branches import best_branches
+from workup_training.methods.flowchart.branches import Actions, best_branches
 from workup_training.methods.flowchart.scales import Scale, round_cuts
+from workup_training.methods.flowchart.thresholds import within_thresholds
 
 
 @pytest.mark.parametrize("rules", [{}, COMMITTEE])
@@ -41,6 +43,41 @@ def test_it_finds_a_cut_off_and_buys_no_test_for_having_been_ordered():
     assert step.if_missing.refer
 
 
+LIMITS = {"positive": "1", "thresholds": {"rule_out": 0.05, "rule_in": 0.9}}
+
+
+@pytest.mark.parametrize("rules", [{}, {"positive": "1"}, LIMITS])
+def test_a_missing_result_gives_no_answer(rules):
+    """The doctors left the well untested, so a missing result looks reassuring."""
+    rng = np.random.default_rng(1)
+    ill = rng.random(600) < 0.3
+    values = rng.standard_normal((600, 3)) + np.outer(ill, [1, 2.5, 2.5])
+    values[rng.random(600) < np.where(ill, 0.02, 0.3), 1:] = np.nan
+    cohort = plain_cohort(values, ill, [0, 1, 1], **rules)
+    task = task_for(cohort, (100, 1000))
+    for protocol in learn_protocols(task, fit_classifier(task)):
+        assert all(step.if_missing.answer is None for step in protocol.steps.values())
+        compiled, closed = CompiledProtocol(protocol, cohort.catalogue), np.ones((600, 3), bool)
+        no_bloods = np.where([True, False, False], values, np.nan)
+        route = compiled.follow(no_bloods, None, closed)
+        lacked = (route.taken == [len(step.then) for step in compiled.steps]).any(axis=1)
+        assert lacked.any() and (route.answer[lacked] < 0).all()
+
+
+def test_no_group_is_answered_against_the_thresholds():
+    values = np.repeat([[0.0], [1], [2], [3]], 100, axis=0)
+    ill = np.arange(400) % 100 < np.repeat([2, 9, 80, 95], 100)
+    cohort = plain_cohort(values, ill, **LIMITS)
+    branches = "".join(
+        f"      - {{when: [{{finding: t0, op: '<', value: {cut}}}], answer: '{answer}'}}\n"
+        for cut, answer in ((1, 0), (2, 0), (3, 1))
+    )
+    text = f"steps:\n  only:\n    order: [t0]\n    then:\n{branches}      - {{answer: '1'}}\n"
+    referral = referral_for(cohort.catalogue, loss_matrix(cohort.catalogue), 100)
+    held = within_thresholds(read(text, cohort.catalogue), cohort, np.eye(2)[ill * 1], referral)
+    assert [branch.answer for branch in held.steps["only"].then] == ["0", None, None, "1"]
+
+
 def test_cut_offs_are_round_but_fine_enough():
     rng, shares = np.random.default_rng(0), np.array([0.25, 0.5, 0.75])
     assert round_cuts(rng.normal(37.6, 0.8, 5000), shares) == (37.1, 37.6, 38.1)
@@ -53,7 +90,7 @@ def test_cut_offs_are_round_but_fine_enough():
 def test_a_steps_branches_are_the_best_of_all(seed):
     costs, bands = np.random.default_rng(seed).random((7, 3)), np.arange(7)
     scale = Scale(np.ones(1, bool), bands, bands, np.zeros(7, bool), "x", tuple(range(6)))
-    found = best_branches(scale, costs, 0.1, None)
+    found = best_branches(scale, costs, 0.1, Actions(np.arange(3), 2, 3, np.arange(1), False))
     least = min(
         sum(costs[a:b].sum(axis=0).min() + 0.1 for a, b in pairwise((0, *cuts, 7)) if a < b)
         for cuts in combinations_with_replacement(range(8), 2)

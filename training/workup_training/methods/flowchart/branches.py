@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
-from workup.arrays import Floats, Ints
+from workup.arrays import TIE, Floats, Ints
 from workup_training.methods.flowchart.scales import Scale
 
 
@@ -33,35 +34,49 @@ class Branches:
         return action
 
 
-def best_branches(scale: Scale, costs: Floats, per_cut: float, onward: int | None) -> Branches:
-    """`costs` (n, actions) is weighted by who gets to the step. `onward` goes to the next one."""
+@dataclass(frozen=True)
+class Actions:
+    """What a step may do, as columns of its costs."""
+
+    for_bands: Ints  # those that a run of bands may take
+    refer: int
+    onward: int
+    rule_outs: Ints
+    tests_further: bool  # the next step reads only tests that have not been ordered yet
+
+
+def best_branches(scale: Scale, costs: Floats, per_cut: float, actions: Actions) -> Branches:
+    """`costs` (n, actions) is weighted by who gets to the step."""
     sums = scale.by_band @ costs
-    stops, actions = _best_runs(sums[: scale.size], per_cut)
-    blank, untested = sums[scale.size :]
-    # A test that was not done says nothing of the patient, who therefore goes on if possible.
-    if_missing = int((blank + untested).argmin())
-    if onward is not None and np.abs(blank).sum() <= np.abs(untested).sum():
-        if_missing = onward
-    everyone = sums.sum(axis=0)
-    gain = everyone.min() - (everyone - untested).min() - untested[if_missing]
-    return Branches(scale, stops, actions, if_missing, max(float(gain), 0.0))
+    # A patient whose branch is left open is referred, so actions are costed against a referral.
+    beyond_referral = costs[:, actions.for_bands] - costs[:, [actions.refer]]
+    stops, chosen = _best_runs(scale.run_totals(beyond_referral), per_cut)
+    taken = actions.for_bands[list(chosen)]
+    # A missing result gives no answer. It may send the patient on to another test, but only if
+    # it could at most have ruled them out: later steps were not fitted for any other patient.
+    harmless = np.isin(taken, [actions.onward, *actions.rule_outs]).all()
+    goes_on = actions.tests_further and harmless and actions.onward in taken
+    if_missing = actions.onward if goes_on else actions.refer
+    untested, everyone = sums[-1], sums.sum(axis=0)
+    best_for_all, best_for_tested = (
+        each[actions.for_bands].min() for each in (everyone, everyone - untested)
+    )
+    gain = best_for_all - best_for_tested - untested[if_missing]
+    return Branches(scale, stops, tuple(taken.tolist()), if_missing, max(float(gain), 0.0))
 
 
-def _best_runs(sums: Floats, per_cut: float) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    """By dynamic programming over the (bands, actions) costs."""
-    total = np.zeros((len(sums) + 1, sums.shape[1]))
-    np.cumsum(sums, axis=0, out=total[1:])
-    # tables[r][j, a]: the least cost of the first j bands in r + 1 runs, of which the last takes a.
-    tables, openings = [total], []
+def _best_runs(totals: Floats, per_cut: float) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """By dynamic programming over the (start, stop, actions) costs of each run of bands."""
+    least = totals.min(axis=2)
+    least[np.tril_indices(len(least))] = np.inf
+    # tables[r][j]: the least cost of the first j bands in r + 1 runs.
+    tables = [least[0]]
     for _ in range(2):
-        openings.append(tables[-1].min(axis=1, keepdims=True) + per_cut - total)
-        tables.append(total + np.minimum.accumulate(openings[-1]))
-    last = int(np.argmin([table[-1].min() for table in tables]))
-    stops, actions = [len(sums)], [int(tables[last][-1].argmin())]
-    for run in range(last - 1, -1, -1):
-        opening = openings[run][: stops[0] + 1, actions[0]]
+        tables.append((tables[-1][:, None] + least).min(axis=0) + per_cut)
+    stops = [len(least) - 1]
+    for table in reversed(tables[: int(np.argmin([table[-1] for table in tables]))]):
+        costs = table + least[:, stops[0]]
         # Where no patient lies between two cut-offs, the one in the middle is the safest.
-        ties = np.flatnonzero(opening == opening.min())
+        ties = np.flatnonzero(costs <= costs.min() + TIE)
         stops.insert(0, int(ties[len(ties) // 2]))
-        actions.insert(0, int(tables[run][stops[0]].argmin()))
-    return tuple(stops), tuple(actions)
+    return tuple(stops), tuple(int(totals[run].argmin()) for run in pairwise((0, *stops)))

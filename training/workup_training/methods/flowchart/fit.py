@@ -16,6 +16,7 @@ from workup_training.methods.classifier import CrossFit, fit_classifier
 from workup_training.methods.flowchart.scales import Scale, finding_scales
 from workup_training.methods.flowchart.scores import Items
 from workup_training.methods.flowchart.search import MOST_STEPS, Search
+from workup_training.methods.flowchart.thresholds import within_thresholds
 from workup_training.methods.flowchart.writing import as_protocol
 from workup_training.methods.written import origin_of, protocol_point
 
@@ -41,11 +42,14 @@ def fit_flowchart(task: Task) -> Fitted:
 def learn_protocols(task: Task, fit: CrossFit) -> list[Protocol]:
     """One for each target, given a classifier that was fitted to the same task."""
     rows = np.sort(np.random.default_rng([task.seed, 5]).permutation(len(task.cohort))[:_PATIENTS])
-    cohort, origin = _as_testable(task.cohort.take(rows)), origin_of(task.cohort)
+    everyone, origin = _as_testable(task.cohort), origin_of(task.cohort)
+    cohort = everyone.take(rows)
     with threadpool_limits(1):
+        every_test = np.ones_like(cohort.rules.root)
+        predicted = fit.probabilities(np.arange(len(everyone)), every_test).astype(float)
         # Mixing in out-of-fold probabilities steadies the cut-offs of a small cohort.
         share = len(cohort) / (len(cohort) + _EVEN_SHARE_PATIENTS)
-        truth = (1 - share) * fit.probabilities(rows, np.ones_like(cohort.rules.root)).astype(float)
+        truth = (1 - share) * predicted[rows]
         truth[np.arange(len(cohort)), cohort.labels] += share
         findings, items = list(finding_scales(cohort, truth)), Items.of(cohort)
 
@@ -60,6 +64,7 @@ def learn_protocols(task: Task, fit: CrossFit) -> list[Protocol]:
             distinct = {scale.items: scale for scale in scores if scale is not None}
             chain = search.best_chain([*_most_telling(findings, truth), *distinct.values()])
             protocol = reachable(as_protocol(chain, search, cohort.catalogue))
+            protocol = within_thresholds(protocol, everyone, predicted, search.referral)
             return protocol.model_copy(update={"learnt_from": origin})
 
         return [learn(target) for target in task.targets]

@@ -44,6 +44,23 @@ class Scale:
         ones = np.ones(count), (self.band, np.arange(count))
         return sparse.csr_array(ones, shape=(self.size + 2, count))
 
+    def run_totals(self, amounts: Floats) -> Floats:
+        """[start, stop]: the total of (n, m) `amounts` for those who are surely in these bands."""
+        totals = np.zeros((self.size + 1, self.size + 1, amounts.shape[1]))
+        if not self.items:
+            np.cumsum((self.by_band @ amounts)[: self.size], axis=0, out=totals[0, 1:])
+            return totals[0] - totals[0, :, None]
+        by_range = (self._by_range @ amounts).reshape(self.size, self.size, -1)
+        totals[:-1, 1:] = by_range[::-1].cumsum(axis=0)[::-1].cumsum(axis=1)
+        return totals
+
+    @cached_property
+    def _by_range(self) -> sparse.csr_array:
+        """(size × size, n): adds up the patients with each lowest and highest possible band."""
+        count = len(self.low)
+        ones = np.ones(count), (self.low * self.size + self.high, np.arange(count))
+        return sparse.csr_array(ones, shape=(self.size**2, count))
+
     def clause(self, start: int, stop: int, score: str | None) -> Clause:
         """Holds for the bands from `start` to before `stop`, which must reach one end."""
         if self.levels:

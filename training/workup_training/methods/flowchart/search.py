@@ -9,17 +9,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from workup.arrays import TIE, Bools, Floats
+from workup.arrays import TIE, Bools, Floats, Ints
 from workup.catalogue import Referral, referral_for, worst_guess_cost
 from workup_training.fitting import Cohort, Target
-from workup_training.methods.flowchart.branches import Branches, best_branches
+from workup_training.methods.flowchart.branches import Actions, Branches, best_branches
 from workup_training.methods.flowchart.scales import Scale
 
 MOST_STEPS = 12
 _MOST_ITEMS = 24  # of all scores together, so that they fit on the page
 _SHORTLIST, _SWEEPS = 3, 2
-# What a cut-off must save, in blind guesses: a fixed part against noise, and a part per patient.
-_PER_CUT, _PER_CUT_AND_PATIENT = 1.0, 0.001
+# What a cut-off must save: one blind guess, against noise, and a share of all that is at stake.
+_PER_CUT, _SHARE_OF_STAKE = 1.0, 0.001
 _PER_ITEM = 0.2  # of a cut-off
 # Patients who stop earlier still count a little, so that an earlier cut-off is free to move.
 _ELSEWHERE = 0.02
@@ -43,7 +43,10 @@ class Chain:
 
 
 class Search:
-    """The actions are the diagnoses, then a referral if that is an answer, then going on."""
+    """The actions are the diagnoses, then a referral, then going on.
+
+    Without thresholds or a stated referral cost, only a patient who lacks a result is referred.
+    """
 
     def __init__(
         self, cohort: Cohort, truth: Floats, target: Target, max_tests: int | None, max_steps: int
@@ -55,14 +58,20 @@ class Search:
         for checks, must in zip(self.rules.red_flags, self.rules.must_exclude, strict=True):
             rule_outs = np.arange(len(losses)) != self.rules.positive
             self.owed[rule_outs, min((c.test for c in checks), key=self.rules.cost.item)] |= must
-        referral = referral_for(catalogue, losses, self.price)
-        if referral and (catalogue.thresholds or catalogue.referral_cost is not None):
-            losses = np.column_stack([_held_to_thresholds(referral), referral.costs])
-            self.owed = np.vstack([self.owed, np.zeros_like(self.rules.root)])
-        self.errors: Floats = truth @ losses
-        self.onward = losses.shape[1]
         guess = max(worst_guess_cost(target.losses), TIE)
-        self.per_cut = guess * (_PER_CUT + _PER_CUT_AND_PATIENT * self.count)
+        self.referral = referral = referral_for(catalogue, losses, self.price)
+        self.refer, self.onward = len(losses), len(losses) + 1
+        refers_by_choice = catalogue.thresholds is not None or catalogue.referral_cost is not None
+        self.choices: Ints = np.arange(self.refer + refers_by_choice)
+        self.rule_outs: Ints = np.flatnonzero(np.arange(len(losses)) != self.rules.positive)
+        if referral:
+            losses = np.column_stack([_held_to_thresholds(referral), referral.costs])
+        else:
+            losses = np.column_stack([losses, np.full(len(losses), guess)])
+        self.owed = np.vstack([self.owed, np.zeros_like(self.rules.root)])
+        self.errors: Floats = truth @ losses
+        stake = self.errors[:, self.choices].sum(axis=0).min()
+        self.per_cut = guess * _PER_CUT + _SHARE_OF_STAKE * min(stake, guess * self.count)
         self._bills: dict[bytes, tuple[Bools, float]] = {}
         self._answers: dict[bytes, Floats] = {}
 
@@ -80,6 +89,10 @@ class Search:
             extra = [self.bill(had, tests)[1] if tests.any() else 0.0 for tests in self.owed]
             self._answers[key] = self.errors + extra
         return self._answers[key]
+
+    def answer_for_all(self) -> int:
+        """The best action if no step is taken."""
+        return int(self.answers(self.rules.root)[:, self.choices].sum(axis=0).argmin())
 
     def bill(self, had: Bools, tests: Bools) -> tuple[Bools, float]:
         """The tests had once `tests` are ordered, and the price of that with its wait."""
@@ -107,9 +120,10 @@ class Search:
         before, after = chain.stages[:place], chain.stages[place:]
         had, now = self._prices(before)[0][-1], self._cost_before(chain, place)
         reach = before[-1].weight if before else np.ones(self.count)
-        weight = _in_doubt(before[-1], now - self.errors.min(axis=1)) if before else reach
+        regret = now - self.errors[:, self.choices].min(axis=1)
+        weight = _in_doubt(before[-1], regret) if before else reach
         costs = self._action_costs(had, chain.ahead[place] if after else None)
-        weighted, onward = costs * weight[:, None], self.onward if after else None
+        weighted = costs * weight[:, None]
         gains = np.full(len(scales), -np.inf)
         for number, scale in enumerate(scales):
             then, price = self.bill(had, scale.tests)
@@ -118,7 +132,7 @@ class Search:
             if after:
                 # A later step's test costs less, or nothing, once this step has ordered it.
                 price -= self.bill(had, after[0].tests)[1] - self.bill(then, after[0].tests)[1]
-            branches = best_branches(scale, weighted, self.per_cut / 4, onward)
+            branches = best_branches(scale, weighted, self.per_cut / 4, self._actions(then, after))
             saved = (now - costs[np.arange(self.count), branches.action] - price) * reach
             # Only the bands of the step before that gain by it would be sent on.
             gain = (before[-1].scale.by_band @ saved).clip(0).sum() if before else saved.sum()
@@ -140,8 +154,7 @@ class Search:
         """Fit the branches from the last step back, see who gets where, and do so again."""
         had, prices = self._prices(stages)
         if not stages:
-            costs = self.answers(had[0])
-            ahead = [costs[:, costs.sum(axis=0).argmin()]]
+            ahead = [self.answers(had[0])[:, self.answer_for_all()]]
             return Chain([], [], ahead, float(ahead[0].sum()))
         weights = [stage.weight for stage in stages]
         for sweep in range(_SWEEPS, -1, -1):
@@ -150,9 +163,9 @@ class Search:
             for place in reversed(range(len(stages))):
                 costs = self._action_costs(had[place + 1], ahead[0] if ahead else None)
                 weight = np.maximum(weights[place], _ELSEWHERE * weights[max(place - 1, 0)] * sweep)
-                onward = self.onward if ahead else None
+                actions = self._actions(had[place + 1], stages[place + 1 :])
                 branches = best_branches(
-                    stages[place].scale, costs * weight[:, None], self.per_cut, onward
+                    stages[place].scale, costs * weight[:, None], self.per_cut, actions
                 )
                 fitted.insert(0, branches)
                 ahead.insert(0, costs[np.arange(self.count), branches.action] + prices[place])
@@ -178,6 +191,15 @@ class Search:
             had.append(then)
             prices.append(price)
         return had, prices
+
+    def _actions(self, had: Bools, later: Sequence[Stage]) -> Actions:
+        return Actions(
+            for_bands=np.append(self.choices, self.onward) if later else self.choices,
+            refer=self.refer,
+            onward=self.onward,
+            rule_outs=self.rule_outs,
+            tests_further=bool(later) and not (later[0].scale.tests & had).any(),
+        )
 
     def _action_costs(self, had: Bools, onward: Floats | None) -> Floats:
         answers = self.answers(had)

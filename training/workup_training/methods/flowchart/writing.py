@@ -4,16 +4,11 @@ from collections.abc import Callable
 from functools import partial
 from itertools import takewhile
 
-import numpy as np
-
 from workup.catalogue import Catalogue
 from workup.protocol import Branch, Outcome, Protocol, Step
 from workup_training.methods.flowchart.branches import Branches
 from workup_training.methods.flowchart.scales import Scale
 from workup_training.methods.flowchart.search import Chain, Search
-
-# With fewer past patients who lacked the result, there is no ground for anything but a referral.
-_FEWEST_MISSING = 3
 
 
 def as_protocol(chain: Chain, search: Search, catalogue: Catalogue) -> Protocol:
@@ -33,17 +28,13 @@ def as_protocol(chain: Chain, search: Search, catalogue: Catalogue) -> Protocol:
     for place, (stage, branches) in enumerate(zip(stages, chain.branches, strict=False)):
         new = rules.with_prerequisites(stage.tests & ~had, had)
         had = search.bill(had, stage.tests)[0]
-        missing = stage.weight @ (branches.run == len(branches.stops))
-        if_missing = outcome(branches.if_missing, place)
-        if missing < _FEWEST_MISSING and not (missing and if_missing.go):
-            if_missing = Outcome(refer=True)
         steps[titles[place]] = Step(
             order=tuple(names[test] for test in rules.in_working_order if new[test]),
             then=_branches(branches, scores.get(stage.scale), partial(outcome, place=place)),
-            if_missing=if_missing,
+            if_missing=outcome(branches.if_missing, place),
         )
     if not steps:
-        everyone = outcome(int(np.argmin(search.answers(had).sum(axis=0))), 0)
+        everyone = outcome(search.answer_for_all(), 0)
         steps["start"] = Step(then=(Branch(**everyone.model_dump()),))
     return Protocol(scores={name: scale.items for scale, name in scores.items()}, steps=steps)
 
