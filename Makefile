@@ -13,7 +13,7 @@ help:
 	@echo "make install      install the workup command into $(VENV)"
 	@echo "make test         run the tests"
 	@echo "make test-slow    run the few that train for long"
-	@echo "make lint         check style, types and import layers"
+	@echo "make lint         check style, types and import layers (needs npm)"
 	@echo "make format       fix what the style check can"
 	@echo "make constraints  pin the newest dependencies (needs uv)"
 
@@ -28,19 +28,24 @@ test: $(VENV)/.installed-dev
 test-slow: $(VENV)/.installed-dev
 	$(RUN) pytest --numprocesses $(WORKERS) -m slow
 
-lint: $(VENV)/.installed-dev
+lint: $(VENV)/.installed-dev node_modules/.package-lock.json
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .
 	$(RUN) mypy
 	$(VENV)/bin/lint-imports
+	PATH="$(abspath $(VENV))/bin:$$PATH" npm run --silent check
 
-format: $(VENV)/.installed-dev
+format: $(VENV)/.installed-dev node_modules/.package-lock.json
 	$(RUN) ruff format .
 	$(RUN) ruff check --fix .
+	npm run --silent format
 
 constraints:
 	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --upgrade \
 		--quiet --no-header --no-annotate --output-file constraints.txt
+
+node_modules/.package-lock.json: package-lock.json
+	npm ci --silent --no-audit --no-fund
 
 $(VENV)/bin/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "workup needs Python 3.11 or later. Name one: make PYTHON=python3.11 $(MAKECMDGOALS)")'

@@ -12,6 +12,7 @@ from workup_service.problems import Problem, unavailable
 from workup_service.routes.sessions import begun
 from workup_service.sessions import Change, Session, any_of
 from workup_service.sign_in import accepted_change, offer_of
+from workup_service.sign_in.offer import Offer
 from workup_service.storage import Transaction
 from workup_service.web import (
     Banner,
@@ -47,7 +48,7 @@ class ChartSession(NewSession, Acceptance):
     """Its patient is the launched one, whatever the body says."""
 
 
-@router.get("/chart", name="read_chart")
+@router.get("/chart", name="read_chart", response_model=ChartView)
 async def read_chart(call: Reader) -> Response:
     chart = _chart(call)
 
@@ -66,18 +67,18 @@ async def read_chart(call: Reader) -> Response:
     return await call.run(work)
 
 
-@router.get("/chart/record", name="read_record")
+@router.get("/chart/record", name="read_record", response_model=Offer)
 async def record_for_new_session(call: Clinical, model: str) -> Response:
     blank = await call.store.run(lambda tx: _blank(call, tx, model), caller=call.caller)
     return await _offer(call, blank)
 
 
-@router.get("/sessions/{id}/record", name="read_record")
+@router.get("/sessions/{id}/record", name="read_record", response_model=Offer)
 async def record_for_session(call: Clinical, id: str) -> Response:
     return await _offer(call, await call.store.run(lambda tx: tx.session(id), caller=call.caller))
 
 
-@router.post("/chart/sessions", name="create_session")
+@router.post("/chart/sessions", name="create_session", response_model=SessionView)
 async def create_session(call: Clinical, body: ChartSession) -> Response:
     """With nothing to accept, it begins even if the record cannot be read."""
     blank = await call.store.run(lambda tx: _blank(call, tx, body.model), caller=call.caller)
@@ -98,7 +99,7 @@ async def create_session(call: Clinical, body: ChartSession) -> Response:
     return await call.run(work)
 
 
-@router.post("/sessions/{id}/record", name="accept_record")
+@router.post("/sessions/{id}/record", name="accept_record", response_model=SessionView)
 async def accept_record(call: Clinical, id: str, body: Acceptance) -> Response:
     record = await _fetch(call, await call.store.run(lambda tx: tx.session(id), caller=call.caller))
 

@@ -10,7 +10,7 @@ from workup.catalogue import tests_named
 from workup.errors import SettingsError
 from workup_service.callers import CLINICAL
 from workup_service.problems import Problem
-from workup_service.sessions import Change, Patient, Step, begin, close, confirm, terms_of
+from workup_service.sessions import Change, Patient, Step, Terms, begin, close, confirm, terms_of
 from workup_service.storage import SessionFilter, Transaction, find_sessions, list_keys
 from workup_service.web import (
     Call,
@@ -84,7 +84,7 @@ async def read_events(call: Reader, id: str) -> Response:
     return await call.run(work)
 
 
-@router.get("/sessions/{id}/test", name="read_test", include_in_schema=False)
+@router.get("/sessions/{id}/test", name="read_test", response_model=Terms, include_in_schema=False)
 async def read_test(call: Reader, id: str, name: str) -> Response:
     """For the console: one test's price and rules, as they stand for this patient."""
 

@@ -75,7 +75,7 @@ async def start_sign_in(call: Anyone, body: SignInStart) -> SignInAttempt:
     return SignInAttempt(url=await provider.authorisation_url(secret, **parameters), secret=secret)
 
 
-@router.post("/finish", name="sign_in")
+@router.post("/finish", name="sign_in", response_model=IssuedToken)
 async def finish_sign_in(call: Anyone, body: SignInFinish) -> Response:
     settings, proof = call.settings, (body.secret, body.state, body.code)
     if body.iss is None:

@@ -23,7 +23,7 @@ class Worklist(BaseModel):
     next_cursor: str | None
 
 
-@router.post("/worklist", name="read_worklist")
+@router.post("/worklist", name="read_worklist", response_model=Worklist)
 async def read_worklist(call: Reader, wanted: WorklistQuery) -> Response:
     """A POST, so that a search for a patient stays out of the logs of proxies.
 

@@ -34,4 +34,4 @@ from workup_service.sessions.session import (
     unobtained,
 )
 from workup_service.sessions.steps import Adviser, begin, carry_over, close, confirm, observe
-from workup_service.sessions.terms import terms_of
+from workup_service.sessions.terms import Terms, terms_of

@@ -5,6 +5,7 @@ import { credential, restart, signOut } from "./credential.js";
 import { button, fill, h } from "./dom.js";
 import { signOutWhenIdle } from "./idle.js";
 
+/** @type {Api["Identity"]} */
 let identity = null;
 
 export const mayWrite = () =>
@@ -12,12 +13,13 @@ export const mayWrite = () =>
 
 export async function loadIdentity() {
   if (identity) return;
-  const [caller, { idle_minutes: minutes }] = await Promise.all([get("whoami"), get("sign-in")]);
+  const [caller, { idle_minutes: minutes }] = await Promise.all([get("/whoami"), get("/sign-in")]);
   // The page is about to reload, and nothing may be drawn meanwhile.
   if (signOutWhenIdle(minutes)) await new Promise(() => {});
   setIdentity(caller);
 }
 
+/** @param {Api["Identity"]} caller */
 function setIdentity(caller) {
   identity = caller;
   const role = mayWrite() ? caller.roles.join(", ") : "read only";

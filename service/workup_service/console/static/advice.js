@@ -16,6 +16,7 @@ import { openTest } from "./test-dialog.js";
 import { testForm, wantedFindings } from "./test-form.js";
 import { chance, duration, list, when } from "./words.js";
 
+/** @param {Workup} workup */
 export function advicePanel(workup) {
   const { session } = workup;
   if (session.closed) return closed(workup);
@@ -28,7 +29,10 @@ export function advicePanel(workup) {
   return session.diagnosis.conclusive ? diagnosis(workup) : noDiagnosis(workup);
 }
 
-/** The tests whose forms the panel holds. */
+/**
+ * The tests whose forms the panel holds.
+ * @param {Workup} workup
+ */
 export function testsAskedFor({ session, model, editable }) {
   if (!editable || redFlags(session).length || isBarred(session)) return [];
   if (session.status !== "ineligible") return session.next ? [session.next.test] : [];
@@ -40,11 +44,15 @@ export function testsAskedFor({ session, model, editable }) {
     .map((test) => test.name);
 }
 
+/**
+ * @param {string} kind @param {string} label @param {Content} title @param {...Content} children
+ */
 function panel(kind, label, title, ...children) {
   const heading = h("h2", { tabindex: -1 }, h("span.kicker", label), " ", title);
   return h(`section.card.advice.${kind}`, { "aria-label": "Advice" }, heading, children);
 }
 
+/** @param {Workup} workup */
 const reasons = ({ session, model }) => [
   // The test that could settle an answer has a box of its own.
   h(
@@ -57,6 +65,7 @@ const reasons = ({ session, model }) => [
   ),
 ];
 
+/** @param {Workup} workup */
 function redFlag(workup) {
   const { session, model } = workup;
   const messages = redFlags(session).map(({ message }) => h("span.flag-words", message));
@@ -64,16 +73,19 @@ function redFlag(workup) {
   return panel("flag", "Red flag", messages, h("p", h("b", besides)), reasons(workup));
 }
 
+/** @param {Workup} workup */
 function ineligible(workup) {
   const forms = testsAskedFor(workup).map((name) => testForm(workup, name, []));
   const title = forms.length ? "Enter what is missing to find out" : "This model does not apply";
   return panel("closed", "Not eligible", title, reasons(workup), forms);
 }
 
+/** @param {Workup} workup */
 function nextTests(workup) {
   const { session, model } = workup;
   const { next } = session;
   const round = roundOf(next);
+  /** @param {string[]} tests */
   const titles = (tests) => list(tests.map((name) => model.testTitle(name)));
   const wait = next.minutes
     ? `about ${duration(next.minutes)}`
@@ -98,6 +110,7 @@ function nextTests(workup) {
   );
 }
 
+/** @param {Workup} workup @param {string} titles */
 function together(workup, titles) {
   const { next } = workup.session;
   // Questions and examinations take no waiting, so there is nothing to order.
@@ -110,6 +123,7 @@ function together(workup, titles) {
   return h("div.together", h("p", words), workup.editable && button("Mark all as ordered", order));
 }
 
+/** @param {Workup} workup */
 function diagnosis(workup) {
   const { session, model } = workup;
   const { label, probability, cost, disposition } = session.diagnosis;
@@ -123,7 +137,7 @@ function diagnosis(workup) {
       chance(session.probabilities[positive]),
     ],
     ["Cost of this work-up", model.money(cost)],
-    ["Ordering everything", model.money(model.full_cost)],
+    ["Ordering everything", model.money(model.detail.full_cost)],
   ]);
   // The title must say so too: the name of a disease in large type reads as its diagnosis.
   const [kicker, title] = onlyRuledOut
@@ -132,6 +146,7 @@ function diagnosis(workup) {
   return panel("diagnosed", kicker, title, facts, reasons(workup));
 }
 
+/** @param {Workup} workup */
 function noDiagnosis(workup) {
   const { disposition, unsettled_by: wanted } = workup.session.diagnosis;
   const [kicker, title] =
@@ -148,6 +163,7 @@ function noDiagnosis(workup) {
   );
 }
 
+/** @param {Workup} workup @param {Api["Obstacle"]} obstacle */
 function wouldSettle(workup, { test, obstacle, message }) {
   return h(
     "div.together",
@@ -163,6 +179,7 @@ function wouldSettle(workup, { test, obstacle, message }) {
   );
 }
 
+/** @param {Workup} workup */
 function closed({ session, model }) {
   const { closed: closing, outcome } = session;
   const title = outcome

@@ -2,6 +2,7 @@
 
 import { chance, list } from "./words.js";
 
+/** @type {Record<string, string>} */
 export const CLOSINGS = {
   outcome: "Outcome recorded",
   cancelled: "Cancelled",
@@ -9,25 +10,39 @@ export const CLOSINGS = {
   withdrawn: "Closed: its model was withdrawn",
 };
 
+/** @param {Answer} answer @param {string} kind */
 export const warningsOf = (answer, kind) => answer.warnings.filter(({ code }) => code === kind);
 
+/** @param {Answer} answer */
 export const redFlags = (answer) => warningsOf(answer, "red_flag");
 
-/** Closing hides a session's status. Withdrawal apart, only ineligibility leaves no probabilities. */
+/**
+ * Closing hides a session's status. Withdrawal apart, only ineligibility leaves no probabilities.
+ * @param {Session} session
+ */
 export const wasIneligible = (session) =>
   session.probabilities === null &&
   !session.shadow &&
   !warningsOf(session, "model_withdrawn").length;
 
-/** The API calls a patient ineligible who is reported dead or merged, and would be sent for a test. */
+/**
+ * The API calls a patient ineligible who is reported dead or merged, and would be sent for a test.
+ * @param {Session} session
+ */
 export const isBarred = ({ status, identity }) =>
   status === "ineligible" && (identity.deceased || identity.merged);
 
-/** The tests to order now, or the one that is awaited. */
+/**
+ * The tests to order now, or the one that is awaited.
+ * @param {Api["NextTest"]} next
+ */
 export const roundOf = (next) =>
   next.minutes == null || next.pending ? [next.test] : [next.test, ...next.together];
 
-/** A session's state: its style and its name. */
+/**
+ * A session's state: its style and its name.
+ * @param {Session} session @returns {Badge}
+ */
 export function stateOf(session) {
   const { closed, next, diagnosis } = session;
   if (closed) return ["closed", CLOSINGS[closed.reason] ?? "Closed"];
@@ -44,13 +59,19 @@ export function stateOf(session) {
   ];
 }
 
-/** The advice in one line. */
+/**
+ * The advice in one line.
+ * @param {Answer} answer @param {Model} model
+ */
 export function answerWords(answer, model) {
   const flags = redFlags(answer).map(({ message }) => message);
   return flags.length ? `Red flag: ${flags.join(" · ")}` : adviceWords(answer, model);
 }
 
-/** The advice apart from any red flag. A referral never names the model's guess. */
+/**
+ * The advice apart from any red flag. A referral never names the model's guess.
+ * @param {Answer} answer @param {Model} model
+ */
 export function adviceWords({ next, diagnosis, probabilities }, model) {
   if (next) {
     const tests = roundOf(next).map((test) => model.testTitle(test));

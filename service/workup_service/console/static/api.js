@@ -9,6 +9,7 @@ const NOT_SAVED =
 
 /** A refusal, or no answer at all. */
 export class Problem extends Error {
+  /** @param {{detail: string, code: string, errors?: Api["Fault"][]}} problem */
   constructor({ detail, code, errors = [] }) {
     super(detail);
     this.code = code;
@@ -16,32 +17,60 @@ export class Problem extends Error {
   }
 }
 
-/** A path whose parts are escaped: at`models/${name}`. */
+/**
+ * A path whose parts are escaped: at`models/${name}`.
+ * @param {TemplateStringsArray} strings @param {...string} parts
+ */
 export const at = (strings, ...parts) =>
   String.raw({ raw: strings }, ...parts.map(encodeURIComponent));
 
+/** @param {Record<string, any>} parameters */
 export function query(parameters) {
   const given = Object.entries(parameters).filter(([, value]) => value != null && value !== "");
   return given.length ? `?${new URLSearchParams(given)}` : "";
 }
 
-export const get = async (path, parameters = {}) => (await send(path + query(parameters))).json();
-
-export const getText = async (path, parameters) => (await send(path + query(parameters))).text();
-
-/** A read whose terms name a patient, and so must stay out of the address. */
-export async function ask(path, terms) {
-  const headers = { "Content-Type": "application/json" };
-  return (await send(path, { method: "POST", body: JSON.stringify(terms), headers })).json();
+/**
+ * The address of a route such as "/models/{name}". What its path does not name is its query.
+ * @param {string} route @param {Record<string, any>} parameters
+ */
+function addressOf(route, parameters) {
+  const rest = { ...parameters };
+  const path = route.slice(1).replace(/{(\w+)}/g, (_, name) => {
+    delete rest[name];
+    return encodeURIComponent(parameters[name]);
+  });
+  return path + query(rest);
 }
 
+/** @type {Get} */
+export const get = async (route, parameters) => (await send(addressOf(route, parameters))).json();
+
+/** @type {GetText} */
+export const getText = async (route, parameters) =>
+  (await send(addressOf(route, parameters))).text();
+
+/**
+ * A read whose terms name a patient, and so must stay out of the address.
+ * @type {Post}
+ */
+export const ask = async (route, terms) => {
+  const headers = { "Content-Type": "application/json" };
+  const options = { method: "POST", body: JSON.stringify(terms), headers };
+  return (await send(addressOf(route, {}), options)).json();
+};
+
 // A request that got no answer keeps its Idempotency-Key, so that a retry cannot apply it twice.
+/** @type {{request?: string, key?: string}} */
 let unanswered = {};
 
-export async function post(path, fields, revision) {
+/** @type {Post} */
+export const post = async (route, fields, { id, revision } = {}) => {
+  const path = addressOf(route, { id });
   const body = JSON.stringify(fields);
   const request = JSON.stringify([path, body, revision]);
   if (unanswered.request !== request) unanswered = { request, key: randomKey() };
+  /** @type {Record<string, string>} */
   const headers = { "Content-Type": "application/json", "Idempotency-Key": unanswered.key };
   if (revision) headers["If-Match"] = `"${revision}"`;
   try {
@@ -52,13 +81,16 @@ export async function post(path, fields, revision) {
     if (error instanceof Problem && error.code !== "no_answer") unanswered = {};
     throw error;
   }
-}
+};
 
+/** @param {string} path @param {RequestInit} options @returns {Promise<Response>} */
 async function send(path, options = {}, isChange = false) {
   const secret = credential();
   const headers = { ...options.headers, ...(secret && { Authorization: `Bearer ${secret}` }) };
   const signal = AbortSignal.timeout(TIMEOUT_MS);
-  const response = await fetch(path, { ...options, headers, signal }).catch(() => null);
+  const response = await fetch(path, { ...options, headers, signal }).catch(
+    /** @returns {null} */ () => null,
+  );
   if (response?.ok) return response;
   if (response?.status === 401) {
     await signIn(secret, isChange);
@@ -66,7 +98,7 @@ async function send(path, options = {}, isChange = false) {
     if (isChange) throw new Problem({ code: "signed_out", detail: NOT_SAVED });
     return send(path, options);
   }
-  const problem = await response?.json().catch(() => null);
+  const problem = await response?.json().catch(/** @returns {null} */ () => null);
   if (problem?.detail && response.status < 500) throw new Problem(problem);
   const detail = problem?.detail ?? "The service did not answer.";
   throw new Problem({ code: "no_answer", detail: `${detail} It is safe to try again.` });

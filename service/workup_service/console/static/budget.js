@@ -3,14 +3,18 @@
 import { alertBox, button, form, h, labelled, openDialog, setError, submitButton } from "./dom.js";
 import { EntryError, readNumber } from "./numbers.js";
 
+/** @param {string} label @param {Model} model */
 export const budgetField = (label, model) =>
   labelled(
     label,
     h("input", { type: "text", inputmode: "decimal" }),
-    `The most that advice may spend. Every test together costs ${model.money(model.full_cost)}.`,
+    `The most that advice may spend. Every test together costs ${model.money(model.detail.full_cost)}.`,
   );
 
-/** Undefined if there is none, and null if it is wrong. */
+/**
+ * Undefined if there is none, and null if it is wrong.
+ * @param {Labelled} field
+ */
 export function readBudget(field) {
   setError(field);
   if (!field.control.value.trim()) return undefined;
@@ -25,11 +29,13 @@ export function readBudget(field) {
   }
 }
 
+/** @param {Workup} workup */
 export const raiseButton = (workup) =>
   workup.editable &&
   workup.session.cost.budget !== null &&
   button("Raise budget", () => askBudget(workup));
 
+/** @param {Workup} workup */
 function askBudget(workup) {
   const { model } = workup;
   const { budget, spent } = workup.session.cost;

@@ -10,13 +10,14 @@ let bannerShown = false;
 /** The launched patient and their open work-ups, or null outside a chart. */
 export async function loadChart() {
   if (!launchId()) return null;
-  const chart = await get("chart");
+  const chart = await get("/chart");
   showBanner(chart.patient);
   return chart;
 }
 
 export const loadBanner = () => bannerShown || loadChart();
 
+/** @param {Api["Banner"]} patient */
 function showBanner({ name, birth_date: born, numbers }) {
   const banner = document.getElementById("patient");
   const facts = [["Born", born ? birthDate(born) : "not recorded"], ...numbers];
@@ -25,7 +26,7 @@ function showBanner({ name, birth_date: born, numbers }) {
   banner.hidden = false;
   bannerShown = true;
   // The service keeps a launch to its patient, so there is no list of others to offer.
-  document.querySelector('[data-section="episodes"]').hidden = true;
+  document.querySelector('[data-section="episodes"]').toggleAttribute("hidden", true);
 }
 
 /** Where a launch lands: on the patient's one open work-up, or else on starting or choosing one. */

@@ -12,6 +12,7 @@ import {
   submitButton,
 } from "./dom.js";
 
+/** @param {Workup} workup */
 export function closingButtons(workup) {
   const { closed, outcome } = workup.session;
   if (closed?.reason === "cancelled") return null;
@@ -21,6 +22,7 @@ export function closingButtons(workup) {
   ];
 }
 
+/** @param {Workup} workup */
 function askOutcome(workup) {
   const { model } = workup;
   // Nothing is chosen beforehand: the model's own answer would bias its monitoring.
@@ -40,6 +42,7 @@ function askOutcome(workup) {
   });
 }
 
+/** @param {Workup} workup */
 function askReason(workup) {
   ask({
     title: "Cancel this work-up?",
@@ -51,6 +54,10 @@ function askReason(workup) {
   });
 }
 
+/**
+ * @param {{title: string, note: string, field: Labelled, missing: string, action: string,
+ *   send: (answer: string, alert: HTMLElement) => unknown}} question
+ */
 function ask({ title, note, field, missing, action, send }) {
   const alert = alertBox();
   const submit = () => {

@@ -11,6 +11,7 @@ let secret = stored?.launch === launchId() ? stored.secret : null;
 
 export const credential = () => secret;
 
+/** @param {string} text */
 export function setCredential(text) {
   secret = text;
   remember("credential", { secret, launch: launchId() });
@@ -24,13 +25,19 @@ export function dropCredential() {
   secret = null;
 }
 
-/** Tell the service that a sign-in is over. If it cannot be told, the sign-in expires unused. */
+/**
+ * Tell the service that a sign-in is over. If it cannot be told, the sign-in expires unused.
+ * @param {string} ended
+ */
 export function endSignIn(ended) {
   const headers = { Authorization: `Bearer ${ended}` };
   if (ended) fetch("sign-in/end", { method: "POST", headers, keepalive: true }).catch(() => {});
 }
 
-/** `why` is shown to the next person. */
+/**
+ * `why` is shown to the next person.
+ * @param {string} [why]
+ */
 export function signOut(why) {
   endSignIn(secret);
   dropCredential();

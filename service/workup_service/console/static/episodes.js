@@ -34,9 +34,12 @@ const STATUSES = [
 ];
 const HEADER = ["Patient", "Status", "Answer", "On order", "Model", "Spent"];
 
+/** @param {Visit} visit */
 export async function episodesPage({ signal }) {
-  const { models } = await get("models");
+  const { models } = await get("/models");
+  /** @type {BoardView} */
   let view = recall(VIEW) ?? { filter: {}, cursors: [] };
+  /** @type {string} */
   let shown;
   const [alert, listing] = [alertBox(), h("div.listing", { tabindex: -1 })];
   const freshness = h("p.note");
@@ -44,7 +47,7 @@ export async function episodesPage({ signal }) {
   async function load() {
     const asked = view;
     const query = { ...asked.filter, limit: PAGE, cursor: asked.cursors.at(-1) };
-    const page = await ask("worklist", { ...query, unless: shown });
+    const page = await ask("/worklist", { ...query, unless: shown });
     const rows = await Promise.all(page.sessions.map(row));
     if (view !== asked || signal.aborted) return;
     if (page.digest !== shown) draw(rows, page.next_cursor);
@@ -55,9 +58,11 @@ export async function episodesPage({ signal }) {
     freshness.textContent = `Red flags first, then those still waiting. As of ${clockTime(page.now)}.`;
   }
 
+  /** @param {Content[][]} rows @param {string} nextCursor */
   function draw(rows, nextCursor) {
-    const { activeElement: focused } = document;
+    const focused = document.activeElement;
     const wasHere = listing.contains(focused);
+    /** @param {string[]} cursors */
     const turn = (cursors) => go({ ...view, cursors }).then(() => listing.focus());
     fill(
       listing,
@@ -66,10 +71,11 @@ export async function episodesPage({ signal }) {
     );
     if (wasHere)
       (
-        [...listing.querySelectorAll("a")].find((link) => link.href === focused.href) ?? listing
+        [...listing.querySelectorAll("a")].find((link) => link.isEqualNode(focused)) ?? listing
       ).focus();
   }
 
+  /** @param {BoardView} next */
   async function go(next) {
     [view, shown] = [next, undefined];
     remember(VIEW, view);
@@ -92,13 +98,24 @@ export async function episodesPage({ signal }) {
   return [pageHead("Episodes", freshness), h("div.card", filters, alert, listing)];
 }
 
+/**
+ * @param {Api["ModelSummary"][]} models
+ * @param {BoardView["filter"]} chosen
+ * @param {(filter: BoardView["filter"]) => unknown} apply
+ */
 function filterForm(models, chosen, apply) {
   const search = h("input", { type: "search", value: chosen.search, maxlength: 255 });
   const status = select(STATUSES, chosen.status);
   const names = models.map((each) => [each.name, each.title ?? each.name]);
   const model = select([["", "Any model"], ...names], chosen.model);
+  /** @param {Control} control */
   const given = (control) => control.value.trim() || undefined;
-  const submit = () => apply({ search: given(search), status: given(status), model: given(model) });
+  const submit = () =>
+    apply({
+      search: given(search),
+      status: /** @type {BoardView["filter"]["status"]} */ (given(status)),
+      model: given(model),
+    });
   for (const menu of [status, model]) menu.addEventListener("change", submit);
   const fields = [
     labelled("Find a patient", search),
@@ -115,11 +132,13 @@ function filterForm(models, chosen, apply) {
   );
 }
 
+/** @param {BoardView} view */
 const noneWords = ({ filter, cursors }) =>
   cursors.length || Object.values(filter).some(Boolean)
     ? "No episodes match."
     : "No work-up has been begun yet.";
 
+/** @param {Session} session */
 async function row(session) {
   const model = await loadModel(session.model.name, session.model.version);
   const name = patientName(session);
@@ -143,6 +162,7 @@ async function row(session) {
   ];
 }
 
+/** @param {Session} session @param {Model} model */
 function answer(session, model) {
   const { outcome, closed } = session;
   if (!closed) {
@@ -162,6 +182,7 @@ function answer(session, model) {
   ];
 }
 
+/** @param {Session} session @param {Model} model @param {string} test */
 function order({ ordered_at: times }, model, test) {
   const time = Object.hasOwn(times, test) && times[test];
   return h(
@@ -172,6 +193,7 @@ function order({ ordered_at: times }, model, test) {
   );
 }
 
+/** @param {string[]} cursors @param {string} next @param {(cursors: string[]) => unknown} turn */
 function pager(cursors, next, turn) {
   if (!cursors.length && !next) return null;
   return h(

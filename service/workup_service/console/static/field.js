@@ -5,16 +5,20 @@
 import { h, labelled, newId, radio, select } from "./dom.js";
 import { choiceNamed, choicesOf } from "./model.js";
 import { EntryError, readQuantity } from "./numbers.js";
-import { SIGNS, capitalised, plain, unitName } from "./words.js";
+import { capitalised, plain, SIGNS, unitName } from "./words.js";
 
 const MOST_BUTTONS = 6;
 
-/** `buttons` shows a few choices side by side; `optional` adds "Not known", to undo a choice. */
+/**
+ * `buttons` shows a few choices side by side; `optional` adds "Not known", to undo a choice.
+ * @param {Finding} finding @param {{buttons: boolean, optional: boolean}} style
+ */
 export function findingField(finding, style) {
   const field = valueField(finding, style);
   return finding.blank_is_result ? withBlank(finding, field) : field;
 }
 
+/** @param {Finding} finding @param {{buttons: boolean, optional: boolean}} style */
 function valueField(finding, { buttons, optional }) {
   const names = choicesOf(finding);
   if (!names.length) return numberField(finding.title, finding, finding.conversions);
@@ -25,6 +29,12 @@ function valueField(finding, { buttons, optional }) {
   return finding.threshold ? withMeasurement(finding, choice) : choice;
 }
 
+/**
+ * @param {string} title
+ * @param {Partial<Finding>} limits
+ * @param {Finding["conversions"]} conversions
+ * @returns {Field}
+ */
 function numberField(title, limits, conversions) {
   const units = [limits.unit, ...Object.keys(conversions)];
   const input = h("input", { type: "text", spellcheck: "false", autocapitalize: "off" });
@@ -64,9 +74,15 @@ function numberField(title, limits, conversions) {
   };
 }
 
+/**
+ * @param {Partial<Finding>} limits
+ * @param {string} unit
+ * @param {Partial<Api["CatalogueConversion"]>} conversion
+ */
 function limitWords({ min, max }, unit, conversion) {
   if (!conversion) return `In ${unitName(unit)}`;
   const { factor = 1, offset = 0 } = conversion;
+  /** @param {number} limit */
   const shown = (limit) => plain((limit - offset) / factor, factor === 1 ? 12 : 3);
   let range = "";
   if (min != null && max != null) range = `Possible: ${shown(min)} to ${shown(max)}`;
@@ -76,6 +92,7 @@ function limitWords({ min, max }, unit, conversion) {
   return `${range} ${unitName(unit)}`.trim();
 }
 
+/** @param {Finding} finding @param {string[]} names */
 function menuField(finding, names) {
   const menu = select([["", "Not known"], ...names.map((name) => [name, capitalised(name)])]);
   const parts = labelled(finding.title, menu);
@@ -87,6 +104,7 @@ function menuField(finding, names) {
   );
 }
 
+/** @param {Finding} finding @param {string[]} names */
 function buttonField(finding, names) {
   const group = newId();
   const error = h("p.error", { id: newId() });
@@ -102,10 +120,20 @@ function buttonField(finding, names) {
   );
   const inputs = [...element.querySelectorAll("input")];
   const chosen = () => inputs.find((input) => input.checked)?.value ?? "";
-  const choose = (name) => inputs.forEach((input) => (input.checked = input.value === name));
+  /** @param {string} name */
+  const choose = (name) => {
+    for (const input of inputs) input.checked = input.value === name;
+  };
   return choiceField(finding, { element, control: inputs[0], error }, chosen, choose);
 }
 
+/**
+ * @param {Finding} finding
+ * @param {Labelled} parts
+ * @param {() => string} chosen
+ * @param {(name: string) => unknown} choose
+ * @returns {Field}
+ */
 function choiceField(finding, parts, chosen, choose) {
   return {
     element: parts.element,
@@ -121,7 +149,10 @@ function choiceField(finding, parts, chosen, choose) {
   };
 }
 
-/** The service turns the measurement into a choice. Giving one of the two clears the other. */
+/**
+ * The service turns the measurement into a choice. Giving one of the two clears the other.
+ * @param {Finding} finding @param {Field} choice @returns {Field}
+ */
 function withMeasurement(finding, choice) {
   const measured = numberField("Or the measured value", finding.threshold, finding.conversions);
   choice.element.addEventListener("input", () => measured.set(""));
@@ -147,7 +178,10 @@ function withMeasurement(finding, choice) {
   };
 }
 
-/** An empty field means "not known yet", so a blank that is a result must be ticked as one. */
+/**
+ * An empty field means "not known yet", so a blank that is a result must be ticked as one.
+ * @param {Finding} finding @param {Field} field @returns {Field}
+ */
 function withBlank(finding, field) {
   const blank = h("input", {
     type: "checkbox",
@@ -161,7 +195,10 @@ function withBlank(finding, field) {
     parts: field.parts,
     state: () => (blank.checked ? "(blank)" : field.state()),
     read: () => (blank.checked ? { value: null } : field.read()),
-    restore: (entry) => (entry.value === null ? (blank.checked = true) : field.restore(entry)),
+    restore(entry) {
+      if (entry.value === null) blank.checked = true;
+      else field.restore(entry);
+    },
     set(text) {
       field.set(text);
       blank.checked = false;

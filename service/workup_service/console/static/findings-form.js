@@ -11,6 +11,10 @@ const LONG = 20;
 /**
  * `reported` maps findings to the values to begin with, as they were entered.
  * `earlier` is a form whose fields are taken over, with whatever was typed in them.
+ * @param {Model} model
+ * @param {string[]} names
+ * @param {{buttons?: boolean, reported?: Map<string, Reading>,
+ *   earlier?: {fields: Map<string, Field>, time: ReturnType<typeof timeField>}}} [options]
  */
 export function findingsForm(model, names, { buttons, reported = new Map(), earlier } = {}) {
   const long = names.length > LONG;
@@ -27,6 +31,7 @@ export function findingsForm(model, names, { buttons, reported = new Map(), earl
       fields.get(name).restore(entry);
     began.set(name, fields.get(name).state());
   }
+  /** @param {string} name */
   const changed = (name) => fields.get(name).state() !== (began.get(name) ?? "");
   const times = new Set([...reported.values()].map((entry) => entry.observed_at));
   const time = earlier?.time ?? timeField(times.size === 1 && [...times][0]);
@@ -39,7 +44,10 @@ export function findingsForm(model, names, { buttons, reported = new Map(), earl
     grid.querySelector(".quantity") &&
     h("p.hint", "A result such as <5 or >400 can be typed as it is.");
 
-  /** Put each message at its field, and go to the first. True if there was any. */
+  /**
+   * Put each message at its field, and go to the first. True if there was any.
+   * @param {Map<unknown, string>} messages
+   */
   function showErrors(messages) {
     const all = [...fields.values(), time];
     for (const field of all) setError(field.parts, messages.get(field));
@@ -59,6 +67,7 @@ export function findingsForm(model, names, { buttons, reported = new Map(), earl
     /** The changed `observations`, the `blank` and newly `emptied` names, and whether `retimed`. */
     read() {
       const errors = new Map();
+      /** @type {<T>(field: {read(): T}) => T} */
       const checked = (field) => {
         try {
           return field.read();
@@ -70,6 +79,7 @@ export function findingsForm(model, names, { buttons, reported = new Map(), earl
       const taken = checked(time);
       const retimed = taken !== undefined;
       const filled = names.filter((name) => fields.get(name).state());
+      /** @param {string} name */
       const entry = (name) => ({
         ...checked(fields.get(name)),
         observed_at: retimed ? taken : reported.get(name)?.observed_at,
@@ -82,23 +92,27 @@ export function findingsForm(model, names, { buttons, reported = new Map(), earl
       return showErrors(errors) ? null : { observations, blank, emptied, retimed };
     },
 
-    /** True if the service's refusal was about these fields. */
+    /**
+     * True if the service's refusal was about these fields.
+     * @param {{errors?: Api["Fault"][]}} problem
+     */
     showProblem(problem) {
-      const faults = (problem.errors ?? []).map((fault) => [
-        fields.get(findingAt(fault.pointer)),
-        model.withTitles(fault.detail),
-      ]);
-      return showErrors(new Map(faults));
+      const messages = new Map();
+      for (const { pointer, detail } of problem.errors ?? [])
+        messages.set(fields.get(findingAt(pointer)), model.withTitles(detail));
+      return showErrors(messages);
     },
   };
 }
 
+/** @param {string} pointer */
 const findingAt = (pointer) =>
   pointer
     .match(/^#\/observations\/([^/]*)/)?.[1]
     .replaceAll("~1", "/")
     .replaceAll("~0", "~");
 
+/** @param {Model} model @param {Map<string, Field>} fields @param {HTMLElement} grid */
 function longListTools(model, fields, grid) {
   const search = h("input", { type: "search" });
   const tally = h("p.note", { role: "status" });

@@ -1,6 +1,6 @@
 // Everything that was reported and advised in one episode, oldest first.
 
-import { CLOSINGS, answerWords, warningsOf } from "./answers.js";
+import { answerWords, CLOSINGS, warningsOf } from "./answers.js";
 import { at, get } from "./api.js";
 import { launchId } from "./credential.js";
 import { factList, h, pageHead } from "./dom.js";
@@ -10,6 +10,7 @@ import { badge, stateBadge, warningList, withdrawalReason } from "./parts.js";
 import { counted, list, patientName, when } from "./words.js";
 
 const MOST_LISTED = 15;
+/** @type {Record<string, string>} */
 const KINDS = {
   created: "Work-up begun",
   observed: "Reported",
@@ -21,16 +22,12 @@ const EFFECTS = {
   replaced: "· a later result than",
   ignored: "· not used, in favour of",
 };
-const MARKS = {
-  pending: "Ordered",
-  unavailable: "Declined or unavailable",
-  available: "Available, and not on order",
-};
 
+/** @param {Visit} visit */
 export async function historyPage({ name: id }) {
   const [session, { events }] = await Promise.all([
-    get(at`sessions/${id}`),
-    get(at`sessions/${id}/events`),
+    get("/sessions/{id}", { id }),
+    get("/sessions/{id}/events", { id }),
   ]);
   const model = await loadModel(session.model.name, session.model.version);
   const facts = factList([
@@ -53,7 +50,12 @@ export async function historyPage({ name: id }) {
   ];
 }
 
-/** `standing` holds each finding's value before the event, and is brought up to date. */
+/**
+ * `standing` holds each finding's value before the event, and is brought up to date.
+ * @param {Api["EventView"]} event
+ * @param {Model} model
+ * @param {Map<string, Api["ReportedValue"]>} standing
+ */
 function entry(event, model, standing) {
   const advice = event.recommendation;
   const lines = valueLines(event, model, standing);
@@ -88,13 +90,21 @@ function entry(event, model, standing) {
   );
 }
 
+/** @param {string} actor */
 const actorWords = (actor) =>
   actor === "local" ? "A local user" : actor?.replace(/^(cli|jwt):/, "");
 
+/**
+ * @param {Api["EventView"]} event
+ * @param {Model} model
+ * @param {Map<string, Api["ReportedValue"]>} standing
+ */
 function valueLines(event, model, standing) {
+  /** @param {string} name @param {Api["ReportedValue"]} result */
   const words = (name, result) =>
     (result.not_measured ? "not obtained" : model.enteredWords(name, result, result.original)) +
     (result.observed_at ? `, taken ${when(result.observed_at)}` : "");
+  /** @param {string} name @param {...Content} content */
   const line = (name, ...content) => h("p", `${model.finding(name).title}: `, content);
   const reported = Object.entries(event.observations).map(([name, result]) => {
     const earlier = standing.get(name);
@@ -115,25 +125,35 @@ function valueLines(event, model, standing) {
   return [...reported, ...retracted];
 }
 
-/** What a second value for one finding did. Only one with a later time is another measurement. */
+/**
+ * What a second value for one finding did. Only one with a later time is another measurement.
+ * @param {Api["ReportedValue"]} earlier
+ * @param {Api["ReportedValue"]} result
+ * @param {Api["EventView"]} event
+ * @param {string} name
+ */
 function effectOn(earlier, result, event, name) {
   const retracted = event.retract.includes(name);
   if (result.value === null) return retracted ? null : "ignored";
+  /** @param {Api["Caution"]} warning */
   const older = ({ code, finding }) => code === "older_result_ignored" && finding === name;
   if (event.recommendation?.warnings.some(older)) return "ignored";
+  /** @param {keyof Api["ReportedValue"]} field */
   const same = (field) => JSON.stringify(result[field]) === JSON.stringify(earlier[field]);
-  if (["value", "comparator", "original", "observed_at"].every(same)) return null;
+  if (same("value") && same("comparator") && same("original") && same("observed_at")) return null;
   return retracted || !result.observed_at || same("observed_at") ? "corrected" : "replaced";
 }
 
+/** @param {Api["EventView"]} event @param {Model} model */
 function changes(event, model) {
+  /** @param {string[]} names */
   const tests = (names) => list(names.map((name) => model.testTitle(name)));
   const cancelled = event.not_pending.filter((name) => !event.available.includes(name));
   const paid = event.charges.filter((charge) => !charge.prior);
   return [
-    ...Object.entries(MARKS).map(
-      ([field, words]) => event[field].length && `${words}: ${tests(event[field])}`,
-    ),
+    event.pending.length && `Ordered: ${tests(event.pending)}`,
+    event.unavailable.length && `Declined or unavailable: ${tests(event.unavailable)}`,
+    event.available.length && `Available, and not on order: ${tests(event.available)}`,
     cancelled.length && `Order cancelled: ${tests(cancelled)}`,
     event.identity && (doubtWords(event.identity) || "The doubt about the patient was resolved"),
     event.budget != null && `Budget raised to ${model.money(event.budget)}`,

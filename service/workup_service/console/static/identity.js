@@ -3,16 +3,21 @@
 import { alertBox, button, card, h } from "./dom.js";
 import { birthDate, when } from "./words.js";
 
-/** What is in doubt, in a few words, or nothing. */
+/**
+ * What is in doubt, in a few words, or nothing.
+ * @param {Api["PatientStatus"]} identity
+ */
 export const doubtWords = ({ conflict, deceased, merged }) =>
   (conflict && "Birth date contradicted") ||
   (deceased && "Reported dead") ||
   (merged && "Record merged or inactive");
 
+/** @param {Workup} workup */
 export function identityPanel(workup) {
   const { identity, closed } = workup.session;
   if (closed || !doubtWords(identity)) return null;
   const alert = alertBox();
+  /** @param {string} text @param {"session" | "message"} correct */
   const answer = (text, correct) =>
     button(text, () =>
       workup.send("identity", { correct }, { alert, saved: () => workup.readRecord() }),
@@ -38,6 +43,7 @@ export function identityPanel(workup) {
   return panel;
 }
 
+/** @param {Api["IdentityConflict"]} conflict */
 const conflictWords = ({ at, message_birth_date: theirs, session_birth_date: ours }) => [
   `A message of ${when(at)} was refused. It gives the birth date ${birthDate(theirs)}, ` +
     (ours ? `and this work-up has ${birthDate(ours)}.` : "which does not fit this work-up's age."),

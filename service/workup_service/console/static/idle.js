@@ -8,9 +8,11 @@ const CHECK_MS = 5_000;
 // The service allows for this delay: see _REPORTING_DELAY in console_tokens.py.
 const REPORT_MS = 60_000;
 
+/** @type {number} */
 let minutes = null;
 let reportedAt = 0;
 
+/** @param {number} limit */
 export function signOutWhenIdle(limit) {
   minutes = limit;
   return signOutIfIdle();
@@ -34,6 +36,7 @@ function used() {
   fetch("sign-in/renew", { method: "POST", headers }).catch(() => (reportedAt = 0));
 }
 
+/** @param {Document} page */
 export function noticeActivity(page) {
   for (const kind of ["pointerdown", "keydown", "wheel", "input"])
     page.addEventListener(kind, used, { capture: true, passive: true });

@@ -15,6 +15,7 @@ import { signIn } from "./sign-in.js";
 import { startPage } from "./start.js";
 
 // Titles are fixed, since a browser keeps them in its history.
+/** @type {[RegExp, string, string, (visit: Visit) => Content | Promise<Content>][]} */
 const PAGES = [
   [/^\/?$/, "start", "New work-up", startPage],
   [/^\/episodes$/, "episodes", "Episodes", episodesPage],
@@ -37,7 +38,7 @@ async function show() {
   const [pattern, section, title, page] = PAGES.find(([each]) => each.test(path));
   document.title = `${title} · workup`;
   for (const link of document.querySelectorAll(".masthead nav a")) {
-    link.ariaCurrent = link.dataset.section === section ? "page" : null;
+    link.ariaCurrent = link.getAttribute("data-section") === section ? "page" : null;
   }
   // The last patient must not stay on show under the next one's address.
   fill(main, h("p.loading", "Loading…"));
@@ -59,6 +60,7 @@ async function show() {
   toContent();
 }
 
+/** @param {string} title @param {string} why @param {Content} [action] */
 const errorPage = (title, why, action) =>
   h("div.card.error-page", h("h1", { tabindex: -1 }, title), h("p", why), action);
 
@@ -69,7 +71,8 @@ const toContent = () => main.querySelector("h1")?.focus();
 addEventListener(
   "click",
   (event) => {
-    if (event.detail < 2 || !event.target.closest("button")) return;
+    if (event.detail < 2 || !(event.target instanceof Element && event.target.closest("button")))
+      return;
     event.preventDefault();
     event.stopPropagation();
   },

@@ -1,16 +1,22 @@
 // One version of a model, with look-ups into its catalogue.
 
 import { at, get, query } from "./api.js";
-import { SIGNS, money, percent, plain, unitName } from "./words.js";
+import { money, percent, plain, SIGNS, unitName } from "./words.js";
 
+/** @type {Partial<Api["CatalogueFinding"]>} */
 const UNDESCRIBED = { choices: {}, conversions: {} };
 const BARE_LABEL = /^(.|\d+|yes|no|true|false)$/i;
 
+/** @type {Map<string, Promise<Model>>} */
 const loaded = new Map();
 
-/** With no version, the current one. */
+/**
+ * With no version, the current one.
+ * @param {string} name @param {string} version
+ */
 export function loadModel(name, version) {
-  const load = async () => new Model(await get(at`models/${name}`, { version }));
+  const load = async () =>
+    new Model(/** @type {ModelDetail} */ (await get("/models/{name}", { name, version })));
   if (!version) return load();
   const key = `${version} ${name}`;
   if (!loaded.has(key)) {
@@ -21,11 +27,15 @@ export function loadModel(name, version) {
 }
 
 // Names are kept in Maps: in a plain object, a finding called "constructor" would hit a built-in.
-class Model {
+export class Model {
+  /** @param {ModelDetail} detail */
   constructor(detail) {
-    Object.assign(this, detail);
     const { tests, findings, diagnoses } = detail.catalogue;
-    this.title ??= this.name;
+    this.name = detail.name;
+    this.version = detail.version;
+    this.title = detail.title ?? detail.name;
+    this.catalogue = detail.catalogue;
+    this.detail = detail;
     this.tests = new Map(
       tests.map((test) => [test.name, { ...test, title: test.title || test.name }]),
     );
@@ -34,6 +44,7 @@ class Model {
     this.labels = Object.keys(diagnoses);
   }
 
+  /** @param {string} name */
   finding(name) {
     const finding = this.findings.get(name) ?? UNDESCRIBED;
     const alone =
@@ -41,27 +52,36 @@ class Model {
     return { ...finding, name, title: finding.title || (alone ? this.testTitle(name) : name) };
   }
 
+  /** @param {string} name */
   testTitle(name) {
     return this.tests.get(name).title;
   }
 
-  /** A bare code such as 1 says nothing without its column's name. */
+  /**
+   * A bare code such as 1 says nothing without its column's name.
+   * @param {string} label
+   */
   diagnosisTitle(label) {
     const { diagnoses, label: column } = this.catalogue;
     return diagnoses[label].title || (BARE_LABEL.test(label) ? `${column} = ${label}` : label);
   }
 
+  /** @param {number} amount */
   money(amount) {
-    return money(amount, this.currency);
+    return money(amount, this.detail.currency);
   }
 
+  /** @param {number} errorPrice */
   nodes(errorPrice) {
-    return this.pathways.find((pathway) => pathway.error_price === errorPrice).nodes;
+    return this.detail.pathways.find((pathway) => pathway.error_price === errorPrice).nodes;
   }
 
-  /** What held-out patients can expect at this error price, if that was measured. */
+  /**
+   * What held-out patients can expect at this error price, if that was measured.
+   * @param {number} errorPrice
+   */
   heldOutFigures(errorPrice) {
-    const point = this.evaluation?.points.find((each) => each.error_price === errorPrice);
+    const point = this.detail.evaluation?.points.find((each) => each.error_price === errorPrice);
     if (!point) return [];
     return [
       `${percent(point.accuracy.value)} accurate`,
@@ -70,15 +90,19 @@ class Model {
     ].filter(Boolean);
   }
 
+  /** @param {number} errorPrice */
   reportLink(errorPrice) {
     return (
       at`#/models/${this.name}/report` + query({ version: this.version, error_price: errorPrice })
     );
   }
 
-  /** A value or a bound, in `unit` or else the catalogue's. */
+  /**
+   * A value or a bound, in `unit` or else the catalogue's.
+   * @param {string} name @param {Reading | Reading["value"]} reading @param {string} [unit]
+   */
   valueWords(name, reading, unit) {
-    const { value, comparator } = reading?.constructor === Object ? reading : { value: reading };
+    const { value, comparator } = asReading(reading);
     const finding = this.finding(name);
     if (value === null) return finding.blank_is_result ? "blank" : "not obtained";
     if (typeof value !== "number" || (!unit && choicesOf(finding).length)) return String(value);
@@ -87,14 +111,20 @@ class Model {
       .join("\u00a0");
   }
 
-  /** A value as it was `entered`, with what that came to in the catalogue's terms. */
+  /**
+   * A value as it was `entered`, with what that came to in the catalogue's terms.
+   * @param {string} name @param {Reading | Reading["value"]} reading @param {Reading} entered
+   */
   enteredWords(name, reading, entered) {
     const used = this.valueWords(name, reading);
     const given = entered?.unit ? this.valueWords(name, entered, entered.unit) : used;
     return given === used ? used : `${given} (${used})`;
   }
 
-  /** The service quotes names, where a clinician knows titles. */
+  /**
+   * The service quotes names, where a clinician knows titles.
+   * @param {string} message
+   */
   withTitles(message) {
     return message.replace(/'([^']+)'/g, (quoted, name) => {
       if (this.columns.includes(name)) return this.finding(name).title;
@@ -103,16 +133,31 @@ class Model {
   }
 }
 
-/** One name for each of a category's codes; none for a number. */
+/**
+ * The API gives a plain value bare, and a bound as an object.
+ * @param {Reading | Reading["value"]} reading @returns {Reading}
+ */
+export const asReading = (reading) =>
+  typeof reading !== "object" ? { value: reading } : (reading ?? { value: null });
+
+/**
+ * One name for each of a category's codes; none for a number.
+ * @param {Finding} finding
+ */
 export function choicesOf(finding) {
+  /** @type {Map<string, string>} */
   const names = new Map();
   for (const [name, code] of Object.entries(finding.choices))
     if (!names.has(code)) names.set(code, name);
   return [...names.values()];
 }
 
-/** The choice that a name or a code stands for. */
+/**
+ * The choice that a name or a code stands for.
+ * @param {Finding} finding @param {Reading["value"]} text
+ */
 export function choiceNamed(finding, text) {
+  /** @param {string} each */
   const same = (each) => each.toLowerCase() === String(text).toLowerCase();
   const match = Object.entries(finding.choices).find((spellings) => spellings.some(same));
   return match && choicesOf(finding).find((name) => finding.choices[name] === match[1]);

@@ -7,6 +7,7 @@ import { badge, intendedUse } from "./parts.js";
 import { redrawOnChange } from "./polling.js";
 import { list, money, when } from "./words.js";
 
+/** @type {Record<Api["Release"]["state"], Badge>} */
 const STATES = {
   in_service: ["open", "In service"],
   earlier: ["closed", "Replaced"],
@@ -18,14 +19,17 @@ const STATES = {
 // The service keeps monitoring from a launch, since its figures are other patients'.
 const pages = () => [["report", "Report"], ...(launchId() ? [] : [["monitoring", "Monitoring"]])];
 
+/** @param {Visit} visit */
 export async function modelsPage({ signal }) {
-  const { models } = await get("models");
-  redrawOnChange(signal, models, async () => (await get("models")).models);
+  const { models } = await get("/models");
+  redrawOnChange(signal, models, async () => (await get("/models")).models);
   const note = models.length ? "Those with which a work-up can begin." : "No model is in service.";
   return [pageHead("Models", h("p.note", note)), h("div.stack", models.map(summary))];
 }
 
+/** @param {Api["ModelSummary"]} model */
 function summary(model) {
+  /** @param {string[]} page */
   const link = ([page, text]) =>
     h(
       "a.button",
@@ -44,15 +48,24 @@ function summary(model) {
   );
 }
 
-/** The heading of a model's pages: its version's state, and the ways to other pages and versions. */
+/**
+ * The heading of a model's pages: its version's state, and the ways to other pages and versions.
+ * @param {Model} model
+ * @param {string} current
+ * @param {AbortSignal} signal
+ * @param {Content} [actions]
+ */
 export async function modelHead(model, current, signal, actions) {
-  const releases = async () => (await get(at`models/${model.name}/versions`)).versions;
+  const releases = async () =>
+    (await get("/models/{name}/versions", { name: model.name })).versions;
   const versions = await releases();
   const { state, withdrawn_reason: reason } = versions.find(
     ({ version }) => version === model.version,
   );
   redrawOnChange(signal, versions, releases);
+  /** @param {string} page @param {string} version */
   const address = (page, version) => at`#/models/${model.name}/${page}?version=${version}`;
+  /** @param {string[]} page */
   const tab = ([page, text]) =>
     h(
       "a",
@@ -77,7 +90,10 @@ export async function modelHead(model, current, signal, actions) {
   ];
 }
 
-/** Links of which one is current. `choices` are [address, text, whether it is]. */
+/**
+ * Links of which one is current. `choices` are [address, text, whether it is].
+ * @param {string} label @param {(string | boolean)[][]} choices
+ */
 export const switcher = (label, choices) =>
   h(
     "nav.switcher",

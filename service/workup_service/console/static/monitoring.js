@@ -8,26 +8,30 @@ import { badge } from "./parts.js";
 import { counted, list, percent } from "./words.js";
 
 const DAY_MS = 86_400_000;
+/** @type {[number, string][]} */
 const PERIODS = [
   [null, "All time"],
   [90, "90 days"],
   [30, "30 days"],
   [7, "7 days"],
 ];
+const RATES = /** @type {const} */ (["accuracy", "sensitivity", "specificity"]);
 const MOST_ROWS = 12;
 const DISPOSITIONS = { rule_out: "Ruled out", rule_in: "Ruled in", refer: "Referred" };
+/** @type {Record<Api["FindingDrift"]["status"], Badge>} */
 const DRIFT = {
   drifted: ["caution", "Drifted"],
   stable: ["open", "No drift found"],
   too_few: ["closed", "Too few to tell"],
 };
 
+/** @param {Visit} visit */
 export async function monitoringPage({ name, parameters, signal }) {
   const model = await loadModel(name, parameters.get("version"));
   const { version } = model;
   const days = Number(parameters.get("days")) || null;
   const since = days && new Date(Date.now() - days * DAY_MS).toISOString();
-  const report = await get(at`models/${name}/monitoring`, { version, since });
+  const report = await get("/models/{name}/monitoring", { name, version, since });
   const periods = PERIODS.map(([each, text]) => [
     at`#/models/${name}/monitoring` + query({ version, days: each }),
     text,
@@ -51,6 +55,7 @@ export async function monitoringPage({ name, parameters, signal }) {
   return [await modelHead(model, "monitoring", signal), switcher("Period", periods), content];
 }
 
+/** @param {Api["Interval"]} figure */
 function estimate(figure, words = percent) {
   if (!figure) return [h("b", "–")];
   return [
@@ -59,6 +64,7 @@ function estimate(figure, words = percent) {
   ];
 }
 
+/** @param {Api["Monitoring"]} report @param {Model} model */
 function driftWarning({ drift: { drifted } }, model) {
   const titles = list(drifted.map((name) => model.finding(name).title));
   return (
@@ -67,7 +73,9 @@ function driftWarning({ drift: { drifted } }, model) {
   );
 }
 
+/** @param {Api["Monitoring"]} report @param {Model} model */
 function tiles({ volume, spend, advice, outcomes: scored }, model) {
+  /** @param {string} name @param {...Content} content */
   const tile = (name, ...content) => h("div.card", h("dt", name), h("dd", content));
   const sample =
     volume.analysed < volume.sessions &&
@@ -98,7 +106,9 @@ function tiles({ volume, spend, advice, outcomes: scored }, model) {
   );
 }
 
+/** @param {Api["Monitoring"]} report @param {Model} model */
 function pathwayAlone({ pathway_alone: alone }, model) {
+  /** @param {string} title @param {Api["Arm"]} arm */
   const row = (title, { mean_spend: spend, outcomes: scored }) => [
     title,
     estimate(spend, (amount) => model.money(amount)),
@@ -117,6 +127,7 @@ function pathwayAlone({ pathway_alone: alone }, model) {
   );
 }
 
+/** @param {Api["Monitoring"]} report @param {Model} model */
 function dispositions({ dispositions: counts, red_flags: flags }, model) {
   if (!counts) return null;
   const { positive } = model.catalogue;
@@ -135,6 +146,7 @@ function dispositions({ dispositions: counts, red_flags: flags }, model) {
   );
 }
 
+/** @param {Api["Monitoring"]} report */
 function unmapped({ unmapped_codes: codes }) {
   if (!codes.length) return null;
   return card(
@@ -149,7 +161,13 @@ function unmapped({ unmapped_codes: codes }) {
   );
 }
 
-/** The first rows, and the rest on request: 49 diagnoses make hundreds of pairs. */
+/**
+ * The first rows, and the rest on request: 49 diagnoses make hundreds of pairs.
+ * @param {string} label
+ * @param {string[]} header
+ * @param {Content[][]} rows
+ * @param {number} figuresFrom
+ */
 function longTable(label, header, rows, figuresFrom) {
   const rest = rows.slice(MOST_ROWS);
   return [
@@ -163,15 +181,19 @@ function longTable(label, header, rows, figuresFrom) {
   ];
 }
 
+/** @param {Api["Monitoring"]} report @param {Model} model */
 function byPrice(report, model) {
+  /** @param {number} value */
   const amount = (value) => model.money(value);
   const rows = report.by_error_price.map(
     ({ error_price, sessions, spend, outcomes: scored, expected }) => {
+      /** @param {Api["Interval"]} figure @param {keyof Evaluated} key */
       const cell = (figure, key, words = percent) => [
         estimate(figure, words),
-        expected?.[key] && h("small", `expected ${words(expected[key].value)}`),
+        expected?.[key] &&
+          h("small", `expected ${words(/** @type {Evaluated} */ (expected)[key].value)}`),
       ];
-      const rates = ["accuracy", "sensitivity", "specificity"].map((key) => cell(scored[key], key));
+      const rates = RATES.map((key) => cell(scored[key], key));
       return [amount(error_price), sessions, cell(spend.mean, "mean_cost", amount), ...rates];
     },
   );
@@ -186,16 +208,17 @@ function byPrice(report, model) {
   return card("By error price", table("By error price", header, rows, 1));
 }
 
+/** @param {Api["Monitoring"]} report @param {Model} model */
 function outcomes({ outcomes: { scored, confusion } }, model) {
   if (!scored)
     return card("Outcomes", h("p.note", "No finished work-up has a recorded outcome yet."));
   const pairs = model.labels.flatMap((truth) =>
-    model.labels.map((given) => [truth, given, confusion[truth][given]]),
+    model.labels.map((given) => ({ truth, given, count: confusion[truth][given] })),
   );
   const rows = pairs
-    .filter(([, , count]) => count > 0)
-    .sort((a, b) => b[2] - a[2])
-    .map(([truth, given, count]) => [
+    .filter(({ count }) => count > 0)
+    .sort((a, b) => b.count - a.count)
+    .map(({ truth, given, count }) => [
       model.diagnosisTitle(truth),
       truth === given ? "The same" : model.diagnosisTitle(given),
       count,
@@ -206,6 +229,7 @@ function outcomes({ outcomes: { scored, confusion } }, model) {
   );
 }
 
+/** @param {Api["Monitoring"]} report @param {Model} model */
 function usage({ spend, volume }, model) {
   const used = Object.entries(spend.tests)
     .filter(([, count]) => count > 0)
@@ -221,6 +245,7 @@ function usage({ spend, volume }, model) {
   return card("Tests charged", content);
 }
 
+/** @param {Api["Monitoring"]} report */
 function drift({ drift: { findings } }) {
   const order = Object.keys(DRIFT);
   const rows = findings

@@ -5,6 +5,7 @@ export class EntryError extends Error {}
 const NUMBER = /^[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,2})?$/i;
 const THOUSANDS = /^[+-]?[1-9]\d{0,2},\d{3}$/;
 
+/** @param {string} typed */
 export function readNumber(typed) {
   const text = typed.trim().replace("−", "-");
   if (THOUSANDS.test(text)) {
@@ -17,9 +18,12 @@ export function readNumber(typed) {
   return number;
 }
 
-/** A number, or a bound such as "<5". */
+/**
+ * A number, or a bound such as "<5".
+ * @param {string} typed @returns {Reading}
+ */
 export function readQuantity(typed) {
   const text = typed.trim().replace("≤", "<=").replace("≥", ">=");
-  const [comparator] = text.match(/^[<>]=?/) ?? [];
+  const comparator = /** @type {Reading["comparator"]} */ (text.match(/^[<>]=?/)?.[0]);
   return { value: readNumber(text.slice(comparator?.length)), comparator };
 }

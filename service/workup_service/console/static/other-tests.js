@@ -4,6 +4,7 @@ import { button, card, form, h, labelled, select, table } from "./dom.js";
 import { openTest } from "./test-dialog.js";
 import { wantedFindings } from "./test-form.js";
 
+/** @param {Workup} workup */
 export function otherTestsPanel(workup) {
   const { session, model } = workup;
   const left = [...model.tests.values()].filter(
@@ -29,6 +30,7 @@ export function otherTestsPanel(workup) {
   return panel;
 }
 
+/** @param {Workup} workup */
 function runnersUp(workup) {
   const { session, model } = workup;
   const rows = session.explanation.alternatives.map(({ test, title, cost, gain }) => [

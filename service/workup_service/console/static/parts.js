@@ -3,6 +3,7 @@
 import { stateOf } from "./answers.js";
 import { h } from "./dom.js";
 
+/** @param {Api["ModelSummary"]} model */
 export const intendedUse = (model) =>
   h(
     "span.intended-use",
@@ -10,10 +11,13 @@ export const intendedUse = (model) =>
     model.intended_use ?? "Its catalogue does not state one.",
   );
 
+/** @param {string} kind @param {string} text */
 export const badge = (kind, text) => h(`span.badge.${kind}`, text);
 
+/** @param {Session} session */
 export const stateBadge = (session) => badge(...stateOf(session));
 
+/** @param {Api["Caution"][]} warnings @param {Model} model */
 export const warningList = (warnings, model) =>
   warnings.length > 0 &&
   h(
@@ -24,5 +28,6 @@ export const warningList = (warnings, model) =>
     ),
   );
 
+/** @param {Session} session */
 export const withdrawalReason = ({ withdrawn_reason: reason }) =>
   reason && h("p.given", h("b", "Why the model was withdrawn. "), reason);

@@ -3,6 +3,7 @@
 import { alertBox, button, h, labelled } from "./dom.js";
 import { EntryError } from "./numbers.js";
 
+/** @param {Model} model @param {Map<string, Field>} fields @param {() => unknown} pasted */
 export function pasteBox(model, fields, pasted) {
   const text = h("textarea", { rows: 4, spellcheck: "false" });
   const how = `A name and a value on each line, or a spreadsheet row of all ${fields.size} values in the order below.`;
@@ -28,6 +29,7 @@ export function pasteBox(model, fields, pasted) {
   );
 }
 
+/** @param {string} text @param {Finding[]} findings */
 function pastedValues(text, findings) {
   const lines = text.split(/\r?\n/).filter((line) => line.trim());
   const pairs = lines.map((line) => namedValue(line, findings));
@@ -46,7 +48,10 @@ function pastedValues(text, findings) {
   return findings.map(({ name }, place) => [name, cells[place].trim()]);
 }
 
-/** A title may itself hold a separator, as "Na:K ratio" does, so the last one is tried first. */
+/**
+ * A title may itself hold a separator, as "Na:K ratio" does, so the last one is tried first.
+ * @param {string} line @param {Finding[]} findings
+ */
 function namedValue(line, findings) {
   for (const { index } of [...line.matchAll(/[\t=:;]/g)].reverse()) {
     const name = findingCalled(line.slice(0, index).trim(), findings);
@@ -62,8 +67,12 @@ function namedValue(line, findings) {
   return null;
 }
 
-/** By its title or its column's name. Letter case counts only where it tells two apart. */
+/**
+ * By its title or its column's name. Letter case counts only where it tells two apart.
+ * @param {string} label @param {Finding[]} findings
+ */
 function findingCalled(label, findings) {
+  /** @param {(name: string) => boolean} same */
   const called = (same) => findings.filter(({ name, title }) => same(name) || same(title));
   let found = called((each) => each.toLowerCase() === label.toLowerCase());
   if (found.length < 2) return found[0]?.name;

@@ -1,22 +1,25 @@
 // The model's flowchart, with the patient's way through it.
 
 import { roundOf } from "./answers.js";
-import { at, getText } from "./api.js";
+import { getText } from "./api.js";
 import { button, card, h, openDialog } from "./dom.js";
 
 // The one place where text is read as markup: the service builds this SVG as a tree.
-const asIs = { createHTML: (text) => text };
+const asIs = { createHTML: (/** @type {string} */ text) => text };
 const markup = globalThis.trustedTypes?.createPolicy("flowchart", asIs) ?? asIs;
 
 const SMALLEST_SCALE = 0.95;
 const KEYS = { passed: "Passed", here: "This patient", onward: "Advised next" };
 
-/** The drawing, or a sentence on why there is none. The work-up can go on without it. */
+/**
+ * The drawing, or a sentence on why there is none. The work-up can go on without it.
+ * @param {Model} model @param {number} errorPrice
+ */
 export async function loadFlowchart(model, errorPrice) {
   if (!model.nodes(errorPrice).length) return "This model's method has no pathway to draw.";
   try {
-    const wanted = { version: model.version, error_price: errorPrice };
-    const text = await getText(at`models/${model.name}/flowchart`, wanted);
+    const wanted = { name: model.name, version: model.version, error_price: errorPrice };
+    const text = await getText("/models/{name}/flowchart", wanted);
     return new DOMParser().parseFromString(markup.createHTML(text), "image/svg+xml")
       .documentElement;
   } catch {
@@ -24,6 +27,7 @@ export async function loadFlowchart(model, errorPrice) {
   }
 }
 
+/** @param {Workup} workup */
 export function pathwayPanel(workup) {
   const { flowchart } = workup;
   const content =
@@ -35,6 +39,7 @@ export function pathwayPanel(workup) {
   return panel;
 }
 
+/** @param {Workup} workup */
 function place({ session, model }) {
   const done = testsDone(session, model);
   const start = model.nodes(session.error_price)[0].tests;
@@ -45,6 +50,7 @@ function place({ session, model }) {
   if (session.on_pathway) {
     return h("p.note", `This patient is at step ${session.node}. Counts are of training patients.`);
   }
+  /** @param {PathwayNode} node */
   const handsOver = ({ navigator, tests }) =>
     navigator && tests.every((test) => done.includes(test));
   if (model.nodes(session.error_price).some(handsOver))
@@ -64,13 +70,17 @@ const keys = () =>
     h(`span.key.${kind}`, { "aria-hidden": "true" }, text),
   );
 
+/** @param {Workup} workup */
 function legend(workup) {
   const enlarge = () =>
     openDialog("Pathway", h("div.legend", keys()), chart(workup)).classList.add("large");
   return h("div.legend", keys(), button("Enlarge", enlarge, { class: "link" }));
 }
 
-/** The words only approximate the policy, so they are shown with how well they do. */
+/**
+ * The words only approximate the policy, so they are shown with how well they do.
+ * @param {Workup} workup
+ */
 function rule({ session, model }) {
   const node = model.nodes(session.error_price).find(({ id }) => id === session.node);
   const words = node?.rule;
@@ -92,7 +102,9 @@ function rule({ session, model }) {
   );
 }
 
+/** @param {Session} session @param {Model} model */
 function testsDone(session, model) {
+  /** @param {string} name */
   const has = (name) =>
     Object.hasOwn(session.observations, name) && session.observations[name] !== null;
   return session.cost.charges
@@ -100,9 +112,12 @@ function testsDone(session, model) {
     .filter((test) => model.tests.get(test).columns.some(has));
 }
 
+/** @param {Workup} workup */
 function chart({ session, model, flowchart }) {
-  const drawing = document.importNode(flowchart, true);
+  const drawing = document.importNode(/** @type {HTMLElement} */ (flowchart), true);
+  /** @param {number} id */
   const box = (id) => drawing.querySelector(`[data-node="${id}"]`);
+  /** @param {number} from @param {number} to */
   const edge = (from, to) => drawing.querySelector(`[data-from="${from}"][data-to="${to}"]`);
   const nodes = model.nodes(session.error_price);
   const done = testsDone(session, model);
@@ -130,12 +145,13 @@ function chart({ session, model, flowchart }) {
   box(onward?.node)?.classList.add("onward");
   edge(session.node, onward?.node)?.classList.add("onward");
   box(session.node)?.classList.add("here");
-  drawing.style.minWidth = `${SMALLEST_SCALE * drawing.getAttribute("width")}px`;
+  drawing.style.minWidth = `${SMALLEST_SCALE * Number.parseFloat(drawing.getAttribute("width"))}px`;
   const frame = h("div.chart", { tabindex: 0, role: "group", "aria-label": "Flowchart" }, drawing);
   centreOnceShown(frame, box(session.node ?? passed.at(-1)?.id));
   return frame;
 }
 
+/** @param {Element} frame @param {Element} target */
 function centreOnceShown(frame, target) {
   if (!target) return;
   const observer = new ResizeObserver(() => {

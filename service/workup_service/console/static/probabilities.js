@@ -7,13 +7,14 @@ const MOST_SHOWN = 5;
 // Anything weaker would read "odds ×1.0".
 const LEAST_WEIGHT = Math.log(1.05);
 
+/** @param {Workup} workup */
 export function probabilityPanel(workup) {
   const { session, model, previousProbabilities: earlier } = workup;
   const now = session.probabilities;
   const { positive } = model.catalogue;
   // Two diagnoses keep their places, so that the eye can follow them.
-  const rank =
-    model.labels.length === 2 ? (label) => Number(label === positive) : (label) => now[label];
+  /** @param {string} label */
+  const rank = (label) => (model.labels.length === 2 ? Number(label === positive) : now[label]);
   const rows = [...model.labels]
     .sort((a, b) => rank(b) - rank(a))
     .map((label) => row(model.diagnosisTitle(label), now[label], earlier?.[label] ?? now[label]));
@@ -31,6 +32,7 @@ export function probabilityPanel(workup) {
   return panel;
 }
 
+/** @param {string} title @param {number} now @param {number} before */
 function row(title, now, before) {
   const points = Math.round(100 * now) - Math.round(100 * before);
   const moved =
@@ -41,11 +43,13 @@ function row(title, now, before) {
   return h("li", h("span", title), h("small", moved), h("b", chance(now)), level);
 }
 
+/** @param {Workup} workup */
 function evidence({ session, model }) {
   const items = session.explanation.evidence.filter(({ weight }) => weight >= LEAST_WEIGHT);
   if (!items.length) return null;
   // The scale is at least 1, or a weak finding would fill its bar when there is no stronger one.
   const scale = Math.max(1, ...items.map((item) => item.weight));
+  /** @param {Api["Evidence"]} item @param {boolean} against */
   const line = ({ finding, title, weight }, against) => {
     const known = Object.hasOwn(session.observations, finding);
     const value =
@@ -57,7 +61,8 @@ function evidence({ session, model }) {
       bar(weight / scale),
     );
   };
-  const side = ([heading, label, against]) => {
+  /** @param {{heading: string, label: string, against?: boolean}} side */
+  const side = ({ heading, label, against }) => {
     const lines = items.filter((item) => item.favours === label).map((item) => line(item, against));
     return h(
       "div",
@@ -68,22 +73,30 @@ function evidence({ session, model }) {
   return h("div.evidence", sides(model, items).map(side));
 }
 
+/** @param {number} factor */
 function oddsWords(factor) {
   if (factor > 100) return "over ×100";
   if (factor < 0.01) return "under ×0.01";
   return `×${factor.toFixed(factor < 1 ? 2 : factor < 10 ? 1 : 0)}`;
 }
 
-/** The service weighs each finding between the leading diagnosis and its nearest rival. */
+/**
+ * The service weighs each finding between the leading diagnosis and its nearest rival.
+ * @param {Model} model @param {Api["Evidence"][]} items
+ */
 function sides(model, items) {
   const { positive } = model.catalogue;
   if (positive !== null && model.labels.length === 2) {
     const title = model.diagnosisTitle(positive);
     return [
-      [`For ${title}`, positive],
-      [`Against ${title}`, model.labels.find((label) => label !== positive), true],
+      { heading: `For ${title}`, label: positive },
+      {
+        heading: `Against ${title}`,
+        label: model.labels.find((label) => label !== positive),
+        against: true,
+      },
     ];
   }
   const favoured = new Set(items.map((item) => item.favours));
-  return [...favoured].map((label) => [`For ${model.diagnosisTitle(label)}`, label]);
+  return [...favoured].map((label) => ({ heading: `For ${model.diagnosisTitle(label)}`, label }));
 }

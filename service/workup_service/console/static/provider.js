@@ -3,18 +3,27 @@
 import { dropCredential, endSignIn, setCredential } from "./credential.js";
 import { forget, recall, remember } from "./tab.js";
 
+/**
+ * @template {"start" | "finish"} Step
+ * @param {Step} step
+ * @param {Sent<`/sign-in/${Step}`>} fields
+ * @returns {Promise<Step extends "start" ? Api["SignInAttempt"] : Api["IssuedToken"]>}
+ */
 async function call(step, fields) {
   const response = await fetch(`sign-in/${step}`, {
     method: "POST",
     headers: { "Content-Type": "application/json" },
     body: JSON.stringify(fields),
-  }).catch(() => null);
-  const reply = await response?.json().catch(() => null);
+  }).catch(/** @returns {null} */ () => null);
+  const reply = await response?.json().catch(/** @returns {null} */ () => null);
   if (!response?.ok) throw new Error(reply?.detail ?? "The service did not answer.");
   return reply;
 }
 
-/** Leave for the provider's page. `launch` is the record system's `iss` and `launch`, if any. */
+/**
+ * Leave for the provider's page. `launch` is the record system's `iss` and `launch`, if any.
+ * @param {{iss: string, launch: string}} [launch]
+ */
 export async function goToProvider(launch) {
   const again = !launch && localStorage.getItem("workup.signed-out") !== null;
   const { url, secret } = await call("start", { ...launch, ask_again: again });
@@ -23,6 +32,7 @@ export async function goToProvider(launch) {
   await new Promise(() => {});
 }
 
+/** @param {URLSearchParams} parameters */
 async function launchFromChart(parameters) {
   // Whatever comes of this launch, the tab must not fall back on the patient of the one before.
   endSignIn(recall("credential")?.secret);
@@ -34,6 +44,7 @@ async function launchFromChart(parameters) {
   await goToProvider({ iss, launch });
 }
 
+/** @param {URLSearchParams} parameters */
 async function returnFromProvider(parameters) {
   const attempt = recall("attempt");
   forget("attempt");
@@ -48,7 +59,10 @@ async function returnFromProvider(parameters) {
   if (!iss) localStorage.removeItem("workup.signed-out");
 }
 
-/** Takes the provider's code out of the address, and gives a launch an address of its own. */
+/**
+ * Takes the provider's code out of the address, and gives a launch an address of its own.
+ * @param {string} iss
+ */
 function showAddress(iss, page = "") {
   const launch = iss === undefined ? "" : `?chart=${crypto.getRandomValues(new Uint32Array(1))}`;
   history.replaceState(null, "", `./${launch}${page}`);
@@ -56,6 +70,7 @@ function showAddress(iss, page = "") {
 
 /** Carry on with the launch or the sign-in that the address is a step of, if it is one. */
 export async function arrive() {
+  /** @type {Record<string, (parameters: URLSearchParams) => Promise<void>>} */
   const steps = { launch: launchFromChart, "signed-in": returnFromProvider };
   const step = steps[location.pathname.split("/").pop()];
   try {

@@ -5,7 +5,10 @@ import { alertBox, button, card, fill, form, h, submitButton } from "./dom.js";
 import { warningList } from "./parts.js";
 import { when } from "./words.js";
 
-/** The record's items, each ticked to begin with. `offer` is the service's reply. */
+/**
+ * The record's items, each ticked to begin with. `offer` is the service's reply.
+ * @param {Model} model @param {Api["Offer"]} offer
+ */
 export function recordList(model, offer) {
   const boxes = new Map(
     offer.items.map((item) => [item, h("input", { type: "checkbox", checked: true })]),
@@ -27,6 +30,7 @@ export function recordList(model, offer) {
   };
 }
 
+/** @param {Model} model @param {Api["Item"]} item */
 function itemWords(model, { kind, name, result }) {
   if (kind === "ordered") return h("span", `${model.testTitle(name)}: `, h("b", "on order"));
   const { title, from_patient: demographic } = model.finding(name);
@@ -38,12 +42,16 @@ function itemWords(model, { kind, name, result }) {
   ];
 }
 
-/** For a work-up under way: fills `place` with whatever the record has that the work-up lacks. */
+/**
+ * For a work-up under way: fills `place` with whatever the record has that the work-up lacks.
+ * @param {Workup} workup @param {HTMLElement} place @returns {Promise<unknown>}
+ */
 export async function offerRecord(workup, place) {
   const again = () => offerRecord(workup, place);
+  /** @type {Api["Offer"]} */
   let offer;
   try {
-    offer = await get(`${workup.path}/record`);
+    offer = await get("/sessions/{id}/record", { id: workup.session.id });
   } catch (error) {
     return fill(
       place,

@@ -1,14 +1,15 @@
 // A model's report, to read, print or download.
 
-import { at, getText } from "./api.js";
+import { getText } from "./api.js";
 import { alertBox, button, h } from "./dom.js";
 import { noticeActivity } from "./idle.js";
 import { loadModel } from "./model.js";
 import { modelHead, switcher } from "./models.js";
 
+/** @param {Visit} visit */
 export async function reportPage({ name, parameters, signal }) {
   const model = await loadModel(name, parameters.get("version"));
-  const price = Number(parameters.get("error_price") ?? model.default_error_price);
+  const price = Number(parameters.get("error_price") ?? model.detail.default_error_price);
   const [alert, forPrint] = [alertBox(), h("div.print-only")];
   const frame = h("iframe.report", {
     title: "Report and model card",
@@ -21,7 +22,8 @@ export async function reportPage({ name, parameters, signal }) {
 
   // Fetched and then framed, since a frame's own request could not carry the credential.
   async function fetchReport() {
-    const page = await getText(at`models/${name}/report`, {
+    const page = await getText("/models/{name}/report", {
+      name,
       version: model.version,
       error_price: price,
     });
@@ -41,7 +43,7 @@ export async function reportPage({ name, parameters, signal }) {
   }
 
   frame.src = await fetchReport();
-  const prices = model.error_prices.map((each) => [
+  const prices = model.detail.error_prices.map((each) => [
     model.reportLink(each),
     model.money(each),
     each === price,
@@ -62,7 +64,10 @@ export async function reportPage({ name, parameters, signal }) {
   ];
 }
 
-/** A browser prints only the part of a frame that is in view, so its own Print gets this copy. */
+/**
+ * A browser prints only the part of a frame that is in view, so its own Print gets this copy.
+ * @param {Document} report @param {HTMLElement} host
+ */
 function copyForPrint(report, host) {
   const rules = [...report.styleSheets].flatMap((sheet) => [...sheet.cssRules]);
   const styles = new CSSStyleSheet();

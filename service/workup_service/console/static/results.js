@@ -2,12 +2,14 @@
 
 import { alertBox, button, card, form, h, openDialog, submitButton } from "./dom.js";
 import { findingsForm } from "./findings-form.js";
+import { asReading } from "./model.js";
 import { badge } from "./parts.js";
 import { openTest } from "./test-dialog.js";
-import { counted, when } from "./words.js";
+import { counted, own, when } from "./words.js";
 
 const MOST_LISTED = 8;
 
+/** @param {Workup} workup */
 export function resultsPanel(workup) {
   const { session, model } = workup;
   const reported = [...model.tests.values()].filter((test) => valuesOf(session, test).size);
@@ -26,18 +28,21 @@ export function resultsPanel(workup) {
   return panel;
 }
 
-/** The test's values as they were entered, which is also how they are corrected. */
+/**
+ * The test's values as they were entered, which is also how they are corrected.
+ * @param {Session} session @param {Test} test
+ */
 function valuesOf({ observations, originals, observed_at: times }, test) {
-  const own = (values, name) => (Object.hasOwn(values, name) ? values[name] : undefined);
+  /** @param {string} name */
   const entered = (name) => {
     const [reading, original] = [observations[name], own(originals, name)];
-    const plain = reading?.constructor === Object ? reading : { value: reading };
-    return { ...(original?.unit ? original : plain), observed_at: own(times, name) };
+    return { ...(original?.unit ? original : asReading(reading)), observed_at: own(times, name) };
   };
   const known = test.columns.filter((name) => Object.hasOwn(observations, name));
   return new Map(known.map((name) => [name, entered(name)]));
 }
 
+/** @param {Workup} workup @param {Test} test */
 function row(workup, test) {
   const { session, model } = workup;
   const values = valuesOf(session, test);
@@ -45,6 +50,7 @@ function row(workup, test) {
   const [pending, declined] = [session.pending, session.unavailable].map((names) =>
     names.includes(test.name),
   );
+  /** @param {string} text @param {() => unknown} act */
   const action = (text, act) =>
     button(text, act, { class: "link", "aria-label": `${text}: ${test.title}` });
   const restore = () => workup.send("observe", { available: [test.name] });
@@ -71,6 +77,7 @@ function row(workup, test) {
   );
 }
 
+/** @param {Workup} workup @param {Test} test @param {Map<string, Reading>} values */
 function valueList({ session, model }, test, values) {
   const lines = [...values].map(([name, entered]) => {
     const { title } = model.finding(name);
@@ -85,6 +92,7 @@ function valueList({ session, model }, test, values) {
   return h("details", h("summary", counted(lines.length, "finding")), lines);
 }
 
+/** @param {Workup} workup @param {Test} test @param {Map<string, Reading>} values */
 function openCorrection(workup, test, values) {
   const fields = findingsForm(workup.model, [...values.keys()], { reported: values });
   const alert = alertBox();

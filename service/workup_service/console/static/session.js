@@ -8,7 +8,7 @@ import { raiseButton } from "./budget.js";
 import { changeWords } from "./changes.js";
 import { closingButtons } from "./closing.js";
 import { launchId } from "./credential.js";
-import { alertBox, announce, factList, fill, h, pageHead } from "./dom.js";
+import { alertBox, announce, closeDialog, factList, fill, focusFirst, h, pageHead } from "./dom.js";
 import { identityPanel } from "./identity.js";
 import { loadModel } from "./model.js";
 import { otherTestsPanel } from "./other-tests.js";
@@ -23,8 +23,9 @@ import { counted, patientName } from "./words.js";
 
 const STALE = ["revision_mismatch", "session_closed"];
 
+/** @param {Visit} visit */
 export async function sessionPage({ name: id, signal }) {
-  const session = await get(at`sessions/${id}`);
+  const session = await get("/sessions/{id}", { id });
   const model = await loadModel(session.model.name, session.model.version);
   const flowchart = await loadFlowchart(model, session.error_price);
   const workup = new Workup(session, model, flowchart);
@@ -33,18 +34,25 @@ export async function sessionPage({ name: id, signal }) {
   return workup.element;
 }
 
-class Workup {
+export class Workup {
   element = h("div");
   alert = alertBox();
   news = h("div.news", { role: "status" });
   record = h("div.from-record");
-  // Forms by test, so that drawing the page again loses nothing typed.
+  /**
+   * Forms by test, so that drawing the page again loses nothing typed.
+   * @type {Map<string, FindingsForm>}
+   */
   drafts = new Map();
+  /** @type {Session["probabilities"]} */
   previousProbabilities = null;
   busy = false;
 
+  /** @param {Session} session @param {Model} model @param {HTMLElement | string} flowchart */
   constructor(session, model, flowchart) {
-    Object.assign(this, { session, model, flowchart, path: at`sessions/${session.id}` });
+    this.session = session;
+    this.model = model;
+    this.flowchart = flowchart;
     this.draw();
   }
 
@@ -52,11 +60,20 @@ class Workup {
     return mayWrite() && !this.session.closed;
   }
 
+  fetch() {
+    return get("/sessions/{id}", { id: this.session.id });
+  }
+
   readRecord() {
     if (launchId() && this.editable) offerRecord(this, this.record);
   }
 
-  /** Run one request at a time. A failure goes to its field in `fields`, or else to `alert`. */
+  /**
+   * Run one request at a time. A failure goes to its field in `fields`, or else to `alert`.
+   * @template T
+   * @param {() => Promise<T>} request
+   * @param {Sending} [sending]
+   */
   async attempt(request, { alert = this.alert, fields } = {}) {
     if (this.busy) return;
     this.busy = true;
@@ -73,10 +90,16 @@ class Workup {
     }
   }
 
-  /** Send one change, and call `saved` before showing its answer. */
+  /**
+   * Send one change, and call `saved` before showing its answer.
+   * @template {Verb} V
+   * @param {V} verb
+   * @param {Sent<`/sessions/{id}/${V}`>} body
+   * @param {Sending} [sending]
+   */
   send(verb, body, { saved, ...failure } = {}) {
     return this.attempt(async () => {
-      const session = await post(`${this.path}/${verb}`, body, this.session.revision);
+      const session = await post(`/sessions/{id}/${verb}`, body, this.session);
       saved?.();
       this.news.textContent = "";
       this.show(session);
@@ -86,10 +109,10 @@ class Workup {
   async catchUp() {
     const refused = "Your last change was not saved, since this work-up was changed elsewhere.";
     try {
-      this.showNews(await get(this.path));
+      this.showNews(await this.fetch());
       this.alert.textContent = `${refused} Make it again if it still applies.`;
     } catch {
-      document.querySelector("main dialog")?.close();
+      closeDialog();
       this.alert.textContent = `${refused} Reload the page.`;
     }
     this.alert.scrollIntoView({ block: "nearest" });
@@ -98,29 +121,31 @@ class Workup {
   async refresh() {
     // An open dialog must be judged against the revision that it was opened on.
     const idle = () => !this.busy && !document.querySelector("dialog[open]");
-    const latest = idle() && (await get(this.path).catch(() => null));
+    const latest = idle() && (await this.fetch().catch(/** @returns {null} */ () => null));
     if (!latest || !idle() || latest.revision < this.session.revision) return;
     // Not by revision alone: withdrawing a model changes what a session shows at once.
     if (JSON.stringify(latest) === JSON.stringify(this.session)) return;
     const focused = document.activeElement;
     this.showNews(latest);
-    if (focused.isConnected) focused.focus();
+    if (focused instanceof HTMLElement && focused.isConnected) focused.focus();
   }
 
+  /** @param {Session} session */
   showNews(session) {
     const words = changeWords(this.session, session, this.model);
     this.show(session);
     this.news.textContent = words;
   }
 
+  /** @param {Session} session */
   show(session) {
     // A late reply must not disturb the page of the next patient.
     if (!this.element.isConnected) return;
-    document.querySelector("main dialog")?.close();
+    closeDialog();
     this.previousProbabilities = this.session.probabilities;
     this.session = session;
     this.draw();
-    this.element.querySelector(".advice h2").focus();
+    focusFirst(this.element, ".advice h2");
     const warnings = session.warnings.length
       ? `${counted(session.warnings.length, "warning")}.`
       : "";
@@ -145,7 +170,7 @@ class Workup {
     fill(
       this.element,
       this.head(),
-      h("p.use", intendedUse(model)),
+      h("p.use", intendedUse(model.detail)),
       this.alert,
       this.news,
       redFlags(session).length ? null : first,

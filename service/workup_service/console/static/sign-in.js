@@ -1,13 +1,27 @@
 // The dialog that asks who is there. It hides the page behind it.
 
 import { credential, dropCredential, isRestarting, launchId, setCredential } from "./credential.js";
-import { alertBox, button, fill, form, h, labelled, setError, submitButton } from "./dom.js";
+import {
+  alertBox,
+  button,
+  fill,
+  focusFirst,
+  form,
+  h,
+  labelled,
+  setError,
+  submitButton,
+} from "./dom.js";
 import { goToProvider } from "./provider.js";
 import { forget, recall } from "./tab.js";
 
+/** @type {Promise<void>} */
 let asking = null;
 
-/** Resolves once there is a credential to try in place of `refused`. */
+/**
+ * Resolves once there is a credential to try in place of `refused`.
+ * @param {string} [refused] @param {boolean} [unsaved]
+ */
 export async function signIn(refused, unsaved) {
   // A poll that is refused while this page goes must not use up the notice for the next page.
   if (isRestarting()) await new Promise(() => {});
@@ -23,7 +37,9 @@ export async function signIn(refused, unsaved) {
   await asking;
 }
 
+/** @param {string} notice */
 async function ask(notice) {
+  /** @type {HTMLDialogElement} */
   const dialog = h(
     "dialog.sign-in",
     {
@@ -38,17 +54,19 @@ async function ask(notice) {
   );
   document.body.append(dialog);
   dialog.showModal();
+  /** @type {Partial<Api["SignInOptions"]>} */
   const { provider } = await fetch("sign-in").then(
     (reply) => reply.json(),
     () => ({}),
   );
   await new Promise((done) => {
     dialog.append(...waysIn(provider, done));
-    dialog.querySelector("button, input")?.focus();
+    focusFirst(dialog, "button, input");
   });
   dialog.close();
 }
 
+/** @param {boolean} provider @param {(value?: unknown) => void} done */
 function waysIn(provider, done) {
   if (launchId())
     return [h("p.note", "This page shows no patient. Launch it again from the patient's chart.")];
@@ -65,6 +83,7 @@ function waysIn(provider, done) {
   ];
 }
 
+/** @param {() => void} done */
 function keyForm(done) {
   const input = h("input", { type: "password", autocomplete: "off" });
   const field = labelled("API key or token", input, "It is forgotten when you close this tab.");
@@ -82,6 +101,7 @@ function keyForm(done) {
   return form(submit, field.element, h("div.actions", submitButton("Sign in")));
 }
 
+/** @param {string} secret */
 async function check(secret) {
   const wrong = { refusal: "That key or token was not accepted." };
   if (!/^[!-~]+$/.test(secret)) return wrong;

@@ -25,6 +25,7 @@ import { list, patientName, percent, plain, when } from "./words.js";
 
 const RECENT = 6;
 
+/** @param {Visit} visit */
 export async function startPage({ parameters, signal }) {
   if (!mayWrite()) {
     return pageHead(
@@ -32,15 +33,16 @@ export async function startPage({ parameters, signal }) {
       h("p.note", "Your role can read episodes and models, but cannot begin a work-up."),
     );
   }
-  const [{ models }, chart] = await Promise.all([get("models"), loadChart()]);
+  const [{ models }, chart] = await Promise.all([get("/models"), loadChart()]);
   const { sessions } =
-    chart ?? (await get("sessions", { status: "awaiting_test", shadow: "false", limit: RECENT }));
+    chart ?? (await get("/sessions", { status: "awaiting_test", shadow: false, limit: RECENT }));
   if (!models.length) return pageHead("New work-up", h("p.note", "No model is in service."));
 
   const rest = h("div");
   // Kept, so that looking at another model loses nothing typed.
   const forms = new Map();
-  let chosen;
+  let chosen = "";
+  /** @param {Api["ModelSummary"]} model */
   async function choose({ name, version }) {
     chosen = name;
     fill(rest);
@@ -69,10 +71,7 @@ export async function startPage({ parameters, signal }) {
     h("div.options.stacked", { role: "radiogroup", "aria-label": "Model" }, options),
   );
   return [
-    pageHead(
-      "New work-up",
-      h("p.note", "Tests are advised until another is not worth its price."),
-    ),
+    pageHead("New work-up", h("p.note", "Tests are advised until another is not worth its price.")),
     h(
       "div.with-side",
       { "data-resume": Boolean(chart && sessions.length) },
@@ -82,12 +81,16 @@ export async function startPage({ parameters, signal }) {
   ];
 }
 
-/** A record that cannot be read must not stop the work-up, nor pass for an empty one. */
+/**
+ * A record that cannot be read must not stop the work-up, nor pass for an empty one.
+ * @param {Model} model
+ */
 async function fromRecord(model) {
-  const record = { element: h("div.findings"), accepted: () => [] };
-  record.load = async () => {
+  /** @type {ChartRecord} */
+  const record = { element: h("div.findings"), accepted: () => [], load };
+  async function load() {
     try {
-      const offer = await get("chart/record", { model: model.name });
+      const offer = await get("/chart/record", { model: model.name });
       const { element, accepted } = recordList(model, offer);
       const note = offer.items.length
         ? "What is ticked is used, and is not charged."
@@ -98,12 +101,15 @@ async function fromRecord(model) {
       fill(record.element, fill(alertBox(), error.message), button("Try again", record.load));
       record.accepted = () => [];
     }
-  };
-  await record.load();
+  }
+  await load();
   return record;
 }
 
-/** `record` is null outside a chart. */
+/**
+ * `record` is null outside a chart.
+ * @param {Model} model @param {ChartRecord} record @param {AbortSignal} signal
+ */
 function startForm(model, record, signal) {
   const reference = labelled(
     "Patient reference (optional)",
@@ -134,14 +140,18 @@ function startForm(model, record, signal) {
     }
     busy = true;
     try {
-      const session = await post(record ? "chart/sessions" : "sessions", {
+      /** @type {Api["ChartSession"]} */
+      const opening = {
         model: model.name,
-        error_price: Number(prices.querySelector(":checked").value),
+        error_price: Number(
+          [...prices.querySelectorAll("input")].find((input) => input.checked).value,
+        ),
         patient_ref: reference.control.value.trim() || undefined,
         accept: record ? accepted.map((item) => item.id) : undefined,
         budget: limit,
         observations: Object.fromEntries(entered.observations),
-      });
+      };
+      const session = await post(record ? "/chart/sessions" : "/sessions", opening);
       if (!signal.aborted) location.hash = at`#/episodes/${session.id}`;
     } catch (error) {
       busy = false;
@@ -171,6 +181,7 @@ function startForm(model, record, signal) {
   );
 }
 
+/** @param {HTMLElement} control @param {HTMLElement} next */
 function enterMovesOn(control, next) {
   control.addEventListener("keydown", (event) => {
     if (event.key !== "Enter") return;
@@ -179,15 +190,17 @@ function enterMovesOn(control, next) {
   });
 }
 
+/** @param {Model} model */
 function priceOptions(model) {
-  const options = model.error_prices.map((value) =>
+  const options = model.detail.error_prices.map((value) =>
     radio(
-      { name: "error_price", value, checked: value === model.default_error_price },
+      { name: "error_price", value, checked: value === model.detail.default_error_price },
       h("b", model.money(value)),
       model.heldOutFigures(value).map((figure) => h("small", figure)),
     ),
   );
-  const measured = model.evaluation && " The figures are from patients held out of training.";
+  const measured =
+    model.detail.evaluation && " The figures are from patients held out of training.";
   const hint = h(
     "p.hint",
     "What a wrong diagnosis is taken to cost; a model may count some as several. A higher price usually orders more tests.",
@@ -198,15 +211,17 @@ function priceOptions(model) {
     h("legend", "Error price"),
     h("div.options", options),
     hint,
-    floorWords(model.floor),
+    floorWords(model.detail.floor),
   );
 }
 
+/** @param {ModelDetail["floor"]} floor */
 function floorWords(floor) {
   if (!floor) return null;
-  const levels = ["sensitivity", "specificity"]
-    .filter((measure) => floor[`min_${measure}`] !== null)
-    .map((measure) => `${measure} at least ${plain(100 * floor[`min_${measure}`])}%`);
+  const least = { sensitivity: floor.min_sensitivity, specificity: floor.min_specificity };
+  const levels = Object.entries(least)
+    .filter(([, level]) => level !== null)
+    .map(([measure, level]) => `${measure} at least ${plain(100 * level)}%`);
   return h(
     "p.hint",
     h("b", "Safety floor. "),
@@ -214,7 +229,9 @@ function floorWords(floor) {
   );
 }
 
+/** @param {Session[]} sessions @param {Api["ChartView"]} chart */
 async function inProgress(sessions, chart) {
+  /** @param {Session} session */
   const item = async (session) => {
     const model = await loadModel(session.model.name, session.model.version);
     return h(

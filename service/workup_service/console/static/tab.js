@@ -1,9 +1,12 @@
 // What this tab remembers. It is kept out of addresses and history entries, which outlive a sign-out.
 
+/** @param {string} name */
 const slot = (name) => `workup.${name}`;
 
+/** @param {string} name */
 export const recall = (name) => JSON.parse(sessionStorage.getItem(slot(name)));
 
+/** @param {string} name @param {unknown} value */
 export const remember = (name, value) => sessionStorage.setItem(slot(name), JSON.stringify(value));
 
 export function forget(prefix = "") {

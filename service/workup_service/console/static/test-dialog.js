@@ -1,15 +1,18 @@
 // The dialog for a test that is not the advised one: its price and rules for this patient.
 
-import { at, get } from "./api.js";
-import { h, openDialog } from "./dom.js";
+import { get } from "./api.js";
+import { focusFirst, h, openDialog } from "./dom.js";
 import { testForm } from "./test-form.js";
 import { list } from "./words.js";
 
+/** @param {Workup} workup @param {string} name */
 export async function openTest(workup, name) {
   const { model, drafts } = workup;
   const onPage = drafts.get(name)?.element;
-  if (onPage?.isConnected) return onPage.querySelector("input, select").focus();
-  const terms = await workup.attempt(() => get(at`sessions/${workup.session.id}/test`, { name }));
+  if (onPage?.isConnected) return focusFirst(onPage, "input, select");
+  const terms = await workup.attempt(() =>
+    get("/sessions/{id}/test", { id: workup.session.id, name }),
+  );
   if (!terms || !workup.element.isConnected) return;
   const dialog = openDialog(
     model.testTitle(name),
@@ -23,6 +26,7 @@ export async function openTest(workup, name) {
   });
 }
 
+/** @param {Model} model @param {Api["Terms"]} terms */
 function priceWords(model, { test, cost }) {
   const listed = model.tests.get(test).cost;
   return cost === listed
@@ -30,7 +34,9 @@ function priceWords(model, { test, cost }) {
     : `${model.money(cost)} in this work-up (list price ${model.money(listed)})`;
 }
 
+/** @param {Model} model @param {Api["Terms"]} terms */
 function rules(model, { contraindications, missing_prerequisites: missing }) {
+  /** @param {Api["Contraindication"]["state"]} state */
   const having = (state) =>
     contraindications.filter((each) => each.state === state).map((each) => each.condition);
   const warnings = [

@@ -3,10 +3,14 @@
 import { alertBox, button, card, form, h, submitButton } from "./dom.js";
 import { findingsForm } from "./findings-form.js";
 
+/** @param {Session} session @param {Test} test */
 export const wantedFindings = (session, test) =>
   test.columns.filter((name) => !Object.hasOwn(session.observations, name));
 
-/** `otherActions` take the place of ordering and declining. */
+/**
+ * `otherActions` take the place of ordering and declining.
+ * @param {Workup} workup @param {string} name @param {Content} [otherActions]
+ */
 export function testForm(workup, name, otherActions) {
   const { session, model, drafts } = workup;
   const test = model.tests.get(name);
@@ -23,6 +27,7 @@ export function testForm(workup, name, otherActions) {
     const entered = fields.read();
     if (!entered) return;
     const { observations, blank } = entered;
+    /** @param {string} each */
     const hasValue = (each) =>
       (observations.get(each)?.value ?? session.observations[each] ?? null) !== null;
     if (observations.size && !test.columns.some(hasValue)) {
@@ -43,6 +48,7 @@ export function testForm(workup, name, otherActions) {
     workup.send("observe", body, { alert, fields, saved: forget });
   }
 
+  /** @param {"pending" | "unavailable"} how @param {() => void} [saved] */
   const mark = (how, saved) => () => workup.send("observe", { [how]: [name] }, { alert, saved });
   return form(
     save,
@@ -63,6 +69,7 @@ export function testForm(workup, name, otherActions) {
 /**
  * Typed values stay on show until they are saved or discarded, even when the advice moves on to
  * other tests than the `shown` ones. None is kept out of sight, to come back later by surprise.
+ * @param {Workup} workup @param {string[]} shown
  */
 export function unsavedPanels(workup, shown) {
   const { model, drafts } = workup;
