@@ -23,14 +23,8 @@ from workup.catalogue import (
     unit_key,
 )
 from workup.errors import CohortError
-from workup_service.formats.fhir import read_fhir, resource_type
-from workup_service.intake import (
-    Demographics,
-    MessageError,
-    ReportedResult,
-    completed_age,
-    results_in,
-)
+from workup.messages import Demographics, MessageError, ReportedResult, completed_age, results_in
+from workup.messages.fhir import read_fhir, resource_type
 from workup_training.extracts import Cell, ResultReader, ResultRow, as_batch
 from workup_training.tables import open_unpacked
 

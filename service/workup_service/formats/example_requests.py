@@ -4,9 +4,9 @@ from datetime import date, datetime, timedelta
 
 from workup.advice import Case, advise
 from workup.catalogue import Code, Codebook, Finding, unit_key
+from workup.messages.hl7 import escaped
 from workup.model import Model
 from workup_service.formats.fhir import Json
-from workup_service.formats.hl7 import escaped
 
 _REF, _AUTHORITY = "example-patient", "EXAMPLE"
 _PATIENT_VERBS = ("export", "erase", "hold", "release")

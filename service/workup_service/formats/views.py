@@ -9,12 +9,12 @@ from pydantic import BaseModel, Field
 from workup.advice import Answer, Caution, Conclusion, Explanation, NextTest
 from workup.catalogue import Catalogue, Comparator
 from workup.decision import StopReason
+from workup.messages import Identifier
 from workup_service.sessions import (
     Change,
     Charge,
     Closing,
     Event,
-    Identifier,
     Original,
     PatientStatus,
     Result,

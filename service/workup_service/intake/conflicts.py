@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from workup.catalogue import Finding, Unusable
-from workup_service.intake.claims import DETAILS_KEYS, Claim
-from workup_service.intake.message import Skipped
+from workup.messages import DETAILS_KEYS, Skipped
+from workup_service.intake.claims import LedgerEntry
 
 _DISAGREE = Unusable("ambiguous_code", "The message gives other answers for the same time.")
 
 
-def reconciled(about: list[Claim], finding: Finding) -> Iterator[Claim | Skipped]:
+def reconciled(about: list[LedgerEntry], finding: Finding) -> Iterator[LedgerEntry | Skipped]:
     """`about` holds what one message claims for one finding."""
     if finding.choices and not finding.threshold:
         about = _without_disagreements(about)
@@ -24,7 +24,7 @@ def reconciled(about: list[Claim], finding: Finding) -> Iterator[Claim | Skipped
             yield claim
 
 
-def _without_disagreements(about: list[Claim]) -> list[Claim]:
+def _without_disagreements(about: list[LedgerEntry]) -> list[LedgerEntry]:
     """One line of a report may read as a choice, such as "normal", and not be its conclusion."""
     answers: dict[object, set[object]] = defaultdict(set)
     for claim in about:
@@ -40,7 +40,7 @@ def _without_disagreements(about: list[Claim]) -> list[Claim]:
     ]
 
 
-def _occasion(claim: Claim) -> object:
+def _occasion(claim: LedgerEntry) -> object:
     version = claim.version
     return (
         claim.key if claim.key in DETAILS_KEYS else None,

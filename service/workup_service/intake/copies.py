@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping
 from dataclasses import replace
 
-from workup_service.intake.message import AWAITED
+from workup.messages import AWAITED
 from workup_service.sessions import ResultVersion
 
 

@@ -3,10 +3,9 @@
 from dataclasses import replace
 
 from workup.catalogue import ResultStatus, Unusable, too_old
-from workup_service.intake.claims import BIRTH_SEX_KEY, DETAILS_KEYS, PATIENT_KEY, Claim
+from workup.messages import AWAITED, BIRTH_SEX_KEY, DETAILS_KEYS, PATIENT_KEY, GroupIndex, Skipped
+from workup_service.intake.claims import LedgerEntry
 from workup_service.intake.copies import outdated_copies
-from workup_service.intake.groups import GroupIndex
-from workup_service.intake.message import AWAITED, Skipped
 from workup_service.intake.outcome import Intake, Used
 from workup_service.intake.versions import FindingHistory, stamped
 from workup_service.sessions import (
@@ -55,7 +54,9 @@ class FindingUpdate:
                     for each in series
                 )
 
-    def apply(self, about: list[Claim], message_id: str, group_sources: dict[int, str]) -> None:
+    def apply(
+        self, about: list[LedgerEntry], message_id: str, group_sources: dict[int, str]
+    ) -> None:
         intake, held, was_excluded = self.intake, self.held, set(self.excluded)
         added = [pair for claim in about if (pair := self._add(claim, message_id))]
         self.excluded = self._exclusions(intake.groups)
@@ -92,7 +93,7 @@ class FindingUpdate:
         found = {each.id: why for each in versions if (why := groups.exclusion(self.name, each))}
         return dict.fromkeys(outdated_copies(self.history.series, found), _OUTDATED) | found
 
-    def _add(self, claim: Claim, message_id: str) -> tuple[Claim, ResultVersion] | None:
+    def _add(self, claim: LedgerEntry, message_id: str) -> tuple[LedgerEntry, ResultVersion] | None:
         replaces = claim.key_is_unique and claim.key in self.history.series
         try:
             if claim.fault and not replaces and claim.version.status != "corrected":
@@ -195,7 +196,9 @@ class FindingUpdate:
             self.intake.skipped.append(note)
         self.intake.results[self.name] = replace(standing, order_cancelled=cancelled)
 
-    def _account(self, claim: Claim, version: ResultVersion, in_use: bool, withdrawn: bool) -> None:
+    def _account(
+        self, claim: LedgerEntry, version: ResultVersion, in_use: bool, withdrawn: bool
+    ) -> None:
         if in_use:
             self._use(claim.source, version)
         elif version.overruled:
@@ -224,7 +227,7 @@ class FindingUpdate:
             Used(source=source, finding=self.name, value=value, comparator=bound)
         )
 
-    def _skip(self, claim: Claim, why: Unusable) -> None:
+    def _skip(self, claim: LedgerEntry, why: Unusable) -> None:
         self.intake.skipped.append(Skipped.because(claim.source, why, self.name))
 
 

@@ -6,9 +6,8 @@ from dataclasses import replace
 from datetime import date, datetime
 
 from workup.catalogue import Catalogue, unit_key
-from workup_service.intake.message import Demographics
+from workup.messages import Demographics, completed_age
 from workup_service.intake.outcome import Intake
-from workup_service.intake.times import completed_age
 from workup_service.sessions import IdentityConflict, PatientStatus, Session
 
 # A typed age is often rounded, or a birthday out. It contradicts a birth date only if it is off by

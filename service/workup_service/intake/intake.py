@@ -1,32 +1,35 @@
 """Works out the change that a message makes to a session."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cache
 
 from workup.catalogue import Catalogue, Codebook, Unusable
-from workup_service.intake.claims import PATIENT_KEY, Claim, claims, moved_away
-from workup_service.intake.conflicts import reconciled
-from workup_service.intake.findings import FindingUpdate
-from workup_service.intake.groups import GroupIndex, groups_among
-from workup_service.intake.identity import checked_identity
-from workup_service.intake.message import (
+from workup.messages import (
+    FHIR_TIME,
+    PATIENT_KEY,
     Demographics,
+    GroupIndex,
     Item,
     Message,
+    Patient,
     ReportedGroup,
     ReportedResult,
     Skipped,
+    groups_among,
+    read_birth_date,
     read_gender,
 )
+from workup_service.intake.claims import LedgerEntry, claims, moved_away
+from workup_service.intake.conflicts import reconciled
+from workup_service.intake.findings import FindingUpdate
+from workup_service.intake.identity import checked_identity
 from workup_service.intake.orders import apply_orders
 from workup_service.intake.outcome import Intake
-from workup_service.intake.times import FHIR_TIME, read_birth_date
 from workup_service.intake.upkeep import pruned, upgraded
 from workup_service.problems import Problem
-from workup_service.sessions import Change, IdentityConflict, Patient, PatientStatus, Session
+from workup_service.sessions import Change, IdentityConflict, PatientStatus, Session
 
 _NO_SUBJECT = Unusable("no_subject", "It names no patient by id or by system and value.")
 _OTHER_PATIENT = Unusable("other_patient", "It is about another patient than this session's.")
@@ -58,7 +61,7 @@ def take_in(
 
     sources = _enter_groups(items, intake)
     earlier = GroupIndex(stored.groups, codebook)
-    by_finding: dict[str, list[Claim]] = {}
+    by_finding: dict[str, list[LedgerEntry]] = {}
     if sources and (groups.marked or earlier.marked):
         by_finding = {name: [] for name in stored.results}
     for claim in _claims_among(claims(items, message, stored, intake), intake):
@@ -94,7 +97,7 @@ def resolve_identity(
     return replace(intake.change, identity=cleared)
 
 
-def _about(patient: Patient, items: Iterable[Item], intake: Intake) -> Iterator[Item | Claim]:
+def _about(patient: Patient, items: Iterable[Item], intake: Intake) -> Iterator[Item | LedgerEntry]:
     """The items that concern this patient. The rest are noted as skipped, in their places."""
     same_as, subject, is_theirs = cache(patient.same_as), None, False
     for item in items:
@@ -123,7 +126,7 @@ def _refused(intake: Intake, conflict: IdentityConflict) -> Intake:
     return intake
 
 
-def _enter_groups(items: list[Item | Claim], intake: Intake) -> dict[int, str]:
+def _enter_groups(items: list[Item | LedgerEntry], intake: Intake) -> dict[int, str]:
     """Returns the item that names each group, by the group's place in the index."""
     index, sources = intake.groups, dict[int, str]()
     for source, group in groups_among(items, index):
@@ -139,21 +142,8 @@ def _enter_groups(items: list[Item | Claim], intake: Intake) -> dict[int, str]:
     return sources
 
 
-def _claims_among(items: Iterable[Claim | Skipped], intake: Intake) -> list[Claim]:
+def _claims_among(items: Iterable[LedgerEntry | Skipped], intake: Intake) -> list[LedgerEntry]:
     """The rest are noted as skipped."""
     listed = list(items)
     intake.skipped += (item for item in listed if isinstance(item, Skipped))
-    return [item for item in listed if isinstance(item, Claim)]
-
-
-def results_in(message: Message, codebook: Codebook) -> Iterator[ReportedResult]:
-    """For use with no session: each result, with what it inherits from its orders and reports."""
-    index = GroupIndex((), codebook)
-    for _, group in groups_among(message.items, index):
-        with suppress(Unusable):
-            index.enter(group)
-    for item in message.items:
-        if isinstance(item, ReportedResult):
-            above = index.inherited(item)
-            status = "retracted" if above.is_taken_back else item.status
-            yield replace(item, status=status, within=(*item.within, *above.contexts))
+    return [item for item in listed if isinstance(item, LedgerEntry)]

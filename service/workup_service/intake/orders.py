@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from datetime import timedelta
 
-from workup_service.intake.groups import GroupIndex
-from workup_service.intake.message import AWAITED, Skipped
+from workup.messages import AWAITED, GroupIndex, ResultGroup, Skipped
 from workup_service.intake.outcome import Intake, OrderUsed
-from workup_service.sessions import ResultGroup, ResultVersion
+from workup_service.sessions import ResultVersion
 
 ENDED = ("discontinued", "withdrawn", "deleted")
 # Charts hold orders that nobody ever closed. One this old is not awaited. Chosen by hand.

@@ -6,8 +6,7 @@ from datetime import datetime, timedelta
 from pydantic import BaseModel, Field
 
 from workup.catalogue import Catalogue, Comparator
-from workup_service.intake.groups import GroupIndex
-from workup_service.intake.message import Skipped
+from workup.messages import GroupIndex, Skipped
 from workup_service.sessions import Change, IdentityConflict, Ledger, PatientStatus, Result, Session
 
 

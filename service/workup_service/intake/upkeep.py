@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from workup.catalogue import Catalogue, read_quantity
+from workup.messages import MEMBERS_KEPT, GroupIndex, Locator, OrderNumber, ResultGroup
 from workup_service.intake.copies import sampled
-from workup_service.intake.groups import MEMBERS_KEPT, GroupIndex
 from workup_service.intake.outcome import Intake
-from workup_service.sessions import Ledger, Locator, OrderNumber, ResultGroup, ResultVersion
+from workup_service.sessions import Ledger, ResultVersion
 
 # All of these were chosen by hand. An older result matters only once every later one is taken
 # back, and without it the test is asked for again.

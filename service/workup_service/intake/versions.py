@@ -4,9 +4,9 @@ import hashlib
 from dataclasses import replace
 
 from workup.catalogue import ResultStatus, Unusable
+from workup.messages import compare, overlap
 from workup_service.intake.copies import sampled
-from workup_service.intake.times import compare
-from workup_service.sessions import Ledger, ResultVersion, overlap
+from workup_service.sessions import Ledger, ResultVersion
 
 # How far a result has come. A version that has come less far is older, whenever it arrives.
 _PROGRESS: dict[ResultStatus, int] = {

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import tzinfo
 
-from workup_service.intake import Intake, Merge, Message, MessageError, Skipped, take_in
+from workup.messages import Merge, Message, MessageError, Patient, Skipped, any_of
+from workup_service.intake import Intake, take_in
 from workup_service.problems import Problem
-from workup_service.sessions import Change, Patient, Session, any_of, begin, carry_over
+from workup_service.sessions import Change, Session, begin, carry_over
 from workup_service.storage import Conflict, Transaction, link_patient
 
 CONFLICT = (

@@ -10,20 +10,21 @@ from pathlib import Path
 
 from workup.catalogue import CodedValue, Quantity, Term
 from workup.errors import SettingsError
-from workup.model import Model
-from workup.text import decode_text
-from workup_service.formats import fhir, hl7
-from workup_service.intake import (
-    Intake,
+from workup.messages import (
     Item,
     Message,
     MessageError,
+    Patient,
     ReportedResult,
     Skipped,
     code_name,
-    take_in,
+    fhir,
+    hl7,
 )
-from workup_service.sessions import Change, Patient, Session, begin
+from workup.model import Model
+from workup.text import decode_text
+from workup_service.intake import Intake, take_in
+from workup_service.sessions import Change, Session, begin
 from workup_service.settings import ServiceSettings
 
 # Where a message or a batch's header or trailer begins, also after MLLP framing.

@@ -6,9 +6,10 @@ from functools import partial
 from typing import Literal, NamedTuple
 
 from workup.errors import SettingsError
+from workup.messages import Identifier, Patient, any_of
 from workup_service.callers import at_terminal
 from workup_service.problems import Problem
-from workup_service.sessions import Identifier, Patient, Session, Step, any_of, confirm
+from workup_service.sessions import Session, Step, confirm
 from workup_service.storage import SESSION_ID, Store, Transaction, patient_sessions, releases
 
 Fate = Literal["recorded", "already recorded", "no session", "several sessions", "another outcome"]

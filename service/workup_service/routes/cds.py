@@ -13,12 +13,13 @@ from fastapi import APIRouter, Depends, Query, Response
 from pydantic import BaseModel, Field
 
 from workup.catalogue import Codebook
+from workup.messages import Patient, any_of
 from workup_service import storage
 from workup_service.callers import CLINICAL, READER
 from workup_service.formats import cds
 from workup_service.problems import Problem
 from workup_service.routes.models import named_model
-from workup_service.sessions import Change, Patient, Session, any_of, begin
+from workup_service.sessions import Change, Session, begin
 from workup_service.sign_in import launch_link
 from workup_service.storage import Transaction
 from workup_service.web import (

@@ -9,9 +9,12 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body, Response
 
 from workup.catalogue import Codebook
+from workup.messages import Message, MessageError, Skipped
+from workup.messages.fhir import read_fhir
+from workup.messages.hl7 import Segment, read_hl7, split_message
 from workup_service.formats import hl7
-from workup_service.formats.fhir import advice_bundle, read_fhir
-from workup_service.intake import Message, MessageError, OrderUsed, Skipped, Used, resolve_identity
+from workup_service.formats.fhir import advice_bundle
+from workup_service.intake import OrderUsed, Used, resolve_identity
 from workup_service.operations import (
     CONFLICT,
     Delivery,
@@ -167,15 +170,15 @@ async def _receive_hl7(call: Call, session_id: str | None) -> Response:
 
 def _read_hl7(
     body: bytes, charset: str | None, settings: ServiceSettings
-) -> tuple[hl7.Segment, Message | MessageError]:
+) -> tuple[Segment, Message | MessageError]:
     """With no header there is nobody to address an ACK to, so that alone is an HTTP problem."""
     try:
-        segments = hl7.split_message(body, charset)
+        segments = split_message(body, charset)
     except MessageError as error:
         raise Problem("invalid_message", str(error)) from None
     try:
         zone, authority = settings.time_zone or UTC, settings.hl7_default_authority
-        return segments[0], hl7.read_hl7(segments, zone, authority)
+        return segments[0], read_hl7(segments, zone, authority)
     except MessageError as error:
         return segments[0], error
 
@@ -212,7 +215,7 @@ def _not_production(message: Message, delivery: Delivery) -> hl7.Verdict:
     return hl7.Verdict("A", text)
 
 
-def _ack(call: Call, header: hl7.Segment, verdict: hl7.Verdict, tx: Transaction) -> Reply:
+def _ack(call: Call, header: Segment, verdict: hl7.Verdict, tx: Transaction) -> Reply:
     text = hl7.acknowledge(header, verdict, tx.now)
     media_type = _PLAIN if call.request.headers.get("accept", "").startswith(_PLAIN) else _HL7
     return Reply(text.encode(), media_type=f"{media_type}; charset=utf-8", code=verdict.refusal)

@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from workup.catalogue import Comparator, Reading, ResultStatus
-from workup_service.sessions.groups import Locator, ResultGroup
+from workup.messages import Locator, ResultGroup
 
 
 @dataclass(frozen=True)

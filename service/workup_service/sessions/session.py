@@ -9,10 +9,10 @@ from typing import Literal
 
 from workup.advice import Answer, Case, Caution
 from workup.catalogue import Test
+from workup.messages import Patient
 from workup_service.sessions.charges import Charge, total
 from workup_service.sessions.identity import PatientStatus
 from workup_service.sessions.ledger import Ledger
-from workup_service.sessions.patients import Patient
 from workup_service.sessions.results import Change, Result
 
 Status = Literal["awaiting_test", "diagnosed", "ineligible", "closed"]

@@ -8,9 +8,10 @@ from typing import Literal
 from pydantic import BaseModel, computed_field
 
 from workup.advice import Caution
+from workup.messages import Skipped
 from workup_service.formats import ReportedValue
 from workup_service.formats.cds import PatientRecord
-from workup_service.intake import Intake, Skipped
+from workup_service.intake import Intake
 from workup_service.problems import Problem
 from workup_service.sessions import Change
 

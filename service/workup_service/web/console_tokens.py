@@ -14,9 +14,9 @@ from cryptography.fernet import Fernet, InvalidToken
 from pydantic import TypeAdapter
 from starlette.requests import Request
 
+from workup.messages import Patient
 from workup_service.callers import Caller
 from workup_service.operations import digest
-from workup_service.sessions import Patient
 from workup_service.settings import ServiceSettings
 from workup_service.storage import (
     Store,

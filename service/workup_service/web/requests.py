@@ -19,16 +19,10 @@ from pydantic import (
 
 from workup.catalogue import Catalogue, Comparator, require_finding, tests_named, too_old
 from workup.errors import FindingError
+from workup.messages import Identifier, Patient, identifier_type
 from workup_service.field_types import Name, Note, Time
 from workup_service.problems import CODES, Fault, pointer, refusal_of
-from workup_service.sessions import (
-    Change,
-    Identifier,
-    Patient,
-    Result,
-    identifier_type,
-    read_result,
-)
+from workup_service.sessions import Change, Result, read_result
 
 _MOST_FAULTS = 20
 

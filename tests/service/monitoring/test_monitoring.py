@@ -11,8 +11,9 @@ from tests.support.service import key_headers, running
 from workup import save_model
 from workup.client import Client, ServiceError
 from workup.decision import play
+from workup.messages import Patient
 from workup_service.monitoring import drift, figures
-from workup_service.sessions import Change, Charge, Patient, Result, begin
+from workup_service.sessions import Change, Charge, Result, begin
 from workup_training.describe import describe, episodes_asked
 from workup_training.describe.reference import binned
 

@@ -8,7 +8,7 @@ from sqlalchemy.exc import DBAPIError
 from tests.support.manual import page
 from tests.support.postgres import Cluster
 from tests.support.service import key_headers, refusal, report, running, sql, start
-from workup_service.sessions import ref_key
+from workup.messages import ref_key
 from workup_service.storage.tables import cds_cards, metadata
 
 MRN = {"system": "urn:mrn", "value": "MRN-SECRET"}

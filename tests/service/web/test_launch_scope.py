@@ -4,9 +4,9 @@ import pytest
 from pydantic import ValidationError
 
 from tests.support.service import key_headers, running, start
+from workup.messages import Patient
 from workup_service.callers import Caller
 from workup_service.formats.cds import FetchFailed
-from workup_service.sessions import Patient
 from workup_service.settings import ServiceSettings, SmartIssuer
 from workup_service.web import Banner, Chart, ConsoleToken, FhirServer, SignIn
 

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from workup.catalogue import Codebook
+from workup.messages import Patient, Skipped
 from workup.wording import money, title_of_test
 from workup_service.formats.cds.prefetch import PatientRecord
 from workup_service.formats.fhir import Json, service_request, without_blanks
@@ -20,8 +21,7 @@ from workup_service.formats.wording import (
     price_of_next,
     tests_to_order,
 )
-from workup_service.intake import Skipped
-from workup_service.sessions import NO_ORDER_CODES, Patient
+from workup_service.sessions import NO_ORDER_CODES
 
 _OVERRIDE_SYSTEM = "urn:workup:override-reason"
 _OVERRIDE_REASONS = {

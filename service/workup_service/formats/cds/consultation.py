@@ -6,16 +6,16 @@ from datetime import datetime, timedelta, tzinfo
 from functools import cached_property
 
 from workup.catalogue import Codebook, Unusable
+from workup.messages import Demographics, Message, MessageError, Patient, fhir
 from workup.model import Model
-from workup_service.formats import fhir
 from workup_service.formats.cds.cards import Card, Circumstances, advice_card, conflict_card
 from workup_service.formats.cds.log import DRAFT_LASTS, EarlierOrder, basis_of
 from workup_service.formats.cds.prefetch import PatientRecord
 from workup_service.formats.cds.requests import HookCall
 from workup_service.formats.views import as_recommendation
-from workup_service.intake import ENDED, Demographics, Intake, Message, MessageError, take_in
+from workup_service.intake import ENDED, Intake, take_in
 from workup_service.problems import Problem
-from workup_service.sessions import Patient, Session, observe
+from workup_service.sessions import Session, observe
 
 _DROPPED = ("revoked", "entered-in-error")
 

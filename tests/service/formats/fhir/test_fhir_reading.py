@@ -18,7 +18,7 @@ from tests.support.hospital import (
     quantity,
     reasons,
 )
-from workup_service.intake.times import completed_age
+from workup.messages import completed_age
 
 
 @pytest.mark.parametrize(

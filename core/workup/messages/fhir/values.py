@@ -1,9 +1,9 @@
 """The code and value[x] of an Observation or of one of its components."""
 
 from workup.catalogue import Absent, CodedValue, Quantity, SentValue, Term, Unusable
-from workup_service.formats.fhir.references import codings
-from workup_service.formats.fhir.shapes import Component
-from workup_service.intake import off_scale
+from workup.messages import off_scale
+from workup.messages.fhir.references import codings
+from workup.messages.fhir.shapes import Component
 
 _UCUM = "http://unitsofmeasure.org"
 

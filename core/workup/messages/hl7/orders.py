@@ -5,9 +5,9 @@ from datetime import datetime
 from functools import cached_property
 
 from workup.catalogue import Coding
-from workup_service.formats.hl7.segments import Segment
-from workup_service.formats.hl7.values import NULL, codings
-from workup_service.sessions import GroupStatus, Locator, OrderNumber, ResultGroup
+from workup.messages import GroupStatus, Locator, OrderNumber, ResultGroup
+from workup.messages.hl7.segments import Segment
+from workup.messages.hl7.values import NULL, codings
 
 # ORC-1 (table 0119). A request to cancel or stop counts as done, until UC or UD refuses it.
 _CONTROLS: dict[str, GroupStatus] = {

@@ -6,9 +6,9 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from workup.catalogue import Unusable
-from workup_service.formats.fhir.references import target
-from workup_service.formats.fhir.shapes import Bundle, Entry, Resource, parse, resource_type
-from workup_service.intake import FHIR_TIME, MessageError, read_time
+from workup.messages import FHIR_TIME, MessageError, read_time
+from workup.messages.fhir.references import target
+from workup.messages.fhir.shapes import Bundle, Entry, Resource, parse, resource_type
 
 # 2 MB of the smallest real Observations are about 7,000 resources and 60,000 elements.
 _MOST_RESOURCES, _MOST_ELEMENTS = 10_000, 100_000

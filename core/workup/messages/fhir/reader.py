@@ -7,9 +7,27 @@ from datetime import datetime, tzinfo
 from hashlib import sha256
 
 from workup.catalogue import FHIR_STATUSES, Term, Unusable
-from workup_service.formats.fhir import shapes as fhir
-from workup_service.formats.fhir.bundles import deleted_name, entries_of, require_modest_size
-from workup_service.formats.fhir.references import (
+from workup.messages import (
+    FHIR_TIME,
+    Demographics,
+    GroupStatus,
+    Item,
+    Locator,
+    Message,
+    MessageError,
+    Patient,
+    ReportedGroup,
+    ReportedResult,
+    ResultGroup,
+    Skipped,
+    iso_date,
+    read_birth_date,
+    read_gender,
+    read_time,
+)
+from workup.messages.fhir import shapes as fhir
+from workup.messages.fhir.bundles import deleted_name, entries_of, require_modest_size
+from workup.messages.fhir.references import (
     FHIR_ID,
     codings,
     identifiers,
@@ -17,23 +35,8 @@ from workup_service.formats.fhir.references import (
     locators,
     subject_of,
 )
-from workup_service.formats.fhir.shapes import parse, resource_type
-from workup_service.formats.fhir.values import coded_value
-from workup_service.intake import (
-    FHIR_TIME,
-    Demographics,
-    Item,
-    Message,
-    MessageError,
-    ReportedGroup,
-    ReportedResult,
-    Skipped,
-    iso_date,
-    read_birth_date,
-    read_gender,
-    read_time,
-)
-from workup_service.sessions import GroupStatus, Locator, Patient, ResultGroup
+from workup.messages.fhir.shapes import parse, resource_type
+from workup.messages.fhir.values import coded_value
 
 _GROUPS = ("ServiceRequest", "DiagnosticReport", "Procedure")
 _READ = ("Observation", "Patient", *_GROUPS)

@@ -1,15 +1,17 @@
-"""The orders, reports and panels that a session knows, and what their results inherit."""
+"""The orders, reports and panels that are known, and what their results inherit."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property, reduce
+from typing import Protocol
 
 from workup.catalogue import Codebook, Coding, Unusable
-from workup_service.intake.message import ReportedGroup, ReportedResult
-from workup_service.intake.times import compare
-from workup_service.sessions import GroupStatus, Locator, ResultGroup, ResultVersion
+from workup.messages.dates import compare
+from workup.messages.groups import GroupStatus, Locator, ResultGroup
+from workup.messages.message import Message, ReportedGroup, ReportedResult
 
 # Between two versions with no times, the one that has come further is the later.
 _PROGRESS: dict[GroupStatus | None, int] = {None: -1, "ordered": 0, "completed": 1}
@@ -25,6 +27,26 @@ OTHER_CONTEXT = Unusable(
 )
 _WITHDRAWN = Unusable("retracted", "Its order was cancelled, or its report was entered in error.")
 _DELETED = Unusable("retracted", "It or its report was deleted.")
+
+
+class Linked(Protocol):
+    """A result, as far as it says what it belongs to."""
+
+    @property
+    def names(self) -> tuple[str, ...]: ...
+
+    @property
+    def parents(self) -> tuple[Locator, ...]: ...
+
+
+class SentVersion(Linked, Protocol):
+    """One version of a result, with when it was sent and when its sender last changed it."""
+
+    @property
+    def sent_at(self) -> datetime | None: ...
+
+    @property
+    def revised_at(self) -> datetime | None: ...
 
 
 @dataclass(frozen=True)
@@ -94,7 +116,11 @@ class GroupIndex:
             if any(self.codebook.is_ruled_out(name, [coding]) for name in self._particular)
         )
 
-    def inherited(self, result: ResultVersion | ReportedResult) -> Inherited:
+    def contexts_of(self, result: ReportedResult) -> frozenset[Coding]:
+        """The codes above a result, its own or inherited, that may change what its code means."""
+        return self.context_codes(result.within) | self.inherited(result).contexts
+
+    def inherited(self, result: Linked) -> Inherited:
         if not self.marked:
             return _NOTHING
         named = (place for parent in result.parents for place in self.find(parent))
@@ -102,12 +128,12 @@ class GroupIndex:
         marks += (self._listed[name] for name in result.names if name in self._listed)
         return reduce(Inherited.__or__, marks, _NOTHING)
 
-    def above(self, finding: str, version: ResultVersion) -> Inherited:
+    def above(self, finding: str, version: SentVersion) -> Inherited:
         """What it inherits, also from orders that share only its number."""
         beside = self._under_its_number(finding, version)
         return reduce(Inherited.__or__, beside, self.inherited(version))
 
-    def exclusion(self, finding: str, version: ResultVersion) -> Unusable | None:
+    def exclusion(self, finding: str, version: SentVersion) -> Unusable | None:
         """Why the groups above a result keep it from use."""
         above = self.above(finding, version)
         if above is _NOTHING:
@@ -119,7 +145,7 @@ class GroupIndex:
             return _DELETED
         return OTHER_CONTEXT if self.codebook.is_ruled_out(finding, above.contexts) else None
 
-    def _under_its_number(self, finding: str, version: ResultVersion) -> Iterator[Inherited]:
+    def _under_its_number(self, finding: str, version: SentVersion) -> Iterator[Inherited]:
         """From orders with its number and another code: a laboratory reports in its own codes."""
         test = self.codebook.catalogue.test_of[finding].name
 
@@ -257,3 +283,16 @@ def _succeed(old: ResultGroup, new: ResultGroup) -> ResultGroup:
         received_at=old.received_at if latest.status == old.status else new.received_at,
         completed_after_cancellation=cancelled and latest.status == "completed",
     )
+
+
+def results_in(message: Message, codebook: Codebook) -> Iterator[ReportedResult]:
+    """For use with no session: each result, with what it inherits from its orders and reports."""
+    index = GroupIndex((), codebook)
+    for _, group in groups_among(message.items, index):
+        with suppress(Unusable):
+            index.enter(group)
+    for item in message.items:
+        if isinstance(item, ReportedResult):
+            above = index.inherited(item)
+            status = "retracted" if above.is_taken_back else item.status
+            yield replace(item, status=status, within=(*item.within, *above.contexts))

@@ -1,16 +1,18 @@
 """The patient of a PID segment, and the prior record of an MRG."""
 
-from workup_service.formats.hl7.segments import LONGEST_NAME, Segment
-from workup_service.formats.hl7.values import NULL
-from workup_service.intake import (
+from workup.messages import (
     HL7_TIME,
     Demographics,
+    Identifier,
     MessageError,
+    Patient,
+    identifier_type,
     iso_date,
     read_birth_date,
     read_gender,
 )
-from workup_service.sessions import Identifier, Patient, identifier_type
+from workup.messages.hl7.segments import LONGEST_NAME, Segment
+from workup.messages.hl7.values import NULL
 
 # Each number is looked up under each. One authority written in full has four. Chosen by hand.
 _MOST_NAMES = 12

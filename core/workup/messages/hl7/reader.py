@@ -7,23 +7,23 @@ from datetime import datetime, tzinfo
 from itertools import pairwise
 
 from workup.catalogue import HL7_STATUSES, CodedValue, ResultStatus, Unusable
-from workup_service.formats.hl7.orders import OrderSegments
-from workup_service.formats.hl7.patients import demographics, patient_in
-from workup_service.formats.hl7.segments import LONGEST_NAME, Segment
-from workup_service.formats.hl7.values import NULL, coded_value
-from workup_service.intake import (
+from workup.messages import (
     HL7_TIME,
     Demographics,
     Item,
     Merge,
     Message,
     MessageError,
+    Patient,
     ReportedGroup,
     ReportedResult,
     Skipped,
     read_time,
 )
-from workup_service.sessions import Patient
+from workup.messages.hl7.orders import OrderSegments
+from workup.messages.hl7.patients import demographics, patient_in
+from workup.messages.hl7.segments import LONGEST_NAME, Segment
+from workup.messages.hl7.values import NULL, coded_value
 
 VERSIONS = (
     *("2.1", "2.2", "2.3", "2.3.1", "2.4", "2.5", "2.5.1"),

@@ -5,7 +5,17 @@ from collections.abc import Iterable
 from typing import Any
 
 from workup.catalogue import Code, Codebook
-from workup_service.formats.fhir.references import FHIR_ID
+from workup.messages import Patient
+from workup.messages.fhir import (  # noqa: F401
+    FHIR_ID,
+    Bundle,
+    Issue,
+    OperationOutcome,
+    entries_of,
+    parse,
+    read_fhir,
+    resource_type,
+)
 from workup_service.formats.views import Recommendation, SessionView
 from workup_service.formats.wording import (
     alarms,
@@ -14,7 +24,6 @@ from workup_service.formats.wording import (
     price_of_next,
     tests_to_order,
 )
-from workup_service.sessions import Patient
 
 Json = dict[str, Any]
 

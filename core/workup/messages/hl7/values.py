@@ -1,8 +1,8 @@
 """The code, value and unit of an OBX segment."""
 
 from workup.catalogue import LOINC, SNOMED, CodedValue, Coding, Quantity, SentValue, Term, Unusable
-from workup_service.formats.hl7.segments import Segment
-from workup_service.intake import off_scale
+from workup.messages import off_scale
+from workup.messages.hl7.segments import Segment
 
 # What a sender writes to say that a field's earlier value is to be removed.
 NULL = '""'

@@ -9,7 +9,8 @@ from pydantic import BaseModel, Field
 
 from workup.catalogue import CodedValue, Coding, ResultStatus, Term, Unusable
 from workup.errors import WorkupError
-from workup_service.sessions import Locator, Patient, ResultGroup
+from workup.messages.groups import Locator, ResultGroup
+from workup.messages.patients import Patient
 
 # Codes are counted and shown, so text sent in the place of one is cut short. Chosen by hand.
 _LONGEST_CODE = 200

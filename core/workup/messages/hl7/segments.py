@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
+from workup.messages import MessageError
 from workup.text import decode_text
-from workup_service.intake import MessageError
 
 _HEADER = re.compile(r"MSH([^\w\s])([^\w\s]{4,5})\1", re.ASCII)
 # A byte order mark, the framing of the TCP protocol and the end-of-file mark of old editors.

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from urllib.parse import unquote
 
 from workup.catalogue import Coding
-from workup_service.formats.fhir.shapes import Concept, IdentifierElement, Reference, Resource
-from workup_service.sessions import Identifier, Locator, OrderNumber, Patient, identifier_type
+from workup.messages import Identifier, Locator, OrderNumber, Patient, identifier_type
+from workup.messages.fhir.shapes import Concept, IdentifierElement, Reference, Resource
 
 # FHIR allows 64 characters, but Epic's ids are longer.
 FHIR_ID = re.compile(r"[\w.-]{1,255}", re.ASCII)

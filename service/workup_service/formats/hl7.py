@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from workup_service.formats.hl7.reader import VERSIONS
-from workup_service.formats.hl7.segments import Segment, escaped
-from workup_service.intake import Intake, MessageError, Skipped
+from workup.messages import MessageError, Skipped
+from workup.messages.hl7 import VERSIONS, Segment, escaped
+from workup_service.intake import Intake
 
 # HL7 table 0357. Only the first four are grounds to reject a message; the rest are its content.
 _REJECTIONS = {

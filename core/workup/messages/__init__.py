@@ -1,0 +1,39 @@
+"""Hospital messages: one neutral form, and what it says of a catalogue's findings.
+
+The readers are in `fhir` and `hl7`. Sessions and bulk exports both use them.
+"""
+
+from workup.messages.claims import (
+    BIRTH_SEX_KEY,
+    DETAILS_KEYS,
+    PATIENT_KEY,
+    Claim,
+    claims_of,
+    claims_of_person,
+)
+from workup.messages.dates import (
+    FHIR_TIME,
+    HL7_TIME,
+    compare,
+    completed_age,
+    iso_date,
+    read_birth_date,
+    read_time,
+)
+from workup.messages.group_index import MEMBERS_KEPT, GroupIndex, groups_among, results_in
+from workup.messages.groups import GroupStatus, Locator, OrderNumber, ResultGroup, overlap
+from workup.messages.message import (
+    AWAITED,
+    Demographics,
+    Item,
+    Merge,
+    Message,
+    MessageError,
+    ReportedGroup,
+    ReportedResult,
+    Skipped,
+    code_name,
+    off_scale,
+    read_gender,
+)
+from workup.messages.patients import Identifier, Patient, any_of, identifier_type, ref_key

@@ -1,0 +1,130 @@
+"""Who a session is about, and the keys by which a patient's records are found."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+from pydantic import Field
+
+RECORD_NUMBER = "MR"
+# The names in HL7 table 0203, and the usual abbreviation, without case, spaces or punctuation.
+_TYPE_NAMES = {
+    **dict.fromkeys(("MRN", "MEDICALRECORD", "MEDICALRECORDNUMBER"), RECORD_NUMBER),
+    "PATIENTINTERNALIDENTIFIER": "PI",
+    "PATIENTEXTERNALIDENTIFIER": "PT",
+    "ACCOUNTNUMBER": "AN",
+    "VISITNUMBER": "VN",
+}
+
+
+@dataclass(frozen=True)
+class Identifier:
+    system: str
+    value: str
+    # A code of HL7 table 0203. Under one system, numbers of two types can be two patients'.
+    type: Annotated[str | None, Field(exclude_if=lambda code: code is None)] = None
+
+    @property
+    def kind(self) -> str:
+        return self.type or RECORD_NUMBER
+
+
+@dataclass(frozen=True)
+class Patient:
+    """Whom a session or an item of a message is about. `ref` is the FHIR patient id."""
+
+    ref: str | None = None
+    identifiers: tuple[Identifier, ...] = ()
+    # What a merge of two records has replaced. Late results still come under these.
+    former: tuple[Identifier, ...] = ()
+
+    @property
+    def keys(self) -> set[str]:
+        """Two records are about the same patient if they share a key."""
+        keys = {
+            _digest(each.system, each.value, *{each.kind} - {RECORD_NUMBER})
+            for each in (*self.identifiers, *self.former)
+        }
+        return keys if self.ref is None else keys | {ref_key(self.ref)}
+
+    @property
+    def named(self) -> bool:
+        return bool(self.ref or self.identifiers)
+
+    def same_as(self, sent: "Patient") -> bool:
+        """Whether a message's patient is this one: something agrees, and nothing disagrees."""
+        agrees: dict[tuple[str, str], bool] = {}
+        for ours in (*self.identifiers, *self.former):
+            if theirs := _comparable(ours, sent.identifiers):
+                shared = any(each.value == ours.value for each in theirs)
+                agrees[ours.system, ours.kind] = shared or agrees.get(
+                    (ours.system, ours.kind), False
+                )
+        agreeing = {system for (system, _), shared in agrees.items() if shared}
+        # A placeholder, such as an unknown national number, is shared by many patients. So one
+        # difference is enough, except in a lesser number, such as a visit's, of an agreeing system.
+        for (system, kind), shared in agrees.items():
+            if not shared and (kind == RECORD_NUMBER or system not in agreeing):
+                return False
+        if self.ref and sent.ref and not (self.former and agreeing):
+            return self.ref == sent.ref
+        return bool(agreeing)
+
+    def is_retired_by(self, survivor: "Patient", prior: "Patient") -> bool:
+        """Whether a merge is of this record. A late copy of an earlier merge is not."""
+        # If either record has a record number, no type means that, and not an internal number.
+        both = (*survivor.identifiers, *prior.identifiers)
+        recorded = {each.system for each in both if each.type == RECORD_NUMBER}
+        ours = (
+            replace(each, type=each.kind) if each.system in recorded else each
+            for each in self.identifiers
+        )
+        return Patient(self.ref, tuple(ours)).same_as(prior)
+
+    def merged_into(self, survivor: "Patient", prior: "Patient") -> "Patient":
+        """With the survivor's numbers in the place of those of the `prior` record."""
+        current: list[Identifier] = []
+        for ours in self.identifiers:
+            if theirs := _comparable(ours, survivor.identifiers):
+                theirs = [each for each in theirs if each.value == ours.value] or theirs
+                current += (replace(ours, value=each.value) for each in theirs)
+            elif _comparable(ours, prior.identifiers):
+                current += survivor.identifiers
+            else:
+                current.append(ours)
+        former = (each for each in (*self.former, *self.identifiers) if each not in current)
+        return Patient(self.ref, tuple(dict.fromkeys(current)), tuple(dict.fromkeys(former)))
+
+
+def any_of(patients: Iterable[Patient]) -> Patient:
+    """A patient whose keys find every session that one of a message's patients may match."""
+    ref, identifiers = None, set[Identifier]()
+    for patient in patients:
+        ref = ref or patient.ref
+        identifiers.update(patient.identifiers)
+    return Patient(ref, (*identifiers, *(replace(each, type=None) for each in identifiers)))
+
+
+def identifier_type(*spellings: str | None) -> str | None:
+    """The code for a type, given its codes and names, the most reliable first."""
+    words = [re.sub(r"[\W_]", "", each.upper()) for each in spellings if each]
+    codes = [_TYPE_NAMES.get(word, word) for word in words if word]
+    return RECORD_NUMBER if RECORD_NUMBER in codes else next(iter(codes), None)
+
+
+def ref_key(patient_ref: str) -> str:
+    return _digest(patient_ref)
+
+
+def _comparable(ours: Identifier, sent: Iterable[Identifier]) -> list[Identifier]:
+    """No type means the record number if the message has one from that system, or else any."""
+    theirs = [each for each in sent if each.system == ours.system]
+    typed = [each for each in theirs if each.type == ours.kind]
+    return typed or [each for each in theirs if ours.type is None or each.kind == ours.kind]
+
+
+def _digest(*parts: str) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
