@@ -93,14 +93,43 @@ def test_the_stated_fidelity_is_that_of_the_printed_words():
     assert rule["agreed"] == np.sum(actions == (100 * chances >= float(cut))) < 460
 
 
-def test_what_the_words_never_mention_is_listed_beside_them():
-    chances = np.random.default_rng(4).random(400)
+def test_the_few_patients_who_get_a_test_have_their_line():
+    chances = np.linspace(0, 0.5, 1000, endpoint=False)
+    assert words_for(binary(chances), np.where(chances < 0.4899, -1, 1))["lines"] == [
+        "If the probability of diagnosis = 1 is below 49%, stop: diagnosis = 0.",
+        "If it is 49% or more, order t1.",
+    ]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_every_action_that_is_taken_is_in_the_words(seed):
+    rng = np.random.default_rng(seed)
+    chances = rng.random(400)
     actions = np.where(chances < 0.5, 0, -2)
-    assert words_for(binary(chances), actions)["left_out"] == []
-    actions[:20], actions[20:25] = -1, 1
-    assert words_for(binary(chances), actions)["left_out"] == [
-        {"action": "stop: diagnosis = 0", "patients": 20},
-        {"action": "order t1", "patients": 5},
+    actions[:20], actions[20:21] = -1, 1
+    text = " ".join(words_for(binary(chances), actions, rng.random((400, 2)))["lines"])
+    for action in ("order t0", "order t1", "stop: diagnosis = 0", "stop: diagnosis = 1"):
+        assert action in text
+
+
+def test_a_finding_is_named_where_it_fits_as_well_as_the_probability():
+    tsh = np.random.default_rng(0).lognormal(0.5, 1, 2000).round(1)
+    values = np.column_stack([np.where(np.arange(2000) < 100, np.nan, tsh), np.full(2000, np.nan)])
+    chances = np.nan_to_num(values[:, 0] / (values[:, 0] + 50), nan=0.05)
+    rule = words_for(binary(chances), np.where(values[:, 0] >= 6, 1, -1), values)
+    assert rule["lines"][-2:] == [
+        "If t0 is below 6, stop: diagnosis = 0.",
+        "If it is 6 or more, order t1.",
+    ]
+
+
+def test_two_findings_that_decide_together_are_both_named():
+    values = np.random.default_rng(0).integers(0, 10, (600, 2)).astype(float)
+    actions = np.where((values[:, 0] >= 7) & (values[:, 1] < 4), 1, -1)
+    assert words_for(binary(np.where(actions > 0, 0.4, 0.1)), actions, values)["lines"] == [
+        "If t0 is below 7, stop: diagnosis = 0.",
+        "If t1 is 4 or more, stop: diagnosis = 0.",
+        "Otherwise, order t1.",
     ]
 
 
