@@ -1,0 +1,213 @@
+"""Which of a patient's results the model reads. Sessions, extracts and the audit all ask here."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from enum import StrEnum
+
+from workup.catalogue import BOUND_CODES, Catalogue, Finding, Repeat, Take, too_old
+from workup.record.observation import Observation, Source, Standing
+from workup.record.timeline import Timeline
+
+_NEVER = datetime.min.replace(tzinfo=UTC)
+_MINUTE, _DAY = timedelta(minutes=1), timedelta(days=1)
+# The birth date beats a recorded age, but administrative sex yields to any other statement of it.
+_PRECEDENCE = {
+    ("birth_date", Source.PATIENT_DETAILS): 1,
+    ("sex", Source.BIRTH_SEX): -1,
+    ("sex", Source.PATIENT_DETAILS): -2,
+}
+
+
+class Unused(StrEnum):
+    """Why the model does not read a result."""
+
+    OUTRANKED = "outranked"  # by the finding's `take`
+    BEFORE_WORK_UP = "before_work_up"
+    TOO_OLD = "too_old"  # by the finding's `max_age_days`
+    OUTSIDE_WINDOW = "outside_window"  # a further sample that is none of the finding's repeats
+    UNREADABLE = "unreadable"
+
+
+@dataclass(frozen=True)
+class Window:
+    """When a repeat's sample may be taken, both ends included."""
+
+    not_before: datetime
+    not_after: datetime
+
+
+@dataclass
+class Row:
+    """What the model reads of a timeline, and what it leaves. Results are named by their ids."""
+
+    # By finding. The result may have no value: it is then a blank, or was not obtained.
+    used: dict[str, str] = field(default_factory=dict)
+    unused: dict[str, Unused] = field(default_factory=dict)
+    # By finding, the work-up's own values that are not read. They can still stop a rule-out.
+    others: dict[str, list[str]] = field(default_factory=dict)
+    # Findings in use whose place might be taken by a result that could not be read.
+    unreadable: list[str] = field(default_factory=list)
+    # By finding, for each repeat whose clock has started.
+    windows: dict[str, Window] = field(default_factory=dict)
+
+
+def row_at(
+    timeline: Timeline,
+    catalogue: Catalogue,
+    now: datetime,
+    *,
+    since: datetime,
+    take: Take = "last",
+) -> Row:
+    """The row at the moment `now`, from which `max_age_days` is counted.
+
+    The work-up's own results are those from `since`. A finding takes one of these by its own
+    `take`, or else by the one given here. With none of them, it takes the latest older result.
+    Of two results with one time, the later in the timeline counts as the later.
+    """
+    row, series = Row(), defaultdict[str, Timeline](dict)
+    for id, each in sorted(timeline.items(), key=lambda pair: pair[1].time or _NEVER):
+        if each.is_withdrawn:
+            continue
+        if each.time and too_old(catalogue.finding(each.finding), each.time, now):
+            row.unused[id] = Unused.TOO_OLD
+        else:
+            series[catalogue.original(each.finding)][id] = each
+    for name, results in series.items():
+        _Series(name, results, catalogue, since, row).fill(catalogue.finding(name).take or take)
+    return row
+
+
+def is_own(result: Observation, since: datetime) -> bool:
+    """Whether a result is known to be of the work-up whose results begin at `since`."""
+    if result.time is None:
+        return False
+    return result.time + _DAY > since if result.whole_day else result.time >= since
+
+
+def ages_out_at(result: Observation, finding: Finding) -> datetime | None:
+    """The last moment at which a result is young enough to use."""
+    if result.time is None or finding.max_age_days is None:
+        return None
+    return result.time + timedelta(days=finding.max_age_days)
+
+
+@dataclass
+class _Series:
+    """Fills one finding, and its repeats, from results that are in order of time."""
+
+    name: str
+    results: Timeline
+    catalogue: Catalogue
+    since: datetime
+    row: Row
+
+    def fill(self, take: Take) -> None:
+        results, finding = self.results, self.catalogue.finding(self.name)
+        left = [id for id in results if results[id].status is not Standing.UNREADABLE]
+        if ours := [id for id in left if results[id].finding == self.name]:
+            self.row.used[self.name] = self._choose(ours, finding, take)
+            left.remove(self.row.used[self.name])
+        repeats = self.catalogue.repeats_of(self.name)
+        for repeat in repeats:
+            left = self._fill_repeat(repeat, left, finding)
+        self._set_aside(left, self.name, Unused.OUTSIDE_WINDOW if repeats else Unused.OUTRANKED)
+        self._note_unreadable(take)
+
+    def _choose(self, ids: list[str], finding: Finding, take: Take) -> str:
+        if len(ids) == 1:
+            return ids[0]
+
+        def rank(result: Observation) -> tuple[bool, bool, int, bool]:
+            return (
+                result.value is not None,
+                result.is_evidence(finding),
+                _PRECEDENCE.get((finding.from_patient or "", result.source), 0),
+                is_own(result, self.since),
+            )
+
+        ranks = {id: rank(self.results[id]) for id in ids}
+        has_value, _, _, own = best = max(ranks.values())
+        ids = [id for id in ids if ranks[id] == best]
+        if take == "last" or not (own and has_value):
+            return ids[-1]
+        if take == "first":
+            return ids[0]
+        return (min if take == "lowest" else max)(ids, key=lambda id: _size(self.results[id]))
+
+    def _fill_repeat(self, repeat: Repeat, left: list[str], finding: Finding) -> list[str]:
+        """Returns the results that are still left."""
+        earlier = self.results.get(self.row.used.get(repeat.of, ""))
+        start = self._clock_start(earlier)
+        if start is not None:
+            self.row.windows[repeat.finding] = Window(
+                start + repeat.earliest * _MINUTE, start + repeat.latest * _MINUTE
+            )
+        fitting = [id for id in left if self._fits(self.results[id], repeat, earlier, start)]
+        if fitting:
+            chosen = self.row.used[repeat.finding] = self._choose(fitting, finding, "first")
+            self._set_aside([id for id in fitting if id != chosen], repeat.finding)
+        return [id for id in left if id not in fitting]
+
+    def _clock_start(self, earlier: Observation | None) -> datetime | None:
+        if earlier is None or earlier.value is None or earlier.whole_day:
+            return None
+        return earlier.time if is_own(earlier, self.since) else None
+
+    def _fits(
+        self,
+        result: Observation,
+        repeat: Repeat,
+        earlier: Observation | None,
+        start: datetime | None,
+    ) -> bool:
+        if result.finding == repeat.finding:
+            return self._may_be(result, repeat, earlier)
+        if start is None or result.observed_at is None or result.whole_day or not result.stands:
+            return False
+        return repeat.admits((result.observed_at - start) / _MINUTE)
+
+    def _may_be(self, named: Observation, repeat: Repeat, earlier: Observation | None) -> bool:
+        """A result reported by a repeat's name is that repeat, unless the times deny it."""
+        if named.value is None or earlier is None or earlier.observed_at is None:
+            return True
+        if not is_own(earlier, self.since):
+            return False
+        if earlier.whole_day or named.whole_day or named.time is None:
+            return True
+        minutes = (named.time - earlier.observed_at) / _MINUTE
+        if named.observed_at is None and minutes > repeat.latest:
+            # A result is typed once it is back, so its sample may still have been in time.
+            return minutes <= repeat.latest + (
+                self.catalogue.test_of[repeat.finding].turnaround or 0
+            )
+        return repeat.admits(minutes)
+
+    def _set_aside(self, ids: list[str], name: str, why: Unused = Unused.OUTRANKED) -> None:
+        finding = self.catalogue.finding(name)
+        for id in ids:
+            result = self.results[id]
+            if not result.is_evidence(finding):
+                continue
+            # A result with no time at all may well be the work-up's own.
+            older = result.time is not None and not is_own(result, self.since)
+            self.row.unused[id] = Unused.BEFORE_WORK_UP if older else why
+            if not (older or result.value is None or finding.from_patient):
+                self.row.others.setdefault(name, []).append(id)
+
+    def _note_unreadable(self, take: Take) -> None:
+        used, is_newer, matters = self.row.used.get(self.name), False, False
+        for id, result in self.results.items():
+            if result.status is Standing.UNREADABLE:
+                self.row.unused[id] = Unused.UNREADABLE
+                # Unless the latest is taken, an earlier one of the work-up might have been.
+                matters |= is_newer or (take != "last" and is_own(result, self.since))
+            is_newer |= id == used
+        if matters and used is not None and self.results[used].value is not None:
+            self.row.unreadable.append(self.name)
+
+
+def _size(result: Observation) -> tuple[float, int]:
+    """A bound lies just beyond its limit. Only findings that are numbers have a lowest."""
+    return float(result.value or 0), BOUND_CODES[result.comparator]

@@ -1,0 +1,85 @@
+"""A patient's results, each in its latest version, and how a new version enters."""
+
+from collections import defaultdict
+from collections.abc import Container, Mapping
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+from workup.record.observation import Observation, Source, Standing
+
+# By id, in order of arrival. Every version of a result has the same id.
+Timeline = dict[str, Observation]
+
+# How many results of one finding are kept, so that a monitor's stream cannot make a session slow.
+# Beyond the latest of the work-up's own, its earliest and most extreme stay. All chosen by hand.
+_OLDER_KEPT, _OWN_KEPT, _EXTREMES_KEPT = 25, 100, 5
+_NEVER = datetime.min.replace(tzinfo=UTC)
+
+
+def fold(timeline: Timeline, versions: Mapping[str, Observation], since: datetime) -> Timeline:
+    """The timeline with these new results, corrections and retractions.
+
+    The work-up's own results are those from `since`.
+    """
+    after = dict(timeline)
+    for id, new in versions.items():
+        old = after.get(id)
+        if old is not None and old.status is Standing.OVERRULED:
+            # A new time or status does not answer the clinician who rejected this value.
+            if not new.stands or new.reading == old.reading:
+                continue
+            _replace(after, [other for other, each in after.items() if each.corrects == id])
+        if new.stands and new.source is Source.MESSAGE and (old is None or not old.stands):
+            _replace(after, _typed_copies(after, new, since))
+        if old is not None and (old.reading, old.status) != (new.reading, new.status):
+            del after[id]
+        after[id] = new
+    return after
+
+
+def trimmed(timeline: Timeline, in_use: Container[str], since: datetime) -> Timeline:
+    """Without the results of a long series that are least likely ever to count."""
+    if len(timeline) <= _OLDER_KEPT:
+        return timeline
+    series: dict[tuple[str, bool, bool], list[str]] = defaultdict(list)
+    for id, each in sorted(timeline.items(), key=lambda pair: pair[1].time or _NEVER):
+        series[each.finding, each.time is None or each.time >= since, each.stands].append(id)
+    kept: set[str] = set()
+    for (_, own, stands), ids in series.items():
+        kept.update(ids[-(_OWN_KEPT if own and stands else _OLDER_KEPT) :])
+        if own and stands and len(ids) > _OWN_KEPT:
+            kept.update(ids[:_EXTREMES_KEPT], _extremes({id: timeline[id].value for id in ids}))
+    return {id: each for id, each in timeline.items() if id in kept or id in in_use}
+
+
+def _extremes(values: dict[str, int | float | str | None]) -> list[str]:
+    """The lowest and highest numbers, and the latest result of each category."""
+    numbers = sorted((value, id) for id, value in values.items() if isinstance(value, int | float))
+    categories = {value: id for id, value in values.items() if isinstance(value, str)}
+    ends = numbers[:_EXTREMES_KEPT] + numbers[-_EXTREMES_KEPT:]
+    return [*(id for _, id in ends), *categories.values()]
+
+
+def _typed_copies(timeline: Timeline, sent: Observation, since: datetime) -> list[str]:
+    """A result is often telephoned and typed before its message comes, and is then one result."""
+
+    def is_same_sample(typed: Observation) -> bool:
+        if sent.observed_at is None:
+            return sent.time is not None and typed.observed_at is None
+        if typed.observed_at is not None:
+            return abs(typed.observed_at - sent.observed_at) < timedelta(minutes=1)
+        return typed.time is not None and since <= sent.observed_at <= typed.time
+
+    return [
+        id
+        for id, each in timeline.items()
+        if each.source is Source.TYPED
+        and (each.finding, each.reading) == (sent.finding, sent.reading)
+        and is_same_sample(each)
+    ]
+
+
+def _replace(timeline: Timeline, ids: list[str]) -> None:
+    for id in ids:
+        if timeline[id].stands:
+            timeline[id] = replace(timeline[id], status=Standing.REPLACED)
