@@ -12,13 +12,10 @@ from workup.messages.claims import (
     claims_of_person,
 )
 from workup.messages.dates import (
-    FHIR_TIME,
-    HL7_TIME,
     compare,
     completed_age,
     iso_date,
     read_birth_date,
-    read_time,
 )
 from workup.messages.group_index import MEMBERS_KEPT, GroupIndex, groups_among, results_in
 from workup.messages.groups import GroupStatus, Locator, OrderNumber, ResultGroup, overlap

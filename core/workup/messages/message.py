@@ -1,7 +1,7 @@
 """What a message says, whatever its format."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from functools import cached_property
 
@@ -11,6 +11,7 @@ from workup.catalogue import CodedValue, Coding, ResultStatus, Term, Unusable
 from workup.errors import WorkupError
 from workup.messages.groups import Locator, ResultGroup
 from workup.messages.patients import Patient
+from workup.times import Moment, Precision, TimeDoubt
 
 # Codes are counted and shown, so text sent in the place of one is cut short. Chosen by hand.
 _LONGEST_CODE = 200
@@ -49,8 +50,24 @@ class ReportedResult:
     observed_at: datetime | None = None
     released_at: datetime | None = None
     revised_at: datetime | None = None
+    # These two describe `observed_at` or, where there is none, `released_at`.
+    time_precision: Precision = Precision.CLOCK
+    time_doubt: TimeDoubt | None = None
     # Why none of its values can be used. It may still retract an earlier version.
     fault: Unusable | None = None
+
+    def timed(
+        self, *, observed: Moment | None, released: Moment | None, revised: Moment | None
+    ) -> "ReportedResult":
+        taken = observed or released
+        return replace(
+            self,
+            observed_at=observed.at if observed else None,
+            released_at=released.at if released else None,
+            revised_at=revised.stamp if revised else None,
+            time_precision=taken.precision if taken else Precision.CLOCK,
+            time_doubt=taken.doubt if taken else None,
+        )
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,6 @@ from functools import cache
 
 from workup.catalogue import Catalogue, Codebook, Unusable
 from workup.messages import (
-    FHIR_TIME,
     PATIENT_KEY,
     Demographics,
     GroupIndex,
@@ -91,7 +90,7 @@ def resolve_identity(
     for name, by_key in ledger.results.items():
         if catalogue.finding(name).from_patient == "birth_date":
             by_key.pop(PATIENT_KEY, None)
-    whole = read_birth_date(born, FHIR_TIME)
+    whole = read_birth_date(born)
     details = Message((Demographics("", session.patient, whole, read_gender(None)),))
     intake = take_in(details, session.patient, replace(session, sources=ledger), catalogue, now)
     return replace(intake.change, identity=cleared)

@@ -85,7 +85,7 @@ def check_mapping(model: Model, name: str, path: Path, settings: ServiceSettings
 
 
 def _messages(raw: bytes, settings: ServiceSettings) -> Iterator[Message | MessageError]:
-    zone = settings.time_zone or UTC
+    zone = settings.time_zone
     for piece in _pieces(raw):
         try:
             if isinstance(piece, MessageError):

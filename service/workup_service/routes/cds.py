@@ -171,7 +171,7 @@ async def _look_into(
     allowed, seconds = settings.cds_fhir_servers, settings.cds_fetch_timeout
     server = FhirServer.if_allowed(body.fhir_server, token, allowed, seconds)
     reader = cds.RecordReader(
-        body.prefetch or {}, body.context.patient_id, server, consultation.zone
+        body.prefetch or {}, body.context.patient_id, server, settings.time_zone
     )
     codebook = None
     try:

@@ -81,7 +81,7 @@ async def receive_fhir(
 ) -> Response:
     """Report a FHIR R4 Observation, Patient, ServiceRequest or DiagnosticReport, or a Bundle."""
     try:
-        message = await asyncio.to_thread(read_fhir, resource, call.settings.time_zone or UTC)
+        message = await asyncio.to_thread(read_fhir, resource, call.settings.time_zone)
     except MessageError as error:
         raise Problem("invalid_message", str(error)) from None
 
@@ -177,7 +177,7 @@ def _read_hl7(
     except MessageError as error:
         raise Problem("invalid_message", str(error)) from None
     try:
-        zone, authority = settings.time_zone or UTC, settings.hl7_default_authority
+        zone, authority = settings.time_zone, settings.hl7_default_authority
         return segments[0], read_hl7(segments, zone, authority)
     except MessageError as error:
         return segments[0], error

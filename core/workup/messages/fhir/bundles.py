@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime
 
 from workup.catalogue import Unusable
-from workup.messages import FHIR_TIME, MessageError, read_time
+from workup.messages import MessageError
 from workup.messages.fhir.references import target
 from workup.messages.fhir.shapes import Bundle, Entry, Resource, parse, resource_type
+from workup.times import read_time
 
 # 2 MB of the smallest real Observations are about 7,000 resources and 60,000 elements.
 _MOST_RESOURCES, _MOST_ELEMENTS = 10_000, 100_000
@@ -78,5 +79,5 @@ def _name(entry: Entry) -> str | None:
 def _modified(entry: Entry) -> datetime | None:
     with suppress(Unusable):
         stamp = entry.response.last_modified or parse(Resource, entry.resource).meta.last_updated
-        return read_time(stamp, FHIR_TIME, UTC)
+        return read_time(stamp or "", None).stamp
     return None

@@ -8,7 +8,6 @@ from hashlib import sha256
 
 from workup.catalogue import FHIR_STATUSES, Term, Unusable
 from workup.messages import (
-    FHIR_TIME,
     Demographics,
     GroupStatus,
     Item,
@@ -23,7 +22,6 @@ from workup.messages import (
     iso_date,
     read_birth_date,
     read_gender,
-    read_time,
 )
 from workup.messages.fhir import shapes as fhir
 from workup.messages.fhir.bundles import deleted_name, entries_of, require_modest_size
@@ -37,6 +35,7 @@ from workup.messages.fhir.references import (
 )
 from workup.messages.fhir.shapes import parse, resource_type
 from workup.messages.fhir.values import coded_value
+from workup.times import read_time
 
 _GROUPS = ("ServiceRequest", "DiagnosticReport", "Procedure")
 _READ = ("Observation", "Patient", *_GROUPS)
@@ -65,8 +64,8 @@ class _Placed:
     name: str = ""
 
 
-def read_fhir(data: object, zone: tzinfo) -> Message:
-    """Times that carry no offset are in `zone`. Raises `MessageError`."""
+def read_fhir(data: object, zone: tzinfo | None) -> Message:
+    """Times that carry no offset are in `zone`, the hospital's. Raises `MessageError`."""
     if resource_type(data) not in (*_READ, "Bundle"):
         raise MessageError(f"Send a FHIR {', '.join(_READ)} or Bundle, with its resourceType.")
     require_modest_size(data)
@@ -122,7 +121,7 @@ def _patients(resources: list[_Placed]) -> dict[str, Patient]:
     return patients
 
 
-def _items(placed: _Placed, patients: Mapping[str, Patient], zone: tzinfo) -> Iterator[Item]:
+def _items(placed: _Placed, patients: Mapping[str, Patient], zone: tzinfo | None) -> Iterator[Item]:
     entry, kind = placed.entry, resource_type(placed.entry.resource)
     if name := deleted_name(entry):
         at = _time_if_readable(entry.response.last_modified, zone)
@@ -143,7 +142,7 @@ def _items(placed: _Placed, patients: Mapping[str, Patient], zone: tzinfo) -> It
         yield Skipped.because(placed.source, _UNSUPPORTED)
 
 
-def _demographics(patient: fhir.PatientResource, source: str, zone: tzinfo) -> Demographics:
+def _demographics(patient: fhir.PatientResource, source: str, zone: tzinfo | None) -> Demographics:
     _refuse_modifiers(patient)
     stated = {each.value_code for each in patient.extension if each.url == _BIRTH_SEX}
     birth_sex = read_gender(
@@ -152,10 +151,10 @@ def _demographics(patient: fhir.PatientResource, source: str, zone: tzinfo) -> D
     return Demographics(
         source,
         Patient(patient.id, identifiers(patient.identifier)),
-        read_birth_date(patient.birth_date, FHIR_TIME),
+        read_birth_date(patient.birth_date),
         read_gender(patient.gender),
         _time_if_readable(patient.meta.last_updated, zone),
-        born=iso_date(patient.birth_date, FHIR_TIME),
+        born=iso_date(patient.birth_date),
         birth_sex=birth_sex if isinstance(birth_sex, Term) else None,
         deceased=bool(patient.deceased_boolean or patient.deceased_date_time),
         merged=patient.active is False or any(each.type == "replaced-by" for each in patient.link),
@@ -166,7 +165,7 @@ def _result(
     observation: fhir.ObservationResource,
     placed: _Placed,
     patients: Mapping[str, Patient],
-    zone: tzinfo,
+    zone: tzinfo | None,
 ) -> ReportedResult:
     parts = [coded_value(placed.source, observation)]
     parts += (
@@ -179,11 +178,11 @@ def _result(
     key = f"Observation/{name}" if name else None
     period = observation.effective_period
     effective = observation.effective_date_time or observation.effective_instant
-    observed_at = revised_at = issued = fault = None
+    observed = revised = issued = fault = None
     try:
         _refuse_doubtful(observation)
-        observed_at, revised_at, issued = (
-            read_time(text, FHIR_TIME, zone)
+        observed, revised, issued = (
+            read_time(text, zone) if text else None
             for text in (
                 effective or period.end or period.start,
                 observation.meta.last_updated,
@@ -205,11 +204,8 @@ def _result(
         parents=parents,
         members=members,
         within=parts[0].codings if observation.component else (),
-        observed_at=observed_at,
-        released_at=issued,
-        revised_at=revised_at or issued,
         fault=fault,
-    )
+    ).timed(observed=observed, released=issued, revised=revised or issued)
 
 
 def _group(
@@ -217,7 +213,7 @@ def _group(
     resource: fhir.GroupResource,
     placed: _Placed,
     patients: Mapping[str, Patient],
-    zone: tzinfo,
+    zone: tzinfo | None,
 ) -> Iterator[Item]:
     status: GroupStatus | None = None
     is_order = kind == "ServiceRequest" and not placed.container
@@ -269,10 +265,10 @@ def _links(resource: fhir.Linked, placed: _Placed) -> tuple[tuple[Locator, ...],
     return locators(above, placed.name), tuple(name for each in below for name in each.names)
 
 
-def _time_if_readable(text: str | None, zone: tzinfo) -> datetime | None:
+def _time_if_readable(text: str | None, zone: tzinfo | None) -> datetime | None:
     """A bad stamp must not hide a death, a cancellation or a stress test."""
     with suppress(Unusable):
-        return read_time(text, FHIR_TIME, zone)
+        return read_time(text or "", zone).stamp
     return None
 
 

@@ -1,7 +1,6 @@
 """The patient of a PID segment, and the prior record of an MRG."""
 
 from workup.messages import (
-    HL7_TIME,
     Demographics,
     Identifier,
     MessageError,
@@ -24,10 +23,10 @@ def demographics(pid: Segment, source: str, default_authority: str | None) -> De
     return Demographics(
         source,
         patient_in(pid, 3, default_authority),
-        read_birth_date(born, HL7_TIME),
+        read_birth_date(born),
         read_gender(_GENDERS.get(pid.first(8).upper())),
-        born=iso_date(born, HL7_TIME),
-        deceased=pid.first(30).upper() == "Y" or iso_date(pid.first(29), HL7_TIME) is not None,
+        born=iso_date(born),
+        deceased=pid.first(30).upper() == "Y" or iso_date(pid.first(29)) is not None,
     )
 
 

@@ -3,12 +3,11 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from datetime import datetime, tzinfo
+from datetime import tzinfo
 from itertools import pairwise
 
 from workup.catalogue import HL7_STATUSES, CodedValue, ResultStatus, Unusable
 from workup.messages import (
-    HL7_TIME,
     Demographics,
     Item,
     Merge,
@@ -18,12 +17,12 @@ from workup.messages import (
     ReportedGroup,
     ReportedResult,
     Skipped,
-    read_time,
 )
 from workup.messages.hl7.orders import OrderSegments
 from workup.messages.hl7.patients import demographics, patient_in
 from workup.messages.hl7.segments import LONGEST_NAME, Segment
 from workup.messages.hl7.values import NULL, coded_value
+from workup.times import Moment, read_time, read_time_in_message
 
 VERSIONS = (
     *("2.1", "2.2", "2.3", "2.3.1", "2.4", "2.5", "2.5.1"),
@@ -67,26 +66,25 @@ class _Block:
 class _Header:
     segment: Segment
     sender: str
-    zone: tzinfo
-    sent_at: datetime | None
+    zone: tzinfo | None
+    sent: Moment | None
     places_orders: bool
 
 
 def read_hl7(
-    segments: list[Segment], zone: tzinfo, default_authority: str | None = None
+    segments: list[Segment], zone: tzinfo | None, default_authority: str | None = None
 ) -> Message:
-    """A time with no offset takes that of MSH-7 or, failing that, `zone`. Raises `MessageError`."""
+    """`zone` is the hospital's, for times that have no offset. Raises `MessageError`."""
     msh = segments[0]
     kind, event = _type(msh)
     _check_structure(segments)
     try:
-        sent_at = read_time(msh.first(7), HL7_TIME, zone)
+        sent = read_time(msh.first(7), zone) if msh.first(7) else None
     except Unusable:
         raise MessageError("MSH-7 is not a time of the form YYYYMMDDHHMMSS+ZZZZ.") from None
-    if sent_at and sent_at.tzinfo and msh.first(7)[-5:-4] in ("+", "-"):
-        zone = sent_at.tzinfo
+    sent_at = sent.stamp if sent else None
     application, facility, number = (msh.raw(place)[:LONGEST_NAME] for place in (3, 4, 10))
-    header = _Header(msh, f"{application}|{facility}", zone, sent_at, kind in ("ORM", "OML"))
+    header = _Header(msh, f"{application}|{facility}", zone, sent, kind in ("ORM", "OML"))
     message_id = f"{header.sender}|{number}"
     if kind == "ADT":
         return Message((), message_id, sent_at, tuple(_merges(segments, default_authority)))
@@ -191,7 +189,7 @@ def _items(block: _Block, header: _Header) -> Iterator[Item]:
     blank = ("", Segment([""], header.segment.marks))
     (orc_place, orc), (obr_place, obr) = (block.heads.get(name, blank) for name in ("ORC", "OBR"))
     order = OrderSegments(obr_place or orc_place, orc, obr, header.sender, header.places_orders)
-    group = order.as_group(header.sent_at)
+    group = order.as_group(header.sent.stamp if header.sent else None)
     if group.locator.keys:
         yield ReportedGroup(order.source, block.patient, group)
     if not (block.results or group.status) and order.result_status in _AWAITED:
@@ -223,14 +221,14 @@ def _result(
     sub_id: str = "",
     at: str = "",
 ) -> ReportedResult:
-    observed_at = released_at = fault = key = placed = None
+    observed = released = fault = key = placed = None
     try:
         if status is None:
             raise Unusable("unknown_status", "OBX-11 does not say whether it can be relied on.")
-        observed, released = (text.strip('"') for text in order.times)
-        observed_at, released_at = (
-            read_time(text, HL7_TIME, header.zone)
-            for text in (at.strip('"') or observed or block.collected, released)
+        of_order, reported = (text.strip('"') for text in order.times)
+        observed, released = (
+            read_time_in_message(text, header.zone, header.sent) if text else None
+            for text in (at.strip('"') or of_order or block.collected, reported)
         )
     except Unusable as why:
         fault = why
@@ -249,8 +247,5 @@ def _result(
         namespaces=number.namespaces if number else (),
         parents=(locator, *order.parents) if number else order.parents,
         within=order.within,
-        observed_at=observed_at,
-        released_at=released_at,
-        revised_at=released_at,
         fault=fault,
-    )
+    ).timed(observed=observed, released=released, revised=released)

@@ -9,8 +9,8 @@ from urllib.parse import quote
 
 from workup.catalogue import Codebook, Unusable
 from workup.errors import WorkupError
-from workup_service.formats import fhir
-from workup_service.intake import Item, Message, MessageError
+from workup.messages import Item, Message, MessageError, fhir
+from workup_service.formats.fhir import is_uri
 
 _PATIENT_ID = "{{context.patientId}}"
 _RESOURCES = {
@@ -79,7 +79,7 @@ def templates(codebook: Codebook) -> dict[str, str]:
     codes = [code for name in catalogue.columns for code in codebook.finding_codes(name)]
     codes += (code for name in catalogue.test_index for code in codebook.test_codes(name))
     codes += (code for finding in catalogue.findings.values() for code in finding.not_within)
-    tokens = (f"{_token(c.system)}|{_token(c.code)}" for c in codes if fhir.is_uri(c.system))
+    tokens = (f"{_token(c.system)}|{_token(c.code)}" for c in codes if is_uri(c.system))
     search = f"patient={_PATIENT_ID}&code={','.join(dict.fromkeys(tokens))}"
     # Oracle Health searches orders only by its own codes, gives 100 reports a page at most, and
     # documents no `_sort`. Every page is read, so the order of results does not matter.
@@ -99,7 +99,7 @@ class RecordReader:
         prefetch: Mapping[str, Any],
         patient_id: str,
         server: RecordServer | None,
-        zone: tzinfo,
+        zone: tzinfo | None,
     ) -> None:
         self._prefetch, self._server, self._zone = prefetch, server, zone
         self._patient_id = quote(patient_id, "")

@@ -95,7 +95,7 @@ def test_values(chart, result, expected):
         (obx(value=""), "no_value"),
         (obx(unit=""), "missing_unit"),
         (obx(status=""), "unknown_status"),
-        (obx(at="2024-03-01"), "invalid_time"),
+        (obx(at="01.03.2024"), "invalid_time"),
         (obx(value="0", status="X"), "not_obtained"),
         (obx(FASTING_GLUCOSE, ">^100", kind="SN"), "unsettled_bound"),
         (obx(FASTING_GLUCOSE, "1", ""), "missing_unit"),
