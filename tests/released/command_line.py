@@ -9,14 +9,14 @@ from pydantic_settings import BaseSettings
 from workup_cli import main
 
 
-def commands():
+def commands(shown):
     # `main` is the only public name, so the application is caught as `main` calls it.
     with patch.object(typer.Typer, "__call__", autospec=True) as call:
         main()
-    return dict(_walk("workup", typer.main.get_command(call.call_args.args[0])))
+    return dict(_walk("workup", typer.main.get_command(call.call_args.args[0]), shown))
 
 
-def settings():
+def settings(shown):
     """Each variable with its default, except that of the models, which is a path on this machine.
 
     Call it after a service has started, so that the class that declares them is loaded.
@@ -26,23 +26,24 @@ def settings():
         for declared in BaseSettings.__subclasses__()
         if declared.model_config["env_prefix"] == "WORKUP_"
         for name, field in declared.model_fields.items()
+        if shown(f"WORKUP_{name.upper()}")
     }
 
 
-def _walk(name, command):
-    yield name, describe_command(command)
+def _walk(name, command, shown):
+    yield name, describe_command(command, shown)
     if hasattr(command, "list_commands"):
         for child in command.list_commands(None):
-            yield from _walk(f"{name} {child}", command.get_command(None, child))
+            yield from _walk(f"{name} {child}", command.get_command(None, child), shown)
 
 
-def describe_command(command):
+def describe_command(command, shown):
     # An argument goes by its position, since nobody types its name.
     arguments = [each for each in command.params if each.param_type_name == "argument"]
     inputs = {f"argument {number}": each for number, each in enumerate(arguments, 1)}
     for each in command.params:
         if each.param_type_name == "option":
-            inputs |= dict.fromkeys([*each.opts, *each.secondary_opts], each)
+            inputs |= dict.fromkeys(filter(shown, [*each.opts, *each.secondary_opts]), each)
     return {
         "inputs": {name: _input(each) for name, each in inputs.items()},
         "required": [name for name, each in inputs.items() if each.required],

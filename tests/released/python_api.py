@@ -21,7 +21,7 @@ MODEL_ATTRIBUTES = ("catalogue", "default_error_price", "error_prices", "version
 BASES = ("WorkupError", "Exception", "BaseModel", "BaseEstimator", "ClassifierMixin")
 
 
-def python_names():
+def python_names(shown):
     values = np.random.default_rng(0).normal(size=(60, 2))
     fitted = PathwayClassifier(error_price=100).fit(values[:, :1], values.sum(axis=1) > 0)
     # Attributes that a method sets can be seen only on an instance.
@@ -29,14 +29,14 @@ def python_names():
     found = {}
     for module in map(importlib.import_module, MODULES):
         names = found[module.__name__] = {}
-        for name in module.__all__:
+        for name in filter(shown, module.__all__):
             thing = getattr(module, name)
             if name == "Model":
                 names[name] = {
                     "attributes": [n for n in MODEL_ATTRIBUTES if hasattr(fitted.model_, n)]
                 }
             elif inspect.isclass(thing):
-                names[name] = describe_class(thing, instances.get(thing))
+                names[name] = describe_class(thing, instances.get(thing), shown)
             else:
                 names[name] = describe_function(thing)
     return found
@@ -54,7 +54,7 @@ def describe_function(function):
     }
 
 
-def describe_class(cls, instance=None):
+def describe_class(cls, instance, shown):
     # What a library's base class provides changes with the library, and is not ours to promise.
     members = {
         name: member
@@ -62,28 +62,28 @@ def describe_class(cls, instance=None):
         if base.__module__.startswith("workup")
         for name, member in vars(base).items()
         if name in ("__init__", "__enter__", "__exit__")
-        or not name.startswith(("_", "model_config"))
+        or (shown(name) and not name.startswith(("_", "model_config")))
     }
     methods = {name: member for name, member in members.items() if inspect.isfunction(member)}
     attributes = {*members, *(vars(instance) if instance is not None else ())} - set(methods)
     found = {
         "bases": [base.__name__ for base in cls.__mro__[1:] if base.__name__ in BASES],
         "methods": {name: describe_function(method) for name, method in methods.items()},
-        "attributes": sorted(name for name in attributes if name[0] != "_"),
+        "attributes": sorted(name for name in attributes if name[0] != "_" and shown(name)),
     }
     if issubclass(cls, BaseModel):
-        found |= _fields(cls)
+        found["fields"] = _fields(cls, shown)
     return found
 
 
-def _fields(model):
+def _fields(model, shown, within=()):
     """Nested models are described in place, since users reach them by attribute, not by name."""
-    fields = {name: {} for name in model.model_fields}
-    for name, field in model.model_fields.items():
-        if inner := next(_models_in(field.annotation), None):
-            fields[name] = _fields(inner)
-    required = [name for name, field in model.model_fields.items() if field.is_required()]
-    return {"fields": fields, "required": required}
+    declared = {name: field for name, field in model.model_fields.items() if shown(name)}
+    fields = {name: {} for name in declared}
+    for name, field in declared.items():
+        for inner in [each for each in _models_in(field.annotation) if each not in within][::-1]:
+            fields[name] = _fields(inner, shown, (*within, model))
+    return fields
 
 
 def _models_in(annotation):

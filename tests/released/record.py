@@ -1,41 +1,48 @@
-"""Records what this release offers its users, for later code to be checked against.
+"""Records what the manual of this release shows, for later code to be checked against.
 
-    python -m tests.released.record tests/released/VERSION.json
+    python -m tests.released.record
 
-Run it at each release. A file that has been released is never written again.
+Run it at each release, once the tests pass against the last release's record.
 """
 
 import json
+import re
 import shutil
-import sys
 import tempfile
 from pathlib import Path
 
 from tests.released import command_line, http_api
-from tests.released.audit_actions import audit_actions
 from tests.released.python_api import python_names
+from tests.support.manual import DOCS
 from tests.support.service import running
 from tests.support.tables import workup
 
+RECORD = Path(__file__).with_name("surface.json")
 # Stored models need no training, and stay the same from one release to the next.
 ARCHIVE = Path(__file__).parents[1] / "stored" / "format-1.zip"
 
 
-def surface(folder):
-    """What the present code offers, in the form that `compare.py` reads."""
+def surface(folder, shown=lambda name: True):
+    """What the present code offers under the names that are `shown`, as `compare.py` reads it."""
     shutil.unpack_archive(ARCHIVE, folder)
     models = folder / "models"
     with running(models, f"sqlite:///{folder / 'empty.db'}") as client:
         document = client.get("/openapi.json").json()
     return {
-        "operations": http_api.operations(document),
-        "schemas": http_api.schemas(document),
-        "commands": command_line.commands(),
-        "settings": command_line.settings(),
-        "python": python_names(),
-        "audit actions": audit_actions(models, folder),
+        "operations": http_api.operations(document, shown),
+        "commands": command_line.commands(shown),
+        "settings": command_line.settings(shown),
+        "python": python_names(shown),
         "replay": {"header": _replay_header(models / "pathway", folder)},
     }
+
+
+def names_in_the_manual():
+    """Every word that a page for users sets as code."""
+    pages = {DOCS.parent / "README.md", *DOCS.glob("*.md")} - {DOCS / "architecture.md"}
+    text = "\n".join(page.read_text("utf-8") for page in pages)
+    code = " ".join(re.findall(r"```.*?```|`.*?`", text, re.DOTALL))
+    return {*re.findall(r"\w+", code), *re.findall(r"[\w-]+", code)}
 
 
 def _replay_header(model, folder):
@@ -60,8 +67,6 @@ def as_json(value, indent=""):
 
 
 if __name__ == "__main__":
-    file = Path(sys.argv[1])
-    if file.exists():
-        sys.exit(f"{file} exists. Choose a new name.")
     with tempfile.TemporaryDirectory() as name:
-        file.write_text(as_json(surface(Path(name))) + "\n")
+        found = surface(Path(name), names_in_the_manual().__contains__)
+    RECORD.write_text(as_json(found) + "\n")

@@ -20,32 +20,33 @@ def service(request=FIELDS, reply=FIELDS, path="/ask", reply_name="Reply", **rou
 
     app = FastAPI()
     app.post(path, **route)(ask)
-    document = app.openapi()
-    return http_api.operations(document) | http_api.schemas(document)
+    return http_api.operations(app.openapi(), lambda name: name != "hidden")
 
 
 @pytest.mark.parametrize(
     ("change", "loss"),
     [
         ({"path": "/tell"}, "POST /ask: is gone"),
-        ({"name": "tell"}, "POST /ask > id: was 'ask_ask_post', and is 'tell_ask_post'"),
-        ({"status_code": 201}, "POST /ask > responses > 200: is gone"),
-        ({"reply_name": "Answer"}, "Reply: is gone"),
-        ({"request": FIELDS | {"ward": (str, ...)}}, "Request > required: now includes 'ward'"),
+        ({"status_code": 201}, "POST /ask > gives > 200: is gone"),
+        ({"request": FIELDS | {"ward": (str, ...)}}, "POST /ask > required: now includes 'ward'"),
         (
-            {"request": FIELDS | {"sex": (Literal["f"], "f")}},
-            "Request > fields > sex > values: has lost 'm'",
+            {"request": FIELDS | {"sex": (Literal["f", "x"], "f")}},
+            """POST /ask > takes > sex: has lost "'m'\"""",
         ),
-        ({"reply": {"age": (int, ...)}}, "Reply > fields > sex: is gone"),
-        ({"reply": FIELDS | {"age": (int, 0)}}, "Reply > always present: has lost 'age'"),
+        ({"reply": {"age": (int, ...)}}, "POST /ask > gives > 200 > sex: is gone"),
         (
             {"reply": FIELDS | {"age": (int | None, ...)}},
-            "Reply > fields > age > types: was 'integer', and is 'integer | null'",
+            "POST /ask > gives > 200 > age: was 'integer', and is 'integer | null'",
         ),
     ],
 )
 def test_a_change_that_breaks_a_client_is_named(change, loss):
     assert loss in losses(service(), service(**change))
+
+
+def test_what_the_manual_does_not_show_is_free_to_change():
+    before = service(reply=FIELDS | {"hidden": (int, ...)})
+    assert losses(before, service(reply_name="Answer", name="tell")) == []
 
 
 def test_requests_may_take_more_and_replies_may_say_more():
@@ -75,7 +76,7 @@ def test_a_command_may_gain_a_flag_but_not_lose_or_demand_one():
     def described(function):
         app = typer.Typer(add_completion=False)
         app.command()(function)
-        return describe_command(typer.main.get_command(app))
+        return describe_command(typer.main.get_command(app), lambda name: True)
 
     def released(data: str, seed: int = 0): ...
     def extended(table: str, seed: int = 0, jobs: int = 1): ...
