@@ -22,11 +22,7 @@ from tests.support.postgres import Cluster, fresh_database
 from tests.support.server import Process, Server
 
 _TURN_SECONDS = 1.0
-_WITHOUT_SHARED_COMMITS = (
-    "import workup_cli, workup_service.storage.shared_commits as commits; "
-    "commits._MOST_AT_ONCE = 1; workup_cli.main()"
-)
-_VARIANTS = {"SQLite": "with no shared commits", "PostgreSQL": "with two workers"}
+_DATABASES = ("SQLite", "PostgreSQL")
 
 
 async def _change_a_row(connection: Connection) -> bool:
@@ -42,26 +38,15 @@ async def _list_sessions(connection: Connection) -> bool:
 
 def measure(kind: str, rounds: int, events: int) -> dict[str, str]:
     with ExitStack() as stack:
-        variant: Process
         if kind == "SQLite":
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="workup-load-")))
             urls = [f"sqlite:///{folder}/{number}.db" for number in range(4)]
-            command = [
-                sys.executable,
-                "-c",
-                _WITHOUT_SHARED_COMMITS,
-                "serve",
-                "--database",
-                urls[3],
-            ]
-            variant, pids = Process(command, ENVIRONMENT), {}
+            pids = {}
         else:
             cluster = stack.enter_context(Cluster(durable=True))
             urls = [stack.enter_context(fresh_database(cluster.url)) for _ in range(4)]
-            variant, pids = (
-                Server(None, urls[3], workers=2, env=ENVIRONMENT),
-                {"database": cluster.pid},
-            )
+            pids = {"database": cluster.pid}
+        variant = Server(None, urls[3], workers=2, env=ENVIRONMENT)
         plain = stack.enter_context(Process([sys.executable, bare.__file__, "--database", urls[0]]))
         servers = (*(Server(None, url, env=ENVIRONMENT) for url in urls[1:3]), variant)
         new, old, varied = (Clinic(stack.enter_context(server)) for server in servers)
@@ -121,7 +106,7 @@ def _rows(
             f"Processor time of the {who}, per request": f"{1000 * seconds / count:.2f} ms"
             for who, seconds in used.items()
         },
-        f"Rate {_VARIANTS[kind]}": f"{timings['variant'].rate / observe.rate:.2f} times",
+        "Rate with two workers": f"{timings['variant'].rate / observe.rate:.2f} times",
         "Events in the long history": f"{stored:,}",
         "With it, `/observe` takes": f"{observe.rate / old.rate:.2f} times as long",
         "With it, the first page of `/sessions` takes": f"{long / short:.2f} times as long",
@@ -130,11 +115,11 @@ def _rows(
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.load", description=__doc__)
-    parser.add_argument("--database", choices=list(_VARIANTS), help="by default both")
+    parser.add_argument("--database", choices=list(_DATABASES), help="by default both")
     parser.add_argument("--rounds", type=int, default=8, choices=range(1, 101), metavar="N")
     parser.add_argument("--events", type=int, default=1_000_000)
     options = parser.parse_args()
-    kinds = [options.database] if options.database else list(_VARIANTS)
+    kinds = [options.database] if options.database else list(_DATABASES)
     columns = [measure(kind, options.rounds, options.events) for kind in kinds]
     print(f"| | {' | '.join(kinds)} |")
     print("|---" * (len(kinds) + 1) + "|")

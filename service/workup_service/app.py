@@ -54,7 +54,7 @@ def prepare(settings: ServiceSettings) -> None:
 def worker_app(settings: ServiceSettings, background: web.Background | None = None) -> FastAPI:
     """With no `background`, heavy requests are answered in this process like any other."""
     configure_logging(settings.log_level)
-    store = Store(settings, serving=True)
+    store = Store(settings)
     served = store.run_now(lambda tx: {name: tx.served(name)[1] for name in tx.in_service.serving})
     store.in_service.log_changes()
     app = _routes(settings, store, background)
@@ -79,7 +79,7 @@ def _routes(settings: ServiceSettings, store: Store, background: web.Background 
         yield
         if background is not None:
             background.close()
-        await store.aclose()
+        store.close()
         lines.flush()
 
     app: FastAPI = FastAPIOffline(

@@ -11,7 +11,7 @@ import signal
 from workup_cli import main
 
 _PRELOADED = (
-    *("workup_service.server", "workup_service.storage.postgres_on_loop", "alembic.command"),
+    *("workup_service.server", "workup_service.storage.databases.postgres", "alembic.command"),
     *("sqlalchemy.dialects.sqlite", "uvloop", "uvicorn.lifespan.on"),
 )
 

@@ -2,12 +2,12 @@
 
 import secrets
 import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Literal
 
-from workup.advice import Answer, Case, Explanation, advise
+from workup.advice import Answer, Explanation, advise
 from workup.catalogue import Catalogue, match_key
 from workup.decision import ENGINE_VERSION
 from workup.model import Model
@@ -17,9 +17,6 @@ from workup_service.sessions.patients import Patient
 from workup_service.sessions.results import Change, Result, doubtful_results, merge
 from workup_service.sessions.session import CloseReason, Closing, Event, Session, Step
 from workup_service.sessions.uptake import followed_advice, followed_orders
-
-# `advise`, or something that gives the same answers.
-Adviser = Callable[[Model, Case, float], Answer]
 
 _NO_ANSWER = Answer(status="awaiting_test", explanation=Explanation(summary=""))
 # A shadow session is often opened by a result, whose sample was taken earlier. Chosen by hand.
@@ -38,7 +35,6 @@ def begin(
     budget: float | None = None,
     done: Iterable[str] = (),
     shadow: bool = False,
-    adviser: Adviser = advise,
 ) -> Step:
     """Open a session. Its first results are free, except the `done` tests, charged in order."""
     charges: list[Charge] = []
@@ -58,7 +54,7 @@ def begin(
         charges=tuple(charges),
         shadow=shadow,
     )
-    session = _advanced(blank, model, change, now, None, adviser)
+    session = _advanced(blank, model, change, now, None)
     return Step(session, _event(session, "created", change, session.charges, None))
 
 
@@ -69,14 +65,13 @@ def observe(
     now: datetime,
     *,
     exact_times: bool = False,
-    adviser: Adviser = advise,
 ) -> Step:
     """An audit gives the `exact_times` of the event that it recomputes."""
     _require_open(session)
     if change.reports_nothing:
         return Step(replace(session, sources=change.sources or session.sources), None)
     fresh = _fresh_tests(session, model.catalogue, change, exact_times=exact_times)
-    after = _advanced(_with_budget(session, change.budget), model, change, now, fresh, adviser)
+    after = _advanced(_with_budget(session, change.budget), model, change, now, fresh)
     # Advice that nobody saw is neither followed nor departed from.
     followed = None if session.shadow else followed_advice(session, after, model.catalogue)
     orders, dropped = followed_orders(session, after, took_advice=followed is True)
@@ -134,7 +129,6 @@ def _advanced(
     change: Change,
     now: datetime,
     fresh: set[str] | None,
-    adviser: Adviser,
 ) -> Session:
     """`fresh` holds the tests whose results were taken in this work-up. None opens the session."""
     catalogue = model.catalogue
@@ -164,7 +158,7 @@ def _advanced(
     added = charges if fresh is None else charges[len(session.charges) :]
     earlier = (breach for breach in session.breaches if still_holds(model, case, breach))
     broken = (*earlier, *breaches(model, case, added))
-    answer = after.identity.applied_to(adviser(model, case, session.error_price))
+    answer = after.identity.applied_to(advise(model, case, session.error_price))
     answer.warnings = [*answer.warnings, *broken, *notes, *doubtful_results(catalogue, results)]
     times = session.ordered_at | dict.fromkeys(set(after.pending) - set(session.pending), now)
     ordered_at = {test: times[test] for test in after.pending if test in times}

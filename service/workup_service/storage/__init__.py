@@ -2,9 +2,20 @@
 
 from sqlalchemy import Connection
 
-from workup_service.storage.audit_trail import AuditFilter, AuditPage, audit_page
-from workup_service.storage.cds_log import (
+from workup_service.storage.access import (
+    delete_sign_in,
+    extend_sign_in,
+    find_sign_in,
+    insert_key,
+    insert_sign_in,
+    list_keys,
+    mark_revoked,
+)
+from workup_service.storage.logs import (
+    AuditFilter,
+    AuditPage,
     LogQuery,
+    audit_page,
     call_page,
     feedback_page,
     log_call,
@@ -13,12 +24,16 @@ from workup_service.storage.cds_log import (
     recent_entries,
     spend_token,
 )
-from workup_service.storage.in_service import KeysInService, stored_model
-from workup_service.storage.keys import insert_key, list_keys, mark_revoked
-from workup_service.storage.listing import QueryTime, SessionFilter, find_sessions
 from workup_service.storage.privacy import (
+    Scrubber,
+    closed_before,
+    count_rows,
+    days_ago,
+    delete_rows,
     erase_patient,
     erase_sessions,
+    erased_since_purge,
+    expired_rows,
     is_held,
     lift_hold,
     link_patient,
@@ -27,26 +42,21 @@ from workup_service.storage.privacy import (
     place_hold,
     related_sessions,
     require_no_hold,
-)
-from workup_service.storage.readiness import Readiness
-from workup_service.storage.retention import (
-    closed_before,
-    count_rows,
-    days_ago,
-    delete_rows,
-    erased_since_purge,
-    expired_rows,
     unclosed_before,
 )
-from workup_service.storage.scrubbing import Scrubber
-from workup_service.storage.selection import SessionSelection, models_used
-from workup_service.storage.sign_ins import (
-    delete_sign_in,
-    extend_sign_in,
-    find_sign_in,
-    insert_sign_in,
+from workup_service.storage.sessions import (
+    QueryTime,
+    SessionFilter,
+    SessionSelection,
+    WorklistFilter,
+    close_if_open,
+    close_withdrawn,
+    find_sessions,
+    for_each_session,
+    histories,
+    models_used,
+    worklist_page,
 )
-from workup_service.storage.store import Store, open_store
 from workup_service.storage.stored_models import (
     Release,
     is_withdrawn,
@@ -59,12 +69,15 @@ from workup_service.storage.stored_models import (
     stored_names,
     update_name,
 )
-from workup_service.storage.sweeps import (
-    close_if_open,
-    close_withdrawn,
-    for_each_session,
-    histories,
+from workup_service.storage.work import (
+    SESSION_ID,
+    Conflict,
+    KeysInService,
+    Readiness,
+    Store,
+    Transaction,
+    load_event,
+    load_session,
+    open_store,
+    stored_model,
 )
-from workup_service.storage.transaction import SESSION_ID, Transaction, load_event, load_session
-from workup_service.storage.worklist import WorklistFilter, worklist_page
-from workup_service.storage.writes import Conflict

@@ -11,7 +11,7 @@ from workup.errors import suggestion
 from workup.model import ARRAYS, CATALOGUE, MANIFEST
 from workup_service.problems import Problem
 from workup_service.storage.tables import deployments, model_names, model_versions
-from workup_service.storage.transaction import Transaction
+from workup_service.storage.work import Transaction
 
 
 class Release(BaseModel):

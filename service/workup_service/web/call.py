@@ -15,15 +15,10 @@ from workup_service.settings import ServiceSettings
 from workup_service.storage import SESSION_ID, Connection, Store, Transaction
 from workup_service.web.authentication import Authenticator, RateLimited
 from workup_service.web.background import Background, Kind
-from workup_service.web.bodies import size_as_json
 from workup_service.web.console_tokens import Chart
 from workup_service.web.replies import Idempotency, Reply, problem_reply
 
 T = TypeVar("T")
-
-# Work on the event loop makes every other request wait. A JSON body up to this size takes at most
-# about 10 ms, so its work is done there. A larger one's is done in a thread.
-_BRIEF_BYTES = 8 * 1024
 
 Work = Callable[[Transaction], Reply]
 
@@ -163,7 +158,6 @@ class Call:
             request_id=self.request_id,
             session_id=self._session_id,
             reply_key=reply_key,
-            brief=size_as_json(await self.request.body()) <= _BRIEF_BYTES,
             takes_turn=self.request.method != "GET",
         )
 

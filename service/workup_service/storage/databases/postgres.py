@@ -1,4 +1,4 @@
-"""PostgreSQL, for commands and threads. No request waits for it without a deadline.
+"""PostgreSQL. No request waits for it without a deadline.
 
 Nothing is set or prepared on a connection for longer than one transaction, so that a pooler such
 as PgBouncer may give each transaction another one.
@@ -18,9 +18,9 @@ from sqlalchemy import (
 )
 from sqlalchemy.engine import ExceptionContext
 
-from workup_service.storage.database import Database
+from workup_service.storage.databases.database import Database
 
-# For a worker's threads. Its event loop has as many again.
+# One for each of a worker's threads.
 CONNECTIONS = 6
 CANCEL_SECONDS = 0.2
 

@@ -5,7 +5,7 @@ from datetime import datetime
 from sqlalchemy import select
 
 from workup_service.storage.tables import sign_ins
-from workup_service.storage.transaction import Transaction
+from workup_service.storage.work import Transaction
 
 
 def insert_sign_in(tx: Transaction, digest: str, sealed: bytes, expires_at: datetime) -> None:

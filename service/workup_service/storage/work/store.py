@@ -18,21 +18,16 @@ from weakref import WeakValueDictionary
 from sqlalchemy import Connection
 from sqlalchemy import exc as sql_errors
 
-from workup.advice import advise
 from workup.errors import SettingsError
 from workup_service.callers import ANONYMOUS, Caller, at_terminal
 from workup_service.logs import configure_logging, describe, log
 from workup_service.problems import Problem, unavailable
-from workup_service.sessions import Adviser
 from workup_service.settings import ServiceSettings, load_settings
-from workup_service.storage.database import Database, FirstRow, LoopAccess, parse_url
-from workup_service.storage.in_service import InServiceCache
-from workup_service.storage.shared_advice import SharedAdvice
-from workup_service.storage.shared_commits import SharedCommits
-from workup_service.storage.sqlite import Sqlite
-from workup_service.storage.threads import Threads
-from workup_service.storage.transaction import Transaction, WouldBlock
-from workup_service.storage.writes import CommitInDoubt, Conflict, Writes
+from workup_service.storage.databases import Sqlite, open_database
+from workup_service.storage.work.in_service import InServiceCache
+from workup_service.storage.work.threads import Threads
+from workup_service.storage.work.transaction import Transaction
+from workup_service.storage.work.writes import CommitInDoubt, Conflict
 
 T = TypeVar("T")
 
@@ -68,9 +63,8 @@ class _Job(Generic[T]):
 
 
 class Store:
-    def __init__(self, settings: ServiceSettings, *, serving: bool = False) -> None:
-        """`serving` is for a worker, whose event loop runs many requests at once."""
-        self.database, self._loop = _connect(settings, serving=serving)
+    def __init__(self, settings: ServiceSettings) -> None:
+        self.database = open_database(settings)
         self.engine = self.database.engine
         self.in_service = InServiceCache()
         # Who commands and start-up act as, where they concern no one tenant.
@@ -79,14 +73,12 @@ class Store:
         self.outages = 0
         self._work, self._slow = Threads("work", _WORK_THREADS), Threads("slow", _SLOW_THREADS)
         self._turns = WeakValueDictionary[tuple[str, str], asyncio.Lock]()
-        self._advice = SharedAdvice()
         self._under_way = 0
 
     @property
     def is_stuck(self) -> bool:
         """Whether the threads that every request needs hang far beyond any deadline."""
-        seconds = _STUCK_AFTER * self.database.timeout
-        return self._work.all_stuck(seconds) or bool(self._loop and self._loop.is_stuck(seconds))
+        return self._work.all_stuck(_STUCK_AFTER * self.database.timeout)
 
     async def run(
         self,
@@ -97,12 +89,10 @@ class Store:
         session_id: str | None = None,
         reply_key: str | None = None,
         takes_turn: bool = False,
-        brief: bool = True,
     ) -> T:
         """Return once `work` has been committed. It may be run more than once before that.
 
         With `takes_turn`, it waits for this worker's earlier changes to the same session.
-        Work that is `brief` runs on the event loop, unless it turns out to need a query of its own.
         """
         job = _Job(work, caller, request_id, session_id, reply_key)
         turn: Any = nullcontext()
@@ -113,7 +103,7 @@ class Store:
                 with self._counted():
                     while True:
                         try:
-                            return await self._attempt(job, brief=brief)
+                            return await self._work.run(partial(self._attempt, job))
                         except (Conflict, sql_errors.SQLAlchemyError) as error:
                             await asyncio.sleep(self._pause_after(error, job))
         except TimeoutError:
@@ -126,7 +116,7 @@ class Store:
         job = _Job(work, caller)
         while True:
             try:
-                return self._attempt_here(job)
+                return self._attempt(job)
             except (Conflict, sql_errors.SQLAlchemyError) as error:
                 time.sleep(self._pause_after(error, job))
 
@@ -152,11 +142,6 @@ class Store:
         self._slow.close()
         self.database.close()
 
-    async def aclose(self) -> None:
-        if self._loop is not None:
-            await self._loop.close()
-        self.close()
-
     @contextmanager
     def _counted(self) -> Iterator[None]:
         if self._under_way >= _MOST_UNDER_WAY:
@@ -167,36 +152,13 @@ class Store:
         finally:
             self._under_way -= 1
 
-    async def _attempt(self, job: _Job[T], *, brief: bool) -> T:
-        if self._loop is None:
-            return await self._work.run(partial(self._attempt_here, job))
-        first = await self._loop.first_row(job.session_id, job.reply_key)
+    def _attempt(self, job: _Job[T]) -> T:
+        tx = Transaction(self.database, self.in_service, job.caller, job.request_id)
         try:
-            if not brief:
-                raise WouldBlock
-            result, writes = await self._advice.run(partial(self._do_work, job, first, None))
-        except WouldBlock:
-            result, writes = await self._work.run(partial(self._do_work, job, first, self.database))
-        if writes is not None and not await self._loop.commit(writes):
-            await self._work.run(partial(self.database.commit, writes))
-        return result
-
-    def _attempt_here(self, job: _Job[T]) -> T:
-        first = self.database.first_row(job.session_id, job.reply_key)
-        result, writes = self._do_work(job, first, self.database)
-        if writes is not None:
-            self.database.commit(writes)
-        return result
-
-    def _do_work(
-        self, job: _Job[T], first: FirstRow, database: Database | None, adviser: Adviser = advise
-    ) -> tuple[T, Writes | None]:
-        """The work's result, and any writes that are still to be committed."""
-        tx = Transaction(database, self.in_service, job.caller, job.request_id, adviser)
-        try:
-            tx.begin(first, job.session_id)
+            tx.begin(job.session_id, job.reply_key)
             result = job.work(tx)
-            return result, tx.finish()
+            tx.commit()
+            return result
         finally:
             tx.undo()
 
@@ -244,19 +206,6 @@ def open_store(url: str | None, *, create: bool = False) -> Iterator[Store]:
             yield store
     finally:
         store.close()
-
-
-def _connect(settings: ServiceSettings, *, serving: bool) -> tuple[Database, LoopAccess | None]:
-    url, timeout = parse_url(settings.database), settings.database_timeout
-    if url.get_backend_name() == "sqlite":
-        sqlite = Sqlite(url, timeout)
-        return sqlite, SharedCommits(sqlite) if serving else None
-    # Imported here, so that a service on SQLite starts without the driver.
-    from workup_service.storage.postgres import Postgres
-    from workup_service.storage.postgres_on_loop import PostgresOnLoop
-
-    postgres = Postgres(url, timeout)
-    return postgres, PostgresOnLoop(postgres) if serving else None
 
 
 def _disconnected(error: Exception) -> bool:

@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import Connection, select
 
 from workup_service.field_types import Name
-from workup_service.storage.listing import QueryTime
+from workup_service.storage.sessions import QueryTime
 from workup_service.storage.tables import audit
 
 

@@ -15,7 +15,7 @@ from workup_service.storage.tables import (
     session_patients,
     sessions,
 )
-from workup_service.storage.transaction import Transaction
+from workup_service.storage.work import Transaction
 
 # What is kept about a patient besides sessions, such as the calls of CDS Hooks.
 PATIENT_LOGS = [

@@ -4,9 +4,9 @@ import asyncio
 import os
 import secrets
 
-from workup_service.storage.store import Store
 from workup_service.storage.tables import replies
-from workup_service.storage.transaction import Transaction
+from workup_service.storage.work.store import Store
+from workup_service.storage.work.transaction import Transaction
 
 # The first is about a stored reply. A disk that has just been found full may still have room for
 # so little, so after any outage the probe writes more than a request does.

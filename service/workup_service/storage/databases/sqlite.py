@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -11,7 +12,7 @@ from typing import Any
 from sqlalchemy import URL, Connection, Engine, create_engine, event
 from sqlalchemy.exc import OperationalError
 
-from workup_service.storage.database import Database
+from workup_service.storage.databases.database import Database
 
 # SQLite's own wait backs off to 100 ms, so a busy worker would starve the others. We poll instead.
 POLL_SECONDS = 0.002
@@ -26,18 +27,22 @@ class Sqlite(Database):
         super().__init__(url, timeout)
         self.path = Path(str(url.database))
         self.engine, self._writer = _engine(url, timeout), _engine(url, 0)
+        # The threads of one process queue here, which is quicker and fairer than polling.
+        self._turn = threading.Lock()
 
     @contextmanager
     def writing(self, *, migrating: bool = False) -> Iterator[Connection]:
         if migrating:
             _create_private(self.path)
         seconds = _MIGRATION_SECONDS if migrating else self.timeout
-        with self._when_free("BEGIN IMMEDIATE", seconds) as connection:
-            yield connection
-
-    def try_writing(self) -> Connection | None:
-        """A write transaction, or None at once if another is open."""
-        return self._if_free("BEGIN IMMEDIATE")
+        deadline = time.monotonic() + seconds
+        if not self._turn.acquire(timeout=seconds):
+            raise locked_too_long()
+        try:
+            with self._when_free("BEGIN IMMEDIATE", deadline - time.monotonic()) as connection:
+                yield connection
+        finally:
+            self._turn.release()
 
     def scrub(self, *, rebuild: bool, seconds: float) -> bool:
         # While a reader keeps the log from being emptied, a rebuild would only add to it.

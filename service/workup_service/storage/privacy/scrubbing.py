@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from workup_service.logs import log
 from workup_service.problems import Problem
-from workup_service.storage.sqlite import Sqlite
-from workup_service.storage.store import Store
+from workup_service.storage.databases import Sqlite
+from workup_service.storage.work import Store
 
 # A rebuild shuts out every writer, for about 0.15 s at this size.
 _QUICK_TO_REBUILD = 16 * 1024 * 1024

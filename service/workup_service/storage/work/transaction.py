@@ -15,7 +15,6 @@ from workup.model import Model
 from workup_service.callers import Caller
 from workup_service.problems import Problem
 from workup_service.sessions import (
-    Adviser,
     Change,
     Event,
     Patient,
@@ -27,8 +26,7 @@ from workup_service.sessions import (
     search_text,
     urgency,
 )
-from workup_service.storage.database import Database, FirstRow
-from workup_service.storage.in_service import InServiceCache
+from workup_service.storage.databases import Database
 from workup_service.storage.tables import (
     audit,
     change_token,
@@ -37,7 +35,15 @@ from workup_service.storage.tables import (
     session_patients,
     sessions,
 )
-from workup_service.storage.writes import Conflict, NewRow, Values, Writes, apply_writes, committing
+from workup_service.storage.work.in_service import InServiceCache
+from workup_service.storage.work.writes import (
+    Conflict,
+    NewRow,
+    Values,
+    Writes,
+    apply_writes,
+    committing,
+)
 
 SESSION_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
@@ -54,10 +60,6 @@ def load_event(document: str) -> Event:
     return _EVENT.validate_json(document)
 
 
-class WouldBlock(Exception):
-    """Work on the event loop asked for a query. It is run again in a thread."""
-
-
 class Transaction:
     """Reads take no lock, and writes wait for the commit.
 
@@ -68,16 +70,13 @@ class Transaction:
 
     def __init__(
         self,
-        database: Database | None,
+        database: Database,
         cache: InServiceCache,
         caller: Caller,
         request_id: str | None,
-        adviser: Adviser,
     ) -> None:
-        """With no `database`, any query raises `WouldBlock`."""
         self.caller = caller
         self.request_id = request_id
-        self.adviser = adviser
         self.now = datetime.now(UTC)
         # For the audit trail: sessions read or changed, with their model versions.
         self.touched: dict[str, str | None] = {}
@@ -94,8 +93,9 @@ class Transaction:
         # The change token as it was read, and as this work has left it.
         self._token_read = self._token = ""
 
-    def begin(self, first: FirstRow, session_id: str | None) -> None:
-        """Take in what was read first, and bring the keys and models up to date."""
+    def begin(self, session_id: str | None, reply_key: str | None) -> None:
+        """Fetch this session and stored reply, and bring the keys and models up to date."""
+        first = self._database.first_row(session_id, reply_key)
         current = self._cache.at(first.token, self.read)
         self.in_service, self.keys = current.models, current.keys
         self._token_read = self._token = current.token
@@ -110,9 +110,8 @@ class Transaction:
     def sql(self) -> Connection:
         """A write transaction with every write so far applied. On SQLite it excludes all others."""
         if self._writer is None:
-            self._writer = self._open.enter_context(self._blocking.writing())
-        if apply_writes(self._writer, [self._take_writes()]) != [True]:
-            raise Conflict
+            self._writer = self._open.enter_context(self._database.writing())
+        apply_writes(self._writer, self._take_writes())
         self._locked |= self._versions_read.keys()
         return self._writer
 
@@ -120,7 +119,7 @@ class Transaction:
         """Run a query that changes nothing. It sees this work's own writes only after `sql`."""
         if self._writer is not None:
             return self.sql.execute(query)
-        with self._blocking.engine.connect() as connection:
+        with self._database.engine.connect() as connection:
             return connection.execute(query).freeze()()
 
     def announce_change(self) -> None:
@@ -168,7 +167,7 @@ class Transaction:
     def lock_patient(self, patient: Patient) -> None:
         """Until the commit, exclude other work that does the same for this patient."""
         connection = self.sql
-        for key in () if self._blocking.is_sqlite else sorted(patient.keys):
+        for key in () if self._database.is_sqlite else sorted(patient.keys):
             connection.execute(select(func.pg_advisory_xact_lock(int(key[:15], 16))))
 
     def events(self, session_id: str) -> list[Event]:
@@ -195,7 +194,7 @@ class Transaction:
                 "model_withdrawn",
                 "This session's model was withdrawn. Start a new session with its observations.",
             )
-        step = observe(session, self.model(session.version), change, self.now, adviser=self.adviser)
+        step = observe(session, self.model(session.version), change, self.now)
         return session if step.event is None and step.session == session else self.save(step)
 
     def save(self, step: Step) -> Session:
@@ -247,26 +246,19 @@ class Transaction:
         self._open.close()
         self._token = self._token_read
 
-    def finish(self) -> Writes | None:
-        """Commit the write transaction if one is open. Otherwise, the writes to be committed."""
-        self._writes.token = self._token
-        if self._writer is not None:
-            connection = self.sql
-            with committing():
-                connection.commit()
-            return None
-        if not (self._writes.steps or self._writes.sessions):
-            return None
-        if self._writes.sessions or not all(map(_is_audit_row, self._writes.steps)):
-            return self._take_writes()
-        # A mere read stands even if its session has changed since, or is locked.
-        return self._writes
-
-    @property
-    def _blocking(self) -> Database:
-        if self._database is None:
-            raise WouldBlock
-        return self._database
+    def commit(self) -> None:
+        """Make the writes durable, or raise `Conflict` and write nothing."""
+        writes = self._writes
+        if self._writer is None and not writes.sessions:
+            if not writes.steps:
+                return
+            if all(map(_is_audit_row, writes.steps)):
+                # A mere read stands even if its session has changed since, or is locked.
+                self._versions_read.clear()
+        writes.token = self._token
+        connection = self.sql
+        with committing():
+            connection.commit()
 
     def _linked_sessions(self, patient: Patient, *conditions: ColumnElement[bool]) -> list[Session]:
         links = session_patients.c

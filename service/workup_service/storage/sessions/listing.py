@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, select, tuple_
 from workup_service.field_types import Name, Time
 from workup_service.sessions import Identifier, Patient, Session, Status
 from workup_service.storage.tables import session_patients, sessions
-from workup_service.storage.transaction import SESSION_ID, Transaction, load_session
+from workup_service.storage.work import SESSION_ID, Transaction, load_session
 
 _EPOCH, _TICK = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 

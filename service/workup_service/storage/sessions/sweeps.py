@@ -9,9 +9,8 @@ from sqlalchemy import ColumnElement, select
 
 from workup_service.callers import Caller
 from workup_service.sessions import CloseReason, Session, close
-from workup_service.storage.store import Store
 from workup_service.storage.tables import events, sessions
-from workup_service.storage.transaction import Transaction
+from workup_service.storage.work import Store, Transaction
 
 # Chosen by hand, so that one transaction keeps requests waiting only briefly.
 _BATCH = 200

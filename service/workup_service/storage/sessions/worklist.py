@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, select, tuple_
 from workup_service.field_types import Name
 from workup_service.sessions import WAITING, Session, Status, searchable
 from workup_service.storage.tables import sessions
-from workup_service.storage.transaction import SESSION_ID, Transaction, load_session
+from workup_service.storage.work import SESSION_ID, Transaction, load_session
 
 
 class WorklistFilter(BaseModel):

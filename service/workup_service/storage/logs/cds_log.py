@@ -9,10 +9,9 @@ from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import ColumnElement, Connection, Table, select
 
 from workup_service.sessions import ref_key
-from workup_service.storage.listing import QueryTime
-from workup_service.storage.store import Store
+from workup_service.storage.sessions import QueryTime
 from workup_service.storage.tables import cds_calls, cds_cards, cds_feedback, jwt_ids
-from workup_service.storage.transaction import Transaction
+from workup_service.storage.work import Store, Transaction
 
 _CALLS_AT_ONCE = 200
 

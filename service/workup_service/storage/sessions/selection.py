@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, Connection, func, select, tuple_
 
 from workup_service.sessions import Session
 from workup_service.storage.tables import sessions
-from workup_service.storage.transaction import Transaction, load_session
+from workup_service.storage.work import Transaction, load_session
 
 _COLUMNS = sessions.c
 

@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 from sqlalchemy import ColumnElement, Table, func, select, tuple_
 
 from workup_service.settings import ServiceSettings
-from workup_service.storage.privacy import PATIENT_LOGS, held_keys
-from workup_service.storage.store import Store
+from workup_service.storage.privacy.patients import PATIENT_LOGS, held_keys
 from workup_service.storage.tables import audit, jwt_ids, replies, session_patients, sessions
+from workup_service.storage.work import Store
 
 # Chosen by hand, so that one transaction keeps requests waiting only briefly.
 _ROWS_AT_ONCE = 5000

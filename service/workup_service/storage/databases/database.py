@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import NamedTuple
 
-from sqlalchemy import URL, Connection, Engine, bindparam, make_url, select
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy import URL, Connection, Engine, bindparam, select
+from sqlalchemy.exc import DBAPIError
 
 from workup.bundled_files import bundled
 from workup.errors import SettingsError
 from workup_service.storage.tables import change_token, replies, sessions
-from workup_service.storage.writes import Conflict, Writes, apply_writes, committing
 
 # All that most requests read. One statement sees the session and the reply at the same moment.
 FIRST_QUERY = (
@@ -28,26 +27,6 @@ class FirstRow(NamedTuple):
     state: str | None
     row_version: int | None
     reply_key: str | None
-
-
-class LoopAccess(ABC):
-    """The first query and the commit of a unit of work, without blocking the event loop.
-
-    Python's threads take turns on one interpreter: handing a request to one doubles its cost.
-    """
-
-    @abstractmethod
-    async def first_row(self, session_id: str | None, reply_key: str | None) -> FirstRow: ...
-
-    @abstractmethod
-    async def commit(self, writes: Writes) -> bool:
-        """As `Database.commit`. False, with nothing done, if these writes need a thread."""
-
-    @abstractmethod
-    async def close(self) -> None: ...
-
-    def is_stuck(self, seconds: float) -> bool:
-        return False
 
 
 class Database(ABC):
@@ -84,14 +63,6 @@ class Database(ABC):
             wanted = {"session": session_id, "reply": reply_key}
             return FirstRow(*connection.execute(FIRST_QUERY, wanted).one())
 
-    def commit(self, writes: Writes) -> None:
-        """Make the writes durable, or raise `Conflict` and write nothing."""
-        with self.writing() as connection:
-            if apply_writes(connection, [writes]) != [True]:
-                raise Conflict
-            with committing():
-                connection.commit()
-
     def migrate(self) -> None:
         """Bring the schema up to date. Safe when several processes start at once."""
         try:
@@ -104,23 +75,6 @@ class Database(ABC):
 
     def close(self) -> None:
         self.engine.dispose()
-
-
-def parse_url(text: str) -> URL:
-    """A database URL, or the path of a SQLite file."""
-    advice = "Use sqlite:///FILE or postgresql://USER:PASSWORD@HOST/DATABASE."
-    try:
-        url = make_url(text) if "://" in text else URL.create("sqlite", database=text)
-    except (ArgumentError, ValueError):
-        raise SettingsError(f"The database URL cannot be read. {advice}") from None
-    backend = url.get_backend_name()
-    if backend in ("postgres", "postgresql"):
-        return url.set(drivername="postgresql+psycopg")
-    if backend != "sqlite":
-        raise SettingsError(f"'{backend}' databases are not supported. {advice}")
-    if url.database in (None, "", ":memory:"):
-        raise SettingsError(f"A database in memory would lose every session. {advice}")
-    return URL.create("sqlite", database=url.database)
 
 
 def _upgrade(connection: Connection) -> None:

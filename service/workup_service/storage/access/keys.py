@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import Row, select
 
 from workup_service.storage.tables import api_keys
-from workup_service.storage.transaction import Transaction
+from workup_service.storage.work import Transaction
 
 
 def list_keys(tx: Transaction) -> Sequence[Row[Any]]:
