@@ -6,7 +6,7 @@
 # docs/operations.md covers TLS, your own models, backups and upgrades.
 services:
   workup:
-    build: .
+    build: {context: ., target: serve}
     environment:
       WORKUP_DATABASE: postgresql+psycopg://workup@database/workup
       WORKUP_BOOTSTRAP_KEY: ${WORKUP_BOOTSTRAP_KEY:?Put a key of 32 or more characters in .env, as the top of docker-compose.yml shows}

@@ -1,8 +1,10 @@
+import ast
 import re
 import subprocess
 import sys
 import tomllib
 import zipfile
+from importlib.metadata import packages_distributions
 from pathlib import Path
 
 import pytest
@@ -72,3 +74,28 @@ def test_every_dependency_is_pinned_to_an_allowed_version_and_no_url():
         versions = [next(iter(pin.specifier)).version for pin in pins if pin.name == name]
         assert versions, f"{name} is not pinned: run make constraints"
         assert all(version in wanted.specifier for version in versions), name
+
+
+def distributions_imported_by(*folders):
+    modules = set()
+    for path in (path for folder in folders for path in (ROOT / folder).rglob("*.py")):
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Import):
+                modules.update(alias.name.partition(".")[0] for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                modules.add(node.module.partition(".")[0])
+    foreign = {name for name in modules - sys.stdlib_module_names if not name.startswith("workup")}
+    providers = packages_distributions()
+    return {canonicalize_name(providers[name][0]) for name in foreign}
+
+
+def test_the_declared_dependencies_are_those_that_are_imported():
+    document = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    project, training_only = document["project"], set(document["tool"]["workup"]["training-only"])
+    declared = {
+        canonicalize_name(Requirement(line).name)
+        for line in project["dependencies"] + project["optional-dependencies"]["dask"]
+    }
+    assert distributions_imported_by(*PLACES) == declared
+    assert training_only <= declared
+    assert not training_only & distributions_imported_by("core", "service", "migrations")

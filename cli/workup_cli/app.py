@@ -107,6 +107,13 @@ def main() -> None:
         note(f"Error: {error.strerror or error}{f': {error.filename}' if error.filename else ''}.")
         _discard_output()
         sys.exit(USER_MISTAKE)
+    except ModuleNotFoundError as error:
+        note(
+            f"Error: This command needs the library '{error.name}', which is not installed. "
+            "The image that only serves has no training libraries: install workup with "
+            "pip, or use the image from 'docker build --target full .'."
+        )
+        sys.exit(USER_MISTAKE)
     except Exception as error:
         from workup import WorkupError
 

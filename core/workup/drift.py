@@ -1,5 +1,6 @@
 """Whether a finding is distributed in one group of patients as it is in another."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,10 +41,17 @@ def _stability_index(first: Floats, n: float, second: Floats, m: float) -> float
 
 def _chi_squared_p(first: Floats, n: float, second: Floats, m: float) -> float:
     """Pearson's two-sample test: the training shares are a sample too."""
-    # Loaded on first use, so that workers start without SciPy.
-    from scipy.special import chdtrc
-
     pooled = (first * n + second * m) / (n + m)
     used = pooled > 0
     statistic = ((first - second)[used] ** 2 / pooled[used]).sum() / (1 / n + 1 / m)
-    return float(chdtrc(used.sum() - 1, statistic)) if used.sum() > 1 else 1.0
+    return chi_squared_tail(float(statistic), int(used.sum()) - 1)
+
+
+def chi_squared_tail(statistic: float, degrees: int) -> float:
+    """The chance of at least this statistic (Abramowitz and Stegun, 26.4.4 and 26.4.5)."""
+    if statistic <= 0 or degrees < 1:
+        return 1.0
+    half = statistic / 2
+    powers = (degrees / 2 - step for step in range(1, degrees // 2 + 1))
+    terms = (math.exp(power * math.log(half) - half - math.lgamma(power + 1)) for power in powers)
+    return min(1.0, sum(terms) + (math.erfc(math.sqrt(half)) if degrees % 2 else 0.0))

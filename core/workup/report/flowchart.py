@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from statistics import fmean
 from xml.etree.ElementTree import Element
 
-from fast_sugiyama import from_edges
-
 from workup.catalogue import Catalogue
 from workup.model import Model, PathwayNode
 from workup.report import svg
@@ -182,8 +180,8 @@ def _place(boxes: dict[int, _Box], width: float) -> tuple[float, float]:
 def _columns(boxes: dict[int, _Box]) -> dict[int, float]:
     """Each node's place across the page, in box widths.
 
-    The layout library orders each row so that few arrows cross, but spreads it too wide to
-    print. So each box goes as near below its parents as the widest row leaves room for.
+    Each box goes as near below its parents as the widest row leaves room for. Ordering a row by
+    that place keeps crossing arrows few (the barycentre heuristic).
     """
     steps = [
         (number, step["node"], 1 + (step["patients"] or 0))
@@ -191,21 +189,19 @@ def _columns(boxes: dict[int, _Box]) -> dict[int, float]:
         for step in box.node["next"]
         if step["node"] is not None
     ]
-    edges = [(parent, child) for parent, child, _ in steps]
-    layouts = from_edges(edges, dummy_vertices=False, ranking_type="up") if edges else []
-    order = {node: x for positions, *_ in layouts for node, (x, _) in positions}
     rows: dict[int, list[int]] = {}
-    for number in sorted(boxes, key=lambda number: order.get(number, 0)):
+    for number in boxes:
         rows.setdefault(boxes[number].depth, []).append(number)
     span = max(map(len, rows.values()))
     columns: dict[int, float] = {}
     for _, row in sorted(rows.items()):
-        wanted = []
+        wanted = {}
         for number in row:
             above = [(columns[parent], flow) for parent, child, flow in steps if child == number]
             total = sum(flow for _, flow in above)
-            wanted.append(sum(x * flow for x, flow in above) / total if above else (span - 1) / 2)
-        columns.update(zip(row, _spread(wanted, span), strict=True))
+            wanted[number] = sum(x * flow for x, flow in above) / total if above else (span - 1) / 2
+        row.sort(key=wanted.__getitem__)
+        columns.update(zip(row, _spread([wanted[number] for number in row], span), strict=True))
     return columns
 
 

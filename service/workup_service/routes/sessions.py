@@ -187,7 +187,6 @@ def begun(
         error_price=body.error_price,
         budget=body.budget,
         done=done,
-        adviser=tx.adviser,
         shadow=name in call.settings.shadow_models
         or (isinstance(body, NewSession) and body.shadow),
     )

@@ -33,5 +33,5 @@ from workup_service.sessions.session import (
     Step,
     unobtained,
 )
-from workup_service.sessions.steps import Adviser, begin, carry_over, close, confirm, observe
+from workup_service.sessions.steps import begin, carry_over, close, confirm, observe
 from workup_service.sessions.terms import Terms, terms_of

@@ -201,5 +201,5 @@ def test_no_model_in_service_is_ever_read_twice(versions, sqlite_url, tmp_path, 
         titled = model.catalogue.model_copy(update={"title": f"Clinic {number}"})
         save_model(replace(model, catalogue=titled), tmp_path / "many" / f"clinic-{number}")
     with running(tmp_path / "many", sqlite_url) as client:
-        monkeypatch.delattr("workup_service.storage.in_service.model_from_files")
+        monkeypatch.delattr("workup_service.storage.work.in_service.model_from_files")
         assert len({each["version"] for each in client.get("/models").json()["models"]}) == 34

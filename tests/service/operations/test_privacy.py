@@ -130,7 +130,7 @@ def test_purge_rebuilds_a_large_file_once_after_an_erasure(client, workup, monke
     def free_pages():
         return sql(client, "PRAGMA freelist_count")[0][0]
 
-    monkeypatch.setattr("workup_service.storage.scrubbing._QUICK_TO_REBUILD", 0)
+    monkeypatch.setattr("workup_service.storage.privacy.scrubbing._QUICK_TO_REBUILD", 0)
     session = treat(client)
     for age in range(20, 40):
         report(client, session, {"age": age})

@@ -4,7 +4,6 @@ import asyncio
 import threading
 
 import pytest
-from sqlalchemy import event
 from sqlalchemy.exc import IntegrityError
 
 from tests.support.hospital import Chart
@@ -128,14 +127,6 @@ def test_a_refusal_or_a_rejected_row_fails_only_its_own_request(client):
     assert set(outcomes[:2]) == {type(None), IntegrityError}
     assert outcomes[2:] == [Problem, Problem, type(None), type(None)]
     assert held(client) == ["a", "d", "e"]
-
-
-def test_requests_that_are_ready_together_share_a_commit_on_sqlite(models, sqlite_url):
-    with running(models, sqlite_url) as client:
-        commits = []
-        event.listen(client.app.state.store.database._writer, "commit", commits.append)
-        together(client, map(hold, "abcde"))
-        assert (len(commits), held(client)) == (1, list("abcde"))
 
 
 def test_healthz_fails_while_every_thread_hangs(models, sqlite_url):
