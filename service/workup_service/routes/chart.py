@@ -6,13 +6,18 @@ from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
 from workup.catalogue import Codebook
-from workup_service.formats.cds import FetchFailed, PatientRecord, RecordReader
+from workup_service.formats.cds import (
+    AccessExpired,
+    FetchFailed,
+    OutOfTime,
+    PatientRecord,
+    RecordReader,
+)
 from workup_service.intake import Intake, take_in
 from workup_service.problems import Problem, unavailable
 from workup_service.routes.sessions import begun
 from workup_service.sessions import Change, Session, any_of
-from workup_service.sign_in import accepted_change, offer_of
-from workup_service.sign_in.offer import Offer
+from workup_service.sign_in import Offer, accepted_change, offer_of
 from workup_service.storage import Transaction
 from workup_service.web import (
     Banner,
@@ -136,10 +141,14 @@ async def _fetch(call: Call, session: Session) -> PatientRecord:
     reader = RecordReader({}, str(chart.patient.ref), server, call.settings.time_zone or UTC)
     try:
         return await reader.record(codebook)
-    except FetchFailed:
+    except FetchFailed as failure:
+        why = "Try again."
+        if isinstance(failure.__cause__, AccessExpired):
+            why = "Its access has expired: open workup from the chart again."
+        elif isinstance(failure.__cause__, OutOfTime):
+            why = "It did not answer in time. Try again."
         raise unavailable(
-            "The record could not be read, so it may hold results that are not shown. If this "
-            "goes on, its access has expired: open workup from the chart again."
+            f"The record could not be read, so it may hold results that are not shown. {why}"
         ) from None
 
 

@@ -8,7 +8,10 @@ from pydantic import BaseModel, Field
 from workup_service.field_types import Name
 from workup_service.settings import ServiceSettings
 from workup_service.sign_in import (
+    Freshness,
+    directory_entry,
     hospital_provider,
+    key_for_unsaved_values,
     launched,
     listed_issuer,
     member_of_staff,
@@ -37,7 +40,7 @@ class SignInOptions(BaseModel):
 class SignInStart(Body):
     iss: str | None = Field(default=None, description="The record system, in a launch.")
     launch: str = ""
-    ask_again: bool = Field(default=False, description="Whoever the provider knows has left.")
+    ask_again: bool = Field(default=False, description="The provider may know someone else.")
 
 
 class SignInAttempt(BaseModel):
@@ -56,6 +59,10 @@ class IssuedToken(BaseModel):
     token: str
 
 
+class KeyForUnsaved(BaseModel):
+    key: list[int]
+
+
 @router.get("")
 async def sign_in_options(request: Request) -> SignInOptions:
     settings: ServiceSettings = request.app.state.settings
@@ -65,13 +72,13 @@ async def sign_in_options(request: Request) -> SignInOptions:
 @router.post("/start", name="start_sign_in")
 async def start_sign_in(call: Anyone, body: SignInStart) -> SignInAttempt:
     """Where to send the browser, and the secret that its tab must bring back."""
-    secret = secrets.token_urlsafe(32)
     if body.iss is None:
         provider = hospital_provider(call.settings)
-        parameters = {"prompt": "login"} if body.ask_again else {}
+        freshness = Freshness.asked(call.settings, again=body.ask_again)
+        secret, parameters = freshness.new_secret(), freshness.parameters
     else:
         provider = record_system_provider(call.settings, listed_issuer(call.settings, body.iss))
-        parameters = {"aud": body.iss, "launch": body.launch}
+        secret, parameters = secrets.token_urlsafe(32), {"aud": body.iss, "launch": body.launch}
     return SignInAttempt(url=await provider.authorisation_url(secret, **parameters), secret=secret)
 
 
@@ -80,12 +87,13 @@ async def finish_sign_in(call: Anyone, body: SignInFinish) -> Response:
     settings, proof = call.settings, (body.secret, body.state, body.code)
     if body.iss is None:
         grant = await hospital_provider(settings).redeem(*proof)
+        Freshness.of(body.secret).check(grant)
         sign_in = SignIn(member_of_staff(settings, grant))
     else:
         issuer = listed_issuer(settings, body.iss)
         grant = await record_system_provider(settings, issuer).redeem(*proof)
         sign_in = await launched(settings, issuer, grant)
-    call.caller = sign_in.caller
+    call.caller, call.subject = sign_in.caller, directory_entry(sign_in.caller, grant)
 
     def work(tx: Transaction) -> Reply:
         token = ConsoleToken.issue(tx, sign_in, settings)
@@ -99,6 +107,17 @@ async def renew_sign_in(call: Reader) -> None:
     """Someone is using the console. Not audited: it reads nothing, and comes every minute."""
     if token := ConsoleToken.of(call.request):
         await call.store.run(lambda tx: token.renew(tx, call.settings))
+
+
+@router.get("/key", name="read_key_for_unsaved")
+async def read_key_for_unsaved(call: Reader) -> KeyForUnsaved:
+    """Not audited: it reads no record, and comes with every load of the page."""
+
+    def work(tx: Transaction) -> bytes:
+        call.authenticator.confirm(call.caller, tx.keys)
+        return key_for_unsaved_values(tx, call.chart)
+
+    return KeyForUnsaved(key=list(await call.store.run(work, caller=call.caller)))
 
 
 @router.post("/end", name="sign_out")

@@ -13,3 +13,4 @@ from workup_service.sign_in.launch import (
     record_system_provider,
 )
 from workup_service.sign_in.offer import Offer, accepted_change, offer_of
+from workup_service.sign_in.unsaved import key_for_unsaved_values

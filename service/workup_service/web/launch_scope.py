@@ -9,6 +9,7 @@ from workup_service.web.console_tokens import Chart
 _OPEN_ROUTES = {
     "/whoami",
     "/sign-in/renew",
+    "/sign-in/key",
     "/sign-in/end",
     "/chart",
     "/chart/record",

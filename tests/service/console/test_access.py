@@ -92,21 +92,22 @@ def test_an_auditor_reads_and_is_offered_no_change(console, store):
     expect(main).to_contain_text("cannot begin a work-up")
 
 
-def test_a_refused_save_is_kept_on_show_and_not_sent_as_the_next_person(console, store):
-    key = new_key(store)
-    open_work_up(console, new_key(store), key)
+def test_a_colleague_finds_nothing_of_someone_whose_key_was_revoked(console, store):
+    page, key = console.page, new_key(store)
+    open_work_up(console, new_key(store), key, patient_ref="p-4711")
+    address = page.url.partition("#")[2]
     revoke(store, key)
-    console.field("marker").fill("6.5")
+    console.field("marker").fill("6.54")
     console.button("Save result").click()
-    expect(console.dialog).to_contain_text("no longer accepted")
-    sign_in(console, new_key(store, name="Night nurse"))
-    expect(console.alert()).to_contain_text("This was not saved")
-    assert "marker" not in console.session["observations"]
+    expect(console.dialog).to_contain_text("no longer accepted. Your last change was not saved.")
+    left = page.content() + page.url + page.evaluate("() => JSON.stringify({ ...sessionStorage })")
+    assert not any(trace in left for trace in ("p-4711", "6.54", address))
 
-    console.press("Save result")
-    assert console.session["observations"]["marker"] == 6.5
-    console.link("History").click()
-    expect(console.page.locator(".timeline > li").last).to_contain_text("Night nurse")
+    sign_in(console, new_key(store, "audit", name="Night auditor"))
+    expect(page.get_by_role("main")).to_contain_text("cannot begin a work-up")
+    console.open(address)
+    assert "marker" not in console.session["observations"]
+    expect(page.get_by_role("main").get_by_role("textbox")).to_have_count(0)
 
 
 def test_back_after_signing_out_shows_nothing_of_the_last_user(console, store):
@@ -132,8 +133,7 @@ def test_a_waiting_request_does_not_pass_to_another_tenant(console, store):
     console.field("Patient reference (optional)").fill("of-the-north")
     revoke(store, first)
     console.button("Start work-up").click()
-    with console.page.expect_event("load"):
-        sign_in(console, second)
+    sign_in(console, second)
     expect(console.page.get_by_role("banner")).to_contain_text("south")
     expect(console.field("Patient reference (optional)")).to_have_value("")
     listed = console.api.get("/sessions", headers={"Authorization": f"Bearer {second}"})

@@ -6,8 +6,9 @@ from urllib.parse import urlencode
 
 import pytest
 from playwright.sync_api import expect
-from sqlalchemy import create_engine, select
+from sqlalchemy import create_engine, func, select
 
+from tests.service.console.driver import NEEDS_MARKER, Console
 from tests.service.console.hospital_systems import Hospital
 from tests.support.hospital import Chart
 from tests.support.record_system import MRN
@@ -16,6 +17,8 @@ from workup_service.storage.tables import sign_ins
 
 KEY = "a-key-for-this-test-only-0123456789"
 CHOLESTEROL, GLUCOSE, PRESSURE = "2093-3", "1558-6", "8480-6"
+# The table's other rows are the keys for unsaved values.
+TOKENS = func.length(sign_ins.c.sealed) > 32
 
 
 @pytest.fixture(scope="module")
@@ -77,6 +80,11 @@ def as_tab(console):
     return {"Authorization": f"Bearer {token}"}
 
 
+def expire_sign_ins(database):
+    with create_engine(database).begin() as sql:
+        sql.execute(sign_ins.update().where(TOKENS).values(expires_at=datetime.now(UTC)))
+
+
 def test_groups_give_roles_and_history_names_the_person(console, hospital):
     page, banner = console.page, console.page.get_by_role("banner")
     session = console.post("/sessions", model="heart")
@@ -86,7 +94,6 @@ def test_groups_give_roles_and_history_names_the_person(console, hospital):
     sign_in(console, "ada")
     expect(banner).to_contain_text("Ada Okafordefault · clinical")
     assert page.url == f"{console.url}/#/episodes/{session['id']}"
-    assert "prompt" not in hospital.scene()["authorisations"][-1]
     console.press("Mark as ordered")
     console.link("History").click()
     expect(page.locator(".timeline > li").last).to_contain_text("Ada Okafor")
@@ -117,24 +124,25 @@ def test_a_reply_that_fails_a_check_signs_nobody_in(console, hospital):
     authorise(console.page, "ada")
     expect(console.dialog).to_contain_text("does not belong to the sign-in that this tab began")
 
-    # From here on the provider knows the user, and shows no page.
     for claims, words in (
         ({"nonce": "of-another-sign-in"}, "'nonce'"),
         ({"iss": "https://another.example"}, "'iss'"),
         ({"aud": "another-client"}, "'aud'"),
         ({"exp": int(time.time()) - 120}, "expired"),
         ({"signature": "AAAA"}, "bad_signature"),
+        ({"auth_time": int(time.time()) - 3600}, "did not ask you to log in"),
         ({"groups": ["porters"]}, "None of your groups has a role"),
     ):
         hospital.scene(forged=claims)
-        start.click()
+        # The provider remembers the last person, and must still ask who is there.
+        sign_in(console, "ada")
         expect(console.dialog).to_contain_text(words)
 
     hospital.scene(forged=None, down=True)
     start.click()
     expect(console.alert()).to_contain_text("The sign-in provider cannot be reached.")
     hospital.scene(down=False)
-    start.click()
+    sign_in(console, "ada")
     expect(console.page.get_by_role("banner")).to_contain_text("Ada Okafor")
 
 
@@ -156,14 +164,70 @@ def test_an_idle_console_signs_out_although_it_polls(console, database):
     # A tab that was closed tells nobody, so the service has its own deadline.
     sign_in(console, "ada")
     expect(page.get_by_role("banner")).to_contain_text("Ada Okafor")
-    console.link("Episodes").click()
-    expect(console.field("Find a patient")).to_be_visible()
+    expect(console.field("Find a patient")).to_have_value("a")
     with create_engine(database).begin() as sql:
-        latest = max(sql.scalars(select(sign_ins.c.expires_at)))
+        latest = max(sql.scalars(select(sign_ins.c.expires_at).where(TOKENS)))
         assert timedelta(minutes=15) < latest - datetime.now(UTC) <= timedelta(minutes=16)
-        sql.execute(sign_ins.update().values(expires_at=datetime.now(UTC)))
+    expire_sign_ins(database)
     console.return_to_tab()
     expect(console.dialog).to_contain_text("no longer accepted")
+
+
+def test_signing_out_ends_every_tab_and_a_closed_tab_lets_nobody_in(console, hospital):
+    console.open()
+    sign_in(console, "ada")
+    expect(console.button("Sign out")).to_be_visible()
+    second = Console(console.page.context, console.url)
+    second.open()
+    console.page.keyboard.press("Shift")
+    second.button("Sign in with your hospital account").click()
+    expect(second.page.get_by_role("banner")).to_contain_text("Ada Okafor")
+    token = as_tab(second)
+    console.button("Sign out").click()
+    expect(second.dialog).to_contain_text("signed out in another tab")
+    assert console.api.get("/whoami", headers=token).status_code == 401
+
+    sign_in(second, "ada")
+    expect(second.button("Sign out")).to_be_visible()
+    second.page.goto("about:blank")
+    sign_in(console, "ben")
+    expect(console.page.get_by_role("banner")).to_contain_text("Ben Lindqvist")
+    second.api.close()
+
+
+def test_values_and_patient_come_back_to_the_same_person_only(console, database):
+    page = console.page
+    session = console.post("/sessions", model="clinic", observations=NEEDS_MARKER)
+    console.open(f"/episodes/{session['id']}")
+    sign_in(console, "ada")
+    console.field("marker").fill("6.54")
+    console.button("Cancel work-up").click()
+    console.field("Reason").fill("Seen elsewhere")
+    expire_sign_ins(database)
+    console.button("Cancel it for good").click()
+    sign_in(console, "ben")
+    expect(page.get_by_role("main")).to_contain_text("cannot begin a work-up")
+    assert session["id"] not in page.url
+
+    console.button("Sign out").click()
+    sign_in(console, "ada")
+    expect(console.field("marker")).to_have_value("6.54")
+    expect(page.get_by_role("main")).to_contain_text("Reason: Seen elsewhere")
+    console.press("Save result")
+    assert console.session["observations"]["marker"] == 6.54
+
+
+def test_a_new_launch_gives_back_values_for_that_patient_only(console, hospital, database):
+    patient, other = (hospital.admit(name, "Lind", "1960-02-02") for name in ("Una", "Tove"))
+    launch(console, hospital, patient)
+    console.field("Budget (optional)").fill("77")
+    expire_sign_ins(database)
+    console.button("Start work-up").click()
+    expect(console.dialog).to_contain_text("Open workup from the chart")
+    launch(console, hospital, other)
+    expect(console.field("Budget (optional)")).to_have_value("")
+    launch(console, hospital, patient)
+    expect(console.field("Budget (optional)")).to_have_value("77")
 
 
 def test_a_launch_offers_the_record_starts_a_work_up_and_resumes_it(console, hospital, server):

@@ -1,9 +1,10 @@
 // Who is signed in, and what they may do. The service enforces it; this only spares them refusals.
 
 import { get } from "./api.js";
-import { credential, restart, signOut } from "./credential.js";
+import { credential, setKeyForUnsaved, signOut } from "./credential.js";
 import { button, fill, h } from "./dom.js";
 import { signOutWhenIdle } from "./idle.js";
+import { unlock } from "./unsaved.js";
 
 /** @type {Api["Identity"]} */
 let identity = null;
@@ -11,12 +12,19 @@ let identity = null;
 export const mayWrite = () =>
   identity.roles.some((role) => role === "clinical" || role === "admin");
 
+/** The first call gives what this person left unsaved here, if their last sign-in ran out. */
 export async function loadIdentity() {
-  if (identity) return;
-  const [caller, { idle_minutes: minutes }] = await Promise.all([get("/whoami"), get("/sign-in")]);
+  if (identity) return null;
+  const [caller, { idle_minutes: minutes }, { key }] = await Promise.all([
+    get("/whoami"),
+    get("/sign-in"),
+    get("/sign-in/key"),
+  ]);
+  setKeyForUnsaved(key);
   // The page is about to reload, and nothing may be drawn meanwhile.
   if (signOutWhenIdle(minutes)) await new Promise(() => {});
   setIdentity(caller);
+  return unlock(key);
 }
 
 /** @param {Api["Identity"]} caller */
@@ -28,13 +36,6 @@ function setIdentity(caller) {
     h("b", caller.person ?? caller.name),
     h("small", `${caller.tenant} · ${role}`),
   );
-  const parts = credential() ? [who, button("Sign out", () => signOut())] : h("span", "Local use");
+  const parts = credential() ? [who, button("Sign out", signOut)] : h("span", "Local use");
   fill(document.getElementById("account"), parts);
 }
-
-addEventListener("signed-in", (event) => {
-  if (!identity || identity.tenant === event.detail.tenant) return setIdentity(event.detail);
-  // Neither the page nor a request that is waiting may pass from one tenant to another.
-  event.preventDefault();
-  restart();
-});

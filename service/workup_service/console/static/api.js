@@ -4,8 +4,6 @@ import { credential } from "./credential.js";
 import { signIn } from "./sign-in.js";
 
 const TIMEOUT_MS = 60_000;
-const NOT_SAVED =
-  "This was not saved, since the sign-in had ended. Check it, and send it again to record it under your name.";
 
 /** A refusal, or no answer at all. */
 export class Problem extends Error {
@@ -94,8 +92,6 @@ async function send(path, options = {}, isChange = false) {
   if (response?.ok) return response;
   if (response?.status === 401) {
     await signIn(secret, isChange);
-    // Whoever has signed in may not be who made the change, and it would be recorded as theirs.
-    if (isChange) throw new Problem({ code: "signed_out", detail: NOT_SAVED });
     return send(path, options);
   }
   const problem = await response?.json().catch(/** @returns {null} */ () => null);

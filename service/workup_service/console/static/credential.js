@@ -1,28 +1,65 @@
 // The key or token with which this tab calls the service, and the end of it.
 
 import { forget, recall, remember } from "./tab.js";
+import { lockAway } from "./unsaved.js";
+
+// All of the browser's tabs share these two. The first changes at each sign-out, and the second
+// holds when someone who signed in through the provider last used a tab that is still open.
+const SIGNED_OUT = "workup.signed-out";
+const LAST_USE = "workup.last-use";
+// Chosen by hand: time enough to follow a link to a new tab.
+const SAME_PERSON_MS = 60_000;
 
 // A launch's address names it. Frames of one tab share their storage, so without that a frame in
 // one patient's chart could reload with the sign-in of another's.
 export const launchId = () => new URLSearchParams(location.search).get("chart");
 
-const stored = recall("credential");
-let secret = stored?.launch === launchId() ? stored.secret : null;
+/**
+ * `key` locks away what is unsaved, and `signedOut` is the last sign-out before this sign-in.
+ * @type {{secret?: string, launch?: string, signedOut?: string, byProvider?: boolean, key?: number[]}}
+ */
+let held = recall("credential")?.launch === launchId() ? recall("credential") : {};
 
-export const credential = () => secret;
+export const credential = () => held.secret;
 
-/** @param {string} text */
-export function setCredential(text) {
-  secret = text;
-  remember("credential", { secret, launch: launchId() });
+/** @param {string} secret */
+export function setCredential(secret, byProvider = false) {
+  held = { secret, launch: launchId(), signedOut: localStorage.getItem(SIGNED_OUT), byProvider };
+  remember("credential", held);
   forget("user.");
-  remember("user.active", Date.now());
+  noteUse();
 }
 
-/** Forget a credential that the service refused, but not a later launch's in its place. */
+/** @param {number[]} key */
+export function setKeyForUnsaved(key) {
+  held.key = key;
+  if (isStored()) remember("credential", held);
+}
+
+/** False once a later launch, in another frame of this tab, has taken this one's place. */
+const isStored = () => Boolean(held.secret) && recall("credential")?.secret === held.secret;
+
+/** Whether the page may be showing something that the service gave to a user. */
+export const wasAdmitted = () => Boolean(held.secret || held.key);
+
+export function noteUse() {
+  remember("user.active", Date.now());
+  if (held.byProvider) localStorage.setItem(LAST_USE, String(Date.now()));
+}
+
+/** Only then is the person whom the provider remembers the one at the keyboard. */
+export const isUsedInAnotherTab = () =>
+  Date.now() - Number(localStorage.getItem(LAST_USE)) < SAME_PERSON_MS;
+
+export const forgetUse = () => localStorage.removeItem(LAST_USE);
+
 export function dropCredential() {
-  if (recall("credential")?.secret === secret) forget("credential");
-  secret = null;
+  if (isStored()) {
+    forget("credential");
+    forget("user.");
+  }
+  if (held.byProvider) forgetUse();
+  held = {};
 }
 
 /**
@@ -34,27 +71,43 @@ export function endSignIn(ended) {
   if (ended) fetch("sign-in/end", { method: "POST", headers, keepalive: true }).catch(() => {});
 }
 
+/** Ends the sign-in of every tab in this browser. */
+export function signOut() {
+  localStorage.setItem(SIGNED_OUT, String(Math.random()));
+  forgetUse();
+  endSignIn(credential());
+  leave();
+}
+
 /**
- * `why` is shown to the next person.
+ * Empties the page for whoever comes next, and shows them `why`. It never resolves, so that a
+ * caller that awaits it draws nothing more.
  * @param {string} [why]
  */
-export function signOut(why) {
-  endSignIn(secret);
-  dropCredential();
-  forget("user.");
-  if (why) remember("notice", why);
-  // The provider may still know the last user, and must ask who is there.
-  if (launchId() === null) localStorage.setItem("workup.signed-out", "yes");
-  restart();
+export async function leave(why) {
+  if (!document.body.hidden) {
+    document.body.hidden = true;
+    const { key } = held;
+    dropCredential();
+    if (why) remember("notice", why);
+    // A page that is served without TLS cannot encrypt, and then keeps nothing.
+    if (why && key && crypto.subtle) await lockAway(key).catch(reportError);
+    history.replaceState(null, "", location.pathname + location.search);
+    location.reload();
+  }
+  await new Promise(() => {});
 }
 
-export const isRestarting = () => document.body.hidden;
-
-export function restart() {
-  document.body.hidden = true;
-  history.replaceState(null, "", location.pathname + location.search);
-  location.reload();
+/** Also asked when a page loads, since a tab that was put to sleep hears no event. */
+export async function followSignOut() {
+  if (!credential() || held.signedOut === localStorage.getItem(SIGNED_OUT)) return;
+  endSignIn(credential());
+  await leave("You were signed out in another tab.");
 }
+
+addEventListener("storage", followSignOut);
+document.addEventListener("visibilitychange", followSignOut);
+addEventListener("pagehide", () => held.byProvider && forgetUse());
 
 // Back can bring a whole page out of the browser's cache, as it was before a sign-out.
 addEventListener("pageshow", (event) => {

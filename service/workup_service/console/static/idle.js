@@ -1,7 +1,7 @@
 // Signs out a console that nobody is using. Only a person's input counts as use, and polling does not.
 
-import { credential, signOut } from "./credential.js";
-import { recall, remember } from "./tab.js";
+import { credential, endSignIn, leave, noteUse } from "./credential.js";
+import { recall } from "./tab.js";
 import { counted } from "./words.js";
 
 const CHECK_MS = 5_000;
@@ -22,14 +22,15 @@ export function signOutWhenIdle(limit) {
 function signOutIfIdle() {
   if (!credential() || !minutes || Date.now() - recall("user.active") < minutes * 60_000)
     return false;
-  signOut(`You were signed out after ${counted(minutes, "minute")} without use.`);
+  endSignIn(credential());
+  leave(`You were signed out after ${counted(minutes, "minute")} without use.`);
   minutes = null;
   return true;
 }
 
 function used() {
   if (signOutIfIdle()) return;
-  remember("user.active", Date.now());
+  noteUse();
   if (!credential() || Date.now() - reportedAt < REPORT_MS) return;
   reportedAt = Date.now();
   const headers = { Authorization: `Bearer ${credential()}` };

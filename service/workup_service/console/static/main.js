@@ -2,7 +2,7 @@
 
 import { loadIdentity } from "./account.js";
 import { landingAddress, loadBanner } from "./chart.js";
-import { credential, launchId } from "./credential.js";
+import { credential, followSignOut, launchId } from "./credential.js";
 import { button, fill, h } from "./dom.js";
 import { episodesPage } from "./episodes.js";
 import { historyPage } from "./history.js";
@@ -13,6 +13,7 @@ import { reportPage } from "./report.js";
 import { sessionPage } from "./session.js";
 import { signIn } from "./sign-in.js";
 import { startPage } from "./start.js";
+import { putBack } from "./unsaved.js";
 
 // Titles are fixed, since a browser keeps them in its history.
 /** @type {[RegExp, string, string, (visit: Visit) => Content | Promise<Content>][]} */
@@ -29,6 +30,8 @@ const PAGES = [
 
 const main = document.querySelector("main");
 let visit = new AbortController();
+/** @type {import("./unsaved.js").Unsaved} */
+let unsaved = null;
 
 async function show() {
   visit.abort();
@@ -46,7 +49,8 @@ async function show() {
   let content;
   try {
     if (launchId() && !credential()) await signIn();
-    await loadIdentity();
+    unsaved ??= await loadIdentity();
+    if (unsaved?.page && !location.hash) return location.replace(unsaved.page);
     await loadBanner();
     if (launchId() && !location.hash) return location.replace(await landingAddress());
     const name = decodeURIComponent(path.match(pattern)[1] ?? "");
@@ -58,6 +62,8 @@ async function show() {
   fill(main, content);
   scrollTo(0, 0);
   toContent();
+  if (unsaved?.page === location.hash) putBack(unsaved.entries, signal);
+  unsaved = null;
 }
 
 /** @param {string} title @param {string} why @param {Content} [action] */
@@ -85,6 +91,7 @@ addEventListener(
 
 document.getElementById("skip").addEventListener("click", toContent);
 await arrive();
+await followSignOut();
 addEventListener("hashchange", show);
 addEventListener("outdated", show);
 show();

@@ -1,6 +1,12 @@
 // The browser's half of a sign-in through the hospital's provider, or of a launch from a chart.
 
-import { dropCredential, endSignIn, setCredential } from "./credential.js";
+import {
+  dropCredential,
+  endSignIn,
+  forgetUse,
+  isUsedInAnotherTab,
+  setCredential,
+} from "./credential.js";
 import { forget, recall, remember } from "./tab.js";
 
 /**
@@ -25,8 +31,7 @@ async function call(step, fields) {
  * @param {{iss: string, launch: string}} [launch]
  */
 export async function goToProvider(launch) {
-  const again = !launch && localStorage.getItem("workup.signed-out") !== null;
-  const { url, secret } = await call("start", { ...launch, ask_again: again });
+  const { url, secret } = await call("start", { ...launch, ask_again: !isUsedInAnotherTab() });
   remember("attempt", { secret, iss: launch?.iss, page: location.hash });
   location.replace(url);
   await new Promise(() => {});
@@ -37,7 +42,7 @@ async function launchFromChart(parameters) {
   // Whatever comes of this launch, the tab must not fall back on the patient of the one before.
   endSignIn(recall("credential")?.secret);
   dropCredential();
-  forget();
+  for (const name of ["credential", "user.", "attempt", "notice"]) forget(name);
   const [iss, launch] = [parameters.get("iss"), parameters.get("launch")];
   showAddress(iss ?? "");
   if (!iss || !launch) throw new Error("The record system's launch lacks iss or launch.");
@@ -55,8 +60,7 @@ async function returnFromProvider(parameters) {
   if (!attempt) throw new Error("This tab began no sign-in.");
   const { secret, iss } = attempt;
   const [code, state] = [parameters.get("code"), parameters.get("state")];
-  setCredential((await call("finish", { secret, iss, code, state })).token);
-  if (!iss) localStorage.removeItem("workup.signed-out");
+  setCredential((await call("finish", { secret, iss, code, state })).token, !iss);
 }
 
 /**
@@ -76,6 +80,8 @@ export async function arrive() {
   try {
     await step?.(new URLSearchParams(location.search));
   } catch (error) {
+    // The provider may remember the person who was refused, and must ask the next one who they are.
+    forgetUse();
     remember("notice", error.message);
   }
 }

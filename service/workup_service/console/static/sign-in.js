@@ -1,6 +1,6 @@
-// The dialog that asks who is there. It hides the page behind it.
+// The dialog that asks who is there. The page behind it is empty.
 
-import { credential, dropCredential, isRestarting, launchId, setCredential } from "./credential.js";
+import { credential, launchId, leave, setCredential, wasAdmitted } from "./credential.js";
 import {
   alertBox,
   button,
@@ -19,21 +19,18 @@ import { forget, recall } from "./tab.js";
 let asking = null;
 
 /**
- * Resolves once there is a credential to try in place of `refused`.
+ * Resolves once there is a credential to try in place of `refused`. A page that someone has used
+ * starts afresh instead, so that none of it, and no waiting change, passes to the next person.
  * @param {string} [refused] @param {boolean} [unsaved]
  */
 export async function signIn(refused, unsaved) {
-  // A poll that is refused while this page goes must not use up the notice for the next page.
-  if (isRestarting()) await new Promise(() => {});
   if (credential() && credential() !== refused) return;
-  dropCredential();
-  const notice = [
-    recall("notice"),
-    refused && "Your sign-in is no longer accepted.",
-    unsaved && "Your last change was not saved.",
-  ];
+  if (wasAdmitted() || document.body.hidden) {
+    const lost = unsaved ? " Your last change was not saved." : "";
+    await leave(`Your sign-in is no longer accepted.${lost}`);
+  }
+  asking ??= ask(recall("notice")).finally(() => (asking = null));
   forget("notice");
-  asking ??= ask(notice.filter(Boolean).join(" ")).finally(() => (asking = null));
   await asking;
 }
 
@@ -75,9 +72,9 @@ function waysIn(provider, done) {
     return [h("p.note", note), keyForm(done)];
   }
   const alert = alertBox();
-  const leave = () => goToProvider().catch((error) => fill(alert, error.message));
+  const begin = () => goToProvider().catch((error) => fill(alert, error.message));
   return [
-    button("Sign in with your hospital account", leave, { class: "primary" }),
+    button("Sign in with your hospital account", begin, { class: "primary" }),
     alert,
     h("details", h("summary", "Use a key or token instead"), keyForm(done)),
   ];
@@ -90,27 +87,26 @@ function keyForm(done) {
   field.error.setAttribute("role", "alert");
   const submit = async () => {
     const secret = input.value.trim().replace(/^Bearer\s+/i, "");
-    const { identity, refusal } = await check(secret);
+    const refusal = await refusalOf(secret);
     if (refusal) {
       setError(field, refusal);
       return input.select();
     }
     setCredential(secret);
-    if (dispatchEvent(new CustomEvent("signed-in", { detail: identity, cancelable: true }))) done();
+    done();
   };
   return form(submit, field.element, h("div.actions", submitButton("Sign in")));
 }
 
 /** @param {string} secret */
-async function check(secret) {
-  const wrong = { refusal: "That key or token was not accepted." };
+async function refusalOf(secret) {
+  const wrong = "That key or token was not accepted.";
   if (!/^[!-~]+$/.test(secret)) return wrong;
   try {
     const response = await fetch("whoami", { headers: { Authorization: `Bearer ${secret}` } });
     if (response.status === 401) return wrong;
-    const reply = await response.json();
-    return response.ok ? { identity: reply } : { refusal: reply.detail };
+    return response.ok ? null : (await response.json()).detail;
   } catch {
-    return { refusal: "The service did not answer. Try again." };
+    return "The service did not answer. Try again.";
   }
 }

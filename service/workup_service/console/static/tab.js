@@ -9,7 +9,8 @@ export const recall = (name) => JSON.parse(sessionStorage.getItem(slot(name)));
 /** @param {string} name @param {unknown} value */
 export const remember = (name, value) => sessionStorage.setItem(slot(name), JSON.stringify(value));
 
-export function forget(prefix = "") {
+/** @param {string} prefix */
+export function forget(prefix) {
   for (const key of Object.keys(sessionStorage))
     if (key.startsWith(slot(prefix))) sessionStorage.removeItem(key);
 }
