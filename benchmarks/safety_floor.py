@@ -18,12 +18,12 @@ import numpy as np
 from scipy import stats
 from threadpoolctl import threadpool_limits
 
-from workup.arrays import Bools, Floats, Ints, softmax
+from workup.arrays import Bools, Floats, softmax
 from workup.catalogue import catalogue_data, loss_matrix, parse_catalogue
 from workup.decision import REFER, play
 from workup.errors import CohortError
 from workup.model import OperatingPoint
-from workup.predictors import Choice, View
+from workup.predictors import Choice, Options, Unexplained
 from workup_training.fitting import Cohort, Fitted, Method, Target, Task, as_model, calls
 from workup_training.floor import Floor, floored
 from workup_training.methods import DEFAULT_METHOD, METHODS
@@ -86,18 +86,14 @@ class _NaiveBayes:
         return softmax(evidence + self.log_prior)
 
 
-class _CheapestFirst:
+class _CheapestFirst(Unexplained):
     """Orders the next cheapest test while a third of the expected error cost would pay for it."""
 
     kind: ClassVar[str] = "cheapest_first"
-    graph: ClassVar[None] = None
 
-    def choose(self, view: View) -> Choice:
-        stake = (view.probabilities @ view.losses).min(axis=1, keepdims=True)
-        return Choice(stake / 3 - view.prices, np.full(len(stake), -1))
-
-    def outlook(self, view: View, advised: Ints) -> None:
-        return None
+    def choose(self, options: Options) -> Choice:
+        stake = (options.probabilities @ options.losses).min(axis=1, keepdims=True)
+        return Choice(stake / 3 - options.prices, np.full(len(stake), -1))
 
 
 def _fit_quick(task: Task) -> Fitted:

@@ -82,8 +82,8 @@ def _states(model: Model, test: Cohort, refused: np.typing.NDArray[np.bool_]) ->
         test.values[:_PATIENTS],
         unavailable=refused,
         watch=lambda rows, decisions: states.extend(
-            State(view.values, view.lost, view.paid, view.last)
-            for view in (decisions.view.take(np.array([row])) for row in range(len(rows)))
+            State(options.values, options.lost, options.paid, options.last)
+            for options in (decisions.options.take(np.array([row])) for row in range(len(rows)))
         ),
     )
     return states

@@ -1,6 +1,6 @@
 """Array types and the few numeric helpers that inference and training share."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,28 @@ Rows = Ints | slice  # a slice copies nothing, and shares its memory with the wh
 
 # Differences below this are ties, so that rounding in a batch cannot change an answer.
 TIE = 1e-9
+
+
+_Batch = TypeVar("_Batch")
+
+
+def take_rows(batch: _Batch, rows: Rows, shared: tuple[str, ...] = ()) -> _Batch:
+    """Some patients of a dataclass whose arrays, except the `shared`, have a row for each."""
+    parts = vars(batch).copy()
+    for name, part in parts.items():
+        if name in shared:
+            continue
+        if isinstance(part, np.ndarray):
+            parts[name] = part[rows]
+        elif hasattr(part, "take"):
+            parts[name] = part.take(rows)
+    return type(batch)(**parts)
+
+
+def one_hot(columns: Ints, width: int) -> Bools:
+    """(n, width): each row's column is marked, or none where it is -1."""
+    marks: Bools = columns[:, None] == np.arange(width)
+    return marks
 
 
 def softmax(logits: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """What any release stored opens whole in this one. `keep.py` makes the archives."""
 
 import fnmatch
+import json
 import re
 import shutil
 import zipfile
@@ -15,6 +16,7 @@ from tests.support.service import report, running, sql
 from tests.support.tables import workup
 from workup import load_catalogue, load_model, save_model
 from workup.model.kinds import KINDS
+from workup.model.upgrades import FORMAT_VERSION, upgraded
 
 ARCHIVES = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.zip"))}
 # The first archive has only models, a SQLite file and the replies about its sessions.
@@ -86,19 +88,16 @@ def test_the_comparison_allows_only_new_fields_and_rounding():
     assert len(differences({"cost": None, "tests": []}, then)) == 2
 
 
-@pytest.mark.parametrize("stored", [FIRST], indirect=True)
-def test_the_present_model_format_is_archived(stored):
-    save_model(load_model(stored / "models" / "dagger"), stored / "saved")
-    assert f"format-{read_json(stored / 'saved' / 'manifest.json')['format_version']}" in ARCHIVES
-
-
-def test_every_kind_of_part_is_archived():
-    archived = set()
+def test_every_kind_of_part_and_every_older_format_is_archived():
+    kinds, formats = set(), {FORMAT_VERSION}
     for path in ARCHIVES.values():
         with zipfile.ZipFile(path) as archive:
             for name in fnmatch.filter(archive.namelist(), "models/*/manifest.json"):
-                archived.update(re.findall(r'"kind": *"(\w+)"', archive.read(name).decode()))
-    assert KINDS.keys() - archived == set()
+                manifest = json.loads(archive.read(name))
+                formats.add(manifest["format_version"])
+                parts = upgraded(manifest["decisions"], manifest["format_version"])
+                kinds.update(re.findall(r'"kind": "(\w+)"', json.dumps(parts)))
+    assert (KINDS.keys() - kinds, formats) == (set(), set(range(1, FORMAT_VERSION + 1)))
 
 
 @every_archive

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from workup.advice.answer import Answer, Case, Conclusion, NextTest
+from workup.advice.answer import STOP_REASONS, Answer, Case, Conclusion, NextTest
 from workup.advice.cases import case_state, history_of
 from workup.advice.cautions import cautions, urgent_cautions
 from workup.advice.evidence import Figures, figures_behind
@@ -12,9 +12,8 @@ from workup.advice.explanation import explain, explain_ineligible
 from workup.advice.obstacles import awaited_tests, settling_test
 from workup.advice.protocol_words import protocol_cautions
 from workup.advice.words import round_minutes, round_of
-from workup.decision import DISPOSITIONS, STOP_REASONS, Decisions, State, decide_in_round
+from workup.decision import DISPOSITIONS, Decisions, State, decide_in_round
 from workup.model import Model, OperatingPoint
-from workup.predictors import Outlook
 
 
 def advise(
@@ -34,7 +33,9 @@ def advise_each(
     """As `advise`, and several times cheaper per patient. All have a budget, or none has."""
     point, state = model.point(error_price), case_state(model, *cases)
     decisions = decide_in_round(model, point, state, *history_of(model, cases, state))
-    figures = figures_behind(model, point, state, decisions)
+    figures = figures_behind(model, state, decisions)
+    if len(cases) == 1:
+        return [_answer(model, point, cases[0], state, decisions, figures[0])]
     rows = (slice(row, row + 1) for row in range(len(cases)))
     return [
         _answer(model, point, case, state.take(row), decisions.take(row), behind)
@@ -51,7 +52,7 @@ def _answer(
     figures: Figures,
 ) -> Answer:
     """From here on, every array has the one row of this patient."""
-    stopped, outlook = decisions.test[0] < 0, figures.outlook
+    stopped = decisions.test[0] < 0
     stop_reason = STOP_REASONS[decisions.stop_reason[0]] if stopped else None
     alarms = urgent_cautions(model, case, state, decisions)
     if not decisions.eligible[0]:
@@ -61,14 +62,14 @@ def _answer(
             explanation=explain_ineligible(model, state, decisions),
             warnings=alarms,
         )
-    probabilities = decisions.view.probabilities[0].tolist()
+    probabilities = decisions.options.probabilities[0].tolist()
     node = int(decisions.node[0])
-    conclusion = _conclusion(model, case, state, decisions, outlook) if stopped else None
+    conclusion = _conclusion(model, case, state, decisions) if stopped else None
     return Answer(
         status="diagnosed" if stopped else "awaiting_test",
         stop_reason=stop_reason,
         probabilities=dict(zip(model.catalogue.labels, probabilities, strict=True)),
-        next=None if stopped else _next_test(model, case, state, decisions, outlook),
+        next=None if stopped else _next_test(model, case, state, decisions),
         diagnosis=conclusion,
         on_pathway=node >= 0,
         node=node if node >= 0 else None,
@@ -81,13 +82,11 @@ def _answer(
     )
 
 
-def _next_test(
-    model: Model, case: Case, state: State, decisions: Decisions, outlook: Outlook | None
-) -> NextTest:
+def _next_test(model: Model, case: Case, state: State, decisions: Decisions) -> NextTest:
     index, tests = decisions.test[0], model.catalogue.tests
     test, minutes = tests[index], None
-    if decisions.together is None:
-        together = _usual_companions(model, case, decisions, outlook)
+    if not model.catalogue.has_rounds:
+        together = _usual_companions(model, case, decisions)
     else:
         ordered = round_of(decisions)
         others = (tests[other].name for other in ordered if other != index)
@@ -97,7 +96,7 @@ def _next_test(
         test=test.name,
         title=test.title or test.name,
         findings=[column for column in test.columns if column not in case.readings],
-        cost=float(decisions.prices[0, index]),
+        cost=float(decisions.options.bills[0, index]),
         pending=test.name in case.pending,
         delayed=test.delayed,
         together=together,
@@ -106,21 +105,19 @@ def _next_test(
     )
 
 
-def _usual_companions(
-    model: Model, case: Case, decisions: Decisions, outlook: Outlook | None
-) -> list[str]:
+def _usual_companions(model: Model, case: Case, decisions: Decisions) -> list[str]:
     """Tests from the same sample or visit that nearly always follow, and fit the budget."""
-    if outlook is None or not outlook.follows.any():
+    tests, index, outlook = model.catalogue.tests, decisions.test[0], decisions.plan.outlook
+    if outlook is None or not (follows := outlook.usually_after(0, index)).any():
         return []
-    tests, index = model.catalogue.tests, decisions.test[0]
     pending = np.array([test.name in case.pending for test in tests])
-    ordered = pending & ~decisions.view.done[0]
+    ordered = pending & ~decisions.options.done[0]
     ordered[index] = True
     left = np.inf if case.budget is None else case.budget - case.spent
-    left -= decisions.prices[0, ordered].sum()
-    paid = decisions.view.paid[0] | ordered
+    left -= decisions.options.bills[0, ordered].sum()
+    paid = decisions.options.paid[0] | ordered
     together = []
-    for other in np.flatnonzero(outlook.follows[0] & decisions.view.allowed[0] & ~ordered):
+    for other in np.flatnonzero(follows & decisions.options.allowed[0] & ~ordered):
         beside = model.rules.same_visit[index, other] or model.rules.same_group[index, other]
         price = model.rules.prices(paid)[other]
         room = model.max_tests is None or (paid & ~model.rules.free).sum() < model.max_tests
@@ -130,17 +127,15 @@ def _usual_companions(
     return together
 
 
-def _conclusion(
-    model: Model, case: Case, state: State, decisions: Decisions, outlook: Outlook | None
-) -> Conclusion:
+def _conclusion(model: Model, case: Case, state: State, decisions: Decisions) -> Conclusion:
     disposition = decisions.disposition[0]
     label = model.catalogue.labels[decisions.diagnosis[0]]
     return Conclusion(
         label=label,
         title=model.catalogue.diagnosis_title(label),
-        probability=float(decisions.view.probabilities[0, decisions.diagnosis[0]]),
+        probability=float(decisions.options.probabilities[0, decisions.diagnosis[0]]),
         cost=case.spent,
         conclusive=bool(decisions.conclusive[0]),
         disposition=DISPOSITIONS[disposition] if disposition >= 0 else None,
-        unsettled_by=settling_test(model, state, decisions, outlook),
+        unsettled_by=settling_test(model, state, decisions),
     )

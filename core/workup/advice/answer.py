@@ -2,12 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import BaseModel, Field
 
 from workup.catalogue import Reading
-from workup.decision import Disposition, StopReason
+from workup.decision import Disposition
+
+# The names of `Stop`, spelt out for the type checker and the OpenAPI document.
+StopReason = Literal[
+    "not_worth_cost", "budget", "unavailable", "max_tests", "exhausted", "red_flag", "protocol"
+]
+STOP_REASONS: tuple[StopReason, ...] = get_args(StopReason)
 
 
 @dataclass(frozen=True)

@@ -8,20 +8,20 @@ from workup.advice.answer import Case, Caution
 from workup.advice.obstacles import awaited_tests, contraindications
 from workup.advice.words import condition_words, round_of, title_at
 from workup.catalogue import as_number, judge_red_flags
-from workup.decision import BUDGET, RED_FLAG, Decisions, State, play
+from workup.decision import Decisions, State, Stop, play
 from workup.model import Model, OperatingPoint
 
 
 def urgent_cautions(model: Model, case: Case, state: State, decisions: Decisions) -> list[Caution]:
     """Red flags, and contraindicated tests. They are given whether or not the model applies."""
     catalogue, found = model.catalogue, []
-    if decisions.checks is not None and decisions.stop_reason[0] == RED_FLAG:
+    if decisions.checks is not None and decisions.stop_reason[0] == Stop.RED_FLAG:
         held = (catalogue.red_flags[flag] for flag in np.flatnonzero(decisions.checks.flags[0]))
         found += [
             Caution(code="red_flag", finding=flag.when[0].finding, message=flag.message)
             for flag in held
         ]
-        owed = model.rules.mandated(state.values, state.bounds) & ~decisions.view.done
+        owed = model.rules.mandated(state.values, state.bounds) & ~decisions.options.done
         found += [
             Caution(
                 code="must_order_owed",
@@ -32,7 +32,7 @@ def urgent_cautions(model: Model, case: Case, state: State, decisions: Decisions
         ]
     for index in dict.fromkeys(test for test, _ in model.rules.contraindications):
         name, title = catalogue.tests[index].name, title_at(catalogue, index)
-        if decisions.view.done[0, index] and name in case.paid:
+        if decisions.options.done[0, index] and name in case.paid:
             fault, action = "is contraindicated for this patient", "It was kept and charged"
         elif name in case.pending:
             fault, action = "is ordered, and must not be done", "Cancel the order"
@@ -122,7 +122,7 @@ def _still_pending(model: Model, state: State) -> Iterator[Caution]:
 
 
 def _unchecked_red_flags(model: Model, state: State, decisions: Decisions) -> Iterator[Caution]:
-    if not model.rules.red_flags or decisions.stop_reason[0] == RED_FLAG:
+    if not model.rules.red_flags or decisions.stop_reason[0] == Stop.RED_FLAG:
         return
     _, undecided = judge_red_flags(model.rules, state.values, state.bounds)
     for index in np.flatnonzero(undecided[0]):
@@ -139,11 +139,11 @@ def _unchecked_red_flags(model: Model, state: State, decisions: Decisions) -> It
 
 def _floor_covers(model: Model, point: OperatingPoint, state: State, decisions: Decisions) -> bool:
     """Whether the tests done are just those that the model would have asked for from the start."""
-    if decisions.test[0] < 0 and decisions.stop_reason[0] == BUDGET:
+    if decisions.test[0] < 0 and decisions.stop_reason[0] == Stop.BUDGET:
         return False
     if point.policy.graph is not None and decisions.node[0] < 0:
         return False
-    done, test = decisions.view.done[0], decisions.test[0]
+    done, test = decisions.options.done[0], decisions.test[0]
     played = play(model, point, state.values, state.bounds, unreported=state.unreported)
     asked, rounds = (part[0, played.asked[0] >= 0] for part in (played.asked, played.round))
     # The rounds up to the first one that has a test not done.

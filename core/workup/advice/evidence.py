@@ -9,7 +9,7 @@ from workup.advice.answer import Alternative, Evidence
 from workup.advice.words import title_at
 from workup.catalogue import Catalogue
 from workup.decision import Decisions, State
-from workup.model import Model, OperatingPoint
+from workup.model import Model
 from workup.predictors import Outlook
 
 # How many runners-up and findings an answer lists. These three limits were chosen by hand.
@@ -21,39 +21,33 @@ _LISTED_FINDINGS = 12  # a test with more known findings is weighed as a whole
 class Figures:
     """Those of one patient."""
 
-    outlook: Outlook | None
     alternatives: list[Alternative]
     evidence: list[Evidence]
 
 
-def figures_behind(
-    model: Model, point: OperatingPoint, state: State, decisions: Decisions
-) -> list[Figures]:
-    count = len(decisions.test)
+def figures_behind(model: Model, state: State, decisions: Decisions) -> list[Figures]:
+    plan, count = decisions.plan, len(decisions.test)
     # What moves the probabilities is not what moves a protocol.
-    evidence = [[]] * count if model.protocol(point) else _evidence(model, state, decisions)
-    if (outlook := point.policy.outlook(decisions.view, decisions.test)) is None:
-        return [Figures(None, [], each) for each in evidence]
-    return [
-        Figures(outlook.take(slice(row, row + 1)), alternatives, evidence[row])
-        for row, alternatives in enumerate(_alternatives(model.catalogue, decisions, outlook))
-    ]
+    evidence = [[]] * count if plan.route else _evidence(model, state, decisions)
+    if plan.outlook is None:
+        return [Figures([], each) for each in evidence]
+    return list(map(Figures, _alternatives(model.catalogue, decisions, plan.outlook), evidence))
 
 
 def _alternatives(
     catalogue: Catalogue, decisions: Decisions, outlook: Outlook
 ) -> list[list[Alternative]]:
-    view, gains = decisions.view, np.maximum(outlook.gain, 0)
-    others = view.allowed & ~np.isnan(gains) & ~decisions.round
+    options, gains = decisions.options, np.maximum(outlook.gain, 0)
+    others = options.allowed & ~np.isnan(gains) & ~decisions.round
     # Ranked by gain per price. By gain less price, the cheapest useless test would come first.
-    merit = np.where(others, (gains / (view.prices + 1e-12)).round(9), -np.inf)
+    merit = np.where(others, (gains / (options.prices + 1e-12)).round(9), -np.inf)
     best = np.argsort(-merit, axis=1, kind="stable")[:, :_ALTERNATIVES]
     return [
         [
             Alternative(
                 test=catalogue.tests[test].name,
                 title=title_at(catalogue, test),
-                cost=decisions.prices.item(row, test),
+                cost=decisions.options.bills.item(row, test),
                 gain=gains.item(row, test),
             )
             for test in tests
@@ -65,11 +59,13 @@ def _alternatives(
 
 def _evidence(model: Model, state: State, decisions: Decisions) -> list[list[Evidence]]:
     """How the odds of the diagnosis against its nearest rival move without each finding."""
-    catalogue, view = model.catalogue, decisions.view
-    unreported = np.zeros(view.values.shape, bool) if state.unreported is None else state.unreported
-    known = ~np.isnan(view.values)
+    catalogue, options = model.catalogue, decisions.options
+    unreported = (
+        np.zeros(options.values.shape, bool) if state.unreported is None else state.unreported
+    )
+    known = ~np.isnan(options.values)
     if model.rules.blank_is_result.any():
-        known |= model.rules.blanks(view.values) & ~unreported
+        known |= model.rules.blanks(options.values) & ~unreported
     found: list[list[Evidence]] = [[] for _ in known]
     items = [
         (patient, *item)
@@ -79,11 +75,11 @@ def _evidence(model: Model, state: State, decisions: Decisions) -> list[list[Evi
     if not items:
         return found
     patients, rows = np.array([item[0] for item in items]), np.arange(len(items))
-    values, unreported = view.values[patients], unreported[patients]
+    values, unreported = options.values[patients], unreported[patients]
     for row, (_, _, _, columns) in enumerate(items):
         for column in columns:
             values[row, column], unreported[row, column] = np.nan, True
-    now = np.log(view.probabilities[patients] + 1e-300)
+    now = np.log(options.probabilities[patients] + 1e-300)
     without = np.log(model.classifier.predict(model.classifier.encode(values, unreported)) + 1e-300)
     best = decisions.diagnosis[patients]
     rival = np.where(np.arange(now.shape[1]) == best[:, None], -np.inf, now).argmax(axis=1)

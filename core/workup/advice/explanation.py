@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from workup import decision as step
 from workup.advice.answer import Alternative, Conclusion, Explanation
 from workup.advice.evidence import Figures
 from workup.advice.obstacles import awaited_tests
@@ -19,28 +18,28 @@ from workup.advice.words import (
     title_at,
     titles,
 )
-from workup.decision import Decisions, State
+from workup.decision import Decisions, Reason, State, Stop
 from workup.model import Model, OperatingPoint
 from workup.predictors import Outlook
 from workup.wording import diagnosis_name
 
 _BY_RULE = {
-    step.IN_PLACE_OF_BARRED: "The test that is needed is contraindicated. {test} comes before it, "
-    "and may be enough.",
-    step.ELIGIBILITY: "{test} is needed first, to check that this model applies to the patient.",
-    step.INCOMPLETE: "Some findings of {test} are still to be reported. They cost nothing more.",
-    step.FREE: "{test} is free, so it comes first.",
-    step.MUST_ORDER: "A clinical rule calls for {test}, whatever its price.",
-    step.AWAITED: "There is no conclusive answer yet. Wait for the result of {test}.",
-    step.RED_FLAG_CHECK: "{test} is needed to exclude a red flag, whatever its price.",
-    step.DIAGNOSIS_REQUIRES: "The likely diagnosis is never concluded without {test}.",
-    step.SAME_ROUND: "{test} belongs to the round of tests that has begun.",
+    Reason.IN_PLACE_OF_BARRED: "The test that is needed is contraindicated. {test} comes before "
+    "it, and may be enough.",
+    Reason.ELIGIBILITY: "{test} is needed first, to check that this model applies to the patient.",
+    Reason.INCOMPLETE: "Some findings of {test} are still to be reported. They cost nothing more.",
+    Reason.FREE: "{test} is free, so it comes first.",
+    Reason.MUST_ORDER: "A clinical rule calls for {test}, whatever its price.",
+    Reason.AWAITED: "There is no conclusive answer yet. Wait for the result of {test}.",
+    Reason.RED_FLAG_CHECK: "{test} is needed to exclude a red flag, whatever its price.",
+    Reason.DIAGNOSIS_REQUIRES: "The likely diagnosis is never concluded without {test}.",
+    Reason.SAME_ROUND: "{test} belongs to the round of tests that has begun.",
 }
-_POLICY_REASONS = (step.WORTH_IT, step.SAME_ROUND)
+_POLICY_REASONS = (Reason.WORTH_IT, Reason.SAME_ROUND)
 _OBSTACLES = {
-    step.BUDGET: "a test that is called for does not fit the budget",
-    step.UNAVAILABLE: "a test that is called for is unavailable or ruled out",
-    step.MAX_TESTS: "another test would be worth its price, but the limit on tests is reached",
+    Stop.BUDGET: "a test that is called for does not fit the budget",
+    Stop.UNAVAILABLE: "a test that is called for is unavailable or ruled out",
+    Stop.MAX_TESTS: "another test would be worth its price, but the limit on tests is reached",
 }
 
 
@@ -52,10 +51,10 @@ def explain(
     figures: Figures,
     conclusion: Conclusion | None,
 ) -> Explanation:
-    test, outlook, chance = decisions.test[0], figures.outlook, None
-    flagged = test < 0 and decisions.stop_reason[0] == step.RED_FLAG
+    test, outlook, chance = decisions.test[0], decisions.plan.outlook, None
+    flagged = test < 0 and decisions.stop_reason[0] == Stop.RED_FLAG
     alternatives = [] if flagged else figures.alternatives
-    protocol, route = model.protocol(point), decisions.view.route
+    protocol, route = model.protocol(point), decisions.plan.route
     if flagged:
         outcome = "Refer this patient: the work-up ends with no diagnosis."
         if decisions.conclusive[0]:
@@ -68,7 +67,7 @@ def explain(
         summary = _why_unsettled(model, point, decisions, conclusion)
     elif conclusion is not None:
         summary = _why_stop(model, point, decisions, alternatives)
-    elif decisions.reason[0] != step.WORTH_IT:
+    elif decisions.reason[0] != Reason.WORTH_IT:
         summary = _why_rule(model, state, decisions) + _round_words(model, state, decisions)
     else:
         if outlook is not None and not math.isnan(change := outlook.change.item(0, test)):
@@ -96,7 +95,7 @@ def explain_ineligible(model: Model, state: State, decisions: Decisions) -> Expl
     if not failed and state.budget is not None:
         verdict += " from what is known, or within the budget"
     scope = f"this model applies only where {' and '.join(failed or unknown)}. {verdict}."
-    if decisions.stop_reason[0] == step.RED_FLAG:
+    if decisions.stop_reason[0] == Stop.RED_FLAG:
         return Explanation(summary=_red_flag_words(model, state, decisions, f"Otherwise, {scope}"))
     return Explanation(summary=f"No advice: {scope}")
 
@@ -108,20 +107,20 @@ def _red_flag_words(model: Model, state: State, decisions: Decisions, outcome: s
         cause = " and ".join(condition_words(catalogue, each) for each in flag.when)
         sentences.append(f"Red flag: {flag.message.rstrip('.')} ({cause}).")
     owed = np.flatnonzero(
-        (model.rules.mandated(state.values, state.bounds) & ~decisions.view.done)[0]
+        (model.rules.mandated(state.values, state.bounds) & ~decisions.options.done)[0]
     )
     still = [f"Still owed, by a clinical rule: {titles(catalogue, owed)}."] if len(owed) else []
     return " ".join([*sentences, outcome, *still])
 
 
 def _why_rule(model: Model, state: State, decisions: Decisions) -> str:
-    catalogue, view = model.catalogue, decisions.view
+    catalogue, options = model.catalogue, decisions.options
     test, reason, owed = decisions.test[0], decisions.reason[0], None
-    if reason == step.MUST_ORDER:
-        owed = (model.rules.mandated(state.values, state.bounds) & ~view.done & ~view.lost)[0]
-    elif decisions.checks and reason == step.RED_FLAG_CHECK:
+    if reason == Reason.MUST_ORDER:
+        owed = (model.rules.mandated(state.values, state.bounds) & ~options.done & ~options.lost)[0]
+    elif decisions.checks and reason == Reason.RED_FLAG_CHECK:
         owed = decisions.checks.for_flags[0]
-    elif decisions.checks and reason == step.DIAGNOSIS_REQUIRES:
+    elif decisions.checks and reason == Reason.DIAGNOSIS_REQUIRES:
         owed = decisions.checks.required[0]
     if owed is None or owed[test]:
         return _BY_RULE[reason].format(test=title_at(catalogue, test))
@@ -140,7 +139,7 @@ def _why_test(
     title, price = title_at(catalogue, test), price_words(catalogue, decisions, test)
     if len(tests := round_of(decisions)) > 1:
         title = f"The round of {titles(catalogue, tests)}"
-        bill = model.rules.round_bill(decisions.prices, decisions.round)[0]
+        bill = model.rules.round_bill(decisions.options.bills, decisions.round)[0]
         price = money_words(catalogue, bill)
         if burden := model.rules.burden[tests].sum():
             price += f" and a burden counted as {money_words(catalogue, burden)}"
@@ -163,8 +162,8 @@ def _why_test(
 def _round_words(model: Model, state: State, decisions: Decisions) -> str:
     """What is awaited, and what is worth ordering meanwhile."""
     catalogue, awaited = model.catalogue, awaited_tests(model, state)
-    if decisions.together is None:
-        waits = decisions.test[0] in awaited and decisions.reason[0] != step.AWAITED
+    if not catalogue.has_rounds:
+        waits = decisions.test[0] in awaited and decisions.reason[0] != Reason.AWAITED
         return " It is already ordered: wait for its result." if waits else ""
     tests = round_of(decisions)
     if len(awaited):
@@ -173,17 +172,17 @@ def _round_words(model: Model, state: State, decisions: Decisions) -> str:
             meanwhile = f"Meanwhile, order {titles(catalogue, to_order)}"
         return f" Already ordered, and awaited: {titles(catalogue, awaited)}. {meanwhile}."
     minutes, words = round_minutes(catalogue, tests), ""
-    if len(tests) > 1 and decisions.reason[0] != step.WORTH_IT:
+    if len(tests) > 1 and decisions.reason[0] != Reason.WORTH_IT:
         tests.remove(decisions.test[0])
         words = f" Order with it: {titles(catalogue, tests)}."
     return f"{words} Results take about {minutes:g} minutes." if minutes else words
 
 
 def _answer_words(model: Model, point: OperatingPoint, decisions: Decisions) -> str:
-    catalogue, probabilities = model.catalogue, decisions.view.probabilities[0]
+    catalogue, probabilities = model.catalogue, decisions.options.probabilities[0]
     best, referral = decisions.diagnosis[0], model.referral(point)
     name = diagnosis_name(catalogue, catalogue.labels[best])
-    if decisions.view.route is not None:
+    if decisions.plan.route is not None:
         return f"{name}, by the protocol"
     if referral and referral.rule_out and catalogue.positive and decisions.conclusive[0]:
         positive = diagnosis_name(catalogue, catalogue.positive)
@@ -201,7 +200,7 @@ def _answer_words(model: Model, point: OperatingPoint, decisions: Decisions) -> 
 def _why_unsettled(
     model: Model, point: OperatingPoint, decisions: Decisions, conclusion: Conclusion
 ) -> str:
-    catalogue, probabilities = model.catalogue, decisions.view.probabilities[0]
+    catalogue, probabilities = model.catalogue, decisions.options.probabilities[0]
     referral, checks, reason = model.referral(point), decisions.checks, decisions.stop_reason[0]
     chance = probabilities[model.rules.positive]
     if checks and checks.unchecked.any():
@@ -220,7 +219,7 @@ def _why_unsettled(
             f"{100 * referral.rule_out:.3g}% that rules it out and the "
             f"{100 * referral.rule_in:.3g}% that rules it in"
         )
-    elif decisions.doubtful[0] and reason not in (step.BUDGET, step.UNAVAILABLE):
+    elif decisions.doubtful[0] and reason not in (Stop.BUDGET, Stop.UNAVAILABLE):
         needed = catalogue.min_confidence or 0
         cause = f"the probability is below the {100 * needed:g}% that a diagnosis needs"
     else:
@@ -240,9 +239,9 @@ def _why_stop(
 ) -> str:
     catalogue, reason = model.catalogue, decisions.stop_reason[0]
     answer = _answer_words(model, point, decisions)
-    if reason == step.EXHAUSTED:
+    if reason == Stop.EXHAUSTED:
         return f"{answer}. Every test has been done."
-    if reason == step.MAX_TESTS:
+    if reason == Stop.MAX_TESTS:
         return f"{answer}. The limit on tests is reached."
     if reason in _OBSTACLES:
         return f"{answer}. A further test would have been worth its price, but cannot be had."

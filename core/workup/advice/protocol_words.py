@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from workup import decision
 from workup.advice.answer import Caution, Conclusion
 from workup.advice.words import comparison_words, condition_words, share_words, title_at, titles
 from workup.catalogue import Catalogue
-from workup.decision import Decisions, State
+from workup.decision import Decisions, State, Stop
 from workup.model import Model, OperatingPoint
 from workup.protocol import (
     Branch,
@@ -22,8 +21,8 @@ from workup.protocol import (
 from workup.wording import diagnosis_name, exact, listed, titles_of_tests
 
 _OBSTACLES = {
-    decision.BUDGET: "a test that it calls for does not fit the budget",
-    decision.MAX_TESTS: "it calls for another test, but the limit on tests is reached",
+    Stop.BUDGET: "a test that it calls for does not fit the budget",
+    Stop.MAX_TESTS: "it calls for another test, but the limit on tests is reached",
 }
 
 
@@ -86,9 +85,9 @@ def protocol_cautions(
     model: Model, point: OperatingPoint, state: State, decisions: Decisions
 ) -> Iterator[Caution]:
     """Results that the protocol had to do without, and probabilities that speak against it."""
-    if (protocol := model.protocol(point)) is None or (route := decisions.view.route) is None:
+    if (protocol := model.protocol(point)) is None or (route := decisions.plan.route) is None:
         return
-    catalogue, done = model.catalogue, decisions.view.done[0]
+    catalogue, done = model.catalogue, decisions.options.done[0]
     skipped: dict[str, str] = {}
     for number, place in _steps_left(protocol, route):
         step, where = protocol.steps[number], step_title(protocol, number)
@@ -107,7 +106,7 @@ def protocol_cautions(
 
 def _disagreement(model: Model, point: OperatingPoint, decisions: Decisions) -> Iterator[Caution]:
     """The probabilities read every known result, also those that the protocol passes over."""
-    probabilities, given = decisions.view.probabilities, decisions.diagnosis[0]
+    probabilities, given = decisions.options.probabilities, decisions.diagnosis[0]
     referral = model.referral(point)
     if probabilities_disagree(probabilities, decisions.diagnosis, point.losses, referral)[0]:
         name = diagnosis_name(model.catalogue, model.catalogue.labels[given])

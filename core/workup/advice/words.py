@@ -45,8 +45,8 @@ def title_at(catalogue: Catalogue, index: int) -> str:
 
 def round_of(decisions: Decisions) -> list[int]:
     """The tests that the one patient of `decisions` is asked for now, in the catalogue's order."""
-    others = [] if decisions.together is None else decisions.together[0].nonzero()[0].tolist()
-    return sorted([decisions.test.item(0), *others])
+    tests: list[int] = decisions.round[0].nonzero()[0].tolist()
+    return tests
 
 
 def round_minutes(catalogue: Catalogue, tests: Iterable[int]) -> float:
@@ -54,7 +54,7 @@ def round_minutes(catalogue: Catalogue, tests: Iterable[int]) -> float:
 
 
 def price_words(catalogue: Catalogue, decisions: Decisions, test: int) -> str:
-    price = money_words(catalogue, decisions.prices[0, test])
+    price = money_words(catalogue, decisions.options.bills[0, test])
     if burden := catalogue.tests[test].burden:
         price += f" and a burden counted as {money_words(catalogue, burden)}"
     return price

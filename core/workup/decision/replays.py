@@ -1,16 +1,17 @@
 """Plays a table of patients through a model, revealing only what is asked for."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from workup.arrays import Bools, Floats, Ints
-from workup.catalogue import Rules
+from workup.arrays import Bools, Floats, Ints, one_hot
+from workup.decision.decisions import Decisions
 from workup.decision.rounds import reasons_in_round
-from workup.decision.state import RED_FLAG, Decisions, State
+from workup.decision.state import State
 from workup.decision.step import decide
 from workup.model import Model, OperatingPoint
+from workup.predictors import Stop
 
 # Chosen by hand: small enough for a batch's arrays to stay in the processor's cache.
 _BATCH = 1024
@@ -80,7 +81,7 @@ def play(
             if watch is not None:
                 watch(rows, decisions)
             _record_stops(episodes, rows, decisions)
-            for asking, test, reason in _requests(rules, state, rows, decisions):
+            for asking, test, reason in _requests(decisions):
                 who = rows[asking]
                 answered = present[who, test]
                 price = rules.prices(state.paid[who])[np.arange(len(who)), test] * answered
@@ -106,21 +107,17 @@ def play(
     return episodes
 
 
-def _requests(
-    rules: Rules, state: State, batch: Ints, decisions: Decisions
-) -> Iterator[tuple[Ints, Ints, Ints]]:
+def _requests(decisions: Decisions) -> list[tuple[Ints, Ints, Ints]]:
     """Rows of the batch, with a test and its reason for each: first tests, then the others."""
-    reasons = (
-        None
-        if decisions.together is None
-        else reasons_in_round(rules, state.take(batch), decisions)
-    )
-    if len(rows := np.flatnonzero(decisions.test >= 0)):
-        yield rows, decisions.test[rows], decisions.reason[rows]
-    if decisions.together is not None and reasons is not None:
-        for test in np.flatnonzero(decisions.together.any(axis=0)):
-            rows = np.flatnonzero(decisions.together[:, test])
-            yield rows, np.full(len(rows), test), reasons[rows, test]
+    rows = np.flatnonzero(decisions.test >= 0)
+    requests = [(rows, decisions.test[rows], decisions.reason[rows])] if len(rows) else []
+    others = decisions.round & ~one_hot(decisions.test, decisions.round.shape[1])
+    if others.any():
+        reasons = reasons_in_round(decisions)
+        for test in np.flatnonzero(others.any(axis=0)):
+            rows = np.flatnonzero(others[:, test])
+            requests.append((rows, np.full(len(rows), test), reasons[rows, test]))
+    return requests
 
 
 def _reveal(
@@ -138,12 +135,12 @@ def _record_stops(episodes: Episodes, rows: Ints, decisions: Decisions) -> None:
         # A red flag refers even a patient to whom the model does not apply.
         episodes.flags[rows] = decisions.checks.flags
         flagged = decisions.checks.flags.any(axis=1)
-        episodes.stop_reason[rows[flagged]] = RED_FLAG
+        episodes.stop_reason[rows[flagged]] = Stop.RED_FLAG
         episodes.disposition[rows[flagged]] = decisions.disposition[flagged]
     stops = np.flatnonzero((decisions.test < 0) & decisions.eligible)
     if len(stops):
         rows = rows[stops]
-        episodes.probabilities[rows] = decisions.view.probabilities[stops]
+        episodes.probabilities[rows] = decisions.options.probabilities[stops]
         episodes.diagnosis[rows] = decisions.diagnosis[stops]
         episodes.stop_reason[rows] = decisions.stop_reason[stops]
         episodes.conclusive[rows] = decisions.conclusive[stops]

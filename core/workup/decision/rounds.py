@@ -1,54 +1,54 @@
-"""Cuts the round that a policy or a rule asked for down to what may be ordered together."""
+"""Cuts the round that a policy or a demand asked for down to what may be ordered together."""
+
+from dataclasses import replace
 
 import numpy as np
 
-from workup.arrays import TIE, Bools, Floats, Ints
+from workup.arrays import TIE, Bools, Floats, Ints, one_hot
 from workup.catalogue import Rules
-from workup.decision.state import (
-    DIAGNOSIS_REQUIRES,
-    FREE,
-    MUST_ORDER,
-    RED_FLAG_CHECK,
-    SAME_ROUND,
-    WORTH_IT,
-    Decisions,
-    State,
-)
+from workup.decision.decisions import Decisions, Reason
 from workup.model import Model
 
 
-def complete_rounds(model: Model, state: State, decisions: Decisions) -> None:
-    """Keep in `together` the tests that are legal beside the first, and fit the budget."""
-    if decisions.together is None:
-        return
-    rules, view = model.rules, decisions.view
-    wanted, decisions.together = decisions.together, None
-    ordered = decisions.round
-    first = ordered.copy()
-    wanted &= (decisions.test >= 0)[:, None] & ~(ordered | view.done | view.lost)
-    pending = np.zeros_like(ordered) if state.pending is None else state.pending
-    for test in rules.in_working_order[wanted[:, rules.in_working_order].any(axis=0)]:
-        joins = wanted[:, test] & rules.may_join(test, view.done, ordered, decisions.barred)
+def with_legal_round(model: Model, decisions: Decisions, budget: Floats | None) -> Decisions:
+    """Keep the tests that are legal beside the first, and fit the limit and the `budget`."""
+    rules, options = model.rules, decisions.options
+    first = one_hot(decisions.test, len(rules.cost))
+    wanted = decisions.round & ~(first | options.done | options.lost)
+    # A catalogue without turnarounds is worked one test at a time.
+    if not model.catalogue.has_rounds or not wanted.any():
+        return replace(decisions, round=first)
+    ordered, order = first.copy(), rules.in_working_order
+    pending = np.zeros_like(first) if options.pending is None else options.pending
+    for test in order[wanted[:, order].any(axis=0)]:
+        joins = wanted[:, test] & rules.may_join(test, options.done, ordered, options.barred)
         committed = ordered | pending
         if model.max_tests is not None:
-            room = rules.room(state.paid | committed, model.max_tests) > 0
-            # Tests that a rule demands are not held to the limit.
-            demanded = rules.mandated(state.values, state.bounds) | rules.root | pending
-            if decisions.checks is not None:
-                demanded |= decisions.checks.owed(rules, view.done, view.lost)
-            joins &= room | demanded[:, test] | rules.free[test]
-        if state.budget is not None:
+            room = rules.room(options.paid | committed, model.max_tests) > 0
+            joins &= room | (_demanded(decisions) | pending)[:, test]
+        if budget is not None:
             committed[:, test] = True
-            joins &= _largest_bill(rules, decisions.prices, committed) <= state.budget + TIE
+            joins &= _largest_bill(rules, options.bills, committed) <= budget + TIE
         ordered[:, test] |= joins
     # A client may read only the first test, so that is one still to be ordered, if there is any,
     # and never one whose prerequisite is still to be ordered too.
     unordered = ordered & ~pending
     meanwhile = (first & pending).any(axis=1) & unordered.any(axis=1)
-    order = rules.in_working_order
-    decisions.test[meanwhile] = order[unordered[meanwhile][:, order].argmax(axis=1)]
-    decisions.reason[meanwhile] = SAME_ROUND
-    decisions.together = ordered & ~decisions.round
+    return replace(
+        decisions,
+        round=ordered,
+        test=np.where(meanwhile, order[unordered[:, order].argmax(axis=1)], decisions.test),
+        reason=np.where(meanwhile, Reason.SAME_ROUND.value, decisions.reason),
+    )
+
+
+def _demanded(decisions: Decisions) -> Bools:
+    """(n, T): the tests that are not held to the limit on tests."""
+    options, rules = decisions.options, decisions.options.rules
+    demanded = rules.mandated(options.values, options.bounds) | rules.root | rules.free
+    if decisions.checks is not None:
+        demanded |= decisions.checks.owed(rules, options.done, options.lost)
+    return demanded
 
 
 def _largest_bill(rules: Rules, prices: Floats, ordered: Bools) -> Floats:
@@ -62,12 +62,12 @@ def _largest_bill(rules: Rules, prices: Floats, ordered: Bools) -> Floats:
     return bill
 
 
-def reasons_in_round(rules: Rules, state: State, decisions: Decisions) -> Ints:
+def reasons_in_round(decisions: Decisions) -> Ints:
     """(n, T): why each test would be in the round, since one round can serve several rules."""
-    reasons = np.full(decisions.prices.shape, WORTH_IT)
+    options, reasons = decisions.options, np.full(decisions.round.shape, Reason.WORTH_IT)
     if decisions.checks is not None:
-        reasons[decisions.checks.required] = DIAGNOSIS_REQUIRES
-        reasons[decisions.checks.for_flags] = RED_FLAG_CHECK
-    reasons[rules.mandated(state.values, state.bounds)] = MUST_ORDER
-    reasons[:, rules.free] = FREE
+        reasons[decisions.checks.required] = Reason.DIAGNOSIS_REQUIRES
+        reasons[decisions.checks.for_flags] = Reason.RED_FLAG_CHECK
+    reasons[options.rules.mandated(options.values, options.bounds)] = Reason.MUST_ORDER
+    reasons[:, options.rules.free] = Reason.FREE
     return reasons

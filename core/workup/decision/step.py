@@ -1,122 +1,87 @@
 """The one decision step. The service, replay and every evaluation call `decide`.
 
-It works out which tests may be ordered, and lets the policy choose among them. It then finds why
-each patient who stops has stopped, overrides the policy with the catalogue's rules, and completes
-the round. A policy only proposes tests, so the rules bind every kind of policy alike.
+It has three stages: the options, the policy's plan, and the catalogue's demands. A policy only
+proposes, so the demands bind every kind of policy alike.
 """
+
+from dataclasses import replace
 
 import numpy as np
 
-from workup.arrays import Bools, first_best
-from workup.catalogue import final_checks
-from workup.decision.access import chains_to_tests, remaining_budget, unaffordable
-from workup.decision.overrides import due_now, override_by_rules
-from workup.decision.rounds import complete_rounds
-from workup.decision.state import REFER, RULE_IN, RULE_OUT, Decisions, State
-from workup.decision.stop_reasons import find_stop_reasons
+from workup.arrays import Bools, Ints, first_best
+from workup.catalogue import FinalChecks, final_checks
+from workup.decision.decisions import REFER, RULE_IN, RULE_OUT, Decisions, Reason
+from workup.decision.demands import DEMANDS
+from workup.decision.options import options_for, with_owed_tests
+from workup.decision.rounds import with_legal_round
+from workup.decision.state import State
 from workup.model import Model, OperatingPoint
-from workup.predictors import View, round_prices
+from workup.predictors import Options
 
 # Every logged answer records this. Raise it in any release that changes what a stored model
 # advises or what a session charges, so that `workup audit verify` does not recompute older answers.
 ENGINE_VERSION = 1
 
 
-def decide(model: Model, point: OperatingPoint, state: State) -> Decisions:
-    """For each patient, the next round of tests or the answer."""
-    decisions = _if_stopped_now(model, point, state)
-    view = decisions.view
-    _price_owed_tests(model, point, state, decisions)
-    choice = point.policy.choose(view)
-    decisions.test, decisions.node = choice.tests(view.allowed), choice.node
-    if decisions.together is not None and choice.together is not None:
-        decisions.together |= choice.together
-    find_stop_reasons(model, point, state, decisions)
-    if model.catalogue.thresholds is not None:
-        # A threshold is the committee's own word that the evidence is enough.
-        decisions.conclusive[:] = True
-    decisions.conclusive &= ~decisions.doubtful
-    override_by_rules(model, state, decisions)
-    complete_rounds(model, state, decisions)
-    if model.catalogue.has_dispositions and (referral := model.referral(point)):
-        ruled_in = referral.positive is None or decisions.diagnosis == referral.positive
-        settled = np.where(ruled_in, RULE_IN, RULE_OUT)
-        decisions.disposition = np.where(decisions.conclusive, settled, REFER)
-    return decisions
+def decide(
+    model: Model, point: OperatingPoint, state: State, *, explain: bool = False
+) -> Decisions:
+    """For each patient, the next round of tests or the answer.
+
+    With `explain`, the plan also holds what to expect of its test and of the runners-up.
+    """
+    options = options_for(model, point, state, explain=explain)
+    decisions = _planned(model, point, options)
+    for demand in DEMANDS:
+        decisions = demand(state, decisions)
+    return _with_disposition(model, point, with_legal_round(model, decisions, state.budget))
 
 
-def _if_stopped_now(model: Model, point: OperatingPoint, state: State) -> Decisions:
-    """Each patient's probabilities and answer, and the view of the tests that are left."""
-    rules, count = model.rules, len(state.values)
-    done = rules.tests_with(~np.isnan(state.values))
-    prices = rules.prices(state.paid)
-    if state.settled is not None:
-        prices[state.settled] = 0.0
-    barred = rules.barred(state.values, state.bounds, done, state.unavailable)
-    chains = chains_to_tests(model, point, state, done | barred, prices)
-    too_dear = unaffordable(state, prices, chains)
-    lost = (barred if too_dear is None else barred | too_dear) & ~done
-    scores = model.classifier.encode(state.values, state.unreported)
-    probabilities = model.classifier.predict(scores)
-    view = View(
-        model.classifier,
-        point.losses,
-        state.values,
-        scores,
-        probabilities,
-        done,
-        state.paid,
-        rules.ready(done, barred) & ~lost,
-        lost,
-        (prices + rules.burden + rules.waiting) / point.error_price,
-        state.last,
-        chains,
-        remaining_budget(rules, state, prices),
-    )
+def _planned(model: Model, point: OperatingPoint, options: Options) -> Decisions:
+    """The decisions as the policy alone would make them."""
+    count = len(options.done)
     if referral := model.referral(point):
-        diagnosis, doubtful = referral.answers(probabilities)
+        diagnosis, doubtful = referral.answers(options.probabilities)
     else:
-        diagnosis, doubtful = first_best(-probabilities @ point.losses), np.zeros(count, bool)
-    if protocol := model.protocol(point):
-        # Its answer replaces that of the probabilities, which give only the best guess.
-        reported = done if state.incomplete is None else done & ~state.incomplete
-        view.route = protocol.follow(state.values, state.bounds, reported | barred, state.pending)
-        doubtful = view.route.answer < 0
-        diagnosis = np.where(doubtful, diagnosis, view.route.answer)
-    checks = None
-    if rules.has_final_checks:
-        checks = final_checks(rules, state.values, state.bounds, lost, diagnosis, doubtful)
-    test, node, missed, disposition = np.full((4, count), -1)
-    reason, stop_reason = np.zeros((2, count), int)
-    eligible, conclusive = np.ones((2, count), bool)
+        diagnosis = first_best(-options.probabilities @ point.losses)
+        doubtful = np.zeros(count, bool)
+    checks = _checks(options, diagnosis, doubtful)
+    options = with_owed_tests(options, checks)
+    plan = point.policy.plan(options)
+    if plan.route is not None:
+        # The policy's own answer stands, and the probabilities give only the best guess.
+        doubtful = plan.route.answer < 0
+        diagnosis = np.where(doubtful, diagnosis, plan.route.answer)
+        checks = _checks(options, diagnosis, doubtful)
+    # A threshold is the committee's own word that the evidence is enough without a missed test.
+    enough = (plan.missed < 0) | (model.catalogue.thresholds is not None)
     return Decisions(
-        view=view,
-        barred=barred,
+        options=options,
+        plan=plan,
         checks=checks,
-        prices=prices,
-        eligible=eligible,
-        test=test,
-        together=np.zeros_like(done) if model.catalogue.has_rounds else None,
-        reason=reason,
-        node=node,
+        eligible=np.ones(count, bool),
         diagnosis=diagnosis,
         doubtful=doubtful,
-        stop_reason=stop_reason,
-        conclusive=conclusive,
-        missed=missed,
-        disposition=disposition,
+        round=plan.round,
+        test=plan.test,
+        reason=np.full(count, Reason.WORTH_IT.value),
+        stop_reason=plan.stop_reason,
+        conclusive=enough & ~doubtful,
+        missed=plan.missed,
+        disposition=np.full(count, -1),
     )
 
 
-def _price_owed_tests(
-    model: Model, point: OperatingPoint, state: State, decisions: Decisions
-) -> None:
-    """A test that a rule demands before stopping is as good as paid for, so it is shown as free."""
-    rules, view, checks = model.rules, decisions.view, decisions.checks
-    owed: Bools = np.zeros_like(view.done)
-    if checks is not None:
-        owed = checks.owed(rules, view.done, view.lost)
-        view.prices[owed] = 0.0
-    if rules.has_waiting:
-        due = due_now(rules, state, view) & ~rules.root
-        view.rounds = round_prices(rules, decisions.prices, due, owed, point.error_price)
+def _checks(options: Options, diagnosis: Ints, doubtful: Bools) -> FinalChecks | None:
+    if not options.rules.has_final_checks:
+        return None
+    values, bounds = options.values, options.bounds
+    return final_checks(options.rules, values, bounds, options.lost, diagnosis, doubtful)
+
+
+def _with_disposition(model: Model, point: OperatingPoint, decisions: Decisions) -> Decisions:
+    if not model.catalogue.has_dispositions or (referral := model.referral(point)) is None:
+        return decisions
+    ruled_in = referral.positive is None or decisions.diagnosis == referral.positive
+    settled = np.where(ruled_in, RULE_IN, RULE_OUT)
+    return replace(decisions, disposition=np.where(decisions.conclusive, settled, REFER))

@@ -8,6 +8,7 @@ import uuid
 import zipfile
 import zlib
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +17,16 @@ import numpy as np
 from workup.catalogue import parse_catalogue
 from workup.errors import ModelFileError, WorkupError
 from workup.model.model import Model, OperatingPoint
-from workup.model.packing import Arrays, array_name, content_hash, pack_decisions, unpack
+from workup.model.packing import (
+    Arrays,
+    StoredForm,
+    array_name,
+    content_hash,
+    pack_decisions,
+    unpack,
+)
+from workup.model.upgrades import FORMAT_VERSION, upgraded
 
-FORMAT_VERSION = 1
 MANIFEST, CATALOGUE, ARRAYS = FILES = ("manifest.json", "catalogue.json", "arrays.npz")
 
 # What parsing a damaged file can raise.
@@ -72,11 +80,14 @@ def read_files(folder: Path) -> dict[str, bytes]:
 
 def model_files(model: Model) -> dict[str, bytes]:
     arrays: Arrays = {}
-    decisions = pack_decisions(model, arrays)
+    decisions, format_version = pack_decisions(model, arrays), FORMAT_VERSION
+    if (stored := model.stored) and stored.version == model.version:
+        decisions, arrays = dict(stored.decisions), stored.arrays
+        format_version = stored.format_version
     version = content_hash(decisions)
     catalogue = decisions.pop("catalogue")
     manifest = {
-        "format_version": FORMAT_VERSION,
+        "format_version": format_version,
         "version": version,
         "training": model.training,
         "evaluation": model.evaluation,
@@ -104,13 +115,15 @@ def model_from_files(files: Mapping[str, bytes], source: str) -> Model:
 
 def _build(files: Mapping[str, bytes]) -> Model:
     manifest = _verified_manifest(files)
-    catalogue, decisions = json.loads(files[CATALOGUE]), manifest["decisions"]
-    if content_hash({"catalogue": catalogue} | decisions) != manifest["version"]:
+    catalogue = json.loads(files[CATALOGUE])
+    as_stored = {"catalogue": catalogue} | manifest["decisions"]
+    if content_hash(as_stored) != manifest["version"]:
         raise ModelFileError(f"{CATALOGUE} is damaged or was edited after training")
     with np.load(io.BytesIO(files[ARRAYS]), allow_pickle=False) as archive:
         arrays = {name: archive[name] for name in archive.files}
     if any(array_name(array) != name for name, array in arrays.items()):
         raise ModelFileError(f"{ARRAYS} is damaged")
+    decisions = upgraded(manifest["decisions"], manifest["format_version"])
     model = Model(
         catalogue=parse_catalogue(catalogue),
         classifier=unpack(decisions["classifier"], arrays),
@@ -130,9 +143,16 @@ def _build(files: Mapping[str, bytes]) -> Model:
         evaluation=manifest["evaluation"],
         reference=manifest["reference"],
     )
-    # Sessions refer to the saved version, which must outlive any change in how parts are packed.
-    vars(model)["version"] = manifest["version"]
-    return model
+    if model.version == manifest["version"]:
+        return model
+    stored = StoredForm(
+        version=manifest["version"],
+        format_version=manifest["format_version"],
+        decisions=as_stored,
+        arrays=arrays,
+        hash_today=model.version,
+    )
+    return replace(model, stored=stored)
 
 
 def _verified_manifest(files: Mapping[str, bytes]) -> dict[str, Any]:

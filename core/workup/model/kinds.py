@@ -1,4 +1,7 @@
-"""Every part that a model folder may hold. Kinds and field names are part of the file format."""
+"""Every part that a model folder may hold.
+
+Kinds and field names are part of the file format: renaming one needs a step in `upgrades.py`.
+"""
 
 from dataclasses import is_dataclass
 from typing import Any

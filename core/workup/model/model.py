@@ -8,7 +8,7 @@ from workup.catalogue import Catalogue, Referral, Rules, referral_for
 from workup.errors import SettingsError
 from workup.model.evaluation import Evaluation
 from workup.model.metadata import CohortReference, FloorPromise, PointSummary, TrainingRecord
-from workup.model.packing import content_hash, pack_decisions
+from workup.model.packing import StoredForm, content_hash, pack_decisions
 from workup.predictors import Classifier, Policy, ProtocolPolicy
 from workup.protocol import CompiledProtocol
 
@@ -42,11 +42,14 @@ class Model:
     training: TrainingRecord = field(default_factory=TrainingRecord)
     evaluation: Evaluation | None = None
     reference: CohortReference = field(default_factory=CohortReference)
+    # How it was stored, if packing it today gives another hash.
+    stored: StoredForm | None = None
 
     @cached_property
     def version(self) -> str:
-        """A hash of everything that can change an answer."""
-        return content_hash(pack_decisions(self, {}))
+        """A hash of everything that can change an answer, as it was first saved."""
+        today = content_hash(pack_decisions(self, {}))
+        return self.stored.version if self.stored and self.stored.hash_today == today else today
 
     @cached_property
     def rules(self) -> Rules:
@@ -66,13 +69,7 @@ class Model:
         """The protocol that this operating point follows, if it follows one."""
         if not isinstance(point.policy, ProtocolPolicy):
             return None
-        if point not in self._protocols:
-            self._protocols[point] = CompiledProtocol(point.policy.protocol, self.catalogue)
-        return self._protocols[point]
-
-    @cached_property
-    def _protocols(self) -> dict[OperatingPoint, CompiledProtocol]:
-        return {}
+        return point.policy.compiled(self.catalogue, self.rules)
 
     @property
     def error_prices(self) -> tuple[float, ...]:

@@ -19,6 +19,17 @@ if TYPE_CHECKING:
 Arrays = dict[str, NDArray[Any]]
 
 
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class StoredForm:
+    """An older model as it was saved. Sessions refer to its version, so it is saved so again."""
+
+    version: str
+    format_version: int
+    decisions: dict[str, Any]
+    arrays: Arrays
+    hash_today: str  # of the converted model, which tells whether it has been changed since
+
+
 def content_hash(data: object) -> str:
     # Keys keep their order, since the order of diagnoses and choices has meaning.
     return hashlib.sha256(json.dumps(data, allow_nan=False).encode()).hexdigest()[:16]
@@ -56,7 +67,7 @@ def pack(part: Any, arrays: Arrays) -> Any:
         arrays[name] = part
         return {"array": name}
     if dataclasses.is_dataclass(part) and KINDS.get(kind := getattr(part, "kind", "")):
-        # A field that a kind gained later defaults to None, and is then left out of the hash.
+        # An optional field that is not set is left out, so adding one changes no hash.
         fields = dataclasses.fields(part)
         names = (
             f.name for f in fields if f.default is not None or getattr(part, f.name) is not None

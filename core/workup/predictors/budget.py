@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from workup.arrays import TIE, Bools, Floats, Ints, first_best
-from workup.predictors.interfaces import RemainingBudget, View
 from workup.predictors.navigator import Navigator
+from workup.predictors.options import Options, RemainingBudget
 
 _PLAN_LENGTH = 8  # tests looked ahead
 # A plan takes tests by information over price to these powers: best value first, or best first.
@@ -33,35 +33,40 @@ class BudgetPlans:
 
 
 def plan_budgets(
-    navigator: Navigator, view: View, budget: RemainingBudget, chosen: Ints, ahead: Bools
+    navigator: Navigator,
+    options: Options,
+    budget: RemainingBudget,
+    information: Floats,
+    chosen: Ints,
+    ahead: Bools,
 ) -> BudgetPlans:
     """Keeps each `chosen` test unless a plan without it is clearly better than one with it.
 
     `ahead` marks the tests that the policy may go on to.
     """
     rows = np.flatnonzero(
-        (chosen >= 0) & ((budget.bills * (ahead & ~view.done)).sum(axis=1) > budget.left + TIE)
+        (chosen >= 0) & ((budget.bills * (ahead & ~options.done)).sum(axis=1) > budget.left + TIE)
     )
-    view, budget, chosen = view.take(rows), budget.take(rows), chosen[rows]
     if not len(rows):
-        return BudgetPlans(rows, view.done, view.done[:, 0], rows, np.zeros(0))
-    information = navigator.information(view)
+        return BudgetPlans(rows, options.done[:0], options.done[:0, 0], rows, np.zeros(0))
+    options, budget = options.take(rows), budget.take(rows)
+    information, chosen = information[rows], chosen[rows]
     (kept, kept_worth), (other, other_worth) = (
-        _best_plan(navigator, view, budget, information, start) for start in (chosen, None)
+        _best_plan(navigator, options, budget, information, start) for start in (chosen, None)
     )
     everyone = np.arange(len(rows))
     margin = _MARGIN if navigator.corrections is None else _MARGIN_IF_CORRECTED
     replaced = other_worth > margin * np.maximum(kept_worth, 0) + TIE
     replaced &= ~other[everyone, chosen]
     tests = np.where(replaced[:, None], other, kept)
-    merit = np.where(tests & view.allowed, information / (view.prices + 1e-12), -np.inf)
+    merit = np.where(tests & options.allowed, information / (options.prices + 1e-12), -np.inf)
     first = np.where(replaced, first_best(merit), chosen)
     return BudgetPlans(rows, tests, replaced, first, np.where(replaced, other_worth, kept_worth))
 
 
 def _best_plan(
     navigator: Navigator,
-    view: View,
+    options: Options,
     budget: RemainingBudget,
     information: Floats,
     start: Ints | None,
@@ -69,17 +74,19 @@ def _best_plan(
     """The best (n, T) plan that greedy selection meets on its way from `start`, and its worth."""
     rows = np.arange(len(information))
     plans = [
-        plan for power in _PRICE_POWERS for plan in _grown(view, budget, information, start, power)
+        plan
+        for power in _PRICE_POWERS
+        for plan in _grown(options, budget, information, start, power)
     ]
     stacked = np.stack(plans, axis=1)
     norm = navigator.norm or _USUAL_NORM
     learnt = (stacked @ (information**norm)[..., None])[..., 0] ** (1 / norm)
     prices = (
-        (stacked @ view.prices[..., None])[..., 0]
-        if view.rounds is None
-        else view.rounds.of(stacked)
+        (stacked @ options.prices[..., None])[..., 0]
+        if options.rounds is None
+        else options.rounds.of(stacked)
     )
-    gains = navigator.gains_alone(view, learnt)
+    gains = navigator.gains_alone(options, learnt)
     if navigator.corrections is not None:
         shares = stacked * information[:, None] ** 2
         gains *= shares @ navigator.corrections / (shares.sum(axis=2) + 1e-30)
@@ -89,17 +96,17 @@ def _best_plan(
 
 
 def _grown(
-    view: View, budget: RemainingBudget, information: Floats, start: Ints | None, power: float
+    options: Options, budget: RemainingBudget, information: Floats, start: Ints | None, power: float
 ) -> list[Bools]:
     """The plan after each test is added, with the tests that it waits for."""
-    rows, passed = np.arange(len(information)), view.done | view.lost
+    rows, passed = np.arange(len(information)), options.done | options.lost
     plan, plans = np.zeros_like(passed), []
     left, bills = budget.left, budget.bills
     for step in range(_PLAN_LENGTH):
         open_ = ~(passed | plan)
-        bill, price = bills, view.prices
-        if view.chains is not None:
-            bill, price = (each + (each * open_) @ view.chains.leads for each in (bill, price))
+        bill, price = bills, options.prices
+        if options.chains is not None:
+            bill, price = (each + (each * open_) @ options.chains.leads for each in (bill, price))
         fits = open_ & (bill <= left[:, None] + TIE)
         if step and not fits.any():
             break
@@ -108,11 +115,11 @@ def _grown(
         if step == 0 and start is not None:
             test = start
         added = test[:, None] == np.arange(plan.shape[1])
-        if view.chains is not None:
-            added |= view.chains.leads.T[test] & open_
+        if options.chains is not None:
+            added |= options.chains.leads.T[test] & open_
         taken = fits[rows, test]
         plan = plan | added & taken[:, None]
         left = left - bill[rows, test] * taken
-        bills = np.minimum(bills, budget.discounts[test])
+        bills = np.minimum(bills, options.rules.discounts[test])
         plans.append(plan)
     return plans

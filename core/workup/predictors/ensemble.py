@@ -2,15 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
 from workup.arrays import Bools, Floats, Ints, softmax
 from workup.predictors.encoder import Blanks, Encoder
-from workup.predictors.members import Discriminant, Member, Mixture, NetworkAverage, Scores
-from workup.predictors.network import Network
+from workup.predictors.members import Member, Scores
 from workup.predictors.signs import Signs
 
 
@@ -46,29 +44,3 @@ class Ensemble:
         for weight, part in zip(self.weights[counts].T, evidence, strict=True):
             logits = logits + weight[:, None] * part
         return softmax(logits)
-
-
-@dataclass(frozen=True)
-class Blend:
-    """An ensemble as workup 0.1.0 stores it. Saved again, it must keep its version hash."""
-
-    kind: ClassVar[str] = "blend"
-
-    encoder: Encoder
-    log_prior: Floats
-    discriminant: Discriminant
-    mixture: Mixture
-    networks: Network
-    mask_columns: Ints
-    weights: Floats
-
-    def encode(self, values: Floats, unreported: Bools | None = None) -> Floats:
-        return self.encoder.encode(values)
-
-    def predict(self, scores: Floats) -> Floats:
-        return self._ensemble.predict(scores)
-
-    @cached_property
-    def _ensemble(self) -> Ensemble:
-        members = self.discriminant, self.mixture, NetworkAverage(self.networks)
-        return Ensemble(self.encoder, self.log_prior, members, self.mask_columns, self.weights)

@@ -1,16 +1,17 @@
-"""Chooses a test from any state: the most information per price, if going on is worth it."""
+"""Chooses a round from any state: the most information per price, if going on is worth it."""
 
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
-from workup.arrays import Bools, Floats, Ints
+from workup.arrays import TIE, Bools, Floats, Ints, first_best, one_hot
 from workup.catalogue import Referral
 from workup.predictors.counts import CountedInformation
-from workup.predictors.interfaces import View
 from workup.predictors.network import Network
+from workup.predictors.options import Options
 from workup.predictors.referral_gains import referral_gains, separation_of, term_scale
+from workup.predictors.round_costs import RoundPrices
 from workup.predictors.uncertainty import doubt, impurity
 
 # The best so many tests are judged together, since one alone may be unable to change a diagnosis.
@@ -18,13 +19,27 @@ _BUNDLES = np.array([1, 2, 4, 8])
 # A bundle's rough gain is a power of the share of the Brier score that it removes. The power falls
 # with doubt, since near a tie a little information is enough to change the diagnosis.
 _POWER_WHEN_SURE, _POWER_FALL = 1.2, 0.7
+_LARGEST_ROUND = 12
+# A test joins a round only if the wait that it shares is worth this much of its price. Otherwise
+# it is better ordered later, for those who still need it. Chosen by hand.
+_WAIT_SAVED = 0.5
+
+
+@dataclass(frozen=True, kw_only=True)
+class Proposal:
+    """A round for each of n patients, which is ordered if its worth is above zero."""
+
+    tests: Bools  # (n, T)
+    worth: Floats  # (n,): its gain less its price
+    gain: Floats  # (n,): with the tests that would follow it, in error prices
+    change: Floats  # (n,): the chance of ending with another answer
 
 
 @dataclass(frozen=True)
 class InformationModel:
     """Predicts how far each test would move the probabilities. It serves every error price."""
 
-    kind: ClassVar[str] = "scout"
+    kind: ClassVar[str] = "information_model"
 
     network: Network
     mask_columns: Ints
@@ -49,7 +64,7 @@ class Navigator:
 
     kind: ClassVar[str] = "navigator"
 
-    scout: AnyInformation  # the name is part of the file format
+    information_model: AnyInformation
     onward: Floats  # (terms, 2): the gain of going on, and the chance of another diagnosis
     alone: Floats  # (terms,): the gain of one test, if no other follows it
     referral: Referral | None = None  # if trained for one, its terms follow the others
@@ -57,32 +72,67 @@ class Navigator:
     norm: float | None = None
     corrections: Floats | None = None  # (T,): each test's measured gain over its predicted one
 
-    def information(self, view: View) -> Floats:
-        known = view.scores == view.scores
-        return self.scout.information(np.where(known, view.scores, 0), known, view.probabilities)
+    def information(self, options: Options) -> Floats:
+        known = options.scores == options.scores
+        filled = np.where(known, options.scores, 0)
+        return self.information_model.information(filled, known, options.probabilities)
 
-    def propose(self, view: View, information: Floats) -> tuple[Ints, Floats]:
+    def propose(self, options: Options, information: Floats) -> tuple[Ints, Floats]:
         """Each patient's best test, with its (n, 2) gain and chance of change.
 
         If that test has prerequisites, the first is proposed, with the gain of the whole chain.
         """
-        chains, prices, within_reach = view.chains, view.prices, view.allowed
+        chains, prices, within_reach = options.chains, options.prices, options.allowed
         if chains is not None:
-            prices, within_reach = chains.prices, chains.fits & ~(view.done | view.lost)
+            prices, within_reach = chains.prices, chains.fits & ~(options.done | options.lost)
         tests, offers = rank_tests(information, prices, within_reach)
         expected = (
-            onward_terms(view.probabilities, view.losses, offers, self.referral) @ self.onward
+            onward_terms(options.probabilities, options.losses, offers, self.referral) @ self.onward
         )
         if chains is None:
             return tests, expected
         rows = np.arange(len(tests))
         first = chains.first[rows, tests]
-        expected[:, 0] -= prices[rows, tests] - view.prices[rows, first]
+        expected[:, 0] -= prices[rows, tests] - options.prices[rows, first]
         return first, expected
 
-    def gains_alone(self, view: View, information: Floats) -> Floats:
+    def next_round(
+        self, options: Options, information: Floats, prices: RoundPrices | None
+    ) -> Proposal:
+        """The best test and, given the `prices` of rounds, those that should share its wait."""
+        first, expected = self.propose(options, information)
+        gain, change = expected.T
+        tests = one_hot(first, options.done.shape[1])
+        worth = gain - options.prices[np.arange(len(first)), first]
+        if prices is not None:
+            tests, together = self._grown(options, information, prices, prices.due | tests)
+            worth = np.maximum(worth, together - prices.beyond_owed(tests[:, None])[:, 0])
+            worth, gain = np.where(tests.any(axis=1), worth, -np.inf), np.maximum(gain, together)
+        return Proposal(tests=tests, worth=worth, gain=gain, change=change)
+
+    def _grown(
+        self, options: Options, information: Floats, prices: RoundPrices, start: Bools
+    ) -> tuple[Bools, Floats]:
+        """Rounds that grow from `start` by the test that adds most, and the (n,) gain of each."""
+        ordered = start & options.allowed
+        for size in range(_LARGEST_ROUND):
+            learnt = (information * ordered).sum(axis=1, keepdims=True)
+            gains = self.gains_alone(options, np.hstack([learnt, learnt + information]))
+            wait = (ordered * prices.waits).max(axis=1, keepdims=True)
+            shares_sample = ordered @ (prices.earlier | prices.earlier.T)
+            price = (prices.prices - prices.savings * shares_sample) * ~prices.owed
+            added = gains[:, 1:] - gains[:, :1] - price - np.maximum(prices.waits - wait, 0)
+            joins = options.allowed & ~ordered & (added > TIE)
+            joins &= np.minimum(prices.waits, wait) >= np.maximum(_WAIT_SAVED * price, TIE)
+            growing = np.flatnonzero(joins.any(axis=1))
+            if not len(growing) or size == _LARGEST_ROUND - 1:
+                break
+            ordered[growing, first_best(np.where(joins, added, -np.inf))[growing]] = True
+        return ordered, gains[:, 0]
+
+    def gains_alone(self, options: Options, information: Floats) -> Floats:
         """(n, T): the gain of each test, if no other followed it."""
-        return self.gains_at(view.probabilities, view.losses, information)
+        return self.gains_at(options.probabilities, options.losses, information)
 
     def gains_at(self, probabilities: Floats, losses: Floats, information: Floats) -> Floats:
         unsure, stake, _ = doubt(probabilities, losses)
@@ -93,11 +143,11 @@ class Navigator:
             gains += more @ self.alone[terms.shape[2] :]
         return gains
 
-    def worth(self, view: View) -> Floats:
-        tests, expected = self.propose(view, self.information(view))
+    def worth(self, options: Options) -> Floats:
+        tests, expected = self.propose(options, self.information(options))
         rows = np.arange(len(tests))
-        worth = np.full(view.prices.shape, -np.inf)
-        worth[rows, tests] = expected[:, 0] - view.prices[rows, tests]
+        worth = np.full(options.prices.shape, -np.inf)
+        worth[rows, tests] = expected[:, 0] - options.prices[rows, tests]
         return worth
 
 

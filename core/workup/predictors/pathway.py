@@ -6,22 +6,37 @@ from typing import ClassVar
 
 import numpy as np
 
-from workup.arrays import TIE, Bools, Floats, Ints, first_best
+from workup.arrays import TIE, Bools, Floats, Ints, first_best, one_hot
 from workup.catalogue import Referral
 from workup.predictors.budget import BudgetPlans, plan_budgets
-from workup.predictors.interfaces import Choice, Graph, Outlook, RemainingBudget, View
-from workup.predictors.navigator import Navigator
+from workup.predictors.interfaces import Graph
+from workup.predictors.navigator import Navigator, Proposal
+from workup.predictors.options import Options
+from workup.predictors.plan import Outlook
 from workup.predictors.referral_gains import SEPARATIONS, referral_gains
+from workup.predictors.round_costs import RoundPrices
+from workup.predictors.scoring_policy import Choice, ScoringPolicy, best_test
 from workup.predictors.uncertainty import doubt_terms
 
 
-@dataclass(frozen=True)
-class Pathway:
-    """Each edge has a linear rule on `rule_terms` for the gain of taking it.
+@dataclass(frozen=True, kw_only=True)
+class _Place:
+    """The rule that each of n patients follows, and what it says."""
 
-    A patient off the pathway borrows the rule of the largest node whose tests they have had,
-    applied to all that is known of them, and skips a test that cannot be had. Where that orders
-    nothing, the navigator decides.
+    node: Ints
+    edge: Ints  # the node's best edge, or -1 if it has none
+    worth: Floats  # of that edge
+    exact: Bools  # the patient is at that very node, and can obey its rule
+    astray: Bools  # the rule neither orders a round nor ends the work-up: the navigator decides
+
+
+@dataclass(frozen=True)
+class Pathway(ScoringPolicy):
+    """Each edge orders a round, and has a linear rule on `rule_terms` for the gain of taking it.
+
+    Where waiting has no price, every round is one test. A patient off the pathway borrows the rule
+    of the largest node whose tests they have had, applied to all that is known of them, and skips
+    a test that cannot be had. Where that orders nothing, the navigator decides.
     """
 
     kind: ClassVar[str] = "pathway"
@@ -32,7 +47,7 @@ class Pathway:
     follows: Bools  # (N, T): tests that nearly everyone at the node goes on to need
     navigator: Navigator
     hands_over: Bools | None = None  # (N,): where the rule orders nothing, the navigator decides
-    # Off the pathway, the navigator must confirm a prerequisite. None in models of workup 0.1.0.
+    # Off the pathway, the navigator must confirm a prerequisite. The oldest models lack this.
     confirms_prerequisites: bool | None = None
 
     @property
@@ -40,136 +55,182 @@ class Pathway:
         """The referral that the rules were trained for."""
         return self.navigator.referral
 
-    def choose(self, view: View) -> Choice:
-        if view.what_if is not None:
-            # No node has an edge past the limit on tests, so only the navigator can say.
-            past_limit = view.what_if == "no_limit"
-            worth = self.navigator.worth(view) if past_limit else self._worth_by_earlier_nodes(view)
-            return Choice(worth, np.full(len(worth), -1))
-        choice = self._choose(view)
-        if view.budget is None:
-            return choice
-        plans = self._plans(view, view.budget, choice)
-        rows = plans.rows[plans.replaced]
-        choice.worth[rows], choice.node[rows] = -np.inf, -1
-        choice.worth[rows, plans.first[plans.replaced]] = plans.worth[plans.replaced]
-        if choice.together is not None:
-            choice.together[plans.rows] &= plans.tests
+    def choose(self, options: Options) -> Choice:
+        terms = rule_terms(options, self.referral)
+        gains = _by_edge(self.gains, terms, -np.inf)
+        place, everyone = self._locate(options, gains), np.arange(len(terms))
+        changes = _by_edge(self.changes, terms, 0.0)
+        proposal = Proposal(
+            tests=self._rounds[place.edge] & (place.worth > TIE)[:, None],
+            worth=place.worth.copy(),
+            gain=gains[everyone, place.edge],
+            change=changes[everyone, place.edge],
+        )
+        information = self._information(options, place)
+        if len(rows := np.flatnonzero(place.astray)):
+            astray = options if len(rows) == len(terms) else options.take(rows)
+            own = self.navigator.next_round(astray, information[rows], self._round_prices(astray))
+            proposal.tests[rows], proposal.worth[rows] = own.tests, own.worth
+            proposal.gain[rows], proposal.change[rows] = own.gain, own.change
+        # A patient who is handed over leaves the pathway only if the navigator orders a test.
+        node = np.where(place.exact & ~(place.astray & (proposal.worth > TIE)), place.node, -1)
+        worth = np.where(proposal.tests, proposal.worth[:, None], -np.inf)
+        choice = Choice(worth, node, proposal.tests)
+        if options.explain:
+            alone = self.navigator.gains_alone(options, information)
+            outlook = self._outlook(options, place, proposal, alone, gains, changes)
+            choice = replace(choice, outlook=outlook)
+        if options.budget is not None:
+            test, ahead = best_test(worth, options.allowed), self._may_follow(node)
+            plans = plan_budgets(self.navigator, options, options.budget, information, test, ahead)
+            self._keep_to(plans, choice, options, information)
         return choice
 
-    def outlook(self, view: View, advised: Ints) -> Outlook:
-        information = self.navigator.information(view)
-        alone = self.navigator.gains_alone(view, information)
-        outlook = Outlook(alone.copy(), np.full(alone.shape, np.nan), np.zeros_like(view.done))
-        self._add_own_rule(outlook, view, information, advised)
-        if view.budget is None:
-            return outlook
-        plans = self._plans(view, view.budget, self._choose(view))
-        if len(rows := plans.rows[plans.replaced]):
-            tests = plans.first[plans.replaced]
-            only = tests[:, None] == np.arange(alone.shape[1])
-            _, expected = self.navigator.propose(
-                replace(view.take(rows), allowed=only, chains=None), information[rows]
-            )
-            outlook.gain[rows], outlook.change[rows] = alone[rows], np.nan
-            outlook.gain[rows, tests] = plans.worth[plans.replaced] + view.prices[rows, tests]
-            outlook.change[rows, tests], outlook.follows[rows] = expected[:, 1], False
-        return outlook
+    def worth_past_limit(self, options: Options) -> Floats:
+        # No node has an edge past the limit on tests, so only the navigator can say.
+        return self.navigator.worth(options)
 
-    def _add_own_rule(
-        self, outlook: Outlook, view: View, information: Floats, advised: Ints
-    ) -> None:
-        """Puts what the rule that each patient follows expects in place of the rough estimates."""
-        graph, gain, change = self.graph, outlook.gain, outlook.change
-        terms = rule_terms(view, self.referral)
-        node, worth, on_pathway, off_pathway = self._locate(view, terms)
-        if len(rows := np.flatnonzero(off_pathway)):
-            tests, expected = self.navigator.propose(view.take(rows), information[rows])
-            gain[rows, tests], change[rows, tests] = expected.T
-        rows, edges = np.nonzero((node[:, None] == graph.parent) & ~off_pathway[:, None])
-        tests = graph.test[edges]
-        ruled = (self.gains[edges] * terms[rows]).sum(axis=1)
-        change[rows, tests] = (self.changes[edges] * terms[rows]).sum(axis=1)
-        # An edge's gain includes the tests after it. A runner-up is shown with its own gain only.
-        chosen = tests == first_best(np.where(view.allowed, worth, -np.inf))[rows]
-        chosen &= worth[rows, tests] > TIE
-        gain[rows, tests] = np.where(chosen, ruled, np.minimum(ruled, gain[rows, tests]))
-        taken = (tests == advised[rows]) & on_pathway[rows]
-        outlook.follows[rows[taken]] = self.follows[graph.child[edges[taken]]]
-        at_root = graph.sets[0, advised] & on_pathway & ~off_pathway
-        outlook.follows[at_root] = self.follows[0] | graph.sets[0]
-
-    def _choose(self, view: View) -> Choice:
-        node, worth, on_pathway, off_pathway = self._locate(view, rule_terms(view, self.referral))
-        if off_pathway.all():
-            worth = self.navigator.worth(view)
-        elif off_pathway.any():
-            worth[off_pathway] = self.navigator.worth(view.take(np.flatnonzero(off_pathway)))
-        # A patient who is handed over leaves the pathway only if the navigator orders a test.
-        on_pathway &= ~off_pathway | (worth.max(axis=1) <= TIE)
-        return Choice(worth, np.where(on_pathway, node, -1))
-
-    def _plans(self, view: View, budget: RemainingBudget, choice: Choice) -> BudgetPlans:
-        ahead = self._may_follow(choice)
-        if self.hands_over is not None:
-            ahead |= self.hands_over.any()
-        return plan_budgets(self.navigator, view, budget, choice.tests(view.allowed), ahead)
-
-    def _may_follow(self, choice: Choice) -> Bools:
-        """On the pathway, a budget matters only if it costs the patient one of the tests ahead."""
-        ahead: Bools = self._ahead[choice.node] | (choice.node < 0)[:, None]
-        return ahead
-
-    def _locate(self, view: View, terms: Floats) -> tuple[Ints, Floats, Bools, Bools]:
-        """Each patient's nearest node, and the (n, T) worth of the tests by its rule.
-
-        Then two masks: who is exactly there and can obey the rule, and who needs the navigator.
-        """
-        # The decision step asks everyone for the root's tests, so they count as had.
-        root = self.graph.sets[0]
-        had, rows = view.done | root, np.arange(len(view.done))
-        gains = self._gains_of_edges(terms)
-        node, worth, best, wanted = self._nearest_rule(had, gains, view.prices)
-        on_pathway = (had == self.graph.sets[node]).all(axis=1)
-        if view.lost.any():
-            blocked = wanted & view.lost[rows, best]
-            on_pathway &= ~blocked & ~(view.lost @ root)
-            if blocked.any():
-                had |= view.lost & blocked[:, None]
-                node, worth, best, wanted = self._nearest_rule(had, gains, view.prices)
-        if view.chains is not None:
-            futile = wanted & self._futile(view, view.chains.leads[best], node, best)
-            on_pathway, wanted = on_pathway & ~futile, wanted & ~futile
-        ends = on_pathway if self.hands_over is None else on_pathway & ~self.hands_over[node]
-        return node, worth, on_pathway, ~(ends | (wanted & view.allowed[rows, best]))
-
-    def _worth_by_earlier_nodes(self, view: View) -> Floats:
+    def worth_if_safe(self, options: Options) -> Floats:
         """(n, T): each test's worth, by the last node on the patient's route with an edge for it.
 
         A patient who was barred from the test went on to nodes that have no rule for it.
         """
-        graph, worth = self.graph, np.full(view.prices.shape, -np.inf)
-        passed, gains = ~(~view.done @ graph.sets.T), rule_terms(view, self.referral) @ self.gains.T
+        graph, worth = self.graph, np.full(options.prices.shape, -np.inf)
+        passed, gains = (
+            ~(~options.done @ graph.sets.T),
+            rule_terms(options, self.referral) @ self.gains.T,
+        )
         for edge, test in np.argwhere(graph.ordered):
             rows = passed[:, graph.parent[edge]]
             worth[rows, test] = gains[rows, edge]
-        worth -= view.prices
+        worth -= options.prices
         return worth
 
-    def _futile(self, view: View, opened: Bools, node: Ints, test: Ints) -> Bools:
+    def _locate(self, options: Options, gains: Floats) -> _Place:
+        graph, root = self.graph, self.graph.sets[0]
+        # The decision step asks everyone for the root's tests, so they count as had.
+        had = options.done | root
+        node, edge, worth = self._best_edge(options, gains, had)
+        blocked = (worth > TIE) & (self._rounds[edge] & options.lost).any(axis=1)
+        exact = (had == graph.sets[node]).all(axis=1) & ~blocked & ~(options.lost @ root)
+        # Lost tests count as had when the rule's own test is lost or, in rounds, anywhere off the
+        # pathway. There a borrowed round must also be wholly open.
+        skips = blocked if graph.rounds is None else ~exact
+        if skips.any():
+            passed = had | options.lost & skips[:, None]
+            closed = None if graph.rounds is None else passed & skips[:, None]
+            node, edge, worth = self._best_edge(options, gains, passed, closed)
+        ordered = self._rounds[edge] & (worth > TIE)[:, None]
+        obeys = (ordered & options.allowed).any(axis=1)
+        if options.chains is not None and ordered.any():
+            test = graph.test[edge]
+            opened = options.chains.leads[test] & (ordered.sum(axis=1) == 1)[:, None]
+            futile = self._futile(options, opened, node, test)
+            exact, obeys = exact & ~futile, obeys & ~futile
+        ends = exact if self.hands_over is None else exact & ~self.hands_over[node]
+        return _Place(node=node, edge=edge, worth=worth, exact=exact, astray=~(obeys | ends))
+
+    def _best_edge(
+        self, options: Options, gains: Floats, had: Bools, closed: Bools | None = None
+    ) -> tuple[Ints, Ints, Floats]:
+        """The largest node within `had`, its best edge with no `closed` test, and its worth."""
+        marks, needed = self._subset_test
+        node = (had @ marks - needed).argmax(axis=1)
+        edges, rows = self._edge_slots[node], np.arange(len(node))
+        if (prices := self._round_prices(options)) is None:
+            costs = options.prices[rows[:, None], self._first_tests[edges]]
+        else:
+            costs = prices.beyond_owed(self._rounds[edges])
+        worth = gains[rows[:, None], edges] - costs
+        if closed is not None:
+            worth[(self._rounds[edges] & closed[:, None]).any(axis=2)] = -np.inf
+        best = first_best(worth)
+        return node, edges[rows, best], worth[rows, best]
+
+    def _round_prices(self, options: Options) -> RoundPrices | None:
+        """None for a pathway that was trained to order one test at a time."""
+        if self.graph.rounds is None:
+            return None
+        if options.rounds is None:
+            raise ValueError("A pathway in rounds needs a catalogue that puts a price on waiting.")
+        return options.rounds
+
+    def _futile(self, options: Options, opened: Bools, node: Ints, test: Ints) -> Bools:
         """Patients for whom `test` is only a prerequisite of a test that they will not have.
 
         Its gain counts the tests after it, which may be done or lost, or no longer needed by a
         patient who came with other results.
         """
         ahead = self._ahead[node]
-        futile: Bools = (opened & ahead & (view.done | view.lost)).sum(axis=1) > 0
+        futile: Bools = (opened & ahead & (options.done | options.lost)).sum(axis=1) > 0
         if self.confirms_prerequisites:
-            futile |= (opened & ahead).any(axis=1) & (ahead & view.done).any(axis=1)
+            futile |= (opened & ahead).any(axis=1) & (ahead & options.done).any(axis=1)
         if len(rows := np.flatnonzero(futile)):
-            worth = self.navigator.worth(view.take(rows))
+            worth = self.navigator.worth(options.take(rows))
             futile[rows] = worth[np.arange(len(rows)), test[rows]] <= TIE
         return futile
+
+    def _information(self, options: Options, place: _Place) -> Floats:
+        """(n, T). It is the dearest part of a choice, so it is NaN for those who do not need it."""
+        if options.explain or options.budget is not None or place.astray.all():
+            return self.navigator.information(options)
+        information = np.full(options.done.shape, np.nan)
+        if len(rows := np.flatnonzero(place.astray)):
+            information[rows] = self.navigator.information(options.take(rows))
+        return information
+
+    def _outlook(
+        self,
+        options: Options,
+        place: _Place,
+        proposal: Proposal,
+        alone: Floats,
+        gains: Floats,
+        changes: Floats,
+    ) -> Outlook:
+        """The proposal's own figures, and for each runner-up its gain if no test followed it."""
+        graph, gain, change = self.graph, alone.copy(), np.full(alone.shape, np.nan)
+        sequel, shown = np.full(alone.shape, -1), proposal.worth > TIE
+        if graph.rounds is None:
+            # An edge of one test is a second estimate for that test, and the lower one is shown.
+            rows, edges = np.nonzero((place.node[:, None] == graph.parent) & ~place.astray[:, None])
+            cells, shown = (rows, graph.test[edges]), shown | place.astray
+            gain[cells] = np.minimum(gain[cells], gains[rows, edges])
+            change[cells] = changes[rows, edges]
+            sequel[cells] = np.where(place.exact[rows], graph.child[edges], -1)
+            sequel[(place.exact & ~place.astray)[:, None] & graph.sets[0]] = 0
+        open_ = proposal.tests & options.allowed
+        first = np.where(open_.any(axis=1), open_.argmax(axis=1), proposal.tests.argmax(axis=1))
+        cells = np.flatnonzero(shown), first[shown]
+        gain[cells], change[cells] = proposal.gain[shown], proposal.change[shown]
+        return Outlook(gain=gain, change=change, sequel=sequel, sequels=self._sequels)
+
+    def _may_follow(self, node: Ints) -> Bools:
+        """On the pathway, a budget matters only if it costs the patient one of the tests ahead."""
+        hands_over = self.hands_over is not None and self.hands_over.any()
+        ahead: Bools = self._ahead[node] | (node < 0)[:, None] | hands_over
+        return ahead
+
+    def _keep_to(
+        self, plans: BudgetPlans, choice: Choice, options: Options, information: Floats
+    ) -> None:
+        """Puts the budget's plans into the choice that is being made."""
+        if choice.together is not None:
+            choice.together[plans.rows] &= plans.tests
+        if not len(rows := plans.rows[plans.replaced]):
+            return
+        tests, worth = plans.first[plans.replaced], plans.worth[plans.replaced]
+        choice.worth[rows], choice.node[rows] = -np.inf, -1
+        choice.worth[rows, tests] = worth
+        if (outlook := choice.outlook) is None or outlook.sequel is None:
+            return
+        only = replace(
+            options.take(rows), allowed=one_hot(tests, options.done.shape[1]), chains=None
+        )
+        outlook.gain[rows] = self.navigator.gains_alone(only, information[rows])
+        outlook.gain[rows, tests] = worth + options.prices[rows, tests]
+        outlook.change[rows], outlook.sequel[rows] = np.nan, -1
+        outlook.change[rows, tests] = self.navigator.propose(only, information[rows])[1][:, 1]
 
     @cached_property
     def _ahead(self) -> Bools:
@@ -179,26 +240,6 @@ class Pathway:
             ahead[parent] |= ahead[child]
         return ahead & ~graph.sets
 
-    def _nearest_rule(
-        self, had: Bools, gains: Floats, prices: Floats
-    ) -> tuple[Ints, Floats, Ints, Bools]:
-        """The largest node within `had`, its tests' worth, the best test, and if that one pays."""
-        node = self._largest_within(had)
-        worth = gains[np.arange(len(node))[:, None], self._edge_for_test[node]] - prices
-        top = worth.max(axis=1, keepdims=True)
-        return node, worth, (worth >= top - TIE).argmax(axis=1), top[:, 0] > TIE
-
-    def _gains_of_edges(self, terms: Floats) -> Floats:
-        """(n, E + 1). The last column is that of edge -1, which stands for none."""
-        gains = np.full((len(terms), len(self.gains) + 1), -np.inf)
-        gains[:, :-1] = terms @ self.gains.T
-        return gains
-
-    def _largest_within(self, had: Bools) -> Ints:
-        marks, needed = self._subset_test
-        node: Ints = (had @ marks - needed).argmax(axis=1)
-        return node
-
     @cached_property
     def _subset_test(self) -> tuple[Floats, Floats]:
         """(A, b) such that `had @ A - b` is a node's size if its tests are had, else below 0."""
@@ -207,11 +248,37 @@ class Pathway:
         return sets.T * (large + 1), large * sets.sum(axis=1)
 
     @cached_property
-    def _edge_for_test(self) -> Ints:
-        """(N, T): the edge by which each node orders each test, or -1."""
-        edges = np.full(self.graph.sets.shape, -1)
-        edges[self.graph.parent, self.graph.test] = np.arange(len(self.graph.test))
+    def _edge_slots(self) -> Ints:
+        """Each node's edges, padded to one length with -1."""
+        parent = self.graph.parent
+        slot = np.arange(len(parent)) - np.searchsorted(parent, parent)
+        edges = np.full((len(self.graph.sets), slot.max(initial=0) + 1), -1)
+        edges[parent, slot] = np.arange(len(parent))
         return edges
+
+    @cached_property
+    def _rounds(self) -> Bools:
+        """(E + 1, T): each edge's tests, then none for the padding's edge, -1."""
+        return np.vstack([self.graph.ordered, np.zeros_like(self.graph.sets[0])])
+
+    @cached_property
+    def _first_tests(self) -> Ints:
+        """(E + 1,): each edge's first test, then any test for the padding's edge."""
+        return np.append(self.graph.test, 0)
+
+    @cached_property
+    def _sequels(self) -> Bools:
+        """(N, T): as `follows`. The root's own tests also go with one another."""
+        sequels = self.follows.copy()
+        sequels[0] |= self.graph.sets[0]
+        return sequels
+
+
+def _by_edge(weights: Floats, terms: Floats, padding: float) -> Floats:
+    """(n, E + 1): each edge's rule. The last column is that of edge -1, which stands for none."""
+    ruled = np.full((len(terms), len(weights) + 1), padding)
+    ruled[:, :-1] = terms @ weights.T
+    return ruled
 
 
 def general_terms(probabilities: Floats, losses: Floats, referral: Referral | None) -> Floats:
@@ -222,8 +289,8 @@ def general_terms(probabilities: Floats, losses: Floats, referral: Referral | No
     return np.concatenate([terms, referral_gains(referral, probabilities, SEPARATIONS)], axis=1)
 
 
-def rule_terms(view: View, referral: Referral | None = None) -> Floats:
+def rule_terms(options: Options, referral: Referral | None = None) -> Floats:
     """(n, terms): the general terms, then doubt times each known score."""
-    terms = general_terms(view.probabilities, view.losses, referral)
-    scores = view.scores
+    terms = general_terms(options.probabilities, options.losses, referral)
+    scores = options.scores
     return np.concatenate([terms, np.where(scores == scores, scores, 0) * terms[:, :1]], axis=1)

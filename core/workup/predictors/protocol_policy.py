@@ -1,19 +1,21 @@
 """A written or learnt protocol, as a policy that a model folder can hold."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
 
-from workup.arrays import Ints
-from workup.predictors.interfaces import Choice, Outlook, View
-from workup.protocol import Protocol, Route
+from workup.catalogue import Catalogue, Rules
+from workup.predictors.options import Options
+from workup.predictors.plan import Outlook, Plan, Stop
+from workup.predictors.scoring_policy import Choice, ScoringPolicy
+from workup.protocol import CompiledProtocol, Protocol, Route
 
 
 @dataclass(frozen=True)
-class ProtocolPolicy:
-    """Orders what the patient's step waits for. The decision step finds that step."""
+class ProtocolPolicy(ScoringPolicy):
+    """Orders what the patient's step waits for, and gives the answer at which the steps end."""
 
     kind: ClassVar[str] = "protocol"
     graph: ClassVar[None] = None  # its steps are not sets of tests
@@ -28,25 +30,48 @@ class ProtocolPolicy:
     def protocol(self) -> Protocol:
         return Protocol.model_validate_json(self.document)
 
-    def choose(self, view: View) -> Choice:
-        route = _route(view)
-        wanted = route.wanted
-        if view.chains is not None:
-            # No prerequisite is bought for a test that the budget has no room for.
-            behind = (wanted & ~view.lost) @ view.chains.leads.T
-            wanted = wanted | behind & route.prerequisites
-        # A test that is still to be ordered comes before one that is only waited for.
-        worth = np.where(wanted, 2.0 - route.on_order, -np.inf)
-        return Choice(worth, route.step.copy(), wanted)
+    def compiled(self, catalogue: Catalogue, rules: Rules) -> CompiledProtocol:
+        """Compiled once for each model, which is known by its `rules`."""
+        if rules not in self._compiled:
+            self._compiled[rules] = CompiledProtocol(self.protocol, catalogue)
+        return self._compiled[rules]
 
-    def outlook(self, view: View, advised: Ints) -> Outlook:
-        """A protocol estimates nothing. It only knows that a step's tests go together."""
-        wanted = _route(view).wanted
+    def plan(self, options: Options) -> Plan:
+        route = self._follow(options)
+        plan = self.plan_from(_choice_at(route, options), options, route.ended)
+        referred_for_want = (route.answer < 0) & (route.lacking >= 0)
+        stop_reason = np.where(route.ended, Stop.PROTOCOL, plan.stop_reason)
+        return replace(
+            plan,
+            stop_reason=np.where(referred_for_want, Stop.UNAVAILABLE, stop_reason),
+            missed=np.where(referred_for_want, route.lacking, plan.missed),
+            route=route,
+        )
+
+    def choose(self, options: Options) -> Choice:
+        return _choice_at(self._follow(options), options)
+
+    def _follow(self, options: Options) -> Route:
+        done, incomplete = options.done, options.incomplete
+        closed = options.barred | (done if incomplete is None else done & ~incomplete)
+        protocol = self.compiled(options.catalogue, options.rules)
+        return protocol.follow(options.values, options.bounds, closed, options.pending)
+
+    @cached_property
+    def _compiled(self) -> dict[Rules, CompiledProtocol]:
+        return {}
+
+
+def _choice_at(route: Route, options: Options) -> Choice:
+    wanted, outlook = route.wanted, None
+    if options.explain:
+        # A protocol estimates nothing. It only knows that a step's tests go together.
         unknown = np.full(wanted.shape, np.nan)
-        return Outlook(unknown, unknown, wanted & wanted[np.arange(len(wanted)), advised, None])
-
-
-def _route(view: View) -> Route:
-    if view.route is None:
-        raise ValueError("A protocol is followed only through the decision step.")
-    return view.route
+        own_step = np.where(wanted, np.arange(len(wanted))[:, None], -1)
+        outlook = Outlook(gain=unknown, change=unknown, sequel=own_step, sequels=wanted)
+    if options.chains is not None:
+        # No prerequisite is bought for a test that the budget has no room for.
+        behind = (wanted & ~options.lost) @ options.chains.leads.T
+        wanted = wanted | behind & route.prerequisites
+    # A test that is still to be ordered comes before one that is only waited for.
+    return Choice(np.where(wanted, 2.0 - route.on_order, -np.inf), route.step, wanted, outlook)

@@ -162,11 +162,9 @@ class Stops(Unexplained):
     gain: float
 
     def choose(self, view):
-        return Choice(np.full(view.done.shape, -np.inf), np.full(len(view.done), -1))
-
-    def outlook(self, view, advised):
         gains = np.full(view.done.shape, self.gain)
-        return Outlook(gains, gains * np.nan, np.zeros_like(view.done))
+        outlook = Outlook(gain=gains, change=gains * np.nan)
+        return Choice(gains - np.inf, np.full(len(gains), -1), outlook=outlook)
 
 
 @pytest.mark.parametrize(("gain", "words"), [(0.001, "not expected"), (0.1, "rougher estimate")])

@@ -19,7 +19,7 @@ from tests.support.committee import (
 )
 from workup.advice import Case, advise
 from workup.catalogue import Reading
-from workup.decision import DISPOSITIONS, STOP_REASONS, play
+from workup.decision import DISPOSITIONS, Stop, play
 from workup.predictors import Choice, Unexplained
 
 NAMES = list(TESTS)
@@ -128,7 +128,7 @@ def test_a_patient_gets_the_same_rounds_alone_and_in_a_batch(name, budget):
         assert [len(ordered(s)) for s in steps] == np.bincount(batch.round[row, asked]).tolist()
         assert sum(step.next.minutes or 0 for step in steps) == batch.minutes[row]
         assert last.diagnosis.disposition == DISPOSITIONS[batch.disposition[row]]
-        assert last.stop_reason == STOP_REASONS[batch.stop_reason[row]]
+        assert last.stop_reason == Stop(batch.stop_reason[row]).name.lower()
 
 
 def test_a_client_that_ignores_together_is_led_through_the_same_tests():

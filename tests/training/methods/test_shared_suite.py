@@ -10,7 +10,7 @@ from tests.support.cohorts import clinic_cohort, fit_model, plain_cohort, task_f
 from tests.support.committee import COMMITTEE, under
 from workup import load_model, save_model
 from workup.advice import Case, advise
-from workup.decision import RED_FLAG, RULE_IN, RULE_OUT, play
+from workup.decision import RULE_IN, RULE_OUT, Stop, play
 from workup.errors import ModelFileError
 from workup_training.fitting import as_model
 from workup_training.methods import METHODS
@@ -84,7 +84,7 @@ def test_a_committees_rules_hold(name):
         assert np.mean(PATIENTS.labels[out] == 0) <= 0.25
     else:
         assert (episodes.probabilities[out, 0] <= 0.25).all()
-    assert (episodes.stop_reason[flagged] == RED_FLAG).all()
+    assert (episodes.stop_reason[flagged] == Stop.RED_FLAG).all()
     assert out.any()
     # From so few patients eddi's autoencoder is never sure enough to rule anyone in.
     assert in_.any() or name == "eddi"

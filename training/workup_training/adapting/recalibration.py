@@ -49,7 +49,7 @@ def _stated_probabilities(model: Model, cohort: Cohort) -> tuple[Ints, Floats]:
 
     def watch(batch: Ints, decisions: Decisions) -> None:
         rows.append(batch)
-        stated.append(decisions.view.probabilities)
+        stated.append(decisions.options.probabilities)
 
     for point in model.points:
         play(model, point, cohort.values, cohort.bounds, watch=watch)

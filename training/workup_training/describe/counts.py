@@ -5,14 +5,14 @@ from typing import Literal
 import numpy as np
 
 from workup.arrays import Bools
-from workup.decision import DIAGNOSIS_REQUIRES, RED_FLAG_CHECK, Episodes
+from workup.decision import Episodes, Reason
 from workup.model import RuleCount, Waiting
 from workup_training.fitting import Cohort
 
 _TestRule = Literal["red_flag_check", "must_order", "requires", "contraindication"]
 
 
-def episodes_asked(episodes: Episodes, reason: int | None = None) -> Bools:
+def episodes_asked(episodes: Episodes, reason: Reason | None = None) -> Bools:
     """(n, T): the tests that each patient was asked for, for any reason or for one."""
     rows, steps = np.nonzero(episodes.asked >= 0 if reason is None else episodes.reason == reason)
     asked = np.zeros(episodes.asked.shape, bool)
@@ -51,12 +51,12 @@ def rules_fired(cohort: Cohort, episodes: Episodes) -> list[RuleCount]:
     by_test: dict[_TestRule, tuple[list[int], Bools]] = {
         "red_flag_check": (
             [test for test in checked if not rules.root[test]],
-            episodes_asked(episodes, RED_FLAG_CHECK),
+            episodes_asked(episodes, Reason.RED_FLAG_CHECK),
         ),
         "must_order": ([t for t, _ in rules.must_order], rules.mandated(known, cohort.bounds)),
         "requires": (
             np.flatnonzero(rules.diagnosis_requires.any(axis=0)).tolist(),
-            episodes_asked(episodes, DIAGNOSIS_REQUIRES),
+            episodes_asked(episodes, Reason.DIAGNOSIS_REQUIRES),
         ),
         "contraindication": (
             [test for test, _ in rules.contraindications],

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from workup.arrays import Bools, Floats, Ints
-from workup.decision import RED_FLAG, REFER, WORTH_IT, Decisions, Episodes, play
+from workup.decision import REFER, Decisions, Episodes, Reason, Stop, play
 from workup.model import Model, OperatingPoint, PathwayEdge, PathwayNode
 from workup.predictors import Graph, Pathway
 from workup.wording import titles_of_tests
@@ -47,7 +47,7 @@ def node_visits(
         nodes = decisions.node.copy()
         # A decision has no node once the navigator orders a test, though it was made at one.
         for node in () if hands_over is None else np.flatnonzero(hands_over):
-            nodes[(nodes < 0) & (decisions.view.done == graph.sets[node]).all(axis=1)] = node
+            nodes[(nodes < 0) & (decisions.options.done == graph.sets[node]).all(axis=1)] = node
         # The root's own tests are asked for by rule, before its rule is applied.
         starting = (decisions.test >= 0) & graph.sets[nodes, decisions.test]
         # After a test with no result, a patient is at the same node again.
@@ -72,11 +72,11 @@ def play_and_describe(
                 nodes,
                 made.test,
                 np.packbits(made.round, axis=1),
-                ~stops & (made.node < 0) & (made.reason == WORTH_IT),
+                ~stops & (made.node < 0) & (made.reason == Reason.WORTH_IT),
                 made.diagnosis,
                 stops & (made.disposition == REFER),
-                stops & (made.stop_reason == RED_FLAG),
-                made.view.probabilities,
+                stops & (made.stop_reason == Stop.RED_FLAG),
+                made.options.probabilities,
             )
         )
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from workup.advice import exit_words
 from workup.arrays import Bools, Ints
-from workup.decision import RED_FLAG, REFER, Decisions, Episodes, play
+from workup.decision import REFER, Decisions, Episodes, Stop, play
 from workup.model import Model, OperatingPoint, PathwayEdge, PathwayNode
 from workup.protocol import CompiledProtocol
 from workup_training.fitting import Cohort
@@ -17,7 +17,7 @@ def play_and_count(
     taken = np.full((len(cohort), len(protocol.steps)), -1)
 
     def watch(rows: Ints, decisions: Decisions) -> None:
-        if (route := decisions.view.route) is not None:
+        if (route := decisions.plan.route) is not None:
             last[rows], taken[rows] = route.step, route.taken
 
     episodes = play(model, point, cohort.values, cohort.bounds, watch=watch)
@@ -61,5 +61,5 @@ def _node(
     }
     if catalogue.has_dispositions:
         node["referred"] = int(referred.sum())
-        node["red_flags"] = int(np.sum(stops & (episodes.stop_reason == RED_FLAG)))
+        node["red_flags"] = int(np.sum(stops & (episodes.stop_reason == Stop.RED_FLAG)))
     return node

@@ -18,8 +18,10 @@ def step_agreement(saved: Model, point: OperatingPoint, other: Model, cohort: Co
     counts = np.zeros((0 if graph is None else len(graph.sets), 2), int)
 
     def compare(rows: Ints, nodes: Ints, ours: Decisions) -> None:
-        view, bounds = ours.view, None if cohort.bounds is None else cohort.bounds[rows]
-        state = State(view.values, ours.barred & ~view.done, view.paid, view.last, bounds)
+        options, bounds = ours.options, None if cohort.bounds is None else cohort.bounds[rows]
+        state = State(
+            options.values, options.barred & ~options.done, options.paid, options.last, bounds
+        )
         theirs = decide(other, other.point(point.error_price), state)
         same_answer = np.where(
             ours.doubtful, theirs.doubtful, ~theirs.doubtful & (ours.diagnosis == theirs.diagnosis)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from workup.catalogue import loss_matrix
-from workup.decision import RULE_IN, RULE_OUT, WORTH_IT, Episodes, play
+from workup.decision import RULE_IN, RULE_OUT, Episodes, Reason, play
 from workup.model import Model, OperatingPoint
 from workup_training.fitting import Cohort, Fitted, Method, Task
 from workup_training.methods import Panel
@@ -41,7 +41,7 @@ def play_usual_care(model: Model, point: OperatingPoint, cohort: Cohort) -> Epis
         asked=asked,
         cost=spend,
         spend=spend,
-        reason=np.where(asked < 0, -1, WORTH_IT),
+        reason=np.where(asked < 0, -1, Reason.WORTH_IT),
         round=np.where(asked < 0, -1, 0),
         minutes=(had * rules.turnaround).max(axis=1),
     )

@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from workup.arrays import Bools, Floats
 from workup.model import OperatingPoint
-from workup.predictors import Choice, Unexplained, View
+from workup.predictors import Choice, Options, Unexplained
 from workup_training.fitting import Fitted, Target, Task, TestSet
 from workup_training.methods.classifier import CrossFit, fit_classifier
 from workup_training.methods.pathway import Sample
@@ -26,8 +26,8 @@ class Panel(Unexplained):
 
     tests: Bools
 
-    def choose(self, view: View) -> Choice:
-        worth = np.broadcast_to(np.where(self.tests, 1.0, -np.inf), view.done.shape)
+    def choose(self, options: Options) -> Choice:
+        worth = np.broadcast_to(np.where(self.tests, 1.0, -np.inf), options.done.shape)
         return Choice(worth, np.full(len(worth), -1), worth > 0)
 
 

@@ -6,9 +6,10 @@ from typing import ClassVar
 import numpy as np
 
 from workup.arrays import Bools, Floats, Ints, first_best
-from workup.predictors.interfaces import Choice, Unexplained, View
 from workup.predictors.network import Network
+from workup.predictors.options import Options
 from workup.predictors.papers.kernel import Modes, averaged, encode_modes
+from workup.predictors.scoring_policy import Choice, Unexplained
 
 
 @dataclass(frozen=True)
@@ -69,13 +70,13 @@ class ImitationPolicy(Unexplained):
     spread: Floats
     network: Network  # scores each test, then stopping
 
-    def choose(self, view: View) -> Choice:
-        earlier = np.where(self.test_of_column == view.last[:, None], np.nan, view.values)
-        before = view.classifier.predict(view.classifier.encode(earlier))
-        modes = averaged(encode_modes(self.modes, view.values))
+    def choose(self, options: Options) -> Choice:
+        earlier = np.where(self.test_of_column == options.last[:, None], np.nan, options.values)
+        before = options.classifier.predict(options.classifier.encode(earlier))
+        modes = averaged(encode_modes(self.modes, options.values))
         # Results known in advance move the probabilities, but are not steps that the policy took.
         features = state_features(
-            self.tariff, modes, view.paid, view.last, view.probabilities, before
+            self.tariff, modes, options.paid, options.last, options.probabilities, before
         )
         scores = self.network.forward((features - self.centre) / self.spread)
         return Choice(scores[:, :-1] - scores[:, -1:], np.full(len(scores), -1))

@@ -6,8 +6,11 @@ from typing import ClassVar
 import numpy as np
 
 from workup.arrays import TIE, Bools, Floats, Ints, first_best
-from workup.predictors.interfaces import Choice, Graph, Outlook, View
+from workup.predictors.interfaces import Graph
+from workup.predictors.options import Options
 from workup.predictors.papers.kernel import averaged
+from workup.predictors.plan import Outlook
+from workup.predictors.scoring_policy import Choice, ScoringPolicy
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class KernelGains:
 
 
 @dataclass(frozen=True)
-class KernelPolicy:
+class KernelPolicy(ScoringPolicy):
     """Follows `pathway`. A patient who is off it is walked through every set that was searched."""
 
     kind: ClassVar[str] = "kernel_policy"
@@ -45,34 +48,33 @@ class KernelPolicy:
     def graph(self) -> Graph:
         return self.pathway.graph
 
-    def choose(self, view: View) -> Choice:
-        worth = np.full(view.done.shape, -np.inf)
-        node = _largest_within(self.graph.sets, view.done)
-        node[(self.graph.sets[node] != view.done).any(axis=1)] = -1
+    def choose(self, options: Options) -> Choice:
+        worth = np.full(options.done.shape, -np.inf)
+        node = _largest_within(self.graph.sets, options.done)
+        node[(self.graph.sets[node] != options.done).any(axis=1)] = -1
         for here in np.unique(node[node >= 0]):
             rows = np.flatnonzero(node == here)
             cells = np.ix_(rows, self.graph.test[self.graph.edges_of(here)])
-            worth[cells] = self.pathway.at(here, view.scores[rows]) - view.prices[cells]
-        blocked = ~view.allowed[np.arange(len(node)), first_best(worth)]
+            worth[cells] = self.pathway.at(here, options.scores[rows]) - options.prices[cells]
+        blocked = ~options.allowed[np.arange(len(node)), first_best(worth)]
         node[blocked & (worth.max(axis=1) > TIE)] = -1
         if len(rows := np.flatnonzero(node < 0)):
-            worth[rows] = self._walk(view.take(rows))
-        return Choice(worth, node)
+            worth[rows] = self._walk(options.take(rows))
+        if not options.explain:
+            return Choice(worth, node)
+        gain = np.where(np.isfinite(worth), worth + options.prices, np.nan)
+        return Choice(worth, node, outlook=Outlook(gain=gain, change=np.full(gain.shape, np.nan)))
 
-    def outlook(self, view: View, advised: Ints) -> Outlook:
-        gain, unknown = self.choose(view).worth + view.prices, np.full(view.done.shape, np.nan)
-        return Outlook(np.where(np.isfinite(gain), gain, np.nan), unknown, np.zeros_like(view.done))
-
-    def _walk(self, view: View) -> Floats:
+    def _walk(self, options: Options) -> Floats:
         """Follow the rules to a test to order, skipping at no price those that are done.
 
         A test that cannot be had is skipped too, but only if no other edge is worth taking.
         """
         graph = self.searched.graph
-        worth = np.full(view.done.shape, -np.inf)
+        worth = np.full(options.done.shape, -np.inf)
         # A rule reads only its node's tests, so its gain is capped at the risk that really remains.
-        doubt = (view.probabilities @ view.losses).min(axis=1, keepdims=True)
-        node = self.entries[_largest_within(graph.sets[self.entries], view.done)]
+        doubt = (options.probabilities @ options.losses).min(axis=1, keepdims=True)
+        node = self.entries[_largest_within(graph.sets[self.entries], options.done)]
         while (node >= 0).any():
             here = node[node >= 0].min()
             rows, edges = np.flatnonzero(node == here), graph.edges_of(here)
@@ -80,13 +82,13 @@ class KernelPolicy:
             if edges.start == edges.stop:
                 continue
             cells = np.ix_(rows, graph.test[edges])
-            done, gains = view.done[cells], self.searched.at(here, view.scores[rows])
-            net = gains - np.where(done, 0.0, view.prices[cells])
-            step = _best_of(net, done | view.allowed[cells])
-            step = np.where(step < 0, _best_of(net, view.lost[cells]), step)
-            passes = (step >= 0) & ~view.allowed[rows, graph.test[edges][step]]
+            done, gains = options.done[cells], self.searched.at(here, options.scores[rows])
+            net = gains - np.where(done, 0.0, options.prices[cells])
+            step = _best_of(net, done | options.allowed[cells])
+            step = np.where(step < 0, _best_of(net, options.lost[cells]), step)
+            passes = (step >= 0) & ~options.allowed[rows, graph.test[edges][step]]
             node[rows[passes]] = graph.child[edges][step[passes]]
-            bounded = np.minimum(gains, doubt[rows]) - view.prices[cells]
+            bounded = np.minimum(gains, doubt[rows]) - options.prices[cells]
             worth[cells] = np.where(passes[:, None] | done, -np.inf, bounded)
         return worth
 

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from workup.arrays import Bools, Floats, Ints
 from workup.model import Model, OperatingPoint
-from workup.predictors import Choice, Unexplained, View
+from workup.predictors import Choice, Options, Unexplained
 from workup.predictors.papers import Modes, encode_modes
 from workup_training.fitting import Cohort, Fitted, Target, Task, patient_returns, play_blind
 from workup_training.methods.papers.evidence import validation_rows
@@ -92,8 +92,8 @@ class InformationPolicy(Unexplained):
     classifier: VaeClassifier
     rate: float
 
-    def choose(self, view: View) -> Choice:
-        worth = self.classifier.information(view.scores) - self.rate * view.prices
+    def choose(self, options: Options) -> Choice:
+        worth = self.classifier.information(options.scores) - self.rate * options.prices
         return Choice(worth, np.full(len(worth), -1))
 
 

@@ -11,7 +11,7 @@ from workup.arrays import TIE, Bools, Floats, Ints, first_best, group_rows
 from workup.decision import Episodes
 from workup.errors import SettingsError
 from workup.model import Model, OperatingPoint, PointSummary
-from workup.predictors import Choice, Unexplained, View
+from workup.predictors import Choice, Options, Unexplained
 from workup.predictors.papers import KernelClassifier
 from workup_training.fitting import Cohort, Fitted, Task, play_blind
 from workup_training.methods.panel import Panel
@@ -107,7 +107,7 @@ class OraclePolicy(Unexplained):
 
     trade_off: float
 
-    def choose(self, view: View) -> Choice:
+    def choose(self, offered: Options) -> Choice:
         raise SettingsError("The oracle needs the true diagnosis, so it can only be evaluated.")
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from workup.arrays import TIE, Bools, Floats, first_best
 from workup.model import OperatingPoint
-from workup.predictors import Choice, Unexplained, View
+from workup.predictors import Choice, Options, Unexplained
 from workup.predictors.papers import KernelGains
 from workup_training.fitting import Fitted, Target, Task, TestSet, as_mask, as_set
 from workup_training.methods.papers import options
@@ -34,15 +34,15 @@ class GroupPolicy(Unexplained):
     gains: KernelGains  # an edge's `test` is the number of its group
     prices: Floats  # per edge, in error prices
 
-    def choose(self, view: View) -> Choice:
+    def choose(self, offered: Options) -> Choice:
         graph = self.gains.graph
-        worth, node = np.full(view.done.shape, -np.inf), np.zeros(len(view.done), int)
+        worth, node = np.full(offered.done.shape, -np.inf), np.zeros(len(offered.done), int)
         for here in np.unique(graph.parent):
             rows, edges = np.flatnonzero(node == here), graph.edges_of(here)
-            net = self.gains.at(here, view.scores[rows]) - self.prices[edges]
+            net = self.gains.at(here, offered.scores[rows]) - self.prices[edges]
             going = net.max(axis=1) > TIE
             rows, child = rows[going], graph.child[edges][first_best(net)[going]]
-            wanted = graph.sets[child] & view.allowed[rows]
+            wanted = graph.sets[child] & offered.allowed[rows]
             worth[rows] = np.where(wanted, 1.0, -np.inf)
             node[rows] = np.where(wanted.any(axis=1), -1, child)
         return Choice(worth, np.full(len(node), -1))

@@ -26,7 +26,9 @@ def for_budgets(navigator: Navigator, sample: Sample, target: Target) -> Navigat
     if len(set(prices[left])) < 2:
         return navigator
     before = sample.probabilities(sample.root)
-    information = navigator.scout.information(*sample.fit.shown(sample.rows, root), before)
+    information = navigator.information_model.information(
+        *sample.fit.shown(sample.rows, root), before
+    )
     mean = information.mean(axis=0)
     best_value = left[np.argsort(-mean[left] / (prices[left] + 1e-9), kind="stable")]
     strongest = left[np.argsort(-mean[left], kind="stable")[:_MEASURED_TESTS]]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from workup.predictors import Navigator, Pathway, RoundPathway, general_terms
+from workup.predictors import Navigator, Pathway, general_terms
 from workup_training.fitting import TestSet, build_graph, regularise
 from workup_training.methods.pathway.solve import Solution, Solver
 
@@ -110,9 +110,8 @@ def as_pathway(solver: Solver, solution: Solution, navigator: Navigator) -> Path
         reached[visitors[tests]] |= done
     needed = np.array([reached[visitors[tests]].mean(axis=0) for tests in nodes])
     rules = gains, changes, (needed >= _NEARLY_ALL) & ~graph.sets, navigator
-    if not sample.rules.has_waiting:
-        return Pathway(graph, *rules, confirms_prerequisites=True)
-    rounds = graph.sets[graph.child] & ~graph.sets[graph.parent] & ~sample.rules.free
-    first = (rounds & sample.rules.ready(graph.sets[graph.parent])).argmax(axis=1)
-    graph = replace(graph, test=first, rounds=rounds)
-    return RoundPathway(graph, *rules, confirms_prerequisites=True)
+    if sample.rules.has_waiting:
+        rounds = graph.sets[graph.child] & ~graph.sets[graph.parent] & ~sample.rules.free
+        first = (rounds & sample.rules.ready(graph.sets[graph.parent])).argmax(axis=1)
+        graph = replace(graph, test=first, rounds=rounds)
+    return Pathway(graph, *rules, confirms_prerequisites=True)

@@ -11,7 +11,8 @@ from functools import partial
 import numpy as np
 
 from workup.arrays import Bools, Ints
-from workup.decision.state import Decisions, State
+from workup.decision.decisions import Decisions
+from workup.decision.state import State
 from workup.decision.step import decide
 from workup.model import Model, OperatingPoint
 
@@ -23,38 +24,38 @@ def decide_in_round(
     orders: Sequence[Sequence[int]],
     empty: Bools,
 ) -> Decisions:
-    """As `decide`, for patients whose paid tests came back in these `orders`.
+    """As `decide` with `explain`, for patients whose paid tests came back in these `orders`.
 
     `empty` (n, T) marks the tests that were asked for and gave no result.
     """
-    # Only a policy that weighs waiting puts tests together. Rules find their own rounds again.
+    # Rounds that rules demand are recomputed at each call, so only the policy's need retracing.
+    # A policy puts tests together only where waiting has a price.
     root = model.rules.root
     later = [[test for test in order if not root[test]] for order in orders]
     unseen = empty & ~root
     if not model.rules.has_waiting or not (any(later) or unseen.any()):
-        return decide(model, point, state)
+        return decide(model, point, state, explain=True)
 
     def retrace(patients: slice, unseen: Bools) -> Decisions:
         earlier = _earlier_states(model, state.take(patients), later[patients], unseen)
-        return decide(model, point, earlier)
+        return decide(model, point, earlier, explain=True)
 
     past = retrace(slice(None), unseen)
     rounds, ends = past.round, np.cumsum([len(tests) + 1 for tests in later])
-    begun, nodes = np.zeros_like(unseen), np.full(len(later), -1)
+    opened, nodes = np.zeros_like(unseen), np.full(len(later), -1)
     for row, (tests, end) in enumerate(zip(later, ends.tolist(), strict=True)):
         steps, hidden = slice(end - len(tests) - 1, end), unseen[row : row + 1]
         if tests or hidden.any():
             again = partial(retrace, slice(row, row + 1))
-            if found := _begun_round(rounds[steps], past.node[steps], tests, hidden, again):
-                begun[row], nodes[row] = found
-    if not (begun.any() or unseen.any()):
+            if found := _open_round(rounds[steps], past.node[steps], tests, hidden, again):
+                opened[row], nodes[row] = found
+    if not (opened.any() or unseen.any()):
         return past.take(ends - 1)
-    now = decide(model, point, replace(state, begun=begun))
-    now.node = np.where(begun.any(axis=1), nodes, now.node)
-    return now
+    now = decide(model, point, replace(state, open_round=opened), explain=True)
+    return replace(now, plan=replace(now.plan, node=np.where(opened.any(axis=1), nodes, now.node)))
 
 
-def _begun_round(
+def _open_round(
     rounds: Bools,
     nodes: Ints,
     later: list[int],

@@ -1,0 +1,61 @@
+"""What the decision step answers."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Literal, Self, get_args
+
+from workup.arrays import Bools, Ints, Rows, take_rows
+from workup.catalogue import FinalChecks
+from workup.predictors import Options, Plan
+
+
+class Reason(IntEnum):
+    """Why a test is asked for. The first is the policy's choice, and the others are demands."""
+
+    # The numbers are apart from those of `Stop`, so that one is never taken for the other.
+    WORTH_IT = 20
+    ELIGIBILITY = 21
+    INCOMPLETE = 22
+    FREE = 23
+    MUST_ORDER = 24
+    AWAITED = 25
+    RED_FLAG_CHECK = 26
+    DIAGNOSIS_REQUIRES = 27
+    SAME_ROUND = 28
+    IN_PLACE_OF_BARRED = 29
+
+
+# In arrays, a disposition is its place in `DISPOSITIONS`.
+Disposition = Literal["rule_out", "rule_in", "refer"]
+DISPOSITIONS: tuple[Disposition, ...] = get_args(Disposition)
+RULE_OUT, RULE_IN, REFER = range(3)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decisions:
+    """One answer per patient, with the options and the policy's plan that it came from."""
+
+    options: Options
+    plan: Plan
+    checks: FinalChecks | None  # only if the catalogue has red flags, or a diagnosis has `requires`
+    eligible: Bools  # false for a patient who fails `eligibility`, or cannot be shown to meet it
+    diagnosis: Ints  # or the best guess
+    doubtful: Bools  # between the thresholds, or below `min_confidence`; by a protocol, unanswered
+
+    round: Bools  # (n, T): every test that is asked for now
+    test: Ints  # the first of them, or -1
+    reason: Ints  # a `Reason`, for that test
+
+    # These apply where `test` is -1.
+    stop_reason: Ints  # a `Stop`
+    conclusive: Bools
+    missed: Ints  # a test that was called for and could not be had, or -1
+    disposition: Ints  # -1 if the catalogue has no thresholds or red flags
+
+    @property
+    def node(self) -> Ints:
+        """The place on the pathway, or -1."""
+        return self.plan.node
+
+    def take(self, rows: Rows) -> Self:
+        return take_rows(self, rows)
