@@ -117,7 +117,7 @@ def _stop_at_red_flags(state: State, so_far: Decisions) -> Decisions:
     """A flagged patient is referred, unless a threshold or protocol and every rule rule them in."""
     if so_far.checks is None or not so_far.checks.flags.any():
         return so_far
-    options, flagged = so_far.options, so_far.checks.flags.any(axis=1)
+    options, flagged = so_far.options, np.asarray(so_far.checks.flags.any(axis=1))
     ruled_in = (so_far.diagnosis == options.rules.positive) & ~so_far.doubtful
     ruled_in &= so_far.plan.final | (options.catalogue.thresholds is not None)
     ruled_in &= ~so_far.checks.required.any(axis=1)

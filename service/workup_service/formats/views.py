@@ -6,9 +6,8 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from workup.advice import Answer, Caution, Conclusion, Explanation, NextTest
+from workup.advice import Answer, Caution, Conclusion, Explanation, NextTest, StopReason
 from workup.catalogue import Catalogue, Comparator
-from workup.decision import StopReason
 from workup.messages import Identifier
 from workup_service.sessions import (
     Change,
