@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
 from hashlib import sha256
+from typing import Any
 
 from workup.catalogue import FHIR_STATUSES, Term, Unusable
 from workup.messages import (
@@ -85,6 +86,31 @@ def read_fhir(data: object, zone: tzinfo | None) -> Message:
     return Message(tuple(items))
 
 
+def deletions_in(bundle: object, zone: tzinfo | None) -> list[ResultGroup]:
+    """Raises `Unusable` unless every entry of the Bundle is a deletion."""
+    deletions = []
+    for entry in entries_of(bundle):
+        if (name := deleted_name(entry)) is None:
+            raise Unusable("malformed", "It holds an entry that is no deletion.")
+        deletions.append(_deletion(name, entry.response.last_modified, zone))
+    return deletions
+
+
+def retraction_of(resource: dict[str, Any], zone: tzinfo | None) -> ResultGroup | None:
+    """An Observation entered in error, as a deletion. A server may strip it of all but its id."""
+    if resource_type(resource) == "Observation" and resource.get("status") == "entered-in-error":
+        with suppress(Unusable):
+            known = parse(fhir.Resource, resource)
+            if known.id:
+                return _deletion(f"Observation/{known.id}", known.meta.last_updated, zone)
+    return None
+
+
+def _deletion(name: str, stamp: str | None, zone: tzinfo | None) -> ResultGroup:
+    at = _time_if_readable(stamp, zone)
+    return ResultGroup(Locator((name,)), status="deleted", members=(name,), revised_at=at)
+
+
 def _with_contained(entries: Iterator[fhir.Entry]) -> Iterator[_Placed]:
     for place, entry in enumerate(entries):
         resource, kind = entry.resource, resource_type(entry.resource)
@@ -124,8 +150,7 @@ def _patients(resources: list[_Placed]) -> dict[str, Patient]:
 def _items(placed: _Placed, patients: Mapping[str, Patient], zone: tzinfo | None) -> Iterator[Item]:
     entry, kind = placed.entry, resource_type(placed.entry.resource)
     if name := deleted_name(entry):
-        at = _time_if_readable(entry.response.last_modified, zone)
-        deletion = ResultGroup(Locator((name,)), status="deleted", members=(name,), revised_at=at)
+        deletion = _deletion(name, entry.response.last_modified, zone)
         yield ReportedGroup(placed.source, Patient(), deletion)
     elif kind == "Patient":
         person = _demographics(parse(fhir.PatientResource, entry.resource), placed.source, zone)

@@ -69,6 +69,13 @@ def subject_of(
     return Patient(subject.ref, subject.identifiers + identifiers([reference.identifier]))
 
 
+def id_in(reference: object, kind: str) -> str:
+    """The id that a Reference, as JSON, gives for a resource of this type. Empty for any other."""
+    url = reference.get("reference") if isinstance(reference, dict) else None
+    named, _, id = target(url if isinstance(url, str) else "").partition("/")
+    return id if named == kind and FHIR_ID.fullmatch(id) else ""
+
+
 def _meant_by(reference: Reference, container: str) -> list[str]:
     """Read loosely, since a missed link makes a stress test's pressure a resting one."""
     url = (reference.reference or "").strip()
