@@ -1,12 +1,13 @@
 """One patient's answer in names and words: the next test or diagnosis, why, and any warnings."""
 
-from workup.advice.advice import advise, advise_each
+from workup.advice.advice import advise
 from workup.advice.answer import (
     Answer,
     Case,
     Caution,
     Conclusion,
     Explanation,
+    Guess,
     NextTest,
     Obstacle,
     StopReason,

@@ -1,57 +1,24 @@
-"""The answer for each patient: the decision step, put into names and words."""
-
-from collections.abc import Sequence
+"""The answer for one patient: the decision step, put into names and words."""
 
 import numpy as np
 
-from workup.advice.answer import STOP_REASONS, Answer, Case, Conclusion, NextTest
+from workup.advice.answer import STOP_REASONS, Answer, Case, Conclusion, Guess, NextTest
 from workup.advice.cases import case_state, history_of
 from workup.advice.cautions import cautions, urgent_cautions
-from workup.advice.evidence import Figures, figures_behind
+from workup.advice.evidence import figures_behind
 from workup.advice.explanation import explain, explain_ineligible
 from workup.advice.obstacles import awaited_tests, settling_test
 from workup.advice.protocol_words import protocol_cautions
 from workup.advice.words import round_minutes, round_of
 from workup.decision import DISPOSITIONS, Decisions, State, decide_in_round
-from workup.model import Model, OperatingPoint
+from workup.model import Model
 
 
-def advise(
-    model: Model,
-    case: Case,
-    error_price: float | None = None,
-) -> Answer:
+def advise(model: Model, case: Case, error_price: float | None = None) -> Answer:
     """A pure function of its arguments, so an audit can recompute a logged answer."""
-    return advise_each(model, [case], error_price)[0]
-
-
-def advise_each(
-    model: Model,
-    cases: Sequence[Case],
-    error_price: float | None = None,
-) -> list[Answer]:
-    """As `advise`, and several times cheaper per patient. All have a budget, or none has."""
-    point, state = model.point(error_price), case_state(model, *cases)
-    decisions = decide_in_round(model, point, state, *history_of(model, cases, state))
-    figures = figures_behind(model, state, decisions)
-    if len(cases) == 1:
-        return [_answer(model, point, cases[0], state, decisions, figures[0])]
-    rows = (slice(row, row + 1) for row in range(len(cases)))
-    return [
-        _answer(model, point, case, state.take(row), decisions.take(row), behind)
-        for case, row, behind in zip(cases, rows, figures, strict=True)
-    ]
-
-
-def _answer(
-    model: Model,
-    point: OperatingPoint,
-    case: Case,
-    state: State,
-    decisions: Decisions,
-    figures: Figures,
-) -> Answer:
-    """From here on, every array has the one row of this patient."""
+    # Throughout this folder, every array has the one row of this patient.
+    point, state = model.point(error_price), case_state(model, case)
+    decisions = decide_in_round(model, point, state, *history_of(model, case, state))
     stopped = decisions.test[0] < 0
     stop_reason = STOP_REASONS[decisions.stop_reason[0]] if stopped else None
     alarms = urgent_cautions(model, case, state, decisions)
@@ -73,7 +40,9 @@ def _answer(
         diagnosis=conclusion,
         on_pathway=node >= 0,
         node=node if node >= 0 else None,
-        explanation=explain(model, point, state, decisions, figures, conclusion),
+        explanation=explain(
+            model, point, state, decisions, figures_behind(state, decisions), conclusion
+        ),
         warnings=[
             *alarms,
             *protocol_cautions(model, point, state, decisions),
@@ -130,10 +99,9 @@ def _usual_companions(model: Model, case: Case, decisions: Decisions) -> list[st
 def _conclusion(model: Model, case: Case, state: State, decisions: Decisions) -> Conclusion:
     disposition = decisions.disposition[0]
     label = model.catalogue.labels[decisions.diagnosis[0]]
-    return Conclusion(
-        label=label,
-        title=model.catalogue.diagnosis_title(label),
-        probability=float(decisions.options.probabilities[0, decisions.diagnosis[0]]),
+    probability = decisions.options.probabilities.item(0, decisions.diagnosis[0])
+    return Conclusion.of(
+        Guess(label=label, title=model.catalogue.diagnosis_title(label), probability=probability),
         cost=case.spent,
         conclusive=bool(decisions.conclusive[0]),
         disposition=DISPOSITIONS[disposition] if disposition >= 0 else None,

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal, get_args
+from datetime import datetime
+from typing import Literal, Self, get_args
 
 from pydantic import BaseModel, Field
 
@@ -55,6 +56,10 @@ class NextTest(BaseModel):
         default=None, description="How long the round takes, if the model has turnarounds."
     )
     awaited: list[str] = Field(default=[], description="Ordered tests whose results are to come.")
+    not_before: datetime | None = Field(
+        default=None, description="For a repeat, the earliest time at which to take its sample."
+    )
+    not_after: datetime | None = Field(default=None, description="For a repeat, the latest time.")
 
 
 class Obstacle(BaseModel):
@@ -69,12 +74,21 @@ class Obstacle(BaseModel):
     message: str
 
 
-class Conclusion(BaseModel):
+class Guess(BaseModel):
     label: str
     title: str
     probability: float
+
+
+class Conclusion(BaseModel):
+    """A diagnosis or, if it is not `conclusive`, a best guess that must not be shown as one."""
+
+    label: str | None
+    title: str | None
+    probability: float | None
     cost: float
-    conclusive: bool = Field(description="If false, this is a best guess and not a diagnosis.")
+    conclusive: bool = Field(description="If false, `label`, `title` and `probability` are null.")
+    best_guess: Guess | None = Field(default=None, description="Only if not conclusive.")
     disposition: Disposition | None = Field(
         default=None,
         description="Set if the model has thresholds or red flags. A referral is never conclusive.",
@@ -82,6 +96,32 @@ class Conclusion(BaseModel):
     unsettled_by: Obstacle | None = Field(
         default=None, description="If not conclusive, the test that could settle it."
     )
+
+    @classmethod
+    def of(
+        cls,
+        guess: Guess,
+        *,
+        cost: float,
+        conclusive: bool,
+        disposition: Disposition | None,
+        unsettled_by: Obstacle | None = None,
+    ) -> Self:
+        return cls(
+            label=guess.label,
+            title=guess.title,
+            probability=guess.probability,
+            cost=cost,
+            conclusive=conclusive,
+            best_guess=None if conclusive else guess,
+            disposition=disposition,
+            unsettled_by=unsettled_by,
+        )
+
+    @property
+    def guess(self) -> Guess:
+        """The diagnosis or the best guess, for figures that count both."""
+        return self.best_guess or Guess.model_validate(self, from_attributes=True)
 
 
 class Alternative(BaseModel):

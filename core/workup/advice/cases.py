@@ -47,14 +47,12 @@ def case_state(model: Model, *cases: Case) -> State:
     )
 
 
-def history_of(model: Model, cases: Sequence[Case], state: State) -> tuple[list[list[int]], Bools]:
-    """The paid tests in the order of their results, and (n, T) those that gave no result."""
-    catalogue, orders = model.catalogue, []
-    for case in cases:
-        names = (catalogue.test_of[name].name for name, found in case.readings.items() if found)
-        paid = (name for name in dict.fromkeys(names) if name in case.paid)
-        orders.append([catalogue.test_index[name] for name in paid])
-    return orders, state.unavailable & ~_marked(model, [case.unavailable for case in cases])
+def history_of(model: Model, case: Case, state: State) -> tuple[list[int], Bools]:
+    """The paid tests in the order of their results, and (T,) those that gave no result."""
+    catalogue = model.catalogue
+    names = (catalogue.test_of[name].name for name, found in case.readings.items() if found)
+    order = [catalogue.test_index[name] for name in dict.fromkeys(names) if name in case.paid]
+    return order, (state.unavailable & ~_marked(model, [case.unavailable]))[0]
 
 
 def _marked(model: Model, tests: Sequence[Iterable[str]]) -> Bools:

@@ -9,8 +9,6 @@ from workup.advice.answer import Alternative, Evidence
 from workup.advice.words import title_at
 from workup.catalogue import Catalogue
 from workup.decision import Decisions, State
-from workup.model import Model
-from workup.predictors import Outlook
 
 # How many runners-up and findings an answer lists. These three limits were chosen by hand.
 _ALTERNATIVES, _EVIDENCE = 3, 10
@@ -19,78 +17,63 @@ _LISTED_FINDINGS = 12  # a test with more known findings is weighed as a whole
 
 @dataclass(frozen=True)
 class Figures:
-    """Those of one patient."""
-
     alternatives: list[Alternative]
     evidence: list[Evidence]
 
 
-def figures_behind(model: Model, state: State, decisions: Decisions) -> list[Figures]:
-    plan, count = decisions.plan, len(decisions.test)
+def figures_behind(state: State, decisions: Decisions) -> Figures:
     # What moves the probabilities is not what moves a protocol.
-    evidence = [[]] * count if plan.route else _evidence(model, state, decisions)
-    if plan.outlook is None:
-        return [Figures([], each) for each in evidence]
-    return list(map(Figures, _alternatives(model.catalogue, decisions, plan.outlook), evidence))
+    evidence = [] if decisions.plan.route else evidence_for(state, decisions)
+    return Figures(runners_up(decisions), evidence)
 
 
-def _alternatives(
-    catalogue: Catalogue, decisions: Decisions, outlook: Outlook
-) -> list[list[Alternative]]:
-    options, gains = decisions.options, np.maximum(outlook.gain, 0)
-    others = options.allowed & ~np.isnan(gains) & ~decisions.round
+def runners_up(decisions: Decisions) -> list[Alternative]:
+    options, outlook = decisions.options, decisions.plan.outlook
+    if outlook is None:
+        return []
+    gains = np.maximum(outlook.gain[0], 0)
+    others = np.flatnonzero(options.allowed[0] & ~np.isnan(gains) & ~decisions.round[0])
     # Ranked by gain per price. By gain less price, the cheapest useless test would come first.
-    merit = np.where(others, (gains / (options.prices + 1e-12)).round(9), -np.inf)
-    best = np.argsort(-merit, axis=1, kind="stable")[:, :_ALTERNATIVES]
+    merit = (gains / (options.prices[0] + 1e-12)).round(9)
     return [
-        [
-            Alternative(
-                test=catalogue.tests[test].name,
-                title=title_at(catalogue, test),
-                cost=decisions.options.bills.item(row, test),
-                gain=gains.item(row, test),
-            )
-            for test in tests
-            if others[row, test]
-        ]
-        for row, tests in enumerate(best.tolist())
+        Alternative(
+            test=options.catalogue.tests[test].name,
+            title=title_at(options.catalogue, test),
+            cost=options.bills.item(0, test),
+            gain=gains.item(test),
+        )
+        for test in others[np.argsort(-merit[others], kind="stable")[:_ALTERNATIVES]].tolist()
     ]
 
 
-def _evidence(model: Model, state: State, decisions: Decisions) -> list[list[Evidence]]:
+def evidence_for(state: State, decisions: Decisions) -> list[Evidence]:
     """How the odds of the diagnosis against its nearest rival move without each finding."""
-    catalogue, options = model.catalogue, decisions.options
-    unreported = (
-        np.zeros(options.values.shape, bool) if state.unreported is None else state.unreported
-    )
+    options, catalogue = decisions.options, decisions.options.catalogue
     known = ~np.isnan(options.values)
-    if model.rules.blank_is_result.any():
-        known |= model.rules.blanks(options.values) & ~unreported
-    found: list[list[Evidence]] = [[] for _ in known]
-    items = [
-        (patient, *item)
-        for patient, results in enumerate(known.tolist())
-        for item in _known_items(catalogue, results)
+    unreported = np.zeros_like(known) if state.unreported is None else state.unreported
+    if options.rules.blank_is_result.any():
+        known |= options.rules.blanks(options.values) & ~unreported
+    if not (items := _known_items(catalogue, known[0].tolist())):
+        return []
+    left_out = np.zeros((len(items), known.shape[1]), bool)
+    for row, (_, _, columns) in enumerate(items):
+        left_out[row, columns] = True
+    values, classifier = np.where(left_out, np.nan, options.values), options.classifier
+    without = np.log(classifier.predict(classifier.encode(values, unreported | left_out)) + 1e-300)
+    now, best = np.log(options.probabilities[0] + 1e-300), decisions.diagnosis.item(0)
+    rival = int(np.where(np.arange(len(now)) == best, -np.inf, now).argmax())
+    weights = now[best] - now[rival] - (without[:, best] - without[:, rival])
+    strongest = np.argsort(-np.abs(weights).round(9), kind="stable")[:_EVIDENCE]
+    return [
+        Evidence(
+            finding=items[row][0],
+            title=items[row][1],
+            favours=catalogue.labels[best if weight > 0 else rival],
+            weight=abs(weight),
+        )
+        for row, weight in zip(strongest.tolist(), weights[strongest].tolist(), strict=True)
+        if abs(weight) > 1e-6
     ]
-    if not items:
-        return found
-    patients, rows = np.array([item[0] for item in items]), np.arange(len(items))
-    values, unreported = options.values[patients], unreported[patients]
-    for row, (_, _, _, columns) in enumerate(items):
-        for column in columns:
-            values[row, column], unreported[row, column] = np.nan, True
-    now = np.log(options.probabilities[patients] + 1e-300)
-    without = np.log(model.classifier.predict(model.classifier.encode(values, unreported)) + 1e-300)
-    best = decisions.diagnosis[patients]
-    rival = np.where(np.arange(now.shape[1]) == best[:, None], -np.inf, now).argmax(axis=1)
-    weights = now[rows, best] - now[rows, rival] - (without[rows, best] - without[rows, rival])
-    favoured, sizes = np.where(weights > 0, best, rival).tolist(), np.abs(weights)
-    for row in np.argsort(-sizes.round(9), kind="stable").tolist():
-        (patient, name, title, _), size = items[row], sizes.item(row)
-        if size > 1e-6 and len(found[patient]) < _EVIDENCE:
-            label = catalogue.labels[favoured[row]]
-            found[patient].append(Evidence(finding=name, title=title, favours=label, weight=size))
-    return found
 
 
 def _known_items(catalogue: Catalogue, results: list[bool]) -> list[tuple[str, str, list[int]]]:

@@ -59,7 +59,7 @@ def why_by_protocol(
     catalogue, here = model.catalogue, step_title(protocol, route.step[0])
     if conclusion is None:
         return f"{_what_is_ordered(catalogue, decisions, route, here)}{way}"
-    name = diagnosis_name(catalogue, conclusion.label)
+    name = diagnosis_name(catalogue, conclusion.guess.label)
     if conclusion.conclusive:
         return f"{name}, by the protocol.{way}"
     opening = "Refer this patient" if conclusion.disposition == "refer" else "Inconclusive"

@@ -32,6 +32,8 @@ class NextTestReply(_Reply):
     together: list[str] = []
     minutes: float | None = None
     awaited: list[str] = []
+    not_before: datetime | None = None
+    not_after: datetime | None = None
 
 
 class ObstacleReply(_Reply):
@@ -42,14 +44,28 @@ class ObstacleReply(_Reply):
     message: str
 
 
-class DiagnosisReply(_Reply):
+class GuessReply(_Reply):
     label: str
     title: str
     probability: float
+
+
+class DiagnosisReply(_Reply):
+    """If not `conclusive`, `label`, `title` and `probability` are None, and in `best_guess`."""
+
+    label: str | None
+    title: str | None
+    probability: float | None
     cost: float
     conclusive: bool
+    best_guess: GuessReply | None = None
     disposition: str | None = None
     unsettled_by: ObstacleReply | None = None
+
+    @property
+    def guess(self) -> GuessReply:
+        """The diagnosis or the best guess, for figures that count both."""
+        return self.best_guess or GuessReply.model_validate(self, from_attributes=True)
 
 
 class ExplanationReply(_Reply):
@@ -66,7 +82,7 @@ class CautionReply(_Reply):
 
 
 class Recommendation(_Reply):
-    """The next test or the diagnosis. Check `diagnosis.conclusive` before showing one."""
+    """The next test, a diagnosis, or an inconclusive answer: `status` says which."""
 
     status: str
     stop_reason: str | None = None

@@ -143,8 +143,8 @@ def _inconsistent(model: Model, answer: Answer, spent: float) -> list[str]:
         or (set(chances) == set(model.catalogue.labels) and _alike([sum(chances.values())], [1.0])),
     }
     if end is not None:
-        stated = (chances or {}).get(end.label)
-        holds["diagnosis"] = _alike([end.probability, end.cost], [stated, spent])
+        stated = (chances or {}).get(end.guess.label)
+        holds["diagnosis"] = _alike([end.guess.probability, end.cost], [stated, spent])
         holds["disposition"] = (
             end.disposition is None or (end.disposition != "refer") == end.conclusive
         )
@@ -181,7 +181,9 @@ def _compared_parts(answer: Answer) -> dict[str, list[object]]:
     return {
         "status": [answer.status, answer.stop_reason],
         "next": [test.test, test.findings, test.cost, test.pending] if test else [],
-        "diagnosis": [end.label, end.probability, end.cost, end.conclusive] if end else [],
+        "diagnosis": [end.guess.label, end.guess.probability, end.cost, end.conclusive]
+        if end
+        else [],
         "round": [test.together, test.minutes] if test and test.minutes is not None else [],
         "disposition": [end.disposition] if end else [],
         "red flags": [each.message for each in answer.warnings if each.code == "red_flag"],
