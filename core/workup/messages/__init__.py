@@ -19,6 +19,7 @@ from workup.messages.dates import (
 )
 from workup.messages.group_index import MEMBERS_KEPT, GroupIndex, groups_among, results_in
 from workup.messages.groups import GroupStatus, Locator, OrderNumber, ResultGroup, overlap
+from workup.messages.merges import RecordMerge, current_record, whole_record
 from workup.messages.message import (
     AWAITED,
     Demographics,

@@ -66,8 +66,10 @@ class Patient:
         agreeing = {system for (system, _), shared in agrees.items() if shared}
         # A placeholder, such as an unknown national number, is shared by many patients. So one
         # difference is enough, except in a lesser number, such as a visit's, of an agreeing system.
-        for (system, kind), shared in agrees.items():
-            if not shared and (kind == RECORD_NUMBER or system not in agreeing):
+        # A retired number says nothing against a patient, who may have had several.
+        for system, kind in {(each.system, each.kind) for each in self.identifiers}:
+            differs = not agrees.get((system, kind), True)
+            if differs and (kind == RECORD_NUMBER or system not in agreeing):
                 return False
         if self.ref and sent.ref and not (self.former and agreeing):
             return self.ref == sent.ref
@@ -75,14 +77,31 @@ class Patient:
 
     def is_retired_by(self, survivor: "Patient", prior: "Patient") -> bool:
         """Whether a merge is of this record. A late copy of an earlier merge is not."""
-        # If either record has a record number, no type means that, and not an internal number.
+        return replace(self._as_in_merge(survivor, prior), former=()).same_as(prior)
+
+    def survives(self, survivor: "Patient", prior: "Patient") -> bool:
+        """Whether a merge was into this record, or into one that has since become a part of it."""
+        return self._as_in_merge(survivor, prior).same_as(survivor)
+
+    def with_retired(self, prior: "Patient") -> "Patient":
+        """Also known by the numbers of a record that was merged into this one."""
+        known = (*self.identifiers, *self.former)
+        ours = [each for mine in known for each in _comparable(mine, prior.identifiers)]
+        # Of other systems' numbers, one with no type may be a placeholder that many patients share.
+        kinds = (RECORD_NUMBER,) if ours else (RECORD_NUMBER, None)
+        retired = (*ours, *(each for each in prior.identifiers if each.type in kinds))
+        former = (*self.former, *(each for each in retired if each not in self.identifiers))
+        return replace(self, former=tuple(dict.fromkeys(former)))
+
+    def _as_in_merge(self, survivor: "Patient", prior: "Patient") -> "Patient":
+        """If either record has a record number, no type means that, and not an internal number."""
         both = (*survivor.identifiers, *prior.identifiers)
         recorded = {each.system for each in both if each.type == RECORD_NUMBER}
-        ours = (
-            replace(each, type=each.kind) if each.system in recorded else each
-            for each in self.identifiers
-        )
-        return Patient(self.ref, tuple(ours)).same_as(prior)
+
+        def typed(numbers: tuple[Identifier, ...]) -> tuple[Identifier, ...]:
+            return tuple(replace(n, type=n.kind) if n.system in recorded else n for n in numbers)
+
+        return Patient(self.ref, typed(self.identifiers), typed(self.former))
 
     def merged_into(self, survivor: "Patient", prior: "Patient") -> "Patient":
         """With the survivor's numbers in the place of those of the `prior` record."""
@@ -104,7 +123,7 @@ def any_of(patients: Iterable[Patient]) -> Patient:
     ref, identifiers = None, set[Identifier]()
     for patient in patients:
         ref = ref or patient.ref
-        identifiers.update(patient.identifiers)
+        identifiers.update(patient.identifiers, patient.former)
     return Patient(ref, (*identifiers, *(replace(each, type=None) for each in identifiers)))
 
 

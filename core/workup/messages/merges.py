@@ -1,0 +1,78 @@
+"""Follows merges of patient records, whatever the order in which they became known."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+
+from workup.messages.patients import Patient
+
+
+@dataclass(frozen=True)
+class RecordMerge:
+    """The record `prior` became a part of `survivor`. It is stored as JSON."""
+
+    prior: Patient
+    survivor: Patient
+    at: datetime
+
+    @cached_property
+    def retired_keys(self) -> set[str]:
+        """Both records may have one national number, which the merge leaves as it is."""
+        return self.prior.keys - self.surviving_keys
+
+    @cached_property
+    def surviving_keys(self) -> set[str]:
+        return self.survivor.keys
+
+    def retires(self, record: Patient, keys: set[str]) -> bool:
+        return not self.retired_keys.isdisjoint(keys) and self.prior.same_as(record)
+
+
+def current_record(patient: Patient, merges: Iterable[RecordMerge]) -> Patient:
+    """With the numbers of the record that has survived. `merges` are in order of arrival."""
+    return _followed(patient, _in_force(merges))
+
+
+def whole_record(patient: Patient, merges: Iterable[RecordMerge]) -> Patient:
+    """As `current_record`, and with the numbers of every record merged into it as `former`."""
+    waiting = _in_force(merges)
+    patient = _followed(patient, waiting)
+    while ours := [each for each in waiting if patient.survives(each.survivor, each.prior)]:
+        for merge in ours:
+            patient = patient.with_retired(merge.prior)
+            waiting.remove(merge)
+    return patient
+
+
+def _followed(patient: Patient, merges: list[RecordMerge]) -> Patient:
+    waiting = sorted(merges, key=lambda merge: merge.at)
+    while merge := next((m for m in waiting if patient.is_retired_by(m.survivor, m.prior)), None):
+        patient = patient.merged_into(merge.survivor, merge.prior)
+        waiting.remove(merge)
+    return patient
+
+
+def _in_force(merges: Iterable[RecordMerge]) -> list[RecordMerge]:
+    """Where two contradict each other, the later stands.
+
+    They do so if they retire one record into two others, or if together they form a circle.
+    """
+    kept: list[RecordMerge] = []
+    for merge in sorted(merges, key=lambda merge: merge.at)[::-1]:
+        is_outdated = any(later.retires(merge.prior, merge.retired_keys) for later in kept)
+        if merge.retired_keys and not is_outdated and not _closes_a_circle(merge, kept):
+            kept.append(merge)
+    return kept
+
+
+def _closes_a_circle(merge: RecordMerge, others: list[RecordMerge]) -> bool:
+    last = merge
+    for _ in others:
+        following = (each for each in others if each.retires(last.survivor, last.surviving_keys))
+        if (step := next(following, None)) is None:
+            return False
+        if merge.retires(step.survivor, step.surviving_keys):
+            return True
+        last = step
+    return False
