@@ -1,5 +1,6 @@
 """How a model is doing in use: figures from stored sessions, and drift from its training."""
 
+from workup_service.monitoring.expectations import PREDICTED, Comparison, against_expected
 from workup_service.monitoring.finding_drift import Drift, drift
 from workup_service.monitoring.replays import PathwayAlone, Replayed, pathway_alone, replayed
 from workup_service.monitoring.unmapped import UnmappedCode, unmapped_codes

@@ -23,6 +23,7 @@ from workup_service.monitoring.usage import (
     Interval,
     Outcomes,
     dispositions_of,
+    inconclusive_rate,
     outcomes_of,
     patient_numbers,
 )
@@ -31,6 +32,7 @@ from workup_service.sessions import Session, unknown_not_blank
 
 class Arm(BaseModel):
     mean_spend: Interval | None
+    inconclusive_rate: Interval | None
     outcomes: Outcomes
     dispositions: dict[str, DispositionCounts] | None
 
@@ -77,6 +79,7 @@ def pathway_alone(
     def arm(finished: Diagnosed, bills: Floats) -> Arm:
         return Arm(
             mean_spend=mean(bills, patients, least=0) if same else None,
+            inconclusive_rate=inconclusive_rate(finished),
             outcomes=outcomes_of(catalogue, same, finished),
             dispositions=dispositions_of(catalogue, finished)
             if catalogue.has_dispositions

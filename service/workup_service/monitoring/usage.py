@@ -116,8 +116,12 @@ def _uptake(sessions: Sequence[Session], finished: Diagnosed) -> Uptake:
         followed=int(taken.sum()),
         departed=int((~taken).sum()),
         followed_rate=proportion(taken, patient_numbers([session for session, _ in steps])),
-        inconclusive_rate=_share(finished, lambda _, given: not given.conclusive),
+        inconclusive_rate=inconclusive_rate(finished),
     )
+
+
+def inconclusive_rate(finished: Diagnosed) -> Interval | None:
+    return _share(finished, lambda _, given: not given.conclusive)
 
 
 def outcomes_of(catalogue: Catalogue, sessions: Sequence[Session], finished: Diagnosed) -> Outcomes:

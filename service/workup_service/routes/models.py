@@ -29,10 +29,12 @@ class ModelSummary(BaseModel):
     error_prices: tuple[float, ...]
     default_error_price: float
     withdrawn: bool
+    shadow: bool = Field(description="If true, its new sessions are part of a silent trial.")
 
 
 class ModelDetail(ModelSummary):
     catalogue: dict[str, Any] = Field(description="Completed: with every diagnosis and category.")
+    yes_or_no: list[str] = Field(description="Findings that were only ever 0 or 1 in training.")
     full_cost: float = Field(description="The bill for ordering everything.")
     max_tests: int | None
     floor: dict[str, Any] | None
@@ -67,7 +69,7 @@ async def list_models(call: Reader) -> Response:
 
     def work(tx: Transaction) -> Reply:
         served = tx.in_service.serving.items()
-        summaries = [_summary(tx, name, tx.model(version)) for name, version in served]
+        summaries = [_summary(call, tx, name, tx.model(version)) for name, version in served]
         return json_reply(ModelList(models=summaries))
 
     return await call.run(work)
@@ -80,8 +82,9 @@ async def read_model(call: Reader, name: str, version: str | None = None) -> Res
     def work(tx: Transaction) -> Reply:
         model = named_model(tx, name, version)
         detail = ModelDetail(
-            **dict(_summary(tx, name, model)),
+            **dict(_summary(call, tx, name, model)),
             catalogue=model.catalogue.model_dump(mode="json"),
+            yes_or_no=_yes_or_no(model),
             full_cost=round(model.rules.full_cost, 9),
             max_tests=model.max_tests,
             floor=model.floor,
@@ -150,7 +153,7 @@ def named_model(tx: Transaction, name: str, version: str | None = None) -> Model
     return tx.model(tx.touched_model)
 
 
-def _summary(tx: Transaction, name: str, model: Model) -> ModelSummary:
+def _summary(call: Call, tx: Transaction, name: str, model: Model) -> ModelSummary:
     return ModelSummary(
         name=name,
         version=model.version,
@@ -160,7 +163,20 @@ def _summary(tx: Transaction, name: str, model: Model) -> ModelSummary:
         error_prices=model.error_prices,
         default_error_price=model.default_error_price,
         withdrawn=model.version in tx.in_service.withdrawn,
+        shadow=name in call.settings.shadow_models,
     )
+
+
+def _yes_or_no(model: Model) -> list[str]:
+    """A category has no `low` and `high`. A third value between 0 and 1 would move the edges."""
+    return [
+        name
+        for name, seen in model.reference.get("findings", {}).items()
+        if {seen.get("low"), seen.get("high")} <= {0, 1}
+        and seen["edges"] in ([], [0.5])
+        and not (finding := model.catalogue.finding(name)).unit
+        and finding.max in (None, 1)
+    ]
 
 
 def _require_operator(call: Call) -> None:

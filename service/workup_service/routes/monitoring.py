@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
@@ -11,11 +12,14 @@ from workup.model import Model, at_price
 from workup_service.callers import AUDITOR
 from workup_service.field_types import Name
 from workup_service.monitoring import (
+    PREDICTED,
+    Comparison,
     Drift,
     PathwayAlone,
     Replayed,
     UnmappedCode,
     UsageFigures,
+    against_expected,
     drift,
     figures,
     pathway_alone,
@@ -32,7 +36,6 @@ router = APIRouter(route_class=GuardedRoute, tags=["Models"])
 
 # So many sessions are analysed in under a tenth of a second. More go to a background process.
 _QUICK = 300
-_EVALUATED = ("accuracy", "sensitivity", "specificity", "mean_cost", "inconclusive")
 
 
 class Window(BaseModel):
@@ -41,7 +44,11 @@ class Window(BaseModel):
     version: Name | None = Field(default=None, description="By default the current one.")
     since: QueryTime | None = Field(default=None, description="Sessions begun at or after this.")
     until: QueryTime | None = Field(default=None, description="Sessions begun before this.")
-    shadow: bool | None = Field(default=None, description="Only, or none of, a silent trial's.")
+    shadow: bool | None = Field(
+        default=None,
+        description="A silent trial's sessions, or those in live use. The two are never pooled. "
+        "By default live use, unless there has only been a trial.",
+    )
     limit: int = Field(
         default=10_000, ge=1, le=50_000, description="The most sessions to analyse, newest first."
     )
@@ -53,6 +60,8 @@ class Volume(BaseModel):
     shadow: int = Field(description="Of those analysed, the sessions of a silent trial.")
     by_status: dict[str, int]
     by_version: dict[str, int] = Field(description="Of every version that this name has had.")
+    live: int = Field(description="The version's sessions in live use, reported on or not.")
+    in_trial: int | None = Field(description="The same for silent trials, if you may see them.")
 
 
 class AtPrice(UsageFigures):
@@ -60,11 +69,15 @@ class AtPrice(UsageFigures):
     sessions: int
     pathway_alone: PathwayAlone
     expected: dict[str, Any] | None = Field(description="What cross-validation found, if it ran.")
+    against_expected: list[Comparison] = Field(
+        description="Each of those figures beside the one in use that it predicts."
+    )
 
 
 class Monitoring(UsageFigures):
     model: str
     version: str
+    shadow: bool = Field(description="Whether these are a silent trial's figures.")
     volume: Volume
     pathway_alone: PathwayAlone
     by_error_price: list[AtPrice]
@@ -83,18 +96,28 @@ async def monitor_model(
     may_see_trial = call.caller.has_any(AUDITOR)
     if window.shadow and not may_see_trial:
         raise Problem("forbidden", "A silent trial's figures need the role audit or admin.")
-    shadow = window.shadow if may_see_trial else False
-    selection = SessionSelection(
-        call.caller.tenant, name, model.version, window.since, window.until, shadow
-    )
+    both = SessionSelection(call.caller.tenant, name, model.version, window.since, window.until)
+    shadow = window.shadow
+    if shadow is None:
+        shadow = may_see_trial and await call.store.read(partial(_only_a_trial, both))
+    selection = replace(both, shadow=shadow)
     many = await call.store.read(lambda connection: selection.has_more(connection, _QUICK))
     if many and window.limit > _QUICK and (answered := await call.in_background("report")):
         return answered
-    return await call.read(lambda connection: _report(connection, model, selection, window.limit))
+    return await call.read(partial(_report, model, selection, window.limit, may_see_trial))
+
+
+def _only_a_trial(both: SessionSelection, connection: Connection) -> bool:
+    live = replace(both, shadow=False)
+    return both.has_more(connection, 0) and not live.has_more(connection, 0)
 
 
 def _report(
-    connection: Connection, model: Model, selection: SessionSelection, limit: int
+    model: Model,
+    selection: SessionSelection,
+    limit: int,
+    may_see_trial: bool,
+    connection: Connection,
 ) -> Monitoring:
     sessions = selection.latest(connection, limit)
     replays = replayed(model, sessions)
@@ -103,15 +126,21 @@ def _report(
         by_version[version] += count
         if version == model.version:
             by_status[status] += count
+    other_kind = replace(selection, shadow=not selection.shadow).count(connection)
+    ours, others = by_status.total(), sum(count for *_, count in other_kind)
+    live, in_trial = (others, ours) if selection.shadow else (ours, others)
     return Monitoring(
         model=selection.model,
         version=model.version,
+        shadow=bool(selection.shadow),
         volume=Volume(
             sessions=by_status.total(),
             analysed=len(sessions),
             shadow=sum(session.shadow for session in sessions),
             by_status=by_status,
             by_version=by_version,
+            live=live,
+            in_trial=in_trial if may_see_trial else None,
         ),
         **dict(figures(model.catalogue, sessions)),
         pathway_alone=pathway_alone(model.catalogue, sessions, replays),
@@ -128,10 +157,12 @@ def _at_price(
     model: Model, price: float, sessions: list[Session], replays: dict[str, Replayed]
 ) -> AtPrice:
     evaluated = at_price(model.evaluation["points"], price) if model.evaluation else None
+    alone = pathway_alone(model.catalogue, sessions, replays)
     return AtPrice(
         error_price=price,
         sessions=len(sessions),
-        pathway_alone=pathway_alone(model.catalogue, sessions, replays),
-        expected={name: evaluated.get(name) for name in _EVALUATED} if evaluated else None,
+        pathway_alone=alone,
+        expected={name: evaluated.get(name) for name in PREDICTED} if evaluated else None,
+        against_expected=against_expected(evaluated or {}, alone.pathway),
         **dict(figures(model.catalogue, sessions)),
     )

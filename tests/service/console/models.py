@@ -16,6 +16,7 @@ from workup_training.settings import TrainingSettings
 from workup_training.train import Listener, train
 
 MARKUP = "<img src=x onerror=alert(1)></svg><script>alert(2)</script>&amp;"
+PLACES = [f"E_2.V_{n}" for n in range(22)]
 GENES = [f"gene{n}" for n in range(24)]
 
 
@@ -38,7 +39,7 @@ def write_models(folder):
 
 
 def _interview():
-    """49 diagnoses, and a test in which a blank is a result."""
+    """49 diagnoses, questions answered by 0 or 1, and a test in which a blank is a result."""
     questions = [f"q{n}" for n in range(6)]
     catalogue = {
         "label": "condition",
@@ -46,6 +47,8 @@ def _interview():
         "tests": [
             {"name": "rash", "title": "Skin", "columns": ["rash", "rash_size"], "cost": 0},
             *({"name": name, "columns": [name], "cost": 1} for name in questions),
+            {"name": "E_1", "title": "Do you cough?", "columns": ["E_1"], "cost": 1},
+            {"name": "E_2", "title": "Where does it hurt?", "columns": PLACES, "cost": 1},
         ],
         "findings": {"rash_size": {"title": "Size of the rash", "blank_is_result": True}},
     }
@@ -53,7 +56,9 @@ def _interview():
     labels = np.arange(490) % 49
     answers = (labels[:, None] >> np.arange(6)) % 2 + 0.1 * rng.standard_normal((490, 6))
     size = np.where(labels < 25, np.nan, rng.random(490))
-    cohort = Cohort(parse_catalogue(catalogue), np.c_[rng.random(490), size, answers], labels)
+    yes_or_no = np.c_[labels < 10, rng.random((490, len(PLACES))) < 0.1]
+    values = np.c_[rng.random(490), size, answers, yes_or_no]
+    cohort = Cohort(parse_catalogue(catalogue), values, labels)
     return describe(fit_model(cohort, [200]), cohort)
 
 

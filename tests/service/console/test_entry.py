@@ -95,11 +95,9 @@ def test_a_choice_made_by_a_slip_can_be_taken_back(console):
     angina = console.dialog.get_by_role("group", name="Angina on exercise")
     angina.get_by_label("Yes").check()
     angina.get_by_label("Not known").check()
-    save.click()
-    expect(console.alert()).to_contain_text("Enter a result first")
     console.dialog.get_by_label("Flat").check()
     console.redrawn_by(save.click)
-    assert console.session["observations"] == {"age": 58, "slope": "flat"}
+    assert console.session["observations"] == {"age": 58, "exang": None, "slope": "flat"}
 
 
 def test_a_long_form_can_be_searched_and_pasted_into(console):

@@ -77,7 +77,7 @@ def test_held_out_figures_stand_beside_the_price_and_in_monitoring(console):
     expect(prices).to_contain_text(f"{accuracy}% accurate{sensitivity}% sensitive")
     console.begin(model="evaluated")
     console.open("/models/evaluated/monitoring")
-    expect(console.panel("By error price")).to_contain_text(f"expected {accuracy}%")
+    expect(console.panel("Against the evaluation")).to_contain_text(f"Accuracy{accuracy}%")
     # Its charts must be drawn within the console's content policy, or the browser logs a fault.
     console.link("Report").click()
     expect(console.page.frame_locator("iframe").locator("figure svg").last).to_be_visible()

@@ -233,5 +233,8 @@ def test_a_shadow_session_shows_no_advice_on_any_page(console):
     console.link("History").click()
     expect(console.page.locator(".timeline")).to_be_visible()
     expect(main).not_to_contain_text("Next test")
+    console.post("/sessions", model="clinic")
     console.open("/models/clinic/monitoring")
+    console.page.get_by_role("link", name="Silent trial (").click()
+    expect(main).to_contain_text("The doctors' mean spend")
     expect(console.panel("The pathway alone")).to_contain_text("needs a test that was not done")

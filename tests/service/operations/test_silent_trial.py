@@ -55,7 +55,7 @@ def test_only_an_auditor_sees_a_shadow_sessions_advice(client):
     for view in views:
         assert_silent(view)
     volumes = [client.get(MONITORING, headers=h).json()["volume"] for h in (clinician, auditor)]
-    assert [(each["sessions"], each["shadow"]) for each in volumes] == [(1, 0), (2, 1)]
+    assert [(each["sessions"], each["in_trial"]) for each in volumes] == [(1, None), (1, 1)]
     assert refusal(client.get(f"{MONITORING}?shadow=true", headers=clinician))[0] == 403
 
 
@@ -151,12 +151,21 @@ def test_monitoring_keeps_the_pathways_own_result_apart(models, sqlite_url):
     truth = play(model, model.point(), cohort.values)
     with running(models, sqlite_url) as client:
         for row, label in enumerate(cohort.labels):
-            session = start(client, shadow=row % 2 == 0)
+            session = start(client, shadow=True)
             report(client, session, observations_of(catalogue, table, row))
             outcome = {"diagnosis": catalogue.labels[label]}
             client.post(f"/sessions/{session['id']}/outcome", json=outcome)
-        first_test = start(client)["next"]["test"]
+        start(client, shadow=True)
         figures = client.get(MONITORING).json()
+        first_test = start(client)["next"]["test"]
+        live = client.get(MONITORING).json()
+        trial = client.get(MONITORING, params={"shadow": True}).json()
+    assert (figures["shadow"], trial["pathway_alone"]) == (True, figures["pathway_alone"])
+    assert (live["shadow"], live["volume"]["sessions"], live["volume"]["in_trial"]) == (
+        False,
+        1,
+        41,
+    )
     alone = figures["pathway_alone"]
     assert alone == figures["by_error_price"][0]["pathway_alone"]
     assert (alone["not_worked_out"], alone["lacking"]) == (1, {first_test: 1})

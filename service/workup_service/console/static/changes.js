@@ -12,7 +12,7 @@ export function changeWords(before, after, model) {
   const differing = model.columns.filter((name) => reading(before, name) !== reading(after, name));
   /** @param {string} name */
   const withValue = (name) =>
-    `${model.finding(name).title} ${model.valueWords(name, after.observations[name])}`;
+    `${model.fullTitle(name)} ${model.valueWords(name, after.observations[name])}`;
   /** @param {string} opening @param {string[]} names @param {(name: string) => string} words */
   const sentence = (opening, names, words, noun = "finding") =>
     names.length > 0 &&
@@ -25,7 +25,7 @@ export function changeWords(before, after, model) {
   const sentences = [
     sentence("New result", fresh, withValue),
     sentence("Changed", changed, withValue),
-    sentence("Retracted", gone, (name) => model.finding(name).title),
+    sentence("Retracted", gone, (name) => model.fullTitle(name)),
     sentence("Ordered", newly("pending"), (test) => model.testTitle(test), "test"),
     sentence("Unavailable", newly("unavailable"), (test) => model.testTitle(test), "test"),
   ].filter(Boolean);

@@ -142,6 +142,9 @@ export function bar(share) {
   return h("div.bar", { "aria-hidden": "true" }, level);
 }
 
+/** What an open dialog repeats from the page that it covers. See notices.js. */
+export const dialogNotices = h("div.notices");
+
 /** @param {string} title @param {...Content} children */
 export function openDialog(title, ...children) {
   const heading = h("h2", { id: newId() }, title);
@@ -152,6 +155,7 @@ export function openDialog(title, ...children) {
     { "aria-labelledby": heading.id },
     patient && h("p.whose", patient),
     heading,
+    dialogNotices,
     children,
   );
   dialog.append(button("×", () => dialog.close(), { class: "close", "aria-label": "Close" }));
@@ -165,7 +169,7 @@ export function openDialog(title, ...children) {
 export const focusFirst = (within, selector) =>
   /** @type {HTMLElement} */ (within.querySelector(selector))?.focus();
 
-export const closeDialog = () => document.querySelector("main").querySelector("dialog")?.close();
+export const dialogOnShow = () => document.querySelector("main").querySelector("dialog");
 
 /** @param {string} text */
 export function announce(text) {

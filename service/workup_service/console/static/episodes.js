@@ -91,9 +91,7 @@ export async function episodesPage({ signal }) {
   }
 
   await load();
-  keepFresh(signal, () =>
-    load().catch((error) => (alert.textContent = `This list is out of date. ${error.message}`)),
-  );
+  keepFresh(signal, load);
   const filters = filterForm(models, view.filter, (filter) => go({ filter, cursors: [] }));
   return [pageHead("Episodes", freshness), h("div.card", filters, alert, listing)];
 }
@@ -117,6 +115,8 @@ function filterForm(models, chosen, apply) {
       model: given(model),
     });
   for (const menu of [status, model]) menu.addEventListener("change", submit);
+  // The field's × and Escape empty it without sending the form, and the list would look whole.
+  search.addEventListener("input", () => given(search) || submit());
   const fields = [
     labelled("Find a patient", search),
     labelled("Status", status),

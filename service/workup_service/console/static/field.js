@@ -3,29 +3,35 @@
 // (the value to send), and `parts` for errors.
 
 import { h, labelled, newId, radio, select } from "./dom.js";
-import { choiceNamed, choicesOf } from "./model.js";
+import { choiceNamed, choicesOf, isYesOrNo } from "./model.js";
 import { EntryError, readQuantity } from "./numbers.js";
 import { capitalised, plain, SIGNS, unitName } from "./words.js";
 
 const MOST_BUTTONS = 6;
+const NOT_KNOWN = "(not known)";
 
 /**
- * `buttons` shows a few choices side by side; `optional` adds "Not known", to undo a choice.
- * @param {Finding} finding @param {{buttons: boolean, optional: boolean}} style
+ * `buttons` shows a few choices side by side. Yes and no are always shown so.
+ * @param {Finding} finding @param {{buttons: boolean}} style
  */
-export function findingField(finding, style) {
-  const field = valueField(finding, style);
+export function findingField(finding, { buttons }) {
+  const field = valueField(finding, buttons || isYesOrNo(finding));
   return finding.blank_is_result ? withBlank(finding, field) : field;
 }
 
-/** @param {Finding} finding @param {{buttons: boolean, optional: boolean}} style */
-function valueField(finding, { buttons, optional }) {
+/** @param {Finding} finding @param {boolean} buttons */
+function valueField(finding, buttons) {
   const names = choicesOf(finding);
   if (!names.length) return numberField(finding.title, finding, finding.conversions);
+  // "Not known" is sent as null. Where null would be read as a result, it only undoes a choice.
+  const options = [
+    ...names.map((name) => [name, capitalised(name)]),
+    [finding.blank_is_result ? "" : NOT_KNOWN, "Not known"],
+  ];
   const choice =
     buttons && names.length <= MOST_BUTTONS
-      ? buttonField(finding, optional ? [...names, ""] : names)
-      : menuField(finding, names);
+      ? buttonField(finding, options)
+      : menuField(finding, options);
   return finding.threshold ? withMeasurement(finding, choice) : choice;
 }
 
@@ -60,6 +66,7 @@ function numberField(title, limits, conversions) {
     state: () => input.value.trim() && `${input.value.trim()} ${unit()}`,
     set: (text) => (input.value = text),
     restore({ value, comparator, unit: given }) {
+      if (value === null) return;
       input.value = `${SIGNS[comparator] ?? ""}${value}`;
       if (!given || !menu) return;
       // A laboratory may spell a unit in another way than the catalogue does.
@@ -92,9 +99,9 @@ function limitWords({ min, max }, unit, conversion) {
   return `${range} ${unitName(unit)}`.trim();
 }
 
-/** @param {Finding} finding @param {string[]} names */
-function menuField(finding, names) {
-  const menu = select([["", "Not known"], ...names.map((name) => [name, capitalised(name)])]);
+/** @param {Finding} finding @param {string[][]} options */
+function menuField(finding, options) {
+  const menu = select([["", "–"], ...options.filter(([value]) => value)]);
   const parts = labelled(finding.title, menu);
   return choiceField(
     finding,
@@ -104,18 +111,16 @@ function menuField(finding, names) {
   );
 }
 
-/** @param {Finding} finding @param {string[]} names */
-function buttonField(finding, names) {
+/** @param {Finding} finding @param {string[][]} options */
+function buttonField(finding, options) {
   const group = newId();
   const error = h("p.error", { id: newId() });
-  const options = names.map((value) =>
-    radio({ name: group, value }, capitalised(value) || "Not known"),
-  );
+  const buttons = options.map(([value, text]) => radio({ name: group, value }, text));
   const element = h(
-    "fieldset.field.wide",
+    isYesOrNo(finding) ? "fieldset.field.yes-or-no" : "fieldset.field.wide",
     { "aria-describedby": error.id },
     h("legend", finding.title),
-    h("div.options", options),
+    h("div.options", buttons),
     error,
   );
   const inputs = [...element.querySelectorAll("input")];
@@ -139,8 +144,11 @@ function choiceField(finding, parts, chosen, choose) {
     element: parts.element,
     parts,
     state: chosen,
-    read: () => ({ value: chosen() }),
-    restore: ({ value }) => choose(choiceNamed(finding, value)),
+    read() {
+      if (chosen() === NOT_KNOWN) return { value: null };
+      return { value: finding.sentAsNumber ? Number(finding.choices[chosen()]) : chosen() };
+    },
+    restore: ({ value }) => choose(value === null ? NOT_KNOWN : choiceNamed(finding, value)),
     set(text) {
       const name = text && choiceNamed(finding, text);
       if (name === undefined) throw new EntryError(`${finding.title} has no choice “${text}”.`);

@@ -1,7 +1,8 @@
 // The fields for some findings, and for their time. A long list gains search, a tally and pasting.
 
-import { h, labelled, setError } from "./dom.js";
+import { button, h, labelled, setError } from "./dom.js";
 import { findingField } from "./field.js";
+import { isYesOrNo } from "./model.js";
 import { EntryError } from "./numbers.js";
 import { pasteBox } from "./paste.js";
 import { timeField } from "./time-field.js";
@@ -18,7 +19,7 @@ const LONG = 20;
  */
 export function findingsForm(model, names, { buttons, reported = new Map(), earlier } = {}) {
   const long = names.length > LONG;
-  const style = { buttons: buttons && !long, optional: names.length > 1 };
+  const style = { buttons: buttons && !long };
   const fields = new Map(
     names.map((name) => [
       name,
@@ -27,8 +28,7 @@ export function findingsForm(model, names, { buttons, reported = new Map(), earl
   );
   const began = new Map();
   for (const [name, entry] of reported) {
-    if (entry.value !== null || model.finding(name).blank_is_result)
-      fields.get(name).restore(entry);
+    fields.get(name).restore(entry);
     began.set(name, fields.get(name).state());
   }
   /** @param {string} name */
@@ -43,6 +43,10 @@ export function findingsForm(model, names, { buttons, reported = new Map(), earl
   const numeric =
     grid.querySelector(".quantity") &&
     h("p.hint", "A result such as <5 or >400 can be typed as it is.");
+
+  const coded =
+    names.some((name) => model.finding(name).sentAsNumber) &&
+    h("p.hint", "Yes is recorded as 1, and no as 0.");
 
   /**
    * Put each message at its field, and go to the first. True if there was any.
@@ -59,7 +63,16 @@ export function findingsForm(model, names, { buttons, reported = new Map(), earl
   }
 
   return {
-    element: h("div.findings", { "data-long": long }, tools.element, grid, numeric, time.element),
+    element: h(
+      "div.findings",
+      { "data-long": long },
+      tools.element,
+      grid,
+      buttons && restButton(model, fields, grid),
+      numeric,
+      coded,
+      time.element,
+    ),
     fields,
     time,
     hasChanges: () => names.some(changed),
@@ -103,6 +116,19 @@ export function findingsForm(model, names, { buttons, reported = new Map(), earl
       return showErrors(messages);
     },
   };
+}
+
+/**
+ * For a question with many parts. It fills the form, and sends nothing.
+ * @param {Model} model @param {Map<string, Field>} fields @param {HTMLElement} grid
+ */
+function restButton(model, fields, grid) {
+  const parts = [...fields].filter(([name]) => isYesOrNo(model.finding(name)));
+  const answerNo = () => {
+    for (const [, field] of parts) if (!field.state()) field.set("no");
+    grid.dispatchEvent(new Event("change"));
+  };
+  return parts.length > 1 && button("All the rest are no", answerNo);
 }
 
 /** @param {string} pointer */

@@ -105,7 +105,7 @@ function valueLines(event, model, standing) {
     (result.not_measured ? "not obtained" : model.enteredWords(name, result, result.original)) +
     (result.observed_at ? `, taken ${when(result.observed_at)}` : "");
   /** @param {string} name @param {...Content} content */
-  const line = (name, ...content) => h("p", `${model.finding(name).title}: `, content);
+  const line = (name, ...content) => h("p", `${model.fullTitle(name)}: `, content);
   const reported = Object.entries(event.observations).map(([name, result]) => {
     const earlier = standing.get(name);
     const effect = earlier && effectOn(earlier, result, event, name);

@@ -5,6 +5,8 @@ import { money, percent, plain, SIGNS, unitName } from "./words.js";
 
 /** @type {Partial<Api["CatalogueFinding"]>} */
 const UNDESCRIBED = { choices: {}, conversions: {} };
+/** @type {Record<string, string>} */
+const YES_OR_NO = { yes: "1", no: "0" };
 const BARE_LABEL = /^(.|\d+|yes|no|true|false)$/i;
 
 /** @type {Map<string, Promise<Model>>} */
@@ -40,6 +42,10 @@ export class Model {
       tests.map((test) => [test.name, { ...test, title: test.title || test.name }]),
     );
     this.findings = new Map(Object.entries(findings));
+    this.testOf = new Map(
+      [...this.tests.values()].flatMap((test) => test.columns.map((name) => [name, test])),
+    );
+    this.yesOrNo = new Set(detail.yes_or_no);
     this.columns = tests.flatMap((test) => test.columns);
     this.labels = Object.keys(diagnoses);
   }
@@ -47,9 +53,26 @@ export class Model {
   /** @param {string} name */
   finding(name) {
     const finding = this.findings.get(name) ?? UNDESCRIBED;
-    const alone =
-      this.tests.get(name)?.columns.length === 1 && this.tests.get(name).columns[0] === name;
-    return { ...finding, name, title: finding.title || (alone ? this.testTitle(name) : name) };
+    const test = this.testOf.get(name);
+    const alone = test?.columns.length === 1 && (test.name === name || test.title !== test.name);
+    const sentAsNumber = this.yesOrNo.has(name);
+    return {
+      ...finding,
+      name,
+      title: finding.title || (alone ? test.title : name),
+      choices: sentAsNumber ? YES_OR_NO : finding.choices,
+      sentAsNumber,
+    };
+  }
+
+  /**
+   * A title that stands by itself, outside its test's form. A bare code gets its question.
+   * @param {string} name
+   */
+  fullTitle(name) {
+    const [{ title }, test] = [this.finding(name), this.testOf.get(name)];
+    const isPart = test && test.title !== test.name && title.startsWith(`${test.name}.`);
+    return isPart ? `${test.title} ${title.slice(test.name.length + 1)}` : title;
   }
 
   /** @param {string} name */
@@ -105,6 +128,7 @@ export class Model {
     const { value, comparator } = asReading(reading);
     const finding = this.finding(name);
     if (value === null) return finding.blank_is_result ? "blank" : "not obtained";
+    if (finding.sentAsNumber && !comparator) return choiceNamed(finding, value) ?? String(value);
     if (typeof value !== "number" || (!unit && choicesOf(finding).length)) return String(value);
     return [SIGNS[comparator], plain(value), unitName(unit ?? finding.unit)]
       .filter(Boolean)
@@ -151,6 +175,13 @@ export function choicesOf(finding) {
     if (!names.has(code)) names.set(code, name);
   return [...names.values()];
 }
+
+/** @param {Finding} finding */
+export const isYesOrNo = (finding) =>
+  choicesOf(finding)
+    .map((name) => name.toLowerCase())
+    .sort()
+    .join() === "no,yes";
 
 /**
  * The choice that a name or a code stands for.

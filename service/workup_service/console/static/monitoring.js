@@ -15,7 +15,16 @@ const PERIODS = [
   [30, "30 days"],
   [7, "7 days"],
 ];
-const RATES = /** @type {const} */ (["accuracy", "sensitivity", "specificity"]);
+/** @type {Record<string, string>} */
+const FIGURES = {
+  mean_cost: "Mean spend",
+  accuracy: "Accuracy",
+  sensitivity: "Sensitivity",
+  specificity: "Specificity",
+  inconclusive: "No diagnosis",
+};
+const REFERRALS =
+  "A referred patient counts as found in sensitivity, and as no false alarm in specificity.";
 const MOST_ROWS = 12;
 const DISPOSITIONS = { rule_out: "Ruled out", rule_in: "Ruled in", refer: "Referred" };
 /** @type {Record<Api["FindingDrift"]["status"], Badge>} */
@@ -31,20 +40,25 @@ export async function monitoringPage({ name, parameters, signal }) {
   const { version } = model;
   const days = Number(parameters.get("days")) || null;
   const since = days && new Date(Date.now() - days * DAY_MS).toISOString();
-  const report = await get("/models/{name}/monitoring", { name, version, since });
-  const periods = PERIODS.map(([each, text]) => [
-    at`#/models/${name}/monitoring` + query({ version, days: each }),
-    text,
-    each === days,
-  ]);
+  const asked = parameters.has("shadow") ? parameters.get("shadow") === "true" : undefined;
+  const report = await get("/models/{name}/monitoring", { name, version, since, shadow: asked });
+  const { shadow, volume } = report;
+  /** @param {{days?: number, shadow?: boolean}} change */
+  const address = (change) =>
+    at`#/models/${name}/monitoring` + query({ version, days, shadow, ...change });
+  const periods = PERIODS.map(([each, text]) => [address({ days: each }), text, each === days]);
+  const kinds = [
+    [address({ shadow: false }), `Live use (${volume.live})`, !shadow],
+    [address({ shadow: true }), `Silent trial (${volume.in_trial})`, shadow],
+  ];
   const content = report.volume.sessions
     ? h(
         "div.stack",
         driftWarning(report, model),
         tiles(report, model),
         pathwayAlone(report, model),
+        againstExpected(report, model),
         dispositions(report, model),
-        byPrice(report, model),
         h(
           "div.halves",
           h("div.stack", outcomes(report, model), usage(report, model), unmapped(report)),
@@ -52,7 +66,15 @@ export async function monitoringPage({ name, parameters, signal }) {
         ),
       )
     : h("p.card.empty", "This version has no work-ups in this period.");
-  return [await modelHead(model, "monitoring", signal), switcher("Period", periods), content];
+  return [
+    await modelHead(model, "monitoring", signal),
+    h(
+      "div.switchers",
+      (shadow || volume.in_trial > 0) && switcher("Work-ups", kinds),
+      switcher("Period", periods),
+    ),
+    content,
+  ];
 }
 
 /** @param {Api["Interval"]} figure */
@@ -74,7 +96,7 @@ function driftWarning({ drift: { drifted } }, model) {
 }
 
 /** @param {Api["Monitoring"]} report @param {Model} model */
-function tiles({ volume, spend, advice, outcomes: scored }, model) {
+function tiles({ shadow, volume, spend, advice, outcomes: scored }, model) {
   /** @param {string} name @param {...Content} content */
   const tile = (name, ...content) => h("div.card", h("dt", name), h("dd", content));
   const sample =
@@ -90,11 +112,13 @@ function tiles({ volume, spend, advice, outcomes: scored }, model) {
         h("small", `${spend.finished} finished`),
       ),
       tile(
-        "Mean spend",
+        shadow ? "The doctors' mean spend" : "Mean spend",
         estimate(spend.mean, (amount) => model.money(amount)),
       ),
-      tile("Advice followed", estimate(advice.followed_rate)),
-      tile("Inconclusive", estimate(advice.inconclusive_rate)),
+      shadow
+        ? tile("Advice shown", h("b", "None"), h("small", "A silent trial"))
+        : tile("Advice followed", estimate(advice.followed_rate)),
+      tile("No diagnosis", estimate(advice.inconclusive_rate)),
       tile("Outcome recorded", estimate(scored.coverage)),
       tile("Accuracy", estimate(scored.accuracy)),
     ),
@@ -116,15 +140,33 @@ function pathwayAlone({ pathway_alone: alone }, model) {
   ];
   const header = ["Tests", "Mean spend", "Accuracy", "Sensitivity", "Specificity"];
   const rows = [row("The pathway's own", alone.pathway), row("All that were done", alone.as_done)];
+  const lacking = Object.entries(alone.lacking).map(
+    ([test, count]) => `${model.testTitle(test)} (${count})`,
+  );
   return card(
     "The pathway alone",
     table("The pathway alone", header, rows, 1),
+    alone.saving && h("p", savingWords(alone.saving, model)),
+    lacking.length > 0 &&
+      h(
+        "p",
+        `Left out: ${counted(alone.not_worked_out, "work-up")} for which the pathway needs a test that was not done: ${list(lacking)}.`,
+      ),
     h(
       "p.hint",
       `Both rows are the model's answers for the same ${counted(alone.worked_out, "work-up")}. `,
-      `For ${alone.not_worked_out} more, the pathway needs a test that was not done.`,
+      alone.pathway.dispositions && REFERRALS,
     ),
   );
+}
+
+/** @param {Api["Interval"]} saving @param {Model} model */
+function savingWords({ value, low, high }, model) {
+  const change = `The pathway alone would have spent ${model.money(Math.abs(value))} ${value < 0 ? "more" : "less"} a patient.`;
+  return [
+    h("b", change),
+    low !== null && ` The saving is between ${model.money(low)} and ${model.money(high)}.`,
+  ];
 }
 
 /** @param {Api["Monitoring"]} report @param {Model} model */
@@ -182,30 +224,33 @@ function longTable(label, header, rows, figuresFrom) {
 }
 
 /** @param {Api["Monitoring"]} report @param {Model} model */
-function byPrice(report, model) {
-  /** @param {number} value */
-  const amount = (value) => model.money(value);
-  const rows = report.by_error_price.map(
-    ({ error_price, sessions, spend, outcomes: scored, expected }) => {
-      /** @param {Api["Interval"]} figure @param {keyof Evaluated} key */
-      const cell = (figure, key, words = percent) => [
-        estimate(figure, words),
-        expected?.[key] &&
-          h("small", `expected ${words(/** @type {Evaluated} */ (expected)[key].value)}`),
+function againstExpected({ by_error_price: prices, dispositions: refers }, model) {
+  /** @param {Api["Comparison"]} comparison */
+  const row = ({ figure, expected, observed }) => {
+    const words = figure === "mean_cost" ? model.money.bind(model) : percent;
+    return [FIGURES[figure], estimate(expected, words), estimate(observed, words)];
+  };
+  const tables = prices
+    .filter((price) => price.against_expected.length)
+    .map(({ error_price: price, pathway_alone: alone, against_expected: compared }) => {
+      const title = `At an error price of ${model.money(price)}`;
+      const header = [
+        title,
+        "Expected",
+        `The pathway alone, in ${counted(alone.worked_out, "work-up")}`,
       ];
-      const rates = RATES.map((key) => cell(scored[key], key));
-      return [amount(error_price), sessions, cell(spend.mean, "mean_cost", amount), ...rates];
-    },
+      return table(title, header, compared.map(row), 1);
+    });
+  if (!tables.length) return null;
+  return card(
+    "Against the evaluation",
+    tables,
+    h(
+      "p.hint",
+      "The evaluation charges for every test. Here, results known at the start are free. ",
+      refers && REFERRALS,
+    ),
   );
-  const header = [
-    "Error price",
-    "Work-ups",
-    "Mean spend",
-    "Accuracy",
-    "Sensitivity",
-    "Specificity",
-  ];
-  return card("By error price", table("By error price", header, rows, 1));
 }
 
 /** @param {Api["Monitoring"]} report @param {Model} model */

@@ -145,7 +145,9 @@ function chart({ session, model, flowchart }) {
   box(onward?.node)?.classList.add("onward");
   edge(session.node, onward?.node)?.classList.add("onward");
   box(session.node)?.classList.add("here");
-  drawing.style.minWidth = `${SMALLEST_SCALE * Number.parseFloat(drawing.getAttribute("width"))}px`;
+  // A protocol is laid out for one page. Scrolling sideways would hide its points.
+  if (!steps)
+    drawing.style.minWidth = `${SMALLEST_SCALE * Number.parseFloat(drawing.getAttribute("width"))}px`;
   const frame = h("div.chart", { tabindex: 0, role: "group", "aria-label": "Flowchart" }, drawing);
   centreOnceShown(frame, box(session.node ?? passed.at(-1)?.id));
   return frame;

@@ -1,17 +1,38 @@
 // Keeps a page fresh: results, orders and withdrawals also come from elsewhere.
 
+import { showStale } from "./notices.js";
+import { clockTime } from "./words.js";
+
 // Chosen by hand: prompt enough for a result, and each look leaves a row in the audit trail.
 const POLL_MS = 15_000;
 
 /**
- * Calls `refresh` now and then, and on returning to the tab, until `signal` ends the page.
- * @param {AbortSignal} signal @param {() => unknown} refresh
+ * Calls `refresh` now and then, and on returning to the tab, until `signal` ends the page. While it
+ * fails, the page says since when it is out of date.
+ * @param {AbortSignal} signal @param {() => Promise<unknown>} refresh
  */
 export function keepFresh(signal, refresh) {
   if (signal.aborted) return;
-  const look = () => document.hidden || refresh();
+  let [freshAt, looking] = [new Date(), false];
+  async function look() {
+    if (document.hidden || looking) return;
+    looking = true;
+    let words = "";
+    try {
+      await refresh();
+      freshAt = new Date();
+    } catch (error) {
+      const cause = error.code === "no_answer" ? "The service does not answer." : error.message;
+      words = `This page is out of date: nothing since ${clockTime(freshAt.toISOString())} is shown. ${cause}`;
+    }
+    looking = false;
+    if (!signal.aborted) showStale(words);
+  }
   const timer = setInterval(look, POLL_MS);
-  signal.addEventListener("abort", () => clearInterval(timer));
+  signal.addEventListener("abort", () => {
+    clearInterval(timer);
+    showStale("");
+  });
   document.addEventListener("visibilitychange", look, { signal });
 }
 
@@ -21,7 +42,7 @@ export function keepFresh(signal, refresh) {
  */
 export function redrawOnChange(signal, shown, load) {
   keepFresh(signal, async () => {
-    const latest = await load().catch(() => shown);
+    const latest = await load();
     if (!signal.aborted && JSON.stringify(latest) !== JSON.stringify(shown))
       dispatchEvent(new Event("outdated"));
   });

@@ -50,10 +50,16 @@ function evidence({ session, model }) {
   // The scale is at least 1, or a weak finding would fill its bar when there is no stronger one.
   const scale = Math.max(1, ...items.map((item) => item.weight));
   /** @param {Api["Evidence"]} item @param {boolean} against */
-  const line = ({ finding, title, weight }, against) => {
+  const line = ({ finding, title: given, weight }, against) => {
     const known = Object.hasOwn(session.observations, finding);
+    // The findings of a large test are weighed together, under its name.
+    const title = known ? model.fullTitle(finding) : given;
     const value =
-      known && h("span.note", `: ${model.valueWords(finding, session.observations[finding])}`);
+      known &&
+      h(
+        "span.note",
+        `${title.endsWith("?") ? "" : ":"} ${model.valueWords(finding, session.observations[finding])}`,
+      );
     return h(
       "li",
       h("span", title, value),

@@ -36,7 +36,10 @@ export async function reportPage({ name, parameters, signal }) {
   async function download() {
     alert.textContent = "";
     try {
-      h("a", { href: await fetchReport(), download: `${name}-report.html` }).click();
+      h("a", {
+        href: await fetchReport(),
+        download: `${name}-${model.version.slice(0, 8)}-${price}-report.html`,
+      }).click();
     } catch (error) {
       alert.textContent = error.message;
     }

@@ -8,9 +8,19 @@ import { raiseButton } from "./budget.js";
 import { changeWords } from "./changes.js";
 import { closingButtons } from "./closing.js";
 import { launchId } from "./credential.js";
-import { alertBox, announce, closeDialog, factList, fill, focusFirst, h, pageHead } from "./dom.js";
+import {
+  alertBox,
+  announce,
+  dialogOnShow,
+  factList,
+  fill,
+  focusFirst,
+  h,
+  pageHead,
+} from "./dom.js";
 import { identityPanel } from "./identity.js";
 import { loadModel } from "./model.js";
+import { showFlagsInDialogs, showNewsInDialog } from "./notices.js";
 import { otherTestsPanel } from "./other-tests.js";
 import { intendedUse, stateBadge } from "./parts.js";
 import { loadFlowchart, pathwayPanel } from "./pathway.js";
@@ -23,12 +33,21 @@ import { counted, patientName } from "./words.js";
 
 const STALE = ["revision_mismatch", "session_closed"];
 
+/**
+ * The forms of the work-up last on show, so that a look at its History loses nothing typed.
+ * @type {{id?: string, drafts?: Map<string, FindingsForm>}}
+ */
+let kept = {};
+
 /** @param {Visit} visit */
 export async function sessionPage({ name: id, signal }) {
   const session = await get("/sessions/{id}", { id });
   const model = await loadModel(session.model.name, session.model.version);
   const flowchart = await loadFlowchart(model, session.error_price);
-  const workup = new Workup(session, model, flowchart);
+  if (signal.aborted) return null;
+  if (kept.id !== id) kept = { id, drafts: new Map() };
+  const workup = new Workup(session, model, flowchart, kept.drafts);
+  signal.addEventListener("abort", () => showFlagsInDialogs([]));
   keepFresh(signal, () => workup.refresh());
   workup.readRecord();
   return workup.element;
@@ -39,17 +58,17 @@ export class Workup {
   alert = alertBox();
   news = h("div.news", { role: "status" });
   record = h("div.from-record");
-  /**
-   * Forms by test, so that drawing the page again loses nothing typed.
-   * @type {Map<string, FindingsForm>}
-   */
-  drafts = new Map();
   /** @type {Session["probabilities"]} */
   previousProbabilities = null;
   busy = false;
 
-  /** @param {Session} session @param {Model} model @param {HTMLElement | string} flowchart */
-  constructor(session, model, flowchart) {
+  /**
+   * `drafts` holds the forms by test, so that drawing the page again loses nothing typed.
+   * @param {Session} session @param {Model} model @param {HTMLElement | string} flowchart
+   * @param {Map<string, FindingsForm>} drafts
+   */
+  constructor(session, model, flowchart, drafts) {
+    this.drafts = drafts;
     this.session = session;
     this.model = model;
     this.flowchart = flowchart;
@@ -82,7 +101,7 @@ export class Workup {
     try {
       return await request();
     } catch (error) {
-      if (STALE.includes(error.code)) await this.catchUp();
+      if (STALE.includes(error.code)) await this.catchUp(alert);
       else if (!fields?.showProblem(error)) alert.textContent = error.message;
     } finally {
       this.busy = false;
@@ -102,27 +121,27 @@ export class Workup {
       const session = await post(`/sessions/{id}/${verb}`, body, this.session);
       saved?.();
       this.news.textContent = "";
+      if (this.element.isConnected) dialogOnShow()?.close();
       this.show(session);
     }, failure);
   }
 
-  async catchUp() {
-    const refused = "Your last change was not saved, since this work-up was changed elsewhere.";
+  /** @param {HTMLElement} alert */
+  async catchUp(alert) {
+    let remedy = "Make it again if it still applies.";
     try {
       this.showNews(await this.fetch());
-      this.alert.textContent = `${refused} Make it again if it still applies.`;
     } catch {
-      closeDialog();
-      this.alert.textContent = `${refused} Reload the page.`;
+      remedy = "Reload the page.";
     }
-    this.alert.scrollIntoView({ block: "nearest" });
+    const place = alert.closest("dialog[open]") ? alert : this.alert;
+    place.textContent = `Your last change was not saved, since this work-up was changed elsewhere. ${remedy}`;
+    place.scrollIntoView({ block: "nearest" });
   }
 
   async refresh() {
-    // An open dialog must be judged against the revision that it was opened on.
-    const idle = () => !this.busy && !document.querySelector("dialog[open]");
-    const latest = idle() && (await this.fetch().catch(/** @returns {null} */ () => null));
-    if (!latest || !idle() || latest.revision < this.session.revision) return;
+    const latest = await this.fetch();
+    if (this.busy || latest.revision < this.session.revision) return;
     // Not by revision alone: withdrawing a model changes what a session shows at once.
     if (JSON.stringify(latest) === JSON.stringify(this.session)) return;
     const focused = document.activeElement;
@@ -130,18 +149,25 @@ export class Workup {
     if (focused instanceof HTMLElement && focused.isConnected) focused.focus();
   }
 
-  /** @param {Session} session */
+  /**
+   * A change from elsewhere. An open dialog stays, with what was typed in it, and tells the news.
+   * @param {Session} session
+   */
   showNews(session) {
+    if (!this.element.isConnected) return;
     const words = changeWords(this.session, session, this.model);
+    // A test's dialog may no longer hold: its rules and findings rest on the results. It closes,
+    // and what was typed in it moves to the page. The flowchart's would show the old place.
+    if (dialogOnShow()?.matches(".of-test, .large")) dialogOnShow().close();
     this.show(session);
     this.news.textContent = words;
+    showNewsInDialog(words);
   }
 
   /** @param {Session} session */
   show(session) {
     // A late reply must not disturb the page of the next patient.
     if (!this.element.isConnected) return;
-    closeDialog();
     this.previousProbabilities = this.session.probabilities;
     this.session = session;
     this.draw();
@@ -156,6 +182,7 @@ export class Workup {
 
   draw() {
     const { session, model } = this;
+    showFlagsInDialogs(redFlags(session).map(({ message }) => message));
     const advised = session.probabilities !== null && session.closed?.reason !== "cancelled";
     // These bear on the advice, and so stand above it, unless it is a red flag.
     const first = [identityPanel(this), this.editable && this.record];

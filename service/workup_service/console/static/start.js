@@ -24,6 +24,7 @@ import { recordList } from "./record.js";
 import { list, patientName, percent, plain, when } from "./words.js";
 
 const RECENT = 6;
+const SILENT = "In a silent trial: a work-up shows no advice and no red flag.";
 
 /** @param {Visit} visit */
 export async function startPage({ parameters, signal }) {
@@ -63,6 +64,7 @@ export async function startPage({ parameters, signal }) {
       { name: "model", value: model.name, checked: model === first, onchange: () => choose(model) },
       h("b", model.title ?? model.name),
       intendedUse(model),
+      model.shadow && h("span.silent", SILENT),
     ),
   );
   if (first) await choose(first);
@@ -176,7 +178,11 @@ function startForm(model, record, signal) {
     h(
       "div.stack",
       cards,
-      h("div.start-bar", h("div", alert, optional), submitButton("Start work-up")),
+      h(
+        "div.start-bar",
+        h("div", alert, model.detail.shadow ? h("p.silent", SILENT) : optional),
+        submitButton("Start work-up"),
+      ),
     ),
   );
 }

@@ -20,6 +20,7 @@ export async function openTest(workup, name) {
     rules(model, terms),
     testForm(workup, name),
   );
+  dialog.classList.add("of-test");
   // Closing it abandons what was typed, unless a redraw closed it and moved that to the page.
   dialog.addEventListener("close", () => {
     if (dialog.contains(drafts.get(name)?.element ?? null)) drafts.delete(name);

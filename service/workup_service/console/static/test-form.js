@@ -30,7 +30,8 @@ export function testForm(workup, name, otherActions) {
     /** @param {string} each */
     const hasValue = (each) =>
       (observations.get(each)?.value ?? session.observations[each] ?? null) !== null;
-    if (observations.size && !test.columns.some(hasValue)) {
+    const ticked = [...observations.keys()].some((each) => model.finding(each).blank_is_result);
+    if (ticked && !test.columns.some(hasValue)) {
       alert.textContent = "A blank is a result only beside a value of the same test. Enter one.";
       return;
     }

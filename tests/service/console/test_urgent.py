@@ -1,0 +1,57 @@
+"""Nothing urgent is hidden, and nothing typed is lost to it."""
+
+from playwright.sync_api import expect
+
+from tests.service.console.driver import NEEDS_MARKER
+
+
+def test_a_red_flag_shows_in_an_open_dialog_and_its_text_survives(console):
+    console.page.clock.install()
+    session = console.begin({"age": 60, "enzyme": 60}, model="committee")
+    console.button("Cancel work-up").click()
+    console.field("Reason").fill("Half a sent")
+    console.post(f"/sessions/{session['id']}/observe", observations=NEEDS_MARKER)
+    console.page.clock.fast_forward(16_000)
+    expect(console.dialog).to_contain_text("Red flag. Call the surgeon")
+    expect(console.dialog).to_contain_text("Changed: enzyme 150")
+    expect(console.field("Reason")).to_have_value("Half a sent")
+    expect(console.field("Reason")).to_be_focused()
+    assert console.accessibility_faults() == []
+
+
+def test_a_correction_that_meets_a_new_result_stays_open_to_be_sent_again(console):
+    console.expected_failures = [412]
+    session = console.begin(NEEDS_MARKER)
+    console.button("Correct: age").click()
+    console.field("Age").fill("61")
+    console.post(f"/sessions/{session['id']}/observe", observations={"marker": 4})
+    console.button("Save correction").click()
+    expect(console.dialog).to_contain_text("Your last change was not saved")
+    expect(console.dialog).to_contain_text("New result: marker 4.")
+    console.press("Save correction")
+    assert console.session["observations"]["age"] == 61
+
+
+def test_a_page_that_cannot_refresh_says_so_until_it_can(console):
+    page, stale = console.page, "This page is out of date"
+    page.clock.install()
+    console.expected_failures = ["ERR_FAILED"]
+    console.begin(NEEDS_MARKER)
+    page.route("**/sessions/*", lambda route: route.abort(), times=1)
+    page.clock.fast_forward(16_000)
+    expect(console.alert()).to_contain_text(stale)
+    console.button("Record outcome").click()
+    expect(console.dialog).to_contain_text(stale)
+    page.clock.fast_forward(16_000)
+    expect(console.alert()).to_have_count(0)
+
+
+def test_an_unsaved_result_survives_a_look_at_the_history(console):
+    console.begin(NEEDS_MARKER)
+    console.field("marker").fill("6")
+    console.link("History").click()
+    console.link("Back to the work-up").click()
+    expect(console.field("marker")).to_have_value("6")
+    console.begin(NEEDS_MARKER, patient_ref="the-next-patient")
+    expect(console.page.get_by_role("heading", level=1)).to_have_text("the-next-patient")
+    expect(console.field("marker")).to_have_value("")
