@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import BaseModel, Field
 
-from workup.advice import Conclusion, case_state
+from workup.advice import Conclusion, Guess, case_state
 from workup.arrays import Floats
 from workup.catalogue import Catalogue
 from workup.decision import DISPOSITIONS, play
@@ -131,10 +131,12 @@ def _played(
             found[session.id] = Replayed()
         else:
             label, disposition = catalogue.labels[best], episodes.disposition[row]
-            conclusion = Conclusion(
-                label=label,
-                title=catalogue.diagnosis_title(label),
-                probability=episodes.probabilities[row, best],
+            conclusion = Conclusion.of(
+                Guess(
+                    label=label,
+                    title=catalogue.diagnosis_title(label),
+                    probability=episodes.probabilities[row, best],
+                ),
                 cost=episodes.cost[row],
                 conclusive=bool(episodes.conclusive[row]),
                 disposition=DISPOSITIONS[disposition] if disposition >= 0 else None,

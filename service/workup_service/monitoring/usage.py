@@ -127,12 +127,12 @@ def inconclusive_rate(finished: Diagnosed) -> Interval | None:
 def outcomes_of(catalogue: Catalogue, sessions: Sequence[Session], finished: Diagnosed) -> Outcomes:
     positive, labels = catalogue.positive, catalogue.labels
     scored = [(session, given) for session, given in finished if session.outcome is not None]
-    pairs = Counter((session.outcome, given.label) for session, given in scored)
+    pairs = Counter((session.outcome, given.guess.label) for session, given in scored)
     ill = [pair for pair in scored if pair[0].outcome == positive]
     well = [pair for pair in scored if positive is not None and pair[0].outcome != positive]
 
     def right(session: Session, given: Conclusion) -> bool:
-        return session.outcome == given.label
+        return session.outcome == given.guess.label
 
     return Outcomes(
         confirmed=sum(session.outcome is not None for session in sessions),
@@ -142,8 +142,10 @@ def outcomes_of(catalogue: Catalogue, sessions: Sequence[Session], finished: Dia
         accuracy=_share(scored, right),
         accuracy_when_conclusive=_share([pair for pair in scored if pair[1].conclusive], right),
         # As in the evaluation, a referral is neither a miss nor a false alarm.
-        sensitivity=_share(ill, lambda _, given: given.label == positive or _referred(given)),
-        specificity=_share(well, lambda _, given: given.label != positive or _referred(given)),
+        sensitivity=_share(ill, lambda _, given: given.guess.label == positive or _referred(given)),
+        specificity=_share(
+            well, lambda _, given: given.guess.label != positive or _referred(given)
+        ),
         confusion={true: {given: pairs[true, given] for given in labels} for true in labels},
     )
 

@@ -28,7 +28,7 @@ const STATUSES = [
   ["needs_decision", "Needs a decision"],
   ["awaiting_result", "Awaiting a result"],
   ["awaiting_test", "In progress"],
-  ["diagnosed", "Answered or referred"],
+  ["diagnosed", "Answered"],
   ["ineligible", "Not eligible"],
   ["closed", "Closed"],
 ];

@@ -15,9 +15,6 @@ type Given<Operation> = Operation extends { parameters: { path?: infer P; query?
   : never;
 
 declare global {
-  interface WindowEventMap {
-    "signed-in": CustomEvent<Api["Identity"]>;
-  }
   var trustedTypes: { createPolicy<Rules>(name: string, rules: Rules): Rules };
 
   type Api = api.components["schemas"];
