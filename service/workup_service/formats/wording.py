@@ -79,10 +79,10 @@ def headline(advice: Recommendation, catalogue: Catalogue) -> str:
         words = f"{verdict}: {diagnosis_name(catalogue, catalogue.positive)} ({chance})"
         if found.disposition == "rule_in" or len(catalogue.labels) == 2:
             return words
-        return f"{words}. Likely diagnosis: {diagnosis_name(catalogue, found.label)}"
+        return f"{words}. Likely diagnosis: {diagnosis_name(catalogue, found.guess.label)}"
     if found and found.conclusive:
-        name = diagnosis_name(catalogue, found.label)
-        return f"Likely diagnosis: {name} ({percent(found.probability, 0)})"
+        name = diagnosis_name(catalogue, found.guess.label)
+        return f"Likely diagnosis: {name} ({percent(found.guess.probability, 0)})"
     if found:
         return "Inconclusive: the results so far do not settle the diagnosis"
     if advice.status == "ineligible":

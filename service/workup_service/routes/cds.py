@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import UTC, timedelta
 from functools import partial
 from typing import Annotated, Any
-from urllib.parse import urlencode
+from uuid import UUID
 
 from fastapi import APIRouter, Depends, Query, Response
 from pydantic import BaseModel, Field
@@ -27,6 +27,7 @@ from workup_service.web import (
     Access,
     Auditor,
     Call,
+    Clinical,
     FhirServer,
     GuardedRoute,
     Reply,
@@ -50,6 +51,10 @@ class Discovery(BaseModel):
 
 class Cards(BaseModel):
     cards: list[dict[str, Any]]
+
+
+class CardPatient(BaseModel):
+    patient_ref: str
 
 
 class FeedbackReceipt(BaseModel):
@@ -119,6 +124,18 @@ async def record_cds_feedback(call: Client, name: str, body: cds.FeedbackList) -
     return await call.run(work)
 
 
+@router.get("/cards/{card}", name="read_card", response_model=CardPatient, include_in_schema=False)
+async def read_card(call: Clinical, card: UUID) -> Response:
+    """For the console, which a card's link opens: whose card it was."""
+
+    def work(tx: Transaction) -> Reply:
+        if (entry := storage.find_card(tx, str(card))) is None:
+            raise Problem("not_found", "That card is not known here. Open the chart again.")
+        return json_reply(CardPatient(patient_ref=entry["patient_ref"]))
+
+    return await call.run(work)
+
+
 @router.get("/cds-log/calls", name="list_cds_calls", response_model=cds.CallPage)
 async def list_cds_calls(
     call: Auditor, query: Annotated[storage.LogQuery, Query()]
@@ -155,7 +172,7 @@ def _consultation(call: Call, model_name: str, body: cds.HookCall) -> cds.Consul
         body,
         settings.time_zone or UTC,
         timedelta(days=settings.cds_look_back_days),
-        start_url=f"{base}/#/?{urlencode({'model': model_name})}",
+        console_url=base,
     )
 
 

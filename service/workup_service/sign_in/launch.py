@@ -12,12 +12,14 @@ from workup_service.formats.cds import FetchFailed
 from workup_service.formats.fhir import read_fhir
 from workup_service.intake import Demographics, MessageError
 from workup_service.problems import unavailable
-from workup_service.settings import ServiceSettings, SmartIssuer
+from workup_service.settings import ServiceSettings, SmartIssuer, is_protected
 from workup_service.sign_in.providers import Grant, Provider, refused
-from workup_service.web import Banner, Chart, FhirServer, SignIn
+from workup_service.web import Banner, Chart, FhirServer, Messaging, SignIn
 
 # Patients and their relatives launch apps too, from a portal.
 _CLINICIAN = re.compile(r"(?:^|/)(Practitioner(?:Role)?/[^/?#]+)(?:/_history/[^/?#]+)?$")
+# A scope that creates notes, as SMART 1 (`write`) or SMART 2 (`c` of `cruds`) spells it.
+_MAY_FILE = re.compile(r"(patient|user)/(DocumentReference|\*)\.(write|\*|c)")
 # A record system can list dozens, which would crowd the name out of the banner.
 _MOST_NUMBERS = 3
 
@@ -99,8 +101,8 @@ def record_system_provider(settings: ServiceSettings, issuer: SmartIssuer) -> Pr
 
 
 async def launched(settings: ServiceSettings, issuer: SmartIssuer, grant: Grant) -> SignIn:
-    patient_id, token = grant.reply.get("patient"), grant.reply.get("access_token")
-    if not (isinstance(patient_id, str) and patient_id and isinstance(token, str)):
+    patient_id, token = _text(grant, "patient"), _text(grant, "access_token")
+    if not (patient_id and token):
         raise refused("The launch names no patient. Open workup from a patient's chart.")
     server = FhirServer.at(issuer.iss, token, settings.cds_fetch_timeout)
     user = _CLINICIAN.search(str(grant.claims.get("fhirUser")))
@@ -118,10 +120,30 @@ async def launched(settings: ServiceSettings, issuer: SmartIssuer, grant: Grant)
         raise refused("The record system gave the details of another patient than it launched.")
     if caller.person is None:
         caller = replace(caller, person=await _name_of(user[1], server))
-    banner = Banner(shown.full_name, shown.birth_date, shown.numbers)
-    context = grant.reply.get("appContext")
-    model = context if isinstance(context, str) else None
-    return SignIn(caller, Chart(issuer.iss, token, patients[0], banner, model))
+    scopes = _text(grant, "scope") or issuer.scope
+    chart = Chart(
+        server=issuer.iss,
+        access_token=token,
+        patient=patients[0],
+        banner=Banner(shown.full_name, shown.birth_date, shown.numbers),
+        model=_text(grant, "appContext"),
+        practitioner=user[1],
+        encounter=_text(grant, "encounter"),
+        may_file=any(map(_MAY_FILE.match, scopes.split())),
+        messaging=_messaging(grant),
+    )
+    return SignIn(caller, chart)
+
+
+def _text(grant: Grant, name: str) -> str | None:
+    given = grant.reply.get(name)
+    return given if isinstance(given, str) and given else None
+
+
+def _messaging(grant: Grant) -> Messaging | None:
+    """A draft names the patient and their results, so it goes only to a protected origin."""
+    origin, handle = (_text(grant, f"smart_web_messaging_{part}") for part in ("origin", "handle"))
+    return Messaging(origin, handle) if origin and handle and is_protected(origin) else None
 
 
 async def _name_of(practitioner: str, server: FhirServer) -> str | None:

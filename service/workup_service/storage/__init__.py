@@ -18,6 +18,7 @@ from workup_service.storage.logs import (
     audit_page,
     call_page,
     feedback_page,
+    find_card,
     log_call,
     log_feedback,
     logged_calls,

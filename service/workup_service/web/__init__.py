@@ -7,7 +7,7 @@ from workup_service.web.bodies import charset_of
 from workup_service.web.call import Call, Work, etag
 from workup_service.web.cds_access import CDS_PREFIX, ClientTokens, Cors, authenticate_cds
 from workup_service.web.client_timeout import ClientTimeout
-from workup_service.web.console_tokens import Banner, Chart, ConsoleToken, SignIn
+from workup_service.web.console_tokens import Banner, Chart, ConsoleToken, Messaging, SignIn
 from workup_service.web.fhir_server import FhirServer
 from workup_service.web.metrics import Metrics, shared_between
 from workup_service.web.openapi import DESCRIPTION, complete

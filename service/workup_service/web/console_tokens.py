@@ -45,6 +45,14 @@ class Banner:
 
 
 @dataclass(frozen=True)
+class Messaging:
+    """How the console's page reaches the record system's own, by SMART Web Messaging."""
+
+    origin: str
+    handle: str
+
+
+@dataclass(frozen=True)
 class Chart:
     """The patient for whom a record system launched the console, and the way to their record."""
 
@@ -54,6 +62,11 @@ class Chart:
     banner: Banner
     # The model whose card launched it, if one did.
     model: str | None = None
+    # A reference to the clinician, and the id of the visit, for orders and notes.
+    practitioner: str | None = None
+    encounter: str | None = None
+    may_file: bool = False
+    messaging: Messaging | None = None
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Fetches from a FHIR server on the operator's allow-list."""
+"""Calls a FHIR server on the operator's allow-list."""
 
 import asyncio
 import json
@@ -8,13 +8,14 @@ from dataclasses import dataclass
 
 import httpx
 
-from workup_service.formats.cds import AccessExpired, FetchFailed, OutOfTime
+from workup_service.formats.cds import AccessExpired, FetchFailed, OutOfTime, Refused
+from workup_service.formats.fhir import Json
 from workup_service.logs import log
 from workup_service.web.outbound import cause_of, http_client
 
 # The limit on one reply, chosen by hand.
 _MOST_BYTES = 8 << 20
-_FAILURES = (TimeoutError, httpx.HTTPError, httpx.InvalidURL, ValueError, RecursionError)
+_FHIR_JSON = "application/fhir+json"
 
 
 @dataclass(frozen=True)
@@ -50,31 +51,46 @@ class FhirServer:
         )
 
     async def get(self, url: str) -> object:
-        headers = {"Accept": "application/fhir+json"}
+        body = await self._send("GET", url, {})
+        try:
+            return await asyncio.to_thread(json.loads, body)
+        except (ValueError, RecursionError) as error:
+            raise self._failure(error) from None
+
+    async def create(self, resource: Json, *, unless: str) -> None:
+        """`unless` is a search. A server with conditional creates does nothing if it matches."""
+        headers = {"Content-Type": _FHIR_JSON, "If-None-Exist": unless}
+        await self._send("POST", resource["resourceType"], headers, json.dumps(resource))
+
+    async def _send(
+        self, method: str, url: str, headers: dict[str, str], content: str | None = None
+    ) -> bytearray:
+        headers = headers | {"Accept": _FHIR_JSON}
         if self.token:
             headers["Authorization"] = f"Bearer {self.token}"
         body = bytearray()
         try:
             async with (
                 asyncio.timeout(self.deadline - time.monotonic()),
-                http_client(timeout=None) as client,
-                client.stream("GET", self.base.join(url), headers=headers) as reply,
+                http_client(timeout=None) as http,
+                http.stream(method, self.base.join(url), headers=headers, content=content) as reply,
             ):
-                reply.raise_for_status()
-                async for chunk in reply.aiter_bytes():
+                async for chunk in reply.raise_for_status().aiter_bytes():
                     body += chunk
                     if len(body) > _MOST_BYTES:
                         raise FetchFailed("The FHIR server's reply is too large.")
-            return await asyncio.to_thread(json.loads, body)
-        except _FAILURES as error:
+        except (TimeoutError, httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
             raise self._failure(error) from None
+        return body
 
     def _failure(self, error: Exception) -> FetchFailed:
         log.warning("fhir_request_failed", server=str(self.base), cause=cause_of(error))
-        if isinstance(error, TimeoutError):
+        status = error.response.status_code if isinstance(error, httpx.HTTPStatusError) else None
+        if isinstance(error, TimeoutError) or status in (502, 504):
             return OutOfTime("The FHIR server did not answer in time.")
-        if not isinstance(error, httpx.HTTPStatusError):
+        if isinstance(error, httpx.ConnectError):
+            return Refused("The FHIR server cannot be reached.")
+        if status is None:
             return FetchFailed("The FHIR server gave no usable reply.")
-        status = error.response.status_code
-        kind = AccessExpired if status == 401 else FetchFailed
+        kind = AccessExpired if status == 401 else Refused if status // 100 == 4 else FetchFailed
         return kind(f"The FHIR server answered {status}.")

@@ -19,5 +19,6 @@ from workup_service.formats.cds.prefetch import (
     PatientRecord,
     PrefetchMissing,
     RecordReader,
+    Refused,
 )
 from workup_service.formats.cds.requests import FeedbackList, HookCall

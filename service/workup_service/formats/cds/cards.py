@@ -5,12 +5,14 @@ import textwrap
 import uuid
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from urllib.parse import urlencode
 
-from workup.catalogue import Codebook
-from workup.messages import Patient, Skipped
-from workup.wording import money, title_of_test
+from workup.catalogue import Catalogue, Codebook
+from workup.messages import Skipped
+from workup.wording import money, title_of_test, titles_of_tests
 from workup_service.formats.cds.prefetch import PatientRecord
-from workup_service.formats.fhir import Json, service_request, without_blanks
+from workup_service.formats.fhir import Json, without_blanks
+from workup_service.formats.orders import draft_order, is_bedside, orders_to_place
 from workup_service.formats.views import Recommendation
 from workup_service.formats.wording import (
     alarms,
@@ -19,7 +21,6 @@ from workup_service.formats.wording import (
     headline,
     is_under_way,
     price_of_next,
-    tests_to_order,
 )
 from workup_service.sessions import NO_ORDER_CODES
 
@@ -43,6 +44,10 @@ _INCOMPLETE = (
 _WITHHELD = (
     "The record system withheld some of this patient's results. One of them may be for a test "
     "named here, so check the chart."
+)
+_UNPLACED = (
+    "Marking a test as ordered in workup orders nothing, and the record shows no such order. "
+    "Place it, unless that was done in another way."
 )
 _UNREAD = {
     "orders": "This patient's orders could not all be read. Check that a test is not on order.",
@@ -69,25 +74,21 @@ class Circumstances:
     record: PatientRecord
     skipped: list[Skipped]
     drafted: Collection[str]
-    # Given if the patient has no session.
-    start_url: str | None
+    # Marked as ordered in the work-up, and not shown by the record.
+    unplaced: Collection[str]
+    console_url: str
+    session_id: str | None
 
 
 def advice_card(
-    advice: Recommendation, patient: Patient, codebook: Codebook, about: Circumstances
+    advice: Recommendation, patient_id: str, codebook: Codebook, about: Circumstances
 ) -> Card:
     record = about.record
-    tests = tests_to_order(advice, codebook.catalogue) if record.complete else []
-    summary = headline(advice, codebook.catalogue)
+    tests = orders_to_place(advice, codebook.catalogue, about.unplaced) if record.complete else []
     urgent = bool(alarms(advice))
-    if advice.next and advice.next.test in about.drafted and not urgent:
-        summary = f"Already drafted, and the advised next test: {advice.next.title}"
-    elif (
-        advice.next
-        and about.start_url
-        and not (advice.next.delayed or advice.next.minutes or urgent)
-    ):
-        # What is asked or examined on the spot is no order, and needs a work-up to be entered in.
+    summary = _summary(advice, codebook.catalogue, tests, about)
+    if about.session_id is None and advice.next and _is_on_the_spot(advice) and not urgent:
+        # Its result needs a work-up to be entered in.
         summary, tests = f"Start a work-up, beginning with: {advice.next.title}", []
     if record.withheld or not record.complete:
         summary = (
@@ -100,16 +101,16 @@ def advice_card(
             "label": f"Order {title_of_test(codebook.catalogue, test)}",
             "isRecommended": (test == tests[0] or codebook.catalogue.has_rounds)
             and not record.withheld,
-            "actions": [_action(test, advice, patient, codebook)],
+            "actions": [_action(test, advice, patient_id, codebook)],
         }
         for name, [test] in orders.items()
     ]
     inconclusive = advice.diagnosis is not None and not advice.diagnosis.conclusive
     about_identity = any(each.code in _ABOUT_IDENTITY for each in advice.warnings)
     doubtful = inconclusive or about_identity or record.withheld or not record.complete
-    link = {"label": "Start a work-up", "url": about.start_url, "type": "absolute"}
     indicator = "critical" if urgent else "warning" if doubtful else "info"
-    document = _card(summary, indicator, advice.model.name, codebook) | {
+    document = _card(summary, indicator, advice.model.name, codebook)
+    document |= {
         "detail": _detail(advice, codebook, about),
         # Epic takes only `any`, and one action in a suggestion.
         "suggestions": suggestions,
@@ -119,7 +120,7 @@ def advice_card(
             for code, display in _OVERRIDE_REASONS.items()
             if suggestions or (advice.diagnosis and code in ("wrong-data", "clinical-judgement"))
         ],
-        "links": [link] if about.start_url and advice.status != "ineligible" else [],
+        "links": [_link(advice, about, document["uuid"])],
     }
     return Card(without_blanks(document), orders)
 
@@ -151,13 +152,42 @@ def _card(summary: str, indicator: str, model_name: str, codebook: Codebook) -> 
     }
 
 
-def _action(test: str, advice: Recommendation, patient: Patient, codebook: Codebook) -> Json:
-    order = service_request(test, advice, patient, codebook)
+def _summary(
+    advice: Recommendation, catalogue: Catalogue, tests: list[str], about: Circumstances
+) -> str:
+    if advice.next is None or alarms(advice):
+        return headline(advice, catalogue)
+    if marked := [test for test in tests if test in about.unplaced]:
+        return f"Still to be ordered: {titles_of_tests(catalogue, marked)}"
+    if advice.next.test in about.drafted:
+        return f"Already drafted, and the advised next test: {advice.next.title}"
+    if not tests and is_bedside(advice.next.test, catalogue):
+        return f"{headline(advice, catalogue)}. Ask or examine at the bedside"
+    return headline(advice, catalogue)
+
+
+def _is_on_the_spot(advice: Recommendation) -> bool:
+    test = advice.next
+    return test is not None and not (test.delayed or test.minutes or test.pending)
+
+
+def _link(advice: Recommendation, about: Circumstances, card_id: str) -> Json | None:
+    """A browser keeps addresses, so this one names the card, and the console asks whose it is."""
+    if about.session_id is not None:
+        label, page = "Open the work-up", f"episodes/{about.session_id}"
+    elif advice.status != "ineligible":
+        label = "Start a work-up"
+        page = f"?{urlencode({'model': advice.model.name, 'card': card_id})}"
+    else:
+        return None
+    return {"label": label, "url": f"{about.console_url}/#/{page}", "type": "absolute"}
+
+
+def _action(test: str, advice: Recommendation, patient_id: str, codebook: Codebook) -> Json:
     return {
         "type": "create",
         "description": f"Order {title_of_test(codebook.catalogue, test)}",
-        # The client's own id for the patient, whatever it looks like.
-        "resource": order | {"subject": {"reference": f"Patient/{patient.ref}"}},
+        "resource": draft_order(test, advice, codebook, patient_id),
     }
 
 
@@ -179,6 +209,7 @@ def _detail(advice: Recommendation, codebook: Codebook, about: Circumstances) ->
     blocks = (
         "" if record.complete else _INCOMPLETE,
         _WITHHELD if record.withheld else "",
+        _UNPLACED if about.unplaced and advice.next else "",
         _text(why.summary),
         _text(price_of_next(advice, catalogue)),
         *(_UNREAD[key] for key in record.unread),

@@ -12,6 +12,7 @@ from workup_service.formats.cds.cards import Card, Circumstances, advice_card, c
 from workup_service.formats.cds.log import DRAFT_LASTS, EarlierOrder, basis_of
 from workup_service.formats.cds.prefetch import PatientRecord
 from workup_service.formats.cds.requests import HookCall
+from workup_service.formats.orders import unplaced_orders
 from workup_service.formats.views import as_recommendation
 from workup_service.intake import ENDED, Intake, take_in
 from workup_service.problems import Problem
@@ -28,8 +29,7 @@ class Consultation:
     call: HookCall
     zone: tzinfo
     look_back: timedelta
-    # Where a clinician starts a work-up.
-    start_url: str
+    console_url: str
 
     @property
     def is_by_clinician(self) -> bool:
@@ -78,11 +78,17 @@ class Consultation:
         after = observe(session, model, replace(intake.change, pending=tuple(pending)), now).session
         signed = {order.test for order in standing if order.signed}
         unsigned = {order.test for order in standing}.difference(signed, session.unavailable)
-        start_url = None if session.patient.named else self.start_url
-        about = Circumstances(record, intake.skipped, drafted | unsigned, start_url)
-        card = advice_card(
-            as_recommendation(after, catalogue), Patient(patient.ref), codebook, about
+        under_way = drafted.union(order.test for order in standing)
+        about = Circumstances(
+            record=record,
+            skipped=intake.skipped,
+            drafted=drafted | unsigned,
+            unplaced=set(unplaced_orders(after, codebook)) - under_way,
+            console_url=self.console_url,
+            session_id=session.id if session.patient.named else None,
         )
+        advice = as_recommendation(after, catalogue)
+        card = advice_card(advice, self.call.context.patient_id, codebook, about)
         return replace(card, basis=basis_of(after))
 
     @cached_property

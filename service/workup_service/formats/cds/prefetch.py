@@ -32,10 +32,14 @@ class FetchFailed(WorkupError):
 
 
 class OutOfTime(FetchFailed):
-    """The deadline for all of a call's fetching has passed."""
+    """The deadline has passed, here or at a gateway. The server may still be working."""
 
 
-class AccessExpired(FetchFailed):
+class Refused(FetchFailed):
+    """The FHIR server is known not to have carried out the request."""
+
+
+class AccessExpired(Refused):
     """The FHIR server no longer accepts the access token."""
 
 

@@ -5,6 +5,7 @@ from workup_service.storage.logs.cds_log import (
     LogQuery,
     call_page,
     feedback_page,
+    find_card,
     log_call,
     log_feedback,
     logged_calls,

@@ -46,6 +46,11 @@ def log_call(
         tx.insert(cds_cards, row | {"id": card_id, "call_id": call_id, "document": card})
 
 
+def find_card(tx: Transaction, card_id: str) -> Document | None:
+    wanted = (cds_cards.c.id == card_id, cds_cards.c.tenant == tx.caller.tenant)
+    return tx.read(select(cds_cards.c.document).where(*wanted)).scalar()
+
+
 def log_feedback(
     tx: Transaction, model: str, card_id: str, digest: str, entry: Callable[[Document], Document]
 ) -> bool:

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -14,7 +15,7 @@ from tests.support.hospital import (
     ordered,
     quantity,
 )
-from tests.support.service import running
+from tests.support.service import key_headers, running
 from workup import save_model
 from workup.catalogue import catalogue_data, parse_catalogue
 from workup.model import recode
@@ -129,13 +130,32 @@ def test_a_drafted_test_is_never_proposed(chart, code):
     assert card["summary"].startswith("Already drafted") and not ordered(card)
 
 
-def test_a_pending_test_is_never_proposed(chart):
+def test_a_test_marked_as_ordered_keeps_its_button_until_the_record_shows_the_order(chart):
+    chart.observe(pending=["chol"])
+    old = chart.order(status="completed", authoredOn="2024-01-01")
+    [card] = chart.cards(prefetch=chart.prefetch() | {"orders": bundle(old)})
+    assert card["summary"] == "Still to be ordered: Total cholesterol"
+    assert ordered(card) == {CHOLESTEROL}
     waiting = chart.observation(value=None, status="registered")
     earlier = chart.observation(value=None, status="cancelled")
-    [by_record] = chart.cards(prefetch=chart.prefetch(waiting, earlier))
-    chart.observe(pending=["chol"])
-    for card in (by_record, *chart.cards()):
+    [by_result] = chart.cards(prefetch=chart.prefetch(waiting, earlier))
+    order = chart.order(id="o1", status="active")
+    [by_order] = chart.cards(prefetch=chart.prefetch() | {"orders": bundle(order)})
+    chart.fhir(order)
+    for card in (by_result, by_order, *chart.cards()):
         assert card["summary"].startswith("Awaiting") and not ordered(card)
+
+
+def test_a_bedside_question_is_no_order(heart_model, tmp_path):
+    data = catalogue_data(heart_model.catalogue)
+    rules = [{"when": {"finding": "age", "op": ">=", "value": 18}, "test": "cp"}]
+    asking = replace(heart_model, catalogue=parse_catalogue(data | {"must_order": rules}))
+    save_model(asking, tmp_path / "models" / "heart")
+    with running(tmp_path / "models", f"sqlite:///{tmp_path}/a.db") as client:
+        chart = Chart(client).open()
+        [card] = chart.cards()
+    assert "Chest pain" in card["summary"] and "bedside" in card["summary"] and not ordered(card)
+    assert card["links"][0]["url"].endswith(chart.url.replace("/sessions", "/#/episodes"))
 
 
 def test_a_test_reported_in_part_is_not_ordered_again(chart):
@@ -238,7 +258,7 @@ def test_bad_calls(chart, fields, name, status):
 def test_cards_keep_to_epics_rules(hospital):
     cards = [
         card
-        for known in ({}, {"age": 60, "chol": 250}, {"age": 9})
+        for known in ({"age": 60}, {"age": 60, "chol": 250}, {"age": 9})
         for card in Chart(hospital)
         .open(observations=known)
         .cards(prefetch={"patient": None, "observations": None})
@@ -276,8 +296,12 @@ def test_with_no_session_a_question_is_no_order_and_a_link_starts_the_work_up(
         chart = Chart(client)
         [card] = chart.cards("order-sign", [chart.order("18752-6")])
         assert card["summary"].startswith("Start a work-up") and not ordered(card)
-        assert card["links"][0]["url"] == "https://workup.example/#/?model=heart"
+        link = f"https://workup.example/#/?model=heart&card={card['uuid']}"
+        assert card["links"][0]["url"] == link
+        assert client.get(f"/cards/{card['uuid']}").json() == {"patient_ref": chart.ref}
         assert ordered(*chart.open().cards()) == {CHOLESTEROL}
+        stranger = key_headers(client, tenant="other")
+        assert client.get(f"/cards/{card['uuid']}", headers=stranger).status_code == 404
 
 
 def test_a_card_dates_its_results_and_leaves_out_ancient_ones(chart):

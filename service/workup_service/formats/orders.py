@@ -1,0 +1,82 @@
+"""Which of the advised tests must still be ordered, and their drafts for a clinician to sign."""
+
+from collections.abc import Collection
+from datetime import UTC, datetime
+
+from workup.catalogue import Catalogue, Codebook, Test
+from workup.messages import AWAITED, Patient
+from workup_service.formats.fhir import Json, service_request
+from workup_service.formats.views import Recommendation
+from workup_service.formats.wording import is_under_way, tests_to_order
+from workup_service.sessions import Session
+
+_NEVER = datetime.min.replace(tzinfo=UTC)
+
+
+def orders_to_place(
+    advice: Recommendation, catalogue: Catalogue, unplaced: Collection[str]
+) -> list[str]:
+    """`unplaced` are marked as ordered, and the record does not show them."""
+    if advice.next is None:
+        return []
+    barred = {each.test for each in advice.warnings if each.code == "contraindicated"}
+    placed = advice.model_copy(update={"pending": tuple(set(advice.pending) - set(unplaced))})
+    # The rest of a round is still due when its first test is under way.
+    rest = advice.next.together if catalogue.has_rounds else []
+    marked = (test for test in advice.pending if test in unplaced)
+    return [
+        test
+        for test in dict.fromkeys((*tests_to_order(placed, catalogue), *rest, *marked))
+        if not (test in barred or is_under_way(test, placed, catalogue))
+        and not is_bedside(test, catalogue)
+    ]
+
+
+def unplaced_orders(session: Session, codebook: Codebook) -> list[str]:
+    """The awaited tests for which no message or chart has shown an order."""
+    ledger, catalogue = session.sources, codebook.catalogue
+    shown = {
+        test
+        for group in ledger.groups
+        if group.is_order
+        and (
+            group.status == "ordered"
+            or (group.status == "completed" and (group.ordered_at or _NEVER) >= session.created_at)
+        )
+        for test in codebook.tests(group.codings)
+    }
+    shown.update(
+        catalogue.test_of[finding].name
+        for finding, _, version in ledger.entries()
+        if version.status in AWAITED
+    )
+    return [test for test in session.pending if test not in shown]
+
+
+def is_bedside(name: str, catalogue: Catalogue) -> bool:
+    """A question or an examination, which nobody orders.
+
+    It takes no time, and is free or cheaper than every test that does. The price keeps a scan
+    from counting as one because its catalogue gives it no turnaround.
+    """
+    test = catalogue.tests[catalogue.test_index[name]]
+    cheapest = min((each.cost for each in catalogue.tests if _takes_time(each)), default=0)
+    return not _takes_time(test) and (test.cost == 0 or test.cost < cheapest)
+
+
+def draft_order(
+    test: str,
+    advice: Recommendation,
+    codebook: Codebook,
+    patient_id: str,
+    encounter_id: str | None = None,
+) -> Json:
+    """The patient's id is the record system's own, whatever it looks like."""
+    context = {"subject": {"reference": f"Patient/{patient_id}"}}
+    if encounter_id:
+        context["encounter"] = {"reference": f"Encounter/{encounter_id}"}
+    return service_request(test, advice, Patient(patient_id), codebook) | context
+
+
+def _takes_time(test: Test) -> bool:
+    return bool(test.delayed or test.turnaround or test.repeats)
