@@ -60,7 +60,8 @@ def _in_force(merges: Iterable[RecordMerge]) -> list[RecordMerge]:
     """
     kept: list[RecordMerge] = []
     for merge in sorted(merges, key=lambda merge: merge.at)[::-1]:
-        is_outdated = any(later.retires(merge.prior, merge.retired_keys) for later in kept)
+        rivals = (later for later in kept if later.retires(merge.prior, merge.retired_keys))
+        is_outdated = any(not later.survivor.same_as(merge.survivor) for later in rivals)
         if merge.retired_keys and not is_outdated and not _closes_a_circle(merge, kept):
             kept.append(merge)
     return kept

@@ -35,6 +35,7 @@ def values(numbers):
         (["A>B", "B>A", "A>B"], "AB", "B"),
         (["A>B", "B>C", "C>A"], "ABC", "A"),
         (["A>B", "A>C"], "AC", "C"),
+        (["A X>B", "A>B"], "ABX", "B"),
         (["A>A"], "A", "A"),
     ],
 )
