@@ -6,7 +6,13 @@ import numpy as np
 
 from workup.advice.answer import Case, Caution
 from workup.advice.obstacles import awaited_tests, contraindications
-from workup.advice.words import condition_words, round_of, title_at
+from workup.advice.words import (
+    alternatives_where,
+    condition_words,
+    red_flag_causes,
+    round_of,
+    title_at,
+)
 from workup.catalogue import as_number, judge_red_flags
 from workup.decision import Decisions, State, Stop, play
 from workup.model import Model, OperatingPoint
@@ -16,11 +22,12 @@ def urgent_cautions(model: Model, case: Case, state: State, decisions: Decisions
     """Red flags, and contraindicated tests. They are given whether or not the model applies."""
     catalogue, found = model.catalogue, []
     if decisions.checks is not None and decisions.stop_reason[0] == Stop.RED_FLAG:
-        held = (catalogue.red_flags[flag] for flag in np.flatnonzero(decisions.checks.flags[0]))
-        found += [
-            Caution(code="red_flag", finding=flag.when[0].finding, message=flag.message)
-            for flag in held
-        ]
+        for index in np.flatnonzero(decisions.checks.flags[0]).tolist():
+            cause, message = (
+                red_flag_causes(model, state, index)[0],
+                catalogue.red_flags[index].message,
+            )
+            found.append(Caution(code="red_flag", finding=cause.finding, message=message))
         owed = model.rules.mandated(state.values, state.bounds) & ~decisions.options.done
         found += [
             Caution(
@@ -100,8 +107,8 @@ def _about_values(model: Model, case: Case) -> Iterator[Caution]:
 
 def _unchecked_contraindications(model: Model, case: Case, index: int) -> Iterator[Caution]:
     test = model.catalogue.tests[index]
-    for condition in test.contraindicated_if:
-        if case.readings.get(condition.finding) is None:
+    for condition in (each for rule in test.contraindicated_if for each in rule.alternatives):
+        if not all(map(case.readings.get, model.catalogue.inputs(condition.finding))):
             yield Caution(
                 code="contraindication_unchecked",
                 finding=condition.finding,
@@ -129,7 +136,12 @@ def _unchecked_red_flags(model: Model, state: State, decisions: Decisions) -> It
         flag = model.catalogue.red_flags[index]
         words = " and ".join(condition_words(model.catalogue, each) for each in flag.when)
         checks = zip(flag.when, model.rules.red_flags[index], strict=True)
-        unknown = [each for each, check in checks if not check.judge(state.values, state.bounds)[0]]
+        unknown = [
+            condition
+            for criterion, check in checks
+            if not check.judge(state.values, state.bounds)[0]
+            for condition in alternatives_where(criterion, check, state, holds=None)
+        ]
         yield Caution(
             code="red_flag_unchecked",
             finding=unknown[0].finding,

@@ -12,6 +12,7 @@ from workup.advice.words import (
     condition_words,
     money_words,
     price_words,
+    red_flag_causes,
     round_minutes,
     round_of,
     share_words,
@@ -102,9 +103,11 @@ def explain_ineligible(model: Model, state: State, decisions: Decisions) -> Expl
 
 def _red_flag_words(model: Model, state: State, decisions: Decisions, outcome: str) -> str:
     catalogue, sentences = model.catalogue, []
-    for index in np.flatnonzero(decisions.checks.flags[0]) if decisions.checks else ():
+    for index in np.flatnonzero(decisions.checks.flags[0]).tolist() if decisions.checks else ():
         flag = catalogue.red_flags[index]
-        cause = " and ".join(condition_words(catalogue, each) for each in flag.when)
+        cause = " and ".join(
+            condition_words(catalogue, each) for each in red_flag_causes(model, state, index)
+        )
         sentences.append(f"Red flag: {flag.message.rstrip('.')} ({cause}).")
     owed = np.flatnonzero(
         (model.rules.mandated(state.values, state.bounds) & ~decisions.options.done)[0]

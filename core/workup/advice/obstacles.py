@@ -74,11 +74,14 @@ def contraindications(model: Model, state: State, test: int) -> Iterator[tuple[s
     """Each finding that rules the test out, with the condition in words."""
     checks = (check for index, check in model.rules.contraindications if index == test)
     conditions = model.catalogue.tests[test].contraindicated_if
-    for condition, check in zip(conditions, checks, strict=True):
-        (met,), (unmet,) = check.judge(state.values, state.bounds)
-        if not unmet and not np.isnan(state.values[0, check.column]):
-            words = condition_words(model.catalogue, condition)
-            yield condition.finding, words if met else f"a bound leaves open whether {words}"
+    for criterion, check in zip(conditions, checks, strict=True):
+        for condition, each in zip(criterion.alternatives, check.comparisons, strict=True):
+            if each.suspected(state.values, state.bounds)[0]:
+                words = condition_words(model.catalogue, condition)
+                if not each.judge(state.values, state.bounds)[0][0]:
+                    cause = "a bound leaves" if each.formula is None else "the results leave"
+                    words = f"{cause} open whether {words}"
+                yield condition.finding, words
 
 
 def awaited_tests(model: Model, state: State) -> Ints:

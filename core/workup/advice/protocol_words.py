@@ -5,8 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from workup.advice.answer import Caution, Conclusion
-from workup.advice.words import comparison_words, condition_words, share_words, title_at, titles
-from workup.catalogue import Catalogue
+from workup.advice.words import (
+    comparison_words,
+    condition_words,
+    either,
+    share_words,
+    title_at,
+    titles,
+)
+from workup.catalogue import Catalogue, derived_range
 from workup.decision import Decisions, State, Stop
 from workup.model import Model, OperatingPoint
 from workup.protocol import (
@@ -135,7 +142,9 @@ def _way_so_far(protocol: CompiledProtocol, state: State, route: Route) -> Itera
         if place == len(step.then):
             facts = list(_gaps(protocol, step, state).values())
         elif step.then[place].when:
-            facts = [_fact(protocol, state, clause, True) for clause in step.then[place].when]
+            clauses = step.then[place].clauses
+            held = (c for c in clauses if protocol.judge(c, state.values, state.bounds)[0][0])
+            facts = [_fact(protocol, state, clause, True) for clause in held]
         else:
             facts = list(_why_no_branch_held(protocol, step, state))
         action = _action(protocol, step.exits[place])
@@ -146,13 +155,16 @@ def _way_so_far(protocol: CompiledProtocol, state: State, route: Route) -> Itera
 def _why_no_branch_held(protocol: CompiledProtocol, step: Step, state: State) -> Iterator[str]:
     for branch in step.then:
         failed = (c for c in branch.when if protocol.judge(c, state.values, state.bounds)[1][0])
-        if clause := next(failed, None):
-            yield _fact(protocol, state, clause, False)
+        if criterion := next(failed, None):
+            yield from (_fact(protocol, state, clause, False) for clause in criterion.alternatives)
 
 
 def _fact(protocol: CompiledProtocol, state: State, clause: Clause, holds: bool) -> str:
     if clause.score is None:
-        return condition_words(protocol.catalogue, clause.condition, holds=holds)
+        words = condition_words(protocol.catalogue, clause.condition, holds=holds)
+        formula = protocol.catalogue.formulas.get(clause.condition.finding)
+        value = formula and derived_range(formula, state.values, state.bounds)
+        return f"{words} (it is {value})" if value else words
     (low,), (high,) = protocol.score(clause.score, state.values, state.bounds)
     points = exact(low) if low == high else f"{exact(low)} to {exact(high)}"
     rule = f", which is {comparison_words(clause.op, clause.value)}" if holds else ""
@@ -161,17 +173,19 @@ def _fact(protocol: CompiledProtocol, state: State, clause: Clause, holds: bool)
 
 def _gaps(protocol: CompiledProtocol, step: Step, state: State) -> dict[str, str]:
     """The findings that left the step's branches open, each with what is wrong with it."""
-    catalogue, gaps = protocol.catalogue, {}
-    for name, (is_open,) in protocol.open_findings(step, state.values, state.bounds).items():
-        if is_open:
-            missing = np.isnan(state.values[0, catalogue.column_index[name]])
-            fault = "missing" if missing else "only a bound"
-            gaps[name] = f"{catalogue.finding_title(name)} is {fault}"
-    return gaps
+    found = protocol.open_findings(step, state.values, state.bounds)
+    return {
+        name: f"{protocol.catalogue.finding_title(name)} {doubt}"
+        for (name, doubt), (is_open,) in found.items()
+        if is_open
+    }
 
 
 def _when(catalogue: Catalogue, branch: Branch) -> str:
-    return " and ".join(_clause_words(catalogue, clause) for clause in branch.when)
+    return " and ".join(
+        either([_clause_words(catalogue, clause) for clause in criterion.alternatives])
+        for criterion in branch.when
+    )
 
 
 def _clause_words(catalogue: Catalogue, clause: Clause) -> str:

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 
-from workup.catalogue import Catalogue, Condition, match_key
-from workup.decision import Decisions
+from workup.catalogue import Catalogue, Check, Condition, Criterion, match_key
+from workup.decision import Decisions, State
+from workup.model import Model
 from workup.wording import money
 
 _COMPARISONS = {
@@ -18,8 +19,36 @@ _COMPARISONS = {
 _OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "==", "in": "!="}
 
 
-def condition_words(catalogue: Catalogue, condition: Condition, *, holds: bool = True) -> str:
+def condition_words(catalogue: Catalogue, criterion: Criterion, *, holds: bool = True) -> str:
     """The condition or, unless it `holds`, its opposite."""
+    parts = [_comparison(catalogue, each, holds) for each in criterion.alternatives]
+    return either(parts) if holds else " and ".join(parts)
+
+
+def either(alternatives: list[str]) -> str:
+    """In brackets, so that an "and" beside them cannot be misread."""
+    return f"({' or '.join(alternatives)})" if alternatives[1:] else alternatives[0]
+
+
+def alternatives_where(
+    criterion: Criterion, check: Check, state: State, *, holds: bool | None
+) -> list[Condition]:
+    """Those that hold for the one patient of `state`, that fail or, for None, that are open."""
+    verdicts = (each.judge(state.values, state.bounds) for each in check.comparisons)
+    return [
+        condition
+        for condition, ((met,), (unmet,)) in zip(criterion.alternatives, verdicts, strict=True)
+        if (bool(met) if met or unmet else None) is holds
+    ]
+
+
+def red_flag_causes(model: Model, state: State, flag: int) -> list[Condition]:
+    """The comparisons by which a red flag holds for the one patient of `state`."""
+    checks = zip(model.catalogue.red_flags[flag].when, model.rules.red_flags[flag], strict=True)
+    return [each for pair in checks for each in alternatives_where(*pair, state, holds=True)]
+
+
+def _comparison(catalogue: Catalogue, condition: Condition, holds: bool) -> str:
     finding = catalogue.finding(condition.finding)
     values = [
         finding.level_names[finding.level_of[match_key(value)]] if finding.choices else value
@@ -50,7 +79,7 @@ def round_of(decisions: Decisions) -> list[int]:
 
 
 def round_minutes(catalogue: Catalogue, tests: Iterable[int]) -> float:
-    return float(max(catalogue.tests[test].turnaround or 0 for test in tests))
+    return float(max(catalogue.minutes(catalogue.tests[test]) for test in tests))
 
 
 def price_words(catalogue: Catalogue, decisions: Decisions, test: int) -> str:

@@ -58,10 +58,11 @@ def final_checks(
             continue
         # One failed condition excludes the flag, so its tests are tried one by one, cheapest first.
         unasked = waiting.copy()
-        for check in sorted(checks, key=lambda check: rules.cost[check.test]):
-            unchecked[:, check.test] |= waiting & ~check.judge(values, bounds)[0]
-            asks = unasked & ~(done | lost)[:, check.test]
-            for_flags[:, check.test] |= asks
-            unasked &= ~asks
+        for check in sorted(checks, key=rules.price_of):
+            behind = rules.tests_with(check.unsettled(values, bounds)) & waiting[:, None]
+            unchecked |= behind
+            asks = behind & ~(done | lost) & unasked[:, None]
+            for_flags |= asks
+            unasked &= ~asks.any(axis=1)
     required = rules.diagnosis_requires[diagnosis] & ~done & ~doubtful[:, None]
     return FinalChecks(held, for_flags, required, unchecked)

@@ -1,4 +1,4 @@
-"""A condition on a finding, applied to arrays of patients."""
+"""A condition, applied to arrays of patients."""
 
 import operator
 from dataclasses import dataclass
@@ -6,43 +6,105 @@ from dataclasses import dataclass
 import numpy as np
 
 from workup.arrays import Bools, Floats, Ints
+from workup.catalogue.formula import Formula
+from workup.catalogue.ranges import Ranges
 
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
-@dataclass(frozen=True)
-class Check:
-    """A comparison of one column of findings with fixed values. A category is its level."""
+def bounded(limits: Floats, bounds: Ints | None) -> Ranges:
+    """What each of n results allows. `bounds` holds `BOUND_CODES`."""
+    if bounds is None:
+        return Ranges(limits, limits)
+    side = np.where(np.isnan(limits), 0, bounds)
+    return Ranges(
+        np.select([side < 0, side == 2], [-np.inf, np.nextafter(limits, np.inf)], limits),
+        np.select([side > 0, side == -2], [np.inf, np.nextafter(limits, -np.inf)], limits),
+    )
 
-    column: int
-    test: int  # the test that gives the finding
+
+def compare(ranges: Ranges, op: str, limits: tuple[float, ...]) -> tuple[Bools, Bools]:
+    """(n,) each: who surely meets the comparison, and who surely does not.
+
+    A patient is in neither if the value is unknown, or if its range lies on both sides.
+    """
+    low, high = ranges
+    known = ~np.isnan(low)
+    if op in _ORDERINGS:
+        at_low, at_high = (_ORDERINGS[op](end, limits[0]) for end in ranges)
+        return at_low & at_high, known & ~at_low & ~at_high
+    possible = np.zeros(len(low), bool)
+    for limit in limits:
+        possible |= (low <= limit) & (limit <= high)
+    equal, unequal = possible & (low == high), known & ~possible
+    return (unequal, equal) if op == "!=" else (equal, unequal)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Of one finding, measured or derived, with fixed values. A category is its level."""
+
+    finding: str
+    columns: tuple[int, ...]  # its own, or those that its formula reads
+    formula: Formula | None
     op: str
     limits: tuple[float, ...]
 
+    def ranges(self, values: Floats, bounds: Ints | None) -> Ranges:
+        if self.formula is not None:
+            return self.formula.ranges(values, bounds)
+        column = self.columns[0]
+        return bounded(values[:, column], None if bounds is None else bounds[:, column])
+
     def judge(self, values: Floats, bounds: Ints | None) -> tuple[Bools, Bools]:
-        """(n,) each: who surely meets it, and who surely does not.
+        return compare(self.ranges(values, bounds), self.op, self.limits)
 
-        A patient is in neither if the finding is unknown, or is a bound such as "> 5" that allows
-        values on both sides. `bounds` holds `BOUND_CODES`.
-        """
-        low = high = values[:, self.column]
-        if bounds is not None:
-            side = np.where(np.isnan(low), 0, bounds[:, self.column])
-            low = np.select([side < 0, side == 2], [-np.inf, np.nextafter(low, np.inf)], low)
-            high = np.select([side > 0, side == -2], [np.inf, np.nextafter(high, -np.inf)], high)
-        return self.judge_range(low, high)
+    def suspected(self, values: Floats, bounds: Ints | None) -> Bools:
+        """(n,): it holds, or results that are in hand fail to exclude it, as a bound may."""
+        in_hand = ~np.isnan(values[:, self.columns]).any(axis=1)
+        return np.asarray(in_hand & ~self.judge(values, bounds)[1])
 
-    def judge_range(self, low: Floats, high: Floats) -> tuple[Bools, Bools]:
-        """The same, for values that are known to lie between `low` and `high`."""
-        known = ~np.isnan(low)
-        if self.op in _ORDERINGS:
-            at_low, at_high = (_ORDERINGS[self.op](end, self.limits[0]) for end in (low, high))
-            return at_low & at_high, known & ~at_low & ~at_high
-        possible = np.zeros(len(low), bool)
-        for limit in self.limits:
-            possible |= (low <= limit) & (limit <= high)
-        equal, unequal = possible & (low == high), known & ~possible
-        return (unequal, equal) if self.op == "!=" else (equal, unequal)
+
+@dataclass(frozen=True)
+class Check:
+    """It holds if any of its comparisons does. Most conditions have only one."""
+
+    comparisons: tuple[Comparison, ...]
+    tests: tuple[int, ...]  # those that give its findings
+
+    def judge(self, values: Floats, bounds: Ints | None) -> tuple[Bools, Bools]:
+        """(n,) each: who surely meets it, and who surely does not."""
+        return any_of([each.judge(values, bounds) for each in self.comparisons])
+
+    def suspected(self, values: Floats, bounds: Ints | None) -> Bools:
+        return np.asarray(
+            np.any([each.suspected(values, bounds) for each in self.comparisons], axis=0)
+        )
+
+    def unsettled(self, values: Floats, bounds: Ints | None) -> Bools:
+        """(n, F): the findings behind the comparisons that leave it open."""
+        findings = np.zeros(values.shape, bool)
+        verdicts = [each.judge(values, bounds) for each in self.comparisons]
+        met, _ = any_of(verdicts)
+        for each, (_, unmet) in zip(self.comparisons, verdicts, strict=True):
+            missing = np.isnan(values[:, each.columns])
+            at_fault = missing | ~missing.any(axis=1, keepdims=True)
+            findings[:, each.columns] |= at_fault & ~(met | unmet)[:, None]
+        return findings
+
+
+def any_of(verdicts: list[tuple[Bools, Bools]]) -> tuple[Bools, Bools]:
+    """Who surely meets one of the conditions, and who surely fails them all."""
+    (met, unmet), *others = verdicts
+    for also_met, also_unmet in others:
+        met, unmet = met | also_met, unmet & also_unmet
+    return met, unmet
+
+
+def all_of(verdicts: list[tuple[Bools, Bools]]) -> tuple[Bools, Bools]:
+    """Who surely meets every condition, and who surely fails one."""
+    met, unmet = ([verdict[side] for verdict in verdicts] for side in range(2))
+    return np.logical_and.reduce(met, dtype=bool), np.logical_or.reduce(unmet, dtype=bool)
 
 
 def meets_all(checks: list[Check], values: Floats, bounds: Ints | None) -> Bools:

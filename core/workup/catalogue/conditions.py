@@ -16,7 +16,21 @@ from workup.catalogue.fields import (
 )
 from workup.catalogue.finding import Finding
 
-Operator = Literal["<", "<=", ">", ">=", "==", "!=", "in"]
+
+def _quoted(op: object) -> object:
+    # To YAML, a bare > starts a block of text, which here is empty.
+    if op == "":
+        raise ValueError('put the sign in quotes, as in op: ">"')
+    return op
+
+
+def _one_or_any(value: object) -> object:
+    if isinstance(value, AnyOf) or (isinstance(value, dict) and "any" in value):
+        return AnyOf.model_validate(value)
+    return Condition.model_validate(value)
+
+
+Operator = Annotated[Literal["<", "<=", ">", ">=", "==", "!=", "in"], BeforeValidator(_quoted)]
 
 
 class Condition(CatalogueEntry):
@@ -26,8 +40,24 @@ class Condition(CatalogueEntry):
     op: Operator
     value: Texts = Field(min_length=1)
 
+    @property
+    def alternatives(self) -> tuple["Condition", ...]:
+        return (self,)
 
-Conditions = Annotated[tuple[Condition, ...], BeforeValidator(as_list)]
+
+class AnyOf(CatalogueEntry):
+    """Holds if one of its conditions does."""
+
+    any: "Conditions" = Field(min_length=1)
+
+    @property
+    def alternatives(self) -> tuple[Condition, ...]:
+        return tuple(condition for each in self.any for condition in each.alternatives)
+
+
+Criterion = Annotated[Condition | AnyOf, BeforeValidator(_one_or_any)]
+Conditions = Annotated[tuple[Criterion, ...], BeforeValidator(as_list)]
+AnyOf.model_rebuild()
 
 
 class MustOrder(CatalogueEntry):

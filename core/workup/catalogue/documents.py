@@ -11,9 +11,12 @@ import yaml
 from pydantic import BaseModel
 from pydantic_core import ErrorDetails
 
+from workup.catalogue.fields import Place
 from workup.errors import suggestion
 from workup.text import decode_text
 
+# How many values a file's aliases may repeat. A few nested ones can stand for billions.
+_MAX_ALIASED_VALUES = 100_000
 _MAPPING = "this must be a mapping, written {name: value, …}"
 # For the mistakes that pydantic words in Python's terms.
 _WORDING = {
@@ -43,10 +46,24 @@ def _fields_at(document: type[BaseModel], place: Iterable[str | int]) -> list[st
     for step in place:
         inner = entry.get("properties", {}).get(step) or entry.get("items")
         entry = inner or entry["additionalProperties"]
-        entry = entry.get("anyOf", [entry])[0]
-        if "$ref" in entry:
-            entry = schema["$defs"][entry["$ref"].rpartition("/")[2]]
+        names = [each["$ref"] for each in entry.get("anyOf", [entry]) if "$ref" in each]
+        if forms := [schema["$defs"][name.rpartition("/")[2]]["properties"] for name in names]:
+            entry = {"properties": {name: form[name] for form in forms for name in form}}
     return list(entry["properties"])
+
+
+def line_of(node: yaml.Node, place: Place) -> int:
+    """Of the entry at `place` or, if that was left out, of the nearest one that holds it."""
+    mark = node.start_mark
+    for key in place:
+        if isinstance(node, yaml.SequenceNode) and isinstance(key, int):
+            node = node.value[key]
+            mark = node.start_mark
+        elif isinstance(node, yaml.MappingNode):
+            for name, value in node.value:
+                if name.value == str(key):
+                    node, mark = value, name.start_mark
+    return mark.line + 1
 
 
 def syntax_problem(error: Exception) -> str:
@@ -73,6 +90,14 @@ class StrictLoader(yaml.SafeLoader):
 
     yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012
 
+    def construct_document(self, node: yaml.Node) -> Any:
+        sizes: dict[yaml.Node, int] = {}
+        if _written_out_size(node, sizes) - len(sizes) > _MAX_ALIASED_VALUES:
+            raise ValueError(
+                f"its aliases (*name) repeat more than {_MAX_ALIASED_VALUES:,} values, the limit"
+            )
+        return super().construct_document(node)
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
         for key, _ in node.value:
@@ -81,6 +106,18 @@ class StrictLoader(yaml.SafeLoader):
                 raise ValueError(f"the key '{key.value}' appears twice in one entry (line {line})")
             seen.add(key.value)
         return super().construct_mapping(node, deep)
+
+
+def _written_out_size(node: yaml.Node, sizes: dict[yaml.Node, int]) -> int:
+    """How many values the node holds once every alias is replaced by what it stands for."""
+    if node not in sizes:
+        sizes[node] = _MAX_ALIASED_VALUES + 1  # what an alias counts for inside its own anchor
+        if isinstance(node, yaml.MappingNode):
+            parts = [part for pair in node.value for part in pair]
+        else:
+            parts = node.value if isinstance(node, yaml.SequenceNode) else []
+        sizes[node] = 1 + sum(_written_out_size(part, sizes) for part in parts)
+    return sizes[node]
 
 
 for _tag, _pattern in {

@@ -44,6 +44,17 @@ Number = Annotated[float, Field(allow_inf_nan=False, strict=True)]
 Amount = Annotated[Number, Field(ge=0, le=1e12)]
 
 
+Place = tuple[str | int, ...]  # the keys and positions that lead to an entry of a file
+
+
+class EntryError(ValueError):
+    """What a check across entries found wrong with one of them."""
+
+    def __init__(self, place: Place, message: str) -> None:
+        super().__init__(message)
+        self.place = place
+
+
 class CatalogueEntry(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 

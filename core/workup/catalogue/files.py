@@ -11,7 +11,14 @@ import yaml
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from workup.catalogue.documents import StrictLoader, field_problem, read_text, syntax_problem
+from workup.catalogue.documents import (
+    StrictLoader,
+    field_problem,
+    line_of,
+    read_text,
+    syntax_problem,
+)
+from workup.catalogue.fields import EntryError
 from workup.catalogue.schema import Catalogue
 from workup.errors import CatalogueError
 
@@ -34,10 +41,13 @@ def load_catalogue(
         raise CatalogueError(
             f"Cannot parse the catalogue {path}{syntax_problem(error)}."
         ) from error
-    return parse_catalogue(data, f"The catalogue {path}")
+    return parse_catalogue(data, f"The catalogue {path}", text=text)
 
 
-def parse_catalogue(data: object, source: str = "The catalogue") -> Catalogue:
+def parse_catalogue(
+    data: object, source: str = "The catalogue", *, text: str | None = None
+) -> Catalogue:
+    """With the `text` that the data was read from, a refusal gives each entry's line."""
     if not isinstance(data, dict):
         raise CatalogueError(f"{source} must be a mapping with 'label' and 'tests'.")
     # A heading with nothing under it, as a draft leaves them, takes its default.
@@ -48,7 +58,8 @@ def parse_catalogue(data: object, source: str = "The catalogue") -> Catalogue:
         found = error.errors()
         # A list whose entries all failed is also reported as too short, which only confuses.
         causes = [problem for problem in found if problem["type"] != "too_short"] or found
-        lines = [f"  {_describe(problem, data)}" for problem in causes[:_SHOWN_PROBLEMS]]
+        root = None if text is None else _nodes(text)
+        lines = [f"  {_describe(problem, data, root)}" for problem in causes[:_SHOWN_PROBLEMS]]
         if len(causes) > _SHOWN_PROBLEMS:
             lines.append(f"  and {len(causes) - _SHOWN_PROBLEMS} more")
         raise CatalogueError("\n".join([f"{source} cannot be used:", *lines])) from None
@@ -59,13 +70,24 @@ def catalogue_data(catalogue: Catalogue) -> dict[str, Any]:
     return catalogue.model_dump(mode="json", exclude_defaults=True)
 
 
-def _describe(problem: ErrorDetails, data: dict[str, Any]) -> str:
-    place = list(problem["loc"])
+def _nodes(text: str) -> yaml.Node | None:
+    """JSON is YAML too, apart from its tabs and a few control characters."""
+    try:
+        root: yaml.Node | None = yaml.compose(text.replace("\t", " "), StrictLoader)
+    except yaml.YAMLError:
+        return None
+    return root
+
+
+def _describe(problem: ErrorDetails, data: dict[str, Any], root: yaml.Node | None) -> str:
+    cause = problem.get("ctx", {}).get("error")
+    place = list(cause.place if isinstance(cause, EntryError) else problem["loc"])
+    line = f"line {line_of(root, tuple(place))}: " if root and place else ""
     if len(place) > 1 and place[0] == "tests" and isinstance(data["tests"], list):
         entry = data["tests"][int(place[1])]
         place[1] = entry.get("name", place[1]) if isinstance(entry, dict) else place[1]
     message = field_problem(problem, Catalogue)
-    return f"{'.'.join(map(str, place))}: {message}" if place else message
+    return f"{line}{'.'.join(map(str, place))}: {message}" if place else message
 
 
 def _without_repeats(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:

@@ -37,6 +37,8 @@ def require_finding(catalogue: Catalogue, name: str) -> Finding:
         if name in catalogue.test_index:
             findings = catalogue.tests[catalogue.test_index[name]].columns
             hint = f"It is a test; report its findings: {', '.join(findings[:20])}."
+        if name in catalogue.derived:
+            hint = f"It is worked out from {', '.join(catalogue.inputs(name)[:20])}; report those."
         raise FindingError(f"'{name[:100]}' is not a finding. {hint}", "unknown_finding", name)
     return catalogue.finding(name)
 

@@ -5,11 +5,20 @@ import numpy as np
 from workup.arrays import Floats, Ints
 
 
-def rounded(values: Floats, decimals: int) -> Floats:
+def rounded(values: Floats, decimals: int | Floats) -> Floats:
     """A half goes away from zero, even one such as 6.45 that a float holds as 6.4499…"""
     scale = 10.0**decimals
     steps = np.floor(np.round(np.abs(values) * scale, 8) + 0.5)
     return np.asarray(np.copysign(steps, values) / scale + 0.0)
+
+
+def without_noise(values: Floats, *, digits: int = 12, size: Floats | None = None) -> Floats:
+    """To so many significant digits of `size`, so that 0.3 - 0.1 is not below a limit of 0.2."""
+    with np.errstate(all="ignore"):
+        magnitude = np.floor(np.log10(np.abs(values) if size is None else size))
+        scale = 10.0 ** (digits - 1 - magnitude)
+        cleaned = np.rint(values * scale) / scale
+    return np.where(np.isfinite(cleaned), cleaned, values) + 0.0
 
 
 def rounded_results(values: Floats, bounds: Ints, decimals: int | None) -> tuple[Floats, Ints]:

@@ -5,8 +5,8 @@ from functools import cached_property
 import numpy as np
 
 from workup.arrays import Bools, Floats, Ints
-from workup.catalogue.checks import Check, meets_all
-from workup.catalogue.conditions import Condition
+from workup.catalogue.checks import Check, Comparison, meets_all
+from workup.catalogue.conditions import Condition, Criterion
 from workup.catalogue.fields import match_key
 from workup.catalogue.schema import Catalogue
 
@@ -19,6 +19,11 @@ class Rules:
         sizes = [len(test.columns) for test in tests]
         self.first_column: Ints = np.cumsum([0, *sizes[:-1]])
         self.test_of_column: Ints = np.repeat(np.arange(len(tests)), sizes)
+        # (F + derived, T): the tests without which each of `all_findings` is not known.
+        self.tests_behind: Bools = np.zeros((len(catalogue.all_findings), len(tests)), bool)
+        for place, name in enumerate(catalogue.all_findings):
+            behind = [index[catalogue.test_of[column].name] for column in catalogue.inputs(name)]
+            self.tests_behind[place, behind] = True
         self.blank_is_result: Bools = np.array(
             [catalogue.finding(column).blank_is_result for column in catalogue.columns]
         )
@@ -32,9 +37,13 @@ class Rules:
         self.repeats: Bools = np.array([[a.name == b.repeats for b in tests] for a in tests])
         # A free test is asked for unprompted. A repeat is not, since the patient must wait.
         self.free: Bools = (self.cost == 0) & (self.burden == 0) & ~self.repeats.any(axis=0)
+        self.window: Floats = np.array([test.after or (0, np.inf) for test in tests], float)
+        self.own_turnaround: Floats = np.array([test.turnaround or 0 for test in tests], float)
+        # A repeat's includes the wait for its window.
         self.turnaround: Floats = np.array([catalogue.minutes(test) for test in tests], float)
         # What it costs to wait for each test, in the currency.
-        self.waiting: Floats = self.turnaround * (catalogue.waiting_price or 0) / 60
+        self._waiting_price = catalogue.waiting_price or 0
+        self.waiting: Floats = self.turnaround * self._waiting_price / 60
         self.same_visit: Bools = np.array(
             [[a.visit is not None and a.visit == b.visit for b in tests] for a in tests]
         )
@@ -48,6 +57,7 @@ class Rules:
         self.precedes: Bools = self.requires | self.screens
         self.has_discounts = bool((self.discounted < self.cost).any())
         self.has_order = bool(self.precedes.any())
+        self.has_repeats = bool(self.repeats.any())
         self.has_free = bool(self.free.any())
         self.eligibility = [compile_check(catalogue, rule) for rule in catalogue.eligibility]
         self.contraindications = [
@@ -135,6 +145,18 @@ class Rules:
         total: Floats = (bills * ordered).sum(axis=1)
         return total
 
+    def minutes_for(self, ordered: Bools) -> Floats:
+        """The wait for (T,) or (n, T) tests ordered at once. A repeat follows its earlier test."""
+        done_at = ordered * self.turnaround
+        for test in self.in_working_order if self.has_repeats else ():
+            done_at[..., test] += ordered[..., test] * (done_at @ self.repeats[:, test])
+        minutes: Floats = done_at.max(axis=-1)
+        return minutes
+
+    def waiting_for(self, ordered: Bools) -> Floats:
+        """The price of that wait, in the currency."""
+        return self.minutes_for(ordered) * self._waiting_price / 60
+
     def spend(self, sequence: Ints) -> Floats:
         """The bill for each row of test numbers, in order, padded with -1."""
         paid = np.zeros((len(sequence), len(self.cost)), bool)
@@ -153,12 +175,19 @@ class Rules:
     def eligible(self, values: Floats, bounds: Ints | None) -> Bools:
         return meets_all(self.eligibility, values, bounds)
 
+    def price_of(self, check: Check) -> float:
+        """The list price of the tests that a condition reads."""
+        return float(self.cost[list(check.tests)].sum())
+
+    def tests_wanted(self, check: Check, values: Floats, bounds: Ints | None) -> Bools:
+        """(n, T): the tests with a missing finding that leaves the condition open."""
+        return self.tests_with(check.unsettled(values, bounds) & np.isnan(values))
+
     def contraindicated(self, values: Floats, bounds: Ints | None) -> Bools:
         """(n, T). A bound that leaves the question open rules the test out, to be safe."""
         ruled_out = np.zeros((len(values), len(self.cost)), bool)
         for test, check in self.contraindications:
-            _, clear = check.judge(values, bounds)
-            ruled_out[:, test] |= ~clear & ~np.isnan(values[:, check.column])
+            ruled_out[:, test] |= check.suspected(values, bounds)
         return ruled_out
 
     def mandated(self, values: Floats, bounds: Ints | None) -> Bools:
@@ -239,17 +268,25 @@ class Rules:
         A test for everyone is left out if its wait has a price, so that others can share the wait.
         """
         wanted = np.zeros_like(self.free)
-        wanted[[check.test for check in self.eligibility]] = True
+        wanted[[test for check in self.eligibility for test in check.tests]] = True
         for test, conditions in self.must_order:
             wanted[test] |= not conditions and not self.waiting[test]
         return self.with_free(self.with_prerequisites(wanted, np.zeros_like(wanted)))
 
 
-def compile_check(catalogue: Catalogue, condition: Condition) -> Check:
-    finding = catalogue.finding(condition.finding)
+def compile_check(catalogue: Catalogue, criterion: Criterion) -> Check:
     return Check(
-        column=catalogue.column_index[condition.finding],
-        test=catalogue.test_index[catalogue.test_of[condition.finding].name],
+        comparisons=tuple(compile_comparison(catalogue, each) for each in criterion.alternatives),
+        tests=tuple(catalogue.test_index[name] for name in catalogue.tests_read(criterion)),
+    )
+
+
+def compile_comparison(catalogue: Catalogue, condition: Condition) -> Comparison:
+    name, finding = condition.finding, catalogue.finding(condition.finding)
+    return Comparison(
+        finding=name,
+        columns=tuple(catalogue.column_index[column] for column in catalogue.inputs(name)),
+        formula=catalogue.formulas.get(name),
         op=condition.op,
         limits=tuple(
             float(finding.level_of[match_key(value)] if finding.choices else value)

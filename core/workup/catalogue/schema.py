@@ -7,11 +7,20 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from workup.catalogue.conditions import Conditions, MustOrder, RedFlag, Thresholds, check_condition
+from workup.catalogue.conditions import (
+    Conditions,
+    Criterion,
+    MustOrder,
+    RedFlag,
+    Thresholds,
+    check_condition,
+)
+from workup.catalogue.derived import Derived, compile_formulas
 from workup.catalogue.fields import (
     Amount,
     CatalogueEntry,
     Code,
+    EntryError,
     Number,
     Text,
     Texts,
@@ -20,6 +29,7 @@ from workup.catalogue.fields import (
     require_known,
 )
 from workup.catalogue.finding import Finding, check_category
+from workup.catalogue.formula import Formula
 from workup.catalogue.repeats import (
     Repeat,
     check_repeated_findings,
@@ -57,6 +67,7 @@ class Catalogue(CatalogueEntry):
     label_aliases: Texts = ()
     currency: Text = "unit"
     findings: dict[Text, Finding] = {}
+    derived: dict[Text, Derived] = {}
     diagnoses: dict[Text, Diagnosis] = {}
     error_costs: dict[Text, dict[Text, Amount]] = {}
     intended_use: str | None = None
@@ -85,6 +96,26 @@ class Catalogue(CatalogueEntry):
     def columns(self) -> tuple[str, ...]:
         """Every finding, test by test. Arrays of findings have this order."""
         return tuple(column for test in self.tests for column in test.columns)
+
+    @cached_property
+    def all_findings(self) -> tuple[str, ...]:
+        """The columns, and then the derived findings."""
+        return (*self.columns, *self.derived)
+
+    @cached_property
+    def formulas(self) -> dict[str, Formula]:
+        return compile_formulas(self)
+
+    def inputs(self, finding: str) -> tuple[str, ...]:
+        """The columns from which a derived finding is worked out. A column is its own input."""
+        if finding not in self.derived:
+            return (finding,)
+        return tuple(self.columns[column] for column in self.formulas[finding].inputs)
+
+    def tests_read(self, criterion: Criterion) -> list[str]:
+        """The tests whose results a condition reads."""
+        columns = (name for each in criterion.alternatives for name in self.inputs(each.finding))
+        return list(dict.fromkeys(self.test_of[column].name for column in columns))
 
     @cached_property
     def column_index(self) -> dict[str, int]:
@@ -148,6 +179,8 @@ class Catalogue(CatalogueEntry):
             original = findings.get(repeat.original, _UNDESCRIBED)
             findings[repeat.original] = original.model_copy(update={"take": "first"})
             findings[column] = inherit(findings.get(column, _UNDESCRIBED), original)
+        for name, entry in self.derived.items():
+            findings[name] = Finding(title=entry.title, unit=entry.unit, decimals=entry.decimals)
         return findings
 
     def finding_title(self, column: str) -> str:
@@ -158,7 +191,8 @@ class Catalogue(CatalogueEntry):
 
     def screens(self, test: Test) -> set[str]:
         """The other tests whose findings could contraindicate `test`, and so come before it."""
-        return {self.test_of[rule.finding].name for rule in test.contraindicated_if} - {test.name}
+        read = {name for rule in test.contraindicated_if for name in self.tests_read(rule)}
+        return read - {test.name}
 
     def prerequisites(self, test: Test) -> set[str]:
         return set(test.needs) | self.screens(test)
@@ -168,6 +202,7 @@ class Catalogue(CatalogueEntry):
         _check_names(self)
         check_repeated_tests(self.tests)
         check_repeated_findings(self.repeats, self.findings)
+        _ = self.formulas  # compiling them checks them
         _check_rules(self)
         _check_referrals(self)
         if self.waiting_price and not self.has_rounds:
@@ -181,6 +216,9 @@ def _check_names(catalogue: Catalogue) -> None:
     aliases = (alias for finding in catalogue.findings.values() for alias in finding.aliases)
     headers = (*catalogue.columns, catalogue.label, *aliases, *catalogue.label_aliases)
     refuse_repeats("column or alias", headers)
+    for name in catalogue.derived.keys() & {*headers, *catalogue.findings}:
+        problem = f"'{name}' is also the name of a column or has an entry under 'findings'"
+        raise EntryError(("derived", name), problem)
     for column in catalogue.findings:
         require_known("findings", column, catalogue.columns)
     for column in catalogue.categorical:
@@ -200,13 +238,14 @@ def _check_names(catalogue: Catalogue) -> None:
 def _check_rules(catalogue: Catalogue) -> None:
     for rule in catalogue.must_order:
         require_known("must_order", rule.test, catalogue.test_index)
-    for condition in (
+    criteria = (
         *catalogue.eligibility,
         *(condition for rule in catalogue.must_order for condition in rule.when),
         *(condition for flag in catalogue.red_flags for condition in flag.when),
         *(condition for test in catalogue.tests for condition in test.contraindicated_if),
-    ):
-        require_known("a condition", condition.finding, catalogue.columns)
+    )
+    for condition in (each for criterion in criteria for each in criterion.alternatives):
+        require_known("a condition", condition.finding, catalogue.all_findings)
         categorical = catalogue.is_category(condition.finding)
         check_condition(condition, catalogue.finding(condition.finding), categorical=categorical)
     order = {test.name: catalogue.prerequisites(test) for test in catalogue.tests}

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
-from workup.catalogue.checks import Check
+from workup.catalogue.checks import bounded, compare
 from workup.catalogue.finding import Finding, Threshold
 from workup.catalogue.readings import (
     BOUND_CODES,
@@ -65,8 +65,8 @@ def _convert(finding: Finding, name: str, value: object, unit: str) -> object:
 
 def _choose(threshold: Threshold, name: str, amount: float, bound: Comparator | None) -> str:
     """The choice on which every value that the report allows agrees."""
-    check = Check(0, 0, threshold.op, (threshold.value,))
-    (met,), (unmet,) = check.judge(np.array([[amount]], float), np.array([[BOUND_CODES[bound]]]))
+    allowed = bounded(np.array([amount], float), np.array([BOUND_CODES[bound]]))
+    (met,), (unmet,) = compare(allowed, threshold.op, (threshold.value,))
     if not (met or unmet):
         raise FindingError(
             f"'{name}' asks whether the value is {threshold.op} {threshold.value:g} "

@@ -100,8 +100,7 @@ def _establish_eligibility(state: State, so_far: Decisions) -> Decisions:
     steps, eligible = np.zeros_like(options.done), so_far.eligible.copy()
     for check in rules.eligibility:
         met, _ = check.judge(state.values, state.bounds)
-        wanted = np.zeros_like(options.done)
-        wanted[:, check.test] = np.isnan(state.values[:, check.column])
+        wanted = rules.tests_wanted(check, state.values, state.bounds)
         towards = steps_towards(options, wanted)
         if state.incomplete is not None:
             towards |= wanted & state.incomplete & ~options.barred

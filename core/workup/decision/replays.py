@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from workup.arrays import Bools, Floats, Ints, one_hot
+from workup.decision.clock import Clock
 from workup.decision.decisions import Decisions
 from workup.decision.rounds import reasons_in_round
 from workup.decision.state import State
@@ -36,7 +37,7 @@ class Episodes:
     flags: Bools  # (n, red flags): those that held at the end
     reason: Ints  # (n, T): why each test of `asked` was asked for, padded with -1
     round: Ints  # (n, T): the round of each test of `asked`, from 0, padded with -1
-    minutes: Floats  # the rounds' lengths, added up
+    minutes: Floats  # from the first order to the answer
 
 
 def play(
@@ -73,10 +74,13 @@ def play(
     )
     episodes = _blank_episodes(count, tests, len(point.losses), len(rules.red_flags))
     active, requests = np.arange(count), np.zeros(count, int)
+    clock = Clock(rules, given)
     for step in range(tests + 1):
         going = []
         for start in range(0, len(active), _BATCH):
             rows = active[start : start + _BATCH]
+            if rules.has_repeats:
+                state.unavailable[rows] |= clock.lapsed(rows)
             decisions = decide(model, point, state.take(rows))
             if watch is not None:
                 watch(rows, decisions)
@@ -95,12 +99,13 @@ def play(
                 if state.budget is not None:
                     state.budget[who] -= price
             if model.catalogue.has_rounds:
-                episodes.minutes[rows] += (decisions.round * rules.turnaround).max(axis=1)
+                clock.wait_for(rows, decisions.round)
             if len(asking := rows[decisions.test >= 0]):
                 going.append(asking)
         if not going:
             break
         active = np.concatenate(going)
+    episodes.minutes[:] = clock.now
     episodes.spend[:] = episodes.cost
     if len(gaps := np.flatnonzero(episodes.unanswered)):
         episodes.spend[gaps] = rules.spend(episodes.asked[gaps, : requests.max()])

@@ -48,6 +48,7 @@ def recode(model: Model, catalogue: Catalogue, *, prices: bool = False) -> Model
         column: _merged(trained.finding(column), catalogue.finding(column))
         for column in (*trained.findings, *catalogue.findings)
     }
+    data["derived"] = catalogue.derived
     for column in data["findings"].keys() & catalogue.repeats.keys():
         own = catalogue.finding(column)  # the rest is inherited
         data["findings"][column] = {"title": own.title, "aliases": own.aliases}
@@ -58,9 +59,14 @@ def _learned_changes(
     trained: Catalogue, new: Catalogue, editable: set[str], in_test: set[str]
 ) -> Iterator[str]:
     yield from _differences(
-        trained, new, editable | {"tests", "findings", "diagnoses", "categorical"}
+        trained, new, editable | {"tests", "findings", "derived", "diagnoses", "categorical"}
     )
     yield from (f"diagnoses.{label}" for label in new.labels if label not in trained.labels)
+    if list(trained.derived) != list(new.derived):
+        yield "derived: their names or their order"
+    for name in filter(new.derived.__contains__, trained.derived):
+        changes = _differences(trained.derived[name], new.derived[name], {"title"})
+        yield from (f"derived.{name}.{field}" for field in changes)
     if list(trained.test_index) != list(new.test_index):
         yield "tests: their names or their order"
         return

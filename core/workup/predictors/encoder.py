@@ -7,6 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from workup.arrays import Bools, Floats, Ints
+from workup.catalogue import Program, with_derived
 
 # Outliers are clipped to so many standard deviations.
 _WIDEST_VALUE, _WIDEST_MODE = 6, 4
@@ -54,6 +55,7 @@ class Encoder:
     knots: Floats
     heights: Floats
     curves: tuple[Curve, ...]
+    derived: tuple[Program, ...] | None = None  # findings that are numbered after the columns
 
     @cached_property
     def _stretch(self) -> tuple[Floats, Floats]:
@@ -61,7 +63,8 @@ class Encoder:
 
     def encode(self, values: Floats) -> Floats:
         scale, start = self._stretch
-        read = np.minimum(np.maximum(values.take(self.source, axis=1), self.low), self.high)
+        findings = with_derived(values, self.derived or ())
+        read = np.minimum(np.maximum(findings.take(self.source, axis=1), self.low), self.high)
         scores: Floats = np.interp((read - self.low) * scale + start, self.knots, self.heights)
         if self.curves:
             return np.hstack([scores, *(curve.encode(values) for curve in self.curves)])

@@ -4,4 +4,13 @@ from workup.protocol.checks import reachable
 from workup.protocol.disagreement import probabilities_disagree
 from workup.protocol.files import load_protocol, protocol_yaml
 from workup.protocol.routes import CompiledProtocol, Route
-from workup.protocol.schema import Branch, Clause, Origin, Outcome, Protocol, ScoreItem, Step
+from workup.protocol.schema import (
+    AnyClause,
+    Branch,
+    Clause,
+    Origin,
+    Outcome,
+    Protocol,
+    ScoreItem,
+    Step,
+)

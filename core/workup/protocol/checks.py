@@ -1,21 +1,29 @@
 """What can be wrong with a well-formed protocol, given the catalogue that it is for."""
 
 import graphlib
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from workup.arrays import Bools
-from workup.catalogue import Catalogue, Condition, Finding, Rules, check_condition, match_key
+from workup.catalogue import (
+    AnyOf,
+    Catalogue,
+    Condition,
+    Finding,
+    Place,
+    Rules,
+    check_condition,
+    match_key,
+)
 from workup.errors import suggestion
-from workup.protocol.schema import Clause, Outcome, Protocol, Step
-
-Place = tuple[str | int, ...]
+from workup.protocol.bands import bands_of, gaps, overlaps
+from workup.protocol.schema import AnyClause, Clause, Outcome, Protocol, Step
 
 
 class Fault(NamedTuple):
-    place: Place  # the keys and positions that lead to it in the file
+    place: Place
     message: str
 
 
@@ -23,6 +31,7 @@ def faults(protocol: Protocol, catalogue: Catalogue) -> list[Fault]:
     """Those of the first kind that has any, since each kind of check relies on those before it."""
     return (
         list(_unknown_or_unusable(protocol, catalogue))
+        or list(_overlapping_bands(protocol, catalogue))
         or list(_loop(protocol))
         or list(_unordered_tests(protocol, catalogue))
     )
@@ -44,6 +53,22 @@ def never_used(protocol: Protocol) -> Iterator[Fault]:
     for name in protocol.scores:
         if name not in used.scores:
             yield Fault(("scores", name), f"no step reads the score '{name}'")
+
+
+def gaps_between_bands(protocol: Protocol, catalogue: Catalogue) -> Iterator[Fault]:
+    """The first gap of each score and finding into which a result can fall."""
+    for name, items in protocol.scores.items():
+        for bands in bands_of(items, catalogue):
+            finding = catalogue.finding(bands[0].finding)
+            decimals = 0 if finding.whole_number else finding.decimals
+            if gap := next((gap for gap in gaps(bands) if gap.can_hold(decimals)), None):
+                yield Fault(
+                    ("scores", name, gap.above.row),
+                    f"'{bands[0].finding}' can lie between the bands that end at "
+                    f"{gap.below.high:.12g} and start at {gap.above.low:.12g}. It then counts as "
+                    "either of them, and 'if_missing' applies where that matters. To round it as "
+                    "the bands are printed, give the finding its 'decimals' in the catalogue",
+                )
 
 
 def reachable(protocol: Protocol) -> Protocol:
@@ -89,12 +114,21 @@ def label_of(catalogue: Catalogue, answer: str) -> str | None:
     return answer if answer in catalogue.labels else (titles | labels).get(match_key(answer))
 
 
+def _placed(conditions: Sequence[Any]) -> Iterator[tuple[Place, Any]]:
+    """Each comparison of a `when`, with its place there."""
+    for row, each in enumerate(conditions):
+        if isinstance(each, AnyOf | AnyClause):
+            yield from (((row, "any", *place), inner) for place, inner in _placed(each.any))
+        else:
+            yield (row,), each
+
+
 def _unknown_or_unusable(protocol: Protocol, catalogue: Catalogue) -> Iterator[Fault]:
     for name, items in protocol.scores.items():
         for row, item in enumerate(items):
-            for place, condition in enumerate(item.when):
+            for place, condition in _placed(item.when):
                 if problem := _finding_problem(catalogue, condition):
-                    yield Fault(("scores", name, row, "when", place), problem)
+                    yield Fault(("scores", name, row, "when", *place), problem)
     for name, step in protocol.steps.items():
         for within, problem in _step_problems(protocol, catalogue, name, step):
             if problem:
@@ -119,8 +153,8 @@ def _step_problems(
         )
     for row, branch in enumerate(step.then):
         yield ("then", row), _outcome_problem(protocol, catalogue, branch)
-        for place, clause in enumerate(branch.when):
-            yield ("then", row, "when", place), _clause_problem(protocol, catalogue, clause)
+        for within, clause in _placed(branch.when):
+            yield ("then", row, "when", *within), _clause_problem(protocol, catalogue, clause)
     yield ("if_missing",), _outcome_problem(protocol, catalogue, step.if_missing)
 
 
@@ -142,8 +176,8 @@ def _clause_problem(protocol: Protocol, catalogue: Catalogue, clause: Clause) ->
 
 
 def _finding_problem(catalogue: Catalogue, condition: Condition) -> str | None:
-    if (name := condition.finding) not in catalogue.column_index:
-        return f"no test gives the finding '{name}'. {suggestion(name, catalogue.columns)}"
+    if (name := condition.finding) not in catalogue.all_findings:
+        return f"no test gives the finding '{name}'. {suggestion(name, catalogue.all_findings)}"
     return _value_problem(condition, catalogue.finding(name))
 
 
@@ -153,6 +187,20 @@ def _value_problem(condition: Condition, finding: Finding) -> str | None:
     except ValueError as error:
         return str(error)
     return None
+
+
+def _overlapping_bands(protocol: Protocol, catalogue: Catalogue) -> Iterator[Fault]:
+    for name, items in protocol.scores.items():
+        for bands in bands_of(items, catalogue):
+            for lower, upper in overlaps(bands):
+                shared = f"of {upper.low:.12g}"
+                if upper.low != lower.high:
+                    shared = f"from {upper.low:.12g} to {lower.high:.12g}"
+                yield Fault(
+                    ("scores", name, max(lower.row, upper.row)),
+                    f"two bands of the score '{name}' overlap, so a '{lower.finding}' {shared} "
+                    'would get the points of both. End one band with "<" where the next starts',
+                )
 
 
 def _loop(protocol: Protocol) -> Iterator[Fault]:
@@ -175,13 +223,14 @@ def _unordered_tests(protocol: Protocol, catalogue: Catalogue) -> Iterator[Fault
     protocol = reachable(protocol)
     for name, ordered in tests_ordered(protocol, catalogue).items():
         for row, branch in enumerate(protocol.steps[name].then):
-            for place, clause in enumerate(branch.when):
-                tests = {catalogue.test_of[f].name: f for f in protocol.findings_read(clause)}
+            for place, clause in _placed(branch.when):
+                read = protocol.findings_read(clause)
+                tests = {catalogue.test_of[c].name: f for f in read for c in catalogue.inputs(f)}
                 reader = f"the score '{clause.score}'" if clause.score else "this condition"
                 for test, finding in tests.items():
                     if not ordered[catalogue.test_index[test]]:
                         yield Fault(
-                            ("steps", name, "then", row, "when", place),
+                            ("steps", name, "then", row, "when", *place),
                             f"{reader} reads '{finding}', but a patient can get here before the "
                             f"test '{test}' is ordered. Add it to the 'order' of '{name}'",
                         )

@@ -12,17 +12,26 @@ from pydantic import ValidationError
 
 from workup.catalogue import (
     NUMBER,
+    AnyOf,
     Catalogue,
     Condition,
     StrictLoader,
     field_problem,
+    line_of,
     read_text,
     spelling,
     syntax_problem,
 )
 from workup.errors import ProtocolError
-from workup.protocol.checks import Fault, Place, faults, label_of, never_used, reachable
-from workup.protocol.schema import Branch, Clause, Outcome, Protocol, Step
+from workup.protocol.checks import (
+    Fault,
+    faults,
+    gaps_between_bands,
+    label_of,
+    never_used,
+    reachable,
+)
+from workup.protocol.schema import AnyClause, Branch, Clause, Outcome, Protocol, Step
 
 _SHOWN_FAULTS = 10
 
@@ -50,7 +59,9 @@ def load_protocol(
     if found := faults(protocol, catalogue):
         raise _refusal(path, root, found)
     for place, message in never_used(protocol):
-        warn(f"{Path(path).name}, line {_line(root, place)}: {message}, so it is left out.")
+        warn(f"{Path(path).name}, line {line_of(root, place)}: {message}, so it is left out.")
+    for place, message in gaps_between_bands(reachable(protocol), catalogue):
+        warn(f"{Path(path).name}, line {line_of(root, place)}: {message}.")
     return _with_labels(reachable(protocol), catalogue)
 
 
@@ -89,25 +100,11 @@ def _faults_of_form(error: ValidationError) -> Iterator[Fault]:
 
 
 def _refusal(path: object, root: yaml.Node, found: Sequence[Fault]) -> ProtocolError:
-    placed = sorted({(_line(root, place), message) for place, message in found})
+    placed = sorted({(line_of(root, place), message) for place, message in found})
     lines = [f"  line {line}: {message}" for line, message in placed[:_SHOWN_FAULTS]]
     if len(placed) > _SHOWN_FAULTS:
         lines.append(f"  and {len(placed) - _SHOWN_FAULTS} more")
     return ProtocolError("\n".join([f"The protocol {path} cannot be used:", *lines]))
-
-
-def _line(node: yaml.Node, place: Place) -> int:
-    """Of the entry at `place` or, if that was left out, of the nearest one that holds it."""
-    mark = node.start_mark
-    for key in place:
-        if isinstance(node, yaml.SequenceNode) and isinstance(key, int):
-            node = node.value[key]
-            mark = node.start_mark
-        elif isinstance(node, yaml.MappingNode):
-            for name, value in node.value:
-                if name.value == str(key):
-                    node, mark = value, name.start_mark
-    return mark.line + 1
 
 
 def _with_labels(protocol: Protocol, catalogue: Catalogue) -> Protocol:
@@ -131,7 +128,11 @@ def _way_data(catalogue: Catalogue, way: Outcome) -> dict[str, Any]:
     return data
 
 
-def _clause_data(catalogue: Catalogue, clause: Clause | Condition) -> dict[str, Any]:
+def _clause_data(
+    catalogue: Catalogue, clause: Clause | Condition | AnyClause | AnyOf
+) -> dict[str, Any]:
+    if isinstance(clause, AnyClause | AnyOf):
+        return {"any": [_clause_data(catalogue, each) for each in clause.alternatives]}
     category = clause.finding is not None and catalogue.finding(clause.finding).choices
     values = [value if category else _plain(value) for value in clause.value]
     data = clause.model_dump(exclude_none=True)

@@ -4,17 +4,27 @@ A condition holds, fails, or is open because a finding is missing or is only a b
 condition is never taken for false: if it could change where a patient goes, `if_missing` applies.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from enum import StrEnum
 from typing import Self
 
 import numpy as np
 
 from workup.arrays import Bools, Floats, Ints, Rows
-from workup.catalogue import Catalogue, Check, Condition, Rules, compile_check
+from workup.catalogue import Catalogue, Ranges, Rules, all_of, any_of, compare, compile_comparison
 from workup.protocol.checks import tests_ordered
-from workup.protocol.schema import Clause, Protocol, ScoreItem, Step
+from workup.protocol.schema import AnyClause, Clause, Protocol, Step
+from workup.protocol.scores import CompiledScore
 
-_DECIMALS = 9  # of a score, so that 0.1 + 0.2 points make 0.3
+
+class Doubt(StrEnum):
+    """Why a finding leaves a condition open. Each value completes a sentence about it."""
+
+    MISSING = "is missing"
+    BOUND = "is only a bound"
+    NO_RESULT = "cannot be worked out from these results"
+    BETWEEN_BANDS = "lies between two bands of the score"
 
 
 @dataclass(frozen=True)
@@ -50,9 +60,18 @@ class CompiledProtocol:
         self._needs = np.zeros_like(self.ordered)
         for number, step in enumerate(self.steps):
             read = (name for clause in step.clauses for name in protocol.findings_read(clause))
-            tests = (*step.order, *(catalogue.test_of[name].name for name in read))
+            columns = (column for name in read for column in catalogue.inputs(name))
+            tests = (*step.order, *(catalogue.test_of[column].name for column in columns))
             self._needs[number, [catalogue.test_index[name] for name in tests]] = True
-        self._checks: dict[Condition | Clause, Check] = {}
+        self._comparisons = {
+            clause: compile_comparison(catalogue, clause.condition)
+            for step in self.steps
+            for clause in step.clauses
+            if clause.score is None
+        }
+        self._scores = {
+            name: CompiledScore(items, catalogue) for name, items in protocol.scores.items()
+        }
 
     def follow(
         self, values: Floats, bounds: Ints | None, closed: Bools, on_order: Bools | None = None
@@ -71,38 +90,63 @@ class CompiledProtocol:
                 self._leave(route, number, rows, values[rows], _part(bounds, rows))
         return replace(route, prerequisites=self.rules.with_prerequisites(wanted, closed) & ~wanted)
 
-    def judge(self, clause: Clause, values: Floats, bounds: Ints | None) -> tuple[Bools, Bools]:
+    def judge(
+        self, clause: Clause | AnyClause, values: Floats, bounds: Ints | None
+    ) -> tuple[Bools, Bools]:
         """(n,) each: who surely meets it, and who surely does not."""
+        if isinstance(clause, AnyClause):
+            return any_of([self.judge(each, values, bounds) for each in clause.alternatives])
         if clause.score is None:
-            return self._check(clause).judge(values, bounds)
-        check = Check(-1, -1, clause.op, tuple(map(float, clause.value)))
-        return check.judge_range(*self.score(clause.score, values, bounds))
+            return self._comparisons[clause].judge(values, bounds)
+        points = self.score(clause.score, values, bounds)
+        return compare(points, clause.op, tuple(map(float, clause.value)))
 
-    def score(self, name: str, values: Floats, bounds: Ints | None) -> tuple[Floats, Floats]:
-        """(n,) each: the fewest and the most points that the patient can have."""
-        by_findings: dict[frozenset[str], list[ScoreItem]] = {}
-        for item in self.written.scores[name]:
-            by_findings.setdefault(frozenset(c.finding for c in item.when), []).append(item)
-        total = np.zeros((2, len(values)))
-        for findings, items in by_findings.items():
-            ends = self._points(items, values, bounds)
-            if len(findings) == 1 < len(items) and len(rows := np.flatnonzero(ends[0] < ends[1])):
-                ends[:, rows] = self._points_of_bands(items, values[rows], _part(bounds, rows))
-            total += ends
-        low, high = total.round(_DECIMALS)
-        return low, high
+    def score(self, name: str, values: Floats, bounds: Ints | None) -> Ranges:
+        """The fewest and the most points that each patient can have."""
+        return self._scores[name].total(values, bounds)
 
-    def open_findings(self, step: Step, values: Floats, bounds: Ints | None) -> dict[str, Bools]:
-        """For each finding that the step reads, (n,) those for whom it leaves a branch open."""
-        found: dict[str, Bools] = {}
+    def open_findings(
+        self, step: Step, values: Floats, bounds: Ints | None
+    ) -> dict[tuple[str, Doubt], Bools]:
+        """For each finding and what is wrong with it, (n,) those for whom it leaves a branch open.
+
+        A derived finding is named only if its inputs are not at fault.
+        """
+        found: dict[tuple[str, Doubt], Bools] = {}
         for branch, possible in zip(step.then, self._possible(step, values, bounds), strict=True):
-            for clause in branch.when:
-                undecided = possible & ~self.judge(clause, values, bounds)[0]
-                items = self.written.scores[clause.score] if clause.score else ()
-                for each in [c for item in items for c in item.when] or [clause.condition]:
-                    unknown = ~np.logical_or(*self._check(each).judge(values, bounds))
-                    found[each.finding] = undecided & unknown | found.get(each.finding, False)
+            for criterion in branch.when:
+                undecided = possible & ~self.judge(criterion, values, bounds)[0]
+                for clause in criterion.alternatives:
+                    for name, unsettled in self._unsettled(clause, values, bounds).items():
+                        for key, rows in self._doubts(name, values, bounds):
+                            found[key] = undecided & unsettled & rows | found.get(key, False)
         return found
+
+    def _unsettled(self, clause: Clause, values: Floats, bounds: Ints | None) -> dict[str, Bools]:
+        is_open = ~np.logical_or(*self.judge(clause, values, bounds))
+        if clause.score is None:
+            return {str(clause.finding): is_open}
+        findings = self._scores[clause.score].open_findings(values, bounds)
+        return {name: rows & is_open for name, rows in findings.items()}
+
+    def _doubts(
+        self, name: str, values: Floats, bounds: Ints | None
+    ) -> Iterator[tuple[tuple[str, Doubt], Bools]]:
+        """What is at fault for each patient, supposing that this finding leaves something open."""
+        inputs = self.catalogue.inputs(name)
+        columns = [self.catalogue.column_index[each] for each in inputs]
+        missing = np.isnan(values[:, columns])
+        complete = ~missing.any(axis=1)
+        bound = np.zeros_like(missing) if bounds is None else bounds[:, columns] != 0
+        for place, column in enumerate(inputs):
+            yield (column, Doubt.MISSING), missing[:, place]
+            yield (column, Doubt.BOUND), bound[:, place] & complete
+        exact = np.asarray(complete & ~bound.any(axis=1))
+        if formula := self.catalogue.formulas.get(name):
+            has_result = formula.ranges(values, bounds).known
+            yield (name, Doubt.NO_RESULT), exact & ~has_result
+            exact &= has_result
+        yield (name, Doubt.BETWEEN_BANDS), exact
 
     def _leave(
         self, route: Route, number: int, rows: Ints, values: Floats, bounds: Ints | None
@@ -121,57 +165,20 @@ class CompiledProtocol:
             elif way.answer is not None:
                 route.answer[rows[taken == place]] = catalogue.labels.index(way.answer)
         if step.if_missing.go is None and open_.any():
-            for name, who in reversed(self.open_findings(step, values, bounds).items()):
-                test = catalogue.test_index[catalogue.test_of[name].name]
-                route.lacking[rows[who & open_]] = test
+            for (name, doubt), who in reversed(self.open_findings(step, values, bounds).items()):
+                if doubt in (Doubt.MISSING, Doubt.BOUND):
+                    test = catalogue.test_index[catalogue.test_of[name].name]
+                    route.lacking[rows[who & open_]] = test
 
     def _possible(self, step: Step, values: Floats, bounds: Ints | None) -> Bools:
         """(branches, n): the branches that could be the first to hold."""
         possible = np.zeros((len(step.then), len(values)), bool)
         undecided = np.ones(len(values), bool)
         for place, branch in enumerate(step.then):
-            met, unmet = _all([self.judge(clause, values, bounds) for clause in branch.when])
+            met, unmet = all_of([self.judge(clause, values, bounds) for clause in branch.when])
             possible[place] = undecided & ~unmet
             undecided &= ~met
         return possible
-
-    def _points(self, items: list[ScoreItem], values: Floats, bounds: Ints | None) -> Floats:
-        """(2, n): the least and the most, taking each open item on its own."""
-        ends = np.zeros((2, len(values)))
-        for item in items:
-            met, unmet = _all([self._check(each).judge(values, bounds) for each in item.when])
-            least, most = (met, ~unmet) if item.points > 0 else (~unmet, met)
-            ends += item.points * np.array([least, most])
-        return ends
-
-    def _points_of_bands(
-        self, items: list[ScoreItem], values: Floats, bounds: Ints | None
-    ) -> Floats:
-        """As `_points`, for items on one finding. Bands of age, for one, exclude each other.
-
-        So the items are tried at each limit that they name, and just either side of it.
-        """
-        checks = [self._check(condition) for item in items for condition in item.when]
-        limits, column = np.concatenate([check.limits for check in checks]), checks[0].column
-        tried = np.concatenate([np.nextafter(limits, end) for end in (limits, -np.inf, np.inf)])
-        if levels := self.catalogue.finding(items[0].when[0].finding).levels:
-            tried = np.arange(len(levels), dtype=float)
-        points = self._points(items, np.repeat(tried[:, None], values.shape[1], axis=1), None)[0]
-        excluded = np.array([Check(column, -1, "==", (x,)).judge(values, bounds)[1] for x in tried])
-        allowed = np.where(excluded, np.nan, points[:, None])
-        return np.array([np.nanmin(allowed, axis=0), np.nanmax(allowed, axis=0)])
-
-    def _check(self, written: Condition | Clause) -> Check:
-        if written not in self._checks:
-            condition = written.condition if isinstance(written, Clause) else written
-            self._checks[written] = compile_check(self.catalogue, condition)
-        return self._checks[written]
-
-
-def _all(verdicts: list[tuple[Bools, Bools]]) -> tuple[Bools, Bools]:
-    """Who surely meets every condition, and who surely fails one."""
-    met, unmet = ([verdict[side] for verdict in verdicts] for side in range(2))
-    return np.logical_and.reduce(met, dtype=bool), np.logical_or.reduce(unmet, dtype=bool)
 
 
 def _part(bounds: Ints | None, rows: Ints) -> Ints | None:

@@ -37,10 +37,42 @@ class Clause(CatalogueEntry):
         """As a condition of the catalogue, in which a score stands where a finding would."""
         return Condition(finding=str(self.finding or self.score), op=self.op, value=self.value)
 
+    @property
+    def alternatives(self) -> tuple["Clause", ...]:
+        return (self,)
+
+
+class AnyClause(CatalogueEntry):
+    """Holds if one of its clauses does."""
+
+    any: "Clauses" = Field(min_length=1)
+
+    @property
+    def alternatives(self) -> tuple[Clause, ...]:
+        return tuple(clause for each in self.any for clause in each.alternatives)
+
+
+def _one_or_any(value: object) -> object:
+    if isinstance(value, AnyClause) or (isinstance(value, dict) and "any" in value):
+        return AnyClause.model_validate(value)
+    return Clause.model_validate(value)
+
+
+Clauses = Annotated[
+    tuple[Annotated[Clause | AnyClause, BeforeValidator(_one_or_any)], ...],
+    BeforeValidator(as_list),
+]
+AnyClause.model_rebuild()
+
 
 class ScoreItem(CatalogueEntry):
     when: Conditions = Field(min_length=1)
     points: Annotated[Number, Field(ge=-1e6, le=1e6)]
+
+    @property
+    def conditions(self) -> list[Condition]:
+        """Every comparison, with those under an `any`."""
+        return [condition for each in self.when for condition in each.alternatives]
 
 
 class Outcome(CatalogueEntry):
@@ -63,7 +95,12 @@ class Outcome(CatalogueEntry):
 
 class Branch(Outcome):
     # Left out, it means everyone. Left blank, it is more likely a slip, and is refused.
-    when: Annotated[tuple[Clause, ...], BeforeValidator(as_list)] = Field(default=(), min_length=1)
+    when: Clauses = Field(default=(), min_length=1)
+
+    @property
+    def clauses(self) -> list[Clause]:
+        """Every comparison, with those under an `any`."""
+        return [clause for each in self.when for clause in each.alternatives]
 
 
 class Step(CatalogueEntry):
@@ -73,7 +110,7 @@ class Step(CatalogueEntry):
 
     @property
     def clauses(self) -> list[Clause]:
-        return [clause for branch in self.then for clause in branch.when]
+        return [clause for branch in self.then for clause in branch.clauses]
 
     @property
     def exits(self) -> tuple[Outcome, ...]:
@@ -103,7 +140,7 @@ class Protocol(CatalogueEntry):
     def findings_read(self, clause: Clause) -> list[str]:
         if clause.score is None:
             return [str(clause.finding)]
-        return [condition.finding for item in self.scores[clause.score] for condition in item.when]
+        return [each.finding for item in self.scores[clause.score] for each in item.conditions]
 
     def in_working_order(self) -> list[str]:
         """The steps, each before those that it leads to. A loop raises `graphlib.CycleError`."""

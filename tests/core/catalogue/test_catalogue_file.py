@@ -54,3 +54,18 @@ def test_yaml_keeps_words_and_codes_as_text(tmp_path):
 def test_broken(tmp_path, name, text, message):
     with pytest.raises(CatalogueError, match=message):
         load(tmp_path, name, text)
+
+
+@pytest.mark.parametrize("entry", ["[{0}]", "{{<<: [{0}]}}"], ids=["lists", "merges"])
+def test_nested_aliases_are_refused_before_they_are_written_out(tmp_path, entry):
+    lines = [f"a{n}: &a{n} {entry.format(', '.join([f'*a{n - 1}'] * 9))}" for n in range(1, 30)]
+    with pytest.raises(CatalogueError, match=r"aliases .* more than 100,000 values"):
+        load(tmp_path, "a.yaml", "\n".join(["a0: &a0 {x: 1}", *lines]))
+
+
+def test_an_alias_may_share_an_entry_but_not_hold_itself(tmp_path):
+    start = "label: dx\ntests: [{name: t, columns: [a, b], cost: 1}]\n"
+    shared = load(tmp_path, "a.yaml", start + "findings: {a: &g {unit: g}, b: {<<: *g, min: 0}}")
+    assert shared.finding("b").unit == "g"
+    with pytest.raises(CatalogueError, match="aliases"):
+        load(tmp_path, "a.yaml", start + "eligibility: &loop [{any: *loop}]")

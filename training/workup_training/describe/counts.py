@@ -43,9 +43,10 @@ def rules_fired(cohort: Cohort, episodes: Episodes) -> list[RuleCount]:
     ]
     known = np.where(episodes_asked(episodes)[:, rules.test_of_column], cohort.values, np.nan)
     checked = [
-        check.test
+        test
         for checks, must in zip(rules.red_flags, rules.must_exclude, strict=True)
         for check in checks
+        for test in check.tests
         if must
     ]
     by_test: dict[_TestRule, tuple[list[int], Bools]] = {

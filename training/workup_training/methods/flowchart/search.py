@@ -57,7 +57,7 @@ class Search:
         self.owed = self.rules.diagnosis_requires.copy()  # (answers, T): tests that rules will add
         for checks, must in zip(self.rules.red_flags, self.rules.must_exclude, strict=True):
             rule_outs = np.arange(len(losses)) != self.rules.positive
-            self.owed[rule_outs, min((c.test for c in checks), key=self.rules.cost.item)] |= must
+            self.owed[np.ix_(rule_outs, min(checks, key=self.rules.price_of).tests)] |= must
         guess = max(worst_guess_cost(target.losses), TIE)
         self.referral = referral = referral_for(catalogue, losses, self.price)
         self.refer, self.onward = len(losses), len(losses) + 1
@@ -100,7 +100,7 @@ class Search:
             rules = self.rules
             new = rules.with_prerequisites(tests & ~had, had)
             money = rules.round_bill(rules.prices(had[None]), new[None])[0] + rules.burden @ new
-            price = (money + rules.waiting[new].max(initial=0)) / self.price
+            price = (money + rules.waiting_for(new)) / self.price
             self._bills[key] = rules.with_free(had | new), float(price)
         return self._bills[key]
 
