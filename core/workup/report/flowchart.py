@@ -222,9 +222,10 @@ def _draw_edges(
     steps = [(box, step) for box in boxes.values() for step in box.node["next"]]
     links = [(box, boxes[step["node"]], step) for box, step in steps if step["node"] is not None]
     most = max((step["patients"] or 1 for _, step in steps), default=1)
-    for source, target, step in links:
-        x1 = _port(source, target, [to for start, to, _ in links if start is source])
-        x2 = _port(target, source, [start for start, to, _ in links if to is target])
+    for link, (source, target, step) in enumerate(links):
+        leaving = {n: to for n, (start, to, _) in enumerate(links) if start is source}
+        arriving = {n: start for n, (start, to, _) in enumerate(links) if to is target}
+        x1, x2 = _port(source, link, leaving), _port(target, link, arriving)
         y1, y2 = source.row_bottom, target.y - 6
         course = f"M{x1:.1f} {source.y + source.height:.1f}V{y1:.1f}"
         if between := [box for box in boxes.values() if source.depth < box.depth < target.depth]:
@@ -258,10 +259,10 @@ def _draw_edges(
             add(labels, "text", count, x=round(x), y=y2 - 1, fill=MUTED, **halo)
 
 
-def _port(box: _Box, other: _Box, neighbours: list[_Box]) -> float:
-    """Where the arrow between `box` and `other` meets `box`. Arrows keep their order."""
-    place = sum(neighbour.x < other.x for neighbour in neighbours)
-    return box.x + box.width * (place + 1) / (len(neighbours) + 1)
+def _port(box: _Box, link: int, far_ends: dict[int, _Box]) -> float:
+    """Where an arrow meets `box`. Arrows keep their order, and no two share a place."""
+    place = sorted(far_ends, key=lambda each: far_ends[each].x).index(link)
+    return box.x + box.width * (place + 1) / (len(far_ends) + 1)
 
 
 def _draw_box(catalogue: Catalogue, root: Element, box: _Box) -> None:

@@ -192,3 +192,14 @@ def test_the_page_says_when_validation_chose_the_navigator():
     text = text_of(render_report(model))
     assert "No small flowchart did as well in validation as the navigator" in text
     assert "let the navigator choose" in text.lower()
+
+
+def test_counts_of_arrows_from_one_column_of_boxes_do_not_overlap():
+    model = describe(clinic_model(), clinic_cohort())
+    nodes = model.point().summary["nodes"]
+    arrow = next(step for step in nodes[0]["next"] if step["node"] is not None)
+    nodes[0]["next"] += [arrow | {"patients": 230}, arrow | {"patients": 66}]
+    drawing = ElementTree.fromstring(draw_flowchart(model))
+    counts = [(int(t.get("x")), t.get("y")) for t in drawing.iter() if t.get("paint-order")]
+    gaps = [abs(a[0] - b[0]) for a, b in combinations(counts, 2) if a[1] == b[1]]
+    assert len(gaps) >= 3 and min(gaps) > 20
