@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import yaml
 
 from tests.support.cohorts import clinic_cohort, plain_cohort
 from tests.support.tables import WARD
@@ -97,9 +98,9 @@ def test_a_model_that_learnt_nothing_says_so(signal, warned):
     assert any("no better than chance" in text for text in model.training["warnings"]) == warned
 
 
-def rare(patients, every, **catalogue):
+def rare(patients, every, signal=2.5, **catalogue):
     ill = np.arange(patients) % every == 0
-    values = np.random.default_rng(0).standard_normal((patients, 2)) + 2.5 * ill[:, None]
+    values = np.random.default_rng(0).standard_normal((patients, 2)) + signal * ill[:, None]
     return plain_cohort(values, ill, [5, 5], positive="1", **catalogue)
 
 
@@ -110,13 +111,39 @@ def test_higher_prices_are_added_only_where_little_is_at_stake():
     assert higher_prices(rare(1000, 3, error_costs={"0": {"1": 0.1}})) == (5000,)
 
 
-def test_with_rare_positives_the_default_tests_and_idle_pathways_are_named():
+def test_with_rare_positives_the_default_finds_half_and_idle_pathways_are_named():
     said = []
+    cohort = rare(1000, 50, signal=3.5)
     model = train(
-        rare(1000, 100), TrainingSettings(jobs=1), Listener(on_warning=said.append), evaluate=False
+        cohort, TrainingSettings(jobs=1), Listener(on_warning=said.append), evaluate=False
     )
     assert model.error_prices[:4] == usual_prices(model.catalogue)
-    assert model.point().summary["mean_cost"] > 0
+    assert model.point().summary["sensitivity"] >= 0.5
     for words in ("orders no priced test", "misses most patients"):
         [warning] = [text for text in said if words in text]
-        assert warning.startswith("At the error price 100") and "30,000" not in warning
+        assert warning.startswith("At the error price 100") and "10,000" not in warning
+
+
+def quickly(cohort, **settings):
+    return train(cohort, TrainingSettings(jobs=1, **settings), Listener(), evaluate=False)
+
+
+def test_a_model_that_misses_most_is_refused_with_a_cost_that_finds_them():
+    with pytest.raises(SettingsError, match="--min-sensitivity") as refusal:
+        quickly(rare(600, 20, signal=1), error_prices=[1000])
+    costs = yaml.safe_load(re.search("error_costs: .*", str(refusal.value))[0])
+    model = quickly(rare(600, 20, signal=1, **costs), error_prices=[1000])
+    assert model.point().summary["sensitivity"] >= 0.5
+
+
+def test_equal_costs_that_are_stated_are_respected():
+    model = quickly(rare(300, 20, signal=1, error_costs={"1": {"0": 1}}), error_prices=[1000])
+    assert model.point().summary["sensitivity"] < 0.5
+
+
+def test_the_default_never_misses_most_while_another_pathway_does_not():
+    cohort = rare(400, 40, signal=4)
+    assert default_among([100, 100_000], cohort.catalogue) == 100
+    assert quickly(cohort, error_prices=[100, 100_000]).default_error_price == 100_000
+    with pytest.raises(SettingsError, match="At the error price 100,000, the pathway does find"):
+        quickly(cohort, error_prices=[100_000], default_error_price=100)

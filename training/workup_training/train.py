@@ -6,15 +6,15 @@ from types import MappingProxyType
 
 import numpy as np
 
-from workup.arrays import TIE
 from workup.catalogue import catalogue_data, loss_matrix, parse_catalogue
 from workup.errors import CohortError, SettingsError, suggestion
 from workup.model import EvaluationRow, Model, at_price
 from workup.predictors import Ensemble
 from workup.protocol import Protocol
 from workup.report import pathway_warnings
+from workup_training.default_pathway import with_default
 from workup_training.describe import describe
-from workup_training.error_prices import default_among, dense_prices, higher_prices, usual_prices
+from workup_training.error_prices import dense_prices, higher_prices, usual_prices
 from workup_training.evaluation import (
     USUAL_CARE,
     USUAL_CARE_METHOD,
@@ -30,7 +30,7 @@ from workup_training.fitting import (
     as_model,
     blank_warnings,
 )
-from workup_training.floor import Floor, fit_to_floor, floored, within_mean_cost
+from workup_training.floor import Floor, fit_to_floor, floored
 from workup_training.methods import (
     DEFAULT_METHOD,
     METHODS,
@@ -39,6 +39,7 @@ from workup_training.methods import (
     origin_warning,
     written_method,
 )
+from workup_training.misses import refuse_unpriced_misses
 from workup_training.provenance import training_record
 from workup_training.settings import TrainingSettings
 
@@ -86,10 +87,16 @@ def train(
         model = fit_to_floor(chosen, task, floor, evaluate=evaluate)
     else:
         model = describe(as_model(task, chosen.fit(task)), task.cohort)
+        if not protocol:
+            # Refused here too, to spare the user the wait for the evaluation.
+            refuse_unpriced_misses(model, task.cohort, list(model.error_prices))
         if evaluate:
             model = replace(
                 model, evaluation=cross_validated_evaluation(method, chosen, task, model)
             )
+    model = with_default(model, settings)
+    if not (protocol or settings.min_sensitivity):
+        refuse_unpriced_misses(model, task.cohort, [model.default_error_price])
     if isinstance(model.classifier, Ensemble) and not model.classifier.weights.any():
         listener.warn(
             "The findings predict the diagnosis no better than chance could explain, so the model "
@@ -108,7 +115,7 @@ def train(
     # These are not recorded with the warnings about the data: the report draws them afresh.
     for warning in pathway_warnings(model):
         listener.on_warning(warning)
-    return _with_default(replace(model, training=record), settings)
+    return replace(model, training=record)
 
 
 def compare(
@@ -252,31 +259,3 @@ def _eligible(cohort: Cohort, listener: Listener) -> Cohort:
     if np.isnan(cohort.values).all():
         raise CohortError("Every finding is empty for every patient, so nothing can be learnt.")
     return cohort
-
-
-def _default_price(model: Model, *, chosen: bool) -> float:
-    """The usual one or, among prices that the user has not `chosen`, the next that tests anyone."""
-    usual = default_among(model.error_prices, model.catalogue)
-    start = model.rules.spend(np.flatnonzero(model.rules.root)[None])[0]
-    testing = [
-        point.error_price
-        for point in model.points
-        if point.error_price >= usual
-        and point.summary["mean_cost"] > start + TIE
-        and point.summary.get("referred_untested", 0) <= 0.5
-    ]
-    return usual if chosen else min(testing, default=usual)
-
-
-def _with_default(model: Model, settings: TrainingSettings) -> Model:
-    if settings.max_mean_cost is not None:
-        return within_mean_cost(model, settings.max_mean_cost)
-    price = settings.default_error_price or _default_price(
-        model, chosen=bool(settings.error_prices)
-    )
-    if price not in model.error_prices:
-        met = ", ".join(f"{price:.12g}" for price in model.error_prices)
-        raise SettingsError(
-            f"No pathway meets the floor at --default-error-price {price:.12g}. These do: {met}."
-        )
-    return replace(model, default_error_price=float(price))
