@@ -108,7 +108,7 @@ def say_summary(model: "Model") -> None:
         say(f"Up to {unanswered:.1%} of requests met an empty cell, and were charged.")
     if model.floor:
         _say_floor(model.floor, rows)
-    notes = [referral_in_words(catalogue, default), navigator_in_words(model.point())]
+    notes = [referral_in_words(catalogue, default, evaluation), navigator_in_words(model.point())]
     if evaluation and (figures := at_price(evaluation["points"], default)):
         say_dispositions(catalogue, [(f"{row['error_price']:.12g}", row) for row in rows])
         say_rivals(figures, evaluation.get("rivals", ()))

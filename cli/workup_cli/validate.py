@@ -121,7 +121,7 @@ def _print_figures(model: "Model", results: "Evaluation", chosen: Any) -> None:
     say_rivals(chosen, results["rivals"])
     notes = (
         results["rivals"] and "The rivals were cross-validated on these patients.",
-        referral_in_words(catalogue, chosen["error_price"]),
+        referral_in_words(catalogue, chosen["error_price"], results),
         "waiting" in chosen and waiting_in_words(catalogue, chosen["waiting"]),
         second_estimate_in_words(chosen),
     )

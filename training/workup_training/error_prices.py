@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from workup.catalogue import Catalogue, loss_matrix, referral_for
+from workup.catalogue import Catalogue, loss_matrix
 from workup_training.fitting import Cohort
 
 _LEADING_DIGITS = (1, 2, 3, 5, 10)
@@ -36,10 +36,6 @@ def higher_prices(cohort: Cohort) -> tuple[float, ...]:
     losses = loss_matrix(catalogue)
     shares = np.bincount(cohort.labels, minlength=len(losses)) / len(cohort)
     stake = (shares @ losses).min() - shares @ losses.diagonal()
-    # A stated referral cost only looks cheaper at a higher error price, so it calls for none.
-    implied = catalogue.thresholds and catalogue.referral_cost is None
-    if implied and (referral := referral_for(catalogue, losses, top)):
-        stake = min(stake, shares @ (referral.costs - losses.diagonal()))
     factor = _USUAL_STAKE / max(stake, _USUAL_STAKE / 1000)
     if factor < 2:
         return ()

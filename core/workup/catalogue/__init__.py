@@ -59,7 +59,7 @@ from workup.catalogue.readings import (
     require_finding,
     tests_named,
 )
-from workup.catalogue.referral import Referral, referral_for, worst_guess_cost
+from workup.catalogue.referral import Referral, finishing_cost, referral_for, worst_guess_cost
 from workup.catalogue.repeats import Repeat
 from workup.catalogue.rounding import rounded_results
 from workup.catalogue.rules import Rules, compile_check, compile_comparison, loss_matrix

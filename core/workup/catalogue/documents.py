@@ -100,11 +100,13 @@ class StrictLoader(yaml.SafeLoader):
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
-        for key, _ in node.value:
+        for key, value in node.value:
             if key.value in seen:
                 line = key.start_mark.line + 1
                 raise ValueError(f"the key '{key.value}' appears twice in one entry (line {line})")
-            seen.add(key.value)
+            # A draft's blank may be filled in further down, since that overwrites nothing.
+            if value.value != "":
+                seen.add(key.value)
         return super().construct_mapping(node, deep)
 
 

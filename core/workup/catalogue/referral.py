@@ -9,6 +9,10 @@ from workup.arrays import TIE, Bools, Floats, Ints, first_best
 from workup.catalogue.rules import loss_matrix
 from workup.catalogue.schema import Catalogue
 
+# By default, a doubtful patient is tested while even the dearest test has this chance of settling
+# them. Chosen by hand.
+_FAIR_CHANCE = 0.25
+
 
 @dataclass(frozen=True, eq=False)
 class Referral:
@@ -58,11 +62,23 @@ def referral_for(catalogue: Catalogue, losses: Floats, error_price: float) -> Re
         rule_out = _with_odds_times(limits.rule_out, 1 / max(stricter[0], 1.0))
         rule_in = _with_odds_times(limits.rule_in, max(stricter[1], 1.0))
         costs = _implied_costs(losses, positive, rule_out, rule_in)
+        costs += finishing_cost(catalogue) / error_price
     else:
         costs = np.full(len(losses), worst_guess_cost(losses))
     if catalogue.referral_cost is not None:
         costs = np.full(len(losses), catalogue.referral_cost / error_price)
     return Referral(losses, costs, positive, rule_out, rule_in, catalogue.min_confidence or None)
+
+
+def finishing_cost(catalogue: Catalogue) -> float:
+    """What a referral costs beyond what the thresholds imply, in the currency.
+
+    Someone must still finish a referred patient's work-up. Without this, referring would often
+    be cheaper than the test that could settle the patient.
+    """
+    per_minute = (catalogue.waiting_price or 0) / 60
+    prices = (t.cost + t.burden + per_minute * catalogue.minutes(t) for t in catalogue.tests)
+    return max(prices) / _FAIR_CHANCE
 
 
 def worst_guess_cost(losses: Floats) -> float:

@@ -224,6 +224,8 @@ class Evaluation(TypedDict):
     rivals: NotRequired[list[RivalFigures]]  # four for each error price
     usual_care: NotRequired[list[PracticeFigures]]
     protocol: NotRequired[list[PracticeFigures]]  # the hospital's present one, if it was given
+    # What was added to the referral cost that the thresholds imply, in the currency.
+    finishing_cost: NotRequired[float]
     everything: Figures
     sites_left_out: list[FiguresBySite]
     warnings: list[str]

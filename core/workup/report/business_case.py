@@ -98,7 +98,9 @@ def business_case(
         ],
         _alternatives(catalogue, series, practice, patients),
         scenarios,
-        referral_in_words(catalogue.model_copy(update={"referrals": refers}), error_price),
+        referral_in_words(
+            catalogue.model_copy(update={"referrals": refers}), error_price, evaluation
+        ),
     )
 
 

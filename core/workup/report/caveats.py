@@ -75,16 +75,10 @@ def pathway_warnings(model: Model) -> Iterator[str]:
             f"{diagnosis_name(model.catalogue, str(positive))}, however accurate it looks. Make a "
             "miss dearer in 'error_costs', or ask for --min-sensitivity."
         )
-    if referring:
-        stated = model.catalogue.referral_cost is not None
-        remedy = (
-            "Check 'referral_cost'"
-            if stated
-            else "State its real 'referral_cost', or use a higher --error-price"
-        )
+    if referring and model.catalogue.referral_cost is not None:
         yield (
             f"At the error price {listed(referring, 'or')}, most patients are referred untested, "
-            f"since a referral counts as cheaper than the tests. {remedy}."
+            "since the stated 'referral_cost' is less than the tests that could settle them."
         )
     yield from _dear_referral(model, model.error_prices)
     yield from protocol_disagreement(*rows)

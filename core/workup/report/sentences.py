@@ -1,7 +1,7 @@
 """Sentences that the report and the commands both print."""
 
 from workup.advice import condition_words
-from workup.catalogue import Catalogue, loss_matrix, referral_for
+from workup.catalogue import Catalogue, finishing_cost, loss_matrix, referral_for
 from workup.model import (
     Evaluation,
     OperatingPoint,
@@ -27,8 +27,10 @@ def rival_name(rival: RivalFigures) -> str:
     return f"{rival['rival'].replace('_', ' ')} on {tests}"
 
 
-def referral_in_words(catalogue: Catalogue, error_price: float) -> str | None:
-    """What a referral costs in return. None if the model refers nobody."""
+def referral_in_words(
+    catalogue: Catalogue, error_price: float, evaluation: Evaluation | None
+) -> str | None:
+    """What a referral costs in the evaluation's figures. None if the model refers nobody."""
     referral = referral_for(catalogue, loss_matrix(catalogue), error_price)
     if referral is None or not catalogue.has_dispositions:
         return None
@@ -39,12 +41,16 @@ def referral_in_words(catalogue: Catalogue, error_price: float) -> str | None:
     if catalogue.thresholds is None or (ill := referral.positive) is None:
         cost = f"{money(catalogue, costs[0], brief=True)}, the cost of a blind guess"
     else:
-        others = (costs.sum() - costs[ill]) / (len(costs) - 1)
+        finishing = finishing_cost(catalogue)
+        implied = costs - finishing
+        others = (implied.sum() - implied[ill]) / (len(costs) - 1)
         cost = (
-            f"{money(catalogue, costs[ill], brief=True)} for a patient with "
+            f"{money(catalogue, implied[ill], brief=True)} for a patient with "
             f"{diagnosis_name(catalogue, str(catalogue.positive))} and "
             f"{money(catalogue, others, brief=True)} for one without, as the thresholds imply"
         )
+        if added := evaluation.get("finishing_cost") if evaluation else finishing:
+            cost += f", plus {money(catalogue, added, brief=True)} for finishing the work-up"
     return (
         f"At an error price of {exact(error_price)}, a referral counts as {cost}. "
         "If it really costs more or less, state 'referral_cost' in the catalogue."

@@ -16,10 +16,11 @@ def referral(rules, weights=1):
     return referral_for(catalogue, loss_matrix(catalogue) * weights, 1000)
 
 
-def test_referring_ties_with_each_answer_at_its_threshold():
-    costs = referral(LIMITS).costs
-    assert costs @ [0.05, 0.95] == pytest.approx(4 * 0.05)
-    assert costs @ [0.85, 0.15] == pytest.approx(0.15)
+def test_a_referral_costs_what_the_thresholds_imply_and_four_of_the_dearest_test():
+    dearest = max(test["cost"] + test.get("burden", 0) for test in CLINIC["tests"])
+    implied = referral(LIMITS).costs - 4 * dearest / 1000
+    assert implied @ [0.05, 0.95] == pytest.approx(4 * 0.05)
+    assert implied @ [0.85, 0.15] == pytest.approx(0.15)
 
 
 def test_a_stated_cost_replaces_the_implied_one_and_leaves_the_thresholds():

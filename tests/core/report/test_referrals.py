@@ -98,7 +98,7 @@ def test_a_referral_is_never_drawn_or_worded_as_a_diagnosis():
 def test_training_warns_when_most_patients_are_referred_untested():
     model = committee()[0]
     assert not any("untested" in warning for warning in pathway_warnings(model))
-    rules = {"thresholds": COMMITTEE["thresholds"]}
+    rules = {"thresholds": COMMITTEE["thresholds"], "referral_cost": 1}
     cohort = under(rules, clinic_cohort())
     idle = describe(replace(clinic_model_under(rules), max_tests=0), cohort)
     assert any("most patients are referred untested" in text for text in pathway_warnings(idle))

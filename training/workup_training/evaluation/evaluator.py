@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from workup.arrays import Floats, Ints
-from workup.catalogue import loss_matrix
+from workup.catalogue import finishing_cost, loss_matrix
 from workup.intervals import mean
 from workup.model import Design, Evaluation, Model, PanelFigures
 from workup.protocol import Protocol
@@ -241,6 +241,7 @@ def _evaluation(design: Design, name: str, trial: _Trial, targets: Sequence[Targ
             if outcomes.error_price in ours
         ],
         "usual_care": practice_figures(trial.points, trial.usual_care, "usual-care"),
+        "finishing_cost": finishing_cost(cohort.catalogue),
         "everything": everything,
         "sites_left_out": [],
         "warnings": [],

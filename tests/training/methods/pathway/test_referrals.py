@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
+import pytest
 
 from tests.support.cohorts import plain_cohort, task_for
 from workup.decision import REFER, play
@@ -45,8 +46,16 @@ def test_a_test_is_bought_for_getting_past_a_threshold():
     assert our_return > their_return + 0.03
 
 
-def test_a_cheap_referral_saves_a_dear_test():
-    rules = {"thresholds": {"rule_out": 0.03, "rule_in": 0.9}}
+@pytest.mark.parametrize("price", [100, 1000])
+def test_by_default_a_doubtful_patient_is_not_referred_without_the_decisive_test(price):
+    (ours, _), _ = trained_and_relabelled(price, thresholds={"rule_out": 0.03, "rule_in": 0.9})
+    untested = ~(ours.asked == STRONG).any(axis=1)
+    assert np.mean(untested & (ours.disposition == REFER)) < 0.01
+    assert untested.mean() > 0.2
+
+
+def test_a_referral_that_is_stated_to_be_cheap_saves_a_dear_test():
+    rules = {"thresholds": {"rule_out": 0.03, "rule_in": 0.9}, "referral_cost": 50}
     (ours, our_return), (theirs, their_return) = trained_and_relabelled(1000, **rules)
     assert ours.spend.mean() < theirs.spend.mean() / 2
     assert our_return > their_return
