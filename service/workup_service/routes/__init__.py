@@ -10,6 +10,7 @@ from workup_service.routes import (
     messages,
     models,
     monitoring,
+    orders,
     patients,
     sessions,
     sign_in,
@@ -28,6 +29,7 @@ ROUTERS = [
     health.router,
     sign_in.router,
     chart.router,
+    orders.router,
     worklist.router,
     console.router,
 ]

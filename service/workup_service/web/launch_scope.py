@@ -21,7 +21,10 @@ _OPEN_ROUTES = {
 # results.
 _SESSION_ROUTES = {
     f"/sessions/{{id}}{part}"
-    for part in ("", "/observe", "/events", "/test", "/record", "/identity", "/outcome", "/cancel")
+    for part in (
+        *("", "/observe", "/events", "/identity", "/outcome", "/cancel", "/acknowledge"),
+        *("/test", "/record", "/orders", "/note"),
+    )
 }
 
 

@@ -13,6 +13,22 @@ from tests.support.server import Process
 from tests.support.tools import skip_outside_ci
 
 _PROVIDER = Path(__file__).parent / "provider"
+_FRAME = '<iframe src="{}" style="width: 100%; height: 96vh; border: 0"></iframe>'
+HANDLE = "a-messaging-handle"
+# The record system's half of SMART Web Messaging. It refuses the draft whose title is `refuses`.
+_SCRATCHPAD = f"""<script>
+  window.received = [];
+  addEventListener("message", ({{ data, source, origin }}) => {{
+    if (data.messagingHandle !== "{HANDLE}") return;
+    const draft = data.payload.resource;
+    let payload = {{ status: "403 Forbidden" }};
+    if (!draft || draft.code.text !== window.refuses) {{
+      const location = `ServiceRequest/${{received.push(data)}}`;
+      payload = draft ? {{ status: "201 Created", location }} : {{ status: "success" }};
+    }}
+    source.postMessage({{ messageId: "r", responseToMessageId: data.messageId, payload }}, origin);
+  }});
+</script>"""
 STAFF = {
     "ada": {"name": "Ada Okafor", "groups": ["doctors"], "fhirUser": "Practitioner/ada"},
     "ben": {"name": "Ben Lindqvist", "groups": ["quality", "porters"]},
@@ -66,7 +82,7 @@ class Hospital(RecordSystem):
     def answer(self, path, query, token, body):
         if path in ("/chart", "/favicon.ico"):
             frames = (html.escape(url) for url in query.get("frame", ()))
-            return "".join(f'<iframe src="{url}" width=1100 height=650></iframe>' for url in frames)
+            return _SCRATCHPAD + "".join(_FRAME.format(url) for url in frames)
         if path == "/fhir/.well-known/smart-configuration":
             capabilities = ["launch-ehr", "context-ehr-patient", "sso-openid-connect"]
             discovered = self._http.get("/.well-known/openid-configuration").json()

@@ -11,6 +11,7 @@ import {
 } from "./answers.js";
 import { raiseButton } from "./budget.js";
 import { button, factList, h } from "./dom.js";
+import { ordersPanel } from "./orders.js";
 import { warningList, withdrawalReason } from "./parts.js";
 import { openTest } from "./test-dialog.js";
 import { testForm, wantedFindings } from "./test-form.js";
@@ -92,7 +93,7 @@ function nextTests(workup) {
     : next.delayed && "the result takes time";
   const notes = [
     round.length === 1 && model.money(next.cost),
-    next.pending ? "already ordered" : wait,
+    next.pending ? "marked as ordered" : wait,
   ];
   return panel(
     "open",
@@ -105,6 +106,7 @@ function nextTests(workup) {
     h("p.price", notes.filter(Boolean).join(" · ")),
     reasons(workup),
     next.together.length > 0 && together(workup, titles(next.together)),
+    workup.editable && ordersPanel(workup),
     workup.editable && round.length > 1 && h("h3", `Result of ${next.title}`),
     workup.editable && testForm(workup, next.test),
   );

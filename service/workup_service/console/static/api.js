@@ -101,4 +101,4 @@ async function send(path, options = {}, isChange = false) {
 }
 
 // crypto.randomUUID is missing from pages that are served without TLS.
-const randomKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+export const randomKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");

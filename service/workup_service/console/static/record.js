@@ -9,7 +9,7 @@ import { when } from "./words.js";
  * The record's items, each ticked to begin with. `offer` is the service's reply.
  * @param {Model} model @param {Api["Offer"]} offer
  */
-export function recordList(model, offer) {
+function recordList(model, offer) {
   const boxes = new Map(
     offer.items.map((item) => [item, h("input", { type: "checkbox", checked: true })]),
   );
@@ -46,7 +46,7 @@ function itemWords(model, { kind, name, result }) {
  * For a work-up under way: fills `place` with whatever the record has that the work-up lacks.
  * @param {Workup} workup @param {HTMLElement} place @returns {Promise<unknown>}
  */
-export async function offerRecord(workup, place) {
+async function offerRecord(workup, place) {
   const again = () => offerRecord(workup, place);
   /** @type {Api["Offer"]} */
   let offer;
@@ -78,4 +78,43 @@ export async function offerRecord(workup, place) {
     place,
     card("New in the record", note, form(accept, list.element, alert, h("div.actions", actions))),
   );
+}
+
+/** @param {Workup} workup @param {AbortSignal} signal */
+export function watchRecord(workup, signal) {
+  if (workup.editable && !signal.aborted) offerRecord(workup, workup.record);
+}
+
+/**
+ * For a new work-up. A record that cannot be read must not stop it, nor pass for an empty one.
+ * @param {Model} model @returns {Promise<ChartRecord>}
+ */
+export async function fromRecord(model) {
+  const element = h("div.findings");
+  /** @type {() => Api["Item"][]} */
+  let accepted = () => [];
+  async function load() {
+    try {
+      const offer = await get("/chart/record", { model: model.name });
+      const list = recordList(model, offer);
+      const note = offer.items.length
+        ? "What is ticked is used, and is not charged."
+        : "It has none that this model uses.";
+      fill(element, h("p.note", note), list.element);
+      accepted = list.accepted;
+    } catch (error) {
+      fill(element, fill(alertBox(), error.message), button("Try again", load));
+      accepted = () => [];
+    }
+  }
+  await load();
+  return {
+    element,
+    load,
+    choice: () => ({ accept: accepted().map((item) => item.id) }),
+    clash(typed) {
+      const twice = accepted().find(({ kind, name }) => kind === "result" && typed.has(name));
+      return twice && `${model.finding(twice.name).title} is both typed and ticked. Keep one.`;
+    },
+  };
 }

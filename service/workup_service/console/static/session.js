@@ -26,7 +26,7 @@ import { intendedUse, stateBadge } from "./parts.js";
 import { loadFlowchart, pathwayPanel } from "./pathway.js";
 import { keepFresh } from "./polling.js";
 import { probabilityPanel } from "./probabilities.js";
-import { offerRecord } from "./record.js";
+import { watchRecord } from "./record.js";
 import { resultsPanel } from "./results.js";
 import { unsavedPanels } from "./test-form.js";
 import { counted, patientName } from "./words.js";
@@ -49,7 +49,7 @@ export async function sessionPage({ name: id, signal }) {
   const workup = new Workup(session, model, flowchart, kept.drafts);
   signal.addEventListener("abort", () => showFlagsInDialogs([]));
   keepFresh(signal, () => workup.refresh());
-  workup.readRecord();
+  if (launchId()) watchRecord(workup, signal);
   return workup.element;
 }
 
@@ -81,10 +81,6 @@ export class Workup {
 
   fetch() {
     return get("/sessions/{id}", { id: this.session.id });
-  }
-
-  readRecord() {
-    if (launchId() && this.editable) offerRecord(this, this.record);
   }
 
   /**

@@ -5,22 +5,11 @@ import { answerWords } from "./answers.js";
 import { at, get, post } from "./api.js";
 import { budgetField, readBudget } from "./budget.js";
 import { loadChart } from "./chart.js";
-import {
-  alertBox,
-  button,
-  card,
-  fill,
-  form,
-  h,
-  labelled,
-  pageHead,
-  radio,
-  submitButton,
-} from "./dom.js";
+import { alertBox, card, fill, form, h, labelled, pageHead, radio, submitButton } from "./dom.js";
 import { findingsForm } from "./findings-form.js";
 import { loadModel } from "./model.js";
 import { intendedUse } from "./parts.js";
-import { recordList } from "./record.js";
+import { fromRecord } from "./record.js";
 import { list, patientName, percent, plain, when } from "./words.js";
 
 const RECENT = 6;
@@ -35,6 +24,8 @@ export async function startPage({ parameters, signal }) {
     );
   }
   const [{ models }, chart] = await Promise.all([get("/models"), loadChart()]);
+  const cardId = !chart && parameters.get("card");
+  const patientRef = cardId ? (await get("/cards/{card}", { card: cardId })).patient_ref : null;
   const { sessions } =
     chart ?? (await get("/sessions", { status: "awaiting_test", shadow: false, limit: RECENT }));
   if (!models.length) return pageHead("New work-up", h("p.note", "No model is in service."));
@@ -50,7 +41,7 @@ export async function startPage({ parameters, signal }) {
     try {
       if (!forms.has(name)) {
         const model = await loadModel(name, version);
-        forms.set(name, startForm(model, chart && (await fromRecord(model)), signal));
+        forms.set(name, startForm(model, chart && (await fromRecord(model)), patientRef, signal));
       }
       if (chosen === name) fill(rest, forms.get(name));
     } catch (error) {
@@ -84,39 +75,15 @@ export async function startPage({ parameters, signal }) {
 }
 
 /**
- * A record that cannot be read must not stop the work-up, nor pass for an empty one.
- * @param {Model} model
+ * `record` is null outside a chart, and `patientRef` unless a card's link opened the page.
+ * @param {Model} model @param {ChartRecord} record @param {string} patientRef
+ * @param {AbortSignal} signal
  */
-async function fromRecord(model) {
-  /** @type {ChartRecord} */
-  const record = { element: h("div.findings"), accepted: () => [], load };
-  async function load() {
-    try {
-      const offer = await get("/chart/record", { model: model.name });
-      const { element, accepted } = recordList(model, offer);
-      const note = offer.items.length
-        ? "What is ticked is used, and is not charged."
-        : "It has none that this model uses.";
-      fill(record.element, h("p.note", note), element);
-      record.accepted = accepted;
-    } catch (error) {
-      fill(record.element, fill(alertBox(), error.message), button("Try again", record.load));
-      record.accepted = () => [];
-    }
-  }
-  await load();
-  return record;
-}
-
-/**
- * `record` is null outside a chart.
- * @param {Model} model @param {ChartRecord} record @param {AbortSignal} signal
- */
-function startForm(model, record, signal) {
+function startForm(model, record, patientRef, signal) {
   const reference = labelled(
-    "Patient reference (optional)",
-    h("input", { type: "text", maxlength: 255 }),
-    "The record system's id, not a name.",
+    patientRef ? "Patient reference" : "Patient reference (optional)",
+    h("input", { type: "text", maxlength: 255, value: patientRef, readonly: Boolean(patientRef) }),
+    patientRef ? "The patient whose card you opened." : "The record system's id, not a name.",
   );
   const budget = budgetField("Budget (optional)", model);
   // A barcode scanner ends with Enter, which must not start a work-up with nothing filled in.
@@ -132,14 +99,8 @@ function startForm(model, record, signal) {
     const entered = known.read();
     const limit = readBudget(budget);
     if (busy || !entered || limit === null) return;
-    const accepted = record?.accepted() ?? [];
-    const twice = accepted.find(
-      ({ kind, name }) => kind === "result" && entered.observations.has(name),
-    );
-    if (twice) {
-      alert.textContent = `${model.finding(twice.name).title} is both typed and ticked. Keep one.`;
-      return;
-    }
+    alert.textContent = record?.clash(entered.observations) ?? "";
+    if (alert.textContent) return;
     busy = true;
     try {
       /** @type {Api["ChartSession"]} */
@@ -149,7 +110,7 @@ function startForm(model, record, signal) {
           [...prices.querySelectorAll("input")].find((input) => input.checked).value,
         ),
         patient_ref: reference.control.value.trim() || undefined,
-        accept: record ? accepted.map((item) => item.id) : undefined,
+        ...record?.choice(),
         budget: limit,
         observations: Object.fromEntries(entered.observations),
       };

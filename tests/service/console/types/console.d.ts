@@ -107,7 +107,8 @@ declare global {
   }
   interface ChartRecord {
     element: HTMLElement;
-    accepted(): Api["Item"][];
+    choice(): Api["Acceptance"];
+    clash(typed: Map<string, unknown>): string;
     load(): Promise<void>;
   }
   interface BoardView {
