@@ -19,7 +19,7 @@ from workup_service.callers import CLINICAL, READER
 from workup_service.formats import cds
 from workup_service.problems import Problem
 from workup_service.routes.models import named_model
-from workup_service.sessions import Change, Session, begin
+from workup_service.sessions import Change, Session, begin, urgency
 from workup_service.sign_in import launch_link
 from workup_service.storage import Transaction
 from workup_service.web import (
@@ -76,7 +76,7 @@ async def discover_cds_services(call: Visitor) -> Response:
 
 @router.post(CDS_PREFIX + "/{name}", name="call_cds_service", response_model=Cards)
 async def call_cds_service(call: Client, name: str, body: cds.HookCall) -> Response:
-    """A card for a patient with an unclosed session, or with one of the model's tests in draft."""
+    """A card for each of the patient's unclosed sessions, or for a test of the model in draft."""
 
     def confirm(tx: Transaction) -> str:
         call.authenticator.confirm(call.caller, tx.keys)
@@ -86,23 +86,27 @@ async def call_cds_service(call: Client, name: str, body: cds.HookCall) -> Respo
     patient, codebook, record = await _look_into(call, consultation)
 
     def work(tx: Transaction) -> Reply:
-        model_name = consultation.model_name
-        named_model(tx, model_name)
-        session = _session(tx, consultation, patient)
-        cards: list[cds.Card] = []
-        silent = _is_silent(call, session, model_name)
-        if record is not None and not silent:
-            cards = [_card(tx, consultation, session, record)]
-        elif codebook is not None and not silent:
-            cards = [cds.failure_card(model_name, codebook)]
-        if link := launch_link(call.settings, tx.caller.tenant, model_name):
-            cards = [replace(card, document=card.document | {"links": [link]}) for card in cards]
-        version = session.version if session else tx.touched_model
+        name = consultation.model_name
+        named_model(tx, name)
+        sessions, documents = _sessions(tx, name, patient), []
         drafted = consultation.drafted(codebook) if codebook else {}
-        entries = cds.call_entry(body, model_name, version, cards, drafted)
-        storage.log_call(tx, session.id if session else None, *entries)
-        reply = json.dumps({"cards": [card.document for card in cards]}).encode()
-        return Reply(reply, keep=session is not None)
+        link = launch_link(call.settings, tx.caller.tenant, name)
+        # Each is logged under its own session, so that it is erased and verified with that one.
+        for place, session in enumerate(sessions[: cds.MOST_WORK_UPS] or [None]):
+            cards: list[cds.Card] = []
+            if codebook is not None and not _is_silent(call, session, name):
+                if place == 0 and len(sessions) > 1:
+                    cards.append(cds.several_work_ups_card(len(sessions), name, codebook))
+                if record is not None:
+                    cards.append(_card(tx, consultation, session, record, codebook))
+                elif place == 0:
+                    cards.append(cds.failure_card(name, codebook))
+            cards = [_with_link(card, link) for card in cards] if link else cards
+            version = session.version if session else tx.touched_model
+            entries = cds.call_entry(body, name, version, cards, drafted)
+            storage.log_call(tx, session.id if session else None, *entries)
+            documents += [card.document for card in cards]
+        return Reply(json.dumps({"cards": documents}).encode(), keep=bool(sessions))
 
     return await call.run(work)
 
@@ -213,7 +217,7 @@ def _codebook_if_concerned(
 ) -> Codebook | None:
     """None unless someone is working this patient up: opening a chart raises no card."""
     name = consultation.model_name
-    session = _session(tx, consultation, patient)
+    session = next(iter(_sessions(tx, name, patient)), None)
     if _is_silent(call, session, name):
         return None
     if session:
@@ -227,13 +231,18 @@ def _is_silent(call: Call, session: Session | None, model_name: str) -> bool:
     return session.shadow if session else model_name in call.settings.shadow_models
 
 
-def _session(tx: Transaction, consultation: cds.Consultation, patient: Patient) -> Session | None:
-    """A shadow session only if the patient has no other."""
-    found = tx.open_sessions(any_of([patient]))
-    session = consultation.session_among((each for each in found if not each.shadow), patient)
-    session = session or consultation.session_among(found, patient)
-    tx.touched = {session.id: session.version} if session else {}
-    return session
+def _sessions(tx: Transaction, model_name: str, patient: Patient) -> list[Session]:
+    """The most urgent first, and then the latest. A shadow session only if there is no other."""
+    found = [each for each in tx.open_sessions(any_of([patient])) if each.patient.same_as(patient)]
+    ours = [each for each in found if each.model == model_name]
+    ours.sort(key=lambda session: (urgency(session), session.updated_at), reverse=True)
+    shown = [each for each in ours if not each.shadow] or ours[:1]
+    tx.touched = {session.id: session.version for session in shown}
+    return shown
+
+
+def _with_link(card: cds.Card, link: dict[str, Any]) -> cds.Card:
+    return replace(card, document=card.document | {"links": [link]})
 
 
 def _card(
@@ -241,6 +250,7 @@ def _card(
     consultation: cds.Consultation,
     session: Session | None,
     record: cds.PatientRecord,
+    fetched_for: Codebook,
 ) -> cds.Card:
     name = consultation.model_name
     if session is None:
@@ -248,4 +258,9 @@ def _card(
         session = begin(model, name, Change(), now=tx.now, tenant=tx.caller.tenant).session
     logged = storage.recent_entries(tx, consultation.call.context.patient_id, cds.DRAFT_LASTS)
     earlier = cds.earlier_orders(*logged, name)
-    return consultation.card(session, tx.model(session.version), record, earlier, tx.now)
+    model = tx.model(session.version)
+    if model.catalogue is not fetched_for.catalogue:
+        # Another version of the model may have codes that were not searched for.
+        same_search = cds.templates(Codebook(name, model.catalogue)) == cds.templates(fetched_for)
+        record = replace(record, complete=record.complete and same_search)
+    return consultation.card(session, model, record, earlier, tx.now)

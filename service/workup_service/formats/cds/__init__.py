@@ -1,6 +1,11 @@
 """CDS Hooks: reading a call, and answering with cards."""
 
-from workup_service.formats.cds.cards import Card, failure_card
+from workup_service.formats.cds.cards import (
+    MOST_WORK_UPS,
+    Card,
+    failure_card,
+    several_work_ups_card,
+)
 from workup_service.formats.cds.consultation import Consultation
 from workup_service.formats.cds.discovery import model_names, services
 from workup_service.formats.cds.log import (
@@ -20,5 +25,6 @@ from workup_service.formats.cds.prefetch import (
     PrefetchMissing,
     RecordReader,
     Refused,
+    templates,
 )
 from workup_service.formats.cds.requests import FeedbackList, HookCall

@@ -36,6 +36,8 @@ _OVERRIDE_REASONS = {
 _TOPIC_SYSTEM = "urn:workup:topic"
 # The first is the specification's. The second was chosen by hand.
 _LONGEST_SUMMARY, _LONGEST_LIST = 139, 20
+# How many of one patient's open work-ups get a card. Chosen by hand.
+MOST_WORK_UPS = 5
 _MARKDOWN = re.compile(r"[\\`*\[\]<|~&#]|(?<![^\W_])_|_(?![^\W_])|(?<=:)/(?=/)|(?<=www)\.")
 _INCOMPLETE = (
     "The record system gave only part of this patient's results, so no order is proposed. "
@@ -134,6 +136,16 @@ def failure_card(model_name: str, codebook: Codebook) -> Card:
 def conflict_card(model_name: str, codebook: Codebook) -> Card:
     summary = "No advice: this chart's birth date contradicts the open work-up"
     detail = "The work-up may be another patient's. Check its patient and age before going on."
+    return Card(_card(summary, "warning", model_name, codebook) | {"detail": detail})
+
+
+def several_work_ups_card(count: int, model_name: str, codebook: Codebook) -> Card:
+    summary = f"This patient has {count} open work-ups, and their advice may differ"
+    shown = "Each has" if count <= MOST_WORK_UPS else f"The {MOST_WORK_UPS} most urgent each have"
+    detail = (
+        f"{shown} a card, which knows nothing of what was entered in the others. Two records may "
+        "have been merged, or an earlier work-up left open. Keep one, and close the rest."
+    )
     return Card(_card(summary, "warning", model_name, codebook) | {"detail": detail})
 
 

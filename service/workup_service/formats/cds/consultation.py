@@ -49,12 +49,6 @@ class Consultation:
         people = (item.subject for item in record.items if isinstance(item, Demographics))
         return next((each for each in people if each.ref == patient_id), Patient(patient_id))
 
-    def session_among(self, sessions: Iterable[Session], patient: Patient) -> Session | None:
-        """The patient's most recently changed session of this model."""
-        ours = (each for each in sessions if each.model == self.model_name)
-        theirs = (each for each in ours if each.patient.same_as(patient))
-        return max(theirs, key=lambda session: session.updated_at, default=None)
-
     def card(
         self,
         session: Session,
