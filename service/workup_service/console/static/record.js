@@ -82,7 +82,10 @@ async function offerRecord(workup, place) {
 
 /** @param {Workup} workup @param {AbortSignal} signal */
 export function watchRecord(workup, signal) {
-  if (workup.editable && !signal.aborted) offerRecord(workup, workup.record);
+  workup.readRecord = () => {
+    if (workup.editable && !signal.aborted) offerRecord(workup, workup.record);
+  };
+  workup.readRecord();
 }
 
 /**

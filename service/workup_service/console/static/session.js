@@ -58,6 +58,8 @@ export class Workup {
   alert = alertBox();
   news = h("div.news", { role: "status" });
   record = h("div.from-record");
+  // Set by `watchRecord`, in a chart.
+  readRecord = () => {};
   /** @type {Session["probabilities"]} */
   previousProbabilities = null;
   busy = false;
