@@ -16,6 +16,7 @@ from workup_cli import (
     check_messages,
     cohort,
     data,
+    database,
     demo,
     evaluate,
     export,
@@ -68,6 +69,8 @@ app.add_typer(audit.app, name="audit")
 app.command()(outcomes.outcomes)
 app.command()(export.export)
 app.command()(purge.purge)
+app.command()(database.backup)
+app.command()(database.migrate)
 
 
 def _print_version(wanted: bool) -> None:

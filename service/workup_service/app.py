@@ -11,12 +11,17 @@ from starlette.exceptions import HTTPException
 
 from workup.errors import SettingsError, WorkupError, suggestion
 from workup_service import web
-from workup_service.logs import configure_logging, lines
+from workup_service.logs import configure_logging, lines, log
 from workup_service.operations import adopt_key, serve_folders
 from workup_service.problems import Problem, as_problem
 from workup_service.routes import ROUTERS
 from workup_service.settings import ServiceSettings, load_settings
 from workup_service.storage import Readiness, Scrubber, Store
+
+_OPEN = (
+    "This database has no keys, so every caller on this machine is an admin. If it should have "
+    "some, check --database and the working folder. Otherwise run 'workup keys create'."
+)
 
 
 def create_app(settings: ServiceSettings | None = None) -> FastAPI:
@@ -32,7 +37,7 @@ def prepare(settings: ServiceSettings) -> None:
     store = Store(settings)
     try:
         authenticator = web.Authenticator(settings, store)
-        store.database.migrate()
+        migrated = store.database.migrate()
         if (secret := settings.bootstrap_key) is not None:
             store.run_now(lambda tx: adopt_key(tx, secret.get_secret_value()), store.operator)
         keys = store.run_now(lambda tx: tx.keys)
@@ -47,6 +52,10 @@ def prepare(settings: ServiceSettings) -> None:
         if unknown := [name for name in settings.shadow_models if name not in known]:
             hint = suggestion(unknown[0], known)
             raise SettingsError(f"WORKUP_SHADOW_MODELS: there is no model '{unknown[0]}'. {hint}")
+        database = store.database.name
+        log.info("database_opened", database=database, migrated=migrated)
+        if authenticator.is_open(keys):
+            log.warning("open_to_local_callers", database=database, detail=_OPEN)
     finally:
         store.close()
 

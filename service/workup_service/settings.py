@@ -27,6 +27,7 @@ from workup_service.callers import DEFAULT_TENANT, TENANT_NAME, Role
 Algorithm = Literal[
     "RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA"
 ]
+_PORT = 8000
 
 
 def _split(separator: str) -> BeforeValidator:
@@ -62,6 +63,11 @@ ClientSecret = Annotated[SecretStr, PlainSerializer(SecretStr.get_secret_value, 
 ProtectedAddress = Annotated[str, AfterValidator(_require_protected)]
 
 
+def _unless_service_link(port: object) -> object:
+    """Kubernetes sets WORKUP_PORT=tcp://… in every pod beside a Service named workup."""
+    return _PORT if isinstance(port, str) and port.startswith("tcp://") else port
+
+
 def _from_json(value: object) -> object:
     return json.loads(value) if isinstance(value, str) else value
 
@@ -95,7 +101,9 @@ class ServiceSettings(BaseSettings):
     models: Annotated[list[Path], NoDecode, _split(os.pathsep)] = [bundled("models")]
     database: str = Field(default="sqlite:///workup.db", repr=False)
     host: str = "127.0.0.1"
-    port: int = Field(default=8000, ge=1, le=65535)
+    port: Annotated[int, BeforeValidator(_unless_service_link)] = Field(
+        default=_PORT, ge=1, le=65535
+    )
     workers: int = Field(default=1, ge=1, le=256)
     log_level: Annotated[Literal["info", "warning", "error"], BeforeValidator(str.lower)] = "info"
     database_timeout: float = Field(default=10, gt=0, le=3600)

@@ -44,7 +44,10 @@ def test_the_docs_page_needs_no_internet(api):
             ['["sex","cp","trestbps"]', '"probability":0.8', '"disposition":"rule_in"'],
         ),
         ("api.md", ['"closed"', '"outcome"', "Did you mean 'chol'?"]),
-        ("security.md", ['"roles":["admin"]', '"entries":', "Differences: 0.", '"erased":[]']),
+        (
+            "security.md",
+            ['"roles":["admin"]', '"entries":', "Differences: 0.", "Nothing was erased"],
+        ),
     ],
 )
 def test_the_commands_on_a_page_run(name, printed, sqlite_url, tmp_path):

@@ -67,7 +67,8 @@ def large(**body):
 def background_processes(server):
     tasks = Path(f"/proc/{server.process.pid}/task").glob("*/children")
     children = [int(pid) for task in tasks for pid in task.read_text().split()]
-    return [pid for pid in children if os.getpriority(os.PRIO_PROCESS, pid) > os.nice(0)]
+    living = [pid for pid in children if "zombie" not in Path(f"/proc/{pid}/status").read_text()]
+    return [pid for pid in living if os.getpriority(os.PRIO_PROCESS, pid) > os.nice(0)]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -96,6 +97,28 @@ def test_a_large_request_is_answered_by_a_background_process(server, http):
     eventually(lambda: not status.exists() or "zombie" in status.read_text())
 
 
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_a_hung_background_process_is_replaced_and_cannot_keep_the_service_up(described_models):
+    server = Server(described_models, env={"WORKUP_DATABASE_TIMEOUT": "1"})
+    with server, httpx.Client(base_url=server.url, timeout=60) as http:
+
+        def send():
+            return http.post("/recommend", content=large(observations={"age": 50}), headers=JSON)
+
+        assert send().status_code == 200
+        [hung] = background_processes(server)
+        os.kill(hung, signal.SIGSTOP)
+        assert refusal(send()) == (503, "unavailable")
+        assert send().status_code == 200
+        [replacement] = background_processes(server)
+        assert replacement != hung
+        os.kill(replacement, signal.SIGSTOP)
+        server.process.terminate()
+        server.process.wait(30)
+        assert "background_process_hung" in server.log
+
+
 def test_a_log_that_nobody_reads_loses_lines_and_counts_them(described_models, tmp_path):
     port = free_port()
     small_queue = "import workup_service.logs as logs, workup_cli; logs._MOST_WAITING = 20"
@@ -106,7 +129,7 @@ def test_a_log_that_nobody_reads_loses_lines_and_counts_them(described_models, t
         httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=30) as http,
     ):
         try:
-            assert b"serving" in process.stderr.readline()
+            assert any(b'"serving"' in line for line in process.stderr)
             eventually(lambda: socket.socket().connect_ex(("127.0.0.1", port)) == 0)
             assert {http.get("/healthz").status_code for _ in range(100)} == {200}
             assert start(http)["revision"] == 1

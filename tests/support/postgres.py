@@ -106,12 +106,12 @@ class Cluster:
 
 
 @contextmanager
-def fresh_database(server_url: str) -> Iterator[str]:
+def fresh_database(server_url: str, options: str = "") -> Iterator[str]:
     """The URL of a new, empty database, which is dropped afterwards."""
     name = f"workup_{uuid.uuid4().hex}"
     engine = sa.create_engine(server_url, isolation_level="AUTOCOMMIT", poolclass=sa.NullPool)
     with engine.connect() as connection:
-        connection.exec_driver_sql(f"CREATE DATABASE {name}")
+        connection.exec_driver_sql(f"CREATE DATABASE {name} {options}")
     try:
         yield engine.url.set(database=name).render_as_string(hide_password=False)
     finally:

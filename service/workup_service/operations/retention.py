@@ -51,7 +51,7 @@ def _close(cutoff: datetime, tx: Transaction, session: Session) -> bool:
 
 
 def _erase(cutoff: datetime, tx: Transaction, session: Session) -> bool:
-    due = session.updated_at < cutoff and not storage.is_held(tx, session.patient.keys)
+    due = session.updated_at < cutoff and not storage.is_held(tx, session.patient)
     if due:
         storage.erase_sessions(tx, [session.id])
     return due

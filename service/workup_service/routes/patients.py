@@ -8,9 +8,12 @@ from typing import Annotated, Any, Self
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field, model_validator
 
+from workup.messages import Patient
 from workup_service import storage, web
+from workup_service.problems import Problem
 from workup_service.routes.sessions import history
 from workup_service.storage import Transaction
+from workup_service.storage.privacy import as_stored
 from workup_service.web import Admin, Call, GuardedRoute, Reply, json_reply
 
 router = APIRouter(route_class=GuardedRoute, tags=["Privacy"])
@@ -62,7 +65,8 @@ async def export_patient(call: Admin, body: NamedPatient) -> Response:
     """Everything that is stored about a patient."""
 
     def work(tx: Transaction) -> Reply:
-        found = storage.patient_sessions(tx, body.patient)
+        patient = as_stored(tx, body.patient)
+        found = storage.patient_sessions(tx, patient)
         export = PatientExport(
             sessions=[
                 Episode(
@@ -72,9 +76,9 @@ async def export_patient(call: Admin, body: NamedPatient) -> Response:
                 )
                 for s in found
             ],
-            logs=storage.logged_rows(tx, body.patient, found),
-            held=storage.is_held(tx, body.patient.keys),
-            related=storage.related_sessions(tx, body.patient, found),
+            logs=storage.logged_rows(tx, patient, found),
+            held=storage.is_held(tx, patient),
+            related=storage.related_sessions(tx, patient, found),
         )
         return json_reply(export, keep=False)
 
@@ -85,11 +89,17 @@ async def export_patient(call: Admin, body: NamedPatient) -> Response:
 async def erase_patient(call: Admin, body: NamedPatient) -> Response:
     """Erase a patient's sessions, events, stored replies and logs. The audit trail stays."""
 
-    def work(tx: Transaction) -> tuple[Erasure, bool]:
-        erased, logged = storage.erase_patient(tx, body.patient)
-        related = storage.related_sessions(tx, body.patient, erased)
-        ids = [session.id for session in erased]
-        return Erasure(erased=ids, related=related), bool(ids or logged)
+    def work(tx: Transaction) -> Erasure:
+        patient = as_stored(tx, body.patient)
+        erased, logged = storage.erase_patient(tx, patient)
+        if not (erased or logged):
+            raise Problem(
+                "session_not_found",
+                "Nothing was erased: no session or log of this tenant has that reference or any "
+                "of those identifiers.",
+            )
+        related = storage.related_sessions(tx, patient, erased)
+        return Erasure(erased=[session.id for session in erased], related=related)
 
     return await _erasing(call, work)
 
@@ -98,12 +108,12 @@ async def erase_patient(call: Admin, body: NamedPatient) -> Response:
 async def erase_session(call: Admin, id: str) -> Response:
     """Erase one session, such as one that names no patient."""
 
-    def work(tx: Transaction) -> tuple[Erasure, bool]:
+    def work(tx: Transaction) -> Erasure:
         session = call.session(tx, id)
         tx.lock([id])
-        storage.require_no_hold(tx, session.patient.keys)
+        storage.require_no_hold(tx, session.patient)
         storage.erase_sessions(tx, [id])
-        return Erasure(erased=[id]), True
+        return Erasure(erased=[id])
 
     return await _erasing(call, work)
 
@@ -113,8 +123,9 @@ async def place_hold(call: Admin, body: NamedPatient) -> Response:
     """Keep a patient's records, future ones too, from erasure and from `workup purge`."""
 
     def work(tx: Transaction) -> Reply:
-        storage.place_hold(tx, body.patient)
-        return _hold_reply(tx, body)
+        patient = as_stored(tx, body.patient)
+        storage.place_hold(tx, patient)
+        return _hold_reply(tx, patient)
 
     return await call.run(work)
 
@@ -124,29 +135,25 @@ async def lift_hold(call: Admin, body: NamedPatient) -> Response:
     """Lift the holds that were placed on this reference and these identifiers."""
 
     def work(tx: Transaction) -> Reply:
-        storage.lift_hold(tx, body.patient)
-        return _hold_reply(tx, body)
+        patient = as_stored(tx, body.patient)
+        storage.lift_hold(tx, patient)
+        return _hold_reply(tx, patient)
 
     return await call.run(work)
 
 
-def _hold_reply(tx: Transaction, body: NamedPatient) -> Reply:
-    ids = [session.id for session in storage.patient_sessions(tx, body.patient)]
-    return json_reply(Hold(held=storage.is_held(tx, body.patient.keys), sessions=ids))
+def _hold_reply(tx: Transaction, patient: Patient) -> Reply:
+    ids = [session.id for session in storage.patient_sessions(tx, patient)]
+    return json_reply(Hold(held=storage.is_held(tx, patient), sessions=ids))
 
 
-async def _erasing(call: Call, erase: Callable[[Transaction], tuple[Erasure, bool]]) -> Response:
-    """`erase` also says whether it found anything. A replay is scrubbed anew, to tell the truth."""
-    found_any = True
-
-    def work(tx: Transaction) -> Reply:
-        nonlocal found_any
-        erasure, found_any = erase(tx)
-        return Reply(erasure.model_dump_json(exclude_none=True).encode())
-
-    reply = await call.reply(work)
+async def _erasing(call: Call, erase: Callable[[Transaction], Erasure]) -> Response:
+    """A replay is scrubbed anew, so that what it says of the files is true."""
+    reply = await call.reply(
+        lambda tx: Reply(erase(tx).model_dump_json(exclude_none=True).encode())
+    )
     scrubber: storage.Scrubber = call.request.app.state.scrubber
-    if reply.status == 200 and found_any and (left := await scrubber.scrub()):
+    if reply.status == 200 and (left := await scrubber.scrub()):
         body = json.loads(reply.body) | {"still_to_scrub": left}
         reply = replace(reply, body=json.dumps(body).encode())
     return reply.response()

@@ -85,7 +85,13 @@ class Authenticator:
             keys = await self._store.run(lambda tx: tx.keys)
             if caller := keys.callers.get(digest(credential)):
                 return caller
-        if not self.is_open(keys):
+            # Even an open service refuses it: the caller may have meant another database.
+            raise _unknown_key() if self.is_open(keys) else unauthenticated()
+        return self.local_caller(request, origins)
+
+    def local_caller(self, request: Request, origins: Collection[str]) -> Caller:
+        """The caller of a request with no key, which only an open service admits."""
+        if not self.is_open(self._store.in_service.latest.keys):
             raise unauthenticated()
         _require_local(request, origins)
         return LOCAL
@@ -102,6 +108,15 @@ def unauthenticated() -> Problem:
     return Problem(
         "unauthenticated",
         "Send a valid API key or token, as 'Authorization: Bearer KEY'.",
+        headers={"WWW-Authenticate": "Bearer"},
+    )
+
+
+def _unknown_key() -> Problem:
+    return Problem(
+        "unauthenticated",
+        "This key is not known: the service's database has no keys. Send none, or see in the "
+        "service's log whether it opened the database that you meant.",
         headers={"WWW-Authenticate": "Bearer"},
     )
 

@@ -12,11 +12,9 @@ import signal
 import threading
 from collections import Counter
 from collections.abc import Callable
-from concurrent.futures import Future, ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
-from functools import cache
-from typing import Any, Literal, NamedTuple
+from multiprocessing.connection import Connection
+from typing import Literal, NamedTuple
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -24,8 +22,8 @@ from starlette.types import ASGIApp, Message, Scope
 from structlog.contextvars import bound_contextvars
 
 from workup_service.callers import Caller
-from workup_service.logs import log
-from workup_service.problems import unavailable
+from workup_service.logs import describe, log
+from workup_service.problems import Problem, unavailable
 
 Kind = Literal["message", "report"]
 # In the scope of a request that was handed over: its caller.
@@ -33,6 +31,9 @@ ADMITTED = "workup.admitted"
 
 # Each kind has processes of its own, so a result never waits behind a report. All chosen by hand.
 _PROCESSES: dict[Kind, int] = {"message": 2, "report": 1}
+# How long a process may take over one request, in database timeouts, and at least in seconds.
+_DEADLINE: dict[Kind, int] = {"message": 12, "report": 24}
+_SHORTEST_DEADLINE = 20.0
 _MOST_WAITING = 64
 _NICENESS = 10
 _HANDED_OVER = (
@@ -48,62 +49,95 @@ class _Answer(NamedTuple):
     refusal: str | None
 
 
+class _Process:
+    """One background process, which answers one request at a time."""
+
+    def __init__(self, build_app: Callable[[], ASGIApp]) -> None:
+        context = multiprocessing.get_context("spawn")
+        self._pipe, theirs = context.Pipe()
+        self._process = context.Process(target=_serve, args=(build_app, theirs))
+        with theirs:
+            self._process.start()
+        self.is_alive, self.kill = self._process.is_alive, self._process.kill
+
+    def answer(self, scope: Scope, body: bytes) -> _Answer | None:
+        """None after an error, which the process has logged. Raises if the process ends."""
+        self._pipe.send((scope, body))
+        answer: _Answer | None = self._pipe.recv()
+        return answer
+
+
 class Background:
-    """A process starts when it is first needed, and is replaced if it dies."""
+    """A process starts when it is first needed, and is replaced if it dies or hangs."""
 
     def __init__(self, build_app: Callable[[], ASGIApp]) -> None:
         self._build_app = build_app
-        self._pools: dict[Kind, ProcessPoolExecutor] = {}
+        self._places = {kind: asyncio.Semaphore(count) for kind, count in _PROCESSES.items()}
+        self._idle: dict[Kind, list[_Process]] = {kind: [] for kind in _PROCESSES}
+        self._busy: set[_Process] = set()
         self._waiting = Counter[Kind]()
-        self._starting = threading.Lock()
 
     async def answer(self, kind: Kind, request: Request, caller: Caller) -> Response:
         if self._waiting[kind] >= _MOST_WAITING:
             raise unavailable("Too many large requests are waiting. Try again.")
         scope = {name: request.scope.get(name) for name in _HANDED_OVER} | {ADMITTED: caller}
-        body = await request.body()
+        body, timeout = await request.body(), request.app.state.settings.database_timeout
         self._waiting[kind] += 1
         try:
-            # Submitting may start a process, which takes too long for the event loop.
-            submitted = await asyncio.to_thread(self._submit, kind, scope, body)
-            answer = await asyncio.wrap_future(submitted)
-        except (BrokenProcessPool, OSError):
-            log.error("background_process_died", kind=kind)
+            async with self._places[kind]:
+                async with asyncio.timeout(max(_DEADLINE[kind] * timeout, _SHORTEST_DEADLINE)):
+                    answer = await self._hand_over(kind, scope, body)
+        except (EOFError, OSError) as error:
+            hung = isinstance(error, TimeoutError)
+            log.error("background_process_hung" if hung else "background_process_died", kind=kind)
             raise unavailable(
-                "The process that had this request stopped. "
+                f"The process that had this request {'took too long' if hung else 'stopped'}. "
                 "Try again, with the same Idempotency-Key."
             ) from None
         finally:
             self._waiting[kind] -= 1
+        if answer is None:
+            raise Problem("internal_error", "The service failed. Its log has this request's id.")
         request.scope["refusal"] = answer.refusal
         response = Response(answer.body, answer.status)
         response.raw_headers = answer.headers
         return response
 
     def close(self) -> None:
-        for pool in self._pools.values():
-            pool.shutdown(cancel_futures=True)
+        """The processes are killed, since one that hangs would ignore anything gentler."""
+        for process in self._busy.union(*self._idle.values()):
+            process.kill()
 
-    def _submit(self, kind: Kind, scope: Scope, body: bytes) -> Future[_Answer]:
-        with self._starting:
-            if kind in self._pools:
-                with suppress(BrokenProcessPool):
-                    return self._pools[kind].submit(_answer, scope, body)
-            context, builder = multiprocessing.get_context("spawn"), (self._build_app,)
-            self._pools[kind] = ProcessPoolExecutor(_PROCESSES[kind], context, _start, builder)
-            return self._pools[kind].submit(_answer, scope, body)
+    async def _hand_over(self, kind: Kind, scope: Scope, body: bytes) -> _Answer | None:
+        idle = self._idle[kind]
+        idle[:] = (process for process in idle if process.is_alive())
+        # Starting a process takes too long for the event loop.
+        process = idle.pop() if idle else await asyncio.to_thread(_Process, self._build_app)
+        self._busy.add(process)
+        try:
+            answer = await asyncio.to_thread(process.answer, scope, body)
+        except BaseException:
+            # This also frees the thread that waits for it, and any lock that it holds.
+            process.kill()
+            raise
+        finally:
+            self._busy.remove(process)
+        idle.append(process)
+        return answer
 
 
 # The rest runs in a background process.
-_process: dict[str, Any] = {}
 
 
-def _start(build_app: Callable[[], ASGIApp]) -> None:
+def _serve(build_app: Callable[[], ASGIApp], pipe: Connection) -> None:
     os.nice(_NICENESS)
     # Ctrl-C reaches the whole process group. The worker ends this process once it has answered.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with_worker, daemon=True).start()
-    _process.update(build_app=cache(build_app), runner=asyncio.Runner())
+    app = build_app()
+    with asyncio.Runner() as runner, suppress(EOFError, BrokenPipeError):
+        while True:
+            pipe.send(runner.run(_answer(app, *pipe.recv())))
 
 
 def _end_with_worker() -> None:
@@ -112,7 +146,7 @@ def _end_with_worker() -> None:
         os._exit(1)
 
 
-def _answer(scope: Scope, body: bytes) -> _Answer:
+async def _answer(app: ASGIApp, scope: Scope, body: bytes) -> _Answer | None:
     sent: list[Message] = []
 
     async def receive() -> Message:
@@ -121,11 +155,13 @@ def _answer(scope: Scope, body: bytes) -> _Answer:
     async def send(message: Message) -> None:
         sent.append(message)
 
-    async def run() -> None:
-        with bound_contextvars(request_id=scope["request_id"]):
-            await _process["build_app"]()(scope, receive, send)
-
-    _process["runner"].run(run())
+    with bound_contextvars(request_id=scope["request_id"]):
+        try:
+            await app(scope, receive, send)
+        except Exception as error:
+            # Not raised again: Python would print its text, which may quote the request.
+            log.error("internal_error", **describe(error))
+            return None
     start, *parts = sent
     content = b"".join(part.get("body", b"") for part in parts)
     return _Answer(start["status"], list(start["headers"]), content, scope.get("refusal"))

@@ -68,12 +68,15 @@ async def authenticate_cds(request: Request) -> Caller | None:
     """With clients configured, a caller needs a client's JWT or a key, even on loopback."""
     state = request.app.state
     tokens: ClientTokens = state.cds_tokens
-    if not tokens.clients:
-        return None
+    authenticator: Authenticator = state.authenticator
     scheme, _, text = request.headers.get("authorization", "").partition(" ")
+    if not tokens.clients:
+        # A record system signs every call, even to an open service, and its JWT is no API key.
+        if text.count(".") == 2 and authenticator.is_open(state.store.in_service.latest.keys):
+            return authenticator.local_caller(request, state.settings.cds_origins)
+        return None
     token = tokens.of_a_client(text.strip()) if scheme.lower() == "bearer" else None
     if token is None:
-        authenticator: Authenticator = state.authenticator
         caller = await authenticator.authenticate(request, state.settings.cds_origins)
         if caller is LOCAL:
             raise _refused("it is missing, or its issuer is not listed in WORKUP_CDS_CLIENTS")

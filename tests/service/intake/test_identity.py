@@ -77,7 +77,6 @@ def test_a_typed_identifier_is_not_another_patients_equal_record_number(hospital
     internal.open(patient_ref=None, identifiers=[number | {"type": "pi"}])
     assert internal.state["identifiers"] == [number | {"type": "PI"}]
     internal.hl7(internal.oru(obx(value="400")), "/hl7")
-    hospital.post("/patients/erase", json={"identifiers": [number]})
     assert internal.found == {}
     internal.hl7(internal.oru(obx(), pid=f"9^^^GENERAL^MR~{internal.number}^^^GENERAL^PI"), "/hl7")
     assert internal.found == {"chol": 233}

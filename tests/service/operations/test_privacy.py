@@ -209,3 +209,52 @@ def test_the_manuals_steps_make_an_erasure_final_on_postgresql(models):
             for statement in steps.splitlines():
                 cluster.sql(statement)
             assert folders_with_traces() == set()
+
+
+def numbered(*types, value="77"):
+    return {"identifiers": [{"system": "G", "value": value, "type": each} for each in types]}
+
+
+def test_an_erasure_that_matches_nobody_says_so(client):
+    start(client, **numbered("PI", value="771"))
+    refused = client.post("/patients/erase", json=numbered(None))
+    assert refusal(refused) == (404, "session_not_found")
+    assert "Nothing was erased" in refused.json()["detail"]
+
+
+@pytest.mark.parametrize(
+    ("stored", "named", "reached"),
+    [
+        (["PI"], None, [0]),
+        ([None], "PI", [0]),
+        (["MR"], "PI", []),
+        (["VN"], "PI", []),
+        (["PI", "MR"], None, [1]),
+        ([None, "PI"], "PI", [1]),
+        ([None, "MR"], "PI", []),
+    ],
+)
+def test_an_identifier_with_no_type_matches_as_in_a_message(client, stored, named, reached):
+    ids = [start(client, **numbered(each))["id"] for each in stored]
+    exported = client.post("/patients/export", json=numbered(named)).json()["sessions"]
+    erased = client.post("/patients/erase", json=numbered(named)).json().get("erased", [])
+    assert erased == [each["session"]["id"] for each in exported] == [ids[n] for n in reached]
+
+
+def test_a_number_with_no_type_erases_nobody_who_may_be_another_patient(client):
+    has_record_number = numbered("PI")["identifiers"] + numbered("MR", value="5")["identifiers"]
+    start(client, identifiers=has_record_number)
+    assert client.post("/patients/erase", json=numbered(None)).status_code == 404
+    start(client, **numbered("PI"))
+    assert client.post("/patients/erase", json=numbered(None)).status_code == 422
+    start(client, **numbered("PI", value="8"))
+    start(client, **numbered("VN", value="8"))
+    assert "PI, VN" in client.post("/patients/erase", json=numbered(None, value="8")).text
+    assert len(client.get("/sessions").json()["sessions"]) == 4
+
+
+def test_a_hold_with_no_type_covers_a_later_session_that_has_one(client):
+    client.post("/patients/hold", json=numbered(None))
+    session = start(client, **numbered("PI"))
+    assert refusal(client.delete(f"/sessions/{session['id']}")) == (409, "legal_hold")
+    assert client.post("/patients/release", json=numbered(None)).json()["held"] is False

@@ -1,13 +1,11 @@
 """The backup and restore steps of docs/operations.md, on a service that is running."""
 
-import sqlite3
 import subprocess
-from contextlib import closing
 
 from sqlalchemy import make_url
 
 from tests.support.postgres import fresh_database, require_binaries
-from tests.support.service import key_headers, running
+from tests.support.service import command, key_headers, running
 from workup.client import Client
 
 
@@ -28,13 +26,21 @@ def assert_restores(models, database_url, back_up_and_restore):
         assert http.get(f"/sessions/{id}").status_code == 401
 
 
-def test_a_sqlite_backup_holds_sessions_keys_replies_and_models(described_models, tmp_path):
-    def copy():
-        with closing(sqlite3.connect(tmp_path / "workup.db")) as connection:
-            connection.execute("VACUUM INTO ?", (str(tmp_path / "backup.db"),))
-        return f"sqlite:///{tmp_path / 'backup.db'}"
+def test_a_sqlite_backup_holds_sessions_keys_replies_and_models(
+    described_models, sqlite_url, tmp_path, monkeypatch, capsys
+):
+    backup = tmp_path / "backup.db"
 
-    assert_restores(described_models, f"sqlite:///{tmp_path / 'workup.db'}", copy)
+    def copy():
+        line = ("backup", backup, "--database", sqlite_url)
+        assert command(monkeypatch, capsys, *line)[0] == 0
+        first = backup.read_bytes()
+        code, _, said = command(monkeypatch, capsys, *line)
+        assert (code, "exists" in said, backup.read_bytes()) == (2, True, first)
+        assert backup.stat().st_mode & 0o077 == 0
+        return f"sqlite:///{backup}"
+
+    assert_restores(described_models, sqlite_url, copy)
 
 
 def test_so_does_a_postgresql_dump(described_models, postgres_server, postgres_url, tmp_path):

@@ -169,7 +169,7 @@ def test_an_erasure_during_a_backup_holds_nobody_up_and_is_finished_later(on_sql
         backup.execute("SELECT count(*) FROM sessions").fetchall()
         assert refusal(http.delete("/sessions/unknown")) == (404, "session_not_found")
         nobody = http.post("/patients/erase", json={"patient_ref": "nobody"})
-        assert nobody.json() == {"erased": [], "related": []}
+        assert refusal(nobody) == (404, "session_not_found")
         erasure = http.delete(f"/sessions/{session['id']}").json()
         assert erasure["erased"] == [session["id"]]
         assert "backup" in erasure["still_to_scrub"]

@@ -30,6 +30,21 @@ def test_an_open_service_refuses_what_may_be_relayed(api, headers):
     assert refusal(api.post("/sessions", headers=headers)) == (403, "not_local")
 
 
+@pytest.mark.parametrize(
+    "headers",
+    [{"Authorization": "Bearer wk_1"}, {"Authorization": "Bearer a.b.c"}, {"X-API-Key": "1"}],
+)
+def test_an_open_service_refuses_a_key_that_it_does_not_know(api, headers):
+    refused = api.get("/whoami", headers=headers)
+    assert refusal(refused) == UNAUTHENTICATED
+    assert "has no keys" in refused.json()["detail"]
+
+
+def test_an_open_service_answers_a_record_system_that_signs_its_cds_calls(api):
+    assert api.get("/cds-services", headers={"Authorization": "Bearer a.b.c"}).status_code == 200
+    assert api.get("/cds-services", headers={"Authorization": "Bearer wk_1"}).status_code == 401
+
+
 def test_an_open_service_answers_its_own_pages(api):
     start(api, {"Host": "[::1]:8000", "Origin": "http://[::1]:8000"})
 
@@ -109,7 +124,7 @@ def test_another_tenant_finds_nothing(client):
     for query in ({}, patient):
         assert client.get("/sessions", params=query, headers=theirs).json()["sessions"] == []
     assert client.post("/patients/export", json=patient, headers=theirs).json()["sessions"] == []
-    assert client.post("/patients/erase", json=patient, headers=theirs).json()["erased"] == []
+    assert client.post("/patients/erase", json=patient, headers=theirs).status_code == 404
     assert client.get("/audit?action=create_session", headers=theirs).json()["entries"] == []
     assert refusal(client.post("/models/clinic/rollback", headers=theirs)) == FORBIDDEN
     assert client.get(path, headers=ours).json() == session

@@ -56,10 +56,13 @@ def test_a_dask_cluster_gives_the_same_model(alone, cluster):
     assert len({pid for pid, count in done.values() if count} - {os.getpid()}) == 2
 
 
-def test_workers_with_another_version_are_refused(cluster, monkeypatch):
+@pytest.mark.parametrize("odd", ["workup", "numpy", "scipy", "scikit-learn"])
+def test_workers_with_another_version_are_refused(cluster, monkeypatch, odd):
     here = os.getpid()
-    monkeypatch.setattr(runner, "version", lambda _: "2.0" if os.getpid() == here else "1.0")
-    with pytest.raises(SettingsError, match=r"needs workup 2\.0 installed"):
+    monkeypatch.setattr(
+        runner, "version", lambda name: "1.0" if name == odd and os.getpid() != here else "2.0"
+    )
+    with pytest.raises(SettingsError, match=rf"needs {odd} 2\.0 installed.* has 1\.0"):
         list(Runner(scheduler=cluster.scheduler_address).map(abs, [1]))
 
 

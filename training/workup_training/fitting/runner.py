@@ -20,6 +20,8 @@ Out = TypeVar("Out")
 
 _CONNECT_SECONDS = 10
 _WORKER_SECONDS = 120
+# The packages that do the arithmetic of a fit.
+_SAME_EVERYWHERE = ("workup", "numpy", "scipy", "scikit-learn")
 # One fit to fewer patients is over in about the time that other processes take to start.
 _FEW_PATIENTS = 1000
 
@@ -89,7 +91,12 @@ def _check_workers(client: "Client", address: str) -> None:
         raise SettingsError(
             f"The Dask scheduler at {address} has no workers. Start some: dask worker {address}"
         ) from error
-    ours = version("workup")
-    theirs = client.run(version, "workup", on_error="return")
-    if any(found != ours for found in theirs.values()):
-        raise SettingsError(f"Every Dask worker at {address} needs workup {ours} installed.")
+    for name in _SAME_EVERYWHERE:
+        ours = version(name)
+        for worker, theirs in client.run(version, name, on_error="return").items():
+            if theirs != ours:
+                found = theirs if isinstance(theirs, str) else "none"
+                raise SettingsError(
+                    f"Every Dask worker at {address} needs {name} {ours} installed, or it could "
+                    f"fit another model. {worker} has {found}."
+                )

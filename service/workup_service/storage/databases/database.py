@@ -1,15 +1,16 @@
-"""What the store needs of a database, and the migration that both kinds share."""
+"""What the store needs of a database, whichever kind it is."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
 from typing import NamedTuple
 
 from sqlalchemy import URL, Connection, Engine, bindparam, select
 from sqlalchemy.exc import DBAPIError
 
-from workup.bundled_files import bundled
 from workup.errors import SettingsError
+from workup_service.storage.databases.schema import Schema, schema_of, upgrade
 from workup_service.storage.tables import change_token, replies, sessions
 
 # All that most requests read. One statement sees the session and the reply at the same moment.
@@ -58,39 +59,54 @@ class Database(ABC):
     def scrub(self, *, rebuild: bool, seconds: float) -> bool:
         """Clear deleted rows out of the files. False if a reader stays in the way for so long."""
 
+    @abstractmethod
+    def back_up(self, destination: Path) -> None:
+        """Write a consistent copy to a new file, while others go on using the database."""
+
     def first_row(self, session_id: str | None, reply_key: str | None) -> FirstRow:
         with self.engine.connect() as connection:
             wanted = {"session": session_id, "reply": reply_key}
             return FirstRow(*connection.execute(FIRST_QUERY, wanted).one())
 
-    def migrate(self) -> None:
-        """Bring the schema up to date. Safe when several processes start at once."""
-        try:
-            with self.writing(migrating=True) as connection:
-                _upgrade(connection)
-                connection.commit()
-        except DBAPIError as error:
-            reason = str(error.orig).strip().partition("\n")[0]
-            raise SettingsError(f"Cannot use the database {self.name}: {reason}.") from error
+    def migrate(self) -> bool:
+        """Bring the schema up to date, and say if it was not. Processes may do so at once."""
+        with self._starting(), self.writing(migrating=True) as connection:
+            self._require_usable(connection)
+            changed = upgrade(connection)
+            connection.commit()
+        return changed
+
+    def require_current_schema(self, *, create: bool) -> None:
+        """An older release may still be serving from this database, so it is not migrated.
+
+        With `create`, an empty database gets its tables.
+        """
+        with self._starting(), self.reading(self.timeout) as connection:
+            self._require_usable(connection)
+            schema = schema_of(connection)
+        if schema is Schema.OLDER:
+            raise SettingsError(
+                f"The database {self.name} is from an older release, and was left as it is. "
+                "Back it up, stop the older service, then run 'workup migrate' or 'workup serve'."
+            )
+        if schema is Schema.EMPTY:
+            if not create:
+                raise SettingsError(
+                    f"The database {self.name} has none of workup's tables. Give another "
+                    "--database, or create them with 'workup migrate' or 'workup serve'."
+                )
+            self.migrate()
 
     def close(self) -> None:
         self.engine.dispose()
 
+    def _require_usable(self, connection: Connection) -> None:  # noqa: B027
+        """Refuse a database that could not hold every patient's text."""
 
-def _upgrade(connection: Connection) -> None:
-    from alembic import command
-    from alembic.config import Config
-    from alembic.runtime.migration import MigrationContext
-    from alembic.script import ScriptDirectory
-
-    config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", str(bundled("migrations")).replace("%", "%%"))
-    known = [script.revision for script in ScriptDirectory.from_config(config).walk_revisions()]
-    current = MigrationContext.configure(connection).get_current_revision()
-    if current is not None and current not in known:
-        raise SettingsError(
-            f"The database has the schema '{current}', from a newer workup or another program. "
-            "Upgrade workup, or choose another database."
-        )
-    if current != known[0]:
-        command.upgrade(config, "head")
+    @contextmanager
+    def _starting(self) -> Iterator[None]:
+        try:
+            yield
+        except DBAPIError as error:
+            reason = str(error.orig).strip().partition("\n")[0]
+            raise SettingsError(f"Cannot use the database {self.name}: {reason}.") from error

@@ -1,12 +1,13 @@
 """PostgreSQL. No request waits for it without a deadline.
 
-Nothing is set or prepared on a connection for longer than one transaction, so that a pooler such
-as PgBouncer may give each transaction another one.
+No statement is prepared, and no limit is set for longer than one transaction, so that a pooler such
+as PgBouncer may give each transaction another connection.
 """
 
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any, cast
 
 import psycopg
@@ -18,11 +19,13 @@ from sqlalchemy import (
 )
 from sqlalchemy.engine import ExceptionContext
 
+from workup.errors import SettingsError
 from workup_service.storage.databases.database import Database
 
 # One for each of a worker's threads.
-CONNECTIONS = 6
-CANCEL_SECONDS = 0.2
+_CONNECTIONS = 6
+_CANCEL_SECONDS = 0.2
+_FIXED_OPTIONS = {"prepare_threshold": None, "client_encoding": "UTF8"}
 
 _MIGRATION_LOCK = 0x776F726B7570  # "workup" in ASCII
 # Chosen by hand. After this the work is run again later, and meanwhile holds no connection.
@@ -41,7 +44,7 @@ class _TimedConnection(psycopg.Connection[Any]):
             if error.sqlstate is None:
                 # Otherwise a statement that waits for a lock would keep its place on the server.
                 with suppress(psycopg.Error):
-                    self.cancel_safe(timeout=CANCEL_SECONDS)
+                    self.cancel_safe(timeout=_CANCEL_SECONDS)
                 self.close()
             raise
 
@@ -53,7 +56,7 @@ class Postgres(Database):
             url,
             hide_parameters=True,
             isolation_level="AUTOCOMMIT",
-            pool_size=CONNECTIONS,
+            pool_size=_CONNECTIONS,
             max_overflow=0,
             pool_timeout=timeout,
             pool_use_lifo=True,
@@ -63,7 +66,7 @@ class Postgres(Database):
             "tcp_user_timeout": math.ceil(timeout * 1000),
         }
         _, given = self.engine.dialect.create_connect_args(url)
-        self.connect_options: dict[str, Any] = limits | dict(given) | {"prepare_threshold": None}
+        self._connect_options: dict[str, Any] = limits | dict(given) | _FIXED_OPTIONS
         event.listen(self.engine, "do_connect", self._connect)
         event.listen(self.engine, "handle_error", _reconnect_if_read_only)
 
@@ -96,9 +99,24 @@ class Postgres(Database):
             connection.exec_driver_sql("VACUUM")
         return True
 
+    def back_up(self, destination: Path) -> None:
+        raise SettingsError("This command backs up SQLite. Back up PostgreSQL with pg_dump.")
+
+    def _require_usable(self, connection: Connection) -> None:
+        if (encoding := connection.exec_driver_sql("SHOW server_encoding").scalar()) != "UTF8":
+            raise SettingsError(
+                f"The database {self.name} has the encoding {encoding}, and workup needs UTF8. "
+                "Make one with 'createdb --encoding UTF8 --template template0 NAME', and move any "
+                "data into it with pg_dump and pg_restore."
+            )
+
     def _connect(self, *_: Any) -> Any:
-        connection = _TimedConnection.connect(**self.connect_options)
+        connection = _TimedConnection.connect(**self._connect_options)
         connection.seconds = self.timeout
+        # The driver reads times only in this style. PgBouncer remembers it for each client.
+        if not (connection.info.parameter_status("DateStyle") or "").startswith("ISO"):
+            connection.execute("SET DateStyle = ISO")
+            connection.commit()
         return connection
 
 

@@ -1,4 +1,10 @@
-"""SQLite: one file, many readers, and one writer at a time."""
+"""SQLite: one file, many readers, and one writer at a time.
+
+Before 3.51.3, SQLite can lose a commit that coincides with another connection's checkpoint (the
+"WAL-reset bug" in sqlite.org/wal.html). Its own write lock does not prevent that, because a commit
+starts its checkpoint after releasing that lock. So whatever may write or checkpoint first takes a
+lock of ours, which every thread and process on the database shares.
+"""
 
 import os
 import sqlite3
@@ -9,13 +15,15 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock, Timeout
 from sqlalchemy import URL, Connection, Engine, create_engine, event
 from sqlalchemy.exc import OperationalError
 
+from workup.errors import SettingsError
 from workup_service.storage.databases.database import Database
 
-# SQLite's own wait backs off to 100 ms, so a busy worker would starve the others. We poll instead.
-POLL_SECONDS = 0.002
+# Short, so that a busy process cannot starve the others. SQLite's own wait backs off to 100 ms.
+_POLL_SECONDS = 0.002
 # Chosen by hand: how long a start waits for another process's migration.
 _MIGRATION_SECONDS = 600.0
 
@@ -25,32 +33,57 @@ class Sqlite(Database):
 
     def __init__(self, url: URL, timeout: float) -> None:
         super().__init__(url, timeout)
-        self.path = Path(str(url.database))
+        # With links resolved, so that every process finds the same lock.
+        self.path = Path(str(url.database)).resolve()
         self.engine, self._writer = _engine(url, timeout), _engine(url, 0)
-        # The threads of one process queue here, which is quicker and fairer than polling.
-        self._turn = threading.Lock()
+        # The threads of one process queue for the first lock, which is fairer than polling.
+        self._among_threads = threading.Lock()
+        self._among_processes = FileLock(f"{self.path}-lock", mode=0o600, thread_local=False)
+
+    @property
+    def name(self) -> str:
+        return str(self.path)
+
+    def migrate(self) -> bool:
+        # An existing file is not opened: closing it would drop this process's locks on it.
+        try:
+            with suppress(FileExistsError):
+                _create_private(self.path)
+        except OSError as error:
+            raise SettingsError(f"Cannot use the database {self.name}: {error.strerror}.") from None
+        return super().migrate()
+
+    def require_current_schema(self, *, create: bool) -> None:
+        # Not asked first: reading would create the file, and race with another process that does.
+        if create and not (self.path.exists() and self.path.stat().st_size):
+            self.migrate()
+        else:
+            super().require_current_schema(create=create)
 
     @contextmanager
     def writing(self, *, migrating: bool = False) -> Iterator[Connection]:
-        if migrating:
-            _create_private(self.path)
         seconds = _MIGRATION_SECONDS if migrating else self.timeout
-        deadline = time.monotonic() + seconds
-        if not self._turn.acquire(timeout=seconds):
-            raise locked_too_long()
-        try:
-            with self._when_free("BEGIN IMMEDIATE", deadline - time.monotonic()) as connection:
-                yield connection
-        finally:
-            self._turn.release()
+        with self._alone("BEGIN IMMEDIATE", seconds) as connection:
+            yield connection
 
     def scrub(self, *, rebuild: bool, seconds: float) -> bool:
         # While a reader keeps the log from being emptied, a rebuild would only add to it.
         emptied = self._empty_log(seconds)
         if emptied and rebuild:
-            self._when_free("VACUUM", self.timeout).close()
+            with self._alone("VACUUM", self.timeout):
+                pass
             return self._empty_log(seconds)
         return emptied
+
+    def back_up(self, destination: Path) -> None:
+        _create_private(destination)
+        try:
+            with self._starting(), self.engine.connect() as connection:
+                connection.exec_driver_sql("VACUUM INTO ?", (str(destination.resolve()),))
+        except BaseException:
+            # Half a copy must not pass for a backup.
+            destination.unlink()
+            raise
 
     def close(self) -> None:
         self._writer.dispose()
@@ -59,23 +92,44 @@ class Sqlite(Database):
     def _empty_log(self, seconds: float) -> bool:
         """A checkpoint shuts out writers while it waits for readers, so each try is brief."""
         deadline = time.monotonic() + seconds
-        with self._writer.connect() as connection:
-            while connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one().busy:
-                if time.monotonic() > deadline:
-                    return False
-                time.sleep(10 * POLL_SECONDS)
-        return True
-
-    def _when_free(self, statement: str, seconds: float) -> Connection:
-        deadline = time.monotonic() + seconds
-        while (connection := self._if_free(statement)) is None:
+        while True:
+            with self._turn(time.monotonic() + self.timeout), self._writer.connect() as connection:
+                if not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one().busy:
+                    return True
             if time.monotonic() > deadline:
-                raise locked_too_long()
-            time.sleep(POLL_SECONDS)
-        return connection
+                return False
+            time.sleep(10 * _POLL_SECONDS)
+
+    @contextmanager
+    def _turn(self, deadline: float) -> Iterator[None]:
+        """Excludes every other write and checkpoint by workup."""
+        with ExitStack() as held:
+            if not self._among_threads.acquire(timeout=_left_until(deadline)):
+                raise _locked_too_long()
+            held.callback(self._among_threads.release)
+            try:
+                self._among_processes.acquire(_left_until(deadline), _POLL_SECONDS)
+            except Timeout:
+                raise _locked_too_long() from None
+            except OSError as error:
+                raise OperationalError(None, None, error) from error
+            held.callback(self._among_processes.release)
+            yield
+
+    @contextmanager
+    def _alone(self, statement: str, seconds: float) -> Iterator[Connection]:
+        """A connection that has run a statement which needs SQLite's write lock."""
+        deadline = time.monotonic() + seconds
+        with self._turn(deadline):
+            while (connection := self._if_free(statement)) is None:
+                if time.monotonic() > deadline:
+                    raise _locked_too_long()
+                time.sleep(_POLL_SECONDS)
+            with connection:
+                yield connection
 
     def _if_free(self, statement: str) -> Connection | None:
-        """A connection that has run a statement which needs the write lock."""
+        """None if another program is writing."""
         with ExitStack() as unless_run:
             try:
                 connection = unless_run.enter_context(self._writer.connect())
@@ -88,7 +142,11 @@ class Sqlite(Database):
         return connection
 
 
-def locked_too_long() -> OperationalError:
+def _left_until(deadline: float) -> float:
+    return max(0.0, deadline - time.monotonic())
+
+
+def _locked_too_long() -> OperationalError:
     return OperationalError(None, None, TimeoutError("another program keeps it locked"))
 
 
@@ -113,6 +171,4 @@ def _engine(url: URL, busy_seconds: float) -> Engine:
 
 def _create_private(path: Path) -> None:
     """SQLite would make the file readable by every user, and gives its WAL the same mode."""
-    # An existing file is not opened: closing it would drop this process's locks on it.
-    with suppress(OSError):
-        os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
+    os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))

@@ -1,6 +1,7 @@
 """Export, erasure, legal holds and retention of patients' records."""
 
 from workup_service.storage.privacy.patients import (
+    as_stored,
     erase_patient,
     erase_sessions,
     is_held,

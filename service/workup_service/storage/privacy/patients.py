@@ -1,12 +1,14 @@
 """One patient's records: export, erasure and legal hold."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 from sqlalchemy import ColumnElement, CompoundSelect, Table, or_, select, union
 
+from workup.messages import Identifier, Patient
 from workup_service.problems import Problem
-from workup_service.sessions import Patient, Session
+from workup_service.sessions import Session, searchable
 from workup_service.storage.tables import (
     audit,
     legal_holds,
@@ -15,7 +17,7 @@ from workup_service.storage.tables import (
     session_patients,
     sessions,
 )
-from workup_service.storage.work import Transaction
+from workup_service.storage.work import Transaction, load_session
 
 # What is kept about a patient besides sessions, such as the calls of CDS Hooks.
 PATIENT_LOGS = [
@@ -28,6 +30,21 @@ _SESSION_PARTS = [
     for table in metadata.sorted_tables
     if "session_id" in table.c and table not in (audit, replies)
 ]
+
+
+def as_stored(tx: Transaction, named: Patient) -> Patient:
+    """Adds each identifier as sessions have it, where only one side states its type.
+
+    A session that has the identifier exactly as it was named comes first, since under one system
+    numbers of two types can be two patients'.
+    """
+    found = [
+        stored
+        for each in named.identifiers
+        if not _linked(tx, Patient(identifiers=(each,)).keys)
+        for stored in (_untyped_form(tx, each, named) if each.type else _typed_forms(tx, each))
+    ]
+    return replace(named, identifiers=(*named.identifiers, *found))
 
 
 def patient_sessions(tx: Transaction, patient: Patient) -> list[Session]:
@@ -66,7 +83,7 @@ def logged_rows(
 def erase_patient(tx: Transaction, patient: Patient) -> tuple[list[Session], int]:
     """Returns the sessions that were erased, and the number of rows erased from logs."""
     found = patient_sessions(tx, patient)
-    require_no_hold(tx, _all_keys(patient, found))
+    require_no_hold(tx, patient, *(session.patient for session in found))
     logged = (table.delete().where(_about(tx, table, patient, found)) for table in PATIENT_LOGS)
     count = sum(tx.sql.execute(rows).rowcount for rows in logged)
     erase_sessions(tx, [session.id for session in found])
@@ -96,14 +113,15 @@ def lift_hold(tx: Transaction, patient: Patient) -> None:
     tx.sql.execute(legal_holds.delete().where(*placed))
 
 
-def is_held(tx: Transaction, keys: Collection[str]) -> bool:
+def is_held(tx: Transaction, *patients: Patient) -> bool:
+    keys = {key for patient in patients for key in _hold_keys(patient)}
     held = held_keys().subquery()
     query = select(held).where(held.c.tenant == tx.caller.tenant, held.c.patient_key.in_(keys))
     return bool(keys) and tx.read(query).first() is not None
 
 
-def require_no_hold(tx: Transaction, keys: Collection[str]) -> None:
-    if is_held(tx, keys):
+def require_no_hold(tx: Transaction, *patients: Patient) -> None:
+    if is_held(tx, *patients):
         raise Problem("legal_hold", "This patient is under a legal hold. Nothing was erased.")
 
 
@@ -119,12 +137,61 @@ def held_keys() -> CompoundSelect[str, str]:
     return union(select(holds.tenant, holds.patient_key), siblings)
 
 
+def _typed_forms(tx: Transaction, untyped: Identifier) -> set[Identifier]:
+    """How sessions have this number, if a message with their numbers would match it."""
+    # A key is a hash that includes the type, so only the worklist's text can find these sessions.
+    text = searchable(f"{untyped.system}|{untyped.value}")
+    holders = {
+        patient: forms
+        for patient in _patients(tx, sessions.c.search_text.contains(text, autoescape=True))
+        if (forms := _forms_of(untyped, patient))
+    }
+    matching = list(filter(Patient(identifiers=(untyped,)).same_as, holders))
+    if not matching:
+        return set()
+    every_form = set().union(*holders.values())
+    if len(matching) < len(holders) or not set.intersection(*holders.values()):
+        types = ", ".join(sorted(each.kind for each in every_form))
+        raise Problem(
+            "invalid_request",
+            f"Sessions that may be about different patients have this number, as {types}. "
+            "Give the identifier's 'type'.",
+        )
+    return every_form
+
+
+def _untyped_form(tx: Transaction, typed: Identifier, named: Patient) -> set[Identifier]:
+    """The number with no type, if sessions have it so, and none calls it a record number."""
+    untyped = replace(typed, type=None)
+    alone = Patient(identifiers=(untyped,))
+    if not alone.same_as(named):
+        return set()
+    holders = _patients(tx, sessions.c.id.in_(_linked(tx, alone.keys)))
+    forms = {form for patient in holders for form in _forms_of(untyped, patient)}
+    return forms if forms == {untyped} else set()
+
+
+def _forms_of(untyped: Identifier, patient: Patient) -> set[Identifier]:
+    return {each for each in patient.identifiers if replace(each, type=None) == untyped}
+
+
+def _patients(tx: Transaction, condition: ColumnElement[bool]) -> set[Patient]:
+    query = select(sessions.c.state).where(sessions.c.tenant == tx.caller.tenant, condition)
+    return {load_session(state).patient for state in tx.read(query).scalars()}
+
+
 def _linked(tx: Transaction, keys: Collection[str]) -> set[str]:
     links = session_patients.c
     query = select(links.session_id).where(
         links.tenant == tx.caller.tenant, links.patient_key.in_(keys)
     )
     return set(tx.read(query).scalars())
+
+
+def _hold_keys(patient: Patient) -> set[str]:
+    """A hold on a number with no type covers whomever a message with that number would match."""
+    untyped = (Patient(identifiers=(replace(each, type=None),)) for each in patient.identifiers)
+    return patient.keys.union(*(each.keys for each in untyped if each.same_as(patient)))
 
 
 def _all_keys(patient: Patient, found: Collection[Session]) -> set[str]:

@@ -189,8 +189,10 @@ class Store:
 
 
 @contextmanager
-def open_store(url: str | None, *, create: bool = False) -> Iterator[Store]:
-    """The store for a command. Only with `create` may a SQLite file be new."""
+def open_store(
+    url: str | None, *, create: bool = False, any_schema: bool = False
+) -> Iterator[Store]:
+    """The store for a command. Only with `create` may the database be new."""
     settings = load_settings(database=url)
     # Left unconfigured, a warning would land on standard output, in the middle of an export.
     configure_logging(settings.log_level)
@@ -201,7 +203,8 @@ def open_store(url: str | None, *, create: bool = False) -> Iterator[Store]:
             f"There is no database at {database.path}. Give --database, or set WORKUP_DATABASE."
         )
     try:
-        database.migrate()
+        if not any_schema:
+            database.require_current_schema(create=create)
         with _outages_refused():
             yield store
     finally:
