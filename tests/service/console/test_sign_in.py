@@ -5,11 +5,12 @@ from datetime import UTC, datetime, timedelta
 from urllib.parse import urlencode
 
 import pytest
+from fhir.resources.R4B.servicerequest import ServiceRequest
 from playwright.sync_api import expect
 from sqlalchemy import create_engine, func, select
 
 from tests.service.console.driver import NEEDS_MARKER, Console
-from tests.service.console.hospital_systems import Hospital
+from tests.service.console.hospital_systems import HANDLE, Hospital
 from tests.support.hospital import Chart
 from tests.support.record_system import MRN
 from tests.support.server import Server
@@ -17,6 +18,7 @@ from workup_service.storage.tables import sign_ins
 
 KEY = "a-key-for-this-test-only-0123456789"
 CHOLESTEROL, GLUCOSE, PRESSURE = "2093-3", "1558-6", "8480-6"
+BEDSIDE = {"age": 60, "sex": "female", "cp": "asymptomatic", "trestbps": 140}
 # The table's other rows are the keys for unsaved values.
 TOKENS = func.length(sign_ins.c.sealed) > 32
 
@@ -372,3 +374,55 @@ def test_only_listed_systems_and_practitioners_launch_or_frame_it(console, hospi
     page.goto(hospital.chart_url(f"{console.url}/").replace(hospital.origin, unlisted, 1))
     expect(page.frames[1].locator(".masthead")).to_have_count(0)
     console.faults = [fault for fault in console.faults if "frame-ancestors" not in fault]
+
+
+def framed(console, hospital, patient, **context):
+    """The console in a frame of the record system's page, which has another origin."""
+    launched = urlencode(hospital.launch(patient, appContext="heart", **context))
+    console.page.goto(hospital.chart_url(f"{console.url}/launch?{launched}"))
+    authorise(console.page.frames[1], "ada")
+    return console.page.frames[1]
+
+
+def test_the_advised_round_goes_to_the_record_as_drafts(console, hospital):
+    page, patient = console.page, hospital.admit("Rita", "Round", "1966-04-04")
+    session = console.post("/sessions", model="heart", patient_ref=patient, observations=BEDSIDE)
+    advised = [session["next"]["test"], *session["next"]["together"]]
+    offered = {"smart_web_messaging_origin": hospital.origin, "smart_web_messaging_handle": HANDLE}
+    frame = framed(console, hospital, patient, encounter="e7", **offered)
+    send = frame.get_by_role("button", name="Send as draft orders")
+    page.evaluate("title => { window.refuses = title }", session["next"]["title"])
+    send.click()
+    expect(frame.get_by_role("main")).to_contain_text("refused the draft")
+    page.evaluate("() => { window.refuses = null }")
+    send.click()
+    expect(frame.get_by_role("main")).to_contain_text("Sign the drafts in the record system")
+    page.wait_for_function("() => received.at(-1).messageType === 'ui.launchActivity'")
+
+    *drafts, review = (message["payload"] for message in page.evaluate("() => received"))
+    orders = [ServiceRequest.model_validate(draft["resource"]) for draft in drafts]
+    assert len(orders) == len(advised)
+    assert {(o.status, o.subject.reference, o.encounter.reference) for o in orders} == {
+        ("draft", f"Patient/{patient}", "Encounter/e7")
+    }
+    locations = [f"ServiceRequest/{place + 1}" for place in range(len(orders))]
+    assert review["activityParameters"] == {"draftOrderLocations": locations}
+    assert console.api.get(f"/sessions/{session['id']}").json()["pending"] == []
+
+
+def test_with_no_messaging_the_order_must_still_be_placed(console, hospital):
+    patient = hospital.admit("Mona", "Mark", "1966-04-04")
+    console.post("/sessions", model="heart", patient_ref=patient, observations=BEDSIDE)
+    launch(console, hospital, patient)
+    expect(console.advice).to_contain_text("Place the order in the record system")
+    console.press("Mark as ordered")
+    expect(console.advice).to_contain_text("The order must still be placed")
+
+
+def test_a_card_s_link_starts_a_work_up_for_its_patient(console):
+    chart = Chart(console.api)
+    [card] = chart.cards("order-select", [chart.order(status="draft")])
+    console.open(f"/?model=heart&card={card['uuid']}")
+    sign_in(console, "ada")
+    console.button("Start work-up").click()
+    assert console.session["patient_ref"] == chart.ref
