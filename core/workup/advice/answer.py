@@ -162,7 +162,7 @@ class Caution(BaseModel):
 class Answer(BaseModel):
     """The next test or the diagnosis, with the reasons."""
 
-    status: Literal["awaiting_test", "diagnosed", "ineligible"]
+    status: Literal["awaiting_test", "diagnosed", "inconclusive", "ineligible"]
     stop_reason: StopReason | None = None
     probabilities: dict[str, float] | None = None
     next: NextTest | None = None
