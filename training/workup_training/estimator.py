@@ -278,7 +278,13 @@ class PathwayClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         for name in frame.columns.intersection(self._unlisted):
             frame[name] = _seen_only(frame[name], catalogue.finding(name))
         patients = patients_from(_table(frame), catalogue, _warn)
-        return play(self.model_, self.model_.point(), patients.values, patients.bounds)
+        return play(
+            self.model_,
+            self.model_.point(),
+            patients.values,
+            patients.bounds,
+            unreported=patients.unreported,
+        )
 
     def _eligible_episodes(self, X: Any) -> Episodes:
         episodes = self._episodes(X)

@@ -37,7 +37,7 @@ class ReplayRow:
 
 
 def replay_offline(model: Model, point: OperatingPoint, patients: Patients) -> list[ReplayRow]:
-    episodes = play(model, point, patients.values, patients.bounds)
+    episodes = play(model, point, patients.values, patients.bounds, unreported=patients.unreported)
     marks = protocol_disagreements(model, point, episodes)
     labels, tests = model.catalogue.labels, model.catalogue.tests
     return [
@@ -105,11 +105,14 @@ def work_up(
         watch(session)
         together = wanted.together if catalogue.has_rounds else []
         others = (catalogue.tests[catalogue.test_index[name]].columns for name in together)
-        findings = chain(wanted.findings, *others)
+        findings = list(chain(wanted.findings, *others))
         asked += [wanted.test, *together]
         rounds.append(1 + len(together))
         minutes += wanted.minutes or 0
-        session = client.observe(session.id, {name: observations[name] for name in findings})
+        given = {name: observations[name] for name in findings if name in observations}
+        # Calling its test unavailable tells the session that the other findings will not come.
+        partial = {catalogue.test_of[name].name for name in findings if name not in given}
+        session = client.observe(session.id, given, unavailable=sorted(partial))
     spent, found = session.cost.spent, session.diagnosis
     if found is None:
         disposition = "refer" if session.stop_reason == "red_flag" else None
@@ -128,11 +131,13 @@ def work_up(
 
 
 def observations_of(catalogue: Catalogue, patients: Patients, row: int) -> dict[str, object]:
-    """One row as the service takes it. None is a finding that was not obtained."""
+    """One row as the service takes it. None is a gap, and what must not pass for a blank is left out."""
     observations: dict[str, object] = {}
     for place, name in enumerate(catalogue.columns):
         value, finding = float(patients.values[row, place]), catalogue.finding(name)
         bound = None if patients.bounds is None else _COMPARATORS[patients.bounds[row, place]]
+        if patients.unreported is not None and patients.unreported[row, place]:
+            continue
         if math.isnan(value):
             observations[name] = None
         elif finding.choices:

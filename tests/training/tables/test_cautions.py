@@ -1,6 +1,8 @@
 """What ruins a study is warned of, and a sound table is left in peace."""
 
 import numpy as np
+import pandas as pd
+import pyreadstat
 import pytest
 
 from tests.support.tables import changed, read_ward, ward_rows, with_cell, write_csv
@@ -109,19 +111,28 @@ def test_a_wrong_patient_column_is_refused(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("cell", "warned"),
+    ("cell", "unknown"),
     [
-        *((cell, True) for cell in ("pending", "Not done", "not obtained", "haemolysed", "-99")),
+        *((cell, True) for cell in ("pending", "Not done", "haemolysed", "-99", ".a", "?")),
         *((cell, False) for cell in ("", "NA", "-", "not applicable")),
     ],
 )
-def test_a_failed_measurement_is_not_silently_read_as_a_blank(tmp_path, cell, warned):
+def test_a_failed_measurement_is_no_blank(tmp_path, cell, unknown):
     declared = {"findings": {"crp": {"blank_is_result": True, "missing": ["haemolysed", -99]}}}
     rows = changed(ward_rows(), "crp", lambda text: text or cell)
     # In row 6 the whole test was not done, which is no evidence however it is written.
     path = write_csv(tmp_path / "ward.csv", with_cell(rows, 6, "hämoglobin", ""))
-    cohort, in_training = read_ward(path, declared)
-    in_replay = []
-    read_patients(path, cohort.catalogue, warn=in_replay.append)
-    for said in (in_training, " ".join(in_replay)):
-        assert ("6 cells of 'crp', first in row 15" in said) == warned
+    cohort, warnings = read_ward(path, declared)
+    assert cohort.blanks.sum() == (0 if unknown else 6) and "blank" not in warnings
+    for read in (cohort, read_patients(path, cohort.catalogue)):
+        assert read.unreported.sum() == 6 if unknown else read.unreported is None
+
+
+def test_a_missing_code_of_spss_is_no_blank(tmp_path):
+    header, *rows = ward_rows()
+    frame = pd.DataFrame(rows, columns=header).assign(crp=[999, 998, None, *range(57)])
+    codes = {"missing_ranges": {"crp": [998, 999]}}
+    labels = {"variable_value_labels": {"crp": {998: "Not applicable"}}}
+    pyreadstat.write_sav(frame, tmp_path / "ward.sav", **codes, **labels)
+    cohort, _ = read_ward(tmp_path / "ward.sav", {"findings": {"crp": {"blank_is_result": True}}})
+    assert cohort.blanks[:3, 3].tolist() == [False, True, True]

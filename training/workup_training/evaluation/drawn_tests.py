@@ -29,6 +29,9 @@ def with_drawn_tests(cohort: Cohort, donors: Cohort, wanted: Ints) -> Cohort:
     rules, rng = cohort.rules, np.random.default_rng(0)
     values = cohort.values.copy()
     bounds = None if cohort.bounds is None else cohort.bounds.copy()
+    unreported = np.zeros(values.shape, bool) | (
+        False if cohort.unreported is None else cohort.unreported
+    )
     lacking, had = ~rules.tests_with(~np.isnan(values)), rules.tests_with(~np.isnan(donors.values))
     # The commonest tests come first, so that a rare one is drawn to fit with them.
     for test in wanted[np.argsort(-had[:, wanted].sum(axis=0), kind="stable")]:
@@ -46,7 +49,11 @@ def with_drawn_tests(cohort: Cohort, donors: Cohort, wanted: Ints) -> Cohort:
         values[np.ix_(rows, own)] = donors.values[np.ix_(chosen, own)]
         if bounds is not None and donors.bounds is not None:
             bounds[np.ix_(rows, own)] = donors.bounds[np.ix_(chosen, own)]
-    return replace(cohort, values=values, bounds=bounds)
+        if donors.unreported is not None:
+            unreported[np.ix_(rows, own)] = donors.unreported[np.ix_(chosen, own)]
+    return replace(
+        cohort, values=values, bounds=bounds, unreported=unreported if unreported.any() else None
+    )
 
 
 def _neighbours(inputs: Floats, results: Floats, asking: Floats, rng: np.random.Generator) -> Ints:

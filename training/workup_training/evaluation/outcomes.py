@@ -83,7 +83,7 @@ def play_panel(model: Model, target: Target, tests: Bools, cohort: Cohort) -> Ou
     if model.catalogue.referrals and model.catalogue.referral_cost is None:
         # A protocol's referrals are its own. A panel that lacks a result still gives its answer.
         model = replace(model, catalogue=model.catalogue.model_copy(update={"referrals": False}))
-    episodes = play(model, point, cohort.values, cohort.bounds)
+    episodes = play(model, point, cohort.values, cohort.bounds, unreported=cohort.unreported)
     names = tuple(name for name, test in model.catalogue.test_index.items() if tests[test])
     return Outcomes(cohort, target.error_price, episodes, panels=(names,))
 

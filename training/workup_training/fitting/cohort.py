@@ -23,6 +23,8 @@ class Cohort:
     patients: Ints | None = None  # (n,): rows with one number never straddle folds
     sites: NDArray[np.str_] | None = None  # (n,)
     usual_answers: Ints | None = None  # (n,): the doctors' own, as `labels`; -1 if not recorded
+    unreported: Bools | None = None  # (n, F): gaps that are unknown, such as 'pending': no blanks
+    minutes_available: Floats | None = None  # (n,): until the patient left or died; NaN if unknown
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -30,6 +32,12 @@ class Cohort:
     @cached_property
     def rules(self) -> Rules:
         return Rules(self.catalogue)
+
+    @property
+    def blanks(self) -> Bools:
+        """(n, F): the blanks that are results."""
+        blanks = self.rules.blanks(self.values)
+        return blanks if self.unreported is None else blanks & ~self.unreported
 
     def take(self, rows: Ints | Bools) -> Self:
         def part(array: Any) -> Any:
@@ -43,6 +51,8 @@ class Cohort:
             patients=part(self.patients),
             sites=part(self.sites),
             usual_answers=part(self.usual_answers),
+            unreported=part(self.unreported),
+            minutes_available=part(self.minutes_available),
         )
 
 
@@ -55,5 +65,7 @@ def data_hash(cohort: Cohort) -> str:
     """Of the parsed arrays, so that it is the same however the table was saved."""
     # NaN has many bit patterns, and infinity is never a finding's value.
     values = np.nan_to_num(cohort.values, nan=np.inf)
-    arrays = (values, cohort.labels, cohort.bounds, cohort.patients)
+    arrays = [values, cohort.labels, cohort.bounds, cohort.patients]
+    if cohort.unreported is not None:
+        arrays.append(cohort.unreported)
     return content_hash([None if array is None else array_name(array) for array in arrays])

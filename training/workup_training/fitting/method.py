@@ -46,7 +46,7 @@ class Fitted:
 
 
 def play_blind(model: Model, point: OperatingPoint, cohort: Cohort) -> Episodes:
-    return play(model, point, cohort.values, cohort.bounds)
+    return play(model, point, cohort.values, cohort.bounds, unreported=cohort.unreported)
 
 
 @dataclass(frozen=True)

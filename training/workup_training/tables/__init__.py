@@ -22,6 +22,7 @@ from workup_training.tables.identifiers import identifiers, without_decimals
 from workup_training.tables.limits import MAX_CATEGORIES
 from workup_training.tables.measurements import is_measurement, read_amounts, words_among
 from workup_training.tables.numerals import NumberReader, Numerals
+from workup_training.tables.provenance import MINUTES_COLUMN, TAKE_COLUMN
 from workup_training.tables.stream import TableStream, first_bytes, open_unpacked
 from workup_training.tables.study_warnings import (
     cautions,

@@ -1,6 +1,6 @@
-"""Finds the cells that would be read as a finding's blank, yet say something else."""
+"""Tells a finding's blank, which is evidence, from a result that is not known."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -17,19 +17,14 @@ def worded_gaps(column: Column, gaps: Bools) -> Bools:
     return gaps & np.isin(column.codes, worded)
 
 
-def doubtful_blanks(
+def unreported_cells(
     catalogue: Catalogue, columns: Mapping[str, Column], values: Floats
-) -> Iterator[str]:
-    """A table's gap is always a blank. The service takes no evidence from a failed measurement."""
+) -> Bools | None:
+    """(n, F): the gaps that would pass for blanks, though they say 'pending' or the like."""
+    unreported = np.zeros(values.shape, bool)
     for place, name in enumerate(catalogue.columns):
-        if not catalogue.finding(name).blank_is_result:
-            continue
-        beside = [catalogue.column_index[each] for each in catalogue.test_of[name].columns]
-        blank = np.isnan(values[:, place]) & ~np.isnan(values[:, beside]).all(axis=1)
-        if len(rows := columns[name].rows[worded_gaps(columns[name], blank)]):
-            yield (
-                f"{len(rows)} cells of '{name}', first in row {rows[0]}, hold a word or code for "
-                "no result, such as 'not done' or 'pending'. With 'blank_is_result' they are read "
-                "as its blank, which is evidence. Empty the cells that are true blanks. For the "
-                "others, fill in the result, remove the row, or drop 'blank_is_result'."
-            )
+        if catalogue.finding(name).blank_is_result:
+            beside = [catalogue.column_index[each] for each in catalogue.test_of[name].columns]
+            gaps = np.isnan(values[:, place]) & ~np.isnan(values[:, beside]).all(axis=1)
+            unreported[:, place] = worded_gaps(columns[name], gaps)
+    return unreported if unreported.any() else None

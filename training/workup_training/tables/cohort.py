@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from workup.arrays import Floats, Ints
+from workup.arrays import Bools, Floats, Ints
 from workup.catalogue import Catalogue
 from workup.errors import CohortError, SettingsError
-from workup_training.tables.blanks import doubtful_blanks
+from workup_training.tables.blanks import unreported_cells
 from workup_training.tables.categories import (
     category_keys,
     places_of,
@@ -29,6 +29,7 @@ from workup_training.tables.files import FilePath, read_table
 from workup_training.tables.identifiers import identifiers
 from workup_training.tables.measurements import read_measurements
 from workup_training.tables.numerals import NumberReader
+from workup_training.tables.provenance import minutes_available, with_recorded_take
 from workup_training.tables.study_warnings import cautions, named_like_identifier
 from workup_training.tables.table import Column, Table, Warn
 from workup_training.tables.vocabulary import diagnosis_key
@@ -45,6 +46,7 @@ class Patients:
 
     values: Floats
     bounds: Ints | None
+    unreported: Bools | None = None  # as in a `Cohort`
 
 
 def read_cohort(
@@ -116,6 +118,7 @@ def read_patients(
     return Patients(
         np.insert(patients.values, places, np.nan, axis=0),
         None if patients.bounds is None else np.insert(patients.bounds, places, 0, axis=0),
+        None if patients.unreported is None else np.insert(patients.unreported, places, 0, axis=0),
     )
 
 
@@ -127,6 +130,7 @@ def cohort_from(
     from workup_training.fitting import Cohort
 
     columns = require_columns(table, (*catalogue.columns, catalogue.label))
+    catalogue = with_recorded_take(table, catalogue, columns, trained=trained)
     if not trained:
         catalogue = complete(catalogue, columns, warn)
     patients = _findings(table, catalogue, columns, warn)
@@ -137,7 +141,14 @@ def cohort_from(
         f"the model knows only the diagnoses {', '.join(catalogue.labels)}. "
         "Correct the cell, or remove the row.",
     )
-    return Cohort(catalogue, patients.values, labels, patients.bounds)
+    return Cohort(
+        catalogue,
+        patients.values,
+        labels,
+        patients.bounds,
+        unreported=patients.unreported,
+        minutes_available=minutes_available(table, warn),
+    )
 
 
 def patients_from(table: Table, catalogue: Catalogue, warn: Warn) -> Patients:
@@ -216,11 +227,11 @@ def _findings(
         else:
             read = read_measurements(catalogue, name, columns[name], reader, warn, units.get(name))
             values[:, place], bounds[:, place] = read
-    for doubt in doubtful_blanks(catalogue, columns, values):
-        warn(doubt)
     if bounded := [f"'{catalogue.columns[place]}'" for place in np.flatnonzero(bounds.any(axis=0))]:
         warn(f"Bounds, of the form <5, are scored at their limit in {', '.join(bounded)}.")
-    return Patients(values, bounds if bounded else None)
+    return Patients(
+        values, bounds if bounded else None, unreported_cells(catalogue, columns, values)
+    )
 
 
 def _patient_numbers(column: Column, warn: Warn) -> Ints:

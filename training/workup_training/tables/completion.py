@@ -40,9 +40,10 @@ def complete(catalogue: Catalogue, columns: Mapping[str, Column], warn: Warn) ->
     data = catalogue_data(catalogue)
     _add_diagnoses(data, catalogue, columns[catalogue.label], warn)
     for name in catalogue.columns:
-        if name in catalogue.categorical and not catalogue.finding(name).choices:
+        lacks_choices = catalogue.is_category(name) and not catalogue.finding(name).choices
+        if lacks_choices and name not in catalogue.repeats:
             entry = data.setdefault("findings", {}).setdefault(name, {})
-            found = _categories(catalogue, name, columns[name], warn)
+            found = _categories(catalogue, name, columns, warn)
             entry["choices"] = {key: key for key in found}
     try:
         return parse_catalogue(data, "With this cohort's categories, the catalogue")
@@ -91,10 +92,17 @@ def _add_diagnoses(data: dict[str, Any], catalogue: Catalogue, column: Column, w
     }
 
 
-def _categories(catalogue: Catalogue, name: str, column: Column, warn: Warn) -> list[str]:
+def _categories(
+    catalogue: Catalogue, name: str, columns: Mapping[str, Column], warn: Warn
+) -> list[str]:
     """In lower case, so that the model is the same however the table spells them."""
-    cells = category_keys(column, (), catalogue.finding(name).missing)
+    column, missing = columns[name], catalogue.finding(name).missing
+    cells = category_keys(column, (), missing)
     keys = {key for key in cells if key}
+    spelt = usual_spellings(column, cells)
+    for repeat in (columns[each] for each in catalogue.repeats if catalogue.original(each) == name):
+        spelt = usual_spellings(repeat, category_keys(repeat, keys, missing)) | spelt
+    keys = set(spelt)
     if not keys:
         raise CohortError(
             f"The column '{name}' of {column.source} is empty, so its categories are unknown. "
@@ -107,5 +115,4 @@ def _categories(catalogue: Catalogue, name: str, column: Column, warn: Warn) -> 
         )
     for warning in (*doubtful_categories(column, cells), *no_result_warnings(column, cells)):
         warn(warning)
-    spelt = usual_spellings(column, cells)
     return [spelt[key] if is_decimal_code(spelt[key]) else key for key in in_order(keys)]

@@ -7,12 +7,13 @@ import numpy as np
 
 from workup.arrays import Bools, Floats, Ints
 from workup.catalogue import (
-    BOUND_CODES,
+    COMPARATORS,
     Catalogue,
     Finding,
     match_key,
     possible_number,
     read_quantity,
+    rounded_results,
     unit_key,
 )
 from workup.errors import CohortError, FindingError
@@ -28,7 +29,6 @@ from workup_training.tables.vocabulary import (
     refuse_spreadsheet_errors,
 )
 
-_COMPARATORS = {code: comparator for comparator, code in BOUND_CODES.items()}
 # Chosen by hand: a graded result has fewer different values than this.
 _MANY_VALUES = 10
 # Likewise by hand: numbers with leading zeros are codes, unless they vary more than this.
@@ -80,13 +80,14 @@ def read_measurements(
     if units is not None and (unit := _unit_beside(catalogue, name, column, values, units)):
         written = dict.fromkeys(range(len(values)), unit) | written
     _apply_units(catalogue, name, column, numerals, written, warn)
+    values, bounds = rounded_results(values, numerals.bounds, catalogue.finding(name).decimals)
     _check_limits(catalogue, name, column, values)
-    fractions = (values % 1 > 0) & (numerals.bounds == 0)
+    fractions = (values % 1 > 0) & (bounds == 0)
     if catalogue.finding(name).whole_number and fractions.any():
         raise column.error(np.flatnonzero(fractions), f"'{name}' must be a whole number.")
     _warn_of_date_serials(column, values, warn)
     # Adding zero turns -0.0, which would hash differently, into 0.0.
-    return (values + 0.0)[column.codes], numerals.bounds[column.codes]
+    return (values + 0.0)[column.codes], bounds[column.codes]
 
 
 def read_amounts(
@@ -205,7 +206,7 @@ def _apply_units(
         return
     for place in places:
         try:
-            unit, bound = written.get(place), _COMPARATORS[numerals.bounds[place]]
+            unit, bound = written.get(place), COMPARATORS[numerals.bounds[place]]
             reading = read_quantity(catalogue, name, values[place], unit, bound)
         except FindingError as error:
             remedy = f" Or list the table's under 'findings.{name}.conversions'."

@@ -35,6 +35,7 @@ class Features:
     level: Floats  # the category that the feature marks, or NaN for a number
     centre: Floats
     scale: Floats
+    blank_share: Floats  # (F,): where its test was done
 
     @classmethod
     def of(cls, cohort: Cohort) -> Self:
@@ -49,7 +50,9 @@ class Features:
                 common = np.argsort(-counts, kind="stable")[1:_MOST_LEVELS]
                 features += [(column, levels[i], counts[i] / len(known), 1.0) for i in common]
         columns, level, centre, scale = np.array(features).reshape(-1, 4).T
-        return cls(cohort.rules, columns.astype(int), level, centre, scale)
+        blank, recorded = cohort.blanks.sum(axis=0), (~np.isnan(cohort.values)).sum(axis=0)
+        share = blank / np.maximum(blank + recorded, 1)
+        return cls(cohort.rules, columns.astype(int), level, centre, scale, blank_share=share)
 
     @property
     def test(self) -> Ints:
@@ -57,11 +60,16 @@ class Features:
         declared = np.flatnonzero(self.rules.blank_is_result)
         return np.take(self.rules.test_of_column, np.concatenate([self.column, declared]))
 
-    def table(self, values: Floats) -> Floats:
+    def table(self, values: Floats, unreported: Bools | None) -> Floats:
         raw = values[:, self.column]
         coded = np.where(np.isnan(self.level) | np.isnan(raw), raw, raw == self.level)
         scaled = np.nan_to_num((coded - self.centre) / self.scale).clip(-_OUTLIER, _OUTLIER)
-        return np.hstack([scaled, self.rules.blanks(values)[:, self.rules.blank_is_result]])
+        blanks = self.rules.blanks(values).astype(float)
+        if unreported is not None:
+            blanks[unreported] = np.nan
+        # As for any other gap, an unknown is put at the training patients' mean.
+        blanks = np.where(np.isnan(blanks), self.blank_share, blanks)
+        return np.hstack([scaled, blanks[:, self.rules.blank_is_result]])
 
 
 @dataclass(frozen=True)
@@ -74,7 +82,7 @@ class RivalClassifier:
     diagnoses: int
 
     def encode(self, values: Floats, unreported: Bools | None = None) -> Floats:
-        return self.features.table(values)
+        return self.features.table(values, unreported)
 
     def predict(self, scores: Floats) -> Floats:
         probabilities = np.zeros((len(scores), self.diagnoses))

@@ -25,7 +25,7 @@ def try_rivals(task: Task, held_out: Cohort) -> RivalOutcomes:
     rows = np.random.default_rng([task.seed, 5]).permutation(len(task.cohort))[:_FITTED]
     cohort = task.cohort.take(rows)
     features = Features.of(cohort)
-    table, labels = features.table(cohort.values), cohort.labels
+    table, labels = features.table(cohort.values, cohort.unreported), cohort.labels
     panels = short_list(
         cohort.rules, table[:_SELECTED], features.test, labels[:_SELECTED], task.max_tests
     )

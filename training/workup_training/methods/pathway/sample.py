@@ -35,6 +35,7 @@ class Sample:
     labels: Ints
     values: Floats
     bounds: Ints | None
+    unreported: Bools | None
     max_tests: int | None
     waiting: Floats  # (T,): the price of each test's wait, if it is ordered alone
     _probabilities: dict[TestSet, Floats] = field(default_factory=dict)
@@ -42,7 +43,10 @@ class Sample:
     @classmethod
     def of(cls, cohort: Cohort, fit: CrossFit, rows: Ints, max_tests: int | None) -> "Sample":
         part = cohort.take(rows)
-        rules, patients = cohort.rules, (rows, part.labels, part.values, part.bounds)
+        rules, patients = (
+            cohort.rules,
+            (rows, part.labels, part.values, part.bounds, part.unreported),
+        )
         return cls(fit, cohort.catalogue, rules, *patients, max_tests, rules.waiting)
 
     def __len__(self) -> int:

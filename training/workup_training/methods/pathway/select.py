@@ -69,7 +69,8 @@ def _played_costs(solver: Solver, pathway: Pathway) -> Floats:
         model = Model(sample.catalogue, classifier, (point,), point.error_price, sample.max_tests)
         vars(model)["rules"] = sample.rules  # they are slow to build for hundreds of tests
         bounds = None if sample.bounds is None else sample.bounds[rows]
-        episodes = play(model, point, sample.values[rows], bounds)
+        unreported = None if sample.unreported is None else sample.unreported[rows]
+        episodes = play(model, point, sample.values[rows], bounds, unreported=unreported)
         truth = sample.blended_truth(episodes.probabilities, rows)
         stop = answers(episodes.probabilities, target.losses, sample.referral(target))
         answer = np.where(episodes.disposition == REFER, len(target.losses), stop.answer)
