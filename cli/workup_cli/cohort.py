@@ -4,7 +4,6 @@ import json
 import sys
 from collections.abc import Iterator
 from dataclasses import asdict, fields
-from datetime import tzinfo
 from enum import StrEnum
 from functools import cache
 from pathlib import Path
@@ -16,7 +15,7 @@ from workup_cli.terminal import note, say, warn
 from workup_cli.training_options import Encoding, Sheet
 
 if TYPE_CHECKING:
-    from workup_training.extracts import Account, FhirFiles, ResultReader
+    from workup_training.extracts import Account
 
 _SHOWN = 15
 
@@ -42,7 +41,7 @@ def cohort(
         list[Path] | None,
         Argument(
             metavar="[RESULTS]...",
-            help="A row per result, or FHIR NDJSON. With none, VISITS' rows are merged by id.",
+            help="A row per result or per draw, or FHIR NDJSON. With none, VISITS holds them.",
         ),
     ] = None,
     catalogue: Annotated[
@@ -60,22 +59,36 @@ def cohort(
         float, Option(metavar="H", help="Open it this long before the start.")
     ] = 0,
     until: Annotated[
-        str | None, _column("Each visit's decision time, which closes it early.")
+        str | None, _column("When it was decided, or the patient left or died.")
     ] = None,
     code: Annotated[str | None, _column("Each result's code, or its finding's name.")] = None,
     value: Annotated[
         list[str] | None, _column("Its value. Repeatable: the first filled one counts.")
     ] = None,
-    time: Annotated[str | None, _column("Its date and time.")] = None,
+    time: Annotated[str | None, _column("Its date and time, or DATE+TIME for two columns.")] = None,
     unit: Annotated[
         str | None, _column("Its unit. By default, the catalogue's is assumed.")
     ] = None,
     status: Annotated[str | None, _column("Its status, as FHIR's word or HL7's letter.")] = None,
+    status_means: Annotated[
+        list[str] | None,
+        Option(metavar="WORD=MEANING", help="A status of your own, such as Edited=corrected."),
+    ] = None,
+    sample: Annotated[str | None, _column("What a result shares with its corrections.")] = None,
+    specimen: Annotated[str | None, _column("Its kind of specimen, such as urine.")] = None,
+    keep_specimen: Annotated[
+        list[str] | None,
+        Option(metavar="[FINDING=]WORD", help="The specimen that counts. Repeatable."),
+    ] = None,
     comparator: Annotated[str | None, _column("Its < or >, if that has a column.")] = None,
     result_id: Annotated[str | None, _column("The results' name for --id, if it differs.")] = None,
-    take: Annotated[Take, Option(help="Which of several results to take.")] = Take.FIRST,
+    take: Annotated[
+        Take | None,
+        Option(help="Which of several results to take. By default the catalogue's, or the first."),
+    ] = None,
     time_format: Annotated[
-        str | None, Option(metavar="FORM", help="Such as '%d/%m/%Y %H:%M'.")
+        str | None,
+        Option(metavar="FORM", help="Such as '%d/%m/%Y %H:%M', or minutes from admission."),
     ] = None,
     timezone: Annotated[
         str | None, Option(metavar="ZONE", help="Of times that state none.")
@@ -94,6 +107,7 @@ def cohort(
     from workup_training.tables import typed_table
 
     given = {each.name: context.params[each.name] for each in fields(ExtractOptions)}
+    given["take"] = take and take.value
     options = ExtractOptions(**given)
     drafting = catalogue is None and bool(results or code)
     if out is None and not drafting:
@@ -109,9 +123,9 @@ def cohort(
     # Drafting reads the results twice.
     warn_once = cache(warn)
     findings = load_catalogue(catalogue, warn=warn) if catalogue else None
-    extract = Extract(visits, results or [], options, _bulk_fhir, warn_once)
+    extract = Extract(visits, results or [], options, findings, warn_once)
     if drafting:
-        findings = provisional_catalogue(extract.build(None).account)
+        findings = provisional_catalogue(extract.build().account, options.take)
     built = extract.build(findings)
     if drafting:
         table = typed_table(
@@ -146,10 +160,3 @@ def _lines(account: "Account") -> Iterator[str]:
     if account.filled:
         yield f"Of {account.visits} visits, those with a result:"
     yield from (f"{count:>10}  {finding}" for finding, count in account.filled.items())
-
-
-def _bulk_fhir(paths: list[Path], reader: "ResultReader", zone: tzinfo) -> "FhirFiles":
-    # Imported only for NDJSON, since the service is slow to import.
-    from workup_cli.bulk_fhir import BulkFhir
-
-    return BulkFhir(paths, reader, zone)

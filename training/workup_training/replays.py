@@ -118,8 +118,8 @@ def work_up(
         disposition = "refer" if session.stop_reason == "red_flag" else None
         return ReplayRow(None, None, spent, asked, False, disposition, rounds, minutes)
     return ReplayRow(
-        found.label,
-        found.probability,
+        found.guess.label,
+        found.guess.probability,
         spent,
         asked,
         found.conclusive,
@@ -131,7 +131,7 @@ def work_up(
 
 
 def observations_of(catalogue: Catalogue, patients: Patients, row: int) -> dict[str, object]:
-    """One row as the service takes it. None is a gap, and what must not pass for a blank is left out."""
+    """One row as the service takes it. None is a gap. An unknown is left out: it is no blank."""
     observations: dict[str, object] = {}
     for place, name in enumerate(catalogue.columns):
         value, finding = float(patients.values[row, place]), catalogue.finding(name)

@@ -52,5 +52,5 @@ def _stated_probabilities(model: Model, cohort: Cohort) -> tuple[Ints, Floats]:
         stated.append(decisions.options.probabilities)
 
     for point in model.points:
-        play(model, point, cohort.values, cohort.bounds, watch=watch)
+        play(model, point, cohort.values, cohort.bounds, unreported=cohort.unreported, watch=watch)
     return np.concatenate(rows), np.concatenate(stated)

@@ -39,7 +39,7 @@ def node_visits(
 ) -> Episodes:
     """Play the cohort, calling `visit(rows, nodes, decisions)` at each first visit to a node."""
     if (graph := point.policy.graph) is None:
-        return play(model, point, cohort.values, cohort.bounds)
+        return play(model, point, cohort.values, cohort.bounds, unreported=cohort.unreported)
     hands_over = point.policy.hands_over if isinstance(point.policy, Pathway) else None
     visited = np.zeros((len(cohort), len(graph.sets)), bool)
 
@@ -56,7 +56,9 @@ def node_visits(
             visited[rows[first], nodes[first]] = True
             visit(rows[first], nodes[first], decisions.take(first))
 
-    return play(model, point, cohort.values, cohort.bounds, watch=watch)
+    return play(
+        model, point, cohort.values, cohort.bounds, unreported=cohort.unreported, watch=watch
+    )
 
 
 def play_and_describe(

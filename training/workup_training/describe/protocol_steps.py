@@ -20,7 +20,9 @@ def play_and_count(
         if (route := decisions.plan.route) is not None:
             last[rows], taken[rows] = route.step, route.taken
 
-    episodes = play(model, point, cohort.values, cohort.bounds, watch=watch)
+    episodes = play(
+        model, point, cohort.values, cohort.bounds, unreported=cohort.unreported, watch=watch
+    )
     return episodes, [
         _node(protocol, number, episodes, taken[:, number], last == number)
         for number in range(len(protocol.steps))

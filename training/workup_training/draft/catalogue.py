@@ -174,7 +174,9 @@ def _with_codes(draft: ColumnDraft, column: Column, finding: Finding | None) -> 
     # The codebook knows an answer only by the name that the laboratory sends, such as Y.
     names = usual_spellings(column, category_keys(column)).values() if draft.choices else ()
     choices = {name: name for name in sorted(names)}
-    return replace(draft, unit=finding.unit, codes=finding.codes, choices=choices)
+    # A category has no lowest or highest.
+    take = None if choices and finding.take in ("lowest", "highest") else finding.take
+    return replace(draft, unit=finding.unit, codes=finding.codes, choices=choices, take=take)
 
 
 def _tests(findings: dict[str, ColumnDraft], prices: list[Price], warn: Warn) -> list[Price]:
@@ -255,6 +257,8 @@ def _finding_lines(findings: Iterable[ColumnDraft]) -> Iterator[str]:
         yield f"  {_scalar(found.name)}:"
         if found.unit:
             yield f"    unit: {_scalar(found.unit)}"
+        if found.take:
+            yield f"    take: {found.take}"
         if found.blank_is_result:
             yield "    blank_is_result: true   # CHECK: only if it is left blank on purpose"
         for code in found.codes:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from workup.arrays import Bools, Ints
-from workup.catalogue import Code, unit_key
+from workup.catalogue import Code, Take, unit_key
 from workup_training.tables import (
     DATE,
     MAX_CATEGORIES,
@@ -55,6 +55,7 @@ class ColumnDraft:
     choices: dict[str, str] = field(default_factory=dict)
     unit: str | None = None
     codes: tuple[Code, ...] = ()
+    take: Take | None = None
     # The rows that have no result, and whether that is itself an answer.
     blank: Bools | None = None
     blank_is_result: bool = False

@@ -20,7 +20,12 @@ def step_agreement(saved: Model, point: OperatingPoint, other: Model, cohort: Co
     def compare(rows: Ints, nodes: Ints, ours: Decisions) -> None:
         options, bounds = ours.options, None if cohort.bounds is None else cohort.bounds[rows]
         state = State(
-            options.values, options.barred & ~options.done, options.paid, options.last, bounds
+            values=options.values,
+            unavailable=options.barred & ~options.done,
+            paid=options.paid,
+            last=options.last,
+            bounds=bounds,
+            unreported=None if cohort.unreported is None else cohort.unreported[rows],
         )
         theirs = decide(other, other.point(point.error_price), state)
         same_answer = np.where(

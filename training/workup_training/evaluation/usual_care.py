@@ -23,7 +23,9 @@ def play_usual_care(model: Model, point: OperatingPoint, cohort: Cohort) -> Epis
     had, nothing = rules.tests_with(~np.isnan(cohort.values)), np.zeros(len(rules.cost), bool)
     # The weights that a safety floor gave to mistakes are the model's, and not the doctors'.
     passive = OperatingPoint(point.error_price, loss_matrix(catalogue), Panel(nothing))
-    episodes = play(model, passive, cohort.values, cohort.bounds, known=~nothing)
+    episodes = play(
+        model, passive, cohort.values, cohort.bounds, unreported=cohort.unreported, known=~nothing
+    )
     order = np.argsort(~had, axis=1, kind="stable")
     asked = np.where(np.take_along_axis(had, order, axis=1), order, -1).astype(np.int16)
     spend = rules.spend(asked)

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from workup.catalogue import Catalogue, parse_catalogue
+from workup.catalogue import Catalogue, Take, parse_catalogue
 from workup.errors import CohortError
 from workup_training.extracts.account import Account
 
@@ -18,7 +18,7 @@ _DRAFTED = 50
 _FORMULA = r"(?s)^([=@].*|[+-].*[(|!].*)$"
 
 
-def provisional_catalogue(account: Account) -> Catalogue:
+def provisional_catalogue(account: Account, take: Take | None) -> Catalogue:
     """A finding for each of the commonest codes, named after its code and in its usual unit."""
     findings: dict[str, dict[str, Any]] = {}
     categorical = []
@@ -33,8 +33,10 @@ def provisional_catalogue(account: Account) -> Catalogue:
             categorical.append(code)
         elif unmapped.units != [""]:
             findings[code] |= {"unit": unmapped.units[0] or "1"}
+        if take and (unmapped.numeric or take in ("first", "last")):
+            findings[code]["take"] = take
     if not findings:
-        raise CohortError("No result lies in a visit's window, so there is nothing to draft.")
+        raise CohortError("No result in a visit's window has a code, so there is nothing to draft.")
     tests = [{"name": "all", "columns": list(findings), "cost": 0}]
     return parse_catalogue(
         {"label": "(label)", "tests": tests, "findings": findings, "categorical": categorical}

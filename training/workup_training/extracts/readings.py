@@ -21,6 +21,7 @@ from workup.catalogue import (
     Unusable,
     as_number,
     match_key,
+    parse_catalogue,
     spelling,
 )
 from workup_training.tables import means_blank, means_no_result, name_key
@@ -28,6 +29,10 @@ from workup_training.tables import means_blank, means_no_result, name_key
 NO_VALUE = "It holds no result."
 # Written where an empty cell would be read as the finding's blank.
 NOT_OBTAINED = "not obtained"
+# Stands in where there is no catalogue. It has one plain finding, which no code will match.
+ANY_FINDING = parse_catalogue(
+    {"label": "(label)", "tests": [{"name": "(any)", "columns": "(any)", "cost": 0}]}
+)
 
 
 class Cell(NamedTuple):
@@ -60,6 +65,10 @@ class ResultRow(NamedTuple):
     revised_at: float | None = None
     released_at: float | None = None
     encounter: str | None = None
+    # From a table with such columns. `sent` is the value's text, which a retraction may repeat.
+    specimen: str | None = None
+    status: str | None = None
+    sent: str | None = None
 
 
 _TEXT, _REAL, _FLAG = pa.string(), pa.float64(), pa.bool_()
@@ -75,9 +84,13 @@ _TYPES = (
     _FLAG,
     _REAL,
     _REAL,
-    _TEXT,
+    *[_TEXT] * 4,
 )
 SCHEMA = pa.schema(zip(ResultRow._fields, _TYPES, strict=True))
+
+
+def status_problem(status: str) -> str:
+    return f"Its status is {status}."
 
 
 def as_batch(rows: Sequence[ResultRow]) -> Any:
@@ -116,7 +129,7 @@ class ResultReader:
 
     def cell(self, name: str, part: CodedValue, status: str) -> Cell:
         if status not in ("final", "corrected", "verified"):
-            return Cell(problem=f"Its status is {status}.")
+            return Cell(problem=status_problem(status))
         catalogue, value = self.catalogue, part.value
         finding = catalogue.finding(name)
         words = value.texts if isinstance(value, Term) else ()
@@ -124,7 +137,7 @@ class ResultReader:
             return Cell("")
         if value is None or isinstance(value, Absent) or self._says_nothing(name, words):
             return Cell(problem=NO_VALUE)
-        if name in catalogue.categorical and not finding.choices:
+        if catalogue.is_category(name) and not finding.choices:
             return _unlisted_category(value)
         if (
             self.is_amount(name)
@@ -146,7 +159,7 @@ class ResultReader:
         )
 
     def is_amount(self, name: str) -> bool:
-        return not self.catalogue.finding(name).choices and name not in self.catalogue.categorical
+        return not self.catalogue.is_category(name)
 
     def _is_blank(self, name: str, value: SentValue) -> bool:
         if isinstance(value, Term) and self._says_nothing(name, value.texts):

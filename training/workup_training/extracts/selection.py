@@ -1,61 +1,54 @@
-"""Matches results to visits and time windows, and picks one for each finding, in DuckDB."""
+"""Finds the results in each visit's window, and asks the core's record which of them count."""
 
+from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from itertools import chain, groupby
+from operator import itemgetter
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
+import numpy as np
+import pyarrow as pa
 
+from workup.catalogue import Catalogue
 from workup.errors import CohortError
-from workup_training.extracts.account import OUTCOMES, Account, Problem, UnmappedCode
+from workup.record import Observation, Row, Standing, Timeline, Unused, row_at
 from workup_training.extracts.options import ExtractOptions
+from workup_training.extracts.versions import REPLACED
 
 # Beyond this, DuckDB spills to disk. With Python's share it keeps ten million results under 2 GB.
 _MEMORY = "800MB"
-_MOST_UNMAPPED = 200
+_BATCH_ROWS = 100_000
 _DAY = 86_400
-
-_ORDERS = {"first": "", "last": "seconds DESC,", "lowest": "number,", "highest": "number DESC,"}
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 # A result with a date and no time counts only if the window outlasts that whole day.
+_END = f"r.seconds + CASE WHEN r.whole_day THEN {_DAY} ELSE 0 END"
 _IN_WINDOW = f"""
-    r.seconds >= v.start - a.before - CASE WHEN r.whole_day THEN {_DAY} - 1 ELSE 0 END
-    AND r.seconds + CASE WHEN r.whole_day THEN {_DAY} ELSE 0 END <= least(v.stop, v.decided)"""
-
-_SELECT = """
-CREATE TABLE replaced AS SELECT rowid AS result FROM results WHERE key IS NOT NULL
-    QUALIFY rank() OVER (PARTITION BY key ORDER BY revised_at DESC NULLS LAST, replaces DESC,
-                         CASE WHEN replaces THEN "row" END DESC) > 1;
-UPDATE results SET problem = 'A later version replaces it.'
-    WHERE problem IS NULL AND rowid IN (FROM replaced);
+    r.seconds >= v.opens - CASE WHEN r.whole_day THEN {_DAY} - 1 ELSE 0 END
+    AND {_END} <= least(v.stop + f.reach, v.decided)"""
+# `for_repeat` marks a result that came after the window, and may still be a repeat.
+_TAKEN = f"""
 CREATE TABLE taken AS SELECT r.rowid AS result, v.visit,
-        coalesce(r.released_at > least(v.stop, v.decided), false) AS issued_late
-    FROM results r JOIN ages a ON r.finding IS NOT DISTINCT FROM a.finding
-    JOIN visits v ON {id} = v.id WHERE {in_window};
-CREATE VIEW matches AS FROM taken WHERE NOT issued_late;
-CREATE TABLE chosen AS
-    SELECT result, visit, finding, cell, unit,
-        lead(seconds) OVER best = seconds AND lead(cell) OVER best NOT IN (cell, '') AS tied
-    FROM matches JOIN results r ON result = r.rowid WHERE finding IS NOT NULL AND problem IS NULL
-    WINDOW best AS (
-        PARTITION BY visit, finding
-        ORDER BY cell = '', {order} seconds, replaces DESC, "row" {direction})
-    QUALIFY row_number() OVER best = 1;
+        coalesce(r.released_at > least(v.stop + f.reach, v.decided), false) AS issued_late,
+        coalesce({_END} > v.stop OR (r.released_at > v.stop AND NOT issued_late), false)
+            AS for_repeat
+    FROM results r JOIN findings f ON r.finding IS NOT DISTINCT FROM f.finding
+    JOIN visits v ON {{id}} = v.id WHERE {{in_window}}
 """
-_OUTCOMES = """
-SELECT outcome, count(*) FROM (
-    SELECT min(CASE
-        WHEN rowid IN (SELECT result FROM chosen) THEN 0
-        WHEN rowid IN (SELECT result FROM matches) THEN
-            CASE WHEN problem IS NOT NULL THEN 2 WHEN finding IS NULL THEN 3 ELSE 1 END
-        WHEN id IS NULL THEN 6
-        WHEN {id} IN (SELECT id FROM visits) THEN CASE WHEN seconds IS NULL THEN 2 ELSE 4 END
-        ELSE 5 END) AS outcome
-    FROM results r GROUP BY "row"
-) GROUP BY outcome
+# A failed result matters only where an empty cell would be read as a blank.
+_OBSERVATIONS = f"""
+SELECT visit, start, result, finding, seconds, whole_day,
+    CASE WHEN cell <> '' THEN coalesce(number, 0) END AS value,
+    problem IS NOT NULL OR issued_late AS failed, for_repeat
+FROM taken JOIN results r ON result = r.rowid
+    JOIN findings USING (finding) JOIN visits USING (visit)
+WHERE problem IS DISTINCT FROM '{REPLACED}' AND (has_blank OR NOT failed)
+ORDER BY visit, "row"
 """
-_IN_MATCHES = "FROM results WHERE rowid IN (SELECT result FROM matches)"
 
 
 @contextmanager
@@ -78,39 +71,122 @@ def scratch_database() -> Iterator[duckdb.DuckDBPyConnection]:
 
 
 def select(
-    database: duckdb.DuckDBPyConnection, options: ExtractOptions, id: str, visits: int
-) -> Account:
-    """Fills the tables `taken` and `chosen` from `visits`, `results` and `ages`.
+    database: duckdb.DuckDBPyConnection, catalogue: Catalogue, options: ExtractOptions, id: str
+) -> int:
+    """From `visits` and `results`, makes the tables `taken`, `matches` and `chosen`.
 
-    `id` is the results' column.
+    `id` is the results' column. Returns the number of cells that a tie in time left to file order.
     """
-    database.execute(
-        _SELECT.format(
-            id=id,
-            in_window=_IN_WINDOW if options.start else "true",
-            order=_ORDERS[options.take],
-            direction="DESC" if options.take == "last" else "",
+    _store_findings(database, catalogue)
+    database.execute(_TAKEN.format(id=id, in_window=_IN_WINDOW if options.has_window else "true"))
+    choices = _Choices(catalogue, options)
+    batches = database.sql(_OBSERVATIONS).to_arrow_reader(_BATCH_ROWS)
+    rows = chain.from_iterable(
+        zip(*(column.to_pylist() for column in batch.columns), strict=True) for batch in batches
+    )
+    for (visit, start), results in groupby(rows, key=itemgetter(0, 1)):
+        choices.add(visit, start, results)
+    choices.store(database)
+    return choices.ties
+
+
+def _store_findings(database: duckdb.DuckDBPyConnection, catalogue: Catalogue) -> None:
+    """`reach` is how many seconds after its first sample a finding's last repeat may come."""
+    latest: dict[str, float] = {}
+    reach = dict.fromkeys(catalogue.columns, 0.0)
+    for name, repeat in catalogue.repeats.items():
+        latest[name] = latest.get(repeat.of, 0) + 60 * repeat.latest
+        reach[repeat.original] = max(reach[repeat.original], latest[name])
+    findings = {
+        "finding": [*catalogue.columns, None],
+        "reach": [*(reach[catalogue.original(name)] for name in catalogue.columns), 0.0],
+        "has_blank": [*(catalogue.finding(n).blank_is_result for n in catalogue.columns), False],
+    }
+    database.from_arrow(pa.table(findings)).to_table("findings")
+
+
+class _Choices:
+    """Which result fills each cell. It holds only numbers, since there may be millions."""
+
+    def __init__(self, catalogue: Catalogue, options: ExtractOptions) -> None:
+        self._catalogue, self._options = catalogue, options
+        self._visits, self._findings, self._results = array("q"), array("q"), array("q")
+        self._failed, self._outside = array("b"), (array("q"), array("q"))
+        self.ties = 0
+
+    def add(self, visit: int, start: float | None, results: Iterator[tuple[Any, ...]]) -> None:
+        timeline, later = self._timeline(results)
+        if start is None:
+            # With no window every result is the work-up's own, and none is too old.
+            now = since = min(each.time or _EPOCH for each in (*timeline.values(), Observation("")))
+        else:
+            now = _EPOCH + timedelta(seconds=start)
+            since = now - timedelta(hours=min(self._options.hours_before, 1e6))
+        row = row_at(
+            timeline, self._catalogue, now, since=since, take=self._options.take or "first"
         )
-    )
+        for name, id in row.used.items():
+            self._visits.append(visit)
+            self._findings.append(self._catalogue.column_index[name])
+            self._results.append(int(id))
+            self._failed.append(timeline[id].not_measured)
+        too_old = (id for id, why in row.unused.items() if why is Unused.TOO_OLD)
+        for id in later.difference(row.used.values()).union(too_old):
+            self._outside[0].append(visit)
+            self._outside[1].append(int(id))
+        self.ties += self._count_ties(row, timeline)
 
-    def rows(query: str) -> list[Any]:
-        return database.execute(query).fetchall()
+    def _timeline(self, results: Iterator[tuple[Any, ...]]) -> tuple[Timeline, set[str]]:
+        """Also the ids of the results that came after the window, and can only be repeats."""
+        timeline, later = {}, set()
+        for _, _, result, finding, seconds, whole_day, value, failed, for_repeat in results:
+            id = str(result)
+            timeline[id] = Observation(
+                finding=finding,
+                value=None if failed else value,
+                observed_at=None if seconds is None else _EPOCH + timedelta(seconds=seconds),
+                whole_day=whole_day,
+                # Results with no time are taken in the order of the file.
+                presumed_at=_EPOCH if seconds is None else None,
+                status=Standing.NOT_OBTAINED if failed else Standing.STANDS,
+            )
+            if for_repeat:
+                later.add(id)
+        if later:
+            begun = {
+                each.finding
+                for id, each in timeline.items()
+                if each.value is not None and id not in later
+            }
+            for id in later:
+                if self._catalogue.original(timeline[id].finding) not in begun:
+                    del timeline[id]
+        return timeline, later
 
-    outcomes = dict(rows(_OUTCOMES.format(id=id)))
-    unmapped = rows(
-        f"""SELECT code, sum(n), list(unit ORDER BY n DESC, unit), sum(amounts) > sum(n) / 2 FROM (
-            SELECT code, unit, count(*) AS n, count_if(numeric) AS amounts
-            {_IN_MATCHES} AND problem IS NULL AND "row" NOT IN (
-                SELECT "row" FROM results WHERE finding IS NOT NULL) GROUP BY ALL
-        ) GROUP BY code ORDER BY 2 DESC, code LIMIT {_MOST_UNMAPPED}"""
-    )
-    problems = rows(
-        f"""SELECT finding, problem, count(*) {_IN_MATCHES} AND problem IS NOT NULL
-        GROUP BY ALL ORDER BY 3 DESC, 1, 2"""
-    )
-    return Account(
-        visits,
-        {name: outcomes.get(number, 0) for number, name in enumerate(OUTCOMES)},
-        [UnmappedCode(*row) for row in unmapped],
-        [Problem(*row) for row in problems],
-    )
+    def _count_ties(self, row: Row, timeline: Timeline) -> int:
+        ties = 0
+        for name, others in row.others.items():
+            take = self._catalogue.finding(name).take or self._options.take
+            if name in row.used and take not in ("lowest", "highest"):
+                used = timeline[row.used[name]]
+                rivals = (timeline[id] for id in others)
+                ties += any(r.time == used.time and r.value != used.value for r in rivals)
+        return ties
+
+    def store(self, database: duckdb.DuckDBPyConnection) -> None:
+        used = {
+            "visit": np.array(self._visits),
+            "finding": pa.array(self._catalogue.columns).take(np.array(self._findings)),
+            "result": np.array(self._results),
+            "failed": np.array(self._failed, bool),
+        }
+        visits, results = map(np.array, self._outside)
+        database.register("used", pa.table(used))
+        database.register("outside", pa.table({"visit": visits, "result": results}))
+        database.execute(
+            """CREATE TABLE chosen AS SELECT result, visit, used.finding, cell, unit, failed
+                FROM used JOIN results ON result = results.rowid;
+            CREATE VIEW matches AS
+                FROM taken ANTI JOIN outside USING (visit, result) WHERE NOT issued_late"""
+        )
+        database.unregister("used")

@@ -1,105 +1,221 @@
-"""Reads the dates and times of an extract, and refuses those that could mean two days."""
+"""The times in an extract's columns: spreadsheets' spellings, two columns, and counted minutes."""
 
+import math
 import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
-import duckdb
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from workup.arrays import Bools, Floats
+from workup.catalogue import Unusable
 from workup.errors import CohortError, SettingsError
-from workup_training.extracts.options import ExtractOptions
-from workup_training.tables import Warn, means_no_result
+from workup.times import Moment, Precision, place, read_time
+from workup_training.extracts.options import COUNTED_IN, ExtractOptions
+from workup_training.tables import Column, Table, means_no_result, name_key
 
 _SWAPPABLE = re.compile(r"\d\d?[-./ ]+\d\d?[-./ ]+\d\d")
-_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
-_NAMED_MONTHS = ("%d %b %Y", "%d %B %Y", "%d%b%Y", "%b %d %Y", "%B %d %Y")
-_FORMATS = {
-    "day_first": [f"%d %m %Y{clock}" for clock in _CLOCKS],
-    "month_first": [f"%m %d %Y{clock}" for clock in _CLOCKS],
-    "unmistakable": [day + clock for day in ("%Y %m %d", *_NAMED_MONTHS) for clock in _CLOCKS]
-    + ["%d%b%Y:%H:%M:%S"],  # as SAS writes it
-    "compact": ["%Y%m%d", "%Y%m%d%H%M", "%Y%m%d%H%M%S"],
-}
-_MACROS = r"""
-CREATE MACRO spaced(t) AS regexp_replace(t, '^(\w+)[-./ ]+(\w+)[-./, ]+(\w+),?', '\1 \2 \3');
-CREATE MACRO with_seconds(t) AS regexp_replace(t, '([T ]\d\d:\d\d)( ?[Z+-])', '\1:00\2');
-CREATE MACRO day_first(t) AS try_strptime(spaced(t), {day_first});
-CREATE MACRO month_first(t) AS try_strptime(spaced(t), {month_first});
-CREATE MACRO iso(t) AS CASE WHEN regexp_matches(t, '^\d{{4}}-\d\d-\d\d') THEN
-    try_cast(regexp_replace(with_seconds(t), ' ([Z+-])', '\1') AS TIMESTAMPTZ) END;
-CREATE MACRO usual(t) AS CASE
-    WHEN regexp_matches(t, '^\d{{8}}(\d{{4}}(\d\d)?)?$') THEN try_strptime(t, {compact})
-    WHEN regexp_matches(t, '^\d\d?[-./ ]+\d\d?[-./ ]+\d{{4}}') THEN
-        CASE WHEN day_first(t) <> month_first(t) THEN NULL
-        ELSE coalesce(day_first(t), month_first(t)) END
-    WHEN regexp_matches(t, '^[^:]*\d{{4}}') THEN try_strptime(spaced(t), {unmistakable}) END;
-CREATE MACRO moment(t) AS coalesce({moment});
-CREATE MACRO is_whole_day(t, moment) AS
-    CASE WHEN contains(t, ':') THEN false ELSE moment = date_trunc('day', moment) END;
-CREATE MACRO zone_of(t) AS CASE
-    WHEN regexp_matches(t, '(?i)\d ?[ap]m$')
-        OR NOT regexp_matches(t, '(:\d\d|\d{{12}})(\.\d+)? ?([A-Za-z]\S*|[+-]\d\d(:?\d\d)?)$')
-        THEN 'none'
-    WHEN regexp_matches(t, '(Z|UTC|GMT|[+-]00(:?00)?)$') THEN 'utc' ELSE 'offset' END;
-"""
+_DATES = (
+    "%Y %m %d",
+    "%d %m %Y",
+    "%m %d %Y",
+    "%d %b %Y",
+    "%d %B %Y",
+    "%d%b%Y",
+    "%b %d %Y",
+    "%B %d %Y",
+)
+_CLOCK = r"(\d\d?):(\d\d)(?::(\d\d)(?:\.\d+)?)?(?: ?([AaPp])[Mm])?"
+_DATE_AND_CLOCK = re.compile(rf"(.+?)(?:(?:,? |T|:){_CLOCK} ?([A-Za-z+-]\S*)?)?")
+_ZONE_LETTERS = re.compile(r".*\d ?(?![AaPp][Mm]$|Z$|UTC$|GMT$)[A-Za-z]{2,5}")
+_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
+# An extract has far fewer hours than times, so each hour is read once and its minutes are added.
+_WITHIN_HOUR = (
+    r"^(?P<hour>.*?(?:[T ]|\d{4}:)\d\d?):(?P<minutes>[0-5]\d)"
+    r"(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?(?P<rest>|[^:\d].*)$"
+)
+_HOURS_REMEMBERED = 200_000
+_TWO_COLUMNS = "Give a date and a clock in two columns as DATE+TIME"
+
+
+@dataclass(frozen=True)
+class Times:
+    """One entry for each row."""
+
+    seconds: Floats  # since 1970, or since admission if `counted`; NaN if there is no time
+    whole_day: Bools
+    clock: Floats  # the seconds since midnight, as written
+    counted: Bools
+
+
+def time_columns(table: Table, name: str, flag: str) -> list[Column]:
+    """The column of that name, or the date's and the clock's for DATE+TIME."""
+    if "+" in name and not table.find([name]):
+        return [table.column(part, flag) for part in name.split("+", 1)]
+    column = table.column(name, flag)
+    # OMOP requires only the date, and leaves the datetime beside it empty where it has no time.
+    key = name_key(column.name)
+    dates = table.find([key.removesuffix("time")]) if key.endswith(" datetime") else {}
+    return [*dates.values(), column]
+
+
+def time_texts(columns: Sequence[Column]) -> Any:
+    """Each row's time as one Arrow text. The columns are those of `time_columns`."""
+    if len(columns) == 1:
+        return columns[0].texts.take(columns[0].codes)
+    dates, clocks = columns
+    # A spreadsheet gives a date the time 00:00, and a clock a day in 1899, 1900 or 1970.
+    day = pc.replace_substring_regex(dates.texts, r"[T ]00:00(:00(\.0+)?)?$", "").take(dates.codes)
+    clock = pc.replace_substring_regex(clocks.texts, r"^(1899-12-3.|19[07]0-01-01)[T ]", "")
+    clock = pc.replace_substring_regex(clock, r"^([0-2]?\d)([0-5]\d)$", r"\1:\2")
+    is_clock = pc.match_substring_regex(clock, r"^\d\d?:").take(clocks.codes)
+    is_empty = pc.invert(pc.match_substring_regex(clock, r"\d")).take(clocks.codes)
+    clock = clock.take(clocks.codes)
+    joined = pc.if_else(pc.equal(day, ""), "", pc.binary_join_element_wise(day, clock, " "))
+    return pc.if_else(is_clock, joined, pc.if_else(is_empty, day, clock))
 
 
 class TimeReader:
-    """Defines the SQL functions `moment` and `is_whole_day`, and checks what they are given."""
+    """Reads the times of one extract, which must all be on one clock."""
 
-    def __init__(self, database: duckdb.DuckDBPyConnection, options: ExtractOptions) -> None:
-        self._database, self._options = database, options
-        self._zones: set[str] = set()
-        given = (options.time_format or "").replace("'", "''")
-        ways = (f"try_strptime(t, '{given}')::TIMESTAMPTZ", "iso(t)")
-        moment = ", ".join(ways if given else ("iso(t)", "usual(t)::TIMESTAMPTZ"))
-        try:
-            database.execute("SET TimeZone = ?", [options.timezone or "UTC"])
-            database.execute(_MACROS.format(moment=moment, **_FORMATS))
-            database.execute("SELECT moment('')").fetchall()
-        except duckdb.Error:
-            raise SettingsError(
-                f"--time-format must be like '%d/%m/%Y %H:%M', got '{options.time_format}'."
-            ) from None
+    def __init__(self, options: ExtractOptions) -> None:
+        self._zone = options.zone
+        self._unit = COUNTED_IN.get(options.time_format or "")
+        self._form = None if self._unit else _checked_form(options.time_format)
+        self._zone_stated: set[bool] = set()
+        self._hour = lru_cache(_HOURS_REMEMBERED)(self._read_hour)
 
-    def read(self, source: str, flag: str, rows: Any, texts: Any, *, strict: bool = True) -> Any:
-        """An Arrow table of `seconds` since 1970, null for an empty cell, and `whole_day`.
-
-        Unless `strict`, a stray cell that is no date counts as empty.
-        """
-        distinct = texts.dictionary_encode()
-        self._database.register("times", pa.table({"t": distinct.dictionary}))
-        found = self._database.sql(
-            """SELECT epoch(m) AS seconds, is_whole_day(t, m) AS whole_day, zone_of(t) AS zone
-            FROM (SELECT t, moment(t) AS m FROM times)"""
-        ).to_arrow_table()
-        unread = found["seconds"].is_null().to_numpy()
-        mostly_unread = 2 * unread.sum() > len(unread)
-        for place in np.flatnonzero(unread).tolist():
-            text = distinct.dictionary[place].as_py()
-            refused = strict or mostly_unread or _SWAPPABLE.match(text)
+    def read(self, source: str, flag: str, rows: Any, texts: Any, *, strict: bool = True) -> Times:
+        """Unless `strict`, a stray cell that is no date counts as empty."""
+        cells = texts.dictionary_encode()
+        hours, past = _split_at_hour(cells.dictionary)
+        hours = hours.dictionary_encode()
+        found = np.array([self._hour(each) for each in hours.dictionary.to_pylist()], float)
+        seconds, whole_day, clock, counted = found.reshape(-1, 4)[hours.indices.to_numpy()].T
+        codes, unread = cells.indices.to_numpy(), np.flatnonzero(np.isnan(seconds))
+        for at in unread.tolist():
+            text = cells.dictionary[at].as_py()
+            doubtful = _SWAPPABLE.match(text) or _ZONE_LETTERS.fullmatch(text)
+            refused = strict or doubtful or 2 * len(unread) > len(seconds)
             if refused and not means_no_result(text.casefold(), among_numbers=True):
-                row = rows[int(np.argmax(distinct.indices.to_numpy() == place))]
+                row = rows[int(np.argmax(codes == at))]
                 raise CohortError(f"{source}, row {row}, {flag}: {self._remedy(text)}")
-        self._zones.update(found["zone"].filter(~unread).unique().to_pylist())
-        return found.drop_columns("zone").take(distinct.indices)
+        return Times(
+            seconds=(seconds + past)[codes],
+            whole_day=whole_day[codes] == 1,
+            clock=(clock + past)[codes],
+            counted=counted[codes] == 1,
+        )
 
-    def check_zones(self, warn: Warn) -> None:
+    def refuse_mixed_zones(self) -> None:
         """Times with no zone can be compared with each other, but not with those that have one."""
-        if "none" in self._zones and len(self._zones) > 1 and not self._options.timezone:
-            problem = "Some times state their offset from UTC, and others do not."
-            if "offset" in self._zones:
-                raise CohortError(
-                    f"{problem} Give the hospital's --timezone, such as Europe/Berlin."
-                )
-            warn(f"{problem} Those were taken as UTC. If they are local times, give --timezone.")
+        if len(self._zone_stated) > 1 and self._zone is None:
+            raise CohortError(
+                "Some times state their offset from UTC, and others do not. Give the zone of those "
+                "that do not, such as --timezone Europe/Berlin or --timezone UTC."
+            )
+
+    def _read_hour(self, text: str) -> tuple[float, bool, float, bool]:
+        """In the order of the fields of `Times`."""
+        if self._unit and _NUMBER.fullmatch(text):
+            return float(text.replace(",", ".")) * self._unit, False, math.nan, True
+        try:
+            moment = self._moment(text)
+        except (Unusable, ValueError):
+            return math.nan, False, math.nan, False
+        self._zone_stated.add(moment.zone_stated)
+        at, whole_day = moment.at, moment.precision is Precision.DAY
+        return at.timestamp(), whole_day, at.hour * 3600 + at.minute * 60 + at.second, False
+
+    def _moment(self, text: str) -> Moment:
+        if self._form:
+            with suppress(ValueError):
+                at = datetime.strptime(text, self._form)
+                precision = Precision.CLOCK if re.search("%[HI]", self._form) else Precision.DAY
+                return place(at.replace(tzinfo=None), self._zone, f"{at:%z}", precision)
+        with suppress(Unusable):
+            if (moment := read_time(text, self._zone)).precision >= Precision.DAY:
+                return moment
+        if (found := _DATE_AND_CLOCK.fullmatch(text)) is None:
+            raise ValueError
+        date, hour, minute, second, half, zone_text = found.groups()
+        if hour is None:
+            return place(self._day(date), self._zone, precision=Precision.DAY)
+        hours = int(hour) % 12 + 12 * (half in "Pp") if half else int(hour)
+        at = self._day(date).replace(hour=hours, minute=int(minute), second=int(second or 0))
+        return place(at, self._zone, zone_text or "")
+
+    def _day(self, text: str) -> datetime:
+        """Raises `ValueError` unless the text can mean exactly one day."""
+        if self._form and not re.match(r"\d{4}-", text):
+            return datetime.strptime(text, re.split(r",?[ T:]%[HI]", self._form)[0])
+        days = set()
+        for form in _DATES:
+            with suppress(ValueError):
+                days.add(datetime.strptime(re.sub(r"[-./, ]+", " ", text), form))
+        [day] = days
+        return day
 
     def _remedy(self, text: str) -> str:
-        if self._options.time_format:
+        if re.fullmatch(_CLOCK, text):
+            return f"it is a clock time with no date. {_TWO_COLUMNS}."
+        if _NUMBER.fullmatch(text):
+            return (
+                "it is a number, and no date. If it counts from admission, give --time-format "
+                "minutes, or seconds, hours or days. If it is a spreadsheet's day number, format "
+                "that column as dates."
+            )
+        if _ZONE_LETTERS.fullmatch(text) and not math.isnan(
+            self._hour(re.sub(r" ?\D+$", "", text))[0]
+        ):
+            return (
+                "the letters after its time can mean several zones. They are read only if they are "
+                "those of --timezone on that day, as BST is of Europe/London in summer."
+            )
+        if self._form:
             return "it fits neither --time-format nor the form 2026-12-31 23:59."
         swappable = _SWAPPABLE.match(text)
         problem = (
             "its day and month could be swapped" if swappable else "it is no date that is known"
         )
         return f"{problem}. Give its form, such as --time-format '%d/%m/%Y %H:%M'."
+
+
+def _checked_form(form: str | None) -> str | None:
+    if not form:
+        return None
+    # Python reads a number with or without its leading zero, and zone letters are read apart.
+    plain = re.sub(" ?%Z", "", form.replace("%-", "%"))
+    if not re.fullmatch(r"(?:[^%]|%[aAbBdfHIjmMpSyYz%])+", plain) or _repeats_a_field(plain):
+        raise SettingsError(
+            f"--time-format must be like '%d/%m/%Y %H:%M', or one of {', '.join(COUNTED_IN)}, "
+            f"got '{form}'."
+        )
+    if not (re.search("%[yY]", plain) and re.search("%[dj]", plain)):
+        raise SettingsError(f"--time-format '{form}' has no date with a year. {_TWO_COLUMNS}.")
+    return plain
+
+
+def _repeats_a_field(form: str) -> bool:
+    fields = re.findall("%[^%]", form)
+    return len(set(fields)) < len(fields)
+
+
+def _split_at_hour(texts: Any) -> tuple[Any, Floats]:
+    """Each text with its minutes and seconds put to zero, and the seconds that this took off."""
+    found = pc.extract_regex(texts, _WITHIN_HOUR)
+    hour, minutes, seconds, rest = found.flatten()
+    no_seconds = pc.equal(seconds, "")
+    zeros = pc.if_else(pc.match_substring(seconds, "."), ":00:00.0", ":00:00")
+    hours = pc.binary_join_element_wise(hour, pc.if_else(no_seconds, ":00", zeros), rest, "")
+    past = pc.add(
+        pc.multiply(pc.cast(minutes, pa.float64()), 60),
+        pc.cast(pc.if_else(no_seconds, "0", seconds), pa.float64()),
+    )
+    return pc.coalesce(hours, texts), pc.fill_null(past, 0).to_numpy()

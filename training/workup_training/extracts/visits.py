@@ -2,23 +2,33 @@
 
 import re
 from collections.abc import Collection
+from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from workup.arrays import Floats
-from workup.catalogue import match_key, spelling
+from workup.arrays import Floats, Ints
+from workup.catalogue import Catalogue, Take, match_key, spelling
+from workup.errors import SettingsError
+from workup.record import Observation, row_at
 from workup_training.extracts.options import ExtractOptions
+from workup_training.extracts.readings import ANY_FINDING
 from workup_training.tables import (
     Column,
     NumberReader,
     Table,
     Warn,
+    finding_columns,
+    identifiers,
     listed,
+    means_blank,
     means_no_result,
     name_key,
 )
+
+_REDCAP_COLUMNS = "(redcap )?(repeat inst|event name)"
+_SOME_TIME = datetime(2000, 1, 1, tzinfo=UTC)
 
 
 def cells_of(table: Table) -> dict[str, Any]:
@@ -53,51 +63,98 @@ def _with_decimal_points(column: Column, reader: NumberReader) -> Any:
     return pa.array(texts, pa.string())
 
 
+def columns_of_visits(
+    table: Table, options: ExtractOptions, catalogue: Catalogue | None
+) -> list[str]:
+    """In a table of draws, the findings that every row of a patient repeats, such as the age."""
+    ids = identifiers(table.column(options.id, "--id"))
+    if catalogue is None or options.code or ids.counts().max() == 1:
+        return []
+    first = np.unique(ids.codes, return_index=True)[1][ids.codes]
+    return [
+        column.name
+        for name, column in finding_columns(table, catalogue).items()
+        if (column.codes == column.codes[first]).all() and not catalogue.repeats_of(name)
+    ]
+
+
 def one_row_each(
-    table: Table, options: ExtractOptions, of_results: Collection[str], warn: Warn
+    table: Table,
+    options: ExtractOptions,
+    catalogue: Catalogue | None,
+    of_results: Collection[str],
+    warn: Warn,
 ) -> Table:
     """Merges the rows that share an id. `of_results` are the columns that describe one result."""
-    ids = table.column(options.id, "--id")
+    ids = identifiers(table.column(options.id, "--id"))
     if (blank := ids.matching("^$")).any():
         # Such a row belongs to nobody. A result among them is counted under unknown visits.
         if not of_results or blank.all():
             raise ids.error(np.flatnonzero(blank), "it is empty, so the row belongs to no patient.")
         table = table.take(~blank[ids.codes])
-        ids = table.column(options.id, "--id")
+        ids = identifiers(table.column(options.id, "--id"))
+    takes = {} if of_results or catalogue is None else _declared_takes(table, catalogue)
     first = np.unique(ids.codes, return_index=True)[1]
-    columns, varying, reader = [], [], NumberReader(table)
-    for column in table.columns:
-        if column.name in of_results or re.match(
-            "(redcap )?(repeat inst|event name)", name_key(column.name)
-        ):
+    columns, varying = [], []
+    for column in (ids if each.name == ids.name else each for each in table.columns):
+        if column.name in of_results or re.match(_REDCAP_COLUMNS, name_key(column.name)):
             continue
-        filled = np.array([not means_no_result(match_key(t)) for t in column.distinct()])[
-            column.codes
-        ]
-        pairs = np.unique(
-            ids.codes[filled].astype(np.int64) * len(column.stored) + column.codes[filled]
-        )
-        if len(pairs) > len(np.unique(ids.codes[filled])):
+        rows, rivals = _filled_rows(column, ids)
+        if rivals:
             varying.append(column.name)
             if of_results:
                 continue
-        order = np.lexsort((_preference(column, options.take, reader), ~filled, ids.codes))
-        rows = order[np.unique(ids.codes[order], return_index=True)[1]]
+            take = takes.get(column) or options.take or "first"
+            amounts = _amounts(table, column, take)
+            for place, own in rivals.items():
+                rows[place] = _taken(own, amounts, take)
         columns.append(column.at(rows, table.rows[first]))
     if varying and of_results:
         warn(f"Left out, since they vary among the rows of one '{ids.name}': {listed(varying)}.")
     elif varying:
         warn(
-            f"Some patients have several values of {listed(varying)}. The {options.take} was "
-            "taken; see --take. Remove rows from after the diagnosis, or they may leak in."
+            f"Some patients have several values of {listed(varying)}, and one was taken: see "
+            "--take. Give --time and a window, or rows from after the diagnosis may leak in."
         )
     return Table(table.source, tuple(columns), table.rows[first], table.delimiter)
 
 
-def _preference(column: Column, take: str, reader: NumberReader) -> Floats:
-    """Sorts the wanted row first. Where there are no amounts to compare, that is the earliest."""
-    if take in ("lowest", "highest"):
-        keys = reader.read(column).values[column.codes]
-    else:
-        keys = np.arange(len(column.codes), dtype=float)
-    return -keys if take in ("last", "highest") else keys
+def _declared_takes(table: Table, catalogue: Catalogue) -> dict[Column, Take | None]:
+    found = finding_columns(table, catalogue)
+    if repeats := [name for name in catalogue.repeats if name not in found]:
+        raise SettingsError(f"Give --time, since only a sample's time can fill {listed(repeats)}.")
+    return {column: catalogue.finding(name).take for name, column in found.items()}
+
+
+def _filled_rows(column: Column, ids: Column) -> tuple[Ints, dict[int, list[int]]]:
+    """For each id, its first row with a result. Also all such rows, for ids where they differ."""
+    keys = list(map(match_key, column.distinct()))
+    filled = np.array([not means_no_result(key) for key in keys])[column.codes]
+    # Where no row has a result, 'pending' must not give way to an empty cell, which is a blank.
+    blank = np.array(list(map(means_blank, keys)))[column.codes]
+    order = np.lexsort((blank, ~filled, ids.codes))
+    rows = order[np.unique(ids.codes[order], return_index=True)[1]]
+    differs = filled & (column.codes != column.codes[rows][ids.codes])
+    rivals: dict[int, list[int]] = {}
+    for row in np.flatnonzero(filled & np.isin(ids.codes, ids.codes[differs])).tolist():
+        rivals.setdefault(int(ids.codes[row]), []).append(row)
+    return rows, rivals
+
+
+def _amounts(table: Table, column: Column, take: Take) -> Floats:
+    """What `take` compares in each row. A word ranks behind every number."""
+    if take in ("first", "last"):
+        return np.zeros(len(column.codes))
+    numerals = NumberReader(table).read(column)
+    amounts: Floats = np.nextafter(numerals.values, numerals.values + numerals.bounds)
+    amounts[np.isnan(amounts)] = np.inf if take == "lowest" else -np.inf
+    return amounts[column.codes]
+
+
+def _taken(rows: list[int], amounts: Floats, take: Take) -> int:
+    """The rows have no times, so the record takes them in the order of the file."""
+    [name] = ANY_FINDING.columns
+    timeline = {
+        str(row): Observation(name, float(amounts[row]), presumed_at=_SOME_TIME) for row in rows
+    }
+    return int(row_at(timeline, ANY_FINDING, _SOME_TIME, since=_SOME_TIME, take=take).used[name])

@@ -65,7 +65,7 @@ def data_hash(cohort: Cohort) -> str:
     """Of the parsed arrays, so that it is the same however the table was saved."""
     # NaN has many bit patterns, and infinity is never a finding's value.
     values = np.nan_to_num(cohort.values, nan=np.inf)
-    arrays = [values, cohort.labels, cohort.bounds, cohort.patients]
+    arrays: list[Any] = [values, cohort.labels, cohort.bounds, cohort.patients]
     if cohort.unreported is not None:
         arrays.append(cohort.unreported)
     return content_hash([None if array is None else array_name(array) for array in arrays])

@@ -6,6 +6,7 @@ from workup_training.tables.category_warnings import doubtful_categories, no_res
 from workup_training.tables.cohort import (
     Patients,
     cohort_from,
+    finding_columns,
     patients_from,
     read_cohort,
     read_patients,
@@ -14,11 +15,12 @@ from workup_training.tables.column_checks import (
     is_bookkeeping,
     refuse_long_format,
     refuse_repeating_rows,
+    units_beside,
 )
 from workup_training.tables.completion import diagnoses_in, diagnoses_of
 from workup_training.tables.files import FilePath, read_table, typed_table
 from workup_training.tables.headers import Header, table_under
-from workup_training.tables.identifiers import identifiers, without_decimals
+from workup_training.tables.ids import identifiers, without_decimals
 from workup_training.tables.limits import MAX_CATEGORIES
 from workup_training.tables.measurements import is_measurement, read_amounts, words_among
 from workup_training.tables.numerals import NumberReader, Numerals
@@ -31,9 +33,10 @@ from workup_training.tables.study_warnings import (
     named_like_identifier,
 )
 from workup_training.tables.suffixes import is_unit, sort_suffixes
-from workup_training.tables.table import Column, Table, Warn, clean_name, listed, name_key
+from workup_training.tables.table import Column, Table, Warn, as_text, clean_name, listed, name_key
 from workup_training.tables.vocabulary import (
     DATE,
+    MISSING_CODE,
     TRUTH,
     diagnosis_key,
     means_blank,

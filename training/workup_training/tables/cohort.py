@@ -26,7 +26,7 @@ from workup_training.tables.column_checks import (
 )
 from workup_training.tables.completion import complete, label_keys
 from workup_training.tables.files import FilePath, read_table
-from workup_training.tables.identifiers import identifiers
+from workup_training.tables.ids import identifiers
 from workup_training.tables.measurements import read_measurements
 from workup_training.tables.numerals import NumberReader
 from workup_training.tables.provenance import minutes_available, with_recorded_take
@@ -153,6 +153,13 @@ def cohort_from(
 
 def patients_from(table: Table, catalogue: Catalogue, warn: Warn) -> Patients:
     return _findings(table, catalogue, require_columns(table, catalogue.columns), warn)
+
+
+def finding_columns(table: Table, catalogue: Catalogue) -> dict[str, Column]:
+    """The column of each finding that the table has, under its name or an alias."""
+    names = {name: name for name in catalogue.columns} | _aliases(catalogue)
+    found = {names[header]: column for header, column in table.find(names).items()}
+    return {name: found[name] for name in catalogue.columns if name in found}
 
 
 def _open(

@@ -33,7 +33,10 @@ def with_recorded_take(
         )
     [take], later = takes, table.columns[table.columns.index(marker) + 1 :]
     declared = {
-        name: catalogue.finding(name).take for name in catalogue.columns if columns[name] in later
+        name: catalogue.finding(name).take
+        for name in catalogue.columns
+        # A category has no lowest or highest.
+        if columns[name] in later and (take in ("first", "last") or not catalogue.is_category(name))
     }
     # A model that states no `take` learnt from first results, and is served the last.
     agreeing = {take} if trained and take not in ("first", "last") else {take, None}

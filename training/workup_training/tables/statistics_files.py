@@ -94,7 +94,7 @@ def _labels_to_read(codes: set[Any], labels: dict[Any, str]) -> dict[Any, str]:
     points = [code for code in labels if isinstance(code, int | float)]
     low = max((code for code in points if code < min(plain)), default=None)
     high = min((code for code in points if code > max(plain)), default=None)
-    if low is not None and high in _SCALE_TOPS and low in (0, 1, -high):
+    if low is not None and high is not None and high in _SCALE_TOPS and low in (0, 1, -high):
         return {code: label for code, label in labelled.items() if not low <= code <= high}
     # A count labelled "none" at 0 is still a count.
     return {c: label for c, label in labelled.items() if (c, cell_key(label)) != (0, "none")}

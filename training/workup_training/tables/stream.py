@@ -6,16 +6,15 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from pyarrow import csv
 
 from workup.errors import CohortError
-from workup_training.tables.files import FilePath, is_parquet, read_table
+from workup_training.tables.files import FilePath, is_parquet, read_table, typed_column
 from workup_training.tables.headers import find_header, table_under
 from workup_training.tables.sheets import text_sheets
 from workup_training.tables.statistics_files import statistics_reader
-from workup_training.tables.table import PADDING, Column, Table, Warn, as_text, clean_name
+from workup_training.tables.table import Column, Table, Warn, clean_name
 
 # Chosen by hand. A file up to this size is read whole, by the slower reader that forgives more.
 _SMALL_BYTES = 1_000_000
@@ -41,7 +40,7 @@ def first_bytes(path: FilePath, count: int) -> bytes:
 
 
 class TableStream:
-    """`header` has the table's columns, perhaps without their rows, for finding them by name."""
+    """`first_rows` has every column, with all rows of a small file or the first of a large one."""
 
     def __init__(
         self, path: FilePath, expected: Collection[str], warn: Warn, encoding: str | None
@@ -54,7 +53,9 @@ class TableStream:
             self._parquet = self._guarded(pq.ParquetFile, path)
             names = self._parquet.schema_arrow.names
         elif plain_and_small or start.startswith(b"PK\x03\x04") or statistics_reader(start):
-            self.header = read_table(path, expected, warn, encoding=encoding, read_rows=table_under)
+            self.first_rows = read_table(
+                path, expected, warn, encoding=encoding, read_rows=table_under
+            )
             return
         else:
             # Cut at the end of a line, so that no character is split. In UTF-16 that is two bytes.
@@ -67,23 +68,31 @@ class TableStream:
             sheets = text_sheets(self._source, start, encoding, "", warn)
             self._text = find_header(self._source, sheets, expected, warn)
             names = self._text.cells
-        none = np.array([], int)
-        columns = (
-            Column.of(self._source, clean_name(n), pa.array([], pa.string()), none) for n in names
-        )
-        self.header = Table(self._source, tuple(columns), none)
+        self._names = list(map(clean_name, names))
+        if (columns := next(self._read(list(range(len(names)))), None)) is None:
+            raise CohortError(f"{path} has no rows under its header.")
+        delimiter = self._text.sheet.delimiter if self._text else None
+        self.first_rows = Table(self._source, tuple(columns.values()), columns[0].rows, delimiter)
 
-    def batches(self, columns: Collection[Column]) -> Iterator[tuple[Any, dict[Column, Any]]]:
-        """For each batch: its rows' numbers, and these columns' cells as Arrow text."""
+    def batches(self, columns: Collection[Column]) -> Iterator[dict[Column, Column]]:
+        """For each batch of rows, its part of each of these columns of `first_rows`."""
         if self._parquet is None and self._text is None:
-            yield self.header.rows, {each: each.texts.take(each.codes) for each in columns}
+            yield {each: each for each in columns}
             return
-        places = {each: self.header.columns.index(each) for each in columns}
+        places = {each: self.first_rows.columns.index(each) for each in columns}
+        for batch in self._read(sorted(set(places.values()))):
+            yield {each: batch[place] for each, place in places.items()}
+
+    def _read(self, places: list[int]) -> Iterator[dict[int, Column]]:
         first = 1 if self._text is None else self._text.number + 1
-        batches = self._arrow_batches(sorted(set(places.values())))
+        batches = self._arrow_batches(places)
         while (batch := self._guarded(next, batches, None)) is not None:
-            cells = {each: _trimmed(batch[str(place)]) for each, place in places.items()}
-            yield np.arange(first, first := first + len(batch)), cells
+            rows = np.arange(first, first := first + len(batch))
+            if len(rows):
+                yield {
+                    place: typed_column(self._source, self._names[place], batch[str(place)], rows)
+                    for place in places
+                }
 
     def _arrow_batches(self, places: list[int]) -> Iterator[Any]:
         wanted = list(map(str, places))
@@ -136,10 +145,3 @@ class TableStream:
             raise CohortError(
                 f"{self._source} is damaged, or is in an encoding that --encoding must name."
             ) from None
-
-
-def _trimmed(array: Any) -> Any:
-    try:
-        return pc.utf8_trim(as_text(array), PADDING)
-    except pa.ArrowException:
-        raise CohortError(f"A column of the type {array.type} cannot be read as cells.") from None

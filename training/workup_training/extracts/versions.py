@@ -1,0 +1,110 @@
+"""Brings each correction and retraction to the result that it replaces."""
+
+import math
+from itertools import groupby
+from typing import NamedTuple
+
+import pyarrow as pa
+from duckdb import DuckDBPyConnection
+
+from workup.errors import CohortError
+from workup_training.tables import Warn
+
+# How the key of a table's row begins: the analyst named its sample, or its time stands for that.
+BY_SAMPLE, BY_TIME = "sample", "time"
+REPLACED = "A later version replaces it."
+
+_SERIES_WITH_STRAYS = f"""
+WITH timed AS (SELECT rowid AS result, * FROM results
+    WHERE starts_with(key, '{BY_TIME}') AND sent IS NOT NULL AND finding IS NOT NULL),
+strays AS (SELECT key, id, finding FROM timed GROUP BY ALL HAVING bool_and(replaces))
+SELECT id, finding, result, key, key IN (SELECT key FROM strays), seconds, status, sent, numeric
+FROM timed SEMI JOIN strays USING (id, finding) SEMI JOIN visits USING (id)
+ORDER BY id, finding, result
+"""
+# A table's correction keeps the time of the result that it corrects, and is ordered by its own.
+_FOLD = f"""
+UPDATE results SET revised_at = coalesce(results.seconds, 'inf'::DOUBLE),
+        seconds = first.seconds, whole_day = first.whole_day
+    FROM (SELECT key, min(seconds) AS seconds, arg_min(whole_day, seconds) AS whole_day
+        FROM results WHERE sent IS NOT NULL AND status IN ('final', 'verified', 'corrected')
+            AND key IN (SELECT key FROM results WHERE replaces) GROUP BY key) first
+    WHERE results.key = first.key AND replaces AND sent IS NOT NULL;
+UPDATE results SET problem = '{REPLACED}' WHERE rowid IN (
+    SELECT rowid FROM results WHERE key IS NOT NULL
+    QUALIFY rank() OVER (PARTITION BY key ORDER BY revised_at DESC NULLS LAST, replaces DESC,
+                         CASE WHEN replaces THEN "row" END DESC) > 1);
+"""
+_GIVE_SAMPLE = (
+    "Give --sample, the column that all versions of a result share, such as the specimen's number "
+    "or the time of sampling. If the file has only each result's latest version, name the column "
+    "of --time."
+)
+
+
+class _Version(NamedTuple):
+    result: int
+    key: str
+    # It corrects or retracts, and no result has its time.
+    is_stray: bool
+    seconds: float | None
+    status: str
+    sent: str
+    numeric: bool
+
+
+def fold_versions(database: DuckDBPyConnection, warn: Warn) -> None:
+    """Marks every version of a result but the latest as replaced."""
+    _match_strays(database, warn)
+    database.execute(_FOLD)
+
+
+def _match_strays(database: DuckDBPyConnection, warn: Warn) -> None:
+    """Where --time is the time of reporting, a correction is later than what it corrects."""
+    keys: dict[int, str] = {}
+    has_lone_versions = False
+    rows = database.execute(_SERIES_WITH_STRAYS).fetchall()
+    for (_, finding), group in groupby(rows, key=lambda row: row[:2]):
+        series = [_Version(*row[2:]) for row in group]
+        for stray in (each for each in series if each.is_stray):
+            originals = _originals(stray, series)
+            if len(originals) > 1:
+                raise CohortError(
+                    f"A correction or retraction of '{finding}' has a time of its own, and could "
+                    f"belong to several earlier results. {_GIVE_SAMPLE}"
+                )
+            has_lone_versions |= not originals
+            if originals:
+                keys[stray.result] = originals.pop()
+    if keys and has_lone_versions:
+        raise CohortError(
+            "Some corrections or retractions follow no earlier result, so the others may also be "
+            f"of new samples, or may replace the result before them. {_GIVE_SAMPLE}"
+        )
+    if keys:
+        database.register("matched", pa.table({"result": list(keys), "key": list(keys.values())}))
+        database.execute(
+            "UPDATE results SET key = m.key FROM matched m WHERE results.rowid = result"
+        )
+        warn(
+            f"{len(keys)} corrections or retractions have a time of their own. Each replaced the "
+            "only earlier result that it could belong to. If that is wrong, give --sample."
+        )
+
+
+def _originals(stray: _Version, series: list[_Version]) -> set[str]:
+    """The keys of the results that it could replace."""
+    limit = math.inf if stray.seconds is None else stray.seconds
+    earlier = [
+        each
+        for each in series
+        if each.status in ("final", "verified", "corrected") and (each.seconds or 0) <= limit
+    ]
+    originals = {each.key for each in earlier if not each.is_stray}
+    if stray.status == "corrected":
+        return originals
+    # A retraction often repeats the value that it withdraws, which may be a corrected one.
+    same = [each for each in earlier if each.sent == stray.sent]
+    if not same:
+        return set() if stray.numeric else originals
+    return originals if any(each.is_stray for each in same) else {each.key for each in same}
