@@ -49,7 +49,24 @@ def show(
     elif as_json:
         print(json.dumps(_document(model, [_pathway(model, point) for point in points]), indent=2))
     else:
-        say("\n\n".join("\n".join(_lines(model, _pathway(model, point))) for point in points))
+        parts = [_definitions(model), *(_lines(model, _pathway(model, point)) for point in points)]
+        say("\n\n".join(filter(None, map("\n".join, parts))))
+
+
+def _definitions(model: "Model") -> Iterator[str]:
+    """The repeats and the derived findings, which the steps name without explaining them."""
+    from workup.wording import exact, title_of_test
+
+    catalogue = model.catalogue
+    for test in catalogue.tests:
+        if test.repeats and test.after:
+            yield (
+                f"{title_of_test(catalogue, test.name)} repeats "
+                f"{title_of_test(catalogue, test.repeats)}, {exact(test.after[0])} to "
+                f"{exact(test.after[1])} minutes after its sample."
+            )
+    for name, derived in catalogue.derived.items():
+        yield f"{f'{derived.title}: ' if derived.title else ''}{derived.in_words(name)}."
 
 
 def _protocol_file(model: "Model", point: "OperatingPoint") -> str:

@@ -6,7 +6,13 @@ from types import MappingProxyType
 
 import numpy as np
 
-from workup.catalogue import catalogue_data, loss_matrix, parse_catalogue
+from workup.catalogue import (
+    catalogue_data,
+    loss_matrix,
+    parse_catalogue,
+    refuse_shared_codes,
+    refuse_unreachable_repeats,
+)
 from workup.errors import CohortError, SettingsError, suggestion
 from workup.model import EvaluationRow, Model, at_price
 from workup.predictors import Ensemble
@@ -217,6 +223,8 @@ def _task(cohort: Cohort, settings: TrainingSettings, listener: Listener) -> Tas
             f"The catalogue has {len(catalogue.tests)} tests, and the limit is {MAX_TESTS}. "
             "Findings that come from one procedure belong in one test."
         )
+    refuse_shared_codes(catalogue)
+    refuse_unreachable_repeats(catalogue)
     losses = loss_matrix(catalogue)
     cohort = _eligible(cohort, listener)
     return Task(

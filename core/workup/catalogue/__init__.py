@@ -65,5 +65,6 @@ from workup.catalogue.rounding import rounded_results
 from workup.catalogue.rules import Rules, compile_check, compile_comparison, loss_matrix
 from workup.catalogue.schema import Catalogue
 from workup.catalogue.tests import Test
+from workup.catalogue.training_checks import refuse_shared_codes, refuse_unreachable_repeats
 from workup.catalogue.unit_names import unit_key
 from workup.catalogue.units import read_quantity, too_old

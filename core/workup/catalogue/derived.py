@@ -28,6 +28,11 @@ class Derived(CatalogueEntry):
     unit: Text | None = None
     decimals: Decimals | None = None
 
+    def in_words(self, name: str) -> str:
+        unit = f", in {self.unit}" if self.unit else ""
+        rounding = "" if self.decimals is None else f", rounded to {10**-self.decimals:g}"
+        return f"{name} = {' '.join(self.formula.split())}{unit}{rounding}"
+
     @model_validator(mode="before")
     @classmethod
     def _from_formula(cls, value: Any) -> Any:

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from workup.catalogue.fields import match_key
-from workup.catalogue.finding import Finding, Threshold
+from workup.catalogue.finding import Conversion, Finding, Threshold
 from workup.catalogue.rounding import rounded_results
 from workup.catalogue.schema import Catalogue
 from workup.errors import FindingError, suggestion
@@ -109,11 +109,20 @@ def finite_number(name: str, value: object) -> float:
     return value
 
 
-def possible_number(limits: Finding | Threshold, name: str, value: object) -> float:
+def possible_number(
+    limits: Finding | Threshold,
+    name: str,
+    value: object,
+    sent_in: tuple[str, Conversion] | None = None,
+) -> float:
+    """The value is in the catalogue's unit. A refusal gives the limit in the one it was sent in."""
     number = finite_number(name, value)
     for side, limit, sign in (("below", limits.min, -1), ("above", limits.max, 1)):
         if limit is not None and sign * number > sign * limit:
             amount = f"{limit:g} {limits.unit or ''}".strip()
+            if sent_in is not None:
+                unit, conversion = sent_in
+                amount += f" ({(limit - conversion.offset) / conversion.factor:.4g} {unit})"
             raise FindingError(
                 f"'{name}' cannot be {side} {amount}. Check the value and its unit.",
                 "impossible_value",

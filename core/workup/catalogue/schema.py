@@ -29,7 +29,7 @@ from workup.catalogue.fields import (
     require_known,
 )
 from workup.catalogue.finding import Finding, check_category
-from workup.catalogue.formula import Formula
+from workup.catalogue.formula import Formula, Program
 from workup.catalogue.repeats import (
     Repeat,
     check_repeated_findings,
@@ -105,6 +105,11 @@ class Catalogue(CatalogueEntry):
     @cached_property
     def formulas(self) -> dict[str, Formula]:
         return compile_formulas(self)
+
+    @cached_property
+    def programs(self) -> tuple[Program, ...]:
+        """The derived findings, as `with_derived` takes them."""
+        return tuple(formula.program for formula in self.formulas.values())
 
     def inputs(self, finding: str) -> tuple[str, ...]:
         """The columns from which a derived finding is worked out. A column is its own input."""
@@ -184,7 +189,10 @@ class Catalogue(CatalogueEntry):
         return findings
 
     def finding_title(self, column: str) -> str:
-        return self.finding(column).title or column
+        """Failing its own, the title of a test that gives nothing else."""
+        test = self.test_of.get(column)
+        alone = test.title if test and len(test.columns) == 1 else None
+        return self.finding(column).title or alone or column
 
     def diagnosis_title(self, label: str) -> str:
         return self.diagnoses[label].title or label

@@ -24,12 +24,27 @@ _ALIASES = {
     "%": ("percent",),
 }
 _CANONICAL = {alias: unit for unit, aliases in _ALIASES.items() for alias in aliases}
-_ANNOTATION = re.compile(r"\{[^{}]*\}")
+# Laboratories also print the two kinds of D-dimer unit without braces.
+_ANNOTATION = re.compile(r"\{[^{}]*\}|(?i: ?\(?(?<![a-z])(?:feu|ddu)\b\)?)")
+# These only name what is counted. Any other annotation may change the meaning, as {FEU} does.
+_HARMLESS = {
+    *("", "AGE", "BEAT", "BEATS", "H.B.", "BREATH", "BREATHS", "CELL", "CELLS", "COUNT", "COUNTS"),
+    *("RBC", "RBCS", "WBC", "WBCS", "PLATELETS", "RATIO", "SCORE", "TOTAL", "SAT"),
+}
 _LITRE = re.compile(r"(?<=/)([dmu]?)l$")
 _MICRO = re.compile(r"[µμ]|\bmc(?=g)")
 
 
 def unit_key(unit: str) -> str:
+    """What two spellings of one unit share. It ends with any annotation that has a meaning."""
+    bare = _bare_unit(unit)
+    notes = {re.sub(r"[^\w.]|_", "", note).upper() for note in _ANNOTATION.findall(unit)}
+    if bare == "1":  # such as {INR} or {vessels}, where the annotation names the number
+        notes = {note for note in notes if note.startswith(("LOG", "FEU", "DDU"))}
+    return " ".join([bare, *sorted(notes - _HARMLESS)])
+
+
+def _bare_unit(unit: str) -> str:
     """The UCUM code of a common spelling, else the text itself. A pure number is "1"."""
     text = _MICRO.sub("u", _ANNOTATION.sub("", unit)).strip()
     text = _LITRE.sub(r"\1L", text).replace("[iU]", "[IU]")

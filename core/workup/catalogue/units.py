@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 import numpy as np
 
 from workup.catalogue.checks import bounded, compare
+from workup.catalogue.fields import match_key
 from workup.catalogue.finding import Finding, Threshold
 from workup.catalogue.readings import (
     BOUND_CODES,
@@ -56,7 +57,11 @@ def _convert(finding: Finding, name: str, value: object, unit: str) -> object:
         if key == unit_key(known):
             exact = finite_number(name, value) * conversion.factor + conversion.offset
             # Twelve digits drop the noise of binary arithmetic, which could cross a threshold.
-            return float(f"{exact:.12g}")
+            converted = float(f"{exact:.12g}")
+            if match_key(converted) not in map(match_key, finding.missing):
+                printed, _ = as_printed(finding, finite_number(name, converted), None)
+                possible_number(finding.threshold or finding, name, printed, (known, conversion))
+            return converted
     if finding.measured_unit is None:
         raise FindingError(f"'{name}' takes no unit.", "unknown_unit", name)
     accepted = ", ".join((finding.measured_unit, *finding.conversions))

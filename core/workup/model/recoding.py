@@ -12,6 +12,7 @@ from workup.catalogue import (
     catalogue_data,
     match_key,
     parse_catalogue,
+    refuse_shared_codes,
     unit_key,
 )
 from workup.errors import CatalogueError
@@ -52,7 +53,10 @@ def recode(model: Model, catalogue: Catalogue, *, prices: bool = False) -> Model
     for column in data["findings"].keys() & catalogue.repeats.keys():
         own = catalogue.finding(column)  # the rest is inherited
         data["findings"][column] = {"title": own.title, "aliases": own.aliases}
-    return dataclasses.replace(model, catalogue=parse_catalogue(data))
+    recoded = parse_catalogue(data)
+    if any(recoded.finding(name).codes != trained.finding(name).codes for name in trained.columns):
+        refuse_shared_codes(recoded)
+    return dataclasses.replace(model, catalogue=recoded)
 
 
 def _learned_changes(

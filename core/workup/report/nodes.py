@@ -43,7 +43,7 @@ def _uncounted_edge(catalogue: Catalogue, ordered: Bools, child: int) -> Pathway
 def edge_title(catalogue: Catalogue, edge: PathwayEdge) -> str:
     """The tests that an edge orders and, for a round, how long it takes."""
     names = [edge["test"], *edge.get("together", ())]
-    minutes = max(catalogue.tests[catalogue.test_index[name]].turnaround or 0 for name in names)
+    minutes = max(catalogue.minutes(catalogue.tests[catalogue.test_index[name]]) for name in names)
     titles = " + ".join(title_of_test(catalogue, name) for name in names)
     return f"{titles} ({minutes:g}\u00a0min)" if minutes else titles
 

@@ -69,6 +69,46 @@ def test_spellings_of_micro_agree_and_prefixes_keep_their_case():
     assert unit_key("mU/L") != unit_key("MU/L")
 
 
+@pytest.mark.parametrize(
+    ("unit", "value"),
+    [
+        ("ng{FEU}/mL", 300),
+        ("ng/ml FEU", 300),
+        ("ng FEU/mL", 300),
+        ("ng/mL{feu}", 300),
+        ("ng{DDU}/mL", 600),
+        ("ng/mL (DDU)", 600),
+    ],
+)
+def test_d_dimer_units_are_told_apart_by_their_annotation(unit, value):
+    dimer = catalogue_with(unit="ng{FEU}/mL", conversions={"ng{DDU}/mL": 2})
+    assert read_quantity(dimer, "x", 300, unit) == Reading(value)
+
+
+@pytest.mark.parametrize(
+    ("own", "sent"),
+    [
+        ("ng{FEU}/mL", "ng{DDU}/mL"),
+        ("ng{FEU}/mL", "ng/mL"),
+        ("ng/mL", "ng{DDU}/mL"),
+        ("{copies}/mL", "{Log_copies}/mL"),
+        ("mg{P}/dL", "mg{PO4}/dL"),
+        ("{copies}", "{Log_copies}"),
+    ],
+)
+def test_an_annotation_that_may_change_the_meaning_is_part_of_the_unit(own, sent):
+    with pytest.raises(FindingError, match="unknown unit"):
+        read_quantity(catalogue_with(unit=own), "x", 300, sent)
+
+
+def test_a_limit_is_also_given_in_the_unit_that_was_sent():
+    fever = catalogue_with(
+        unit="Cel", max=45, conversions={"°F": {"factor": 5 / 9, "offset": -160 / 9}}
+    )
+    with pytest.raises(FindingError, match=r"above 45 Cel \(113 °F\)"):
+        read_quantity(fever, "x", 120, "degF")
+
+
 THRESHOLD = {"op": ">", "value": 1, "unit": "mm", "then": "high", "otherwise": "low"}
 CHOICES, CODE = {"low": 0, "high": 1}, {"system": "L", "code": "H"}
 

@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from workup.arrays import Bools, Floats, Ints
-from workup.catalogue import Catalogue, Referral
+from workup.catalogue import Catalogue, Referral, with_derived
 from workup.model import RuleInWords
 from workup.wording import answer_rule, answer_threshold, counted, diagnosis_name
 from workup_training.describe.clauses import Criterion, Taken, Wording
@@ -146,16 +146,18 @@ def _by_leader(catalogue: Catalogue, probabilities: Floats, taken: Taken) -> Ite
 
 def _by_findings(catalogue: Catalogue, values: Floats, taken: Taken) -> Iterator[Wording]:
     """One wording for each finding, and a decision list over the most telling ones."""
+    values = with_derived(values, catalogue.programs)
+    findings = dict(zip(catalogue.all_findings, values.T, strict=True))
     singly = {
-        column: _by_finding(catalogue, column, values[:, place], taken)
-        for place, column in enumerate(catalogue.columns)
-        if not np.isnan(values[:, place]).all()
+        column: _by_finding(catalogue, column, known, taken)
+        for column, known in findings.items()
+        if not np.isnan(known).all()
     }
     yield from singly.values()
 
     def separation(column: str) -> float:
         # A finding that acts only with another wins no band alone, so its means are compared.
-        known = values[:, catalogue.column_index[column]]
+        known = findings[column]
         centred = np.nan_to_num(known - np.nanmean(known)) / (np.nanstd(known) or 1)
         return float(
             ((centred @ (taken.actions[:, None] == taken.kinds)) ** 2 / taken.counts).sum()
@@ -164,9 +166,7 @@ def _by_findings(catalogue: Catalogue, values: Floats, taken: Taken) -> Iterator
     criteria = [
         criterion
         for column in sorted(singly, key=separation)[-_FINDINGS_IN_A_LIST:]
-        for criterion in _criteria(
-            catalogue, column, values[:, catalogue.column_index[column]], taken
-        )
+        for criterion in _criteria(catalogue, column, findings[column], taken)
     ]
     if len(singly) > 1:
         yield taken.by_list(criteria)

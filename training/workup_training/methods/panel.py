@@ -79,7 +79,7 @@ def panel_cost(sample: Sample, target: Target, tests: TestSet) -> float:
     stop, rules = sample.stop(tests, target.losses, sample.referral(target)), sample.rules
     guess, errors = stop.answer, sample.blended_truth(probabilities, slice(None)) @ stop.losses
     bill = rules.spend(chosen[None])[0] + rules.burden[chosen].sum()
-    bill += rules.waiting[chosen].max(initial=0)
+    bill += rules.waiting_for(sample.mask(tests))
     if stop.owed is not None:
         bill += stop.owed.mean(axis=0) @ sample.prices(sample.mask(tests))
     return float(errors[np.arange(len(guess)), guess].mean() + bill / target.error_price)

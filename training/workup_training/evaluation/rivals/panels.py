@@ -18,7 +18,7 @@ _RIDGE = 1e-3
 def panel_price(rules: Rules, panel: Bools) -> float:
     """Its bill, its burden and the wait for its slowest test, in the currency."""
     bill = rules.spend(np.flatnonzero(panel)[None])[0] + rules.burden[panel].sum()
-    return float(bill + rules.waiting[panel].max(initial=0))
+    return float(bill + rules.waiting_for(panel))
 
 
 def short_list(

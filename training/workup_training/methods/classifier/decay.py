@@ -21,7 +21,7 @@ def decay_factor(everyone: Examples, held_out: Bools, seed: int) -> float:
     rng, layout = np.random.default_rng([seed, 5]), everyone.layout
     training, size = everyone.take(~held_out, rng), min(_ROWS, _CELLS // len(layout.test))
     rows = np.resize(rng.permutation(np.flatnonzero(held_out)), size)
-    known = everyone.known[rows] & everyone.masks.draw(len(rows), rng)[:, layout.test]
+    known = everyone.known[rows] & layout.revealed(everyone.masks.draw(len(rows), rng))
     shown = Scores(everyone.scores[rows] * known, known, layout.common_mask_columns, layout.common)
 
     def loss(factor: float) -> float:

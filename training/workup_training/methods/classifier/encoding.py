@@ -1,6 +1,6 @@
 """Learns how findings become scores: ranks, categories, sharp thresholds and curves."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -8,6 +8,7 @@ from sklearn.feature_selection import f_classif
 from sklearn.tree import DecisionTreeClassifier
 
 from workup.arrays import Bools, Floats, Ints
+from workup.catalogue import with_derived
 from workup.predictors import Curve, Encoder, curve_views
 from workup_training.fitting import Cohort
 
@@ -34,16 +35,17 @@ class _Lookup:
 def fit_encoder(cohort: Cohort, levels: Ints) -> tuple[Encoder, Ints, Bools, Ints]:
     """The encoder, each score's unit and smoothness, and the findings that are read singly.
 
-    `levels` is each finding's number of categories, or 0 for a number.
+    `levels` is each finding's number of categories, or 0 for a number. Derived findings come last.
     """
-    values = cohort.values
-    curves = _curves(cohort, levels == 0)
+    programs = cohort.catalogue.programs
+    values = with_derived(cohort.values, programs)
+    curves = _curves(cohort, levels[: cohort.values.shape[1]] == 0)
     summed_up = [
         c for curve in curves for c in np.setdiff1d(curve.columns, _telling_points(curve, cohort))
     ]
     single = np.setdiff1d(np.arange(len(levels)), summed_up)
     lookups = [t for f in single for t in _lookups(int(f), values[:, f], levels[f])]
-    lookups += _steps(cohort, single[levels[single] == 0])
+    lookups += _steps(values, cohort.labels, single[levels[single] == 0])
     lookups = [scaled for lookup in lookups if (scaled := _standardised(lookup, values))]
     # The encoder needs one score, even if nothing varies.
     lookups = lookups or [_Lookup(0, np.array([0.0, 1.0]), np.zeros(2))]
@@ -53,7 +55,7 @@ def fit_encoder(cohort: Cohort, levels: Ints) -> tuple[Encoder, Ints, Bools, Int
     )
     smooth = np.ones(len(unit), bool)
     smooth[: len(lookups)] = [lookup.smooth for lookup in lookups]
-    return _encoder(lookups, curves), unit, smooth, single
+    return replace(_encoder(lookups, curves), derived=programs or None), unit, smooth, single
 
 
 def _lookups(finding: int, column: Floats, levels: int) -> list[_Lookup]:
@@ -80,18 +82,18 @@ def _grid(seen: Floats) -> Floats:
     return np.unique(np.r_[quantiles, beside])
 
 
-def _steps(cohort: Cohort, findings: Ints) -> list[_Lookup]:
+def _steps(values: Floats, labels: Ints, findings: Ints) -> list[_Lookup]:
     """Steps where a small tree splits, since diagnoses are often defined by a threshold."""
-    if len(cohort) < _STEP_PATIENTS or not len(findings):
+    if len(labels) < _STEP_PATIENTS or not len(findings):
         return []
-    values = np.clip(cohort.values[:, findings], -1e30, 1e30)
+    values = np.clip(values[:, findings], -1e30, 1e30)
     tree = DecisionTreeClassifier(
         criterion="entropy",
         max_leaf_nodes=_STEP_LEAVES,
         min_samples_leaf=10,
-        min_impurity_decrease=_STEP_GAIN / len(cohort),
+        min_impurity_decrease=_STEP_GAIN / len(labels),
         random_state=0,
-    ).fit(values, cohort.labels)
+    ).fit(values, labels)
     lookups = []
     for feature, cut in sorted(set(zip(tree.tree_.feature, tree.tree_.threshold, strict=True))):
         if feature < 0:

@@ -110,7 +110,7 @@ class CrossFit:
 
     def shown(self, rows: Ints, tests: Bools) -> tuple[Floats, Bools]:
         """The scores of `rows` that `tests`, (T,) or (rows, T), would reveal."""
-        known = self.known.take(rows, axis=0) & tests.take(self.layout.test, axis=-1)
+        known = self.known.take(rows, axis=0) & self.layout.revealed(tests)
         return self.filled.take(rows, axis=0) * known, known
 
     def evidence(self, rows: Ints, tests: Bools) -> tuple[Floats, Ints]:

@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from workup.arrays import Bools, Floats, Ints
+from workup.catalogue import Rules
 from workup.predictors import Answers, Blanks, Encoder
 from workup_training.fitting import Cohort
 from workup_training.methods.classifier.encoding import FEW_VALUES, LEAST_SPREAD, fit_encoder
@@ -23,7 +24,8 @@ class Layout:
 
     encoder: Encoder
     blanks: Blanks | None
-    test: Ints  # (D,)
+    test: Ints  # (D,): of a derived finding's tests, the one that is likely to come last
+    other_tests: Bools | None  # (T, D): the rest of those, if any score has more than one
     unit: Ints  # (D,): the finding or curve. Scores of one unit are known together
     smooth: Bools  # (D,): not a step at a threshold
     discrete: Bools  # (D,): has only a few values
@@ -32,6 +34,11 @@ class Layout:
 
     def encode(self, values: Floats) -> Floats:
         return _encoded(self.encoder, self.blanks, values)
+
+    def revealed(self, tests: Bools) -> Bools:
+        """The scores that (T,) or (n, T) tests make known."""
+        shown: Bools = tests.take(self.test, axis=-1)
+        return shown if self.other_tests is None else shown & ~(~tests @ self.other_tests)
 
     @property
     def mask_columns(self) -> Ints:
@@ -52,24 +59,34 @@ def fit_layout(cohort: Cohort, rng: np.random.Generator) -> Layout:
     if len(cohort) > _SAMPLE:
         cohort = cohort.take(rng.choice(len(cohort), _SAMPLE, replace=False))
     catalogue, values = cohort.catalogue, cohort.values
-    levels = np.array([len(catalogue.finding(column).levels) for column in catalogue.columns])
+    levels = np.array([len(catalogue.finding(column).levels) for column in catalogue.all_findings])
     encoder, unit, smooth, single = fit_encoder(cohort, levels)
-    blanks = _blanks(cohort, unit, single)
+    blanks = _blanks(cohort, unit, single[single < len(catalogue.columns)])
     if blanks is not None:
         unit = np.r_[unit, blanks.columns]
         smooth = np.r_[smooth, np.ones(len(blanks.columns), bool)]
     scores = _encoded(encoder, blanks, values).astype(np.float32)
     seen = [column[~np.isnan(column)] for column in scores.T]
+    test, other_tests = _tests_of(cohort.rules, unit)
     return Layout(
         encoder,
         blanks,
-        cohort.rules.test_of_column[unit],
+        test,
+        other_tests,
         unit,
         smooth,
         discrete=np.array([len(np.unique(column)) <= FEW_VALUES for column in seen]),
         common=_common(seen),
         answers=_answers(seen, unit, smooth, one_hot=levels[unit] > 2, blanks=blanks),
     )
+
+
+def _tests_of(rules: Rules, unit: Ints) -> tuple[Ints, Bools | None]:
+    behind = rules.tests_behind[unit]
+    order = np.lexsort((rules.cost, rules.leads.sum(axis=0), ~rules.root))[::-1]
+    last = order[behind[:, order].argmax(axis=1)]
+    behind[np.arange(len(unit)), last] = False
+    return last, behind.T if behind.any() else None
 
 
 def _encoded(encoder: Encoder, blanks: Blanks | None, values: Floats) -> Floats:

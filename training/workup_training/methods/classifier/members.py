@@ -49,9 +49,9 @@ class Examples:
 
     def shown(self, count: int, rng: np.random.Generator) -> Bools:
         """(count, D) random masks. A test shows only the findings that some patient had of it."""
-        patients, test = rng.integers(len(self.labels), size=count), self.layout.test
-        recorded = self.known[patients] | ~self.tested[patients][:, test]
-        shown: Bools = self.masks.draw(count, rng)[:, test] & recorded
+        patients, revealed = rng.integers(len(self.labels), size=count), self.layout.revealed
+        recorded = self.known[patients] | ~revealed(self.tested[patients])
+        shown: Bools = revealed(self.masks.draw(count, rng)) & recorded
         return shown
 
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from workup.arrays import Bools
+from workup.arrays import Bools, Floats
+from workup.catalogue import with_derived
 from workup.predictors import Signs
 from workup_training.fitting import Cohort, positive_of
 from workup_training.methods.classifier.members import Examples
@@ -35,8 +36,9 @@ def find_signs(examples: Examples, cohort: Cohort) -> Signs | None:
     # A "yes" tells something even if nobody writes down the "no". Any other answer counts only if
     # the finding is nearly always recorded, or "abscess: no" would be a sign of appendicitis
     # wherever it is only written down for the ill.
-    recorded = ~np.isnan(cohort.values)
-    is_yes = ~(given & (recorded & ~_says_yes(cohort))[:, findings]).any(axis=0)
+    values = with_derived(cohort.values, cohort.catalogue.programs)
+    recorded = ~np.isnan(values)
+    is_yes = ~(given & (recorded & ~_says_yes(cohort, values))[:, findings]).any(axis=0)
     usual = (recorded.T @ members)[findings].sum(axis=1) >= _USUALLY * tested.sum(axis=1)
     diagnoses = np.arange(members.shape[1])
     wanted = diagnoses != examples.log_prior.argmax() if positive is None else diagnoses == positive
@@ -49,9 +51,9 @@ def find_signs(examples: Examples, cohort: Cohort) -> Signs | None:
     return Signs(answers.take(found), signs[found] * (1 - _CONFIDENCE) ** (1 / patients[found]))
 
 
-def _says_yes(cohort: Cohort) -> Bools:
+def _says_yes(cohort: Cohort, values: Floats) -> Bools:
     """(n, F): a category named as one of `_YES`, or the number 1."""
-    yes: Bools = cohort.values == 1
+    yes: Bools = values == 1
     for place, column in enumerate(cohort.catalogue.columns):
         if names := cohort.catalogue.finding(column).level_names:
             levels = [level for level, name in enumerate(names) if name.casefold() in _YES]

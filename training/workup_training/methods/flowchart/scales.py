@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from workup.arrays import Bools, Floats, Ints
-from workup.catalogue import spelling
+from workup.catalogue import Ranges, spelling
 from workup.protocol import Clause, ScoreItem
 from workup_training.fitting import Cohort
 
@@ -47,12 +47,17 @@ class Scale:
     def run_totals(self, amounts: Floats) -> Floats:
         """[start, stop]: the total of (n, m) `amounts` for those who are surely in these bands."""
         totals = np.zeros((self.size + 1, self.size + 1, amounts.shape[1]))
-        if not self.items:
+        if not self._has_ranges:
             np.cumsum((self.by_band @ amounts)[: self.size], axis=0, out=totals[0, 1:])
             return totals[0] - totals[0, :, None]
         by_range = (self._by_range @ amounts).reshape(self.size, self.size, -1)
         totals[:-1, 1:] = by_range[::-1].cumsum(axis=0)[::-1].cumsum(axis=1)
         return totals
+
+    @cached_property
+    def _has_ranges(self) -> bool:
+        """Whether a patient can be in several bands without the finding being blank."""
+        return bool(self.items) or bool(((self.low < self.high) & (self.band < self.size)).any())
 
     @cached_property
     def _by_range(self) -> sparse.csr_array:
@@ -80,8 +85,7 @@ def finding_scales(cohort: Cohort, truth: Floats) -> Iterator[Scale]:
     untested = ~rules.tests_with(~np.isnan(cohort.values))
     # More patients can place a cut-off more finely.
     shares = np.linspace(0, 1, 2 + int(1.5 * np.sqrt(len(cohort))))[1:-1]
-    for column, name in enumerate(cohort.catalogue.columns):
-        values, test = cohort.values[:, column], rules.test_of_column[column]
+    for column, (name, (values, highest)) in enumerate(finding_ranges(cohort).items()):
         known, band = ~np.isnan(values), np.zeros(len(cohort), int)
         cuts: tuple[float, ...] = ()
         levels: tuple[str, ...] = ()
@@ -92,12 +96,23 @@ def finding_scales(cohort: Cohort, truth: Floats) -> Iterator[Scale]:
             order = np.argsort(hits / (np.bincount(level, minlength=len(names)) + 1), kind="stable")
             levels, band[known] = tuple(names[place] for place in order), np.argsort(order)[level]
         else:
-            cuts = round_cuts(values[known], shares)
+            cuts = round_cuts(values[values == highest], shares)
             band[known] = np.searchsorted(cuts, values[known], side="right")
         if band[known].size and np.ptp(band[known]):
-            high = np.where(known, band, len(cuts) or len(levels) - 1)
-            tests = np.arange(len(rules.cost)) == test
-            yield Scale(tests, band, high, untested[:, test], name, cuts, levels)
+            high = band if levels else np.searchsorted(cuts, highest, side="right")
+            high = np.where(known, high, len(cuts) or len(levels) - 1)
+            tests = rules.tests_behind[column]
+            yield Scale(tests, band, high, untested @ tests, name, cuts, levels)
+
+
+def finding_ranges(cohort: Cohort) -> dict[str, Ranges]:
+    """For `all_findings`. A bound counts as its limit, but leaves a derived finding a range."""
+    catalogue = cohort.catalogue
+    measured = zip(catalogue.columns, cohort.values.T, strict=True)
+    return {name: Ranges(values, values) for name, values in measured} | {
+        name: formula.ranges(cohort.values, cohort.bounds)
+        for name, formula in catalogue.formulas.items()
+    }
 
 
 def round_cuts(values: Floats, shares: Floats) -> tuple[float, ...]:

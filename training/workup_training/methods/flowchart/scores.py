@@ -10,7 +10,7 @@ from workup.arrays import Bools, Floats, Ints
 from workup.catalogue import Condition, spelling
 from workup.protocol import ScoreItem
 from workup_training.fitting import Cohort
-from workup_training.methods.flowchart.scales import Scale, round_cuts
+from workup_training.methods.flowchart.scales import Scale, finding_ranges, round_cuts
 
 MOST_ITEMS, MOST_POINTS = 10, 5
 _CUT_SHARES = np.linspace(0.1, 0.9, 9)
@@ -27,15 +27,19 @@ class Items:
 
     cohort: Cohort
     conditions: list[Condition]
-    column: Ints  # (C,)
+    column: Ints  # (C,): among `all_findings`
+    known: Bools  # (n, all findings)
     met: Floats  # (n, C): 1 or 0; where the finding is missing, the share of patients who meet it
 
     @classmethod
     def of(cls, cohort: Cohort) -> Self:
-        known, found = ~np.isnan(cohort.values), []
-        tested = cohort.rules.tests_with(known).sum(axis=0)[cohort.rules.test_of_column]
+        rules, ranges, found = cohort.rules, finding_ranges(cohort), []
+        known = np.column_stack([each.exact for each in ranges.values()])
+        untested = ~rules.tests_with(~np.isnan(cohort.values))
+        tested = (~(untested @ rules.tests_behind.T)).sum(axis=0)
         for column in np.flatnonzero(known.sum(axis=0) > (1 - _MOST_BLANK) * tested):
-            name, values = cohort.catalogue.columns[column], cohort.values[known[:, column], column]
+            name = cohort.catalogue.all_findings[column]
+            values = ranges[name].low[known[:, column]]
             if levels := cohort.catalogue.finding(name).level_names:
                 items = [
                     (Condition(finding=name, op="==", value=(level,)), values == place)
@@ -51,7 +55,8 @@ class Items:
         for place, (_, column, hits) in enumerate(found):
             met[:, place] = hits.mean()
             met[known[:, column], place] = hits
-        return cls(cohort, [each[0] for each in found], np.array([e[1] for e in found], int), met)
+        columns = np.array([each[1] for each in found], int)
+        return cls(cohort, [each[0] for each in found], columns, known, met)
 
     def score(self, truth: Floats, per_price: float) -> Scale | None:
         """A score for `truth` (n,), or None if fewer than two items are of use.
@@ -67,7 +72,7 @@ class Items:
     def _select(self, truth: Floats, per_price: float) -> tuple[list[int], Floats]:
         """Forward selection by Rao's score test, less the price of the tests that an item adds."""
         rules, count = self.cohort.rules, len(truth)
-        test, had = rules.test_of_column[self.column], rules.root
+        had = rules.root
         chosen: list[int] = []
         while True:
             design = np.column_stack([np.ones(count), self.met[:, chosen]])
@@ -78,14 +83,14 @@ class Items:
             shared = design.T @ weighted
             spread = np.einsum("nc,nc->c", self.met, weighted) - (inverse @ shared * shared).sum(0)
             gain = ((truth - chance) @ self.met) ** 2 / (2 * (spread + _RIDGE))
-            added = rules.with_prerequisites(np.diag(~had), had)
+            added = rules.with_prerequisites(rules.tests_behind & ~had, had)
             prices = added @ (rules.prices(had[None])[0] + rules.burden)
-            gain -= per_price * count * prices[test]
+            gain -= per_price * count * prices[self.column]
             gain[chosen] = -np.inf
             if gain.max() < _LEAST_GAIN:
                 return chosen, weights[1:]
             chosen.append(int(gain.argmax()))
-            had = had | added[test[chosen[-1]]]
+            had = had | added[self.column[chosen[-1]]]
 
     def _as_scale(self, chosen: Ints, points: Ints) -> Scale | None:
         """An item that counts against the diagnosis is turned round, so that points only add up."""
@@ -93,17 +98,16 @@ class Items:
             return None
         order = np.argsort(chosen)
         chosen, points, rules = chosen[order], points[order], self.cohort.rules
-        known = ~np.isnan(self.cohort.values)
         holds = np.where(points > 0, self.met[:, chosen], 1 - self.met[:, chosen]) == 1
         low = holds @ np.abs(points)
-        high = low + ~known[:, self.column[chosen]] @ np.abs(points)
-        tests = np.isin(np.arange(len(rules.cost)), rules.test_of_column[self.column[chosen]])
+        high = low + ~self.known[:, self.column[chosen]] @ np.abs(points)
+        tests = np.asarray(rules.tests_behind[self.column[chosen]].any(axis=0))
         items = tuple(
             ScoreItem(when=(self._worded(place, worth > 0),), points=float(abs(worth)))
             for place, worth in zip(chosen, points, strict=True)
         )
         cuts = tuple(map(float, range(1, np.abs(points).sum() + 1)))
-        untested: Bools = ~rules.tests_with(known) @ tests
+        untested: Bools = ~rules.tests_with(~np.isnan(self.cohort.values)) @ tests
         return Scale(tests, low, high, untested, cuts=cuts, items=items)
 
     def _worded(self, place: int, holds: bool) -> Condition:

@@ -33,7 +33,7 @@ class SearchNode:
         self.at_guess = np.arange(len(sample)) * self.errors.shape[1] + self.guess
         self.prices = sample.prices(self._done) / target.error_price
         common = sample.fit.layout.common_columns
-        self.columns = common[self._done[sample.fit.layout.test[common]]]
+        self.columns = common[sample.fit.layout.revealed(self._done)[common]]
         self.barred, due = sample.obstacles(tests)
         if (flagged := self.stop.flagged) is not None:
             self.barred = flagged[:, None] | (
