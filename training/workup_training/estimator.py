@@ -37,6 +37,7 @@ from workup.errors import CohortError, InvalidSetting, SettingsError, suggestion
 from workup_training.error_prices import default_among, usual_prices
 from workup_training.settings import TrainingSettings
 from workup_training.tables import (
+    MISSING_CODE,
     TRUTH,
     Column,
     NumberReader,
@@ -345,7 +346,8 @@ def _seen_only(column: "pd.Series[Any]", finding: Finding) -> "pd.Series[Any]":
     seen = np.array([key is None or key in finding.level_of for key in keys], bool)[cells.codes]
     if not seen.all():
         _warn(f"'{column.name}' has a category that training did not see. It counts as missing.")
-    return column.where(seen)
+    # An empty cell could be read as the finding's blank.
+    return column if seen.all() else column.astype(object).where(seen, MISSING_CODE)
 
 
 def _table(frame: pd.DataFrame) -> Table:

@@ -45,7 +45,7 @@ def play_usual_care(model: Model, point: OperatingPoint, cohort: Cohort) -> Epis
         spend=spend,
         reason=np.where(asked < 0, -1, Reason.WORTH_IT),
         round=np.where(asked < 0, -1, 0),
-        minutes=(had * rules.turnaround).max(axis=1),
+        minutes=rules.minutes_for(had),
     )
 
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from duckdb import DuckDBPyConnection
 
-from workup.catalogue import Catalogue, unit_key
+from workup.catalogue import Catalogue, refuse_shared_codes, unit_key
 from workup.errors import CohortError, SettingsError
 from workup_training.extracts.account import Account, account_of
 from workup_training.extracts.bulk_fhir import BulkFhir
@@ -63,6 +63,7 @@ class Extract:
                 "Give --start and --within-hours, so that later results stay out of the cohort."
             )
         if catalogue is not None:
+            refuse_shared_codes(catalogue)
             options.refuse_another_take(catalogue)
         self._options, self._catalogue, self._warn = options, catalogue, warn
         expected = [name for name in (options.id, options.start, options.until) if name]

@@ -185,8 +185,8 @@ def _cross_fit(task: Task) -> CrossFit:
 
 def _examples(cohort: Cohort, rng: np.random.Generator) -> Examples:
     layout = fit_layout(cohort, rng)
-    chunks = np.array_split(cohort.values, 1 + len(cohort) // _CHUNK)
-    scores = np.vstack([layout.encode(chunk).astype(np.float32) for chunk in chunks])
+    parts = map(cohort.take, np.array_split(np.arange(len(cohort)), 1 + len(cohort) // _CHUNK))
+    scores = np.vstack([layout.encode(p.values, p.unreported).astype(np.float32) for p in parts])
     counts = np.bincount(cohort.labels, minlength=len(cohort.catalogue.labels)) + 0.5
     prior, rules = counts / counts.sum(), cohort.rules
     known, tested = ~np.isnan(scores), rules.tests_with(~np.isnan(cohort.values))

@@ -32,8 +32,8 @@ class Layout:
     common: Ints | None  # in a wide table, the scores that are not nearly constant
     answers: Answers
 
-    def encode(self, values: Floats) -> Floats:
-        return _encoded(self.encoder, self.blanks, values)
+    def encode(self, values: Floats, unreported: Bools | None = None) -> Floats:
+        return _encoded(self.encoder, self.blanks, values, unreported)
 
     def revealed(self, tests: Bools) -> Bools:
         """The scores that (T,) or (n, T) tests make known."""
@@ -65,7 +65,7 @@ def fit_layout(cohort: Cohort, rng: np.random.Generator) -> Layout:
     if blanks is not None:
         unit = np.r_[unit, blanks.columns]
         smooth = np.r_[smooth, np.ones(len(blanks.columns), bool)]
-    scores = _encoded(encoder, blanks, values).astype(np.float32)
+    scores = _encoded(encoder, blanks, values, cohort.unreported).astype(np.float32)
     seen = [column[~np.isnan(column)] for column in scores.T]
     test, other_tests = _tests_of(cohort.rules, unit)
     return Layout(
@@ -89,14 +89,16 @@ def _tests_of(rules: Rules, unit: Ints) -> tuple[Ints, Bools | None]:
     return last, behind.T if behind.any() else None
 
 
-def _encoded(encoder: Encoder, blanks: Blanks | None, values: Floats) -> Floats:
+def _encoded(
+    encoder: Encoder, blanks: Blanks | None, values: Floats, unreported: Bools | None
+) -> Floats:
     scores = encoder.encode(values)
-    return scores if blanks is None else blanks.added(scores, values, None)
+    return scores if blanks is None else blanks.added(scores, values, unreported)
 
 
 def _blanks(cohort: Cohort, unit: Ints, single: Ints) -> Blanks | None:
     """For the declared findings that are sometimes blank, and are not summed up in a curve."""
-    blank = cohort.rules.blanks(cohort.values).sum(axis=0)
+    blank = cohort.blanks.sum(axis=0)
     recorded = (~np.isnan(cohort.values)).sum(axis=0)
     if not len(columns := single[(blank[single] > 0) & (recorded[single] > 0)]):
         return None
