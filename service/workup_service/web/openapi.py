@@ -12,8 +12,8 @@ Json = dict[str, Any]
 
 DESCRIPTION = """
 Begin with `POST /sessions`. Do the test in `next`, and report it to `POST /sessions/{id}/observe`,
-until `status` is `diagnosed`. The examples fit a model that this service serves: run the first,
-and paste the `id` of its reply into the others.
+until `next` is null and `status` is `diagnosed` or `inconclusive`. The examples fit a model that
+this service serves: run the first, and paste the `id` of its reply into the others.
 
 Errors are RFC 9457 problems, and a refused request changes no session. Responses may gain fields
 and codes.
