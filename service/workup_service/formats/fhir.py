@@ -27,6 +27,7 @@ from workup_service.formats.wording import (
 
 Json = dict[str, Any]
 
+_STATUS_SYSTEM = "urn:workup:status"
 _ROUND_SYSTEM = "urn:workup:round"
 _SCALE = "probabilityDecimal is a fraction from 0 to 1, not a percentage."
 
@@ -100,6 +101,11 @@ def _resources(view: SessionView, codebook: Codebook) -> list[Json]:
 def _risk_assessment(view: SessionView, patient: Patient, codebook: Codebook) -> Json:
     catalogue = codebook.catalogue
     ranked = sorted((view.probabilities or {}).items(), key=lambda pair: -pair[1])
+    conclusive = view.diagnosis is not None and view.diagnosis.conclusive
+    if not conclusive:
+        # A viewer may show only the first prediction, which must then be the risk and no guess.
+        ranked.sort(key=lambda pair: pair[0] != catalogue.positive)
+    status = "diagnosed" if conclusive else "inconclusive"
     predictions = [
         {
             "outcome": {
@@ -116,7 +122,8 @@ def _risk_assessment(view: SessionView, patient: Patient, codebook: Codebook) ->
     assessment: Json = without_blanks(
         {
             "resourceType": "RiskAssessment",
-            "status": "final" if view.diagnosis and view.diagnosis.conclusive else "preliminary",
+            "meta": {"tag": [{"system": _STATUS_SYSTEM, "code": status}]},
+            "status": "final" if conclusive else "preliminary",
             "subject": _subject(patient),
             "occurrenceDateTime": view.updated_at.isoformat(),
             "basis": [{"display": text} for text in findings_used(view, catalogue)],

@@ -73,6 +73,8 @@ def headline(advice: Recommendation, catalogue: Catalogue) -> str:
         return f"Next test: {test.title} ({money(catalogue, test.cost)})"
     if (found := advice.diagnosis) and found.disposition == "refer":
         return "Refer this patient: no diagnosis can be given"
+    if against := next((w for w in advice.warnings if w.code == "protocol_disagrees"), None):
+        return against.message.removesuffix(".")
     if found and found.disposition and catalogue.thresholds and catalogue.positive:
         chance = percent((advice.probabilities or {})[catalogue.positive], 0)
         verdict = "Ruled in" if found.disposition == "rule_in" else "Ruled out"

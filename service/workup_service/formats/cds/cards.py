@@ -109,7 +109,8 @@ def advice_card(
     ]
     inconclusive = advice.diagnosis is not None and not advice.diagnosis.conclusive
     about_identity = any(each.code in _ABOUT_IDENTITY for each in advice.warnings)
-    doubtful = inconclusive or about_identity or record.withheld or not record.complete
+    disputed = any(each.code == "protocol_disagrees" for each in advice.warnings)
+    doubtful = inconclusive or disputed or about_identity or record.withheld or not record.complete
     indicator = "critical" if urgent else "warning" if doubtful else "info"
     document = _card(summary, indicator, advice.model.name, codebook)
     document |= {
