@@ -82,6 +82,7 @@ def say_summary(model: "Model") -> None:
         practice_notes,
         referral_in_words,
         second_estimate_in_words,
+        too_late_in_words,
     )
     from workup.wording import money
     from workup_cli.figures import say_dispositions, say_rivals
@@ -104,6 +105,9 @@ def say_summary(model: "Model") -> None:
         )
     if catalogue.has_rounds:
         say("Minutes to an answer: the median, and the 90th percentile.")
+        waiting = (at_price(rows, default) or model.point().summary)["waiting"]
+        if late := too_late_in_words(catalogue, waiting):
+            say(late)
     if unanswered := max((row["unanswered"] for row in rows), default=0):
         say(f"Up to {unanswered:.1%} of requests met an empty cell, and were charged.")
     if model.floor:

@@ -1,5 +1,6 @@
 """The one decision step, and playing a table of patients through it."""
 
+from workup.decision.clock import Clock
 from workup.decision.decisions import (
     DISPOSITIONS,
     REFER,

@@ -107,6 +107,15 @@ class RuleCount(TypedDict):
     patients: int
 
 
+class TooLate(TypedDict):
+    """Answers that would have come after the patient left or died."""
+
+    answers: int
+    patients: int  # for whom the table says when that was
+    positive_answers: NotRequired[int]  # the same, of those with the `positive` diagnosis
+    positive_patients: NotRequired[int]
+
+
 class Waiting(TypedDict):
     """The time to an answer, and the rounds that had a priced test."""
 
@@ -114,6 +123,7 @@ class Waiting(TypedDict):
     p90_minutes: float
     mean_rounds: float
     within_two_rounds: float
+    too_late: NotRequired[TooLate]
 
 
 # `lambda` is a keyword, so it cannot be declared in a class body.

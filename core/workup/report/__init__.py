@@ -18,5 +18,6 @@ from workup.report.sentences import (
     rival_name,
     rule_in_catalogue,
     second_estimate_in_words,
+    too_late_in_words,
     waiting_in_words,
 )

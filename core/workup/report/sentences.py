@@ -12,7 +12,7 @@ from workup.model import (
     Waiting,
     at_price,
 )
-from workup.wording import diagnosis_name, exact, money, percent, title_of_test, value_of
+from workup.wording import counted, diagnosis_name, exact, money, percent, title_of_test, value_of
 
 _TEST_RULES = {
     "red_flag_check": "{test} was ordered to check a red flag before a rule-out",
@@ -64,7 +64,26 @@ def waiting_in_words(catalogue: Catalogue, waiting: Waiting) -> str:
         f"Half of the patients have an answer within {exact(waiting['median_minutes'])} minutes, "
         f"and nine in ten within {exact(waiting['p90_minutes'])}. "
         f"{percent(waiting['within_two_rounds'], 0)} need at most two rounds of priced tests. "
-        f"Waiting {valued}."
+        f"Waiting {valued}. {too_late_in_words(catalogue, waiting)}"
+    ).strip()
+
+
+def too_late_in_words(catalogue: Catalogue, waiting: Waiting) -> str:
+    """Empty if there are no repeats, and the table does not say when patients left."""
+    if (late := waiting.get("too_late")) is None or not late["patients"]:
+        return (
+            "The table does not say when patients left or died, so it is not known how many "
+            "answers would have come too late."
+        ) * bool(catalogue.repeats)
+    ill = ""
+    if late["answers"] and catalogue.positive and "positive_answers" in late:
+        ill = (
+            f", and for {late['positive_answers']:,} of the {late['positive_patients']:,} "
+            f"with the diagnosis {diagnosis_name(catalogue, catalogue.positive)}"
+        )
+    return (
+        "The answer would have come too late, after the patient had left or died, for "
+        f"{late['answers']:,} of {counted(late['patients'], 'patient')}{ill}."
     )
 
 

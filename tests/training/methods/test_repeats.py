@@ -1,5 +1,6 @@
 """Every kind of policy chooses a repeat, pays for it and waits for it."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -10,8 +11,9 @@ from tests.support.cohorts import fit_model, task_for
 from tests.support.protocols import read
 from workup import CatalogueError, load_model, save_model
 from workup.catalogue import parse_catalogue
-from workup.decision import REFER, play
+from workup.decision import REFER, Stop, play
 from workup.model import recode
+from workup.report import render_report
 from workup_training.fitting import Cohort, as_model
 from workup_training.methods import written_method
 from workup_training.methods.classifier.layout import fit_layout
@@ -98,6 +100,36 @@ steps:
     played = play(model, model.point(), cohort.values)
     assert set(played.minutes) == {minutes} and set(played.cost) == {42 + 12 * repeated}
     assert ((played.disposition != REFER) == repeated).all()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", ["pathway", "flowchart"])
+def test_what_is_learnt_never_asks_for_a_repeat_too_late(method):
+    """The scan is the better second test, but the window closes while it is awaited."""
+    tests = [FIRST, SECOND | {"cost": 25}, SCAN | {"cost": 8, "turnaround": 50}]
+    cohort = curves(900, seed=0, tests=tests, waiting_price=None)
+    cohort.values[:, 2] += 1.8 * cohort.labels
+    model = fit_model(cohort, [ERROR_PRICE], method)
+    played = play(model, model.point(), cohort.values)
+    assert (played.asked == 1).any() and (played.stop_reason != Stop.UNAVAILABLE).all()
+
+
+def test_the_report_counts_the_answers_that_would_have_come_too_late():
+    cohort = curves(40, seed=0)
+    stay = np.resize([104, 105, 300, np.nan], 40)
+    text = "steps: {one: {order: [First, Second], then: [{answer: ill}]}}"
+    cohort = replace(cohort, catalogue=parse_catalogue(SERIAL | {"positive": "ill"}))
+    model = train(
+        replace(cohort, minutes_available=stay),
+        TrainingSettings(error_prices=[ERROR_PRICE], jobs=1),
+        Listener(),
+        protocol=read(text, cohort.catalogue),
+    )
+    late, ill = cohort.labels[::4].sum(), cohort.labels[~np.isnan(stay)].sum()
+    page = render_report(model)
+    assert f"had left or died, for 10 of 30 patients, and for {late} of the {ill} with" in page
+    assert "Repeats First, 60 to 90 minutes after its sample" in page
+    assert "rise = trop_2 - trop" in page
 
 
 CODED = {"codes": [{"system": "lab", "code": "TN"}]}

@@ -7,7 +7,7 @@ import numpy as np
 from workup.arrays import Bools
 from workup.decision import Episodes, Reason
 from workup.model import RuleCount, Waiting
-from workup_training.fitting import Cohort
+from workup_training.fitting import Cohort, positive_of
 
 _TestRule = Literal["red_flag_check", "must_order", "requires", "contraindication"]
 
@@ -26,12 +26,23 @@ def waiting(cohort: Cohort, episodes: Episodes) -> Waiting:
     priced[rows, episodes.round[rows, steps]] = True
     rounds = priced.sum(axis=1)
     median, p90 = np.quantile(episodes.minutes, (0.5, 0.9), method="inverted_cdf").tolist()
-    return Waiting(
+    figures = Waiting(
         median_minutes=median,
         p90_minutes=p90,
         mean_rounds=round(float(rounds.mean()), 6),
         within_two_rounds=round(float(np.mean(rounds <= 2)), 6),
     )
+    if cohort.minutes_available is not None:
+        known, late = (
+            ~np.isnan(cohort.minutes_available),
+            episodes.minutes > cohort.minutes_available,
+        )
+        figures["too_late"] = {"answers": int(late.sum()), "patients": int(known.sum())}
+        if (positive := positive_of(cohort.catalogue)) is not None:
+            ill = cohort.labels == positive
+            figures["too_late"]["positive_answers"] = int(late[ill].sum())
+            figures["too_late"]["positive_patients"] = int(known[ill].sum())
+    return figures
 
 
 def rules_fired(cohort: Cohort, episodes: Episodes) -> list[RuleCount]:

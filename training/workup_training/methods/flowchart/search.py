@@ -6,11 +6,13 @@ added up over the patients.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from workup.arrays import TIE, Bools, Floats, Ints
 from workup.catalogue import Referral, referral_for, worst_guess_cost
+from workup.decision import Clock
 from workup_training.fitting import Cohort, Target
 from workup_training.methods.flowchart.branches import Actions, Branches, best_branches
 from workup_training.methods.flowchart.scales import Scale
@@ -181,7 +183,22 @@ class Search:
     def _fits(self, stages: list[Stage], had: Bools) -> bool:
         items = sum(len(scale.items) for scale in {stage.scale for stage in stages})
         within = self.rules.room(had, self.max_tests) >= 0 or (had == self.rules.root).all()
-        return items <= _MOST_ITEMS and bool(within)
+        return items <= _MOST_ITEMS and bool(within) and self._repeats_in_time(stages)
+
+    def _repeats_in_time(self, stages: list[Stage]) -> bool:
+        """Whether the chain comes to each repeat before its window has closed."""
+        rules, patient = self.rules, np.zeros(1, int)
+        if not rules.has_repeats:
+            return True
+        clock = Clock(rules, rules.root[None])
+        for before, after in pairwise(self._prices(stages)[0]):
+            left = after & ~before
+            while (ordered := left & ~(left @ rules.apart)).any():
+                if (clock.lapsed(patient) & ordered).any():
+                    return False
+                clock.wait_for(patient, ordered)
+                left = left & ~ordered
+        return True
 
     def _prices(self, stages: Sequence[Stage]) -> tuple[list[Bools], list[float]]:
         """The tests had at the start and after each step, and each step's price."""

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from workup.arrays import Bools, Floats, Ints
+from workup.decision import Clock
 from workup.predictors import RoundPrices, doubt, general_terms, round_prices
 from workup_training.fitting import Target, TestSet, parents_first
 from workup_training.methods.pathway.sample import Sample
@@ -174,11 +175,43 @@ class Solver:
         penalties: Mapping[TestSet, float] | None = None,
         earlier: Solution | None = None,
     ) -> Solution:
-        """From the largest set to the smallest. Rules of `earlier` that still hold are kept."""
+        """Rules of `earlier` that still hold are kept."""
+        closed: set[tuple[TestSet, int]] = set()
+        solution = self._induce(sets, penalties, earlier, closed)
+        while self.sample.rules.has_repeats and (late := self._late_edges(solution)):
+            closed |= late
+            solution = self._induce(sets, penalties, solution, closed)
+        return solution
+
+    def _late_edges(self, solution: Solution) -> set[tuple[TestSet, int]]:
+        """Those by which some patient would ask for a repeat after its window has closed."""
+        rules, late = self.sample.rules, set()
+        clock = Clock(rules, np.tile(rules.root, (len(self.sample), 1)))
+        for tests, here in self.visitors(solution).items():
+            node, rule = self.node(tests), solution[tests]
+            for edge, ordered in zip(rule.tests, node.ordered(rule.tests), strict=True):
+                takers = here[rule.action[here] == edge]
+                if (clock.lapsed(takers) & ordered).any() and edge not in node.forced_tests:
+                    late.add((tests, edge))
+                clock.wait_for(takers, ordered)
+        return late
+
+    def _induce(
+        self,
+        sets: Collection[TestSet],
+        penalties: Mapping[TestSet, float] | None,
+        earlier: Solution | None,
+        closed: Collection[tuple[TestSet, int]],
+    ) -> Solution:
+        """From the largest set to the smallest, without the `closed` edges."""
         solution: Solution = {}
         for tests in reversed(parents_first(sets)):
             node = self.node(tests)
-            edges = {test: child for test, child in node.children.items() if child in solution}
+            edges = {
+                test: child
+                for test, child in node.children.items()
+                if child in solution and (tests, test) not in closed
+            }
             if earlier and _still_holds(tests, edges, earlier, solution):
                 solution[tests] = earlier[tests]
                 continue
