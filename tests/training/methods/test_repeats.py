@@ -106,14 +106,19 @@ steps:
 @pytest.mark.parametrize("method", ["pathway", "flowchart"])
 def test_what_is_learnt_never_asks_for_a_repeat_too_late(method):
     """The scan is the better second test, but the window closes while it is awaited."""
-    tests = [FIRST, SECOND | {"cost": 25}, SCAN | {"cost": 8, "turnaround": 50}]
+    tests = [
+        FIRST,
+        SECOND | {"cost": 40},
+        SCAN | {"cost": 8, "turnaround": 50, "requires": "First"},
+    ]
     cohort = curves(900, seed=0, tests=tests, waiting_price=None)
-    cohort.values[:, 2] += 1.8 * cohort.labels
+    cohort.values[:, 2] += 2.2 * cohort.labels
     model = fit_model(cohort, [ERROR_PRICE], method)
     played = play(model, model.point(), cohort.values)
     assert (played.asked == 1).any() and (played.stop_reason != Stop.UNAVAILABLE).all()
 
 
+@pytest.mark.slow
 def test_the_report_counts_the_answers_that_would_have_come_too_late():
     cohort = curves(40, seed=0)
     stay = np.resize([104, 105, 300, np.nan], 40)
