@@ -1,13 +1,15 @@
-"""A running service and its made-up patients."""
+"""A running service, its database and its made-up patients."""
 
 import os
 import secrets
-from contextlib import suppress
+import tempfile
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 
 from benchmarks.load.patients import Patients
 from benchmarks.load.traffic import CONNECTIONS, Timings, run_round
+from tests.support.postgres import Cluster, fresh_database
 from tests.support.server import Process
 from workup import load_model
 from workup.bundled_files import bundled
@@ -16,6 +18,25 @@ KEY = secrets.token_urlsafe(32)
 ENVIRONMENT = {"WORKUP_BOOTSTRAP_KEY": KEY}
 # More patients than one second can finish, on any machine that this has been run on.
 _WAITING_PER_SECOND = 400
+
+
+class Databases(ExitStack):
+    """Makes empty, durable databases of one kind. They are removed when the `with` block ends."""
+
+    def __init__(self, kind: str) -> None:
+        super().__init__()
+        self._cluster = self.enter_context(Cluster(durable=True)) if kind != "SQLite" else None
+        # Of the database's own server, if it has one.
+        self.pid = self._cluster.pid if self._cluster else None
+
+    def new(self) -> str:
+        if self._cluster:
+            return self.enter_context(fresh_database(self._cluster.url))
+        folder = self.enter_context(tempfile.TemporaryDirectory(prefix="workup-load-"))
+        return f"sqlite:///{folder}/workup.db"
+
+    def processor_seconds(self) -> float:
+        return processor_seconds(self.pid) if self.pid else 0.0
 
 
 class Clinic:

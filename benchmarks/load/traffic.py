@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 CONNECTIONS = 16
+TURN_SECONDS = 1.0
 
 
 @dataclass
