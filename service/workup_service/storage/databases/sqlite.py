@@ -1,29 +1,25 @@
-"""SQLite: one file, many readers, and one writer at a time.
+"""SQLite: one file, many readers, and one writer at a time."""
 
-Before 3.51.3, SQLite can lose a commit that coincides with another connection's checkpoint (the
-"WAL-reset bug" in sqlite.org/wal.html). Its own write lock does not prevent that, because a commit
-starts its checkpoint after releasing that lock. So whatever may write or checkpoint first takes a
-lock of ours, which every thread and process on the database shares.
-"""
-
-import os
 import sqlite3
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
 from sqlalchemy import URL, Connection, Engine, create_engine, event
 from sqlalchemy.exc import OperationalError
 
 from workup.errors import SettingsError
 from workup_service.storage.databases.database import Database
+from workup_service.storage.databases.sqlite_turns import (
+    POLL_SECONDS,
+    Turns,
+    create_private,
+    is_busy,
+    locked_too_long,
+)
 
-# Short, so that a busy process cannot starve the others. SQLite's own wait backs off to 100 ms.
-_POLL_SECONDS = 0.002
 # Chosen by hand: how long a start waits for another process's migration.
 _MIGRATION_SECONDS = 600.0
 
@@ -36,9 +32,7 @@ class Sqlite(Database):
         # With links resolved, so that every process finds the same lock.
         self.path = Path(str(url.database)).resolve()
         self.engine, self._writer = _engine(url, timeout), _engine(url, 0)
-        # The threads of one process queue for the first lock, which is fairer than polling.
-        self._among_threads = threading.Lock()
-        self._among_processes = FileLock(f"{self.path}-lock", mode=0o600, thread_local=False)
+        self._turns = Turns(Path(f"{self.path}-lock"))
 
     @property
     def name(self) -> str:
@@ -48,7 +42,7 @@ class Sqlite(Database):
         # An existing file is not opened: closing it would drop this process's locks on it.
         try:
             with suppress(FileExistsError):
-                _create_private(self.path)
+                create_private(self.path)
         except OSError as error:
             raise SettingsError(f"Cannot use the database {self.name}: {error.strerror}.") from None
         return super().migrate()
@@ -76,7 +70,7 @@ class Sqlite(Database):
         return emptied
 
     def back_up(self, destination: Path) -> None:
-        _create_private(destination)
+        create_private(destination)
         try:
             with self._starting(), self.engine.connect() as connection:
                 connection.exec_driver_sql("VACUUM INTO ?", (str(destination.resolve()),))
@@ -87,44 +81,32 @@ class Sqlite(Database):
 
     def close(self) -> None:
         self._writer.dispose()
+        self._turns.close()
         super().close()
 
     def _empty_log(self, seconds: float) -> bool:
         """A checkpoint shuts out writers while it waits for readers, so each try is brief."""
         deadline = time.monotonic() + seconds
         while True:
-            with self._turn(time.monotonic() + self.timeout), self._writer.connect() as connection:
+            with (
+                self._turns.take(time.monotonic() + self.timeout),
+                self._writer.connect() as connection,
+            ):
                 if not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one().busy:
                     return True
             if time.monotonic() > deadline:
                 return False
-            time.sleep(10 * _POLL_SECONDS)
-
-    @contextmanager
-    def _turn(self, deadline: float) -> Iterator[None]:
-        """Excludes every other write and checkpoint by workup."""
-        with ExitStack() as held:
-            if not self._among_threads.acquire(timeout=_left_until(deadline)):
-                raise _locked_too_long()
-            held.callback(self._among_threads.release)
-            try:
-                self._among_processes.acquire(_left_until(deadline), _POLL_SECONDS)
-            except Timeout:
-                raise _locked_too_long() from None
-            except OSError as error:
-                raise OperationalError(None, None, error) from error
-            held.callback(self._among_processes.release)
-            yield
+            time.sleep(10 * POLL_SECONDS)
 
     @contextmanager
     def _alone(self, statement: str, seconds: float) -> Iterator[Connection]:
         """A connection that has run a statement which needs SQLite's write lock."""
         deadline = time.monotonic() + seconds
-        with self._turn(deadline):
+        with self._turns.take(deadline):
             while (connection := self._if_free(statement)) is None:
                 if time.monotonic() > deadline:
-                    raise _locked_too_long()
-                time.sleep(_POLL_SECONDS)
+                    raise locked_too_long()
+                time.sleep(POLL_SECONDS)
             with connection:
                 yield connection
 
@@ -135,19 +117,11 @@ class Sqlite(Database):
                 connection = unless_run.enter_context(self._writer.connect())
                 connection.exec_driver_sql(statement)
             except OperationalError as error:
-                if getattr(error.orig, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY:
+                if is_busy(error.orig):
                     return None
                 raise
             unless_run.pop_all()
         return connection
-
-
-def _left_until(deadline: float) -> float:
-    return max(0.0, deadline - time.monotonic())
-
-
-def _locked_too_long() -> OperationalError:
-    return OperationalError(None, None, TimeoutError("another program keeps it locked"))
 
 
 def _engine(url: URL, busy_seconds: float) -> Engine:
@@ -167,8 +141,3 @@ def _engine(url: URL, busy_seconds: float) -> Engine:
             connection.execute(f"PRAGMA {pragma}")
 
     return engine
-
-
-def _create_private(path: Path) -> None:
-    """SQLite would make the file readable by every user, and gives its WAL the same mode."""
-    os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))

@@ -12,18 +12,21 @@ from workup_service.storage.tables import change_token, metadata, sessions
 
 Values = dict[str, Any]
 
-# A row that another holds is left out, so the work is retried later and no thread waits for it.
-_LOCK_VERSIONS = (
-    select(sessions.c.id, sessions.c.row_version)
-    .where(sessions.c.id.in_(bindparam("ids", expanding=True)))
-    .with_for_update(skip_locked=True)
-)
 _UPDATE_SESSION = (
     sessions.update()
     .where(sessions.c.id == bindparam("session"))
     .values(row_version=sessions.c.row_version + 1)
 )
-_TOKEN = select(change_token.c.token)
+_SAME_TOKEN = select(change_token.c.token).where(change_token.c.token == bindparam("token"))
+# A row that another holds is skipped, so the work is retried later and no thread waits for it.
+_UNCHANGED = (
+    select(sessions.c.id)
+    .where(sessions.c.id == bindparam("session"), sessions.c.row_version == bindparam("expected"))
+    .with_for_update(skip_locked=True)
+    .correlate(None)
+)
+_UPDATE_IF_UNCHANGED = _UPDATE_SESSION.where(sessions.c.id == _UNCHANGED.scalar_subquery())
+_UPDATE_IF_SAME_TOKEN_TOO = _UPDATE_IF_UNCHANGED.where(_SAME_TOKEN.exists())
 _INSERTS = {table: table.insert().inline() for table in metadata.tables.values()}
 
 
@@ -63,18 +66,19 @@ class Writes:
 
 def apply_writes(connection: Connection, writes: Writes) -> None:
     """Apply the writes in an open transaction, or raise `Conflict` if what they rest on changed."""
-    if writes.expected:
-        found = connection.execute(_LOCK_VERSIONS, {"ids": list(writes.expected)})
-        if {row.id: row.row_version for row in found} != writes.expected:
+    update = _UPDATE_IF_UNCHANGED if writes.token is None else _UPDATE_IF_SAME_TOKEN_TOO
+    token = {} if writes.token is None else {"token": writes.token}
+    for session_id, version in sorted(writes.expected.items()):
+        wanted = {"session": session_id, "expected": version} | token
+        if not connection.execute(update, writes.sessions.get(session_id, {}) | wanted).rowcount:
             raise Conflict
-    if writes.token is not None and connection.scalar(_TOKEN) != writes.token:
+    if token and not writes.expected and connection.scalar(_SAME_TOKEN, token) is None:
         raise Conflict
     for step in writes.steps:
         if isinstance(step, NewRow):
             connection.execute(_INSERTS[step.table], step.values)
         else:
             connection.execute(step)
-    # Updates come last, since one may concern a session that the same work opened.
-    for session_id in writes.expected.keys() | writes.sessions.keys():
-        columns = writes.sessions.get(session_id, {})
-        connection.execute(_UPDATE_SESSION, columns | {"session": session_id})
+    # These sessions are locked already, or were opened by the steps above.
+    for session_id in writes.sessions.keys() - writes.expected.keys():
+        connection.execute(_UPDATE_SESSION, writes.sessions[session_id] | {"session": session_id})
