@@ -7,7 +7,7 @@
 services:
   workup:
     build: {context: ., target: serve}
-    environment:
+    environment: &settings
       WORKUP_DATABASE: postgresql+psycopg://workup@database/workup
       WORKUP_BOOTSTRAP_KEY: ${WORKUP_BOOTSTRAP_KEY:?Put a key of 32 or more characters in .env, as the top of docker-compose.yml shows}
       WORKUP_WORKERS: ${WORKUP_WORKERS:-2}
@@ -24,6 +24,17 @@ services:
     init: true
     read_only: true
     tmpfs: [/tmp]
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
+
+  # For commands that read tables, such as 'workup outcomes'. Only 'docker compose run' starts it.
+  tools:
+    profiles: [tools]
+    build: {context: ., target: full}
+    environment: *settings
+    depends_on:
+      database:
+        condition: service_healthy
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
 

@@ -114,7 +114,7 @@ def main() -> None:
         note(
             f"Error: This command needs the library '{error.name}', which is not installed. "
             "The image that only serves has no training libraries: install workup with "
-            "pip, or use the image from 'docker build --target full .'."
+            "pip, or use the image's target 'full' (in Compose, 'docker compose run tools')."
         )
         sys.exit(USER_MISTAKE)
     except Exception as error:
