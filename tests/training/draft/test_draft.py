@@ -35,6 +35,17 @@ def test_what_cannot_be_known_is_blank_and_is_refused(tmp_path):
         load_catalogue(tmp_path / "draft.yaml")
 
 
+def test_it_asks_what_a_miss_costs_and_takes_the_answer_at_the_end_of_the_file(tmp_path):
+    result, draft = init(tmp_path, prices=PRICES), tmp_path / "draft.yaml"
+    assert "\nerror_costs:   # FILL IN\n" in result.out and "error_costs" in result.err
+    answer = "error_costs: {ill: {well: 5}}\n"
+    draft.write_text(result.out + answer, encoding="utf-8")
+    assert load_catalogue(draft).error_costs == {"ill": {"well": 5}}
+    draft.write_text(answer + result.out, encoding="utf-8")
+    with pytest.raises(CatalogueError, match="'error_costs' appears twice"):
+        load_catalogue(draft)
+
+
 @pytest.mark.parametrize(
     "prices, currency",
     [

@@ -54,7 +54,6 @@ _OPTIONAL = """\
 # missing: [-99, ND]              # codes that mean no result in any column
 # intended_use: Who this is for, and who it is not for.
 # eligibility: [{finding: age, op: ">=", value: 18}]
-# error_costs: {ill: {well: 5}}   # calling ill well costs five error prices
 # min_confidence: 0.8             # below this, an answer is inconclusive"""
 
 
@@ -126,6 +125,7 @@ def draft_for(
         if target
         else "label:   # FILL IN: the column with the diagnosis",
         f"positive:   # the diagnosis not to miss, one of: {_listed(diagnoses)}",
+        *_miss_cost_lines(diagnoses, labels),
         f"currency: {_scalar(listed.currency)}" if listed.currency else "currency:   # such as EUR",
         *_column_lines(drafts),
         _ABOUT_TESTS,
@@ -214,6 +214,18 @@ def _warn_of_blanks(
         warn(f"These prices match no column: {_listed(spare)}.")
     if blank := [test.name for test in tests if test.cost is None]:
         warn(f"Fill in the price of {len(blank)} of {len(tests)} tests: {_listed(blank)}.")
+    warn("Fill in 'positive', and under 'error_costs' what it costs to miss that diagnosis.")
+
+
+def _miss_cost_lines(diagnoses: list[str], labels: Ints) -> Iterator[str]:
+    """The example takes the rarest diagnosis for the one that must not be missed."""
+    missed, called = "ill", "well"
+    if len(diagnoses) > 1:
+        by_count = np.argsort(np.bincount(labels[labels >= 0]), kind="stable")
+        missed, called = (_scalar(diagnoses[place]) for place in by_count[[0, -1]])
+    yield "# What a miss costs, as a multiple of a false alarm. For five times as much, write"
+    yield _comment(f"# {{{missed}: {{{called}: 5}}}}")
+    yield "error_costs:   # FILL IN"
 
 
 def _column_lines(drafts: list[ColumnDraft]) -> Iterator[str]:
