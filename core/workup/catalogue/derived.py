@@ -10,7 +10,7 @@ from pydantic import model_validator
 
 from workup.catalogue.fields import CatalogueEntry, EntryError, Text, match_key, require_known
 from workup.catalogue.finding import Decimals, Finding
-from workup.catalogue.formula import Formula, Program
+from workup.catalogue.formula import Formula, Program, columns_read
 from workup.catalogue.formula_parser import Operand, ParsedFormula
 from workup.errors import suggestion
 
@@ -104,6 +104,6 @@ def _level(name: str, finding: Finding, choice: str) -> int:
 
 
 def _formula(catalogue: "Catalogue", program: Program) -> Formula:
-    columns = sorted({int(column) for operation, column in program if operation == "finding"})
+    columns = columns_read(program)
     findings = {column: catalogue.finding(catalogue.columns[column]) for column in columns}
     return Formula(program, {column: (each.min, each.max) for column, each in findings.items()})

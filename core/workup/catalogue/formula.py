@@ -42,6 +42,10 @@ def with_derived(values: Floats, programs: tuple[Program, ...]) -> Floats:
     return np.column_stack([values, *(_run(each, read, len(values)).low for each in programs)])
 
 
+def columns_read(program: Program) -> list[int]:
+    return sorted({int(column) for operation, column in program if operation == "finding"})
+
+
 def _run(program: Program, read: Callable[[int], Ranges], count: int) -> Ranges:
     stack: list[Ranges] = []
     known = np.ones(count, bool)

@@ -8,6 +8,7 @@ from workup.arrays import Bools, Floats, Ints
 from workup.catalogue.checks import Check, Comparison, meets_all
 from workup.catalogue.conditions import Condition, Criterion
 from workup.catalogue.fields import match_key
+from workup.catalogue.formula import Program, columns_read
 from workup.catalogue.schema import Catalogue
 
 
@@ -19,11 +20,6 @@ class Rules:
         sizes = [len(test.columns) for test in tests]
         self.first_column: Ints = np.cumsum([0, *sizes[:-1]])
         self.test_of_column: Ints = np.repeat(np.arange(len(tests)), sizes)
-        # (F + derived, T): the tests without which each of `all_findings` is not known.
-        self.tests_behind: Bools = np.zeros((len(catalogue.all_findings), len(tests)), bool)
-        for place, name in enumerate(catalogue.all_findings):
-            behind = [index[catalogue.test_of[column].name] for column in catalogue.inputs(name)]
-            self.tests_behind[place, behind] = True
         self.blank_is_result: Bools = np.array(
             [catalogue.finding(column).blank_is_result for column in catalogue.columns]
         )
@@ -126,6 +122,11 @@ class Rules:
         if findings.shape[1] == len(self.cost):
             return findings
         return np.logical_or.reduceat(findings, self.first_column, axis=1)
+
+    def tests_behind(self, programs: tuple[Program, ...]) -> Bools:
+        """(F + programs, T): the tests that each column needs, and then each derived finding."""
+        own = self.test_of_column[:, None] == np.arange(len(self.cost))
+        return np.vstack([own, *(own[columns_read(each)].any(axis=0) for each in programs)])
 
     def blanks(self, values: Floats) -> Bools:
         """(n, F): the blanks that are results. A test that is blank throughout was not done."""

@@ -60,9 +60,12 @@ def best_possible(cohort):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("method", ["pathway", "flowchart"])
-def test_what_is_learnt_is_close_to_the_best_policy(method, tmp_path):
-    save_model(fit_model(curves(2000, seed=0), [ERROR_PRICE], method), tmp_path / "model")
+@pytest.mark.parametrize(
+    "method, fields", [("pathway", {"derived": {}}), ("pathway", {}), ("flowchart", {})]
+)
+def test_what_is_learnt_is_close_to_the_best_policy(method, fields, tmp_path):
+    cohort = curves(2000, seed=0, **fields)
+    save_model(fit_model(cohort, [ERROR_PRICE], method), tmp_path / "model")
     model, fresh = load_model(tmp_path / "model"), curves(40_000, seed=1)
     played = play(model, model.point(), fresh.values)
     best, share = best_possible(fresh)
@@ -73,12 +76,12 @@ def test_what_is_learnt_is_close_to_the_best_policy(method, tmp_path):
 
 
 def test_a_derived_score_is_hidden_until_all_its_tests_are_done():
-    cohort = curves(60, seed=0, derived={"rise": "trop_2 - trop", "mixed": "trop * noise"})
+    cohort = curves(60, seed=0, derived={"mixed": "trop * noise"})
     layout = fit_layout(cohort, np.random.default_rng(0))
     for done in product([False, True], repeat=3):
         scores = layout.encode(np.where(done, cohort.values, np.nan))
         assert (layout.revealed(np.array(done)) == ~np.isnan(scores)).all()
-    assert set(layout.unit) == {0, 1, 2, 3, 4}
+    assert set(layout.unit) == {0, 1, 2, 3, 4}  # the last is the change at the repeat
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from sklearn.feature_selection import f_classif
 from sklearn.tree import DecisionTreeClassifier
 
 from workup.arrays import Bools, Floats, Ints
-from workup.catalogue import with_derived
+from workup.catalogue import Catalogue, Program, with_derived
 from workup.predictors import Curve, Encoder, curve_views
 from workup_training.fitting import Cohort
 
@@ -32,12 +32,31 @@ class _Lookup:
     smooth: bool = True
 
 
-def fit_encoder(cohort: Cohort, levels: Ints) -> tuple[Encoder, Ints, Bools, Ints]:
+def derived_programs(catalogue: Catalogue) -> tuple[Program, ...]:
+    """The catalogue's formulas, and the change at each repeat that none of them describes.
+
+    A change that is small beside the level would be lost between two ranked scores.
+    """
+    described = [set(formula.inputs) for formula in catalogue.formulas.values()]
+    pairs = (
+        (catalogue.column_index[name], catalogue.column_index[repeat.of])
+        for name, repeat in catalogue.repeats.items()
+        if not catalogue.is_category(name)
+    )
+    return catalogue.programs + tuple(
+        (("finding", later), ("finding", earlier), ("-", 2))
+        for later, earlier in pairs
+        if {later, earlier} not in described
+    )
+
+
+def fit_encoder(
+    cohort: Cohort, levels: Ints, programs: tuple[Program, ...]
+) -> tuple[Encoder, Ints, Bools, Ints]:
     """The encoder, each score's unit and smoothness, and the findings that are read singly.
 
-    `levels` is each finding's number of categories, or 0 for a number. Derived findings come last.
+    `levels` is each finding's number of categories, or 0 for a number. The `programs` come last.
     """
-    programs = cohort.catalogue.programs
     values = with_derived(cohort.values, programs)
     curves = _curves(cohort, levels[: cohort.values.shape[1]] == 0)
     summed_up = [

@@ -6,10 +6,15 @@ from itertools import pairwise
 import numpy as np
 
 from workup.arrays import Bools, Floats, Ints
-from workup.catalogue import Rules
+from workup.catalogue import Program, Rules
 from workup.predictors import Answers, Blanks, Encoder
 from workup_training.fitting import Cohort
-from workup_training.methods.classifier.encoding import FEW_VALUES, LEAST_SPREAD, fit_encoder
+from workup_training.methods.classifier.encoding import (
+    FEW_VALUES,
+    LEAST_SPREAD,
+    derived_programs,
+    fit_encoder,
+)
 
 _RANGES = 5  # into which a number with more values is cut for counting
 # Of more scores than this, smooth members and rules read only so many: those that differ from their
@@ -59,15 +64,17 @@ def fit_layout(cohort: Cohort, rng: np.random.Generator) -> Layout:
     if len(cohort) > _SAMPLE:
         cohort = cohort.take(rng.choice(len(cohort), _SAMPLE, replace=False))
     catalogue, values = cohort.catalogue, cohort.values
-    levels = np.array([len(catalogue.finding(column).levels) for column in catalogue.all_findings])
-    encoder, unit, smooth, single = fit_encoder(cohort, levels)
+    levels = np.array([len(catalogue.finding(column).levels) for column in catalogue.columns])
+    programs = derived_programs(catalogue)
+    levels = np.pad(levels, (0, len(programs)))
+    encoder, unit, smooth, single = fit_encoder(cohort, levels, programs)
     blanks = _blanks(cohort, unit, single[single < len(catalogue.columns)])
     if blanks is not None:
         unit = np.r_[unit, blanks.columns]
         smooth = np.r_[smooth, np.ones(len(blanks.columns), bool)]
     scores = _encoded(encoder, blanks, values, cohort.unreported).astype(np.float32)
     seen = [column[~np.isnan(column)] for column in scores.T]
-    test, other_tests = _tests_of(cohort.rules, unit)
+    test, other_tests = _tests_of(cohort.rules, programs, unit)
     return Layout(
         encoder,
         blanks,
@@ -81,8 +88,8 @@ def fit_layout(cohort: Cohort, rng: np.random.Generator) -> Layout:
     )
 
 
-def _tests_of(rules: Rules, unit: Ints) -> tuple[Ints, Bools | None]:
-    behind = rules.tests_behind[unit]
+def _tests_of(rules: Rules, programs: tuple[Program, ...], unit: Ints) -> tuple[Ints, Bools | None]:
+    behind = rules.tests_behind(programs)[unit]
     order = np.lexsort((rules.cost, rules.leads.sum(axis=0), ~rules.root))[::-1]
     last = order[behind[:, order].argmax(axis=1)]
     behind[np.arange(len(unit)), last] = False

@@ -36,7 +36,7 @@ def find_signs(examples: Examples, cohort: Cohort) -> Signs | None:
     # A "yes" tells something even if nobody writes down the "no". Any other answer counts only if
     # the finding is nearly always recorded, or "abscess: no" would be a sign of appendicitis
     # wherever it is only written down for the ill.
-    values = with_derived(cohort.values, cohort.catalogue.programs)
+    values = with_derived(cohort.values, layout.encoder.derived or ())
     recorded = ~np.isnan(values)
     is_yes = ~(given & (recorded & ~_says_yes(cohort, values))[:, findings]).any(axis=0)
     usual = (recorded.T @ members)[findings].sum(axis=1) >= _USUALLY * tested.sum(axis=1)

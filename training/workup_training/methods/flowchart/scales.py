@@ -83,6 +83,7 @@ def finding_scales(cohort: Cohort, truth: Floats) -> Iterator[Scale]:
     """One for each finding that varies. `truth` (n, K) puts a category's levels in order."""
     rules, commonest = cohort.rules, truth[:, truth.sum(axis=0).argmax()]
     untested = ~rules.tests_with(~np.isnan(cohort.values))
+    behind = rules.tests_behind(cohort.catalogue.programs)
     # More patients can place a cut-off more finely.
     shares = np.linspace(0, 1, 2 + int(1.5 * np.sqrt(len(cohort))))[1:-1]
     for column, (name, (values, highest)) in enumerate(finding_ranges(cohort).items()):
@@ -101,8 +102,7 @@ def finding_scales(cohort: Cohort, truth: Floats) -> Iterator[Scale]:
         if band[known].size and np.ptp(band[known]):
             high = band if levels else np.searchsorted(cuts, highest, side="right")
             high = np.where(known, high, len(cuts) or len(levels) - 1)
-            tests = rules.tests_behind[column]
-            yield Scale(tests, band, high, untested @ tests, name, cuts, levels)
+            yield Scale(behind[column], band, high, untested @ behind[column], name, cuts, levels)
 
 
 def finding_ranges(cohort: Cohort) -> dict[str, Ranges]:

@@ -29,6 +29,7 @@ class Items:
     conditions: list[Condition]
     column: Ints  # (C,): among `all_findings`
     known: Bools  # (n, all findings)
+    tests: Bools  # (all findings, T): those that each needs
     met: Floats  # (n, C): 1 or 0; where the finding is missing, the share of patients who meet it
 
     @classmethod
@@ -36,7 +37,8 @@ class Items:
         rules, ranges, found = cohort.rules, finding_ranges(cohort), []
         known = np.column_stack([each.exact for each in ranges.values()])
         untested = ~rules.tests_with(~np.isnan(cohort.values))
-        tested = (~(untested @ rules.tests_behind.T)).sum(axis=0)
+        tests = rules.tests_behind(cohort.catalogue.programs)
+        tested = (~(untested @ tests.T)).sum(axis=0)
         for column in np.flatnonzero(known.sum(axis=0) > (1 - _MOST_BLANK) * tested):
             name = cohort.catalogue.all_findings[column]
             values = ranges[name].low[known[:, column]]
@@ -56,7 +58,7 @@ class Items:
             met[:, place] = hits.mean()
             met[known[:, column], place] = hits
         columns = np.array([each[1] for each in found], int)
-        return cls(cohort, [each[0] for each in found], columns, known, met)
+        return cls(cohort, [each[0] for each in found], columns, known, tests, met)
 
     def score(self, truth: Floats, per_price: float) -> Scale | None:
         """A score for `truth` (n,), or None if fewer than two items are of use.
@@ -83,7 +85,7 @@ class Items:
             shared = design.T @ weighted
             spread = np.einsum("nc,nc->c", self.met, weighted) - (inverse @ shared * shared).sum(0)
             gain = ((truth - chance) @ self.met) ** 2 / (2 * (spread + _RIDGE))
-            added = rules.with_prerequisites(rules.tests_behind & ~had, had)
+            added = rules.with_prerequisites(self.tests & ~had, had)
             prices = added @ (rules.prices(had[None])[0] + rules.burden)
             gain -= per_price * count * prices[self.column]
             gain[chosen] = -np.inf
@@ -101,7 +103,7 @@ class Items:
         holds = np.where(points > 0, self.met[:, chosen], 1 - self.met[:, chosen]) == 1
         low = holds @ np.abs(points)
         high = low + ~self.known[:, self.column[chosen]] @ np.abs(points)
-        tests = np.asarray(rules.tests_behind[self.column[chosen]].any(axis=0))
+        tests = np.asarray(self.tests[self.column[chosen]].any(axis=0))
         items = tuple(
             ScoreItem(when=(self._worded(place, worth > 0),), points=float(abs(worth)))
             for place, worth in zip(chosen, points, strict=True)
