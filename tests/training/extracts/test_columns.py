@@ -26,7 +26,7 @@ def test_units_are_found_by_their_cells(beside, name):
 
 
 def test_a_unit_that_is_assumed_is_said_to_be(beside):
-    result = beside(flag=["H", "L"], care_unit=["ICU", "ED"], sex=["F", "F"])
+    result = beside(flag=["H", "L"], care_unit=["ICU", "ED"], sex=["F", "F"], upper=["100", "100"])
     assert cells(result) == ["5", "6"] and "has no column of units" in result.err
 
 
@@ -78,3 +78,19 @@ def test_urine_glucose_is_not_blood_glucose(run, name):
 @pytest.mark.parametrize("specimens", [["Serum", "Plasma"], ["S-1041", "S-1042"], ["BLD", "NI"]])
 def test_one_kind_of_specimen_needs_no_option(beside, specimens):
     assert cells(beside(specimen=specimens)) == ["5", "6"]
+
+
+def test_a_status_column_that_is_not_used_is_named(beside):
+    result = beside(Befundstatus=["Endbefund", "Storniert"])
+    assert cells(result) == ["5", "6"] and "give --status 'Befundstatus'" in result.err
+
+
+def test_in_a_row_for_each_draw_a_unit_must_say_whose_it_is(run):
+    def draws(*units):
+        header = ["visit", "time", "glucose", *units]
+        rows = [["1", "2026-03-01 09:00", "5", *["mmol/L"] * len(units)]]
+        return run(rows, header=header, columns="--time time")
+
+    assert cells(draws("glucose unit"))[0] == "90"
+    assert cells(draws("lactate unit"))[0] == "5"
+    assert "not known whose unit" in draws("unit").err

@@ -1,16 +1,18 @@
 """Which of several results counts, and which of them are repeats."""
 
 import json
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pandas as pd
 import pytest
 import yaml
 
-from tests.support.extracts import CATALOGUE, OTHER_VISIT, at, cells, ndjson, observation
+from tests.support.extracts import CATALOGUE, OTHER_VISIT, VISITS, at, cells, ndjson, observation
 from tests.support.tables import workup, write_csv
 from workup import CohortError, load_catalogue
 from workup.catalogue import parse_catalogue
+from workup.record import Observation, row_at
 from workup_training.tables import read_cohort
 
 
@@ -182,3 +184,26 @@ def test_real_serial_results_agree_with_pandas(shared, tmp_path):
         later = own[(own.hours - own.id.map(first.hours)).between(48, 168)].groupby("id").first()
         np.testing.assert_array_equal(built[name], first.value.reindex(built.index))
         np.testing.assert_array_equal(built[f"{name}_repeat"], later.value.reindex(built.index))
+
+
+@pytest.mark.parametrize(
+    "catalogue",
+    [SERIAL, *(declaring(take=take) for take in ("first", "last", "lowest", "highest"))],
+)
+def test_any_results_in_any_order_give_the_row_of_the_core_s_record(run, catalogue):
+    rng, parsed = np.random.default_rng(0), parse_catalogue(catalogue)
+    start = datetime(2026, 3, 1, 8, tzinfo=UTC)
+    rows, expected = [], []
+    for visit in range(100):
+        timeline = {}
+        for minutes in rng.choice(np.arange(0, 361, 10), rng.integers(0, 6), replace=False):
+            value, bound = int(rng.integers(1, 6)), rng.choice([None, None, "<", ">="])
+            time, cell = start + timedelta(minutes=int(minutes)), f"{bound or ''}{value}"
+            timeline[f"{minutes}|{cell}"] = Observation("glucose", value, bound, time)
+            rows.append([visit, *at(time.isoformat(), cell)[1:]])
+        used = row_at(timeline, parsed, start, since=start, take="first").used
+        expected.append([used.get(name, "|").split("|")[1] for name in parsed.columns])
+    rng.shuffle(rows)
+    visits = [VISITS[0], *([visit, start.isoformat(), "", "ill"] for visit in range(100))]
+    result = run(rows, visits=visits, catalogue=catalogue)
+    assert [[row[name] for name in parsed.columns] for row in result.rows] == expected

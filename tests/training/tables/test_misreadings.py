@@ -328,6 +328,8 @@ def test_statistics_files_are_read_with_labels_and_missing_codes(tmp_path, clean
         ([-9, 3, 7, 99], {-9: "keine Angabe", 99: "Unknown"}, ["keine Angabe", "3", "7", ".m"]),
         ([0, 4, 10, 99], {0: "no pain", 10: "worst", 99: "asleep"}, ["0", "4", "10", "asleep"]),
         ([0, 20, 88], {0: "None", 88: "not applicable"}, ["0", "20", ""]),
+        ([0, 2, 7], {0: "None", 7: "Refused"}, ["0", "2", "Refused"]),
+        ([0, 2, 8], {0: "keine", 8: "verweigert"}, ["keine", "2", "verweigert"]),
         ([2, 30], {2: "<5"}, ["<5", "30"]),
     ],
 )

@@ -36,7 +36,7 @@ def warn_of_losses(
             "before admission often do, and were left out. To keep them, give the patient's id as "
             "--id: the window then finds the visit."
         )
-    if undated and options.time and options.has_window:
+    if undated and (options.time or options.has_window):
         warn(f"{undated} results have no time that can be read, and are unusable.")
     if days and options.has_window:
         warn(

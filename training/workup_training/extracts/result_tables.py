@@ -13,7 +13,7 @@ from workup.errors import SettingsError
 from workup_training.extracts.omop import holds_concepts, stated_unit
 from workup_training.extracts.options import ExtractOptions
 from workup_training.extracts.readings import SCHEMA, ResultReader
-from workup_training.extracts.roles import ROLES, comparator_of, find_roles
+from workup_training.extracts.roles import comparator_of, find_roles
 from workup_training.extracts.statuses import status_key, status_words, unknown_statuses
 from workup_training.extracts.table_cells import CONCEPT, SEPARATOR, CellReader, joined
 from workup_training.extracts.times import time_columns, time_texts
@@ -73,10 +73,9 @@ class ResultTable:
         }
         self._columns = {role: table.column(n, f"--{role}") for role, n in given.items() if n}
         self._columns |= self._omop_columns()
-        # With a column for each finding, one unit or comparator cannot be that of the whole row.
-        roles = ("status", "specimen") if per_draw else ROLES
-        taken = [*self._used, *table.find(of_visits).values()]
-        self._columns |= find_roles(table, taken, options, warn, roles)
+        label = [catalogue.label] if catalogue else []
+        taken = [*self._used, *table.find([*of_visits, *label]).values()]
+        self._columns |= find_roles(table, taken, options, warn, per_draw=per_draw)
         if (unit := self._columns.get("unit")) and holds_concepts(unit):
             self._columns["unit_concept"] = self._columns.pop("unit")
         self._statuses = status_words(options.status_means)
@@ -90,8 +89,12 @@ class ResultTable:
     @property
     def midnight_is_no_time(self) -> bool:
         """OMOP puts 00:00:00 where its source had only a date."""
-        names = {name_key(column.name) for column in self._times}
-        return bool(names & {"measurement datetime", "observation datetime"})
+        names = {name_key(name) for name in self._table.names}
+        return any(
+            f"{table} {part}" in names
+            for table in ("measurement", "observation")
+            for part in ("datetime", "concept id")
+        )
 
     @property
     def _used(self) -> list[Column]:

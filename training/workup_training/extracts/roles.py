@@ -1,8 +1,8 @@
 """Finds the columns that would change what results mean if they were ignored.
 
 One rule holds for the unit, status, comparator and specimen. A column is used if an option names
-it, or if its cells show what it is. Its name only decides between several such columns, and stops
-the command where it suggests what the cells do not show.
+it, or if its cells show what it is. Its name only decides between several such columns, and raises
+a question where it suggests what the cells do not show.
 """
 
 import re
@@ -24,12 +24,12 @@ from workup_training.tables import (
     name_key,
 )
 
-ROLES = ("unit", "status", "comparator", "specimen")
+_OF_ONE_FINDING = ("unit", "comparator")
 _USUAL_NAMES = {
     "unit": r"(result |value ?)?(units?|uom)|unit (source value|of measure)",
-    "status": r"((result|observation|lab|test) )?status",
+    "status": r"((result|res|observation|obs|obx|lab|test) ?)?status( (c|cd|code|name))?",
     "comparator": r"comparator|operator( concept id)?|result modifier",
-    "specimen": r"fluid|specimen( (type|source|source value))?|sample type",
+    "specimen": r"fluid|spec(imen)?( ?(type|source|source value))?|sample ?type",
 }
 # The capitals are PCORnet's modifiers. Its TX, NI, UN and OT state no bound.
 _COMPARATORS = COMPARATOR_CONCEPTS | {
@@ -68,36 +68,64 @@ class _Cells:
 
 
 def find_roles(
-    table: Table,
-    taken: Collection[Column],
-    options: ExtractOptions,
-    warn: Warn,
-    roles: Collection[str],
+    table: Table, taken: Collection[Column], options: ExtractOptions, warn: Warn, *, per_draw: bool
 ) -> dict[str, Column]:
     """`table` has the file's first rows, and `taken` are the columns that have another use."""
-    given: dict[str, str | None] = {role: getattr(options, role) for role in roles}
+    given: dict[str, str | None] = {role: getattr(options, role) for role in _USUAL_NAMES}
     found = {role: table.column(name, f"--{role}") for role, name in given.items() if name}
     spare = [_Cells.of(each) for each in table.columns if each not in (*taken, *found.values())]
     statuses = status_words(options.status_means)
     for role in (role for role, name in given.items() if name is None):
         usual = [c for c in spare if re.fullmatch(_USUAL_NAMES[role], name_key(c.column.name))]
-        fitting = [c for c in usual if _may_be(role, c)] or [
-            c for c in spare if _shows(role, c, statuses)
-        ]
-        if len(fitting) > 1:
-            raise SettingsError(
-                f"{listed([each.column.name for each in fitting])} of {table.source} could each be "
-                f"the results' {role}. Name one with --{role}, or give --{role} '' if none is."
-            )
+        fitting = [each for each in usual if _may_be(role, each)]
+        # In a row of many findings, a column with another name belongs to one of those.
+        if not (fitting or (per_draw and role in _OF_ONE_FINDING)):
+            fitting = [each for each in spare if _shows(role, each, statuses)]
         if fitting:
-            found[role] = fitting[0].column
+            found[role] = _only(role, fitting)
             warn(f"'{found[role].name}' of {table.source} is used as --{role}.")
-        elif usual and role == "unit":
+        elif not per_draw:
+            _question(role, usual, spare, warn)
+    for role in _OF_ONE_FINDING if per_draw else ():
+        if role in found:
             raise SettingsError(
-                f"'{usual[0].column.name}' of {table.source} holds no unit that is known. Give "
-                f"--unit '{usual[0].column.name}' if it is the results' unit, and else --unit ''."
+                f"{table.source} has a column for each finding, so it is not known whose {role} "
+                f"'{found[role].name}' holds. Write it in the cells, as in '<5 mg/L', and give "
+                f"--{role} ''. A column of units can also be named like 'crp unit'."
             )
     return found
+
+
+def _only(role: str, fitting: list[_Cells]) -> Column:
+    first, *others = (each.column for each in fitting)
+    if others:
+        raise SettingsError(
+            f"{listed([each.name for each in (first, *others)])} of {first.source} could each be "
+            f"the results' {role}. Name one with --{role}, or give --{role} '' if none is."
+        )
+    return first
+
+
+def _question(role: str, usual: list[_Cells], spare: list[_Cells], warn: Warn) -> None:
+    """No column's cells show the role, though a name may suggest it."""
+    if usual and role == "unit":
+        column = usual[0].column
+        raise SettingsError(
+            f"'{column.name}' of {column.source} holds no unit that is known. Give "
+            f"--unit '{column.name}' if it is the results' unit, and else --unit ''."
+        )
+    for each in spare if role in ("status", "specimen") else ():
+        column = each.column
+        if role in name_key(column.name) and len(each.counts) > 1 and _has_words(each):
+            warn(
+                f"'{column.name}' of {column.source} was not used. If it is each result's {role}, "
+                f"give --{role} '{column.name}'."
+            )
+
+
+def _has_words(cells: _Cells) -> bool:
+    """As opposed to a specimen's number, or the time of a status."""
+    return not cells.mostly(lambda text: re.search(r"\d\d", text))
 
 
 def _may_be(role: str, cells: _Cells) -> bool:
@@ -119,7 +147,8 @@ def _shows(role: str, cells: _Cells, statuses: Container[str]) -> bool:
     name = name_key(cells.column.name)
     if role == "unit":
         # A flag, H or L, could be an hour or a litre.
-        return cells.mostly(lambda t: is_unit(t) and ("/" in t or "unit" in name or len(t) > 2))
+        telling = r"%|[^\W\d]" if "unit" in name else r"[/%]|[^\W\d]{3}"
+        return cells.mostly(lambda text: is_unit(text) and re.search(telling, text))
     if role == "status":
         # A letter, F, could as well be a sex.
         return cells.mostly(

@@ -78,7 +78,9 @@ def select(
     `id` is the results' column. Returns the number of cells that a tie in time left to file order.
     """
     _store_findings(database, catalogue)
-    database.execute(_TAKEN.format(id=id, in_window=_IN_WINDOW if options.has_window else "true"))
+    without_window = "r.seconds IS NOT NULL" if options.time else "true"
+    in_window = _IN_WINDOW if options.has_window else without_window
+    database.execute(_TAKEN.format(id=id, in_window=in_window))
     choices = _Choices(catalogue, options)
     batches = database.sql(_OBSERVATIONS).to_arrow_reader(_BATCH_ROWS)
     rows = chain.from_iterable(
@@ -118,7 +120,7 @@ class _Choices:
         timeline, later = self._timeline(results)
         if start is None:
             # With no window every result is the work-up's own, and none is too old.
-            now = since = min(each.time or _EPOCH for each in (*timeline.values(), Observation("")))
+            now = since = min((each.time or _EPOCH for each in timeline.values()), default=_EPOCH)
         else:
             now = _EPOCH + timedelta(seconds=start)
             since = now - timedelta(hours=min(self._options.hours_before, 1e6))

@@ -41,6 +41,7 @@ _WITHIN_HOUR = (
     r"(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?(?P<rest>|[^:\d].*)$"
 )
 _HOURS_REMEMBERED = 200_000
+_A_LIFETIME = 150 * 365 * 86_400
 _TWO_COLUMNS = "Give a date and a clock in two columns as DATE+TIME"
 
 
@@ -124,7 +125,8 @@ class TimeReader:
     def _read_hour(self, text: str) -> tuple[float, bool, float, bool]:
         """In the order of the fields of `Times`."""
         if self._unit and _NUMBER.fullmatch(text):
-            return float(text.replace(",", ".")) * self._unit, False, math.nan, True
+            seconds = float(text.replace(",", ".")) * self._unit
+            return seconds if abs(seconds) < _A_LIFETIME else math.nan, False, math.nan, True
         try:
             moment = self._moment(text)
         except (Unusable, ValueError):

@@ -120,7 +120,7 @@ def _long_format(table: Table, column: Column, places: list[int]) -> CohortError
 def units_beside(table: Table, found: Mapping[str, Column]) -> dict[str, Column]:
     """For each finding that has one, a column such as 'crp unit'."""
     spare = {name_key(each.name): each for each in table.columns if each not in found.values()}
-    keys = {f"{name_key(name)} {unit}": name for name in found for unit in ("units", "unit")}
+    keys = {f"{name_key(name)} {unit}": name for name in found for unit in ("uom", "units", "unit")}
     return {name: spare[key] for key, name in keys.items() if key in spare}
 
 

@@ -9,7 +9,13 @@ import pyarrow as pa
 
 from workup.errors import CohortError
 from workup_training.tables.limits import check_shape
-from workup_training.tables.vocabulary import MISSING_CODE, cell_key, means_blank, means_no_result
+from workup_training.tables.vocabulary import (
+    MISSING_CODE,
+    cell_key,
+    may_mean_no_result,
+    means_blank,
+    means_no_result,
+)
 
 # pyreadstat's function for each signature. Stata before version 13 begins with its format number.
 _READERS = {
@@ -19,7 +25,8 @@ _READERS = {
     "read_xport": rb"HEADER RECORD\*{7}LIB",
 }
 # Where a rating scale ends, such as pain from 0 ("none") to 10 ("worst").
-_SCALE_TOPS = (*range(2, 11), 100)
+# Surveys use 8 and 9 for "refused" and "don't know".
+_SCALE_TOPS = (2, 3, 4, 5, 6, 7, 10, 100)
 
 
 def statistics_reader(raw: bytes) -> str | None:
@@ -91,7 +98,11 @@ def _labels_to_read(codes: set[Any], labels: dict[Any, str]) -> dict[Any, str]:
         return labelled
     if not all(isinstance(code, int | float) for code in codes):
         return labelled
-    points = [code for code in labels if isinstance(code, int | float)]
+    points = [
+        c
+        for c in labels
+        if isinstance(c, int | float) and (c == 0 or not may_mean_no_result(labels[c]))
+    ]
     low = max((code for code in points if code < min(plain)), default=None)
     high = min((code for code in points if code > max(plain)), default=None)
     if low is not None and high is not None and high in _SCALE_TOPS and low in (0, 1, -high):
