@@ -69,6 +69,14 @@ def test_postgresql_may_default_to_another_date_style_and_client_encoding(models
         assert (session["patient_ref"], entry["at"]) == ("Łukasz", session["created_at"])
 
 
+def test_commits_wait_for_the_disk_even_where_postgresql_is_set_not_to(models, postgres_url):
+    lax = sa.make_url(postgres_url).update_query_dict({"options": "-c synchronous_commit=off"})
+    with running(models, lax.render_as_string(hide_password=False)) as client:
+        store, show = client.app.state.store, sa.text("SHOW synchronous_commit")
+        assert store.run_now(lambda tx: tx.read(show).scalar()) == "off"
+        assert store.run_now(lambda tx: tx.sql.scalar(show)) == "on"
+
+
 def test_the_port_that_kubernetes_sets_for_a_service_is_ignored(monkeypatch):
     monkeypatch.setenv("WORKUP_PORT", "tcp://10.0.0.11:80")
     assert (load_settings().port, load_settings(port=81).port) == (8000, 81)

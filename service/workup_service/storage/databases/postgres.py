@@ -27,9 +27,15 @@ _CONNECTIONS = 6
 _CANCEL_SECONDS = 0.2
 _FIXED_OPTIONS = {"prepare_threshold": None, "client_encoding": "UTF8"}
 
+_BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED"
 _MIGRATION_LOCK = 0x776F726B7570  # "workup" in ASCII
 # Chosen by hand. After this the work is run again later, and meanwhile holds no connection.
 _ROW_LOCK_MILLISECONDS = 100
+# With the setting off, a crash would lose results that were acknowledged. Other levels are kept.
+_DURABLE = (
+    "SELECT set_config('synchronous_commit', 'on', true) "
+    "WHERE current_setting('synchronous_commit') = 'off'"
+)
 
 
 class _TimedConnection(psycopg.Connection[Any]):
@@ -91,7 +97,7 @@ class Postgres(Database):
                 f"SET LOCAL idle_in_transaction_session_timeout = {math.ceil(self.timeout * 1000)}"
             )
         with self.reading(None if migrating else self.timeout) as connection:
-            connection.exec_driver_sql(f"BEGIN ISOLATION LEVEL READ COMMITTED; {first}")
+            connection.exec_driver_sql(f"{_BEGIN}; {first}; {_DURABLE}")
             yield connection
 
     def scrub(self, *, rebuild: bool, seconds: float) -> bool:
