@@ -11,8 +11,8 @@ INSTALL = $(RUN) pip install --quiet --disable-pip-version-check --constraint co
 help:
 	@echo "make demo         train a model, serve it and walk a patient through (PORT=N to choose)"
 	@echo "make install      install the workup command into $(VENV)"
-	@echo "make test         run the tests"
-	@echo "make test-slow    run the few that train for long"
+	@echo "make test         run the quick tests"
+	@echo "make test-slow    run the rest: long training, PostgreSQL, a browser, real servers"
 	@echo "make lint         check style, types and import layers (needs npm)"
 	@echo "make format       fix what the style check can"
 	@echo "make constraints  pin the newest dependencies (needs uv)"
@@ -26,7 +26,7 @@ test: $(VENV)/.installed-dev
 	$(RUN) pytest --numprocesses $(WORKERS) --dist loadfile -m "not slow"
 
 test-slow: $(VENV)/.installed-dev
-	$(RUN) pytest --numprocesses $(WORKERS) -m slow
+	$(RUN) pytest --numprocesses $(WORKERS) --dist loadfile -m slow
 
 lint: $(VENV)/.installed-dev node_modules/.package-lock.json
 	$(RUN) ruff check .
