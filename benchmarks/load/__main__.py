@@ -7,6 +7,7 @@ The things compared take short turns, so that whatever else the machine does slo
 
 import argparse
 import sys
+from collections.abc import Callable
 from functools import partial
 
 from benchmarks.load import against_bare, long_history
@@ -16,7 +17,7 @@ _KINDS = ("SQLite", "PostgreSQL")
 
 
 def measure(kind: str, options: argparse.Namespace) -> dict[str, str]:
-    parts = {
+    parts: dict[str, Callable[[Databases, int], dict[str, str]]] = {
         "alone": against_bare.alone,
         "rate": against_bare.under_load,
         "history": partial(long_history.measure, events=options.events),
