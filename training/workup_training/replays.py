@@ -4,13 +4,13 @@ import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, compress
 
 import numpy as np
 
-from workup.catalogue import BOUND_CODES, Catalogue
+from workup.catalogue import BOUND_CODES, Catalogue, Rules
 from workup.client import Client, Session
-from workup.decision import DISPOSITIONS, play
+from workup.decision import DISPOSITIONS, Clock, play
 from workup.errors import SettingsError
 from workup.model import Model, OperatingPoint
 from workup_training.evaluation import protocol_disagreements
@@ -98,7 +98,9 @@ def work_up(
 ) -> ReplayRow:
     """Answer each request from `observations`, until the session ends."""
     asked: list[str] = []
-    rounds, minutes = [], 0.0
+    rounds, names = [], list(catalogue.test_index)
+    # No time passes in the service during a replay, so the clock is kept here.
+    clock, patient = Clock(Rules(catalogue), np.zeros((1, len(names)), bool)), np.zeros(1, int)
     while (wanted := session.next) is not None:
         if wanted.test in asked:
             raise SettingsError(f"The service asked for '{wanted.test}' twice in one session.")
@@ -108,12 +110,13 @@ def work_up(
         findings = list(chain(wanted.findings, *others))
         asked += [wanted.test, *together]
         rounds.append(1 + len(together))
-        minutes += wanted.minutes or 0
+        clock.wait_for(patient, np.isin(names, [wanted.test, *together]))
+        lapsed = compress(names, clock.lapsed(patient)[0])
         given = {name: observations[name] for name in findings if name in observations}
         # Calling its test unavailable tells the session that the other findings will not come.
         partial = {catalogue.test_of[name].name for name in findings if name not in given}
-        session = client.observe(session.id, given, unavailable=sorted(partial))
-    spent, found = session.cost.spent, session.diagnosis
+        session = client.observe(session.id, given, unavailable=sorted({*partial, *lapsed}))
+    spent, found, minutes = session.cost.spent, session.diagnosis, clock.now.item()
     if found is None:
         disposition = "refer" if session.stop_reason == "red_flag" else None
         return ReplayRow(None, None, spent, asked, False, disposition, rounds, minutes)

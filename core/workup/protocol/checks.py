@@ -198,8 +198,9 @@ def _overlapping_bands(protocol: Protocol, catalogue: Catalogue) -> Iterator[Fau
                     shared = f"from {upper.low:.12g} to {lower.high:.12g}"
                 yield Fault(
                     ("scores", name, max(lower.row, upper.row)),
-                    f"two bands of the score '{name}' overlap, so a '{lower.finding}' {shared} "
-                    'would get the points of both. End one band with "<" where the next starts',
+                    f"two bands of the score '{name}' overlap, so a value {shared} for "
+                    f"'{lower.finding}' would get the points of both. "
+                    'End one band with "<" where the next starts',
                 )
 
 

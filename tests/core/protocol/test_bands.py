@@ -93,7 +93,7 @@ def test_a_gap_is_pointed_out_unless_rounding_closes_it(decimals, warnings):
 )
 def test_bands_that_overlap_are_refused(bands, shared):
     with pytest.raises(
-        ProtocolError, match=f"line 4: .*'age' {shared} would get the points of both"
+        ProtocolError, match=f"line 4: .*{shared} for 'age' would get the points of both"
     ):
         read(scoring(bands))
 

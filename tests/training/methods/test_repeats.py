@@ -14,6 +14,7 @@ from workup.catalogue import parse_catalogue
 from workup.decision import REFER, Stop, play
 from workup.model import recode
 from workup.report import render_report
+from workup_training.evaluation.rivals import try_rivals
 from workup_training.fitting import Cohort, as_model
 from workup_training.methods import written_method
 from workup_training.methods.classifier.layout import fit_layout
@@ -82,6 +83,14 @@ def test_a_derived_score_is_hidden_until_all_its_tests_are_done():
         scores = layout.encode(np.where(done, cohort.values, np.nan))
         assert (layout.revealed(np.array(done)) == ~np.isnan(scores)).all()
     assert set(layout.unit) == {0, 1, 2, 3, 4}  # the last is the change at the repeat
+
+
+def test_the_plain_rivals_read_the_change_too():
+    outcomes = try_rivals(
+        task_for(curves(150, seed=0), [ERROR_PRICE]), fresh := curves(500, seed=1)
+    )
+    given = outcomes["boosted_trees", "everything"][0].episodes.diagnosis
+    assert np.mean(given == fresh.labels) > 0.9  # the levels alone allow 0.84
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 from workup_training.fitting.blanks import blank_warnings, telling_blanks
 from workup_training.fitting.cohort import Cohort, data_hash, positive_of
+from workup_training.fitting.derived import derived_programs, last_tests
 from workup_training.fitting.folds import assign_folds
 from workup_training.fitting.graph import Edge, TestSet, as_mask, as_set, build_graph, parents_first
 from workup_training.fitting.method import Fitted, Method, Target, Task, as_model, play_blind

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,9 +13,9 @@ from sklearn.feature_selection import f_classif
 from sklearn.linear_model import LogisticRegression
 
 from workup.arrays import Bools, Floats, Ints
-from workup.catalogue import Rules
+from workup.catalogue import Program, Rules, with_derived
 from workup.model import RivalName
-from workup_training.fitting import Cohort
+from workup_training.fitting import Cohort, derived_programs
 
 # All chosen by hand, for speed. Boosting grows one tree for each diagnosis in each iteration.
 _FEW_VALUES, _MOST_LEVELS = 3, 30  # a number with so few values is a code, such as -1, 0 and 1
@@ -31,6 +32,7 @@ class Features:
     """
 
     rules: Rules
+    programs: tuple[Program, ...]  # a rival gets the derived findings that the pathway gets
     column: Ints  # the finding behind each feature
     level: Floats  # the category that the feature marks, or NaN for a number
     centre: Floats
@@ -40,11 +42,13 @@ class Features:
     @classmethod
     def of(cls, cohort: Cohort) -> Self:
         features: list[tuple[int, float, float, float]] = []
-        for column, name in enumerate(cohort.catalogue.columns):
-            values = cohort.values[:, column]
+        catalogue, programs = cohort.catalogue, derived_programs(cohort.catalogue)
+        categories = [catalogue.is_category(name) for name in catalogue.columns]
+        categories += [False] * len(programs)
+        for column, values in enumerate(with_derived(cohort.values, programs).T):
             known = values[~np.isnan(values)]
             levels, counts = np.unique_counts(known)
-            if len(levels) > _FEW_VALUES and not cohort.catalogue.finding(name).choices:
+            if len(levels) > _FEW_VALUES and not categories[column]:
                 features.append((column, np.nan, known.mean(), known.std()))
             elif len(levels) > 1:
                 common = np.argsort(-counts, kind="stable")[1:_MOST_LEVELS]
@@ -52,16 +56,19 @@ class Features:
         columns, level, centre, scale = np.array(features).reshape(-1, 4).T
         blank, recorded = cohort.blanks.sum(axis=0), (~np.isnan(cohort.values)).sum(axis=0)
         share = blank / np.maximum(blank + recorded, 1)
-        return cls(cohort.rules, columns.astype(int), level, centre, scale, blank_share=share)
+        return cls(
+            cohort.rules, programs, columns.astype(int), level, centre, scale, blank_share=share
+        )
 
-    @property
-    def test(self) -> Ints:
-        """The test behind each column of `table`."""
+    @cached_property
+    def tests(self) -> Bools:
+        """(features, T): the tests behind each column of `table`."""
         declared = np.flatnonzero(self.rules.blank_is_result)
-        return np.take(self.rules.test_of_column, np.concatenate([self.column, declared]))
+        behind = self.rules.tests_behind(self.programs)
+        return np.asarray(behind[np.concatenate([self.column, declared])])
 
     def table(self, values: Floats, unreported: Bools | None) -> Floats:
-        raw = values[:, self.column]
+        raw = with_derived(values, self.programs)[:, self.column]
         coded = np.where(np.isnan(self.level) | np.isnan(raw), raw, raw == self.level)
         scaled = np.nan_to_num((coded - self.centre) / self.scale).clip(-_OUTLIER, _OUTLIER)
         blanks = self.rules.blanks(values).astype(float)
@@ -103,7 +110,7 @@ def fit_rival(
     rough: bool = False,
 ) -> RivalClassifier:
     """A `rough` fit, for comparing panels, boosts in fewer and larger steps."""
-    used, present = panel[features.test], len(np.unique(labels))
+    used, present = ~(features.tests @ ~panel), len(np.unique(labels))
     if not used.any() or present < 2:
         estimator = DummyClassifier()
     elif name == "logistic_regression":

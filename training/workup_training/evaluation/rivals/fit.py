@@ -12,7 +12,7 @@ from workup.model import RIVALS, Model, RivalName, RivalTests
 from workup_training.evaluation.outcomes import Outcomes, play_panel
 from workup_training.evaluation.rivals.classifiers import Features, fit_rival
 from workup_training.evaluation.rivals.panels import panel_price, short_list
-from workup_training.fitting import Cohort, Target, Task, answers
+from workup_training.fitting import Cohort, Target, Task, answers, last_tests
 
 RivalOutcomes = dict[tuple[RivalName, RivalTests], list[Outcomes]]
 
@@ -26,9 +26,8 @@ def try_rivals(task: Task, held_out: Cohort) -> RivalOutcomes:
     cohort = task.cohort.take(rows)
     features = Features.of(cohort)
     table, labels = features.table(cohort.values, cohort.unreported), cohort.labels
-    panels = short_list(
-        cohort.rules, table[:_SELECTED], features.test, labels[:_SELECTED], task.max_tests
-    )
+    test = last_tests(cohort.rules, features.tests)
+    panels = short_list(cohort.rules, table[:_SELECTED], test, labels[:_SELECTED], task.max_tests)
     catalogue, everything = _in_one_round(cohort.catalogue), np.ones_like(panels[0])
     outcomes: RivalOutcomes = {}
     for name in RIVALS:

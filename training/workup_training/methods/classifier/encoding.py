@@ -8,7 +8,7 @@ from sklearn.feature_selection import f_classif
 from sklearn.tree import DecisionTreeClassifier
 
 from workup.arrays import Bools, Floats, Ints
-from workup.catalogue import Catalogue, Program, with_derived
+from workup.catalogue import Program, with_derived
 from workup.predictors import Curve, Encoder, curve_views
 from workup_training.fitting import Cohort
 
@@ -30,24 +30,6 @@ class _Lookup:
     knots: Floats
     heights: Floats
     smooth: bool = True
-
-
-def derived_programs(catalogue: Catalogue) -> tuple[Program, ...]:
-    """The catalogue's formulas, and the change at each repeat that none of them describes.
-
-    A change that is small beside the level would be lost between two ranked scores.
-    """
-    described = [set(formula.inputs) for formula in catalogue.formulas.values()]
-    pairs = (
-        (catalogue.column_index[name], catalogue.column_index[repeat.of])
-        for name, repeat in catalogue.repeats.items()
-        if not catalogue.is_category(name)
-    )
-    return catalogue.programs + tuple(
-        (("finding", later), ("finding", earlier), ("-", 2))
-        for later, earlier in pairs
-        if {later, earlier} not in described
-    )
 
 
 def fit_encoder(

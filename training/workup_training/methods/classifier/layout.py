@@ -6,13 +6,11 @@ from itertools import pairwise
 import numpy as np
 
 from workup.arrays import Bools, Floats, Ints
-from workup.catalogue import Program, Rules
 from workup.predictors import Answers, Blanks, Encoder
-from workup_training.fitting import Cohort
+from workup_training.fitting import Cohort, derived_programs, last_tests
 from workup_training.methods.classifier.encoding import (
     FEW_VALUES,
     LEAST_SPREAD,
-    derived_programs,
     fit_encoder,
 )
 
@@ -74,26 +72,20 @@ def fit_layout(cohort: Cohort, rng: np.random.Generator) -> Layout:
         smooth = np.r_[smooth, np.ones(len(blanks.columns), bool)]
     scores = _encoded(encoder, blanks, values, cohort.unreported).astype(np.float32)
     seen = [column[~np.isnan(column)] for column in scores.T]
-    test, other_tests = _tests_of(cohort.rules, programs, unit)
+    behind = cohort.rules.tests_behind(programs)[unit]
+    test = last_tests(cohort.rules, behind)
+    behind[np.arange(len(unit)), test] = False
     return Layout(
         encoder,
         blanks,
         test,
-        other_tests,
+        behind.T if behind.any() else None,
         unit,
         smooth,
         discrete=np.array([len(np.unique(column)) <= FEW_VALUES for column in seen]),
         common=_common(seen),
         answers=_answers(seen, unit, smooth, one_hot=levels[unit] > 2, blanks=blanks),
     )
-
-
-def _tests_of(rules: Rules, programs: tuple[Program, ...], unit: Ints) -> tuple[Ints, Bools | None]:
-    behind = rules.tests_behind(programs)[unit]
-    order = np.lexsort((rules.cost, rules.leads.sum(axis=0), ~rules.root))[::-1]
-    last = order[behind[:, order].argmax(axis=1)]
-    behind[np.arange(len(unit)), last] = False
-    return last, behind.T if behind.any() else None
 
 
 def _encoded(

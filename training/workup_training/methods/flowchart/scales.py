@@ -49,7 +49,7 @@ class Scale:
         totals = np.zeros((self.size + 1, self.size + 1, amounts.shape[1]))
         if not self._has_ranges:
             np.cumsum((self.by_band @ amounts)[: self.size], axis=0, out=totals[0, 1:])
-            return totals[0] - totals[0, :, None]
+            return np.asarray(totals[0] - totals[0, :, None])
         by_range = (self._by_range @ amounts).reshape(self.size, self.size, -1)
         totals[:-1, 1:] = by_range[::-1].cumsum(axis=0)[::-1].cumsum(axis=1)
         return totals
