@@ -27,6 +27,13 @@ METADATA = ("training", "evaluation", "reference", "summaries")
 # the first, at 98%, and was by the second, at 52%.
 BEFORE_MENDS = "format-1-hospital"
 MENDED_ROWS = {(BEFORE_MENDS, "floor", "49"), (BEFORE_MENDS, "dagger", "67")}
+# The histories that end otherwise since release 0.3.0, with the cholesterol that then stands.
+ENDINGS = {
+    "corrected by hand": 240,  # a laboratory's result from years before no longer replaces it
+    "closed with an outcome": None,  # a retraction reaches a closed session
+}
+# Sent again, these add to the session's `results`: one that cannot be read, and a second copy.
+NOW_LISTED = ("HL7: conflicting answers in one message", "both: a copy in each format")
 LATER = [name for name in ARCHIVES if name != FIRST]
 LATER_DATABASES = [f"{name}/{kind}" for name in LATER for kind in REPLIES]
 
@@ -49,7 +56,9 @@ def database(request, tmp_path):
     shutil.unpack_archive(ARCHIVES[name], tmp_path)
     server = request.getfixturevalue("postgres_server") if kind == "postgresql" else None
     with restored(tmp_path, server) as url:
-        yield SimpleNamespace(url=url, folder=tmp_path, kept=read_json(tmp_path / REPLIES[kind]))
+        yield SimpleNamespace(
+            name=name, url=url, folder=tmp_path, kept=read_json(tmp_path / REPLIES[kind])
+        )
 
 
 @contextmanager
@@ -63,6 +72,7 @@ def serving(database, models=()):
 def differences(now, then, place=""):
     """Replies may gain fields, and another processor may round differently."""
     if isinstance(then, dict) and isinstance(now, dict):
+        then = as_now_shown(then)
         found = [f"{place} > {key}: is gone" for key in then if key not in now]
         pairs = [(key, now[key], then[key]) for key in then if key in now]
     elif isinstance(then, list) and isinstance(now, list) and len(now) == len(then):
@@ -75,7 +85,21 @@ def differences(now, then, place=""):
     return found
 
 
+def as_now_shown(then):
+    """Since release 0.3.0, an answer that is no diagnosis keeps its best guess apart."""
+    end = then.get("diagnosis")
+    if not isinstance(end, dict) or end.get("conclusive", True):
+        return then
+    guess = {name: end[name] for name in ("label", "title", "probability")}
+    status = "inconclusive" if then["status"] == "diagnosed" else then["status"]
+    return then | {
+        "status": status,
+        "diagnosis": end | dict.fromkeys(guess) | {"best_guess": guess},
+    }
+
+
 def verify(database):
+    assert workup("migrate", "--database", database.url).code == 0
     done = workup("audit", "verify", "--database", database.url)
     assert done.code == 0, done.out + done.err
     return done.out
@@ -173,8 +197,9 @@ def test_exports_holds_and_retries_outlast_the_release(database):
 def test_an_archived_message_sent_again_changes_nothing(database):
     """One database is enough here, since the next test sends them again on both."""
     with serving(database) as client:
-        assert unexpected_effects(client, database.kept["histories"], "resent") == []
-        paths = [history["url"] for history in database.kept["histories"].values()]
+        histories = database.kept["histories"]
+        assert unexpected_effects(client, histories, "resent") == []
+        paths = [history["url"] for name, history in histories.items() if name not in NOW_LISTED]
         before = {path: database.kept["replies"][path] for path in paths}
         assert differences({path: client.get(path).json() for path in paths}, before) == []
 
@@ -187,6 +212,12 @@ def test_archived_results_can_be_corrected_and_retracted(database):
         # Release 0.1.0 kept a result whose copy in the other format was retracted.
         copies = histories.pop("both: a copy in each format")
         assert send(client, copies["url"], copies["later"][0]["request"])["observations"] == {}
+        # Release 0.1.0 did not record that a value was typed, so it cannot come back into use.
+        typed = None if database.name == BEFORE_MENDS else 240
+        for ending, chol in (ENDINGS | {"typed in, then sent": typed}).items():
+            for history in (histories.pop(f"{form}: {ending}") for form in ("FHIR", "HL7")):
+                sent = [send(client, history["url"], step["request"]) for step in history["later"]]
+                assert sent[-1]["observations"].get("chol") == chol
         assert unexpected_effects(client, histories, "later") == []
     assert verify(database).endswith("Differences: 0.\n")
 
@@ -196,7 +227,8 @@ def unexpected_effects(client, histories, trial):
     for name, history in histories.items():
         for number, step in enumerate(history[trial], 1):
             effect, place = send(client, history["url"], step["request"]), f"{name}, step {number}"
-            found += differences(effect, step["effect"], place)
+            # A result that is not used now raises the revision too.
+            found += differences(effect | {"revision": 0}, step["effect"] | {"revision": 0}, place)
             # Here a new key is no harmless addition: it is a finding that should not stand.
             for part in ("observations", "originals", "observed_at"):
                 extra = effect[part].keys() - step["effect"][part].keys()

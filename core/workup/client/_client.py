@@ -88,6 +88,7 @@ class Client:
         available: Iterable[str] | None = None,
         pending: Iterable[str] | None = None,
         retract: Iterable[str] | None = None,
+        retract_results: Iterable[str] | None = None,
         budget: float | None = None,
         if_revision: int | None = None,
         idempotency_key: str | None = None,
@@ -99,10 +100,23 @@ class Client:
             "available": available,
             "pending": pending,
             "retract": retract,
+            "retract_results": retract_results,
             "budget": budget,
         }
         path = f"{_session_path(session_id)}/observe"
         return self._post(Session, path, body, idempotency_key, if_revision)
+
+    def acknowledge(
+        self,
+        session_id: str,
+        note: str | None = None,
+        *,
+        if_revision: int | None = None,
+        idempotency_key: str | None = None,
+    ) -> Session:
+        """Record that the referral or red flag now shown is dealt with."""
+        path = f"{_session_path(session_id)}/acknowledge"
+        return self._post(Session, path, {"note": note}, idempotency_key, if_revision)
 
     def record_outcome(
         self,

@@ -1,7 +1,7 @@
 """The service's replies. Codes are plain strings and new fields are kept, so that an older
 client goes on working with a newer service."""
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
@@ -81,6 +81,26 @@ class CautionReply(_Reply):
     test: str | None = None
 
 
+class ResultReply(_Reply):
+    """One result. If it is not `used`, `unused_because` says why."""
+
+    id: str
+    finding: str
+    value: int | float | str | None
+    comparator: str | None = None
+    observed_at: datetime | None = None
+    observed_on: date | None = None
+    used: bool
+    unused_because: str | None = None
+
+
+class AcknowledgementReply(_Reply):
+    at: datetime
+    actor: str | None = None
+    actor_name: str | None = None
+    note: str | None = None
+
+
 class Recommendation(_Reply):
     """The next test, a diagnosis, or an inconclusive answer: `status` says which."""
 
@@ -89,6 +109,7 @@ class Recommendation(_Reply):
     model: ModelVersionReply
     error_price: float
     observations: dict[str, Any] = {}
+    derived: dict[str, Any] = {}
     unavailable: list[str] = []
     pending: list[str] = []
     probabilities: dict[str, float] | None = None
@@ -111,6 +132,9 @@ class Session(Recommendation):
     outcome: dict[str, Any] | None = None
     closed: dict[str, Any] | None = None
     shadow: bool = False
+    results: list[ResultReply] = []
+    needs_acknowledgement: bool = False
+    acknowledgement: AcknowledgementReply | None = None
 
 
 class ModelsReply(_Reply):

@@ -5,6 +5,7 @@ from datetime import datetime
 from enum import StrEnum
 
 from workup.catalogue import Comparator, Finding, Reading
+from workup.times import TimeDoubt
 
 
 class Standing(StrEnum):
@@ -46,6 +47,7 @@ class Observation:
     observed_at: datetime | None = None
     # Only the day is known, and `observed_at` is its start.
     whole_day: bool = False
+    time_doubt: TimeDoubt | None = None
     # When a result with no stated time counts as taken. With neither time, it ranks as the oldest.
     presumed_at: datetime | None = None
     status: Standing = Standing.STANDS
@@ -75,6 +77,11 @@ class Observation:
     @property
     def not_measured(self) -> bool:
         return self.status is Standing.NOT_OBTAINED
+
+    def rejects(self, version: "Observation") -> bool:
+        """A new time or status does not answer the clinician who rejected this value."""
+        is_new_value = version.stands and version.reading != self.reading
+        return self.status is Standing.OVERRULED and not is_new_value
 
     def is_evidence(self, finding: Finding) -> bool:
         """It has a value, or is a blank that the catalogue declares to be a result."""

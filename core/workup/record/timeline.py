@@ -24,10 +24,9 @@ def fold(timeline: Timeline, versions: Mapping[str, Observation], since: datetim
     after = dict(timeline)
     for id, new in versions.items():
         old = after.get(id)
+        if old is not None and old.rejects(new):
+            continue
         if old is not None and old.status is Standing.OVERRULED:
-            # A new time or status does not answer the clinician who rejected this value.
-            if not new.stands or new.reading == old.reading:
-                continue
             _replace(after, [other for other, each in after.items() if each.corrects == id])
         if new.stands and new.source is Source.MESSAGE and (old is None or not old.stands):
             _replace(after, _typed_copies(after, new, since))
@@ -44,7 +43,12 @@ def trimmed(timeline: Timeline, in_use: Container[str], since: datetime) -> Time
     series: dict[tuple[str, bool, bool], list[str]] = defaultdict(list)
     for id, each in sorted(timeline.items(), key=lambda pair: pair[1].time or _NEVER):
         series[each.finding, each.time is None or each.time >= since, each.stands].append(id)
-    kept: set[str] = set()
+    # Without its record, a result that a clinician rejected would enter again from its message.
+    kept = {
+        id
+        for id, each in timeline.items()
+        if each.status is Standing.OVERRULED and each.source is not Source.TYPED
+    }
     for (_, own, stands), ids in series.items():
         kept.update(ids[-(_OWN_KEPT if own and stands else _OLDER_KEPT) :])
         if own and stands and len(ids) > _OWN_KEPT:

@@ -40,6 +40,7 @@ _ACCEPTED = ("0", "Message accepted")
 # Reasons for skipping a result that are no fault of the message.
 _ROUTINE = {"pending", "preliminary", "not_obtained", "cancelled", "retracted", "order_detail"}
 _ROUTINE |= {"duplicate", "superseded", "overruled", "too_old", "other_context", "result_stands"}
+_ROUTINE |= {"outside_window", "session_closed"}
 # The first was chosen by hand. The second is the standard's length for MSA-3.
 _MOST_NOTES, _LONGEST_TEXT = 200, 80
 

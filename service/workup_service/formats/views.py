@@ -9,16 +9,29 @@ from pydantic import BaseModel, Field
 from workup.advice import Answer, Caution, Conclusion, Explanation, NextTest, StopReason
 from workup.catalogue import Catalogue, Comparator
 from workup.messages import Identifier
+from workup.record import Observation, Original
+from workup_service.formats.result_views import (
+    DerivedRange,
+    RepeatDue,
+    ReportedValue,
+    ResultEvent,
+    ResultView,
+    derived_values,
+    repeats_due,
+    result_event,
+    result_views,
+)
 from workup_service.sessions import (
+    Acknowledgement,
     Change,
     Charge,
     Closing,
     Event,
-    Original,
     PatientStatus,
-    Result,
+    ResultChange,
     Session,
     Status,
+    needs_acknowledgement,
     unobtained,
 )
 
@@ -27,12 +40,6 @@ _NO_ADVICE = Answer(
     status="awaiting_test",
     explanation=Explanation(summary=_WITHDRAWN),
     warnings=[Caution(code="model_withdrawn", message=_WITHDRAWN)],
-)
-_SILENT = "This work-up is part of a silent trial. Its advice is logged, and not shown."
-_HIDDEN_ADVICE = Answer(
-    status="awaiting_test",
-    explanation=Explanation(summary=_SILENT),
-    warnings=[Caution(code="shadow", message=_SILENT)],
 )
 
 
@@ -72,6 +79,10 @@ class Recommendation(BaseModel):
     )
     originals: dict[str, Original] = Field(description="Converted values, as they were reported.")
     observed_at: dict[str, datetime]
+    derived: dict[str, float | DerivedRange] = Field(
+        description="The catalogue's formulas that have a result. A bound among their inputs "
+        "may leave a range."
+    )
     unavailable: list[str]
     pending: tuple[str, ...]
     probabilities: dict[str, float] | None
@@ -98,6 +109,9 @@ class SessionHead(BaseModel):
     )
     outcome: Truth | None
     closed: Closing | None
+    advised_at: datetime = Field(description="When the advice began to ask what it now asks.")
+    needs_acknowledgement: bool = Field(description="A referral or red flag awaits a clinician.")
+    acknowledgement: Acknowledgement | None = Field(description="Null again after a new red flag.")
     shadow: bool = Field(description="If true, it is in a silent trial, and shows no advice.")
     withdrawn_reason: str | None = Field(description="Why its model was withdrawn, if it was.")
 
@@ -105,26 +119,23 @@ class SessionHead(BaseModel):
 class SessionView(Recommendation, SessionHead):
     """One patient's work-up."""
 
-
-class ReportedValue(BaseModel):
-    value: int | float | str | None
-    comparator: Comparator | None
-    observed_at: datetime | None
-    original: Original | None
-    not_measured: bool = Field(description="A message said that it was not obtained: no blank.")
+    results: list[ResultView] = Field(description="Every result, and whether the model reads it.")
+    repeats: list[RepeatDue] = Field(description="The window of each repeat that can still be had.")
 
 
 class EventView(BaseModel):
     revision: int
     at: datetime
     kind: str = Field(
-        description="created, observed, merged, outcome, cancelled, abandoned or withdrawn."
+        description="created, observed, expired, acknowledged, merged, outcome, cancelled, "
+        "abandoned, withdrawn or amended."
     )
     actor: str | None
     actor_name: str | None = Field(description="The name of the person, or of the key.")
     request_id: str | None
     model_version: str
     observations: dict[str, ReportedValue]
+    results: list[ResultEvent] = Field(description="Each result that this step added or changed.")
     retract: tuple[str, ...]
     unavailable: tuple[str, ...]
     available: tuple[str, ...]
@@ -148,8 +159,6 @@ def as_recommendation(session: Session, catalogue: Catalogue) -> Recommendation:
 def as_view(session: Session, catalogue: Catalogue, withdrawal: Closing | None) -> SessionView:
     """`withdrawal` has the present time and the reason, if the model has been withdrawn."""
     answer, closing, label = session.answer, session.closing, session.outcome
-    if session.shadow:
-        answer = _HIDDEN_ADVICE
     if withdrawal is not None:
         # Its sessions are closed a batch at a time, but its advice stops at once.
         answer, closing = _NO_ADVICE, closing or replace(withdrawal, note=None)
@@ -168,6 +177,11 @@ def as_view(session: Session, catalogue: Catalogue, withdrawal: Closing | None) 
         identity=session.identity,
         outcome=Truth(diagnosis=label, title=catalogue.diagnosis_title(label)) if label else None,
         closed=closing,
+        advised_at=session.created_at if session.shadow else session.advised_at,
+        needs_acknowledgement=needs_acknowledgement(session),
+        acknowledgement=session.acknowledgement,
+        results=result_views(session, catalogue),
+        repeats=[] if closing else repeats_due(session, catalogue),
         shadow=session.shadow,
         withdrawn_reason=withdrawal.note if withdrawal else None,
         **_advice(session, catalogue, answer) | ({"status": "closed"} if closing else {}),
@@ -176,8 +190,17 @@ def as_view(session: Session, catalogue: Catalogue, withdrawal: Closing | None) 
 
 def event_view(event: Event) -> EventView:
     change = event.change or Change()
-    shown = vars(event) | vars(change) | {"observations": change.results}
-    renamed = {"recommendation": event.answer, "reason": event.note}
+    in_use = [(each.fills, each) for each in event.effects if each.fills]
+    entered = {name: each.result for name, each in in_use if not each.is_removal}
+    retracted = (name for name, each in in_use if each.change is ResultChange.RETRACTED)
+    shown = vars(event) | vars(change)
+    renamed = {
+        "observations": entered | change.results,
+        "results": [result_event(each) for each in event.effects],
+        "retract": tuple(dict.fromkeys((*change.retract, *retracted))),
+        "recommendation": event.logged_answer,
+        "reason": event.note,
+    }
     return EventView.model_validate(shown | renamed, from_attributes=True)
 
 
@@ -205,8 +228,9 @@ def _advice(session: Session, catalogue: Catalogue, answer: Answer) -> dict[str,
         "observations": {name: _plain(result) for name, result in shown.items()},
         "originals": {name: r.original for name, r in shown.items() if r.original},
         "observed_at": {name: r.observed_at for name, r in shown.items() if r.observed_at},
+        "derived": derived_values(session, catalogue),
         "unavailable": sorted(
-            lost.union(session.unavailable), key=catalogue.test_index.__getitem__
+            lost.union(session.unavailable, session.lapsed), key=catalogue.test_index.__getitem__
         ),
         "pending": session.pending,
         "cost": {
@@ -218,7 +242,7 @@ def _advice(session: Session, catalogue: Catalogue, answer: Answer) -> dict[str,
     }
 
 
-def _plain(result: Result) -> object:
+def _plain(result: Observation) -> object:
     if result.comparator is None:
         return result.value
     return {"value": result.value, "comparator": result.comparator}

@@ -15,6 +15,7 @@ from workup.messages import (
     claims_of_person,
     compare,
 )
+from workup.times import Precision
 from workup_service.intake.outcome import Intake
 from workup_service.sessions import FAR_AHEAD, Ledger, ResultVersion
 
@@ -83,6 +84,8 @@ def _from_result(
         status=result.status,
         observed_at=result.observed_at,
         released_at=result.released_at,
+        whole_day=result.time_precision < Precision.CLOCK,
+        time_doubt=result.time_doubt,
         revised_at=result.revised_at,
         sent_at=message.sent_at,
         order=result.order,

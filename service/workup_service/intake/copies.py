@@ -20,8 +20,8 @@ def sampled(version: ResultVersion) -> ResultVersion:
 
 
 def outdated_copies(
-    series: Mapping[str, list[ResultVersion]], withdrawn: Container[int]
-) -> Iterator[int]:
+    series: Mapping[str, list[ResultVersion]], withdrawn: Container[str]
+) -> Iterator[str]:
     """The ids of one finding's results whose copy has been corrected or taken back."""
     if len({_format(key) for key in series}) < 2:
         return
@@ -44,7 +44,7 @@ def outdated_copies(
                     yield each.id
 
 
-def _has_passed(ours: ResultVersion, other: ResultVersion, withdrawn: Container[int]) -> bool:
+def _has_passed(ours: ResultVersion, other: ResultVersion, withdrawn: Container[str]) -> bool:
     """A value that was corrected and then corrected back is ahead of a copy that is halfway."""
     stands = other.counts and other.id not in withdrawn
     return stands and other.samples[-1] in ours.samples and ours.arrival > other.arrival

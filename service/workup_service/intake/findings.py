@@ -1,237 +1,142 @@
-"""Enters a message's claims for one finding in the ledger, and finds the value that stands."""
+"""Enters a message's claims for one finding in the ledger, and reports what they change in it."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from datetime import datetime
 
-from workup.catalogue import ResultStatus, Unusable, too_old
-from workup.messages import AWAITED, BIRTH_SEX_KEY, DETAILS_KEYS, PATIENT_KEY, GroupIndex, Skipped
+from workup.catalogue import Unusable
+from workup.messages import Skipped
+from workup.record import Observation, Standing
 from workup_service.intake.claims import LedgerEntry
 from workup_service.intake.copies import outdated_copies
-from workup_service.intake.outcome import Intake, Used
-from workup_service.intake.versions import FindingHistory, stamped
-from workup_service.sessions import (
-    DIRECT,
-    Original,
-    Result,
-    ResultVersion,
-    as_result,
-    standing_result,
-)
+from workup_service.intake.observations import as_observation
+from workup_service.intake.outcome import Intake
+from workup_service.intake.versions import FindingHistory, fingerprint, stamped
+from workup_service.sessions import FAR_AHEAD, ResultVersion
 
-_VALUELESS: dict[ResultStatus, Unusable] = {
-    "pending": Unusable("pending", "The result is still to come."),
-    "preliminary": Unusable("preliminary", "It is not verified, so the final result is awaited."),
-    "unobtainable": Unusable("not_obtained", "The sender could not obtain a value."),
-    "cancelled": Unusable("cancelled", "The order was cancelled, and gave no value."),
-    "retracted": Unusable("retracted", "It is retracted, and no value in use is traced to it."),
-}
-_NO_VALUE = Unusable("no_value", "It holds no value.")
-_SUPERSEDED = Unusable("superseded", "A later or more direct result for this finding is in use.")
-_OVERRULED = Unusable("overruled", "A clinician has corrected or retracted this result.")
-_RESULT_STANDS = Unusable(
-    "result_stands", "Its result was sent after this cancellation, and stays in use."
-)
-_OUTDATED = Unusable("superseded", "Its copy in another format was corrected or taken back.")
+COPIED = Unusable("superseded", "Another copy of it was corrected or taken back.")
+# These leave no doubt that the session is missing nothing. Any other fault may hide a value.
+_HARMLESS = ("too_old", "undated", "no_value")
 
 
 class FindingUpdate:
-    def __init__(self, name: str, intake: Intake, earlier: GroupIndex) -> None:
-        """`earlier` holds the groups as they were before this message."""
-        self.name, self.intake, self.ledger = name, intake, intake.ledger
-        self.finding = intake.catalogue.finding(name)
-        self.history = FindingHistory(self.ledger, name)
-        self.excluded = self._exclusions(earlier)
-        self.held = intake.session.results.get(name)
-        self.source = self.held.source if self.held else DIRECT
-        if self.source is None:
-            # Release 0.1.0 stored no source, so it is the version with the same value and time.
-            giving = filter(self._gives_held, self.ledger.versions(name))
-            self.source = max((each.id for each in giving), default=DIRECT)
-        if self.source == DIRECT:
-            # These would be in use, had a clinician not corrected or retracted them since.
-            for series in self.history.series.values():
-                series[:] = (
-                    replace(each, value=None, overruled=True) if self._counts(each) else each
-                    for each in series
-                )
+    """Which of the finding's results is then read is for `workup.record` to say."""
 
-    def apply(
-        self, about: list[LedgerEntry], message_id: str, group_sources: dict[int, str]
-    ) -> None:
-        intake, held, was_excluded = self.intake, self.held, set(self.excluded)
-        added = [pair for claim in about if (pair := self._add(claim, message_id))]
-        self.excluded = self._exclusions(intake.groups)
-        recorded = held.source if held else None
-        traced = (each for each in self.ledger.versions(self.name) if recorded in (each.id, None))
-        withdrawn = bool(self.source) and not any(map(self._gives_held, traced))
-        kept = held if held and held.is_evidence(self.finding) and not withdrawn else None
-        restored = was_excluded - self.excluded.keys()
-        winner = self._winner(kept, {version.id for _, version in added} | restored)
-        result = _as_result(winner) if winner else None
-        if withdrawn and (result is None or standing_result(held, result) is held):
-            intake.retract.append(self.name)
-        if winner and result and (withdrawn or not self._changes_nothing(winner)):
-            intake.results[self.name] = result
-        fresh = [each for _, each in added if not each.overruled and each.id not in self.excluded]
-        if winner is None and kept is None and fresh:
-            self._note_absence(min(version.arrival for version in fresh))
-        accounted = len(intake.used)
-        for claim, version in added:
-            in_use = version is winner if winner else self._gives_held(version) and not withdrawn
-            self._account(claim, version, in_use, withdrawn)
-        if (
-            accounted == len(intake.used)
-            and (withdrawn or self.name in intake.results)
-            and group_sources
-        ):
-            self._account_for_group(winner, withdrawn, group_sources)
-        if standing := intake.results.get(self.name, kept):
-            self._note_cancellation(standing, group_sources)
+    def __init__(self, name: str, intake: Intake) -> None:
+        self.name, self.intake, self.timeline = name, intake, intake.session.timeline
+        self.history = FindingHistory(intake.ledger, name)
+        self.added: list[tuple[LedgerEntry, ResultVersion]] = []
+        # By id, the results that are kept from use by their groups or by their copies.
+        self.excluded: dict[str, Unusable] = {}
+        self._refused: list[LedgerEntry] = []
 
-    def _exclusions(self, groups: GroupIndex) -> dict[int, Unusable]:
-        """By id, the results that are kept from use by their groups or by their copies."""
-        versions = self.ledger.versions(self.name)
-        found = {each.id: why for each in versions if (why := groups.exclusion(self.name, each))}
-        return dict.fromkeys(outdated_copies(self.history.series, found), _OUTDATED) | found
+    def apply(self, about: list[LedgerEntry], message_id: str) -> None:
+        for claim in about:
+            self._add(claim, message_id)
+        self.excluded = self._exclusions()
+        # The items of one message arrive together, so there a time beats none.
+        timeless = self.intake.whole_chart or any(
+            version.counts and version.instant for _, version in self.added
+        )
+        received_at = None if timeless else self.intake.now
+        for id, result in (*self._results(received_at), *self._unreadable(received_at)):
+            old = self.timeline.get(id)
+            if self.intake.session.closing and not _amends(result, old):
+                continue
+            if result != old and not (old and old.rejects(result)):
+                self.intake.reported[id] = result
 
-    def _add(self, claim: LedgerEntry, message_id: str) -> tuple[LedgerEntry, ResultVersion] | None:
+    def _add(self, claim: LedgerEntry, message_id: str) -> None:
         replaces = claim.key_is_unique and claim.key in self.history.series
         try:
             if claim.fault and not replaces and claim.version.status != "corrected":
+                self._refused.append(claim)
                 raise claim.fault
             new = stamped(claim.version, message_id)
-            return claim, self.history.add(claim.key, new, claim.key_is_unique)
+            self.added.append((claim, self.history.add(claim.key, new, claim.key_is_unique)))
         except Unusable as why:
-            self._skip(claim, claim.fault or why)
-            return None
+            self.intake.skipped.append(Skipped.because(claim.source, claim.fault or why, self.name))
 
-    def _winner(self, kept: Result | None, new: set[int]) -> ResultVersion | None:
-        """The version that stands, unless the value that is `kept` does."""
-        candidates = self._candidates(typed=kept is not None and not self.source)
-        # The items of one message arrive together, so there a time beats none.
-        candidates.sort(key=lambda each: (each.id in new, each.id in new and bool(each.instant)))
-        if kept is not None:
-            candidates = [each for each in candidates if each.id in new]
-        if kept is not None and self.intake.whole_chart:
-            kept = replace(kept, replaces=kept.replaces or self.intake.session.created_at)
-            candidates = [each for each in candidates if each.instant or self.finding.from_patient]
-        winner, standing = None, kept
-        for version in candidates:
-            if (later := standing_result(standing, _as_result(version))) is not standing:
-                winner, standing = version, later
-        return winner
-
-    def _candidates(self, *, typed: bool) -> list[ResultVersion]:
-        series = self.history.series
-        birth_sex, details = (
-            [each for each in series.get(key, ()) if each.counts]
-            for key in (BIRTH_SEX_KEY, PATIENT_KEY)
-        )
-        observed = [
-            each
-            for key in series.keys() - DETAILS_KEYS
-            for each in series[key]
-            if self._counts(each) and not self._is_stale(each)
-        ]
-        observed.sort(key=lambda each: each.arrival)
+    def _exclusions(self) -> dict[str, Unusable]:
+        versions, groups = self.intake.ledger.versions(self.name), self.intake.groups
+        found = {each.id: why for each in versions if (why := groups.exclusion(self.name, each))}
+        withdrawn = found.keys() | {each.id for each in versions if self._is_overruled(each)}
+        copies = list(outdated_copies(self.history.series, withdrawn))
         # Some senders give a correction a new id, and leave the result that it corrects.
-        corrected = {each.observed_at for each in observed if each.status == "corrected"} - {None}
-        observed = [
-            v for v in observed if v.status == "corrected" or v.observed_at not in corrected
-        ]
-        # The birth date beats a recorded age, but administrative sex yields to any other.
-        if self.finding.from_patient == "birth_date":
-            return details or observed
-        return observed if observed or typed else birth_sex or details
+        standing = [each for each in versions if each.counts and each.id not in found]
+        corrected = {each.observed_at for each in standing if each.status == "corrected"} - {None}
+        copies += (v.id for v in standing if v.status != "corrected" and v.observed_at in corrected)
+        return dict.fromkeys(copies, COPIED) | found
 
-    def _counts(self, version: ResultVersion) -> bool:
-        return version.counts and version.id not in self.excluded
-
-    def _is_stale(self, version: ResultVersion) -> bool:
-        if version.instant is None:
-            return bool(self.finding.max_age_days and self.finding.from_patient)
-        return too_old(self.finding, version.instant, self.intake.now)
-
-    def _gives_held(self, version: ResultVersion) -> bool:
-        held = self.held
-        if held is None or not self._counts(version) or version.reading != held.reading:
-            return False
-        return version.instant in (None, held.observed_at or held.replaces)
-
-    def _changes_nothing(self, winner: ResultVersion) -> bool:
-        """A result that was first typed in gains a source, since its laboratory may retract it."""
-        return self._gives_held(winner) and bool(self.source or self.finding.from_patient)
-
-    def _note_absence(self, first_arrival: int) -> None:
-        """Of the orders in this message, one that is still awaited outweighs those that failed."""
-        intake = self.intake
-        versions = [
-            each for each in self.ledger.versions(self.name) if each.id not in self.excluded
-        ]
-        fresh = [each for each in versions if each.arrival >= first_arrival]
-        statuses, ended = {each.status for each in fresh}, {each.order for each in fresh}
-        # An order with no number cannot be told from any other.
-        awaited = {each.order for each in versions if each.status in AWAITED} - {None}
-        test = intake.catalogue.test_of[self.name].name
-        if statuses.intersection(AWAITED):
-            intake.pending.add(test)
-            if self.held is not None and self.held.value is None:
-                intake.retract.append(self.name)
-        elif intake.whole_chart:
-            # That a test once failed or was cancelled says nothing of today's.
-            return
-        elif "unobtainable" in statuses:
-            intake.results[self.name] = Result(None, source=DIRECT, not_measured=True)
-        elif statuses != {"final"} and (None in ended or awaited <= ended):
-            intake.not_pending.add(test)
-
-    def _note_cancellation(self, standing: Result, sources: dict[int, str]) -> None:
-        """A result that was sent after its order's cancellation stands, and says so."""
-        groups = self.intake.groups
-        ours = (each for each in self.ledger.versions(self.name) if each.id == standing.source)
-        cancelled = any(groups.above(self.name, each).cancelled for each in ours)
-        if cancelled == standing.order_cancelled:
-            return
-        if cancelled and sources and self.name not in self.intake.results:
-            note = Skipped.because(self._marking_source(sources), _RESULT_STANDS, self.name)
-            self.intake.skipped.append(note)
-        self.intake.results[self.name] = replace(standing, order_cancelled=cancelled)
-
-    def _account(
-        self, claim: LedgerEntry, version: ResultVersion, in_use: bool, withdrawn: bool
-    ) -> None:
-        if in_use:
-            self._use(claim.source, version)
-        elif version.overruled:
-            self._skip(claim, _OVERRULED)
-        elif version.counts:
-            self._skip(claim, self.excluded.get(version.id, _SUPERSEDED))
-        elif claim.fault or not withdrawn:
-            self._skip(claim, claim.fault or _VALUELESS.get(version.status, _NO_VALUE))
-        if withdrawn and not version.counts:
-            self._use(claim.source, None)
-
-    def _account_for_group(
-        self, winner: ResultVersion | None, withdrawn: bool, sources: dict[int, str]
-    ) -> None:
-        """No result in the message changed the value, so an order or a report did."""
-        if withdrawn or winner:
-            self._use(self._marking_source(sources), None if withdrawn else winner)
-
-    def _marking_source(self, sources: dict[int, str]) -> str:
-        marked = [sources[place] for place in sources if place in self.intake.groups.marked]
-        return next(iter(marked or sources.values()))
-
-    def _use(self, source: str, version: ResultVersion | None) -> None:
-        value, bound = (version.converted, version.bound) if version else (None, None)
-        self.intake.used.append(
-            Used(source=source, finding=self.name, value=value, comparator=bound)
+    def _is_overruled(self, version: ResultVersion) -> bool:
+        old = self.timeline.get(version.id)
+        return (
+            old is not None and old.status is Standing.OVERRULED and old.reading == version.reading
         )
 
-    def _skip(self, claim: LedgerEntry, why: Unusable) -> None:
-        self.intake.skipped.append(Skipped.because(claim.source, why, self.name))
+    def _results(self, received_at: datetime | None) -> Iterator[tuple[str, Observation]]:
+        """Each result in the ledger, as the timeline should have it."""
+        claims = {version.id: claim for claim, version in self.added}
+        keyed = ((each, key) for key, series in self.history.series.items() for each in series)
+        for version, key in sorted(keyed, key=lambda pair: pair[0].arrival):
+            id, old, claim = version.id, self.timeline.get(version.id), claims.get(version.id)
+            presumed_at = old.presumed_at if old else received_at if claim else None
+            result = as_observation(self.intake.catalogue, self.name, key, version, presumed_at)
+            if id not in self.excluded and version.counts:
+                cancelled = self.intake.groups.above(self.name, version).cancelled
+                yield id, replace(result, order_cancelled=cancelled)
+            elif id not in self.excluded and claim and _hides_value(claim):
+                yield id, self._as_unreadable(result)
+            elif old and not old.is_withdrawn and (old.stands or claim or id in self.excluded):
+                is_copy = self.excluded.get(id) is COPIED
+                yield id, replace(old, status=Standing.REPLACED if is_copy else Standing.RETRACTED)
+
+    def _unreadable(self, received_at: datetime | None) -> Iterator[tuple[str, Observation]]:
+        """First versions that could not be read. The ledger leaves them out, to take a resend."""
+        for claim, version in self.added:
+            old = self.timeline.get(id := self._unreadable_id(claim))
+            if old and not old.is_withdrawn and _answers(claim, version, old):
+                yield id, replace(old, status=Standing.REPLACED)
+        # A laboratory's comment on a result repeats its code and its time.
+        readable = {version.instant for _, version in self.added if version.counts}
+        for claim in filter(_hides_value, self._refused):
+            version, id = claim.version, self._unreadable_id(claim)
+            result = self._as_unreadable(
+                as_observation(self.intake.catalogue, self.name, claim.key, version, received_at)
+            )
+            is_known = id in self.timeline and self.timeline[id].observed_at == result.observed_at
+            is_amended = any(
+                each.status in ("corrected", "retracted")
+                and each.instant in (None, version.instant)
+                for each in self.history.series.get(claim.key, ())
+            )
+            if not (is_known or is_amended or version.instant in readable):
+                yield id, result
+
+    def _as_unreadable(self, result: Observation) -> Observation:
+        if result.time is not None and result.time > self.intake.now + FAR_AHEAD:
+            result = replace(result, observed_at=None, whole_day=False, presumed_at=self.intake.now)
+        return replace(result, status=Standing.UNREADABLE)
+
+    def _unreadable_id(self, claim: LedgerEntry) -> str:
+        return f"u{fingerprint(repr((self.name, claim.key)))}"
 
 
-def _as_result(version: ResultVersion) -> Result:
-    reading = version.reading
-    original = Original(version.value, version.unit, version.comparator) if reading else None
-    return as_result(reading, original, version.instant, version.id)
+def _amends(new: Observation, old: Observation | None) -> bool:
+    """All that a closed session takes: a correction or a retraction of a result that it has."""
+    return old is not None and old.stands and (not new.stands or new.reading != old.reading)
+
+
+def _hides_value(claim: LedgerEntry) -> bool:
+    is_result = claim.version.status in ("final", "corrected")
+    return is_result and claim.fault is not None and claim.fault.code not in _HARMLESS
+
+
+def _answers(claim: LedgerEntry, version: ResultVersion, unreadable: Observation) -> bool:
+    """Whether a version under the same key is of the result that could not be read."""
+    if version.status in ("pending", "preliminary"):
+        return False
+    is_other_sample = None not in (version.instant, unreadable.observed_at) and (
+        version.instant != unreadable.observed_at
+    )
+    return claim.key_is_unique or not is_other_sample

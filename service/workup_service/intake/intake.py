@@ -20,15 +20,18 @@ from workup.messages import (
     read_birth_date,
     read_gender,
 )
+from workup.record import Standing
+from workup_service.intake.awaiting import note_absence
 from workup_service.intake.claims import LedgerEntry, claims, moved_away
 from workup_service.intake.conflicts import reconciled
 from workup_service.intake.findings import FindingUpdate
 from workup_service.intake.identity import checked_identity
 from workup_service.intake.orders import apply_orders
 from workup_service.intake.outcome import Intake
-from workup_service.intake.upkeep import pruned, upgraded
+from workup_service.intake.receipts import Receipt
+from workup_service.intake.upkeep import pruned
 from workup_service.problems import Problem
-from workup_service.sessions import Change, IdentityConflict, PatientStatus, Session
+from workup_service.sessions import Change, IdentityConflict, PatientStatus, Session, with_results
 
 _NO_SUBJECT = Unusable("no_subject", "It names no patient by id or by system and value.")
 _OTHER_PATIENT = Unusable("other_patient", "It is about another patient than this session's.")
@@ -46,9 +49,9 @@ def take_in(
     """`now` is in the hospital's time zone.
 
     Give `look_back` if the message is a patient's whole chart. Results older than that are left
-    out, and only one that is shown to be later displaces the session's.
+    out, and one with no time does not count as taken now.
     """
-    codebook, stored = Codebook(session.model, catalogue), upgraded(session.sources, catalogue)
+    codebook, stored = Codebook(session.model, catalogue), session.sources
     groups = GroupIndex(stored.groups, codebook)
     intake = Intake(session, catalogue, now, look_back, stored.copy(), groups, session.identity)
     items = list(_about(patient, message.items, intake))
@@ -65,11 +68,22 @@ def take_in(
         by_finding = {name: [] for name in stored.results}
     for claim in _claims_among(claims(items, message, stored, intake), intake):
         by_finding.setdefault(claim.finding, []).append(claim)
-    for name, about in by_finding.items():
-        about = _claims_among(reconciled(about, catalogue.finding(name)), intake)
-        FindingUpdate(name, intake, earlier).apply(about, message.id, sources)
-    apply_orders(intake, sources)
-    intake.ledger = pruned(intake)
+    updates = [FindingUpdate(name, intake) for name in by_finding]
+    for update, about in zip(updates, by_finding.values(), strict=True):
+        about = _claims_among(reconciled(about, catalogue.finding(update.name)), intake)
+        update.apply(about, message.id)
+    after = with_results(session, catalogue, Change(reported=intake.reported), now)
+    intake.reported = {
+        id: each
+        for id, each in intake.reported.items()
+        if id in after.timeline or id in session.timeline
+    }
+    for update in updates:
+        Receipt(update, after.timeline, after.row).write(sources)
+        note_absence(update, after.timeline, after.row)
+    if session.closing is None:
+        apply_orders(intake, sources, after)
+    intake.ledger = pruned(intake, after.timeline)
     return intake
 
 
@@ -87,13 +101,17 @@ def resolve_identity(
         return Change(identity=cleared)
     born, ledger = conflict.message_birth_date, session.sources.copy()
     ledger.birth_date = born
-    for name, by_key in ledger.results.items():
-        if catalogue.finding(name).from_patient == "birth_date":
-            by_key.pop(PATIENT_KEY, None)
+    wrong = {
+        version.id: replace(session.timeline[version.id], status=Standing.RETRACTED)
+        for name, by_key in ledger.results.items()
+        if catalogue.finding(name).from_patient == "birth_date"
+        for version in by_key.pop(PATIENT_KEY, ())
+        if version.id in session.timeline
+    }
     whole = read_birth_date(born)
     details = Message((Demographics("", session.patient, whole, read_gender(None)),))
     intake = take_in(details, session.patient, replace(session, sources=ledger), catalogue, now)
-    return replace(intake.change, identity=cleared)
+    return replace(intake.change, reported=wrong | intake.reported, identity=cleared)
 
 
 def _about(patient: Patient, items: Iterable[Item], intake: Intake) -> Iterator[Item | LedgerEntry]:

@@ -4,16 +4,20 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from workup.messages import AWAITED, GroupIndex, ResultGroup, Skipped
+from workup_service.intake.awaiting import wanted_finding
 from workup_service.intake.outcome import Intake, OrderUsed
-from workup_service.sessions import ResultVersion
+from workup_service.sessions import ResultVersion, Session
 
 ENDED = ("discontinued", "withdrawn", "deleted")
 # Charts hold orders that nobody ever closed. One this old is not awaited. Chosen by hand.
 _ORDER_LAPSES = timedelta(days=90)
 
 
-def apply_orders(intake: Intake, sources: dict[int, str]) -> None:
-    """`sources` gives, for the place of each group in the message, the item that names it."""
+def apply_orders(intake: Intake, sources: dict[int, str], after: Session) -> None:
+    """`sources` gives, for the place of each group in the message, the item that names it.
+
+    `after` is the session with the message's results.
+    """
     index, before = intake.groups, intake.session.sources.groups
     answered, expected = _under_each_order(intake, index)
     awaited: set[str] = set()
@@ -26,6 +30,8 @@ def apply_orders(intake: Intake, sources: dict[int, str]) -> None:
         waits = _is_awaited(group, intake, first_seen=was is None)
         if waits:
             tests -= answered.get(place, set())
+        tests = {_test_meant(test, group, intake, after) for test in tests}
+        if waits:
             awaited |= tests
         if not is_news:
             continue
@@ -33,7 +39,7 @@ def apply_orders(intake: Intake, sources: dict[int, str]) -> None:
             intake.pending |= tests
         # A chart's old cancellations say nothing of today's order.
         elif group.status in ENDED and (was or not intake.whole_chart):
-            tests |= expected.get(place, set())
+            tests |= {_test_meant(t, group, intake, after) for t in expected.get(place, ())}
             intake.not_pending |= tests
         else:
             continue
@@ -45,6 +51,14 @@ def apply_orders(intake: Intake, sources: dict[int, str]) -> None:
     if any(not order.pending for order in intake.orders):
         awaited.update(_reported_as_pending(intake, index))
     intake.not_pending -= awaited
+
+
+def _test_meant(name: str, order: ResultGroup, intake: Intake, after: Session) -> str:
+    """A test that is ordered again after its first sample is its repeat."""
+    catalogue, placed = intake.catalogue, order.ordered_at or order.received_at
+    first = catalogue.tests[catalogue.test_index[name]].columns[0]
+    wanted = wanted_finding(intake, first, after.timeline, after.row, placed)
+    return catalogue.test_of[wanted].name if wanted else name
 
 
 def _is_awaited(order: ResultGroup, intake: Intake, *, first_seen: bool) -> bool:

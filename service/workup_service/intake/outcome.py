@@ -7,7 +7,8 @@ from pydantic import BaseModel, Field
 
 from workup.catalogue import Catalogue, Comparator
 from workup.messages import GroupIndex, Skipped
-from workup_service.sessions import Change, IdentityConflict, Ledger, PatientStatus, Result, Session
+from workup.record import Timeline
+from workup_service.sessions import Change, IdentityConflict, Ledger, PatientStatus, Session
 
 
 class Used(BaseModel):
@@ -38,8 +39,7 @@ class Intake:
     identity: PatientStatus
     # If set, the message is refused, and the change only shows this on the session.
     conflict: IdentityConflict | None = None
-    retract: list[str] = field(default_factory=list)
-    results: dict[str, Result] = field(default_factory=dict)
+    reported: Timeline = field(default_factory=dict)
     pending: set[str] = field(default_factory=set)
     not_pending: set[str] = field(default_factory=set)
     used: list[Used] = field(default_factory=list)
@@ -52,10 +52,11 @@ class Intake:
 
     @property
     def change(self) -> Change:
+        if self.session.closing is not None:
+            return Change(reported=self.reported, sources=self.ledger)
         waiting = set(self.session.pending)
         return Change(
-            retract=tuple(self.retract),
-            results=self.results,
+            reported=self.reported,
             not_pending=tuple(sorted((self.not_pending - self.pending) & waiting)),
             pending=tuple(sorted(self.pending - waiting)),
             identity=None if self.identity == self.session.identity else self.identity,

@@ -1,11 +1,9 @@
-"""Keeps a ledger readable and small, so that a message's cost does not grow with its history."""
+"""Keeps a ledger small, so that a message's cost does not grow with its history."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import replace
 
-from workup.catalogue import Catalogue, read_quantity
-from workup.messages import MEMBERS_KEPT, GroupIndex, Locator, OrderNumber, ResultGroup
-from workup_service.intake.copies import sampled
+from workup.messages import MEMBERS_KEPT, GroupIndex, ResultGroup
 from workup_service.intake.outcome import Intake
 from workup_service.sessions import Ledger, ResultVersion
 
@@ -16,24 +14,11 @@ _GROUPS_OF_RESULTS, _GROUPS_THAT_MATTER, _OTHER_GROUPS = 400, 100, 20
 _UNMAPPED_CODES = 100
 
 
-def upgraded(ledger: Ledger, catalogue: Catalogue) -> Ledger:
-    """With what release 0.1.0 did not store: converted values, samples and links."""
-    if all(version.first_arrival for _, _, version in ledger.entries()):
-        return ledger
-    ledger = ledger.copy()
-    for name, by_key in ledger.results.items():
-        for key, series in by_key.items():
-            series[:] = (
-                v if v.first_arrival else _upgrade(v, name, key, catalogue) for v in series
-            )
-    return ledger
-
-
-def pruned(intake: Intake) -> Ledger:
+def pruned(intake: Intake, in_timeline: Container[str]) -> Ledger:
+    """A result that is in the timeline stays, so that its correction can reach it."""
     ledger = intake.ledger
     for name in list(ledger.results):
-        standing = intake.results.get(name) or intake.session.results.get(name)
-        _forget_oldest(ledger, name, standing.source if standing else None)
+        _forget_oldest(ledger, name, in_timeline)
     ledger.groups = _groups_to_keep(intake.groups, [each for _, _, each in ledger.entries()])
     for code in (note.code for note in intake.skipped if note.code):
         if code in ledger.unmapped or len(ledger.unmapped) < _UNMAPPED_CODES:
@@ -41,32 +26,12 @@ def pruned(intake: Intake) -> Ledger:
     return ledger
 
 
-def _upgrade(version: ResultVersion, name: str, key: str, catalogue: Catalogue) -> ResultVersion:
-    version = replace(version, first_arrival=version.arrival)
-    if read := read_quantity(catalogue, name, version.value, version.unit, version.comparator):
-        version = sampled(replace(version, converted=read.value, bound=read.comparator))
-    if key.startswith("Observation/"):
-        return replace(version, names=(key,))
-    # An HL7 key is APPLICATION|FACILITY|NUMBER|SUB-ID, and an order's is …|PLACER|CODE.
-    if version.order is None or key.count("|") != 3 or version.order.count("|") != 3:
-        return version
-    sender, number, _ = key.rsplit("|", 2)
-    _, placed, code = version.order.rsplit("|", 2)
-    placer, filler = OrderNumber(placed), OrderNumber(number, sender=sender)
-    # Where the two are equal, the message had only one of them, and which one is unknown.
-    pairs = [(placer, None), (None, filler)] if placed == number else [(placer, filler)]
-    codes = (code,) if code else ()
-    return replace(version, parents=tuple(Locator((), *pair, codes) for pair in pairs))
-
-
-def _forget_oldest(ledger: Ledger, name: str, in_use: int | None) -> None:
+def _forget_oldest(ledger: Ledger, name: str, in_timeline: Container[str]) -> None:
     versions = ledger.versions(name)
-    dated = sorted(
-        (each.instant, each.id) for each in versions if each.instant and each.id != in_use
-    )
-    dropped = {number for _, number in dated[:-_DATED_RESULTS]}
+    dated = sorted((each.instant, each.first_arrival, each.id) for each in versions if each.instant)
+    dropped = {id: at for at, _, id in dated[:-_DATED_RESULTS] if id not in in_timeline}
     if dropped:
-        latest = dated[-_DATED_RESULTS - 1][0]
+        latest = max(dropped.values())
         ledger.forgotten[name] = max(latest, ledger.forgotten.get(name, latest))
     by_key = {
         key: kept

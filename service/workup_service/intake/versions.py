@@ -31,7 +31,7 @@ def stamped(version: ResultVersion, message_id: str) -> ResultVersion:
     instant = version.observed_at and version.observed_at.timestamp()
     content = repr((version.status, version.value, version.unit, version.comparator, instant))
     delivery = repr((message_id, version.revised_at and version.revised_at.timestamp()))
-    return replace(version, seen={_fingerprint(content): _fingerprint(delivery)})
+    return replace(version, seen={fingerprint(content): fingerprint(delivery)})
 
 
 class FindingHistory:
@@ -146,7 +146,7 @@ def _content(version: ResultVersion) -> str:
     return next(reversed(version.seen))
 
 
-def _fingerprint(text: str) -> str:
+def fingerprint(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
@@ -204,9 +204,7 @@ def _succeed(new: ResultVersion, old: ResultVersion) -> ResultVersion:
     if new.status == "verified":
         kept = _VALUE if old.status in ("preliminary", "final") else ()
         new = replace(new, status="final", **{name: getattr(old, name) for name in kept})
-    if old.overruled and new.reading == old.reading:
-        # A new time or status does not answer the clinician who rejected this value.
-        new = replace(new, value=None, overruled=True)
+    timed = new if new.observed_at or not (old.observed_at or old.counts) else old
     earlier = [pair for pair in old.seen.items() if pair[0] not in new.seen]
     return replace(
         new,
@@ -216,7 +214,9 @@ def _succeed(new: ResultVersion, old: ResultVersion) -> ResultVersion:
         parents=new.parents or old.parents,
         follows_final=old.follows_final or old.status == "final",
         observed_at=new.observed_at or old.observed_at,
+        whole_day=timed.whole_day,
+        time_doubt=timed.time_doubt,
         # Correcting an old result does not make it the latest.
         released_at=old.released_at if old.counts else new.released_at,
-        first_arrival=old.id,
+        first_arrival=old.first_arrival,
     )

@@ -58,7 +58,7 @@ def _values(model: Model, sessions: Sequence[Session]) -> dict[str, Values]:
     catalogue = model.catalogue
     seen: dict[str, Values] = defaultdict(lambda: defaultdict(list))
     for session in sessions:
-        if session.answer.status == "ineligible":
+        if session.logged_answer.status == "ineligible":
             continue
         brought = {charge.test for charge in session.charges if charge.prior}
         for name, result in session.results.items():

@@ -72,7 +72,7 @@ def pathway_alone(
     alone = [(s, given) for s in sessions if (given := replays[s.id].conclusion)]
     lacking = Counter(test for s in sessions if (test := replays[s.id].lacking))
     same = [session for session, _ in alone]
-    as_done = [(s, s.answer.diagnosis) for s in same if s.answer.diagnosis]
+    as_done = [(s, s.logged_answer.diagnosis) for s in same if s.logged_answer.diagnosis]
     spent, needed = np.array([s.spent for s in same]), np.array([given.cost for _, given in alone])
     patients = patient_numbers(same)
 

@@ -67,7 +67,9 @@ class UsageFigures(BaseModel):
 
 
 def figures(catalogue: Catalogue, sessions: Sequence[Session]) -> UsageFigures:
-    finished = [(s, s.answer.diagnosis) for s in sessions if s.answer.diagnosis is not None]
+    finished = [
+        (s, s.logged_answer.diagnosis) for s in sessions if s.logged_answer.diagnosis is not None
+    ]
     return UsageFigures(
         spend=_spend(catalogue, sessions, [session for session, _ in finished]),
         advice=_uptake(sessions, finished),
@@ -81,7 +83,7 @@ def figures(catalogue: Catalogue, sessions: Sequence[Session]) -> UsageFigures:
 
 
 def _raised(message: str, session: Session) -> bool:
-    return any((w.code, w.message) == ("red_flag", message) for w in session.answer.warnings)
+    return any((w.code, w.message) == ("red_flag", message) for w in session.logged_answer.warnings)
 
 
 def dispositions_of(catalogue: Catalogue, finished: Diagnosed) -> dict[str, DispositionCounts]:

@@ -3,6 +3,7 @@
 from workup_service.operations.delivery import (
     CONFLICT,
     Delivery,
+    amend_closed_sessions,
     deliver,
     merge_records,
     open_shadow_sessions,

@@ -4,10 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import tzinfo
 
-from workup.messages import Merge, Message, MessageError, Patient, Skipped, any_of
+from workup.messages import (
+    Item,
+    Merge,
+    Message,
+    MessageError,
+    Patient,
+    ReportedGroup,
+    ReportedResult,
+    Skipped,
+    any_of,
+)
 from workup_service.intake import Intake, take_in
 from workup_service.problems import Problem
-from workup_service.sessions import Change, Session, begin, carry_over
+from workup_service.sessions import Change, Session, begin, carry_over, observe
 from workup_service.storage import Conflict, Transaction, link_patient
 
 CONFLICT = (
@@ -47,6 +57,33 @@ def deliver(tx: Transaction, sessions: list[Session], message: Message, zone: tz
         )
     intakes = [intake for intake in intakes if intake.conflict] or intakes
     return Delivery([tx.apply(each.session, each.change) for each in intakes], intakes)
+
+
+def amend_closed_sessions(tx: Transaction, message: Message, zone: tzinfo) -> Delivery:
+    """Record a correction or a retraction on each closed session that holds its result."""
+    amended, touched = Delivery(), dict(tx.touched)
+    if not any(map(_may_amend, message.items)):
+        return amended
+    for session in tx.all_sessions(any_of(message.subjects)):
+        if session.closing is None or session.closing.reason == "cancelled":
+            continue
+        model, theirs = tx.model(session.version), _part_for(session, message)
+        intake = take_in(theirs, session.patient, session, model.catalogue, tx.now.astimezone(zone))
+        if intake.reported:
+            amended += Delivery([tx.save(observe(session, model, intake.change, tx.now))], [intake])
+    tx.touched = touched | {each.id: each.version for each in amended.sessions}
+    return amended
+
+
+def _may_amend(item: Item) -> bool:
+    """Most messages cannot, and so need not look through the patient's closed sessions."""
+    if isinstance(item, ReportedGroup):
+        return item.group.status in ("withdrawn", "deleted")
+    return isinstance(item, ReportedResult) and item.status in (
+        "corrected",
+        "retracted",
+        "cancelled",
+    )
 
 
 def open_shadow_sessions(

@@ -6,8 +6,9 @@ from functools import cache, partial
 
 from workup.catalogue import Catalogue, match_key, spelling, unit_key
 from workup.errors import SettingsError
+from workup.record import Observation
 from workup_service.callers import at_terminal
-from workup_service.sessions import Result, Session, unknown_not_blank
+from workup_service.sessions import Session, unknown_not_blank
 from workup_service.storage import (
     SessionSelection,
     Store,
@@ -127,7 +128,7 @@ def _finding_cells(catalogue: Catalogue, its_own: Catalogue, session: Session) -
     ]
 
 
-def _cell(catalogue: Catalogue, name: str, result: Result | None) -> str:
+def _cell(catalogue: Catalogue, name: str, result: Observation | None) -> str:
     if result is None or result.value is None:
         return ""
     finding = catalogue.finding(name)

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Any
+from typing import Any, cast, get_args
 
 from pydantic import TypeAdapter
 
@@ -17,8 +17,21 @@ from workup.advice import Answer, Case, advise
 from workup.decision import ENGINE_VERSION
 from workup.errors import WorkupError
 from workup.model import Model
+from workup.record import Timeline, Unused, is_own
 from workup_service.formats.cds import digest_of_cards
-from workup_service.sessions import Event, Session, Step, begin, observe
+from workup_service.sessions import (
+    Acknowledgement,
+    Change,
+    CloseReason,
+    Closing,
+    Event,
+    Session,
+    Step,
+    acknowledge,
+    begin,
+    expire,
+    observe,
+)
 from workup_service.storage import Store, histories, load_event, load_session, logged_calls
 
 # Another processor may round differently.
@@ -59,7 +72,7 @@ def verify(store: Store) -> Verification:
         with _failure_reported(report, session_id):
             model, history = model_of(version), [load_event(text) for text in documents]
             for event in history:
-                if event.answer is not None:
+                if event.logged_answer is not None:
                     report.recommendations.count(event.engine)
             faults = list(_differences(model, load_session(state), history))
             report.differences += [(session_id, fault) for fault in faults]
@@ -95,29 +108,43 @@ def _differences(model: Model, stored: Session, history: Sequence[Event]) -> Ite
     for event in history:
         if event.model_version != model.version:
             yield f"revision {event.revision} differs in the model version"
-        if event.kind not in ("created", "observed"):
+        if event.logged_answer is None and event.kind not in ("created", "observed", "expired"):
+            session = session and _without_advice(model, session, event)
             continue
         # An upgrade stops every worker, so a session never goes back to an older engine.
         if not newest_engine <= event.engine <= ENGINE_VERSION:
             yield f"revision {event.revision} differs in the engine's version"
         newest_engine = max(newest_engine, event.engine)
         charged, step = session.charges if session else (), _redone(model, stored, session, event)
-        if event.engine == ENGINE_VERSION or event.answer is None:
-            session, names = step.session, _differing(event.answer, step.session.answer)
+        logged = event.logged_answer
+        if event.engine == ENGINE_VERSION or logged is None:
+            session, names = step.session, _differing(logged, step.session.logged_answer)
             if step.event is None or step.event.charges != event.charges:
                 names.append("charges")
         else:
-            session = replace(step.session, answer=event.answer, charges=charged + event.charges)
-            names = _inconsistent(model, event.answer, session.spent)
+            session = replace(step.session, logged_answer=logged, charges=charged + event.charges)
+            names = _inconsistent(model, logged, session.spent)
         if names:
             yield f"revision {event.revision} differs in {', '.join(names)}"
     if session is None:
         raise ValueError
-    facts = ("results", "unavailable", "pending", "charges", "budget")
-    names = [name for name in facts if getattr(stored, name) != getattr(session, name)]
+    names = [] if _results_agree(stored, session) else ["results"]
+    facts = ("unavailable", "pending", "charges", "budget", "acknowledged_flags")
+    names += [name for name in facts if getattr(stored, name) != getattr(session, name)]
     names += ["outcome"] if stored.outcome != history[-1].outcome else []
-    if names := names + _differing(stored.answer, session.answer):
+    if names := names + _differing(stored.logged_answer, session.logged_answer):
         yield f"its state differs from its events in {', '.join(names)}"
+
+
+def _results_agree(stored: Session, redone: Session) -> bool:
+    def own(session: Session) -> Timeline:
+        results = session.timeline.items()
+        return {id: each for id, each in results if each.stands and is_own(each, stored.since)}
+
+    # An older engine went on using a result that had aged out.
+    aged = {id for id, why in redone.row.unused.items() if why is Unused.TOO_OLD}
+    used = {name: stored.timeline[id] for name, id in stored.row.used.items() if id not in aged}
+    return used == redone.results and own(stored) == own(redone)
 
 
 def _card_differences(model: Model, call: dict[str, Any], engine: int) -> Iterator[str]:
@@ -137,7 +164,7 @@ def _inconsistent(model: Model, answer: Answer, spent: float) -> list[str]:
     """The parts of the advice that contradict its other parts, its model or its charges."""
     test, end, chances = answer.next, answer.diagnosis, answer.probabilities
     holds = {
-        "status": (answer.status == "diagnosed") == (end is not None),
+        "status": (answer.status in ("diagnosed", "inconclusive")) == (end is not None),
         "next": test is None or (end is None and test.test in model.catalogue.test_index),
         "probabilities": chances is None
         or (set(chances) == set(model.catalogue.labels) and _alike([sum(chances.values())], [1.0])),
@@ -155,6 +182,11 @@ def _redone(model: Model, stored: Session, before: Session | None, event: Event)
     if event.change is None:
         raise ValueError
     if before is not None:
+        before = replace(before, revision=event.revision - 1)
+        if event.kind == "acknowledged":
+            return acknowledge(before, model, _acknowledgement(event))
+        if event.kind == "expired":
+            return expire(before, model, event.at)
         return observe(before, model, event.change, event.at)
     return begin(
         model,
@@ -166,6 +198,21 @@ def _redone(model: Model, stored: Session, before: Session | None, event: Event)
         shadow=stored.shadow,
         budget=stored.budget if stored.raised_from is None else stored.raised_from,
     )
+
+
+def _without_advice(model: Model, before: Session, event: Event) -> Session:
+    """After an event that gave no advice: a merge, the closing, or one that came after it."""
+    if event.kind == "acknowledged":
+        return acknowledge(before, model, _acknowledgement(event)).session
+    if event.kind == "amended":
+        return observe(before, model, event.change or Change(), event.at).session
+    if event.kind in get_args(CloseReason):
+        return replace(before, closing=Closing(cast(CloseReason, event.kind), event.at))
+    return before
+
+
+def _acknowledgement(event: Event) -> Acknowledgement:
+    return Acknowledgement(event.at, event.actor, event.actor_name, event.note)
 
 
 def _differing(logged: Answer | None, fresh: Answer) -> list[str]:

@@ -18,6 +18,7 @@ from workup_service.intake import OrderUsed, Used, resolve_identity
 from workup_service.operations import (
     CONFLICT,
     Delivery,
+    amend_closed_sessions,
     deliver,
     merge_records,
     open_shadow_sessions,
@@ -108,7 +109,7 @@ async def read_fhir_advice(call: Reader, id: str) -> Response:
     """A Bundle with the proposed ServiceRequest, the RiskAssessment, or why there is neither."""
 
     def work(tx: Transaction) -> Reply:
-        session = call.session(tx, id)
+        session = tx.current(call.session(tx, id))
         codebook = Codebook(session.model, tx.model(session.version).catalogue)
         bundle = advice_bundle(session_view(session, tx), codebook)
         return Reply(json.dumps(bundle).encode(), media_type=_FHIR, headers={"ETag": etag(session)})
@@ -202,6 +203,7 @@ def _take_hl7(
         return ordinary + silent, hl7.refusal(MessageError(CONFLICT, "identity_conflict"))
     if addressed is None:
         silent += open_shadow_sessions(tx, message, sessions, settings.shadow_models, zone)
+        silent += amend_closed_sessions(tx, message, zone)
     # A silent trial must neither cause nor hide an error in the ACK for a clinician's session.
     return ordinary + silent, hl7.verdict_on(ordinary.intakes or silent.intakes)
 

@@ -9,10 +9,23 @@ from pydantic import BaseModel, Field
 from workup.catalogue import tests_named
 from workup.errors import SettingsError
 from workup_service.callers import CLINICAL
+from workup_service.field_types import Note
 from workup_service.problems import Problem
-from workup_service.sessions import Change, Patient, Step, Terms, begin, close, confirm, terms_of
+from workup_service.sessions import (
+    Acknowledgement,
+    Change,
+    Patient,
+    Step,
+    Terms,
+    acknowledge,
+    begin,
+    close,
+    confirm,
+    terms_of,
+)
 from workup_service.storage import SessionFilter, Transaction, find_sessions, list_keys
 from workup_service.web import (
+    Body,
     Call,
     Cancellation,
     Checker,
@@ -41,6 +54,10 @@ router = APIRouter(route_class=GuardedRoute, tags=["Sessions"])
 class SessionPage(BaseModel):
     sessions: list[SessionView]
     next_cursor: str | None = Field(description="Null on the last page.")
+
+
+class DealtWith(Body):
+    note: Note | None = Field(default=None, description="What was done about it.")
 
 
 class History(BaseModel):
@@ -109,6 +126,20 @@ async def list_sessions(call: Reader, wanted: Annotated[SessionFilter, Query()])
     return await call.run(work)
 
 
+@router.post("/sessions/{id}/acknowledge", name="acknowledge", response_model=SessionView)
+async def acknowledge_alarm(call: Clinical, id: str, body: DealtWith | None = None) -> Response:
+    """Record that the referral or red flag now shown is dealt with. The session stays open."""
+
+    def work(tx: Transaction) -> Reply:
+        session = call.session(tx, id)
+        given = Acknowledgement(
+            tx.now, tx.caller.name, tx.caller.person, body.note if body else None
+        )
+        return session_reply(tx.save(acknowledge(session, tx.model(session.version), given)), tx)
+
+    return await call.run(work)
+
+
 @router.post("/sessions/{id}/outcome", name="record_outcome", response_model=SessionView)
 async def record_outcome(call: Clinical, id: str, body: Outcome) -> Response:
     """Close the session with the confirmed diagnosis. Post again to amend it."""
@@ -150,7 +181,9 @@ async def recommend(call: Clinical, body: Question | None = None) -> Response:
 def history(tx: Transaction, session_id: str, *, with_advice: bool = True) -> list[EventView]:
     # Release 0.1.0 stored no names with events, but its keys still have theirs.
     keys = {f"key:{key.id}": key.name for key in list_keys(tx)}
-    events = (each if with_advice else replace(each, answer=None) for each in tx.events(session_id))
+    events = (
+        each if with_advice else replace(each, logged_answer=None) for each in tx.events(session_id)
+    )
     return [
         event_view(replace(event, actor_name=event.actor_name or keys.get(str(event.actor))))
         for event in events
@@ -174,9 +207,7 @@ def begun(
     done = checker.tests(body, "done")
     change = checker.change(body)
     if known is not None:
-        change = replace(
-            known, results=known.results | change.results, unavailable=change.unavailable
-        )
+        change = replace(known, results=change.results, unavailable=change.unavailable)
     return begin(
         model,
         name,

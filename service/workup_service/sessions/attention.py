@@ -1,7 +1,9 @@
 """What a session asks of the ward, and the words by which the worklist finds it."""
 
 import unicodedata
+from collections.abc import Iterable
 
+from workup.advice import Answer
 from workup_service.sessions.identity import PatientStatus
 from workup_service.sessions.session import Session
 
@@ -12,7 +14,7 @@ RED_FLAG, WAITING, ANSWERED, CLOSED = 3, 2, 1, 0
 def urgency(session: Session) -> int:
     if session.closing is not None:
         return CLOSED
-    if _has_red_flag(session):
+    if needs_acknowledgement(session) and session.answer.red_flags:
         return RED_FLAG
     return WAITING if awaits_result(session) or needs_decision(session) else ANSWERED
 
@@ -26,17 +28,42 @@ def needs_decision(session: Session) -> bool:
     answer = session.answer
     if session.closing is not None:
         return False
-    if _has_red_flag(session) or session.identity != PatientStatus():
+    if needs_acknowledgement(session) or session.identity != PatientStatus():
         return True
-    if answer.next is not None:
-        return not answer.next.pending
-    return answer.diagnosis is not None and not answer.diagnosis.conclusive
+    return answer.next is not None and not answer.next.pending
+
+
+def needs_acknowledgement(session: Session) -> bool:
+    """A referral or a red flag is shown, and no clinician has said that it is dealt with."""
+    in_care = session.closing is None or session.closing.reason == "withdrawn"
+    return in_care and session.acknowledgement is None and is_alarm(session.answer)
+
+
+def is_alarm(answer: Answer) -> bool:
+    return bool(answer.red_flags) or _is_referral(answer)
+
+
+def is_new_alarm(before: Answer, answer: Answer, acknowledged_flags: Iterable[str]) -> bool:
+    if answer.red_flags.difference(acknowledged_flags):
+        return True
+    return _is_referral(answer) and not is_alarm(before)
+
+
+def demand_of(answer: Answer) -> object:
+    """What an answer asks of the ward. Another probability alone does not change it."""
+    end = answer.diagnosis
+    return (
+        answer.status,
+        answer.next and answer.next.test,
+        end and (end.label, end.conclusive, end.disposition),
+        answer.red_flags,
+    )
 
 
 def search_text(session: Session) -> str:
     """Every name that the worklist can show for the patient. It calls a nameless one by the id."""
     patient = session.patient
-    names = [f"{each.system}|{each.value}" for each in patient.identifiers]
+    names = [each.value for each in patient.identifiers]
     if patient.ref is not None:
         names.append(patient.ref)
     return searchable("\n".join(names) or f"Episode {session.id[-6:]}")
@@ -47,5 +74,6 @@ def searchable(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold()
 
 
-def _has_red_flag(session: Session) -> bool:
-    return any(warning.code == "red_flag" for warning in session.answer.warnings)
+def _is_referral(answer: Answer) -> bool:
+    """Any answer that leaves the diagnosis to a clinician."""
+    return answer.diagnosis is not None and not answer.diagnosis.conclusive

@@ -40,7 +40,7 @@ def breaches(model: Model, case: Case, charges: Iterable[Charge]) -> Iterator[Ca
         test = catalogue.tests[catalogue.test_index[charge.test]]
         if case.budget is not None and charge.cost > 0 and case.spent > case.budget + TIE:
             yield _breach("over_budget", test.name, "took the spend over the budget")
-        if missing := [name for name in test.requires if name not in case.paid | case.settled]:
+        if missing := [name for name in test.needs if name not in case.paid | case.settled]:
             yield _breach("prerequisite_missing", test.name, f"came before '{missing[0]}'")
 
 
@@ -52,7 +52,7 @@ def still_holds(model: Model, case: Case, breach: Caution) -> bool:
         return False
     test = model.catalogue.tests[model.catalogue.test_index[breach.test]]
     reported = any(case.readings.get(name) for name in test.columns)
-    return reported and not (case.paid | case.settled).issuperset(test.requires)
+    return reported and not (case.paid | case.settled).issuperset(test.needs)
 
 
 def _breach(code: str, test: str, what: str) -> Caution:

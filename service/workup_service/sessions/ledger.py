@@ -1,4 +1,4 @@
-"""The results that messages have given a session, kept so that late or repeated ones do no harm.
+"""The versions that messages have sent of each result, so that late or repeated ones do no harm.
 
 A ledger is stored with its session, so a new field needs a default.
 """
@@ -12,6 +12,7 @@ from pydantic import TypeAdapter
 
 from workup.catalogue import Comparator, Reading, ResultStatus
 from workup.messages import Locator, ResultGroup
+from workup.times import TimeDoubt
 
 
 @dataclass(frozen=True)
@@ -23,11 +24,14 @@ class ResultVersion:
     value: int | float | str | bool | None = None
     unit: str | None = None
     comparator: Comparator | None = None
-    # In the catalogue's terms, in which a blank has no value. Release 0.1.0 did not store these.
+    # In the catalogue's terms, in which a blank has no value.
     converted: int | float | str | None = None
     bound: Comparator | None = None
     observed_at: datetime | None = None
     released_at: datetime | None = None
+    # These two describe its `instant`.
+    whole_day: bool = False
+    time_doubt: TimeDoubt | None = None
     revised_at: datetime | None = None
     sent_at: datetime | None = None
     order: str | None = None
@@ -38,20 +42,17 @@ class ResultVersion:
     parents: tuple[Locator, ...] = ()
     # The time and value of each version so far, by which a copy in another format is known.
     samples: tuple[str, ...] = ()
-    # A clinician corrected or retracted it, and so it has lost its `value`.
-    overruled: bool = False
     # A hash of the content of each version so far, the latest last, with one of its message.
     seen: dict[str, str] = field(default_factory=dict)
     follows_final: bool = False
     # The place of this version among the session's arrivals, and that of the result's first.
-    # Only release 0.1.0 left the second at 0.
     arrival: int = 0
     first_arrival: int = 0
 
     @property
-    def id(self) -> int:
-        """What `Result.source` holds. Every version of one result has the same."""
-        return self.first_arrival or self.arrival
+    def id(self) -> str:
+        """Its id in the session's timeline. Every version of one result has the same."""
+        return f"m{self.first_arrival}"
 
     @property
     def counts(self) -> bool:

@@ -1,72 +1,29 @@
-"""Reported results, and which of two results for one finding stands."""
+"""What a request reports, and what its typed values and retractions do to a session's timeline."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import cast
 
-from workup.advice import Caution
-from workup.catalogue import Catalogue, Comparator, Finding, Reading, read_quantity
+from workup.catalogue import Catalogue, Comparator, Reading, read_quantity
+from workup.record import Observation, Original, Row, Source, Standing, Timeline, is_own
+from workup_service.problems import Problem
 from workup_service.sessions.identity import PatientStatus
 from workup_service.sessions.ledger import Ledger
 
-# A result dated further ahead than this is suspect: no clock or time zone is off by so much.
+# A result dated further ahead than this is refused: no clock or time zone is off by so much.
 FAR_AHEAD = timedelta(days=1)
-# The source of a result that was reported by its finding's name, and not in a hospital message.
-DIRECT = 0
-_NOTES = {
-    "nothing_to_retract": "had no value to retract",
-    "value_kept": "keeps its earlier value. Retract it to remove it",
-    "older_result_ignored": "has a later result, which stands",
-    "undated_result_replaced": "replaced a result that had no time",
-    "future_result": "is dated in the future. Check its time",
-    "not_obtained": "was not obtained, so it counts as unknown and not as blank",
-    "order_cancelled": "came after its order was cancelled. Retract it, or confirm it by entering "
-    "it again",
-}
-
-
-@dataclass(frozen=True)
-class Original:
-    """A value as it was reported, where that differs from its reading."""
-
-    value: bool | int | float | str | None
-    unit: str | None = None
-    comparator: Comparator | None = None
-
-
-@dataclass(frozen=True)
-class Result:
-    """One checked finding, in the catalogue's unit. With no value, it is blank or not obtained."""
-
-    value: int | float | str | None
-    comparator: Comparator | None = None
-    observed_at: datetime | None = None
-    original: Original | None = None
-    # An undated result inherits the time of the one that it replaced, so an older one cannot win.
-    replaces: datetime | None = None
-    # `DIRECT`, or the id of its entry in the ledger. Release 0.1.0 did not store it.
-    source: int | None = None
-    # A message said that it failed or was not done, so that it is never a blank.
-    not_measured: bool = False
-    # It was sent after its order was cancelled.
-    order_cancelled: bool = False
-
-    @property
-    def reading(self) -> Reading | None:
-        return None if self.value is None else Reading(self.value, self.comparator)
-
-    def is_evidence(self, finding: Finding) -> bool:
-        """It has a value, or is a blank that the catalogue declares to be a result."""
-        return self.value is not None or (finding.blank_is_result and not self.not_measured)
 
 
 @dataclass(frozen=True)
 class Change:
     """What one request reports, with every name checked. It is applied in this order."""
 
+    # From a hospital message: new results, and new versions of those in the timeline.
+    reported: Timeline = field(default_factory=dict)
+    # From a clinician: findings and single results that are taken back, and values by finding.
     retract: tuple[str, ...] = ()
-    results: dict[str, Result] = field(default_factory=dict)
+    retract_results: tuple[str, ...] = ()
+    results: dict[str, Observation] = field(default_factory=dict)
     available: tuple[str, ...] = ()
     not_pending: tuple[str, ...] = ()
     unavailable: tuple[str, ...] = ()
@@ -87,82 +44,133 @@ def read_result(
     value: object,
     unit: str | None = None,
     comparator: Comparator | None = None,
-    observed_at: datetime | None = None,
-) -> Result:
-    """Check and convert one reported value, keeping the original. Raises `FindingError`."""
+) -> Observation:
+    """Check and convert one typed value, keeping the original. Raises `FindingError`."""
     reading = read_quantity(catalogue, name, value, unit, comparator)
     original = None if value is None else Original(cast(float, value), unit, comparator)
-    return as_result(reading, original, observed_at, DIRECT)
+    result = as_result(name, reading, original, Source.TYPED)
+    # A word that the catalogue lists as missing says that nothing is known, so it is no blank.
+    is_missing = reading is None and value is not None
+    return replace(result, status=Standing.NOT_OBTAINED) if is_missing else result
 
 
 def as_result(
-    reading: Reading | None, original: Original | None, observed_at: datetime | None, source: int
-) -> Result:
+    name: str, reading: Reading | None, original: Original | None, source: Source
+) -> Observation:
     if reading is None:
-        return Result(None, None, observed_at, original, source=source)
+        return Observation(name, original=original, source=source)
     if original and original.unit is None and original.value == reading.value:
         original = None
-    return Result(reading.value, reading.comparator, observed_at, original, source=source)
+    return Observation(name, reading.value, reading.comparator, original=original, source=source)
 
 
-def standing_result(old: Result | None, new: Result) -> Result:
-    """The one rule for two results of a finding: the later observed, or else the later reported."""
-    if old is None or old.value is None:
-        return new
-    instant = old.observed_at or old.replaces
-    if new.value is None or (instant and new.observed_at and new.observed_at < instant):
-        return old
-    return new if new.observed_at else replace(new, replaces=instant)
+@dataclass(frozen=True)
+class Entry:
+    """One request's entry into a timeline, whose `row` is the one that the clinician saw."""
+
+    timeline: Timeline
+    row: Row
+    catalogue: Catalogue
+    since: datetime
+    now: datetime
+    revision: int
+
+    def versions(self, change: Change) -> Timeline:
+        """What the clinician's part of a change adds to the timeline, or replaces in it."""
+        overruled = [id for name in change.retract for id in self._results_of(name)]
+        overruled += map(self._known, change.retract_results)
+        typed = {}
+        for name, result in change.results.items():
+            corrected = None if name in change.retract else self._corrected_by(result)
+            typed[f"t{self.revision}.{self.catalogue.column_index[name]}"] = self._placed(
+                result, corrected
+            )
+            if corrected is not None:
+                overruled.append(corrected)
+        rejected = {id: replace(self.timeline[id], status=Standing.OVERRULED) for id in overruled}
+        return rejected | typed
+
+    def _results_of(self, name: str) -> list[str]:
+        """A finding's results. In a series of repeats, the other samples stay."""
+        original, used = self.catalogue.original(name), self.row.used.get(name)
+        in_series = bool(self.catalogue.repeats_of(original))
+        return [
+            id
+            for id, each in self.timeline.items()
+            if not each.is_withdrawn
+            if id == used
+            or (
+                each.finding == name
+                and not (in_series and name == original and each.stands and self._is_own(each))
+            )
+        ]
+
+    def _known(self, id: str) -> str:
+        if id not in self.timeline or self.timeline[id].is_withdrawn:
+            raise Problem("unknown_result", "No result in this session's `results` has that id.")
+        return id
+
+    def _corrected_by(self, new: Observation) -> str | None:
+        if new.corrects is not None:
+            old = self.timeline[self._known(new.corrects)]
+            if self.catalogue.original(old.finding) != self.catalogue.original(new.finding):
+                raise Problem(
+                    "unknown_result", f"'{new.finding}' corrects another finding's result."
+                )
+            if new.value is None and old.value is not None:
+                raise Problem("invalid_value", "A null corrects nothing. Use `retract_results`.")
+            return new.corrects
+        if new.value is None:
+            return None
+        if new.observed_at is not None:
+            return next(filter(lambda id: self._is_retyped(id, new), self.timeline), None)
+        used = self.row.used.get(new.finding)
+        # Today's value does not say that last month's was wrong.
+        is_current = used is not None and self._is_own(self.timeline[used])
+        return used if is_current and self.timeline[used or ""].value is not None else None
+
+    def _is_retyped(self, id: str, new: Observation) -> bool:
+        """The same sample is typed again or, with its value unchanged, is given its time."""
+        old = self.timeline[id]
+        if not old.stands or old.source is not Source.TYPED or old.value is None:
+            return False
+        if old.observed_at is None:
+            is_earlier = bool(new.observed_at and old.time and new.observed_at <= old.time)
+            return is_earlier and (old.finding, old.reading) == (new.finding, new.reading)
+        original = self.catalogue.original
+        return (original(old.finding), old.observed_at) == (original(new.finding), new.observed_at)
+
+    def _placed(self, new: Observation, corrected: str | None) -> Observation:
+        if new.observed_at is not None:
+            return replace(new, corrects=corrected)
+        old = self.timeline.get(corrected or "")
+        # A first sample that moved to now would change places with the later ones.
+        if (
+            old
+            and old.time
+            and (new.corrects or self.catalogue.finding(new.finding).take == "first")
+        ):
+            return replace(
+                new,
+                observed_at=old.observed_at,
+                whole_day=old.whole_day,
+                time_doubt=old.time_doubt,
+                presumed_at=old.presumed_at,
+                corrects=corrected,
+            )
+        return replace(new, presumed_at=self.now, corrects=corrected)
+
+    def _is_own(self, result: Observation) -> bool:
+        return result.time is None or is_own(result, self.since)
 
 
-def merge(
-    standing: dict[str, Result], change: Change, now: datetime
-) -> tuple[dict[str, Result], list[Caution]]:
-    """The results that stand after a change, and what its sender should know about them."""
-    results, notes = dict(standing), []
-    for name in change.retract:
-        if results.pop(name, None) is None and name not in change.results:
-            notes.append(_note("nothing_to_retract", name))
-    for name, new in change.results.items():
-        old = results.get(name)
-        undated = old.reading if old and not old.observed_at else None
-        results[name] = standing_result(old, new)
-        if results[name] is old and old is not new:
-            notes.append(_note("value_kept" if new.value is None else "older_result_ignored", name))
-        elif undated and new.observed_at and undated != new.reading:
-            notes.append(_note("undated_result_replaced", name))
-        if new.observed_at is not None and new.observed_at - now > FAR_AHEAD:
-            notes.append(_note("future_result", name))
-    return results, notes
-
-
-def unknown_not_blank(catalogue: Catalogue, results: dict[str, Result]) -> list[str]:
+def unknown_not_blank(catalogue: Catalogue, results: dict[str, Observation]) -> list[str]:
     """The findings of tests that were done which have no result, and in a table would be blanks."""
     done = {catalogue.test_of[name].name for name, each in results.items() if each.reading}
     return [
         name
-        for name, finding in catalogue.findings.items()
-        if finding.blank_is_result
+        for name in catalogue.columns
+        if (finding := catalogue.finding(name)).blank_is_result
         and catalogue.test_of[name].name in done
         and not (name in results and results[name].is_evidence(finding))
     ]
-
-
-def doubtful_results(catalogue: Catalogue, results: dict[str, Result]) -> Iterator[Caution]:
-    """What a clinician should know about the results from messages, for as long as they stand."""
-    for name, result in results.items():
-        if result.order_cancelled:
-            yield _note("order_cancelled", name)
-        if result.not_measured and name in unknown_not_blank(catalogue, results):
-            yield _note("not_obtained", name)
-        # A typed value is taken as current.
-        if result.source and result.observed_at is None:
-            finding = catalogue.finding(name)
-            if finding.max_age_days and not finding.from_patient:
-                limit = f"{finding.max_age_days:g} days"
-                why = f"'{name}' came with no date. Check that it is from the last {limit}."
-                yield Caution(code="undated_result", finding=name, message=why)
-
-
-def _note(code: str, name: str) -> Caution:
-    return Caution(code=code, finding=name, message=f"'{name}' {_NOTES[code]}.")

@@ -4,19 +4,32 @@ Both are stored as the JSON of these classes, so a new field needs a default.
 """
 
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal
 
-from workup.advice import Answer, Case, Caution
+from workup.advice import Answer, Case, Caution, Explanation
 from workup.catalogue import Test
 from workup.messages import Patient
+from workup.record import Observation, Row, Timeline
 from workup_service.sessions.charges import Charge, total
+from workup_service.sessions.effects import Effect
 from workup_service.sessions.identity import PatientStatus
 from workup_service.sessions.ledger import Ledger
-from workup_service.sessions.results import Change, Result
+from workup_service.sessions.results import Change
 
-Status = Literal["awaiting_test", "diagnosed", "ineligible", "closed"]
+Status = Literal["awaiting_test", "diagnosed", "inconclusive", "ineligible", "closed"]
 CloseReason = Literal["outcome", "cancelled", "abandoned", "withdrawn"]
+StepKind = Literal["created", "observed", "expired", "acknowledged", "amended", "merged"]
+
+# A session is often opened by a result, whose sample was taken earlier. Chosen by hand.
+HEAD_START = timedelta(hours=24)
+
+_SILENT = "This work-up is part of a silent trial. Its advice is logged, and not shown."
+_HIDDEN_ADVICE = Answer(
+    status="awaiting_test",
+    explanation=Explanation(summary=_SILENT),
+    warnings=[Caution(code="shadow", message=_SILENT)],
+)
 
 
 @dataclass(frozen=True)
@@ -24,6 +37,16 @@ class Closing:
     reason: CloseReason
     at: datetime
     note: str | None = None
+
+
+@dataclass(frozen=True)
+class Acknowledgement:
+    """A clinician has dealt with the referral or the red flags that were shown."""
+
+    at: datetime
+    actor: str | None
+    actor_name: str | None
+    note: str | None
 
 
 @dataclass(frozen=True)
@@ -35,13 +58,22 @@ class Session:
     model: str
     version: str
     error_price: float
-    answer: Answer
+    # Only the rules, the audit and monitoring read this. What a caller may see is `answer`.
+    logged_answer: Answer
+    # When the answer began to ask what it now asks: this test, this referral or these red flags.
+    advised_at: datetime
+    # After this moment the answer must be worked out again before it is shown.
+    advice_until: datetime | None = None
     revision: int = 1
     budget: float | None = None
     raised_from: float | None = None  # the budget at the start, once it has been raised
     patient: Patient = field(default_factory=Patient)
-    results: dict[str, Result] = field(default_factory=dict)
+    timeline: Timeline = field(default_factory=dict)
+    # What the answer read of the timeline. Its findings are in the order of their charges.
+    row: Row = field(default_factory=Row)
     unavailable: tuple[str, ...] = ()
+    # Repeats whose window has passed. They are unavailable too, but nobody reported that.
+    lapsed: tuple[str, ...] = ()
     pending: tuple[str, ...] = ()
     # When each pending test was reported as ordered. Release 0.1.0 did not store it.
     ordered_at: dict[str, datetime] = field(default_factory=dict)
@@ -52,6 +84,9 @@ class Session:
     departed: int = 0
     # For each step that followed the advice by an order, those of its tests that are still awaited.
     followed_orders: tuple[tuple[str, ...], ...] = ()
+    # The latest one, until a new red flag or referral needs another.
+    acknowledgement: Acknowledgement | None = None
+    acknowledged_flags: tuple[str, ...] = ()
     # In a silent trial: the advice is logged, and shown to no clinical caller.
     shadow: bool = False
     outcome: str | None = None
@@ -60,29 +95,50 @@ class Session:
     sources: Ledger = field(default_factory=Ledger)
 
     @property
+    def answer(self) -> Answer:
+        return _HIDDEN_ADVICE if self.shadow else self.logged_answer
+
+    @property
     def status(self) -> Status:
-        if self.closing:
-            return "closed"
-        return "awaiting_test" if self.shadow else self.answer.status
+        return "closed" if self.closing else self.answer.status
 
     @property
     def spent(self) -> float:
         return total(self.charges)
 
     @property
+    def since(self) -> datetime:
+        """The work-up's own results are those taken from this moment."""
+        return self.created_at - HEAD_START
+
+    @property
+    def results(self) -> dict[str, Observation]:
+        """By finding, the result that the model reads."""
+        return {name: self.timeline[id] for name, id in self.row.used.items()}
+
+    @property
     def case(self) -> Case:
+        results = self.results
         return Case(
-            readings={name: result.reading for name, result in self.results.items()},
-            unavailable=frozenset(self.unavailable),
+            readings={name: result.reading for name, result in results.items()},
+            unavailable=frozenset((*self.unavailable, *self.lapsed)),
             pending=frozenset(self.pending),
             paid=frozenset(charge.test for charge in self.charges if not charge.prior),
             settled=frozenset(charge.test for charge in self.charges if charge.prior),
             spent=self.spent,
             budget=self.budget,
-            not_measured=frozenset(
-                name for name, each in self.results.items() if each.not_measured
-            ),
+            not_measured=frozenset(name for name, each in results.items() if each.not_measured),
+            others={
+                name: tuple(filter(None, (self.timeline[id].reading for id in ids)))
+                for name, ids in self.row.others.items()
+            },
+            unreadable=frozenset(self.row.unreadable),
+            acknowledged=frozenset(self.acknowledged_flags),
         )
+
+    def is_overtaken(self, now: datetime) -> bool:
+        """Whether a result may have aged out, or a window closed, since the answer was given."""
+        return self.closing is None and self.advice_until is not None and now > self.advice_until
 
 
 @dataclass(frozen=True)
@@ -91,20 +147,19 @@ class Event:
 
     revision: int
     at: datetime
-    kind: Literal["created", "observed", "merged"] | CloseReason
+    kind: StepKind | CloseReason
     model_version: str
     actor: str | None = None
     actor_name: str | None = None
     request_id: str | None = None
     change: Change | None = None
+    effects: tuple[Effect, ...] = ()
     charges: tuple[Charge, ...] = ()
     followed: bool | None = None
-    answer: Answer | None = None
+    logged_answer: Answer | None = None
     outcome: str | None = None
     note: str | None = None
-    engine: int = 0  # the `ENGINE_VERSION` that gave `answer`; 0 before versions were recorded
-    # Release 0.1.0 charged as if every result's time were exact to the second.
-    exact_times: bool = True
+    engine: int = 0  # the `ENGINE_VERSION` that gave the answer; 0 before versions were recorded
 
 
 @dataclass(frozen=True)
@@ -113,6 +168,6 @@ class Step:
     event: Event | None
 
 
-def unobtained(results: dict[str, Result], test: Test) -> bool:
+def unobtained(results: dict[str, Observation], test: Test) -> bool:
     """Every finding of the test was reported as null."""
     return all(name in results and results[name].value is None for name in test.columns)

@@ -4,23 +4,33 @@ import secrets
 import uuid
 from collections.abc import Iterable
 from dataclasses import replace
-from datetime import datetime, timedelta
-from typing import Literal
+from datetime import datetime
 
-from workup.advice import Answer, Explanation, advise
+from workup.advice import Answer, Explanation
 from workup.catalogue import Catalogue, match_key
 from workup.decision import ENGINE_VERSION
+from workup.messages import Patient
 from workup.model import Model
 from workup_service.problems import Problem
-from workup_service.sessions.charges import Charge, breaches, charge_for, still_holds
-from workup_service.sessions.patients import Patient
-from workup_service.sessions.results import Change, Result, doubtful_results, merge
-from workup_service.sessions.session import CloseReason, Closing, Event, Session, Step
+from workup_service.sessions.advance import advanced
+from workup_service.sessions.attention import demand_of, is_alarm
+from workup_service.sessions.cautions import caution
+from workup_service.sessions.charges import Charge, charge_for
+from workup_service.sessions.effects import Effect, effects
+from workup_service.sessions.record import with_results
+from workup_service.sessions.results import Change
+from workup_service.sessions.session import (
+    Acknowledgement,
+    CloseReason,
+    Closing,
+    Event,
+    Session,
+    Step,
+    StepKind,
+)
 from workup_service.sessions.uptake import followed_advice, followed_orders
 
 _NO_ANSWER = Answer(status="awaiting_test", explanation=Explanation(summary=""))
-# A shadow session is often opened by a result, whose sample was taken earlier. Chosen by hand.
-_SHADOW_HEAD_START = timedelta(hours=24)
 
 
 def begin(
@@ -48,43 +58,74 @@ def begin(
         model=name,
         version=model.version,
         error_price=float(model.point(error_price).error_price),
-        answer=_NO_ANSWER,
+        logged_answer=_NO_ANSWER,
+        advised_at=now,
         budget=budget,
         patient=patient or Patient(),
         charges=tuple(charges),
         shadow=shadow,
     )
-    session = _advanced(blank, model, change, now, None)
-    return Step(session, _event(session, "created", change, session.charges, None))
+    session, results = advanced(blank, model, change, now, opening=True)
+    return Step(session, _event(session, "created", change, results, session.charges))
 
 
-def observe(
-    session: Session,
-    model: Model,
-    change: Change,
-    now: datetime,
-    *,
-    exact_times: bool = False,
-) -> Step:
-    """An audit gives the `exact_times` of the event that it recomputes."""
-    _require_open(session)
+def observe(session: Session, model: Model, change: Change, now: datetime) -> Step:
+    """With nothing reported, this only brings the advice up to the time."""
+    if session.closing is not None:
+        return _amend(session, session.closing, model.catalogue, change, now)
     if change.reports_nothing:
-        return Step(replace(session, sources=change.sources or session.sources), None)
-    fresh = _fresh_tests(session, model.catalogue, change, exact_times=exact_times)
-    after = _advanced(_with_budget(session, change.budget), model, change, now, fresh)
+        return _catch_up(replace(session, sources=change.sources or session.sources), model, now)
+    next_revision = replace(_with_budget(session, change.budget), revision=session.revision + 1)
+    after, results = advanced(next_revision, model, change, now)
     # Advice that nobody saw is neither followed nor departed from.
     followed = None if session.shadow else followed_advice(session, after, model.catalogue)
-    orders, dropped = followed_orders(session, after, took_advice=followed is True)
+    after, dropped = _with_uptake(session, after, followed)
+    charges = tuple(each for each in after.charges if each not in session.charges)
+    event = _event(after, "observed", change, results, charges)
+    return Step(after, replace(event, followed=False if dropped and followed is None else followed))
+
+
+def expire(session: Session, model: Model, now: datetime) -> Step:
+    """Advise again with no news but the time."""
+    after, results = advanced(replace(session, revision=session.revision + 1), model, Change(), now)
+    after, dropped = _with_uptake(session, after, None)
+    charges = tuple(each for each in after.charges if each not in session.charges)
+    event = _event(after, "expired", Change(), results, charges)
+    return Step(after, replace(event, followed=False if dropped else None))
+
+
+def acknowledge(session: Session, model: Model, given: Acknowledgement) -> Step:
+    """Record that a clinician has dealt with the referral or the red flags that are shown."""
+    # The patients of a withdrawn model still need someone, though their sessions are closed.
+    if session.closing is None or session.closing.reason != "withdrawn":
+        _require_open(session)
+    if not is_alarm(session.answer):
+        raise Problem("nothing_to_acknowledge", "This session shows no referral and no red flag.")
     after = replace(
-        after,
+        session,
         revision=session.revision + 1,
-        followed=session.followed + (followed is True) - dropped,
-        departed=session.departed + (followed is False) + dropped,
-        followed_orders=orders,
+        updated_at=given.at,
+        acknowledgement=given,
+        acknowledged_flags=tuple(
+            sorted(session.answer.red_flags.union(session.acknowledged_flags))
+        ),
     )
-    charges = after.charges[len(session.charges) :]
-    followed = False if dropped and followed is None else followed
-    return Step(after, _event(after, "observed", change, charges, followed))
+    if session.closing is not None:
+        return Step(
+            after,
+            Event(
+                after.revision,
+                given.at,
+                "acknowledged",
+                after.version,
+                note=given.note,
+                outcome=after.outcome,
+            ),
+        )
+    after, results = advanced(after, model, Change(), given.at)
+    charges = tuple(each for each in after.charges if each not in session.charges)
+    event = _event(after, "acknowledged", Change(), results, charges)
+    return Step(after, replace(event, note=given.note))
 
 
 def confirm(session: Session, catalogue: Catalogue, diagnosis: object, now: datetime) -> Step:
@@ -123,112 +164,69 @@ def _with_budget(session: Session, budget: float | None) -> Session:
     return replace(session, budget=budget, raised_from=first)
 
 
-def _advanced(
-    session: Session,
-    model: Model,
-    change: Change,
-    now: datetime,
-    fresh: set[str] | None,
-) -> Session:
-    """`fresh` holds the tests whose results were taken in this work-up. None opens the session."""
-    catalogue = model.catalogue
-    results, notes = merge(session.results, change, now)
-    for test in (*change.available, *change.pending):
-        for name in catalogue.tests[catalogue.test_index[test]].columns:
-            old = results.get(name)
-            # A blank from a message is a result, which only its sender or a retraction takes back.
-            if old and old.value is None and not old.source and name not in change.results:
-                del results[name]
-    arrived = {catalogue.test_of[n].name for n, r in change.results.items() if r.value is not None}
-    charges = _charged(session, model, arrived, fresh)
-    restored = arrived.union(change.available, change.pending)
-    unavailable = (set(session.unavailable) - restored).union(change.unavailable)
-    pending = set(session.pending).difference(change.not_pending).union(change.pending)
+def _catch_up(session: Session, model: Model, now: datetime) -> Step:
+    if not session.is_overtaken(now):
+        return Step(session, None)
+    step = expire(session, model, now)
+    after, case = step.session, session.case
+    is_same_case = replace(after.case, others=case.others) == case
+    is_same_demand = demand_of(after.logged_answer) == demand_of(session.logged_answer)
+    if is_same_case and (is_same_demand or after.case == case):
+        # Only a result that was not in use has aged, so there is nothing to tell anyone.
+        return Step(replace(session, row=after.row, advice_until=after.advice_until), None)
+    return step
+
+
+def _amend(
+    session: Session, closing: Closing, catalogue: Catalogue, change: Change, now: datetime
+) -> Step:
+    """A closed session keeps its answer, but must not keep a result that was found to be wrong."""
+    amendments = Change(
+        reported=change.reported, retract=change.retract, retract_results=change.retract_results
+    )
+    is_amendment = replace(change, sources=None) == amendments and not amendments.reports_nothing
+    if closing.reason == "cancelled" or not is_amendment:
+        raise _closed_already(closing)
+    # Ages are judged as they were then, so that no other result leaves the record.
+    after = with_results(session, catalogue, amendments, closing.at)
+    results = tuple(effects(session.timeline, session.row, after.timeline, after.row))
+    if not results:
+        raise _closed_already(closing)
+    answer, held = session.logged_answer, {n: each.reading for n, each in after.results.items()}
+    notes = [
+        caution("changed_after_closing", name)
+        for name, each in session.results.items()
+        if held.get(name) != each.reading
+    ]
+    warnings = [*answer.warnings, *(note for note in notes if note not in answer.warnings)]
     after = replace(
-        session,
+        after,
+        revision=session.revision + 1,
         updated_at=now,
-        results=_in_order_done(catalogue, results, charges),
-        unavailable=_unfinished(catalogue, results, unavailable),
-        pending=_unfinished(catalogue, results, pending - unavailable),
-        charges=charges,
-        identity=change.identity or session.identity,
+        logged_answer=answer.model_copy(update={"warnings": warnings}),
         sources=change.sources or session.sources,
     )
-    case = after.case
-    added = charges if fresh is None else charges[len(session.charges) :]
-    earlier = (breach for breach in session.breaches if still_holds(model, case, breach))
-    broken = (*earlier, *breaches(model, case, added))
-    answer = after.identity.applied_to(advise(model, case, session.error_price))
-    answer.warnings = [*answer.warnings, *broken, *notes, *doubtful_results(catalogue, results)]
-    times = session.ordered_at | dict.fromkeys(set(after.pending) - set(session.pending), now)
-    ordered_at = {test: times[test] for test in after.pending if test in times}
-    return replace(after, breaches=broken, answer=answer, ordered_at=ordered_at)
+    event = Event(after.revision, now, "amended", after.version, outcome=after.outcome)
+    return Step(after, replace(event, change=amendments, effects=results))
 
 
-def _fresh_tests(
-    session: Session, catalogue: Catalogue, change: Change, *, exact_times: bool
-) -> set[str]:
-    """The tests with a result that is not shown to be from before the session began."""
-    # Hospital systems drop fractions of a second, which must not make a fresh result free.
-    began = session.created_at.replace(microsecond=0) - session.shadow * _SHADOW_HEAD_START
-
-    def is_fresh(test: str, taken: datetime | None) -> bool:
-        if taken is None or taken >= began:
-            return True
-        if exact_times or taken.second or taken.microsecond:
-            return False
-        # A whole minute stands for all of that minute. Midnight may be a date with no time, and
-        # then only an order in this work-up tells the result from one of earlier that day.
-        whole_day = taken.hour == taken.minute == 0 and test in session.pending
-        return began - taken < (timedelta(days=1) if whole_day else timedelta(minutes=1))
-
-    return {
-        test
-        for name, result in change.results.items()
-        if result.value is not None
-        and is_fresh(test := catalogue.test_of[name].name, result.observed_at)
-    }
-
-
-def _charged(
-    session: Session, model: Model, arrived: set[str], fresh: set[str] | None
-) -> tuple[Charge, ...]:
-    """Charge each test at its first value: the advised one first, then in catalogue order."""
-    catalogue, charges = model.catalogue, list(session.charges)
-    # In a shadow session, the order of the charges must not give the advice away.
-    advised = session.answer.next.test if session.answer.next and not session.shadow else None
-    first_values = arrived.difference(charge.test for charge in charges)
-    for test in sorted(first_values, key=lambda t: (t != advised, catalogue.test_index[t])):
-        prior = fresh is None or test not in fresh
-        charges.append(Charge(test, 0.0, True) if prior else charge_for(model, charges, test))
-    # Free tests come first at the opening, so `/recommend` lists charges as a session would.
-    return tuple(sorted(charges, key=lambda charge: not charge.prior) if fresh is None else charges)
-
-
-def _in_order_done(
-    catalogue: Catalogue, results: dict[str, Result], charges: tuple[Charge, ...]
-) -> dict[str, Result]:
-    """Some policies read which test came last, so results are kept in the order of charging."""
-    place = {charge.test: -1 if charge.prior else n for n, charge in enumerate(charges)}
-    order = sorted(results, key=catalogue.column_index.__getitem__)
-    order.sort(key=lambda name: place.get(catalogue.test_of[name].name, len(place)))
-    return {name: results[name] for name in order}
-
-
-def _unfinished(
-    catalogue: Catalogue, results: dict[str, Result], tests: set[str]
-) -> tuple[str, ...]:
-    """Those of `tests` that still lack a finding, in the catalogue's order."""
-    chosen = (catalogue.tests[i] for i in sorted(catalogue.test_index[name] for name in tests))
-    return tuple(test.name for test in chosen if any(n not in results for n in test.columns))
+def _with_uptake(before: Session, after: Session, followed: bool | None) -> tuple[Session, int]:
+    """Also returns how many orders that followed the advice have ended with no result."""
+    orders, dropped = followed_orders(before, after, took_advice=followed is True)
+    return replace(
+        after,
+        followed=before.followed + (followed is True) - dropped,
+        departed=before.departed + (followed is False) + dropped,
+        followed_orders=orders,
+    ), dropped
 
 
 def _event(
     session: Session,
-    kind: Literal["created", "observed"],
+    kind: StepKind,
     change: Change,
+    results: tuple[Effect, ...],
     charges: tuple[Charge, ...],
-    followed: bool | None,
 ) -> Event:
     return Event(
         session.revision,
@@ -236,11 +234,10 @@ def _event(
         kind,
         session.version,
         change=replace(change, sources=None),
+        effects=results,
         charges=charges,
-        followed=followed,
-        answer=session.answer,
+        logged_answer=session.logged_answer,
         engine=ENGINE_VERSION,
-        exact_times=False,
     )
 
 
@@ -252,10 +249,11 @@ def _closed(session: Session, closing: Closing) -> Step:
 
 def _require_open(session: Session) -> None:
     if session.closing is not None:
-        raise Problem(
-            "session_closed",
-            f"This session is closed ({session.closing.reason}). Start a new one.",
-        )
+        raise _closed_already(session.closing)
+
+
+def _closed_already(closing: Closing) -> Problem:
+    return Problem("session_closed", f"This session is closed ({closing.reason}). Start a new one.")
 
 
 def _label(catalogue: Catalogue, diagnosis: object) -> str:

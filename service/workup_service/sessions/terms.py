@@ -42,5 +42,5 @@ def terms_of(session: Session, model: Model, name: str) -> Terms:
         test=test.name,
         cost=0 if charged else charge_for(model, session.charges, test.name).cost,
         contraindications=contraindications,
-        missing_prerequisites=[each for each in test.requires if each not in done],
+        missing_prerequisites=[each for each in test.needs if each not in done],
     )

@@ -6,13 +6,17 @@ from workup_service.sessions.session import Session, unobtained
 
 def followed_advice(before: Session, after: Session, catalogue: Catalogue) -> bool | None:
     """Whether a step took up the advice. None if it neither ordered, did nor declined a test."""
-    if before.answer.status == "ineligible":
+    if before.logged_answer.status == "ineligible":
         return None
     earlier = {charge.test for charge in before.charges}.union(before.pending)
     taken = {charge.test for charge in after.charges}.union(after.pending) - earlier
-    advised = before.answer.next.test if before.answer.next else None
+    advised = before.logged_answer.next.test if before.logged_answer.next else None
     # Where a model orders rounds, `together` is advice too. Otherwise it is only a hint.
-    together = before.answer.next.together if before.answer.next and catalogue.has_rounds else ()
+    together = (
+        before.logged_answer.next.together
+        if before.logged_answer.next and catalogue.has_rounds
+        else ()
+    )
     if taken.intersection((advised, *together)):
         return True
     if taken.difference(charge.test for charge in after.charges if charge.prior):
@@ -28,7 +32,7 @@ def followed_orders(
 ) -> tuple[tuple[tuple[str, ...], ...], int]:
     """The orders still awaited, and how many have just ended with no result, as departures."""
     done, steps = {charge.test for charge in after.charges}, list(before.followed_orders)
-    if took_advice and (advice := before.answer.next):
+    if took_advice and (advice := before.logged_answer.next):
         advised = {advice.test, *advice.together}.difference(before.pending)
         ordered = tuple(test for test in after.pending if test in advised)
         if ordered and advised.isdisjoint(done.difference(each.test for each in before.charges)):

@@ -5,15 +5,16 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Literal
 
-from pydantic import BaseModel, computed_field
+from pydantic import BaseModel, Field, computed_field
 
 from workup.advice import Caution
 from workup.messages import Skipped
+from workup.record import Standing
 from workup_service.formats import ReportedValue
 from workup_service.formats.cds import PatientRecord
 from workup_service.intake import Intake
 from workup_service.problems import Problem
-from workup_service.sessions import Change
+from workup_service.sessions import Change, with_results
 
 _INCOMPLETE = Caution(
     code="incomplete_record",
@@ -29,6 +30,7 @@ class Item(BaseModel):
     kind: Literal["result", "retracted", "ordered"]
     name: str  # of the finding, or of the test that is ordered
     result: ReportedValue | None = None
+    result_id: str | None = Field(default=None, exclude=True)  # in the session's timeline
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -61,22 +63,24 @@ def offer_of(intake: Intake, record: PatientRecord) -> Offer:
 
 
 def accepted_change(intake: Intake, ids: Collection[str]) -> Change:
-    """The ledger takes in the whole record, so a result that was left out is not offered again."""
+    """A result that was left out counts as rejected, so that it is not offered again."""
     items, change = _items(intake), intake.change
     if not {item.id for item in items}.issuperset(ids):
         raise Problem("revision_mismatch", "The record has changed since it was shown.")
     if not ids:
         # The record may never have been on show, so none of it counts as left out.
         return Change(identity=change.identity)
-    left_out = {item.name for item in items if item.kind != "ordered" and item.id not in ids}
+    unticked = {item.result_id: item.kind for item in items if item.id not in ids}
+    ticked = {item.result_id for item in items if item.id in ids}
+    reported = {}
+    for id, result in change.reported.items():
+        if unticked.get(id) == "result":
+            reported[id] = replace(result, status=Standing.OVERRULED)
+        elif id in ticked or (id not in unticked and not (result.stands and result.reading)):
+            reported[id] = result
     return replace(
         change,
-        results={
-            name: result
-            for name, result in change.results.items()
-            if name not in left_out and result.value is not None
-        },
-        retract=tuple(name for name in change.retract if name not in left_out),
+        reported=reported,
         pending=tuple(item.name for item in items if item.kind == "ordered" and item.id in ids),
         # An old cancellation in the record does not end the wait for today's order.
         not_pending=(),
@@ -94,24 +98,19 @@ def _unread(kinds: Collection[str]) -> Caution | None:
 
 
 def _items(intake: Intake) -> list[Item]:
-    """A test that once failed is not offered, since it may well be had now."""
+    """What would bear on the advice. A test that once failed is not offered: it may be had now."""
     change, session = intake.change, intake.session
-    values = {name: result for name, result in change.results.items() if result.value is not None}
-    held = {name: result.reading for name, result in session.results.items()}
-    return [
-        *(
-            Item(
-                kind="result",
-                name=name,
-                result=ReportedValue.model_validate(result, from_attributes=True),
-            )
-            for name, result in values.items()
-            if result.reading != held.get(name)
-        ),
-        *(
-            Item(kind="retracted", name=n)
-            for n in change.retract
-            if held.get(n) and n not in values
-        ),
-        *(Item(kind="ordered", name=t) for t in change.pending if t not in session.unavailable),
-    ]
+    after = with_results(session, intake.catalogue, change, intake.now)
+    counted = {id: name for name, ids in after.row.others.items() for id in ids}
+    counted |= {id: name for name, id in after.row.used.items()}
+    items = []
+    for id, result in change.reported.items():
+        held = session.timeline.get(id)
+        held = held if held and held.stands else None
+        if id in counted and result.reading and not (held and held.reading == result.reading):
+            value = ReportedValue.model_validate(result, from_attributes=True)
+            items.append(Item(kind="result", name=counted[id], result=value, result_id=id))
+        elif held and held.reading and not result.stands:
+            items.append(Item(kind="retracted", name=held.finding, result_id=id))
+    ordered = (test for test in change.pending if test not in session.unavailable)
+    return items + [Item(kind="ordered", name=test) for test in ordered]

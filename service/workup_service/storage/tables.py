@@ -47,7 +47,11 @@ sessions = Table(
     Column("awaiting_result", sa.Boolean, nullable=False, server_default="0"),
     Column("needs_decision", sa.Boolean, nullable=False, server_default="0"),
     Column("search_text", Text, nullable=False, server_default=""),
+    Column("waiting_since", Instant),
     Index("sessions_by_urgency", "tenant", "urgency", "id"),
+    # Null unless time alone will change an open session's advice.
+    Column("advice_until", Instant),
+    Index("sessions_by_advice_until", "tenant", "advice_until"),
     # Raised by every write that rests on the session, even one that leaves its revision alone.
     Column("row_version", sa.Integer, nullable=False, server_default="0"),
     Index("sessions_by_creation", "tenant", "created_at", "id"),

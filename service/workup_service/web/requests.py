@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
@@ -17,12 +18,13 @@ from pydantic import (
     ValidationError,
 )
 
+from workup import record
 from workup.catalogue import Catalogue, Comparator, require_finding, tests_named, too_old
 from workup.errors import FindingError
 from workup.messages import Identifier, Patient, identifier_type
 from workup_service.field_types import Name, Note, Time
 from workup_service.problems import CODES, Fault, pointer, refusal_of
-from workup_service.sessions import Change, Result, read_result
+from workup_service.sessions import FAR_AHEAD, Change, read_result
 
 _MOST_FAULTS = 20
 
@@ -42,7 +44,10 @@ class Measurement(Body):
     value: SkipValidation[Plain]
     unit: Name | None = Field(default=None, description="By default, the catalogue's unit.")
     comparator: Comparator | None = Field(default=None, description="Makes the value a bound.")
-    observed_at: Time | None = None
+    observed_at: Time | None = Field(default=None, description="When its sample was taken.")
+    corrects: Name | None = Field(
+        default=None, description="The id of the result that it corrects, whose time it keeps."
+    )
 
 
 class Report(Body):
@@ -93,6 +98,9 @@ class Observation(Report):
     available: Names = Field(default=[], description="Undoes `unavailable`, nulls and `pending`.")
     pending: Names = Field(default=[], description="Tests that are ordered and awaited.")
     retract: Names = Field(default=[], description="Findings whose values are taken back.")
+    retract_results: Names = Field(
+        default=[], description="The ids of single results to take back."
+    )
     budget: Amount | None = Field(default=None, description="Raises the session's budget to this.")
 
 
@@ -139,7 +147,16 @@ class Checker:
         if self._faults:
             raise refusal_of(self._faults)
         budget = report.budget if isinstance(report, Observation) else None
-        return Change(retract, results, available, available, unavailable, pending, budget=budget)
+        return Change(
+            retract=retract,
+            retract_results=tuple(dict.fromkeys(getattr(report, "retract_results", ()))),
+            results=results,
+            available=available,
+            not_pending=available,
+            unavailable=unavailable,
+            pending=pending,
+            budget=budget,
+        )
 
     def tests(self, report: Report, field: str, *, groups: bool = False) -> tuple[str, ...]:
         tests: list[str] = []
@@ -148,7 +165,7 @@ class Checker:
                 tests += tests_named(self._catalogue, name, groups=groups)
         return tuple(dict.fromkeys(tests))
 
-    def _result(self, name: str, value: Any) -> Result:
+    def _result(self, name: str, value: Any) -> record.Observation:
         if not isinstance(value, dict):
             return read_result(self._catalogue, name, value)
         finding = require_finding(self._catalogue, name)
@@ -156,9 +173,10 @@ class Checker:
         if given.observed_at is not None and too_old(finding, given.observed_at, self._now):
             limit = f"{finding.max_age_days:g} days"
             raise FindingError(f"'{name}' is too old to use: the limit is {limit}.", "too_old")
-        return read_result(
-            self._catalogue, name, given.value, given.unit, given.comparator, given.observed_at
-        )
+        if given.observed_at is not None and given.observed_at > self._now + FAR_AHEAD:
+            raise FindingError(f"'{name}' is dated in the future. Check its time.", "in_the_future")
+        result = read_result(self._catalogue, name, given.value, given.unit, given.comparator)
+        return replace(result, observed_at=given.observed_at, corrects=given.corrects)
 
     @contextmanager
     def _at(self, *path: str) -> Iterator[None]:

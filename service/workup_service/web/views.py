@@ -12,12 +12,14 @@ def recommendation_view(session: Session, tx: Transaction) -> Recommendation:
 
 
 def session_view(session: Session, tx: Transaction) -> SessionView:
+    session = tx.current(session)
     reason = tx.in_service.withdrawn.get(session.version)
     withdrawal = None if reason is None else Closing("withdrawn", tx.now, reason)
     return as_view(session, tx.model(session.version).catalogue, withdrawal)
 
 
 def session_reply(session: Session, tx: Transaction, status: int = 200) -> Reply:
+    session = tx.current(session)
     headers = {"ETag": etag(session)}
     if status == 201:
         headers["Location"] = f"/sessions/{session.id}"

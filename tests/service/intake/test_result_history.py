@@ -218,18 +218,17 @@ def test_a_value_typed_over_an_equal_result_is_the_clinicians(chart, lab):
 
 @pytest.mark.parametrize("change", [{"retract": ["chol"]}, {"observations": {"chol": 240}}])
 def test_a_new_stamp_never_undoes_a_clinician(chart, change):
-    result = chart.observation(at="2024-03-01", meta={"lastUpdated": "2024-03-02T10:00:00Z"})
+    earlier, later = ((datetime.now(UTC) - timedelta(hours=n)).isoformat() for n in (2, 1))
+    result = chart.observation(at=earlier, meta={"lastUpdated": "2024-03-02T10:00:00Z"})
     chart.fhir(result)
     chart.hl7(chart.oru(obx(SYSTOLIC, "135", "mmHg", "C")))
     chart.observe(**change)
     expected = chart.observe(retract=["trestbps"])["observations"]
-    for day, fields in enumerate(
-        ({}, {"effectiveDateTime": "2024-03-02"}, {"status": "amended"}), 3
-    ):
+    for day, fields in enumerate(({}, {"effectiveDateTime": later}, {"status": "amended"}), 3):
         chart.fhir(result | fields | {"meta": {"lastUpdated": f"2024-03-0{day}T10:00:00Z"}})
         chart.hl7(chart.oru(obx(SYSTOLIC, "135", "mmHg", "C"), sent=f"2024030{day}"))
         assert chart.found == expected
-    corrected = {"status": "corrected", "effectiveDateTime": "2024-03-02"} | quantity(250, "mg/dL")
+    corrected = {"status": "corrected", "effectiveDateTime": later} | quantity(250, "mg/dL")
     assert chart.fhir(result | corrected | {"meta": {}})["observations"] == {"chol": 250}
 
 

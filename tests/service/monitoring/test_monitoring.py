@@ -12,8 +12,9 @@ from workup import save_model
 from workup.client import Client, ServiceError
 from workup.decision import play
 from workup.messages import Patient
+from workup.record import Observation, Row
 from workup_service.monitoring import drift, figures
-from workup_service.sessions import Change, Charge, Result, begin
+from workup_service.sessions import Change, Charge, begin
 from workup_training.describe import describe, episodes_asked
 from workup_training.describe.reference import binned
 
@@ -120,7 +121,8 @@ def session_with(model, findings, brought=False):
     tests = {model.catalogue.test_of[name].name for name in findings}
     return replace(
         new_session(model),
-        results={name: Result(value) for name, value in findings.items()},
+        timeline={name: Observation(name, value) for name, value in findings.items()},
+        row=Row(used={name: name for name in findings}),
         charges=tuple(Charge(test, 0, brought) for test in tests),
     )
 
@@ -182,7 +184,7 @@ def test_little_data_is_never_called_stable(described):
 
 def test_repeat_visits_do_not_narrow_the_interval(described):
     findings = findings_of(clinic_cohort(1), 0)
-    change = Change(results={name: Result(value) for name, value in findings.items()})
+    change = Change(results={name: Observation(name, value) for name, value in findings.items()})
     session = begin(described, "clinic", change, now=NOW, tenant="t").session
     visits = [
         replace(session, patient=Patient(f"p{n}"), outcome=("ill", "well")[n % 2])

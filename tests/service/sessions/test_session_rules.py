@@ -8,7 +8,8 @@ import pytest
 from tests.support.cohorts import clinic_cohort, clinic_model
 from tests.support.service import refusal, report, start, warning_codes
 from workup.decision import play
-from workup_service.sessions import Change, Result, begin, observe
+from workup.record import Observation
+from workup_service.sessions import Change, begin, observe
 
 ADULT = {"age": 50}
 EVERYTHING = ADULT | {"pain": "none", "pregnant": "no", "enzyme": 60, "marker": 4}
@@ -71,26 +72,25 @@ def test_results_observed_before_the_start_are_free_and_earn_no_discount(api, se
 
 
 @pytest.mark.parametrize(
-    ("taken", "pending", "spent", "spent_before"),
+    ("taken", "pending", "spent"),
     [
-        ("2026-03-01T09:30:00Z", (), 8, 0),
-        ("2026-03-01T10:30:00+01:00", (), 8, 0),
-        ("2026-03-01T09:30:40Z", (), 8, 8),
-        ("2026-03-01T09:30:20Z", (), 0, 0),
-        ("2026-03-01T09:29:00Z", ("enzyme",), 0, 0),
-        ("2026-03-01T00:00:00-05:00", ("enzyme",), 8, 0),
-        ("2026-03-01T00:00:00Z", (), 0, 0),
-        ("2026-02-28T00:00:00Z", ("enzyme",), 0, 0),
+        ("2026-03-01T09:30:00Z", (), 8),
+        ("2026-03-01T10:30:00+01:00", (), 8),
+        ("2026-03-01T09:30:40Z", (), 8),
+        ("2026-03-01T09:30:20Z", (), 0),
+        ("2026-03-01T09:29:00Z", ("enzyme",), 0),
+        ("2026-03-01T00:00:00-05:00", ("enzyme",), 8),
+        ("2026-03-01T00:00:00Z", (), 0),
+        ("2026-02-28T00:00:00Z", ("enzyme",), 0),
     ],
 )
-def test_a_time_without_seconds_does_not_make_a_fresh_result_free(
-    taken, pending, spent, spent_before
-):
+def test_a_time_without_seconds_does_not_make_a_fresh_result_free(taken, pending, spent):
     model, now = clinic_model(), datetime(2026, 3, 1, 9, 30, 40, 500, UTC)
     session = begin(model, "clinic", Change(pending=pending), now=now, tenant="t").session
-    change = Change(results={"enzyme": Result(80, observed_at=datetime.fromisoformat(taken))})
+    change = Change(
+        results={"enzyme": Observation("enzyme", 80, observed_at=datetime.fromisoformat(taken))}
+    )
     assert observe(session, model, change, now).session.spent == spent
-    assert observe(session, model, change, now, exact_times=True).session.spent == spent_before
 
 
 def test_the_latest_instant_wins_across_time_zones(api, session):
@@ -109,10 +109,10 @@ def test_an_old_result_cannot_overtake_an_undated_correction(api, session):
     assert old["observations"]["enzyme"] == 85
 
 
-def test_doubtful_times_are_pointed_out(api, session):
-    report(api, session, {"enzyme": 85})
-    dated = report(api, session, {"enzyme": at(70, "2999-01-01T00:00:00Z")})
-    assert {"undated_result_replaced", "future_result"} <= set(warning_codes(dated))
+def test_a_date_far_in_the_future_is_refused(api, session):
+    body = {"observations": {"enzyme": at(70, "2999-01-01T00:00:00Z")}}
+    reply = api.post(f"/sessions/{session['id']}/observe", json=body)
+    assert refusal(reply) == (422, "in_the_future")
 
 
 def test_a_bound_stays_a_bound_and_is_scored_at_its_limit(api, session):

@@ -49,7 +49,7 @@ def test_a_launch_reaches_only_what_the_console_needs_for_its_patient(service, l
 
     of_nobody = {"/healthz", "/readyz", "/metrics", "/whoami", "/models", "/models/{name}"}
     of_nobody |= {f"/models/{{name}}/{part}" for part in ("versions", "report", "flowchart")}
-    parts = ("", "/observe", "/events", "/identity", "/outcome", "/cancel")
+    parts = ("", "/observe", "/events", "/identity", "/outcome", "/cancel", "/acknowledge")
     assert reached("theirs") == of_nobody
     assert reached("ours") == of_nobody | {f"/sessions/{{id}}{part}" for part in parts}
 

@@ -140,7 +140,7 @@ def held_keys() -> CompoundSelect[str, str]:
 def _typed_forms(tx: Transaction, untyped: Identifier) -> set[Identifier]:
     """How sessions have this number, if a message with their numbers would match it."""
     # A key is a hash that includes the type, so only the worklist's text can find these sessions.
-    text = searchable(f"{untyped.system}|{untyped.value}")
+    text = searchable(untyped.value)
     holders = {
         patient: forms
         for patient in _patients(tx, sessions.c.search_text.contains(text, autoescape=True))

@@ -56,6 +56,7 @@ class SessionFilter(BaseModel):
 
 def find_sessions(tx: Transaction, wanted: SessionFilter) -> tuple[list[Session], str | None]:
     """One page, and the cursor of the next."""
+    tx.catch_up()
     columns, by_change = sessions.c, wanted.updated_since is not None
     time = columns.updated_at if by_change else columns.created_at
     query = select(time, columns.id, columns.state).where(*_conditions(tx.caller.tenant, wanted))

@@ -23,6 +23,7 @@ class WorklistFilter(BaseModel):
 
 def worklist_page(tx: Transaction, wanted: WorklistFilter) -> tuple[list[Session], str | None]:
     """One page, and the cursor of the next. Ids are in order of time, so they serve as the time."""
+    tx.catch_up()
     columns = sessions.c
     query = select(columns.urgency, columns.id, columns.state).where(
         columns.tenant == tx.caller.tenant, *_conditions(wanted)

@@ -49,6 +49,9 @@ SESSION_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 _SESSION, _EVENT = TypeAdapter(Session), TypeAdapter(Event)
 
+# How many overtaken sessions one request advises again, so that it stays quick. Chosen by hand.
+_CATCH_UP = 100
+
 _STORED = select(sessions.c.id, sessions.c.state, sessions.c.row_version)
 
 
@@ -197,6 +200,29 @@ class Transaction:
         step = observe(session, self.model(session.version), change, self.now)
         return session if step.event is None and step.session == session else self.save(step)
 
+    def current(self, session: Session) -> Session:
+        """The session with advice that time has not overtaken. New advice is logged like any."""
+        if not session.is_overtaken(self.now) or session.version in self.in_service.withdrawn:
+            return session
+        # A page of sessions is read without the row versions that a write must check.
+        latest = self.session(session.id)
+        return self.apply(latest, Change()) if latest.closing is None else latest
+
+    def catch_up(self) -> None:
+        """Call before selecting sessions by their state, which time may have changed."""
+        columns, touched = sessions.c, dict(self.touched)
+        overtaken = _STORED.where(
+            columns.tenant == self.caller.tenant,
+            columns.advice_until < self.now,
+            columns.version.not_in(self.in_service.withdrawn),
+        )
+        rows = self.read(overtaken.order_by(columns.advice_until.desc()).limit(_CATCH_UP)).all()
+        for row in rows:
+            self.apply(self._remember(load_session(row.state), row), Change())
+        if rows:
+            self.sql  # noqa: B018  # so that this work's own queries see the changes
+        self.touched = touched
+
     def save(self, step: Step) -> Session:
         session, event = step.session, step.event
         if event is not None and event.kind == "created":
@@ -204,12 +230,10 @@ class Transaction:
         else:
             self._writes.sessions[session.id] = _session_row(session)
         if event is not None:
-            signed = replace(
-                event,
-                actor=self.caller.name,
-                actor_name=self.caller.person,
-                request_id=self.request_id,
-            )
+            signed = replace(event, request_id=self.request_id)
+            # Whoever happened to read the session did not make its advice expire.
+            if event.kind != "expired":
+                signed = replace(signed, actor=self.caller.name, actor_name=self.caller.person)
             place = {"session_id": session.id, "revision": event.revision, "at": event.at}
             self.insert(events, place | {"document": _EVENT.dump_json(signed).decode()})
         self._sessions[session.id] = session
@@ -304,6 +328,7 @@ def _session_row(session: Session) -> Values:
         "status": session.status,
         "closed_reason": session.closing and session.closing.reason,
         "updated_at": session.updated_at,
+        "advice_until": None if session.closing else session.advice_until,
         "urgency": urgency(session),
         "awaiting_result": awaits_result(session),
         "needs_decision": needs_decision(session),

@@ -1,0 +1,165 @@
+"""Applies one change to a session: its results, then its charges and orders, then its advice."""
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from workup.advice import Answer, advise
+from workup.catalogue import Catalogue
+from workup.model import Model
+from workup.record import Observation, Row, Source, Unused
+from workup_service.sessions.attention import demand_of, is_new_alarm
+from workup_service.sessions.cautions import lasting_cautions, step_cautions
+from workup_service.sessions.charges import Charge, breaches, charge_for, still_holds
+from workup_service.sessions.clock import advice_until, lapsed_repeats, window_of
+from workup_service.sessions.effects import Effect, effects
+from workup_service.sessions.record import with_results
+from workup_service.sessions.results import Change
+from workup_service.sessions.session import HEAD_START, Session
+
+
+def advanced(
+    session: Session, model: Model, change: Change, now: datetime, *, opening: bool = False
+) -> tuple[Session, tuple[Effect, ...]]:
+    """Results that come with the `opening` are free."""
+    catalogue = model.catalogue
+    after = with_results(session, catalogue, change, now)
+    done = tuple(effects(session.timeline, session.row, after.timeline, after.row))
+    arrived = {
+        each.fills: each.result
+        for each in done
+        if each.fills and not each.is_removal and each.result.value is not None
+    }
+    charges = _charged(session, after, model, arrived, opening=opening)
+    after = replace(
+        _with_orders(after, catalogue, change, arrived, now),
+        updated_at=now,
+        row=_in_order_done(catalogue, after.row, charges),
+        charges=charges,
+        identity=change.identity or session.identity,
+        sources=change.sources or session.sources,
+    )
+    case = after.case
+    added = (each for each in charges if opening or each not in session.charges)
+    earlier = (breach for breach in session.breaches if still_holds(model, case, breach))
+    broken = (*earlier, *breaches(model, case, added))
+    answer = after.identity.applied_to(advise(model, case, session.error_price))
+    answer.warnings = [
+        *answer.warnings,
+        *broken,
+        *step_cautions(session, after, change, done),
+        *lasting_cautions(catalogue, after),
+    ]
+    _add_window(answer, catalogue, after.row)
+    before = session.logged_answer
+    is_alarm = is_new_alarm(before, answer, session.acknowledged_flags)
+    return replace(
+        after,
+        breaches=broken,
+        logged_answer=answer,
+        advised_at=session.advised_at if demand_of(before) == demand_of(answer) else now,
+        advice_until=advice_until(after, catalogue, now),
+        acknowledgement=None if is_alarm else session.acknowledgement,
+    ), done
+
+
+def _with_orders(
+    session: Session,
+    catalogue: Catalogue,
+    change: Change,
+    arrived: dict[str, Observation],
+    now: datetime,
+) -> Session:
+    """With the tests that are now awaited, and those that cannot be had."""
+    restored = {catalogue.test_of[name].name for name in arrived}
+    restored.update(change.available, change.pending)
+    unavailable = (set(session.unavailable) - restored).union(change.unavailable)
+    pending = set(session.pending).difference(change.not_pending).union(change.pending)
+    lapsed = lapsed_repeats(replace(session, pending=tuple(pending)), catalogue, now)
+    awaited = _unfinished(catalogue, session.row, pending.difference(unavailable, lapsed))
+    times = session.ordered_at | dict.fromkeys(set(awaited) - set(session.pending), now)
+    return replace(
+        session,
+        unavailable=_unfinished(catalogue, session.row, unavailable),
+        lapsed=lapsed,
+        pending=awaited,
+        ordered_at={test: times[test] for test in awaited if test in times},
+    )
+
+
+def _unfinished(catalogue: Catalogue, row: Row, tests: set[str]) -> tuple[str, ...]:
+    """Those of `tests` that still lack a finding, in the catalogue's order."""
+    chosen = (catalogue.tests[i] for i in sorted(catalogue.test_index[name] for name in tests))
+    return tuple(test.name for test in chosen if any(n not in row.used for n in test.columns))
+
+
+def _charged(
+    before: Session, after: Session, model: Model, arrived: dict[str, Observation], *, opening: bool
+) -> tuple[Charge, ...]:
+    """Charge each test at its first value: the advised one first, then in catalogue order."""
+    catalogue, test_of = model.catalogue, model.catalogue.test_of
+    no_longer_free = _no_longer_free(before, after, catalogue, arrived)
+    charges = [each for each in before.charges if not (each.prior and each.test in no_longer_free)]
+    fresh = {
+        test_of[name].name
+        for name, result in arrived.items()
+        if not opening and _is_fresh(before, test_of[name].name, result)
+    }
+    # `answer` hides a silent trial's advice, which the order of the charges must not give away.
+    advised = before.answer.next.test if before.answer.next else None
+    first_values = {test_of[name].name for name in arrived}.difference(c.test for c in charges)
+    for test in sorted(first_values, key=lambda t: (t != advised, catalogue.test_index[t])):
+        charges.append(
+            charge_for(model, charges, test) if test in fresh else Charge(test, 0.0, True)
+        )
+    # Free tests come first at the opening, so `/recommend` lists charges as a session would.
+    return tuple(sorted(charges, key=lambda charge: not charge.prior) if opening else charges)
+
+
+def _no_longer_free(
+    before: Session, after: Session, catalogue: Catalogue, arrived: dict[str, Observation]
+) -> set[str]:
+    """Tests whose earlier result has aged out, or was only earlier because its date was wrong."""
+    tests = set()
+    for name, id in before.row.used.items():
+        test, old, new = catalogue.test_of[name], before.timeline[id], arrived.get(name)
+        if after.row.unused.get(id) is Unused.TOO_OLD:
+            if not any(
+                column in after.row.used for column in test.columns if column not in arrived
+            ):
+                tests.add(test.name)
+        elif new and new.observed_at and not _is_fresh(before, test.name, old):
+            is_gone = id not in after.timeline or after.timeline[id] != old
+            is_retyped = old.source is new.source is Source.TYPED and old.reading == new.reading
+            if (is_gone or is_retyped) and _is_fresh(before, test.name, new):
+                tests.add(test.name)
+    return tests
+
+
+def _is_fresh(session: Session, test: str, result: Observation) -> bool:
+    """Whether a result is not shown to be from before the session began."""
+    # Hospital systems drop fractions of a second, which must not make a fresh result free.
+    began = session.created_at.replace(microsecond=0) - session.shadow * HEAD_START
+    taken = result.observed_at
+    if taken is None or taken >= began:
+        return True
+    if taken.second or taken.microsecond:
+        return False
+    # A whole minute stands for all of that minute. Midnight may be a date with no time, and
+    # then only an order in this work-up tells the result from one of earlier that day.
+    whole_day = taken.hour == taken.minute == 0 and test in session.pending
+    return began - taken < (timedelta(days=1) if whole_day else timedelta(minutes=1))
+
+
+def _in_order_done(catalogue: Catalogue, row: Row, charges: tuple[Charge, ...]) -> Row:
+    """Some policies read which test came last, so findings are kept in the order of charging."""
+    place = {charge.test: -1 if charge.prior else n for n, charge in enumerate(charges)}
+    order = sorted(row.used, key=catalogue.column_index.__getitem__)
+    order.sort(key=lambda name: place.get(catalogue.test_of[name].name, len(place)))
+    return replace(row, used={name: row.used[name] for name in order})
+
+
+def _add_window(answer: Answer, catalogue: Catalogue, row: Row) -> None:
+    if answer.next is None:
+        return
+    if window := window_of(row, catalogue.tests[catalogue.test_index[answer.next.test]]):
+        answer.next.not_before, answer.next.not_after = window.not_before, window.not_after

@@ -1,0 +1,43 @@
+"""A session's timeline and row after a change."""
+
+from dataclasses import replace
+from datetime import datetime
+
+from workup.catalogue import Catalogue
+from workup.record import Observation, Source, fold, row_at, trimmed
+from workup_service.sessions.results import Change, Entry
+from workup_service.sessions.session import Session
+
+
+def with_results(session: Session, catalogue: Catalogue, change: Change, now: datetime) -> Session:
+    """Typed values and messages enter the one timeline, and the row is read from it afresh."""
+    since = session.since
+    timeline, row = fold(session.timeline, change.reported, since), session.row
+    if change.results or change.retract or change.retract_results:
+        if change.reported:
+            row = row_at(timeline, catalogue, now, since=since)
+        entry = Entry(timeline, row, catalogue, since, now, session.revision)
+        timeline = fold(timeline, entry.versions(change), since)
+    wanted_again = {
+        name
+        for test in (*change.available, *change.pending)
+        for name in catalogue.tests[catalogue.test_index[test]].columns
+    }
+    timeline = {
+        id: each
+        for id, each in timeline.items()
+        if not (each.finding in wanted_again and _is_null(each) and id in session.timeline)
+    }
+    row = row_at(timeline, catalogue, now, since=since)
+    in_use = set(row.used.values())
+    # A null that is not in use must not come into use when a value is retracted.
+    timeline = {id: each for id, each in timeline.items() if id in in_use or not _is_null(each)}
+    timeline = trimmed(timeline, in_use, since)
+    if not timeline.keys() >= row.unused.keys():
+        row = row_at(timeline, catalogue, now, since=since)
+    return replace(session, timeline=timeline, row=row)
+
+
+def _is_null(result: Observation) -> bool:
+    """A blank from a message is a result, which only its sender or a retraction takes back."""
+    return result.not_measured or (result.value is None and result.source is Source.TYPED)
