@@ -1,15 +1,30 @@
 """The answer for one patient: the decision step, put into names and words."""
 
+from dataclasses import replace
+from typing import Literal
+
 import numpy as np
 
-from workup.advice.answer import STOP_REASONS, Answer, Case, Conclusion, Guess, NextTest
+from workup.advice.answer import (
+    STOP_REASONS,
+    Answer,
+    Case,
+    Caution,
+    Conclusion,
+    Guess,
+    NextTest,
+    Obstacle,
+)
 from workup.advice.cases import case_state, history_of
 from workup.advice.cautions import cautions, urgent_cautions
-from workup.advice.evidence import figures_behind
+from workup.advice.evidence import gains_of
 from workup.advice.explanation import explain, explain_ineligible
 from workup.advice.obstacles import awaited_tests, settling_test
+from workup.advice.other_results import objections_to, raised_flags
 from workup.advice.protocol_words import protocol_cautions
+from workup.advice.settling import settling_of
 from workup.advice.words import round_minutes, round_of
+from workup.arrays import one_hot
 from workup.decision import DISPOSITIONS, Decisions, State, decide_in_round
 from workup.model import Model
 
@@ -18,22 +33,38 @@ def advise(model: Model, case: Case, error_price: float | None = None) -> Answer
     """A pure function of its arguments, so an audit can recompute a logged answer."""
     # Throughout this folder, every array has the one row of this patient.
     point, state = model.point(error_price), case_state(model, case)
-    decisions = decide_in_round(model, point, state, *history_of(model, case, state))
+    history, flags = history_of(model, case, state), raised_flags(model, case, state)
+    if flags:
+        numbers = np.array([flag.number for flag in flags])
+        raised = one_hot(numbers, len(model.catalogue.red_flags)).any(axis=0)
+        state = replace(state, flagged=np.atleast_2d(raised))
+    decisions = decide_in_round(model, point, state, *history)
+    objections: list[Caution] = []
+    if objected := objections_to(model, point, case, decisions):
+        reason, objections = objected
+        state = replace(state, objection=np.array([reason]))
+        decisions = decide_in_round(model, point, state, *history)
     stopped = decisions.test[0] < 0
     stop_reason = STOP_REASONS[decisions.stop_reason[0]] if stopped else None
-    alarms = urgent_cautions(model, case, state, decisions)
+    alarms = urgent_cautions(model, case, state, decisions, flags)
     if not decisions.eligible[0]:
         return Answer(
             status="ineligible",
             stop_reason="red_flag" if stop_reason == "red_flag" else None,
-            explanation=explain_ineligible(model, state, decisions),
+            explanation=explain_ineligible(model, state, decisions, flags),
             warnings=alarms,
         )
     probabilities = decisions.options.probabilities[0].tolist()
     node = int(decisions.node[0])
-    conclusion = _conclusion(model, case, state, decisions) if stopped else None
+    settling = None if flags else settling_of(model, model.referral(point), state, decisions)
+    gains, conclusion = gains_of(decisions, settling), None
+    if stopped:
+        obstacle = settling_test(model, case, state, decisions, gains, settling)
+        conclusion = _conclusion(model, case, decisions, obstacle)
+    ending: Literal["diagnosed", "inconclusive"]
+    ending = "diagnosed" if decisions.conclusive[0] else "inconclusive"
     return Answer(
-        status="diagnosed" if stopped else "awaiting_test",
+        status=ending if stopped else "awaiting_test",
         stop_reason=stop_reason,
         probabilities=dict(zip(model.catalogue.labels, probabilities, strict=True)),
         next=None if stopped else _next_test(model, case, state, decisions),
@@ -41,10 +72,19 @@ def advise(model: Model, case: Case, error_price: float | None = None) -> Answer
         on_pathway=node >= 0,
         node=node if node >= 0 else None,
         explanation=explain(
-            model, point, state, decisions, figures_behind(state, decisions), conclusion
+            model,
+            point,
+            case,
+            state,
+            decisions,
+            conclusion=conclusion,
+            gains=gains,
+            flags=flags,
+            objections=objections,
         ),
         warnings=[
             *alarms,
+            *objections,
             *protocol_cautions(model, point, state, decisions),
             *cautions(model, point, case, state, decisions),
         ],
@@ -96,7 +136,9 @@ def _usual_companions(model: Model, case: Case, decisions: Decisions) -> list[st
     return together
 
 
-def _conclusion(model: Model, case: Case, state: State, decisions: Decisions) -> Conclusion:
+def _conclusion(
+    model: Model, case: Case, decisions: Decisions, obstacle: Obstacle | None
+) -> Conclusion:
     disposition = decisions.disposition[0]
     label = model.catalogue.labels[decisions.diagnosis[0]]
     probability = decisions.options.probabilities.item(0, decisions.diagnosis[0])
@@ -105,5 +147,5 @@ def _conclusion(model: Model, case: Case, state: State, decisions: Decisions) ->
         cost=case.spent,
         conclusive=bool(decisions.conclusive[0]),
         disposition=DISPOSITIONS[disposition] if disposition >= 0 else None,
-        unsettled_by=settling_test(model, state, decisions),
+        unsettled_by=obstacle,
     )

@@ -12,9 +12,20 @@ from workup.decision import Disposition
 
 # The names of `Stop`, spelt out for the type checker and the OpenAPI document.
 StopReason = Literal[
-    "not_worth_cost", "budget", "unavailable", "max_tests", "exhausted", "red_flag", "protocol"
+    "not_worth_cost",
+    "budget",
+    "unavailable",
+    "max_tests",
+    "exhausted",
+    "red_flag",
+    "protocol",
+    "results_disagree",
+    "unreadable_result",
 ]
 STOP_REASONS: tuple[StopReason, ...] = get_args(StopReason)
+ObstacleKind = Literal[
+    "contraindicated", "unavailable", "prerequisite", "budget", "max_tests", "price"
+]
 
 
 @dataclass(frozen=True)
@@ -68,9 +79,7 @@ class Obstacle(BaseModel):
     test: str
     title: str
     cost: float
-    obstacle: Literal[
-        "contraindicated", "unavailable", "prerequisite", "budget", "max_tests", "price"
-    ]
+    obstacle: ObstacleKind
     message: str
 
 
@@ -108,9 +117,9 @@ class Conclusion(BaseModel):
         unsettled_by: Obstacle | None = None,
     ) -> Self:
         return cls(
-            label=guess.label,
-            title=guess.title,
-            probability=guess.probability,
+            label=guess.label if conclusive else None,
+            title=guess.title if conclusive else None,
+            probability=guess.probability if conclusive else None,
             cost=cost,
             conclusive=conclusive,
             best_guess=None if conclusive else guess,
@@ -176,8 +185,12 @@ class Answer(BaseModel):
     def red_flags(self) -> frozenset[str]:
         """One name for each flag and result that raises it, so a new result is a new flag."""
         return frozenset(
-            f"{flag.message} ({results})"
+            red_flag_name(flag.message, result)
             for flag in self.warnings
             if flag.code == "red_flag"
-            for results in flag.raised_by or [""]
+            for result in flag.raised_by or [""]
         )
+
+
+def red_flag_name(message: str, result: str) -> str:
+    return f"{message} ({result})"

@@ -6,10 +6,10 @@ import numpy as np
 
 from workup.advice.answer import Case, Caution
 from workup.advice.obstacles import awaited_tests, contraindications
+from workup.advice.other_results import RaisedFlag
 from workup.advice.words import (
     alternatives_where,
     condition_words,
-    red_flag_causes,
     round_of,
     title_at,
 )
@@ -18,16 +18,21 @@ from workup.decision import Decisions, State, Stop, play
 from workup.model import Model, OperatingPoint
 
 
-def urgent_cautions(model: Model, case: Case, state: State, decisions: Decisions) -> list[Caution]:
+def urgent_cautions(
+    model: Model, case: Case, state: State, decisions: Decisions, flags: list[RaisedFlag]
+) -> list[Caution]:
     """Red flags, and contraindicated tests. They are given whether or not the model applies."""
     catalogue, found = model.catalogue, []
-    if decisions.checks is not None and decisions.stop_reason[0] == Stop.RED_FLAG:
-        for index in np.flatnonzero(decisions.checks.flags[0]).tolist():
-            cause, message = (
-                red_flag_causes(model, state, index)[0],
-                catalogue.red_flags[index].message,
+    if flags:
+        found += [
+            Caution(
+                code="red_flag",
+                finding=flag.conditions[0].finding,
+                message=catalogue.red_flags[flag.number].message,
+                raised_by=list(flag.results),
             )
-            found.append(Caution(code="red_flag", finding=cause.finding, message=message))
+            for flag in flags
+        ]
         owed = model.rules.mandated(state.values, state.bounds) & ~decisions.options.done
         found += [
             Caution(

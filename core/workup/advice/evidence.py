@@ -1,12 +1,13 @@
 """The figures behind an answer: what each finding counted for, and the tests that came second."""
 
-from dataclasses import dataclass
 from itertools import compress
 
 import numpy as np
 
 from workup.advice.answer import Alternative, Evidence
+from workup.advice.settling import Settling
 from workup.advice.words import title_at
+from workup.arrays import TIE, Floats
 from workup.catalogue import Catalogue
 from workup.decision import Decisions, State
 
@@ -15,24 +16,21 @@ _ALTERNATIVES, _EVIDENCE = 3, 10
 _LISTED_FINDINGS = 12  # a test with more known findings is weighed as a whole
 
 
-@dataclass(frozen=True)
-class Figures:
-    alternatives: list[Alternative]
-    evidence: list[Evidence]
+def gains_of(decisions: Decisions, settling: Settling | None) -> Floats:
+    """(T,): what each test is expected to save, in error prices, or NaN if nothing estimates it."""
+    outlook = decisions.plan.outlook
+    gains = np.full(decisions.round.shape[1], np.nan) if outlook is None else outlook.gain[0]
+    if settling is not None:
+        # The policy's estimate is a rough one, and may be zero for a test that can end the doubt.
+        gains = np.where(settling.can_settle, np.fmax(gains, settling.gain), gains)
+    return np.asarray(np.maximum(gains, 0))
 
 
-def figures_behind(state: State, decisions: Decisions) -> Figures:
-    # What moves the probabilities is not what moves a protocol.
-    evidence = [] if decisions.plan.route else evidence_for(state, decisions)
-    return Figures(runners_up(decisions), evidence)
-
-
-def runners_up(decisions: Decisions) -> list[Alternative]:
-    options, outlook = decisions.options, decisions.plan.outlook
-    if outlook is None:
-        return []
-    gains = np.maximum(outlook.gain[0], 0)
-    others = np.flatnonzero(options.allowed[0] & ~np.isnan(gains) & ~decisions.round[0])
+def runners_up(decisions: Decisions, gains: Floats) -> list[Alternative]:
+    options = decisions.options
+    # For a patient in doubt, a figure of zero would claim that the test could not end it.
+    listed = gains > TIE if decisions.doubtful[0] else ~np.isnan(gains)
+    others = np.flatnonzero(options.allowed[0] & listed & ~decisions.round[0])
     # Ranked by gain per price. By gain less price, the cheapest useless test would come first.
     merit = (gains / (options.prices[0] + 1e-12)).round(9)
     return [

@@ -4,25 +4,26 @@ import math
 
 import numpy as np
 
-from workup.advice.answer import Alternative, Conclusion, Explanation
-from workup.advice.evidence import Figures
-from workup.advice.obstacles import awaited_tests
-from workup.advice.protocol_words import steps_passed, why_by_protocol
+from workup.advice.answer import Alternative, Case, Caution, Conclusion, Explanation
+from workup.advice.evidence import evidence_for, runners_up
+from workup.advice.obstacles import awaited_tests, missed_words
+from workup.advice.other_results import RaisedFlag
+from workup.advice.protocol_words import disagreement_words, steps_passed, why_by_protocol
 from workup.advice.words import (
     condition_words,
     money_words,
     price_words,
-    red_flag_causes,
     round_minutes,
     round_of,
     share_words,
     title_at,
     titles,
 )
+from workup.arrays import Floats
 from workup.decision import Decisions, Reason, State, Stop
 from workup.model import Model, OperatingPoint
 from workup.predictors import Outlook
-from workup.wording import diagnosis_name
+from workup.wording import diagnosis_name, listed
 
 _BY_RULE = {
     Reason.IN_PLACE_OF_BARRED: "The test that is needed is contraindicated. {test} comes before "
@@ -41,31 +42,45 @@ _OBSTACLES = {
     Stop.BUDGET: "a test that is called for does not fit the budget",
     Stop.UNAVAILABLE: "a test that is called for is unavailable or ruled out",
     Stop.MAX_TESTS: "another test would be worth its price, but the limit on tests is reached",
+    Stop.RESULTS_DISAGREE: "the results disagree",
+    Stop.UNREADABLE_RESULT: "nothing is ruled out while a result is unread",
 }
 
 
 def explain(
     model: Model,
     point: OperatingPoint,
+    case: Case,
     state: State,
     decisions: Decisions,
-    figures: Figures,
+    *,
     conclusion: Conclusion | None,
+    gains: Floats,
+    flags: list[RaisedFlag],
+    objections: list[Caution],
 ) -> Explanation:
     test, outlook, chance = decisions.test[0], decisions.plan.outlook, None
-    flagged = test < 0 and decisions.stop_reason[0] == Stop.RED_FLAG
-    alternatives = [] if flagged else figures.alternatives
+    alternatives = [] if flags or objections else runners_up(decisions, gains)
     protocol, route = model.protocol(point), decisions.plan.route
-    if flagged:
+    if flags:
         outcome = "Refer this patient: the work-up ends with no diagnosis."
         if decisions.conclusive[0]:
             outcome = f"The work-up ends. {_answer_words(model, point, decisions)}."
-        summary = _red_flag_words(model, state, decisions, outcome)
+        summary = _red_flag_words(model, state, decisions, flags, outcome)
+    elif objections:
+        opening = "Refer this patient" if model.catalogue.has_dispositions else "Inconclusive"
+        cause = _OBSTACLES[decisions.stop_reason[0]]
+        summary = " ".join([f"{opening}: {cause}.", *(each.message for each in objections)])
     elif protocol and route and (test < 0 or decisions.reason[0] in _POLICY_REASONS):
         rounds = "" if test < 0 else _round_words(model, state, decisions)
-        summary = why_by_protocol(model, protocol, state, decisions, route, conclusion) + rounds
+        against = disagreement_words(model, point, decisions)
+        summary = why_by_protocol(model, protocol, state, decisions, route, conclusion, against)
+        summary += rounds
     elif conclusion is not None and not conclusion.conclusive:
-        summary = _why_unsettled(model, point, decisions, conclusion)
+        missed = missed_words(model, case, state, decisions, conclusion.unsettled_by)
+        summary = _why_unsettled(model, point, decisions, conclusion, missed)
+    elif conclusion is not None and (missed := missed_words(model, case, state, decisions, None)):
+        summary = f"{_answer_words(model, point, decisions)}.{missed}"
     elif conclusion is not None:
         summary = _why_stop(model, point, decisions, alternatives)
     elif decisions.reason[0] != Reason.WORTH_IT:
@@ -79,12 +94,15 @@ def explain(
         summary=summary,
         chance_of_change=chance,
         alternatives=alternatives,
-        evidence=figures.evidence,
+        # What moves the probabilities is not what moves a protocol.
+        evidence=[] if route else evidence_for(state, decisions),
         steps=steps_passed(protocol, route) if protocol and route else None,
     )
 
 
-def explain_ineligible(model: Model, state: State, decisions: Decisions) -> Explanation:
+def explain_ineligible(
+    model: Model, state: State, decisions: Decisions, flags: list[RaisedFlag]
+) -> Explanation:
     catalogue, failed, unknown = model.catalogue, [], []
     for condition, check in zip(catalogue.eligibility, model.rules.eligibility, strict=True):
         met, unmet = check.judge(state.values, state.bounds)
@@ -96,19 +114,22 @@ def explain_ineligible(model: Model, state: State, decisions: Decisions) -> Expl
     if not failed and state.budget is not None:
         verdict += " from what is known, or within the budget"
     scope = f"this model applies only where {' and '.join(failed or unknown)}. {verdict}."
-    if decisions.stop_reason[0] == Stop.RED_FLAG:
-        return Explanation(summary=_red_flag_words(model, state, decisions, f"Otherwise, {scope}"))
+    if flags:
+        summary = _red_flag_words(model, state, decisions, flags, f"Otherwise, {scope}")
+        return Explanation(summary=summary)
     return Explanation(summary=f"No advice: {scope}")
 
 
-def _red_flag_words(model: Model, state: State, decisions: Decisions, outcome: str) -> str:
+def _red_flag_words(
+    model: Model, state: State, decisions: Decisions, flags: list[RaisedFlag], outcome: str
+) -> str:
     catalogue, sentences = model.catalogue, []
-    for index in np.flatnonzero(decisions.checks.flags[0]).tolist() if decisions.checks else ():
-        flag = catalogue.red_flags[index]
-        cause = " and ".join(
-            condition_words(catalogue, each) for each in red_flag_causes(model, state, index)
-        )
-        sentences.append(f"Red flag: {flag.message.rstrip('.')} ({cause}).")
+    for flag in flags:
+        cause = " and ".join(condition_words(catalogue, each) for each in flag.conditions)
+        message = catalogue.red_flags[flag.number].message.rstrip(".")
+        sentences.append(f"Red flag: {message} ({cause}).")
+        if not flag.by_results_in_use:
+            sentences.append(f"Another sample of this work-up raises it: {listed(flag.results)}.")
     owed = np.flatnonzero(
         (model.rules.mandated(state.values, state.bounds) & ~decisions.options.done)[0]
     )
@@ -201,7 +222,7 @@ def _answer_words(model: Model, point: OperatingPoint, decisions: Decisions) -> 
 
 
 def _why_unsettled(
-    model: Model, point: OperatingPoint, decisions: Decisions, conclusion: Conclusion
+    model: Model, point: OperatingPoint, decisions: Decisions, conclusion: Conclusion, missed: str
 ) -> str:
     catalogue, probabilities = model.catalogue, decisions.options.probabilities[0]
     referral, checks, reason = model.referral(point), decisions.checks, decisions.stop_reason[0]
@@ -228,6 +249,7 @@ def _why_unsettled(
     else:
         cause = _OBSTACLES[reason]
     way = f" {conclusion.unsettled_by.message}" if conclusion.unsettled_by else ""
+    way += missed
     if conclusion.disposition == "refer":
         return f"Refer this patient: {cause}.{way}"
     guess = _answer_words(model, point, decisions)
@@ -246,8 +268,6 @@ def _why_stop(
         return f"{answer}. Every test has been done."
     if reason == Stop.MAX_TESTS:
         return f"{answer}. The limit on tests is reached."
-    if reason in _OBSTACLES:
-        return f"{answer}. A further test would have been worth its price, but cannot be had."
     if not alternatives:
         return f"{answer}. No further test is expected to be worth its price."
     other = alternatives[0]

@@ -4,70 +4,109 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from workup.advice.answer import Obstacle
-from workup.advice.words import condition_words, money_words, price_words, title_at
-from workup.arrays import TIE, Ints
+from workup.advice.answer import Case, Obstacle, ObstacleKind
+from workup.advice.settling import Settling
+from workup.advice.words import condition_words, money_words, price_words, share_words, title_at
+from workup.arrays import Floats, Ints
 from workup.decision import Decisions, State, Stop
 from workup.model import Model
 
 
-def settling_test(model: Model, state: State, decisions: Decisions) -> Obstacle | None:
-    """The test that was called for and could not be had, or else the most useful one left."""
-    if decisions.conclusive[0] or decisions.stop_reason[0] == Stop.RED_FLAG:
+def settling_test(
+    model: Model,
+    case: Case,
+    state: State,
+    decisions: Decisions,
+    gains: Floats,
+    settling: Settling | None,
+) -> Obstacle | None:
+    """The test that was called for and could not be had, or else the most useful one left.
+
+    If the probabilities are too doubtful, only a test with a result that would end the doubt.
+    """
+    if decisions.conclusive[0]:
         return None
-    options, missed = decisions.options, decisions.missed[0]
-    among, outlook = ~options.done[0], decisions.plan.outlook
-    gains = np.zeros(len(among)) if outlook is None else np.nan_to_num(outlook.gain[0])
-    if missed >= 0 and (options.lost[0, missed] or not among[missed] or _at_limit(decisions)):
-        return _obstacle_to(model, state, decisions, missed, gains[missed])
-    if missed >= 0:
-        # The policy wanted this test only on the way to one that is lost.
-        behind = options.lost[0] & model.rules.leads[missed]
-        among = behind if behind.any() else options.lost[0]
-    if not among.any() or (missed < 0 and gains[among].max() <= TIE):
+    gains, test = np.nan_to_num(gains), _missed_test(decisions)
+    if settling is not None and (test is None or not settling.can_settle[test]):
+        ranks = np.where(settling.can_settle, settling.gain, -np.inf)
+        test = int(ranks.argmax()) if settling.can_settle.any() else None
+    if test is None:
         return None
-    best = int(np.where(among, gains, -np.inf).argmax())
-    return _obstacle_to(model, state, decisions, best, gains[best])
+    kind, words = _in_the_way(model, case, state, decisions, test, gains[test])
+    # A patient beyond a threshold is not in doubt, so the policy's own wish settles nothing.
+    beyond = model.catalogue.thresholds and not decisions.doubtful[0]
+    effect = "change" if beyond and decisions.missed[0] == decisions.plan.missed[0] else "settle"
+    return Obstacle(
+        test=model.catalogue.tests[test].name,
+        title=title_at(model.catalogue, test),
+        cost=decisions.options.bills.item(0, test),
+        obstacle=kind,
+        message=f"{_named(decisions, test)} could {effect} it, but {words}.",
+    )
 
 
-def _obstacle_to(
-    model: Model, state: State, decisions: Decisions, test: int, gain: float
-) -> Obstacle:
-    """Why this test is not advised for the one patient of `state`."""
+def missed_words(
+    model: Model, case: Case, state: State, decisions: Decisions, named: Obstacle | None
+) -> str:
+    """A sentence on the test for want of which the work-up stopped, unless it is `named`."""
+    if (test := _missed_test(decisions)) is None:
+        return ""
+    words, change = "", decisions.plan.missed_change.item(0)
+    if named is None or named.test != model.catalogue.tests[test].name:
+        _, why = _in_the_way(model, case, state, decisions, test, 0.0)
+        words = f" {_named(decisions, test)} is called for, but {why}."
+    if decisions.missed[0] == decisions.plan.missed[0] and not np.isnan(change):
+        words += (
+            f" With no budget, further tests change the answer for {share_words(change)} of "
+            "similar patients."
+        )
+    return words
+
+
+def _missed_test(decisions: Decisions) -> int | None:
+    options, missed = decisions.options, decisions.missed.item(0)
+    if missed < 0:
+        return None
+    if options.lost[0, missed] or options.done[0, missed] or _at_limit(decisions):
+        return int(missed)
+    # The policy wanted this test only on the way to one that is lost.
+    behind = options.lost[0] & options.rules.leads[missed]
+    among = behind if behind.any() else options.lost[0]
+    gains = 0.0 if decisions.plan.outlook is None else np.nan_to_num(decisions.plan.outlook.gain[0])
+    return int(np.where(among, gains, -np.inf).argmax()) if among.any() else None
+
+
+def _named(decisions: Decisions, test: int) -> str:
+    catalogue = decisions.options.catalogue
+    title, price = title_at(catalogue, test), price_words(catalogue, decisions, test)
+    return title if decisions.options.done[0, test] else f"{title}, at {price},"
+
+
+def _in_the_way(
+    model: Model, case: Case, state: State, decisions: Decisions, test: int, gain: float
+) -> tuple[ObstacleKind, str]:
+    """Why this test is not advised."""
     catalogue, options = model.catalogue, decisions.options
     if reasons := [why for _, why in contraindications(model, state, test)]:
-        kind, words = "contraindicated", f"it is contraindicated: {' and '.join(reasons)}"
-    elif options.done[0, test]:
-        kind, words = "unavailable", "its result leaves the question open"
-    elif state.unavailable[0, test]:
-        kind, words = "unavailable", "it is unavailable"
-    elif options.barred[0, test]:
+        return "contraindicated", f"it is contraindicated: {' and '.join(reasons)}"
+    if options.done[0, test]:
+        return "unavailable", "its result leaves the question open"
+    if state.unavailable[0, test]:
+        return "unavailable", "it is unavailable"
+    if options.barred[0, test]:
         first = (model.rules.requires[:, test] & options.barred[0] & ~options.done[0]).argmax()
-        kind = "prerequisite"
-        words = f"it requires {title_at(catalogue, first)}, which cannot be had"
-    elif options.lost[0, test] and options.budget is not None:
-        left, kind = options.budget.left[0], "budget"
+        return "prerequisite", f"it requires {title_at(catalogue, first)}, which cannot be had"
+    if options.lost[0, test] and options.budget is not None and case.budget is not None:
+        whole, left = (money_words(catalogue, x) for x in (case.budget, options.budget.left[0]))
         chain = " with the tests before it" if options.budget.affords[0, test] else ""
-        words = f"it does not fit the budget{chain}: {money_words(catalogue, left)} left"
-    elif _at_limit(decisions):
-        kind, words = "max_tests", f"the limit on tests, {model.max_tests}, is reached"
-    elif gain > options.prices[0, test]:
+        return "budget", f"it does not fit the budget of {whole}{chain}: {left} left"
+    if _at_limit(decisions):
+        return "max_tests", f"the limit on tests, {model.max_tests}, is reached"
+    if gain > options.prices[0, test]:
         # The runners-up show this gain, so the words must not deny it.
-        kind = "price"
         words = "it did not reliably pay for such patients, though by a rougher estimate it would"
-    else:
-        kind, words = "price", "it is not expected to be worth its price"
-    title, price = title_at(catalogue, test), price_words(catalogue, decisions, test)
-    named = title if options.done[0, test] else f"{title}, at {price},"
-    return Obstacle.model_validate(
-        {
-            "test": catalogue.tests[test].name,
-            "title": title,
-            "cost": decisions.options.bills[0, test],
-            "obstacle": kind,
-            "message": f"{named} could settle it, but {words}.",
-        }
-    )
+        return "price", words
+    return "price", "it is not expected to be worth its price"
 
 
 def contraindications(model: Model, state: State, test: int) -> Iterator[tuple[str, str]]:

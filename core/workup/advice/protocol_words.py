@@ -60,6 +60,7 @@ def why_by_protocol(
     decisions: Decisions,
     route: Route,
     conclusion: Conclusion | None,
+    disagreement: str | None,
 ) -> str:
     """What the protocol says now, and then each branch that led there."""
     way = "".join(f" {sentence}" for sentence in _way_so_far(protocol, state, route))
@@ -68,7 +69,7 @@ def why_by_protocol(
         return f"{_what_is_ordered(catalogue, decisions, route, here)}{way}"
     name = diagnosis_name(catalogue, conclusion.guess.label)
     if conclusion.conclusive:
-        return f"{name}, by the protocol.{way}"
+        return f"{disagreement or f'{name}, by the protocol.'}{way}"
     opening = "Refer this patient" if conclusion.disposition == "refer" else "Inconclusive"
     settle = f" {conclusion.unsettled_by.message}" if conclusion.unsettled_by else ""
     if not route.ended[0]:
@@ -107,22 +108,28 @@ def protocol_cautions(
         title = title_at(catalogue, catalogue.test_index[test])
         message = f"The protocol orders {title} at {where}, and it has no result."
         yield Caution(code="protocol_test_missing", test=test, message=message)
-    if decisions.test[0] < 0 and decisions.conclusive[0]:
-        yield from _disagreement(model, point, decisions)
+    if against := disagreement_words(model, point, decisions):
+        yield Caution(code="protocol_disagrees", message=against)
 
 
-def _disagreement(model: Model, point: OperatingPoint, decisions: Decisions) -> Iterator[Caution]:
+def disagreement_words(model: Model, point: OperatingPoint, decisions: Decisions) -> str | None:
     """The probabilities read every known result, also those that the protocol passes over."""
-    probabilities, given = decisions.options.probabilities, decisions.diagnosis[0]
-    referral = model.referral(point)
-    if probabilities_disagree(probabilities, decisions.diagnosis, point.losses, referral)[0]:
-        name = diagnosis_name(model.catalogue, model.catalogue.labels[given])
-        yield Caution(
-            code="protocol_disagrees",
-            message=f"By all that is known of this patient, the chance of {name} is "
-            f"{share_words(probabilities[0, given])}, at which the probabilities alone would "
-            "not give that answer. The protocol's answer stands.",
-        )
+    if decisions.test[0] >= 0 or not decisions.conclusive[0]:
+        return None
+    catalogue, given = model.catalogue, decisions.diagnosis
+    probabilities = decisions.options.probabilities
+    if not probabilities_disagree(probabilities, given, point.losses, model.referral(point))[0]:
+        return None
+    # A clinician thinks in the chance of the illness, and not in the chance of its absence.
+    subject = given[0] if catalogue.positive is None else model.rules.positive
+    name = diagnosis_name(catalogue, catalogue.labels[subject])
+    verdict = "answers" if catalogue.positive is None else "rules in"
+    if given[0] != subject:
+        verdict = "rules out"
+    return (
+        f"Check this answer: the protocol {verdict} {name}, but all of this patient's results "
+        f"together put its chance at {share_words(probabilities[0, subject])}."
+    )
 
 
 def _what_is_ordered(catalogue: Catalogue, decisions: Decisions, route: Route, here: str) -> str:

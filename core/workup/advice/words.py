@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable
 
-from workup.catalogue import Catalogue, Check, Condition, Criterion, match_key
+from workup.catalogue import Catalogue, Check, Condition, Criterion, Finding, Reading, match_key
 from workup.decision import Decisions, State
-from workup.model import Model
 from workup.wording import money
 
 _COMPARISONS = {
@@ -42,10 +41,21 @@ def alternatives_where(
     ]
 
 
-def red_flag_causes(model: Model, state: State, flag: int) -> list[Condition]:
-    """The comparisons by which a red flag holds for the one patient of `state`."""
-    checks = zip(model.catalogue.red_flags[flag].when, model.rules.red_flags[flag], strict=True)
-    return [each for pair in checks for each in alternatives_where(*pair, state, holds=True)]
+def reading_words(catalogue: Catalogue, name: str, reading: Reading) -> str:
+    """As in "<5 ng/L"."""
+    if isinstance(reading.value, str):
+        return reading.value
+    unit = _unit_words(catalogue.finding(name))
+    return f"{reading.comparator or ''}{reading.value:.6g} {unit}".rstrip()
+
+
+def result_words(catalogue: Catalogue, name: str, reading: Reading) -> str:
+    return f"{catalogue.finding_title(name)} {reading_words(catalogue, name, reading)}"
+
+
+def _unit_words(finding: Finding) -> str:
+    # The UCUM symbol for years is "a", which would read as a stray word.
+    return "" if finding.choices else "years" if finding.unit == "a" else finding.unit or ""
 
 
 def _comparison(catalogue: Catalogue, condition: Condition, holds: bool) -> str:
@@ -54,9 +64,7 @@ def _comparison(catalogue: Catalogue, condition: Condition, holds: bool) -> str:
         finding.level_names[finding.level_of[match_key(value)]] if finding.choices else value
         for value in condition.value
     ]
-    # The UCUM symbol for years is "a", which would read as a stray word.
-    unit = "" if finding.choices else {"a": "years", None: ""}.get(finding.unit, finding.unit)
-    title = catalogue.finding_title(condition.finding)
+    title, unit = catalogue.finding_title(condition.finding), _unit_words(finding)
     op = condition.op if holds else _OPPOSITES[condition.op]
     others = [name for name in finding.level_names if name not in values]
     if not holds and op == "!=" and len(others) == 1:

@@ -112,6 +112,19 @@ def _establish_eligibility(state: State, so_far: Decisions) -> Decisions:
     return replace(so_far, eligible=eligible, conclusive=so_far.conclusive & eligible)
 
 
+def _yield_to_other_results(state: State, so_far: Decisions) -> Decisions:
+    """No answer stands against another result of the work-up, or one that could not be read."""
+    if state.objection is None:
+        return so_far
+    withheld = (state.objection >= 0) & (so_far.test < 0)
+    return replace(
+        so_far,
+        conclusive=so_far.conclusive & ~withheld,
+        stop_reason=np.where(withheld, state.objection, so_far.stop_reason),
+        missed=np.where(withheld, -1, so_far.missed),
+    )
+
+
 def _stop_at_red_flags(state: State, so_far: Decisions) -> Decisions:
     """A flagged patient is referred, unless a threshold or protocol and every rule rule them in."""
     if so_far.checks is None or not so_far.checks.flags.any():
@@ -135,7 +148,7 @@ def _order(
     """For each patient with any of `tests`, they and those `beside` them become the round."""
     if not tests.any():
         return so_far
-    rows = tests.any(axis=1)
+    rows = np.asarray(tests.any(axis=1))
     return replace(
         so_far,
         round=np.where(rows[:, None], tests if beside is None else tests | beside, so_far.round),
@@ -177,5 +190,6 @@ DEMANDS: tuple[Callable[[State, Decisions], Decisions], ...] = (
     _ask_free_tests_first,
     _complete_partly_reported_tests,
     _establish_eligibility,
+    _yield_to_other_results,
     _stop_at_red_flags,
 )

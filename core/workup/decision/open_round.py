@@ -82,8 +82,9 @@ def _earlier_states(model: Model, state: State, later: list[int], unseen: Bools)
     for marks in (states.settled, states.incomplete):
         if marks is not None:
             marks &= ~undone
-    if states.pending is not None:
-        states.pending[:-1] = False
+    for marks in (states.pending, states.flagged):
+        if marks is not None:
+            marks[:-1] = False
     if states.budget is not None:
         bills = rules.prices(states.paid)
         for step, test in reversed(list(enumerate(later))):

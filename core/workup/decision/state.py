@@ -21,6 +21,9 @@ class State:
     pending: Bools | None = None  # (n, T): ordered, so its price is set aside from the budget
     budget: Floats | None = None  # (n,): what is left to spend
     open_round: Bools | None = None  # (n, T): the tests of a round of which only a part is back
+    # What results that the model does not read have to say.
+    flagged: Bools | None = None  # (n, red flags): those that any standing result raises
+    objection: Ints | None = None  # (n,): the `Stop` for which no answer may stand, or -1
 
     def take(self, rows: Rows) -> Self:
         return take_rows(self, rows)

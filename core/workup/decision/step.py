@@ -16,11 +16,13 @@ from workup.decision.options import options_for, with_owed_tests
 from workup.decision.rounds import with_legal_round
 from workup.decision.state import State
 from workup.model import Model, OperatingPoint
-from workup.predictors import Options
+from workup.predictors import Options, Plan, Stop
 
 # Every logged answer records this. Raise it in any release that changes what a stored model
 # advises or what a session charges, so that `workup audit verify` does not recompute older answers.
 ENGINE_VERSION = 1
+
+_LIKELY_TO_CHANGE = 0.2  # chosen by hand
 
 
 def decide(
@@ -31,13 +33,13 @@ def decide(
     With `explain`, the plan also holds what to expect of its test and of the runners-up.
     """
     options = options_for(model, point, state, explain=explain)
-    decisions = _planned(model, point, options)
+    decisions = _planned(model, point, state, options)
     for demand in DEMANDS:
         decisions = demand(state, decisions)
     return _with_disposition(model, point, with_legal_round(model, decisions, state.budget))
 
 
-def _planned(model: Model, point: OperatingPoint, options: Options) -> Decisions:
+def _planned(model: Model, point: OperatingPoint, state: State, options: Options) -> Decisions:
     """The decisions as the policy alone would make them."""
     count = len(options.done)
     if referral := model.referral(point):
@@ -45,16 +47,14 @@ def _planned(model: Model, point: OperatingPoint, options: Options) -> Decisions
     else:
         diagnosis = first_best(-options.probabilities @ point.losses)
         doubtful = np.zeros(count, bool)
-    checks = _checks(options, diagnosis, doubtful)
+    checks = _checks(state, options, diagnosis, doubtful)
     options = with_owed_tests(options, checks)
     plan = point.policy.plan(options)
     if plan.route is not None:
         # The policy's own answer stands, and the probabilities give only the best guess.
         doubtful = plan.route.answer < 0
         diagnosis = np.where(doubtful, diagnosis, plan.route.answer)
-        checks = _checks(options, diagnosis, doubtful)
-    # A threshold is the committee's own word that the evidence is enough without a missed test.
-    enough = (plan.missed < 0) | (model.catalogue.thresholds is not None)
+        checks = _checks(state, options, diagnosis, doubtful)
     return Decisions(
         options=options,
         plan=plan,
@@ -66,17 +66,27 @@ def _planned(model: Model, point: OperatingPoint, options: Options) -> Decisions
         test=plan.test,
         reason=np.full(count, Reason.WORTH_IT.value),
         stop_reason=plan.stop_reason,
-        conclusive=enough & ~doubtful,
+        conclusive=_enough_is_known(model, plan) & ~doubtful,
         missed=plan.missed,
         disposition=np.full(count, -1),
     )
 
 
-def _checks(options: Options, diagnosis: Ints, doubtful: Bools) -> FinalChecks | None:
+def _enough_is_known(model: Model, plan: Plan) -> Bools:
+    """Whether an answer may stand without the test that the policy missed, if it missed one."""
+    if model.catalogue.thresholds is None:
+        return plan.missed < 0
+    # A threshold is the committee's own word that the evidence is enough. But a budget is set by
+    # one caller, and must not buy an answer that the next test may well have overturned.
+    return np.asarray((plan.stop_reason != Stop.BUDGET) | (plan.missed_change < _LIKELY_TO_CHANGE))
+
+
+def _checks(state: State, options: Options, diagnosis: Ints, doubtful: Bools) -> FinalChecks | None:
     if not options.rules.has_final_checks:
         return None
-    values, bounds = options.values, options.bounds
-    return final_checks(options.rules, values, bounds, options.lost, diagnosis, doubtful)
+    rules, lost = options.rules, options.lost
+    checks = final_checks(rules, state.values, state.bounds, lost, diagnosis, doubtful)
+    return checks if state.flagged is None else replace(checks, flags=checks.flags | state.flagged)
 
 
 def _with_disposition(model: Model, point: OperatingPoint, decisions: Decisions) -> Decisions:

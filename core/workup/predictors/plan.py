@@ -20,6 +20,8 @@ class Stop(IntEnum):
     EXHAUSTED = 4
     RED_FLAG = 5
     PROTOCOL = 6
+    RESULTS_DISAGREE = 7
+    UNREADABLE_RESULT = 8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +53,8 @@ class Plan:
     node: Ints  # (n,): the node whose rule was followed exactly, or -1 off the pathway
     stop_reason: Ints  # (n,): a `Stop`
     missed: Ints  # (n,): the test for want of which the patient stops, or -1
+    # (n,): the chance that a test missed for the budget would have changed the answer, or NaN.
+    missed_change: Floats
     outlook: Outlook | None  # only if asked for, and if the policy's scores are expected gains
     # Only from a policy that gives the answer itself, in place of the probabilities.
     route: Route | None = None

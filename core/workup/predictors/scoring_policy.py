@@ -1,8 +1,7 @@
 """Turns a policy's scores for the tests into a plan, with the reason for each stop."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -57,9 +56,16 @@ class ScoringPolicy(ABC):
             stop_reason[at_limit], missed[at_limit] = Stop.MAX_TESTS, wanted[at_limit]
             test, unexplained = np.where(at_limit, -1, test), unexplained & ~at_limit
         stop_reason[options.done.all(axis=1)] = Stop.EXHAUSTED
-        if len(rows := np.flatnonzero(unexplained & options.lost.any(axis=1))):
-            for reason, who, tests in self._obstacles(options, rows):
-                stop_reason[who], missed[who] = reason, tests
+        # Those who stop with a test closed are scored again, with each kind of closed test open.
+        rows = np.flatnonzero(unexplained & options.lost.any(axis=1))
+        change = np.full(len(test), np.nan)
+        if len(rows) and options.budget is not None:
+            missed[rows], change[rows] = self._wanted_over_budget(options.take(rows))
+            stop_reason[rows[missed[rows] >= 0]] = Stop.BUDGET
+        for wanted_closed in (self._wanted_unavailable, self._wanted_contraindicated):
+            if len(rows := rows[missed[rows] < 0]):
+                missed[rows] = wanted_closed(options.take(rows))
+                stop_reason[rows[missed[rows] >= 0]] = Stop.UNAVAILABLE
         ordered = one_hot(test, options.done.shape[1])
         if choice.together is not None:
             ordered |= choice.together & (test >= 0)[:, None]
@@ -69,6 +75,7 @@ class ScoringPolicy(ABC):
             node=choice.node,
             stop_reason=stop_reason,
             missed=missed,
+            missed_change=change,
             outlook=choice.outlook,
         )
 
@@ -84,25 +91,14 @@ class ScoringPolicy(ABC):
             at_limit |= ~waiting & (room <= (options.pending & ~options.rules.free).sum(axis=1))
         return at_limit, wanted
 
-    def _obstacles(self, options: Options, rows: Ints) -> Iterator[tuple[Stop, Ints, Ints]]:
-        """Of the `rows` that stop with a test closed, those that wanted one, and which.
-
-        Each kind of closed test is scored in turn, for the patients not yet accounted for.
-        """
-        for reason, wanted in (
-            (Stop.BUDGET, self._wanted_over_budget),
-            (Stop.UNAVAILABLE, self._wanted_unavailable),
-            (Stop.UNAVAILABLE, self._wanted_contraindicated),
-        ):
-            if len(rows) and (tests := wanted(options.take(rows))) is not None:
-                yield reason, rows[tests >= 0], tests[tests >= 0]
-                rows = rows[tests < 0]
-
-    def _wanted_over_budget(self, options: Options) -> Ints | None:
-        if options.budget is None:
-            return None
-        opened = options.without_budget(options.barred)
-        return best_test(self.choose(opened).worth, opened.allowed)
+    def _wanted_over_budget(self, options: Options) -> tuple[Ints, Floats]:
+        """The test, and its chance of changing the answer if the policy estimates that."""
+        opened = replace(options.without_budget(options.barred), explain=True)
+        choice = self.choose(opened)
+        test = best_test(choice.worth, opened.allowed)
+        if choice.outlook is None:
+            return test, np.full(len(test), np.nan)
+        return test, choice.outlook.change[np.arange(len(test)), test]
 
     def _wanted_unavailable(self, options: Options) -> Ints:
         nothing = np.zeros_like(options.done)
@@ -110,10 +106,10 @@ class ScoringPolicy(ABC):
         opened = options.without_budget(by_rule)
         return best_test(self.choose(opened).worth, opened.allowed)
 
-    def _wanted_contraindicated(self, options: Options) -> Ints | None:
+    def _wanted_contraindicated(self, options: Options) -> Ints:
         # Training barred these tests too, so the policy's own rules never plan for them.
         if not options.contraindicated.any():
-            return None
+            return np.full(len(options.done), -1)
         opened = options.only_contraindicated()
         return best_test(self.worth_if_safe(opened), opened.allowed)
 

@@ -18,6 +18,7 @@ from tests.support.committee import (
 from workup.advice import Case, advise
 from workup.catalogue import Reading
 from workup.predictors import Choice, Outlook, Unexplained
+from workup_training.describe import reference_of
 
 WELL = {"age": 30, "pain": "none", "pregnant": "no", "marker": 3, "size": 12, "density": 30}
 ILL = {"age": 70, "pain": "sharp", "pregnant": "no", "size": 31, "density": 52}
@@ -167,9 +168,12 @@ class Stops(Unexplained):
         return Choice(gains - np.inf, np.full(len(gains), -1), outlook=outlook)
 
 
-@pytest.mark.parametrize(("gain", "words"), [(0.001, "not expected"), (0.1, "rougher estimate")])
+@pytest.mark.parametrize(("gain", "words"), [(0.001, "not expected"), (0.9, "rougher estimate")])
 def test_a_test_is_not_called_too_dear_beside_a_figure_that_says_otherwise(gain, words):
-    model = clinic_model_under(THRESHOLDS)
+    model = replace(
+        clinic_model_under(THRESHOLDS | {"referral_cost": 30}),
+        reference=reference_of(clinic_cohort()),
+    )
     model = replace(model, points=(replace(model.point(300), policy=Stops(gain)),))
-    way = ask({"age": 50}, 300, model).diagnosis.unsettled_by
-    assert (way.test, way.obstacle) == ("pain", "price") and words in way.message
+    way = ask(UNSURE, 300, model).diagnosis.unsettled_by
+    assert way.obstacle == "price" and words in way.message

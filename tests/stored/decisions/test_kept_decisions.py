@@ -20,4 +20,9 @@ def models(tmp_path_factory):
 @pytest.mark.parametrize("name", KEPT)
 def test_a_stored_model_decides_as_it_did(models, name):
     for price, case, then in KEPT[name]:
-        assert decision_of(advise(models[name], as_case(case), price)) == then, case
+        now = decision_of(advise(models[name], as_case(case), price))
+        if then["stop_reason"] == "budget" and now != then:
+            # Since 0.3.0, a budget withholds an answer that the missed test is likely to change.
+            assert then["end"][1] and (now["next"] or now["end"][1:] == [False, "refer"]), case
+        else:
+            assert now == then, case
