@@ -24,6 +24,7 @@ from workup.catalogue.conditions import (
     Criterion,
     Operator,
     check_condition,
+    says_any,
 )
 from workup.catalogue.derived_readings import Range, derived_range, derived_readings
 from workup.catalogue.documents import (

@@ -24,10 +24,18 @@ def _quoted(op: object) -> object:
     return op
 
 
+def says_any(entry: object) -> bool:
+    if not (isinstance(entry, dict) and "any" in entry):
+        return False
+    if len(entry) > 1:
+        raise ValueError("'any' stands alone in its condition, written {any: [first, second]}")
+    return True
+
+
 def _one_or_any(value: object) -> object:
-    if isinstance(value, AnyOf) or (isinstance(value, dict) and "any" in value):
-        return AnyOf.model_validate(value)
-    return Condition.model_validate(value)
+    return (AnyOf if isinstance(value, AnyOf) or says_any(value) else Condition).model_validate(
+        value
+    )
 
 
 Operator = Annotated[Literal["<", "<=", ">", ">=", "==", "!=", "in"], BeforeValidator(_quoted)]

@@ -37,8 +37,12 @@ class Derived(CatalogueEntry):
     @classmethod
     def _from_formula(cls, value: Any) -> Any:
         # Between braces, YAML takes a comma for the start of the next field.
-        if isinstance(value, dict) and any(")" in str(key) for key in value):
-            raise ValueError("a formula that holds a comma must be in quotes")
+        if isinstance(value, dict) and any(
+            ")" in str(key) or str(key)[:1].isdigit() for key in value
+        ):
+            raise ValueError(
+                "a formula that holds a comma must be in quotes. Write numbers as 1500.5"
+            )
         return {"formula": value} if isinstance(value, str) else value
 
 

@@ -58,7 +58,8 @@ _INSTEAD = {
     "=": "Write == to compare",
     "×": "Write *",
     "÷": "Write /",
-    "−": "Write a plain -",
+    **dict.fromkeys("−–", "Write a plain -"),
+    **dict.fromkeys("“”‘’", "Write plain quotes"),
     "≤": "Write <=",
     "≥": "Write >=",
 }
@@ -92,6 +93,8 @@ class ParsedFormula:
             raise ValueError(_MALFORMED) from None
         if not self.names:
             raise ValueError("it reads no finding")
+        if re.search(r"\d,\d", text) and any(map(_has_two_numbers, ast.walk(self._tree))):
+            raise ValueError("a number seems to hold a comma. Write it as 10.5 or 1500")
 
     def compiled(self, look_up: Callable[[str], Operand]) -> Program:
         operands = {f"_{place}": look_up(name) for place, name in enumerate(self.names)}
@@ -170,6 +173,15 @@ class _Compiler:
                 level = operand.level_of(spelling(ast.literal_eval(choice)))
                 return _joined(sign, [operand.program, (("number", float(level)),)])
         return _joined(sign, [self.program(side, depth + 1) for side in (left, right)])
+
+
+def _has_two_numbers(node: ast.AST) -> bool:
+    """As in max(a, 0,7), which is valid, but not what was meant."""
+    is_extreme = isinstance(node, ast.Call) and getattr(node.func, "id", "") in ("min", "max")
+    return (
+        is_extreme
+        and sum(isinstance(each, ast.Constant) for each in ast.iter_child_nodes(node)) > 1
+    )
 
 
 def _check_arguments(function: str, arguments: list[ast.expr]) -> None:

@@ -15,6 +15,7 @@ from workup.catalogue import (
     Text,
     Texts,
     as_list,
+    says_any,
 )
 
 
@@ -53,7 +54,7 @@ class AnyClause(CatalogueEntry):
 
 
 def _one_or_any(value: object) -> object:
-    if isinstance(value, AnyClause) or (isinstance(value, dict) and "any" in value):
+    if isinstance(value, AnyClause) or says_any(value):
         return AnyClause.model_validate(value)
     return Clause.model_validate(value)
 

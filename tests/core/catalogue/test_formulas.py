@@ -144,6 +144,7 @@ def test_a_formula_uses_others_in_any_order_and_after_their_rounding():
         ("a +", "not a complete formula"),
         ("White cells * 2", "`backticks`"),
         ("a * 1,5", "write numbers as 1500.5"),
+        ("max(a, 0,7)", "a number seems to hold a comma"),
         ("a // 2", "not a complete formula"),
         ("(a)(b)", "not a complete formula"),
         ("min(*a)", "min takes two or more"),
