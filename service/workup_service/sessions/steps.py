@@ -190,7 +190,8 @@ def _amend(
     # Ages are judged as they were then, so that no other result leaves the record.
     after = with_results(session, catalogue, amendments, closing.at)
     results = tuple(effects(session.timeline, session.row, after.timeline, after.row))
-    if not results:
+    held_before = (session.timeline[each.id] for each in results if each.id in session.timeline)
+    if not any(each.is_evidence(catalogue.finding(each.finding)) for each in held_before):
         raise _closed_already(closing)
     answer, held = session.logged_answer, {n: each.reading for n, each in after.results.items()}
     notes = [

@@ -52,10 +52,7 @@ class Sessions(RuleBasedStateMachine):
         request = {"json": body, "headers": {"Idempotency-Key": uuid.uuid4().hex}}
         response = self.client.post(f"{self.path}/{route}", **request)
         self.last = (route, request, response)
-        amends = any(
-            name in self.values or name in self.session["observations"]
-            for name in body.get("retract", ())
-        )
+        amends = any(name in self.values for name in body.get("retract", ()))
         accepted = valid and (amends or not (self.closed and route == "observe"))
         assert response.status_code in ((200,) if accepted else (409, 422))
         if accepted:

@@ -1,0 +1,276 @@
+"""Several results for one finding, repeats, the passing of time, and acknowledgement."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from tests.support.hospital import Chart, obx, reasons, verdict
+from tests.support.repeated_troponin import TROPONIN, UNITS, WHITE_CELLS, serial_model
+from tests.support.service import refusal, running, warning_codes
+from workup import save_model
+from workup.client import Client
+from workup_service.operations import verify
+from workup_service.storage.work import transaction
+
+WELL = {"wbc": 9, "trop": 6, "trop_2": 6}
+DAY = 24 * 60
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("serial")
+    save_model(serial_model(), folder / "serial")
+    with running([folder / "serial"], f"sqlite:///{folder}/workup.db") as client:
+        yield client
+        assert verify(client.app.state.store).differences == []
+
+
+@pytest.fixture
+def chart(service):
+    return Chart(service, "serial").open()
+
+
+@pytest.fixture
+def wait(monkeypatch):
+    """Moves the service's clock on by some minutes."""
+
+    class Later(datetime):
+        ahead = timedelta()
+
+        @classmethod
+        def now(cls, zone):
+            return datetime.now(zone) + cls.ahead
+
+    def wait(minutes):
+        Later.ahead += timedelta(minutes=minutes)
+
+    monkeypatch.setattr(transaction, "datetime", Later)
+    return wait
+
+
+def minutes(ahead):
+    return datetime.now(UTC) + timedelta(minutes=ahead)
+
+
+def at(value, ahead):
+    return {"value": value, "observed_at": minutes(ahead).isoformat()}
+
+
+def lab(chart, code, value, ahead, **fields):
+    unit = fields.pop("unit", UNITS[code])
+    return chart.fhir(chart.observation(code, value, unit, minutes(ahead).isoformat(), **fields))
+
+
+def listed(state, finding):
+    ours = (each for each in state["results"] if each["finding"].startswith(finding))
+    return [(each["value"], each["unused_because"] or each["finding"]) for each in ours]
+
+
+def disposition(state):
+    return state["diagnosis"] and state["diagnosis"]["disposition"]
+
+
+def board(chart, status):
+    page = chart.client.post("/worklist", json={"search": chart.ref, "status": status}).json()
+    return page["sessions"]
+
+
+def last_event(chart):
+    return chart.client.get(f"{chart.url}/events").json()["events"][-1]
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_red_flag_stays_until_its_own_result_is_retracted(chart, step):
+    assert disposition(chart.observe(observations={"trop": 6, "trop_2": 6})) is None
+    for value, ahead in [(19.6, -120), (9, -1)][::step]:
+        state = chart.observe(observations={"wbc": at(value, ahead)})
+    assert listed(state, "wbc") == [(19.6, "outranked"), (9, "wbc")]
+    assert disposition(state) == "refer" and "red_flag" in warning_codes(state)
+    state = chart.observe(retract_results=[state["results"][0]["id"]])
+    assert (disposition(state), listed(state, "wbc")) == ("rule_out", [(9, "wbc")])
+
+
+@pytest.mark.parametrize(("ahead", "why"), [(-120, "outranked"), (-DAY - 5, "before_work_up")])
+def test_an_earlier_laboratory_result_never_replaces_a_typed_value(chart, ahead, why):
+    chart.observe(observations={"wbc": 21})
+    state = lab(chart, WHITE_CELLS, 9, ahead)
+    assert listed(state, "wbc") == [(9, why), (21, "wbc")]
+    assert reasons(state) == ["superseded"]
+
+
+def test_a_result_from_before_the_work_up_raises_no_flag_beside_one_of_its_own(chart):
+    chart.observe(observations=WELL)
+    assert disposition(lab(chart, WHITE_CELLS, 25, -DAY - 5)) == "rule_out"
+
+
+def test_a_value_with_no_time_is_a_correction(chart):
+    lab(chart, WHITE_CELLS, 19.6, -30)
+    state = chart.observe(observations=WELL)
+    assert (disposition(state), listed(state, "wbc")) == ("rule_out", [(9, "wbc")])
+    [wbc] = [each for each in last_event(chart)["results"] if each["finding"] == "wbc"]
+    assert (wbc["change"], wbc["previous"]["value"]) == ("corrected", 19.6)
+
+
+def test_one_of_several_results_is_corrected_and_keeps_its_time(chart):
+    lab(chart, WHITE_CELLS, 19.6, -120)
+    [first, _] = lab(chart, WHITE_CELLS, 9, -30)["results"]
+    state = chart.observe(observations={"wbc": {"value": 9.6, "corrects": first["id"]}})
+    assert listed(state, "wbc") == [(9.6, "outranked"), (9, "wbc")]
+    assert state["results"][0]["observed_at"] == first["observed_at"]
+    for body in (
+        {"retract_results": [first["id"]]},
+        {"observations": {"trop": {"value": 5, "corrects": state["results"][0]["id"]}}},
+    ):
+        assert refusal(chart.client.post(f"{chart.url}/observe", json=body))[1] == "unknown_result"
+
+
+def test_the_catalogues_take_binds_a_session(chart):
+    for value, ahead in ((2, -60), (3, -40), (1, -20)):
+        state = chart.observe(observations={"lactate": at(value, ahead)})
+    assert state["observations"] == {"lactate": 3}
+
+
+@pytest.mark.parametrize("mend", ["resent", "retracted", "typed", "dismissed"])
+def test_a_newer_result_that_cannot_be_read_stops_a_rule_out(chart, mend):
+    chart.observe(observations=WELL | {"wbc": at(9, -60)})
+    unreadable = chart.observation(WHITE_CELLS, 30, "furlongs", minutes(-5).isoformat())
+    state = chart.fhir(unreadable)
+    assert (disposition(state), listed(state, "wbc")[-1]) == ("refer", (None, "unreadable"))
+    if mend == "resent":
+        chart.fhir(unreadable | chart.observation(WHITE_CELLS, 8, "10*9/L", id=unreadable["id"]))
+    elif mend == "retracted":
+        chart.fhir(unreadable | {"status": "entered-in-error"})
+    elif mend == "typed":
+        chart.observe(observations={"wbc": 8})
+    else:
+        chart.observe(retract_results=[state["results"][1]["id"]])
+    assert disposition(chart.state if mend == "resent" else chart.fhir(unreadable)) == "rule_out"
+
+
+def test_a_corrected_date_is_charged(chart):
+    [result] = chart.observe(observations={"wbc": at(9, -DAY)})["results"]
+    assert chart.state["cost"]["spent"] == 0
+    state = chart.observe(observations={"wbc": at(9, 0) | {"corrects": result["id"]}})
+    assert state["cost"]["charges"] == [{"test": "Blood count", "cost": 3, "prior": False}]
+
+
+def test_a_date_with_no_time_stays_a_date(chart):
+    today = datetime.now(UTC).date().isoformat()
+    [result] = chart.fhir(chart.observation(WHITE_CELLS, 9, "10*9/L", today))["results"]
+    assert result["observed_on"] == today
+
+
+def test_a_repeat_is_asked_for_with_its_window_and_filled_by_its_time(chart):
+    chart.observe(observations={"wbc": 9})
+    state = lab(chart, TROPONIN, 6, 0)
+    taken, wanted = datetime.fromisoformat(state["observed_at"]["trop"]), state["next"]
+    window = [datetime.fromisoformat(wanted[end]) - taken for end in ("not_before", "not_after")]
+    assert (wanted["test"], window) == ("Second troponin", [timedelta(minutes=n) for n in (50, 90)])
+    early = lab(chart, TROPONIN, 7, 20)
+    assert (reasons(early), early["next"]["test"]) == (["outside_window"], "Second troponin")
+    assert "outside_window" in warning_codes(early)
+    state = lab(chart, TROPONIN, 36, 60)
+    assert listed(state, "trop") == [(6, "trop"), (7, "outside_window"), (36, "trop_2")]
+    assert [used["finding"] for used in state["used"]] == ["trop_2"]
+    assert (state["derived"], state["cost"]["spent"], state["repeats"]) == ({"rise": 30}, 26, [])
+
+
+def test_a_bound_gives_a_range(chart):
+    state = chart.observe(observations={"trop": {"value": 5, "comparator": "<"}, "trop_2": 7})
+    assert state["derived"]["rise"]["low"] == 2
+
+
+def test_correcting_the_first_sample_leaves_the_second_in_its_place(chart):
+    lab(chart, TROPONIN, 6, -70)
+    lab(chart, TROPONIN, 8, -10)
+    assert chart.observe(observations={"trop": 5})["observations"] == {"trop": 5, "trop_2": 8}
+    assert chart.observe(retract=["trop_2"])["observations"] == {"trop": 5}
+
+
+def test_a_further_order_or_preliminary_result_is_the_repeats(chart):
+    lab(chart, TROPONIN, 6, -60)
+    order = chart.order(TROPONIN, id="o", status="active")
+    assert chart.fhir(order)["pending"] == ["Second troponin"]
+    assert chart.fhir(order | {"status": "revoked"})["pending"] == []
+    assert lab(chart, TROPONIN, 7, 0, status="preliminary")["pending"] == ["Second troponin"]
+
+
+def test_an_older_result_starts_no_clock(chart):
+    state = lab(chart, TROPONIN, 6, -2 * DAY)
+    assert (state["unavailable"], state["repeats"]) == (["Second troponin"], [])
+    assert [each["test"] for each in lab(chart, TROPONIN, 6, 0)["repeats"]] == ["Second troponin"]
+
+
+@pytest.mark.parametrize(("pending", "lapse"), [([], 91), (["Second troponin"], 136)])
+def test_a_repeat_lapses_with_its_window_and_a_late_result_still_fills_it(
+    chart, wait, pending, lapse
+):
+    before = chart.observe(observations={"wbc": 9, "trop": at(6, 0)}, pending=pending)
+    wait(lapse - 5)
+    assert chart.state == before
+    wait(5)
+    [shown] = board(chart, "inconclusive")
+    assert (shown["unavailable"], shown["pending"]) == (["Second troponin"], [])
+    assert (last_event(chart)["kind"], last_event(chart)["actor"]) == ("expired", None)
+    assert disposition(lab(chart, TROPONIN, 6, 80)) == "rule_out"
+
+
+@pytest.mark.parametrize("route", ["", "/fhir", "card", "list"])
+def test_no_read_shows_advice_from_a_result_that_has_aged_out(chart, wait, route):
+    state = chart.observe(observations=WELL | {"wbc": at(9, 10 - 2 * DAY)})
+    assert (disposition(state), state["cost"]["spent"]) == ("rule_out", 23)
+    wait(11)
+    if route == "card":
+        assert "Blood count" in chart.cards()[0]["summary"]
+    elif route == "list":
+        query = {"patient_ref": chart.ref, "status": "awaiting_test"}
+        assert len(chart.client.get("/sessions", params=query).json()["sessions"]) == 1
+    else:
+        reply = chart.client.get(chart.url + route)
+        assert "Blood count" in reply.text and reply.headers["etag"] == '"3"'
+    state = chart.state
+    assert (state["next"]["test"], state["next"]["cost"]) == ("Blood count", 3)
+    assert (listed(state, "wbc"), warning_codes(state)) == ([(9, "too_old")], ["result_too_old"])
+
+
+@pytest.mark.parametrize("route", ["/hl7", None])
+def test_a_retraction_after_the_outcome_is_recorded(chart, route):
+    def send(status, value="9", order="A1"):
+        result = obx(WHITE_CELLS, value, "10*9/L", status, at=taken)
+        return chart.hl7(chart.oru(result, order=order), route)
+
+    taken = f"{minutes(-5):%Y%m%d%H%M%z}"
+    send("F")
+    chart.observe(observations={"trop": 6, "trop_2": 6})
+    closed = chart.client.post(f"{chart.url}/outcome", json={"diagnosis": "well"}).json()
+    send("F", "30", "B")
+    assert chart.state == closed
+    assert verdict(send("W")) == "AA"
+    state = chart.state
+    assert "wbc" not in state["observations"] and warning_codes(state) == ["changed_after_closing"]
+    assert (state["status"], state["diagnosis"]) == ("closed", closed["diagnosis"])
+    assert (last_event(chart)["kind"], last_event(chart)["retract"]) == ("amended", ["wbc"])
+
+
+def test_an_acknowledged_flag_leaves_the_decisions_until_a_new_one_comes(chart):
+    client, id = Client("http://localhost", http=chart.client), chart.state["id"]
+    assert refusal(chart.client.post(f"{chart.url}/acknowledge")) == (409, "nothing_to_acknowledge")
+    assert lab(chart, WHITE_CELLS, 19.6, -60)["needs_acknowledgement"]
+    assert len(board(chart, "needs_decision")) == 1
+    seen = client.acknowledge(id, "The surgeon is coming.")
+    assert (seen.acknowledgement.actor, seen.status) == ("local", "inconclusive")
+    assert (last_event(chart)["reason"], board(chart, "needs_decision")) == (
+        seen.acknowledgement.note,
+        [],
+    )
+    assert not chart.observe(observations={"trop": 6})["needs_acknowledgement"]
+    state = lab(chart, WHITE_CELLS, 24, -5)
+    assert (state["needs_acknowledgement"], state["acknowledgement"]) == (True, None)
+    assert [result.used for result in client.session(id).results] == [False, True, True]
+    assert client.record_outcome(id, "ill").status == "closed"
+
+
+def test_a_silent_trial_has_nothing_to_acknowledge(service):
+    chart = Chart(service, "serial").open(shadow=True, observations={"wbc": 25})
+    assert not chart.state["needs_acknowledgement"]
+    assert refusal(service.post(f"{chart.url}/acknowledge")) == (409, "nothing_to_acknowledge")
