@@ -1,7 +1,9 @@
 """What goes in and out as JSON, FHIR, HL7 v2 and CDS Hooks. Pure: no SQL, HTTP or clock."""
 
 from workup_service.formats.example_requests import examples
-from workup_service.formats.orders import draft_order, orders_to_place, unplaced_orders
+from workup_service.formats.note import NOTE_TYPE, Note, note_of
+from workup_service.formats.orders import draft_order, orders_to_place
+from workup_service.formats.result_views import ResultView, result_views
 from workup_service.formats.views import (
     EventView,
     Recommendation,

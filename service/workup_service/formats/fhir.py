@@ -19,9 +19,9 @@ from workup.messages.fhir import (  # noqa: F401
 from workup_service.formats.views import Recommendation, SessionView
 from workup_service.formats.wording import (
     alarms,
-    findings_used,
     headline,
     price_of_next,
+    results_used,
     tests_to_order,
 )
 
@@ -46,12 +46,11 @@ def advice_bundle(view: SessionView, codebook: Codebook) -> Json:
     }
 
 
-def service_request(
-    test: str, advice: Recommendation, patient: Patient, codebook: Codebook
-) -> Json:
+def service_request(test: str, advice: SessionView, patient: Patient, codebook: Codebook) -> Json:
     catalogue = codebook.catalogue
     title = catalogue.tests[catalogue.test_index[test]].title or test
     reason = advice.explanation.summary
+    window = next((each for each in advice.repeats if each.test == test), None)
     order: Json = without_blanks(
         {
             "resourceType": "ServiceRequest",
@@ -59,6 +58,8 @@ def service_request(
             "intent": "proposal",
             "code": {"coding": _codings(codebook.test_codes(test))[:1], "text": title},
             "subject": _subject(patient),
+            "occurrencePeriod": window
+            and {"start": window.not_before.isoformat(), "end": window.not_after.isoformat()},
             "reasonCode": [{"text": reason}],
             "note": _notes(advice),
         }
@@ -126,7 +127,7 @@ def _risk_assessment(view: SessionView, patient: Patient, codebook: Codebook) ->
             "status": "final" if conclusive else "preliminary",
             "subject": _subject(patient),
             "occurrenceDateTime": view.updated_at.isoformat(),
-            "basis": [{"display": text} for text in findings_used(view, catalogue)],
+            "basis": [{"display": text} for text in results_used(view, catalogue)],
             "prediction": predictions,
             "mitigation": headline(view, catalogue) if referred or alarms(view) else None,
             "note": [{"text": verdict}, *_notes(view)],

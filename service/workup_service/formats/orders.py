@@ -1,16 +1,12 @@
 """Which of the advised tests must still be ordered, and their drafts for a clinician to sign."""
 
 from collections.abc import Collection
-from datetime import UTC, datetime
 
 from workup.catalogue import Catalogue, Codebook, Test
-from workup.messages import AWAITED, Patient
+from workup.messages import Patient
 from workup_service.formats.fhir import Json, service_request
-from workup_service.formats.views import Recommendation
+from workup_service.formats.views import Recommendation, SessionView
 from workup_service.formats.wording import is_under_way, tests_to_order
-from workup_service.sessions import Session
-
-_NEVER = datetime.min.replace(tzinfo=UTC)
 
 
 def orders_to_place(
@@ -32,27 +28,6 @@ def orders_to_place(
     ]
 
 
-def unplaced_orders(session: Session, codebook: Codebook) -> list[str]:
-    """The awaited tests for which no message or chart has shown an order."""
-    ledger, catalogue = session.sources, codebook.catalogue
-    shown = {
-        test
-        for group in ledger.groups
-        if group.is_order
-        and (
-            group.status == "ordered"
-            or (group.status == "completed" and (group.ordered_at or _NEVER) >= session.created_at)
-        )
-        for test in codebook.tests(group.codings)
-    }
-    shown.update(
-        catalogue.test_of[finding].name
-        for finding, _, version in ledger.entries()
-        if version.status in AWAITED
-    )
-    return [test for test in session.pending if test not in shown]
-
-
 def is_bedside(name: str, catalogue: Catalogue) -> bool:
     """A question or an examination, which nobody orders.
 
@@ -66,7 +41,7 @@ def is_bedside(name: str, catalogue: Catalogue) -> bool:
 
 def draft_order(
     test: str,
-    advice: Recommendation,
+    advice: SessionView,
     codebook: Codebook,
     patient_id: str,
     encounter_id: str | None = None,

@@ -1,20 +1,66 @@
-"""Advice in words, for cards and for FHIR."""
+"""Advice in words, for cards, notes and FHIR."""
+
+from datetime import datetime, timedelta, tzinfo
 
 from workup.catalogue import Catalogue, Finding
+from workup.record import Unused
 from workup.wording import diagnosis_name, money, percent, titles_of_tests
-from workup_service.formats.views import Bound, Recommendation
+from workup_service.formats.result_views import ResultView
+from workup_service.formats.views import Bound, Recommendation, SessionView
 from workup_service.sessions import NO_ORDER_CODES
 
+_WHY_UNUSED: dict[Unused | None, str] = {
+    Unused.OUTRANKED: "",
+    Unused.OUTSIDE_WINDOW: ", outside the window for a repeat",
+    Unused.UNREADABLE: ", which could not be read",
+}
 
-def findings_used(advice: Recommendation, catalogue: Catalogue, undated: str = "") -> list[str]:
-    """Each with the day on which it was observed, or else with `undated`."""
-    lines = []
-    for name, value in advice.observations.items():
-        finding, at = catalogue.finding(name), advice.observed_at.get(name)
-        day = at.date().isoformat() if at else "" if finding.from_patient else undated
-        line = f"{catalogue.finding_title(name)}: {_shown(value, finding)}"
-        lines.append(f"{line} ({day})" if day and value is not None else line)
+
+def clock_time(at: datetime, zone: tzinfo | None) -> str:
+    """With no zone, it keeps the offset with which it was reported."""
+    return f"{at.astimezone(zone) if zone else at:%Y-%m-%d %H:%M %Z}"
+
+
+def results_used(view: SessionView, catalogue: Catalogue, zone: tzinfo | None = None) -> list[str]:
+    """Each with its time, and then the formulas that were worked out from them.
+
+    With no zone, as for FHIR, only a time that was stated is given.
+    """
+    used = {each.finding: each for each in view.results if each.used}
+    lines = [
+        _result_line(used[name], catalogue, zone)
+        if name in used and value is not None
+        else f"{catalogue.finding_title(name)}: {_shown(value, catalogue.finding(name))}"
+        for name, value in view.observations.items()
+    ]
+    for name, value in view.derived.items():
+        words = f"{value:g}" if isinstance(value, int | float) else value.text
+        unit = catalogue.derived[name].unit or ""
+        lines.append(f"{catalogue.finding_title(name)}: {words} {unit}".strip())
     return lines
+
+
+def results_not_used(view: SessionView, catalogue: Catalogue, zone: tzinfo) -> list[str]:
+    """The work-up's own results that the model does not read. A reader must still see them."""
+    return [
+        f"{_result_line(each, catalogue, zone)}{_WHY_UNUSED[each.unused_because]}"
+        for each in view.results
+        if each.unused_because in _WHY_UNUSED
+    ]
+
+
+def when_to_draw(view: SessionView, catalogue: Catalogue, zone: tzinfo) -> str:
+    """The window of each repeat that is advised or awaited, in whole minutes that lie inside it."""
+    due = {view.next.test, *view.next.together, *view.pending} if view.next else set()
+    sentences = []
+    for repeat in (each for each in view.repeats if each.test in due):
+        opens = (repeat.not_before + timedelta(minutes=1, microseconds=-1)).astimezone(zone)
+        closes = repeat.not_after.astimezone(zone)
+        today = opens.date() == closes.date() == view.updated_at.astimezone(zone).date()
+        shape = "%H:%M" if today else "%Y-%m-%d %H:%M"
+        title = titles_of_tests(catalogue, [repeat.test])
+        sentences.append(f"Draw {title} between {opens:{shape}} and {closes:{shape} %Z}.")
+    return " ".join(sentences)
 
 
 def chances(advice: Recommendation, catalogue: Catalogue) -> list[str]:
@@ -90,6 +136,23 @@ def headline(advice: Recommendation, catalogue: Catalogue) -> str:
     if advice.status == "ineligible":
         return "No advice: this patient is not eligible for this model"
     return "No advice: this work-up is closed"
+
+
+def _result_line(result: ResultView, catalogue: Catalogue, zone: tzinfo | None) -> str:
+    finding = catalogue.finding(result.finding)
+    value = "no value"
+    if result.value is not None:
+        value = f"{result.comparator or ''} {_shown(result.value, finding)}".strip()
+    line = f"{catalogue.finding_title(result.finding)}: {value}"
+    if result.observed_on:
+        return f"{line} ({result.observed_on})"
+    if result.observed_at:
+        return f"{line} ({clock_time(result.observed_at, zone)})"
+    if finding.from_patient or zone is None:
+        return line
+    if result.presumed_at:
+        return f"{line} (reported {clock_time(result.presumed_at, zone)})"
+    return f"{line} (no date)"
 
 
 def _shown(value: float | str | Bound | None, finding: Finding) -> str:

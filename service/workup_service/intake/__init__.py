@@ -2,5 +2,5 @@
 
 from workup.messages import Demographics, Item, Message, MessageError
 from workup_service.intake.intake import resolve_identity, take_in
-from workup_service.intake.orders import ENDED
+from workup_service.intake.orders import ENDED, unplaced_orders, which_test
 from workup_service.intake.outcome import Intake, OrderUsed, Used

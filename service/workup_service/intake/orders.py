@@ -1,8 +1,9 @@
 """Which tests a message's orders start a wait for, and which waits they end."""
 
 from collections.abc import Iterator
-from datetime import timedelta
+from datetime import datetime, timedelta
 
+from workup.catalogue import Codebook
 from workup.messages import AWAITED, GroupIndex, ResultGroup, Skipped
 from workup_service.intake.awaiting import wanted_finding
 from workup_service.intake.outcome import Intake, OrderUsed
@@ -38,7 +39,7 @@ def apply_orders(intake: Intake, sources: dict[int, str], after: Session) -> Non
         if waits and was != "ordered":
             intake.pending |= tests
         # A chart's old cancellations say nothing of today's order.
-        elif group.status in ENDED and (was or not intake.whole_chart):
+        elif group.status in ENDED and (was or not intake.whole_chart or _is_own(group, after)):
             tests |= {_test_meant(t, group, intake, after) for t in expected.get(place, ())}
             intake.not_pending |= tests
         else:
@@ -53,9 +54,45 @@ def apply_orders(intake: Intake, sources: dict[int, str], after: Session) -> Non
     intake.not_pending -= awaited
 
 
+def unplaced_orders(session: Session, codebook: Codebook, now: datetime) -> list[str]:
+    """The awaited tests for which no message or chart has shown an order."""
+    catalogue, ledger = codebook.catalogue, session.sources
+    # Each test that is on order, with when it was ordered. A repeat has its first test's code.
+    shown = [
+        (test, group.ordered_at or group.received_at)
+        for group in ledger.groups
+        if group.is_order
+        and (group.status == "ordered" or (group.status == "completed" and _is_own(group, session)))
+        for test in codebook.tests(group.codings)
+    ]
+    shown += (
+        (catalogue.test_of[finding].name, version.observed_at)
+        for finding, _, version in ledger.entries()
+        if version.status in AWAITED
+    )
+
+    def is_shown(name: str) -> bool:
+        column = catalogue.tests[catalogue.test_index[name]].columns[0]
+        names = (name, catalogue.test_of[catalogue.original(column)].name)
+        repeat = catalogue.repeats.get(column)
+        earlier = session.results.get(repeat.of) if repeat else None
+        since = (earlier and earlier.time) or now - _ORDER_LAPSES
+        return any(test in names and (at is None or at > since) for test, at in shown)
+
+    return [test for test in session.pending if not is_shown(test)]
+
+
+def _is_own(order: ResultGroup, session: Session) -> bool:
+    return order.ordered_at is not None and order.ordered_at >= session.since
+
+
 def _test_meant(name: str, order: ResultGroup, intake: Intake, after: Session) -> str:
+    return which_test(name, order.ordered_at or order.received_at, intake, after)
+
+
+def which_test(name: str, placed: datetime | None, intake: Intake, after: Session) -> str:
     """A test that is ordered again after its first sample is its repeat."""
-    catalogue, placed = intake.catalogue, order.ordered_at or order.received_at
+    catalogue = intake.catalogue
     first = catalogue.tests[catalogue.test_index[name]].columns[0]
     wanted = wanted_finding(intake, first, after.timeline, after.row, placed)
     return catalogue.test_of[wanted].name if wanted else name

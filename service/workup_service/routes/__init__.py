@@ -10,6 +10,7 @@ from workup_service.routes import (
     messages,
     models,
     monitoring,
+    notes,
     orders,
     patients,
     sessions,
@@ -30,6 +31,7 @@ ROUTERS = [
     sign_in.router,
     chart.router,
     orders.router,
+    notes.router,
     worklist.router,
     console.router,
 ]

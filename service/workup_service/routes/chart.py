@@ -1,6 +1,7 @@
 """The console in a patient's chart: who they are, their work-ups, and what their record holds."""
 
 from datetime import UTC, timedelta
+from functools import partial
 
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
@@ -17,11 +18,10 @@ from workup_service.intake import Intake, take_in
 from workup_service.problems import Problem, unavailable
 from workup_service.routes.sessions import begun
 from workup_service.sessions import Change, Session, any_of
-from workup_service.sign_in import Offer, accepted_change, offer_of
+from workup_service.sign_in import Acceptance, Offer, accepted_change, offer_of
 from workup_service.storage import Transaction
 from workup_service.web import (
     Banner,
-    Body,
     Call,
     Chart,
     Clinical,
@@ -38,15 +38,15 @@ from workup_service.web import (
 
 router = APIRouter(route_class=GuardedRoute, include_in_schema=False)
 
+# Chosen by hand, to fit beside the form for a new work-up.
+_MOST_CLOSED = 5
+
 
 class ChartView(BaseModel):
     patient: Banner
     model: str | None
     sessions: list[SessionView]
-
-
-class Acceptance(Body):
-    accept: list[str] = Field(default=[], max_length=10_000, description="The ids of items.")
+    closed: list[SessionView] = Field(description="The latest, newest first. None was cancelled.")
 
 
 class ChartSession(NewSession, Acceptance):
@@ -59,15 +59,20 @@ async def read_chart(call: Reader) -> Response:
 
     def work(tx: Transaction) -> Reply:
         # A shared number alone, which a slip can cause, does not make a session this patient's.
-        linked = tx.open_sessions(any_of([chart.patient]))
+        linked = tx.all_sessions(any_of([chart.patient]))
         theirs = [
             session
             for session in linked
             if session.patient.same_as(chart.patient) and not session.shadow
         ]
-        tx.touched = {session.id: session.version for session in theirs}
         views = [session_view(session, tx) for session in theirs]
-        return json_reply(ChartView(patient=chart.banner, model=chart.model, sessions=views))
+        unclosed = [view for view in views if view.closed is None]
+        ended = (view for view in views if view.closed and view.closed.reason != "cancelled")
+        closed = sorted(ended, key=lambda view: view.updated_at, reverse=True)[:_MOST_CLOSED]
+        tx.touched = {view.id: view.model.version for view in (*unclosed, *closed)}
+        return json_reply(
+            ChartView(patient=chart.banner, model=chart.model, sessions=unclosed, closed=closed)
+        )
 
     return await call.run(work)
 
@@ -85,20 +90,20 @@ async def record_for_session(call: Clinical, id: str) -> Response:
 
 @router.post("/chart/sessions", name="create_session", response_model=SessionView)
 async def create_session(call: Clinical, body: ChartSession) -> Response:
-    """With nothing to accept, it begins even if the record cannot be read."""
+    """With nothing chosen from it, it begins even if the record cannot be read."""
     blank = await call.store.run(lambda tx: _blank(call, tx, body.model), caller=call.caller)
     try:
         record = await _fetch(call, blank)
     except Problem:
-        if body.accept:
+        if body.accept or body.leave_out:
             raise
         record = None
 
     def work(tx: Transaction) -> Reply:
         known = Change()
         if record is not None:
-            intake = _intake(call, tx, record, _blank(call, tx, body.model))
-            known = accepted_change(intake, body.accept)
+            take = partial(_intake, call, tx, record)
+            known = accepted_change(_blank(call, tx, body.model), take, body)
         return session_reply(tx.save(begun(call, tx, body, blank.patient, known)), tx, 201)
 
     return await call.run(work)
@@ -110,7 +115,7 @@ async def accept_record(call: Clinical, id: str, body: Acceptance) -> Response:
 
     def work(tx: Transaction) -> Reply:
         session = call.session(tx, id)
-        change = accepted_change(_intake(call, tx, record, session), body.accept)
+        change = accepted_change(session, partial(_intake, call, tx, record), body)
         return session_reply(tx.apply(session, change), tx)
 
     return await call.run(work)
@@ -129,7 +134,7 @@ def _blank(call: Call, tx: Transaction, model: str | None) -> Session:
 async def _offer(call: Call, session: Session) -> Response:
     record = await _fetch(call, session)
     return await call.run(
-        lambda tx: json_reply(offer_of(_intake(call, tx, record, session), record))
+        lambda tx: json_reply(offer_of(session, partial(_intake, call, tx, record), record))
     )
 
 

@@ -6,7 +6,8 @@ from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
 from workup.catalogue import Codebook
-from workup_service.formats import draft_order, orders_to_place, unplaced_orders
+from workup_service.formats import draft_order, orders_to_place
+from workup_service.intake import unplaced_orders
 from workup_service.storage import Transaction
 from workup_service.web import (
     Clinical,
@@ -39,7 +40,7 @@ async def read_orders(call: Clinical, id: str) -> Response:
         session = tx.session(id)
         view, catalogue = session_view(session, tx), tx.model(session.version).catalogue
         codebook = Codebook(session.model, catalogue)
-        unplaced = unplaced_orders(session, codebook)
+        unplaced = unplaced_orders(session, codebook, tx.now)
 
         def order(test: str) -> OrderToPlace:
             draft = None

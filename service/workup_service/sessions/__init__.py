@@ -12,6 +12,7 @@ from workup_service.sessions.attention import (
 from workup_service.sessions.charges import Charge
 from workup_service.sessions.clock import window_of
 from workup_service.sessions.effects import Effect, ResultChange, Value
+from workup_service.sessions.filings import Filing
 from workup_service.sessions.groups import GroupStatus, Locator, OrderNumber, ResultGroup, overlap
 from workup_service.sessions.identity import NO_ORDER_CODES, IdentityConflict, PatientStatus
 from workup_service.sessions.ledger import Ledger, ResultVersion

@@ -12,7 +12,8 @@ from workup_service.sessions.session import Session
 def with_results(session: Session, catalogue: Catalogue, change: Change, now: datetime) -> Session:
     """Typed values and messages enter the one timeline, and the row is read from it afresh."""
     since = session.since
-    timeline, row = fold(session.timeline, change.reported, since), session.row
+    kept = {id: each for id, each in session.timeline.items() if id not in change.reinstate}
+    timeline, row = fold(kept, change.reported, since), session.row
     if change.results or change.retract or change.retract_results:
         if change.reported:
             row = row_at(timeline, catalogue, now, since=since)

@@ -18,6 +18,8 @@ FAR_AHEAD = timedelta(days=1)
 class Change:
     """What one request reports, with every name checked. It is applied in this order."""
 
+    # Results that a clinician overruled and now wants after all. `reported` has them as they stand.
+    reinstate: tuple[str, ...] = ()
     # From a hospital message: new results, and new versions of those in the timeline.
     reported: Timeline = field(default_factory=dict)
     # From a clinician: findings and single results that are taken back, and values by finding.

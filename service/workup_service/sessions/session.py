@@ -13,6 +13,7 @@ from workup.messages import Patient
 from workup.record import Observation, Row, Timeline
 from workup_service.sessions.charges import Charge, total
 from workup_service.sessions.effects import Effect
+from workup_service.sessions.filings import Filing
 from workup_service.sessions.identity import PatientStatus
 from workup_service.sessions.ledger import Ledger
 from workup_service.sessions.results import Change
@@ -93,6 +94,8 @@ class Session:
     closing: Closing | None = None
     identity: PatientStatus = field(default_factory=PatientStatus)
     sources: Ledger = field(default_factory=Ledger)
+    # By the note's id.
+    filings: dict[str, Filing] = field(default_factory=dict)
 
     @property
     def answer(self) -> Answer:

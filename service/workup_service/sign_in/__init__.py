@@ -1,5 +1,6 @@
 """Who is at the console, by OpenID Connect or by a SMART App Launch from a patient's chart."""
 
+from workup_service.sign_in.filing import NoteFiler
 from workup_service.sign_in.hospital import (
     Freshness,
     directory_entry,
@@ -12,5 +13,5 @@ from workup_service.sign_in.launch import (
     listed_issuer,
     record_system_provider,
 )
-from workup_service.sign_in.offer import Offer, accepted_change, offer_of
+from workup_service.sign_in.offer import Acceptance, Offer, accepted_change, offer_of
 from workup_service.sign_in.unsaved import key_for_unsaved_values

@@ -1,7 +1,7 @@
 """What a launched patient's record would add to a work-up, for a clinician to accept."""
 
 import hashlib
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from typing import Literal
 
@@ -9,12 +9,13 @@ from pydantic import BaseModel, Field, computed_field
 
 from workup.advice import Caution
 from workup.messages import Skipped
-from workup.record import Standing
-from workup_service.formats import ReportedValue
+from workup.record import Source, Standing, Timeline, Unused
+from workup_service.formats import ResultView, result_views
 from workup_service.formats.cds import PatientRecord
 from workup_service.intake import Intake
 from workup_service.problems import Problem
-from workup_service.sessions import Change, with_results
+from workup_service.sessions import Change, Session, with_results
+from workup_service.web import Body
 
 _INCOMPLETE = Caution(
     code="incomplete_record",
@@ -27,63 +28,91 @@ _CONTRADICTED = Caution(
 
 
 class Item(BaseModel):
-    kind: Literal["result", "retracted", "ordered"]
-    name: str  # of the finding, or of the test that is ordered
-    result: ReportedValue | None = None
-    result_id: str | None = Field(default=None, exclude=True)  # in the session's timeline
+    kind: Literal["result", "retracted", "unreadable", "ordered", "cancelled"]
+    name: str  # of the finding, or of the test whose order it is
+    result: ResultView | None = None
+    replaces: ResultView | None = Field(default=None, description="A typed value, now in use.")
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def id(self) -> str:
-        """It follows the content, so that nothing is accepted but what was shown."""
-        shown = self.model_dump_json(include={"kind", "name", "result"})
+        """It follows the content, so that nothing is accepted or left out but what was shown."""
+        fields = {"id", "value", "comparator", "observed_at"}
+        shown = self.model_dump_json(
+            include={"kind": True, "name": True, "result": fields, "replaces": {"id"}}
+        )
         return hashlib.sha256(shown.encode()).hexdigest()[:32]
 
 
 class Offer(BaseModel):
     items: list[Item]
+    left_out: list[Item] = Field(
+        description="Unticked or taken back here, and still in the record."
+    )
     unused: list[Skipped]
     warnings: list[Caution]
 
 
-def offer_of(intake: Intake, record: PatientRecord) -> Offer:
+class Acceptance(Body):
+    """The ids of items. One that is in neither list was not seen, and is offered again."""
+
+    accept: list[str] = Field(default=[], max_length=10_000)
+    leave_out: list[str] = Field(default=[], max_length=10_000)
+
+
+# Takes the patient's record into a session.
+TakeIn = Callable[[Session], Intake]
+
+
+def offer_of(session: Session, take_in: TakeIn, record: PatientRecord) -> Offer:
+    intake = take_in(session)
     unused = [
         each
         for each in intake.skipped
         if each.finding and each.reason not in ("superseded", "duplicate")
     ]
-    noted = intake.session.identity
+    noted = session.identity
     warnings = [
         _INCOMPLETE if record.withheld or not record.complete else None,
         _unread(record.unread),
         _CONTRADICTED if intake.conflict and not noted.conflict else None,
         None if noted.bars_orders else intake.identity.bars_orders,
     ]
-    return Offer(items=_items(intake), unused=unused, warnings=list(filter(None, warnings)))
+    return Offer(
+        items=_items(intake),
+        left_out=_left_out(session, take_in)[0],
+        unused=unused,
+        warnings=list(filter(None, warnings)),
+    )
 
 
-def accepted_change(intake: Intake, ids: Collection[str]) -> Change:
-    """A result that was left out counts as rejected, so that it is not offered again."""
+def accepted_change(session: Session, take_in: TakeIn, choice: Acceptance) -> Change:
+    """A result with a value enters only if it was accepted. All else enters unless left out."""
+    intake = take_in(session)
     items, change = _items(intake), intake.change
-    if not {item.id for item in items}.issuperset(ids):
-        raise Problem("revision_mismatch", "The record has changed since it was shown.")
-    if not ids:
-        # The record may never have been on show, so none of it counts as left out.
-        return Change(identity=change.identity)
-    unticked = {item.result_id: item.kind for item in items if item.id not in ids}
-    ticked = {item.result_id for item in items if item.id in ids}
-    reported = {}
-    for id, result in change.reported.items():
-        if unticked.get(id) == "result":
-            reported[id] = replace(result, status=Standing.OVERRULED)
-        elif id in ticked or (id not in unticked and not (result.stands and result.reading)):
-            reported[id] = result
+    earlier, as_they_stand = _left_out(session, take_in)
+    if not {item.id for item in (*items, *earlier)}.issuperset(choice.accept):
+        raise Problem(
+            "revision_mismatch", "The record has changed since it was shown. Check the new list."
+        )
+    accepted = _result_ids(item for item in (*items, *earlier) if item.id in choice.accept)
+    unticked = [item for item in items if item.id in choice.leave_out]
+    waiting = _result_ids(item for item in items if item.kind == "retracted")
+    reported = {
+        id: result
+        for id, result in (change.reported | as_they_stand).items()
+        if id in accepted or not (id in waiting or (result.stands and result.reading))
+    }
+    # A correction or a retraction of a result in use stays on offer: the old value is in doubt.
+    for id in _result_ids(item for item in unticked if item.kind == "result"):
+        if id not in session.timeline or not session.timeline[id].stands:
+            reported[id] = replace(change.reported[id], status=Standing.OVERRULED)
+    unwanted = {item.name for item in unticked if item.kind == "ordered"}
     return replace(
         change,
+        reinstate=tuple(id for id in as_they_stand if id in accepted),
         reported=reported,
-        pending=tuple(item.name for item in items if item.kind == "ordered" and item.id in ids),
-        # An old cancellation in the record does not end the wait for today's order.
-        not_pending=(),
+        pending=tuple(t for t in change.pending if t not in (*unwanted, *session.unavailable)),
     )
 
 
@@ -97,20 +126,69 @@ def _unread(kinds: Collection[str]) -> Caution | None:
     return Caution(code=_INCOMPLETE.code, message=message)
 
 
+def _result_ids(items: Iterable[Item]) -> set[str]:
+    return {item.result.id for item in items if item.result}
+
+
 def _items(intake: Intake) -> list[Item]:
     """What would bear on the advice. A test that once failed is not offered: it may be had now."""
-    change, session = intake.change, intake.session
-    after = with_results(session, intake.catalogue, change, intake.now)
-    counted = {id: name for name, ids in after.row.others.items() for id in ids}
-    counted |= {id: name for name, id in after.row.used.items()}
+    change, session, catalogue = intake.change, intake.session, intake.catalogue
+    after = with_results(session, catalogue, change, intake.now)
+    counted = {*after.row.used.values(), *(id for ids in after.row.others.values() for id in ids)}
+    held = {each.id: each for each in result_views(session, catalogue)}
     items = []
-    for id, result in change.reported.items():
-        held = session.timeline.get(id)
-        held = held if held and held.stands else None
-        if id in counted and result.reading and not (held and held.reading == result.reading):
-            value = ReportedValue.model_validate(result, from_attributes=True)
-            items.append(Item(kind="result", name=counted[id], result=value, result_id=id))
-        elif held and held.reading and not result.stands:
-            items.append(Item(kind="retracted", name=held.finding, result_id=id))
-    ordered = (test for test in change.pending if test not in session.unavailable)
-    return items + [Item(kind="ordered", name=test) for test in ordered]
+    for new in (each for each in result_views(after, catalogue) if each.id in change.reported):
+        old = session.timeline.get(new.id)
+        is_known = old and old.stands and old.reading == change.reported[new.id].reading
+        if new.id in counted and new.value is not None and not is_known:
+            items.append(_result_item(new, held.values()))
+        elif new.unused_because is Unused.UNREADABLE and not (old and old.stands):
+            items.append(Item(kind="unreadable", name=new.finding, result=new))
+    items += (
+        Item(kind="retracted", name=old.finding, result=old)
+        for id, old in held.items()
+        if old.value is not None and id in change.reported and not change.reported[id].stands
+    )
+    placed = {order.test for order in intake.orders if order.pending}.union(change.pending)
+    items += (
+        Item(kind="ordered", name=test.name)
+        for test in catalogue.tests
+        if test.name in placed.difference(session.unavailable)
+        and not after.row.used.keys() >= set(test.columns)
+    )
+    return items + [Item(kind="cancelled", name=test) for test in change.not_pending]
+
+
+def _result_item(new: ResultView, held: Iterable[ResultView]) -> Item:
+    typed = (
+        old
+        for old in held
+        if old.used and old.source is Source.TYPED and old.finding == new.finding
+        if old.value is not None and (old.value, old.comparator) != (new.value, new.comparator)
+    )
+    replaces = next(typed, None) if new.used else None
+    return Item(kind="result", name=new.finding, result=new, replaces=replaces)
+
+
+def _left_out(session: Session, take_in: TakeIn) -> tuple[list[Item], Timeline]:
+    """The overruled results, as the record now has them: it may have withdrawn one since."""
+    corrected = {each.corrects for each in session.timeline.values() if each.stands}
+    overruled = {
+        id
+        for id, each in session.timeline.items()
+        if each.status is Standing.OVERRULED and each.source is not Source.TYPED
+    } - corrected
+    if not overruled:
+        return [], {}
+    kept = {id: each for id, each in session.timeline.items() if id not in overruled}
+    intake = take_in(replace(session, timeline=kept))
+    standing = {
+        id: each
+        for id, each in intake.reported.items()
+        if id in overruled and each.reading and each.stands
+        if each.reading == session.timeline[id].reading
+    }
+    after = with_results(intake.session, intake.catalogue, Change(reported=standing), intake.now)
+    held = result_views(session, intake.catalogue)
+    views = (each for each in result_views(after, intake.catalogue) if each.id in standing)
+    return [_result_item(each, held) for each in views], standing

@@ -5,6 +5,8 @@ import { launchId } from "./credential.js";
 import { factList, fill, h } from "./dom.js";
 import { birthDate } from "./words.js";
 
+const DAY_MS = 24 * 3600_000;
+
 let bannerShown = false;
 
 /** The launched patient and their open work-ups, or null outside a chart. */
@@ -29,9 +31,18 @@ function showBanner({ name, birth_date: born, numbers }) {
   document.querySelector('[data-section="episodes"]').toggleAttribute("hidden", true);
 }
 
-/** Where a launch lands: on the patient's one open work-up, or else on starting or choosing one. */
+/**
+ * Where a launch lands: on the patient's one open work-up, failing any on one that was closed in
+ * the last day, and otherwise on starting or choosing one.
+ */
 export async function landingAddress() {
-  const { sessions, model } = await loadChart();
-  const open = sessions.filter((session) => !model || session.model.name === model);
-  return open.length === 1 ? at`#/episodes/${open[0].id}` : `#/${query({ model })}`;
+  const { sessions, closed, model } = await loadChart();
+  /** @param {Session} session */
+  const isOfModel = (session) => !model || session.model.name === model;
+  const open = sessions.filter(isOfModel);
+  const recent = closed.find(
+    (each) => isOfModel(each) && Date.now() - Date.parse(each.closed.at) < DAY_MS,
+  );
+  const found = open.length ? open.length === 1 && open[0] : recent;
+  return found ? at`#/episodes/${found.id}` : `#/${query({ model })}`;
 }

@@ -4,7 +4,7 @@ import { showStale } from "./notices.js";
 import { clockTime } from "./words.js";
 
 // Chosen by hand: prompt enough for a result, and each look leaves a row in the audit trail.
-const POLL_MS = 15_000;
+export const POLL_MS = 15_000;
 
 /**
  * Calls `refresh` now and then, and on returning to the tab, until `signal` ends the page. While it

@@ -1,92 +1,13 @@
-// What the record system holds on a launched patient. Nothing is used until a clinician accepts it.
+// Reads a launched patient's record. None of its values is used until a clinician accepts it.
 
-import { get } from "./api.js";
+import { get, post } from "./api.js";
 import { alertBox, button, card, fill, form, h, submitButton } from "./dom.js";
-import { warningList } from "./parts.js";
-import { when } from "./words.js";
+import { choiceOf, itemWords, offerList, replacing } from "./offer.js";
+import { POLL_MS } from "./polling.js";
+import { counted } from "./words.js";
 
-/**
- * The record's items, each ticked to begin with. `offer` is the service's reply.
- * @param {Model} model @param {Api["Offer"]} offer
- */
-function recordList(model, offer) {
-  const boxes = new Map(
-    offer.items.map((item) => [item, h("input", { type: "checkbox", checked: true })]),
-  );
-  const rows = [...boxes].map(([item, box]) =>
-    h("li", h("label.check", box, itemWords(model, item))),
-  );
-  const unused = offer.unused.map(({ finding, message }) =>
-    h("li", `${finding ? model.finding(finding).title : "An item"}: ${model.withTitles(message)}`),
-  );
-  return {
-    element: [
-      warningList(offer.warnings, model),
-      rows.length > 0 && h("ul.rows.record", rows),
-      unused.length > 0 &&
-        h("details", h("summary", "In the record, but not usable"), h("ul.note", unused)),
-    ],
-    accepted: () => offer.items.filter((item) => boxes.get(item).checked),
-  };
-}
-
-/** @param {Model} model @param {Api["Item"]} item */
-function itemWords(model, { kind, name, result }) {
-  if (kind === "ordered") return h("span", `${model.testTitle(name)}: `, h("b", "on order"));
-  const { title, from_patient: demographic } = model.finding(name);
-  if (kind === "retracted") return h("span", `${title}: `, h("b", "taken back in the record"));
-  const undated = demographic ? "from the patient's details" : "undated";
-  return [
-    h("span", `${title}: `, h("b", model.enteredWords(name, result, result.original))),
-    h("small", result.observed_at ? when(result.observed_at) : undated),
-  ];
-}
-
-/**
- * For a work-up under way: fills `place` with whatever the record has that the work-up lacks.
- * @param {Workup} workup @param {HTMLElement} place @returns {Promise<unknown>}
- */
-async function offerRecord(workup, place) {
-  const again = () => offerRecord(workup, place);
-  /** @type {Api["Offer"]} */
-  let offer;
-  try {
-    offer = await get("/sessions/{id}/record", { id: workup.session.id });
-  } catch (error) {
-    return fill(
-      place,
-      card("In the record", fill(alertBox(), error.message), button("Try again", again)),
-    );
-  }
-  if (!offer.items.length && !offer.warnings.length) return fill(place);
-  const [list, alert] = [recordList(workup.model, offer), alertBox()];
-  const dismiss = () => fill(place);
-  const accept = () => {
-    const body = { accept: list.accepted().map((item) => item.id) };
-    workup.send("record", body, { alert, saved: dismiss });
-  };
-  const actions = [
-    offer.items.length > 0
-      ? submitButton("Accept what is ticked")
-      : offer.warnings.some(({ code }) => code !== "incomplete_record") &&
-        submitButton("Note this on the work-up"),
-    button("Look again", again),
-    button("Not now", dismiss),
-  ];
-  const note = h("p.note", "The advice does not use these until you accept them.");
-  fill(
-    place,
-    card("New in the record", note, form(accept, list.element, alert, h("div.actions", actions))),
-  );
-}
-
-/** @param {Workup} workup @param {AbortSignal} signal */
-export function watchRecord(workup, signal) {
-  workup.readRecord = () => {
-    if (workup.editable && !signal.aborted) offerRecord(workup, workup.record);
-  };
-  workup.readRecord();
-}
+/** Whether a test is on order, or a result is unreadable, is no matter of judgement. */
+const isFact = (/** @type {Api["Item"]} */ { kind }) => kind !== "result" && kind !== "retracted";
 
 /**
  * For a new work-up. A record that cannot be read must not stop it, nor pass for an empty one.
@@ -94,30 +15,155 @@ export function watchRecord(workup, signal) {
  */
 export async function fromRecord(model) {
   const element = h("div.findings");
-  /** @type {() => Api["Item"][]} */
-  let accepted = () => [];
+  const unticked = new Set();
+  /** @type {Api["Item"][]} */
+  let shown = [];
   async function load() {
     try {
       const offer = await get("/chart/record", { model: model.name });
-      const list = recordList(model, offer);
-      const note = offer.items.length
+      shown = offer.items.filter(({ kind }) => kind !== "unreadable");
+      const note = shown.length
         ? "What is ticked is used, and is not charged."
         : "It has none that this model uses.";
-      fill(element, h("p.note", note), list.element);
-      accepted = list.accepted;
+      fill(element, h("p.note", note), offerList(model, offer, shown, unticked));
     } catch (error) {
       fill(element, fill(alertBox(), error.message), button("Try again", load));
-      accepted = () => [];
+      shown = [];
     }
   }
   await load();
   return {
     element,
     load,
-    choice: () => ({ accept: accepted().map((item) => item.id) }),
+    choice: () => choiceOf(shown, unticked),
     clash(typed) {
-      const twice = accepted().find(({ kind, name }) => kind === "result" && typed.has(name));
+      const twice = shown.find(
+        ({ id, kind, name }) => kind === "result" && !unticked.has(id) && typed.has(name),
+      );
       return twice && `${model.finding(twice.name).title} is both typed and ticked. Keep one.`;
     },
   };
+}
+
+/**
+ * Keeps a work-up's panel of what the record has and it lacks, until `signal` ends the page.
+ * @param {Workup} workup @param {AbortSignal} signal
+ */
+export function watchRecord(workup, signal) {
+  const panel = new RecordPanel(workup);
+  workup.readRecord = () => {
+    if (workup.editable && !signal.aborted && !document.hidden) panel.look();
+  };
+  const timer = setInterval(workup.readRecord, POLL_MS);
+  signal.addEventListener("abort", () => clearInterval(timer));
+  document.addEventListener("visibilitychange", workup.readRecord, { signal });
+  workup.readRecord();
+}
+
+class RecordPanel {
+  alert = alertBox();
+  unticked = new Set();
+  // Each fact is sent once, so that one which cannot be saved is not tried without end.
+  sentFacts = new Set();
+  // The last offer as JSON. The panel is drawn again only when it changes.
+  drawn = "";
+  looks = 0;
+
+  /** @param {Workup} workup */
+  constructor(workup) {
+    this.workup = workup;
+  }
+
+  async look() {
+    const { workup } = this;
+    const look = ++this.looks;
+    try {
+      const offer = await get("/sessions/{id}/record", { id: workup.session.id });
+      if (look !== this.looks) return;
+      if (JSON.stringify(offer) !== this.drawn) this.draw(offer);
+      await this.takeFacts(offer.items.filter(isFact).map((item) => item.id));
+    } catch (error) {
+      if (look !== this.looks || this.drawn === error.message) return;
+      this.drawn = error.message;
+      const again = button("Try again", () => this.look());
+      fill(workup.record, card("In the record", fill(alertBox(), error.message), again));
+    }
+  }
+
+  /** @param {string[]} ids */
+  async takeFacts(ids) {
+    const { workup } = this;
+    if (workup.busy || ids.every((id) => this.sentFacts.has(id))) return;
+    const session = await post("/sessions/{id}/record", {}, { id: workup.session.id });
+    this.sentFacts = new Set(ids);
+    const focused = document.activeElement;
+    if (session.revision > workup.session.revision) workup.showNews(session);
+    else workup.draw();
+    if (focused instanceof HTMLElement && focused.isConnected) focused.focus();
+    await this.look();
+    this.sentFacts.clear();
+  }
+
+  /** @param {Api["Acceptance"]} choice */
+  async send(choice) {
+    const { workup, alert } = this;
+    const save = async () => {
+      try {
+        workup.show(await post("/sessions/{id}/record", choice, { id: workup.session.id }));
+        workup.news.textContent = "";
+      } catch (error) {
+        if (error.code !== "revision_mismatch") throw error;
+        alert.textContent = error.message;
+      }
+    };
+    await workup.attempt(save, { alert });
+    await this.look();
+  }
+
+  /** @param {Api["Offer"]} offer */
+  draw(offer) {
+    this.drawn = JSON.stringify(offer);
+    const items = offer.items.filter((item) => !isFact(item));
+    const isNews = items.length > 0 || offer.warnings.length > 0;
+    fill(this.workup.record, this.alert, isNews && this.news(offer, items), this.leftOut(offer));
+  }
+
+  /** @param {Api["Offer"]} offer @param {Api["Item"][]} items */
+  news(offer, items) {
+    const putOff = () => {
+      const words = `The advice does not use ${counted(items.length, "item")} in the record. `;
+      const show = button("Show", () => this.draw(offer));
+      panel.replaceWith(items.length ? h("p.put-off", words, show) : "");
+    };
+    const actions = [
+      items.length > 0
+        ? submitButton("Accept what is ticked")
+        : offer.warnings.some(({ code }) => code !== "incomplete_record") &&
+          submitButton("Note this on the work-up"),
+      button("Not now", putOff),
+    ];
+    /** @type {HTMLElement} */
+    const panel = card(
+      "New in the record",
+      h("p.note", "The advice does not use these until you accept them."),
+      form(
+        () => this.send(choiceOf(items, this.unticked)),
+        offerList(this.workup.model, offer, items, this.unticked),
+        h("div.actions", actions),
+      ),
+    );
+    return panel;
+  }
+
+  /** @param {Api["Offer"]} offer */
+  leftOut({ left_out: items }) {
+    const { model } = this.workup;
+    const rows = items.map((item) => {
+      const label = `Use ${model.finding(item.name).title} after all`;
+      const use = button("Use it", () => this.send({ accept: [item.id] }), { "aria-label": label });
+      return h("li", h("div.check", itemWords(model, item), use), replacing(model, item));
+    });
+    const summary = h("summary", `${counted(items.length, "result")} in the record left out`);
+    return items.length > 0 && h("details.left-out", summary, h("ul.rows.record", rows));
+  }
 }

@@ -5,6 +5,7 @@ import textwrap
 import uuid
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from datetime import tzinfo
 from urllib.parse import urlencode
 
 from workup.catalogue import Catalogue, Codebook
@@ -13,14 +14,16 @@ from workup.wording import money, title_of_test, titles_of_tests
 from workup_service.formats.cds.prefetch import PatientRecord
 from workup_service.formats.fhir import Json, without_blanks
 from workup_service.formats.orders import draft_order, is_bedside, orders_to_place
-from workup_service.formats.views import Recommendation
+from workup_service.formats.views import SessionView
 from workup_service.formats.wording import (
     alarms,
     chances,
-    findings_used,
     headline,
     is_under_way,
     price_of_next,
+    results_not_used,
+    results_used,
+    when_to_draw,
 )
 from workup_service.sessions import NO_ORDER_CODES
 
@@ -78,12 +81,13 @@ class Circumstances:
     drafted: Collection[str]
     # Marked as ordered in the work-up, and not shown by the record.
     unplaced: Collection[str]
+    zone: tzinfo
     console_url: str
     session_id: str | None
 
 
 def advice_card(
-    advice: Recommendation, patient_id: str, codebook: Codebook, about: Circumstances
+    advice: SessionView, patient_id: str, codebook: Codebook, about: Circumstances
 ) -> Card:
     record = about.record
     tests = orders_to_place(advice, codebook.catalogue, about.unplaced) if record.complete else []
@@ -92,6 +96,8 @@ def advice_card(
     if about.session_id is None and advice.next and _is_on_the_spot(advice) and not urgent:
         # Its result needs a work-up to be entered in.
         summary, tests = f"Start a work-up, beginning with: {advice.next.title}", []
+    elif not urgent and (window := when_to_draw(advice, codebook.catalogue, about.zone)):
+        summary = f"{summary}. {window.removesuffix('.')}"
     if record.withheld or not record.complete:
         summary = (
             f"{'Results were withheld' if record.complete else 'Incomplete record'}. {summary}"
@@ -166,7 +172,7 @@ def _card(summary: str, indicator: str, model_name: str, codebook: Codebook) -> 
 
 
 def _summary(
-    advice: Recommendation, catalogue: Catalogue, tests: list[str], about: Circumstances
+    advice: SessionView, catalogue: Catalogue, tests: list[str], about: Circumstances
 ) -> str:
     if advice.next is None or alarms(advice):
         return headline(advice, catalogue)
@@ -179,12 +185,12 @@ def _summary(
     return headline(advice, catalogue)
 
 
-def _is_on_the_spot(advice: Recommendation) -> bool:
+def _is_on_the_spot(advice: SessionView) -> bool:
     test = advice.next
     return test is not None and not (test.delayed or test.minutes or test.pending)
 
 
-def _link(advice: Recommendation, about: Circumstances, card_id: str) -> Json | None:
+def _link(advice: SessionView, about: Circumstances, card_id: str) -> Json | None:
     """A browser keeps addresses, so this one names the card, and the console asks whose it is."""
     if about.session_id is not None:
         label, page = "Open the work-up", f"episodes/{about.session_id}"
@@ -196,7 +202,7 @@ def _link(advice: Recommendation, about: Circumstances, card_id: str) -> Json | 
     return {"label": label, "url": f"{about.console_url}/#/{page}", "type": "absolute"}
 
 
-def _action(test: str, advice: Recommendation, patient_id: str, codebook: Codebook) -> Json:
+def _action(test: str, advice: SessionView, patient_id: str, codebook: Codebook) -> Json:
     return {
         "type": "create",
         "description": f"Order {title_of_test(codebook.catalogue, test)}",
@@ -204,7 +210,7 @@ def _action(test: str, advice: Recommendation, patient_id: str, codebook: Codebo
     }
 
 
-def _detail(advice: Recommendation, codebook: Codebook, about: Circumstances) -> str:
+def _detail(advice: SessionView, codebook: Codebook, about: Circumstances) -> str:
     catalogue, model, why, record = (
         codebook.catalogue,
         advice.model,
@@ -223,6 +229,7 @@ def _detail(advice: Recommendation, codebook: Codebook, about: Circumstances) ->
         "" if record.complete else _INCOMPLETE,
         _WITHHELD if record.withheld else "",
         _UNPLACED if about.unplaced and advice.next else "",
+        _text(when_to_draw(advice, catalogue, about.zone)),
         _text(why.summary),
         _text(price_of_next(advice, catalogue)),
         *(_UNREAD[key] for key in record.unread),
@@ -231,7 +238,8 @@ def _detail(advice: Recommendation, codebook: Codebook, about: Circumstances) ->
         ),
         _list("Probabilities", chances(advice, catalogue)),
         # However many there are, so that none is used without its date being shown.
-        _list("Findings used", findings_used(advice, catalogue, "no date"), most=None),
+        _list("Findings used", results_used(advice, catalogue, about.zone), most=None),
+        _list("Other results of this work-up", results_not_used(advice, catalogue, about.zone)),
         _list("In the record but not used", unused),
         _list("Other options", (f"{o.title} ({money(catalogue, o.cost)})" for o in options)),
         _list("No result", (test.title or test.name for test in unknown if eligible)),

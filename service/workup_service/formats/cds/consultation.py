@@ -12,11 +12,10 @@ from workup_service.formats.cds.cards import Card, Circumstances, advice_card, c
 from workup_service.formats.cds.log import DRAFT_LASTS, EarlierOrder, basis_of
 from workup_service.formats.cds.prefetch import PatientRecord
 from workup_service.formats.cds.requests import HookCall
-from workup_service.formats.orders import unplaced_orders
-from workup_service.formats.views import as_recommendation
-from workup_service.intake import ENDED, Intake, take_in
+from workup_service.formats.views import as_view
+from workup_service.intake import ENDED, Intake, take_in, unplaced_orders, which_test
 from workup_service.problems import Problem
-from workup_service.sessions import Session, observe
+from workup_service.sessions import Session, observe, with_results
 
 _DROPPED = ("revoked", "entered-in-error")
 
@@ -63,12 +62,15 @@ class Consultation:
         intake = take_in(record.message, patient, session, catalogue, now, look_back=self.look_back)
         if intake.conflict:
             return conflict_card(self.model_name, codebook)
-        standing = [order for order in earlier if not _is_cancelled(order, intake, codebook)]
+        known = with_results(session, catalogue, intake.change, now)
+        standing = [
+            replace(order, test=which_test(order.test, order.at, intake, known))
+            for order in earlier
+            if order.test in catalogue.test_index and not _is_cancelled(order, intake, codebook)
+        ]
         awaited = {order.test for order in standing}.union(intake.change.pending)
-        drafted = set(self.drafted(codebook))
-        pending = (awaited.difference(session.unavailable) | drafted).intersection(
-            catalogue.test_index
-        )
+        drafted = {which_test(test, now, intake, known) for test in self.drafted(codebook)}
+        pending = awaited.difference(session.unavailable) | drafted
         after = observe(session, model, replace(intake.change, pending=tuple(pending)), now).session
         signed = {order.test for order in standing if order.signed}
         unsigned = {order.test for order in standing}.difference(signed, session.unavailable)
@@ -77,11 +79,12 @@ class Consultation:
             record=record,
             skipped=intake.skipped,
             drafted=drafted | unsigned,
-            unplaced=set(unplaced_orders(after, codebook)) - under_way,
+            unplaced=set(unplaced_orders(after, codebook, now)) - under_way,
+            zone=self.zone,
             console_url=self.console_url,
             session_id=session.id if session.patient.named else None,
         )
-        advice = as_recommendation(after, catalogue)
+        advice = as_view(replace(after, updated_at=now), catalogue, None)
         card = advice_card(advice, self.call.context.patient_id, codebook, about)
         return replace(card, basis=basis_of(after))
 
@@ -113,6 +116,10 @@ def _is_cancelled(order: EarlierOrder, intake: Intake, codebook: Codebook) -> bo
             # Some servers stamp each resource as it is read, so an old order can look just ended.
             since &= group.ordered_at is None or group.ordered_at >= order.at - DRAFT_LASTS
             itself = f"ServiceRequest/{order.id}" in group.locator.names
-            if itself or (since and order.test in codebook.tests(group.codings)):
+            ordered = codebook.test_codes(order.test)[0]
+            same_test = any(
+                ordered in codebook.test_codes(t) for t in codebook.tests(group.codings)
+            )
+            if itself or (since and same_test):
                 return True
     return False
