@@ -11,7 +11,6 @@ from workup.catalogue import Unusable
 
 # Every zone is within this of UTC.
 WIDEST_OFFSET = timedelta(hours=14)
-_HOUR = timedelta(hours=1)
 
 _ZONE = r" ?([A-Za-z]{1,5}|(?:UTC|GMT)?[+-]\d\d(?::?\d\d)?)?"
 _ISO = re.compile(
@@ -38,8 +37,10 @@ class TimeDoubt(StrEnum):
 
     # It is a reading of the hospital's clock, stored as if that were UTC.
     NO_ZONE = "no_zone"
-    # The clocks changed, so it may be an hour out.
-    CLOCK_CHANGE = "clock_change"
+    # It is in the hour that repeats in autumn, and is stored as that hour's first passing.
+    REPEATED_HOUR = "repeated_hour"
+    # It has the offset of its message, and the sender's clocks may have changed in between.
+    OFFSET_OF_MESSAGE = "offset_of_message"
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ class Moment:
 
         01:10 may come before or after 01:40 on that night, so neither is taken for the older.
         """
-        if self.later is None and not (self.doubt is TimeDoubt.NO_ZONE and _may_repeat(self.at)):
+        if self.later is None and not (self.doubt is TimeDoubt.NO_ZONE and may_repeat(self.at)):
             return self.at
         return (self.later or self.at).replace(minute=0, second=0, microsecond=0)
 
@@ -108,7 +109,7 @@ def place(
     first, second = _passings(clock, zone)
     if second <= first or precision is not Precision.CLOCK:
         return Moment(first, precision)
-    return Moment(first, precision, doubt=TimeDoubt.CLOCK_CHANGE, later=second)
+    return Moment(first, precision, doubt=TimeDoubt.REPEATED_HOUR, later=second)
 
 
 def read_time_in_message(text: str, zone: tzinfo | None, sent: Moment | None) -> Moment:
@@ -120,24 +121,20 @@ def read_time_in_message(text: str, zone: tzinfo | None, sent: Moment | None) ->
     if moment.zone_stated or sent is None or not sent.zone_stated:
         return moment
     if zone is not None and sent.at.astimezone(zone).utcoffset() == sent.at.utcoffset():
-        # The hour's second passing may still be to come. The doubt stays, as it will on a resend.
-        return replace(moment, later=None) if moment.later and moment.later > sent.at else moment
+        # The hour's second passing may be still to come.
+        is_first = moment.later is not None and moment.later > sent.at
+        return replace(moment, doubt=None, later=None) if is_first else moment
     at = moment.at.replace(tzinfo=sent.at.tzinfo)
     changed = _clocks_may_have_changed(_whole_hour(at), _whole_hour(sent.at), sent.at.utcoffset())
-    return Moment(at, moment.precision, doubt=TimeDoubt.CLOCK_CHANGE if changed else None)
+    return Moment(at, moment.precision, doubt=TimeDoubt.OFFSET_OF_MESSAGE if changed else None)
 
 
-def order_is_in_doubt(
-    one: datetime, one_doubt: TimeDoubt | None, other: datetime, other_doubt: TimeDoubt | None
-) -> bool:
-    """Whether the time that seems the earlier of two could be the later."""
-    apart, doubts = abs(one - other), (one_doubt, other_doubt)
-    if doubts.count(TimeDoubt.NO_ZONE) == 1:
-        return apart <= WIDEST_OFFSET
-    if TimeDoubt.NO_ZONE in doubts:
-        # Both were read from the hospital's clock.
-        return one != other and _whole_hour(one) == _whole_hour(other) and _may_repeat(one)
-    return TimeDoubt.CLOCK_CHANGE in doubts and timedelta() < apart < _HOUR
+def may_repeat(moment: datetime) -> bool:
+    """Whether the clocks of some zone showed this reading twice."""
+    # Clocks are only ever put back at night.
+    return not time(4) <= moment.time() < time(22) and _repeats_somewhere(
+        _whole_hour(moment).replace(minute=59, tzinfo=None)
+    )
 
 
 def _unreadable() -> Unusable:
@@ -178,14 +175,6 @@ def _whole_hour(moment: datetime) -> datetime:
 @cache
 def _all_zones() -> list[ZoneInfo]:
     return [ZoneInfo(name) for name in available_timezones()]
-
-
-def _may_repeat(moment: datetime) -> bool:
-    """Whether the clocks of some zone showed this reading twice."""
-    # Clocks are only ever put back at night.
-    return not time(4) <= moment.time() < time(22) and _repeats_somewhere(
-        _whole_hour(moment).replace(minute=59, tzinfo=None)
-    )
 
 
 @lru_cache(maxsize=1000)

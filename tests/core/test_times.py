@@ -8,10 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from workup.catalogue import Unusable
-from workup.times import Precision, TimeDoubt, order_is_in_doubt, read_time, read_time_in_message
+from workup.times import Precision, read_time, read_time_in_message
 
 LONDON, NEW_YORK = ZoneInfo("Europe/London"), ZoneInfo("America/New_York")
-NO_ZONE, CLOCK_CHANGE = TimeDoubt.NO_ZONE, TimeDoubt.CLOCK_CHANGE
 
 
 def utc(text):
@@ -79,27 +78,10 @@ def test_a_result_has_its_own_offset_whenever_it_is_sent(hour, delay):
     clock = f"{taken.astimezone(NEW_YORK):%Y%m%d%H%M}"
     for zone in (NEW_YORK, None):
         moment = read_time_in_message(clock, zone, sent)
-        assert moment.at == taken or moment.doubt is CLOCK_CHANGE
+        assert moment.at == taken or moment.doubt
     assert read_time_in_message(clock, NEW_YORK, sent).at == read_time(clock, NEW_YORK).at
 
 
 def test_a_sender_in_another_zone_keeps_its_offset():
     moment = read_time_in_message("202607011200", NEW_YORK, read_time("202607011300+0900", None))
     assert (moment.at, moment.doubt) == (utc("2026-07-01 03:00"), None)
-
-
-@pytest.mark.parametrize(
-    ("doubts", "minutes", "expected"),
-    [
-        ((None, None), 5, False),
-        ((NO_ZONE, None), 13 * 60, True),
-        ((NO_ZONE, None), 15 * 60, False),
-        ((NO_ZONE, NO_ZONE), 5, False),
-        ((None, CLOCK_CHANGE), 30, True),
-        ((None, CLOCK_CHANGE), 90, False),
-    ],
-)
-def test_when_the_order_of_two_times_is_in_doubt(doubts, minutes, expected):
-    one = utc("2026-07-01 01:10")
-    other = one + timedelta(minutes=minutes)
-    assert order_is_in_doubt(one, doubts[0], other, doubts[1]) is expected

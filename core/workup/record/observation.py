@@ -48,6 +48,8 @@ class Observation:
     # Only the day is known, and `observed_at` is its start.
     whole_day: bool = False
     time_doubt: TimeDoubt | None = None
+    # For a time with no zone: its arrival, less the age that it had by its sender's own clock.
+    taken_by: datetime | None = None
     # When a result with no stated time counts as taken. With neither time, it ranks as the oldest.
     presumed_at: datetime | None = None
     status: Standing = Standing.STANDS
@@ -65,6 +67,10 @@ class Observation:
     @property
     def time(self) -> datetime | None:
         return self.observed_at or self.presumed_at
+
+    @property
+    def has_no_zone(self) -> bool:
+        return self.time_doubt is TimeDoubt.NO_ZONE and not self.whole_day
 
     @property
     def stands(self) -> bool:

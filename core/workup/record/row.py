@@ -2,14 +2,15 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from enum import StrEnum
 
 from workup.catalogue import BOUND_CODES, Catalogue, Finding, Repeat, Take, too_old
 from workup.record.observation import Observation, Source, Standing
+from workup.record.order import in_order_taken, order_is_in_doubt
 from workup.record.timeline import Timeline
+from workup.times import WIDEST_OFFSET
 
-_NEVER = datetime.min.replace(tzinfo=UTC)
 _MINUTE, _DAY = timedelta(minutes=1), timedelta(days=1)
 # The birth date beats a recorded age, but administrative sex yields to any other statement of it.
 _PRECEDENCE = {
@@ -48,6 +49,8 @@ class Row:
     others: dict[str, list[str]] = field(default_factory=dict)
     # Findings in use whose place might be taken by a result that could not be read.
     unreadable: list[str] = field(default_factory=list)
+    # Findings for which another result might be read, if every time's zone were known.
+    time_in_doubt: list[str] = field(default_factory=list)
     # By finding, for each repeat whose clock has started.
     windows: dict[str, Window] = field(default_factory=dict)
 
@@ -67,7 +70,7 @@ def row_at(
     Of two results with one time, the later in the timeline counts as the later.
     """
     row, series = Row(), defaultdict[str, Timeline](dict)
-    for id, each in sorted(timeline.items(), key=lambda pair: pair[1].time or _NEVER):
+    for id, each in timeline.items():
         if each.is_withdrawn:
             continue
         if each.time and too_old(catalogue.finding(each.finding), each.time, now):
@@ -75,7 +78,8 @@ def row_at(
         else:
             series[catalogue.original(each.finding)][id] = each
     for name, results in series.items():
-        _Series(name, results, catalogue, since, row).fill(catalogue.finding(name).take or take)
+        taken = in_order_taken(results)
+        _Series(name, taken, catalogue, since, row).fill(catalogue.finding(name).take or take)
     return row
 
 
@@ -114,6 +118,24 @@ class _Series:
             left = self._fill_repeat(repeat, left, finding)
         self._set_aside(left, self.name, Unused.OUTSIDE_WINDOW if repeats else Unused.OUTRANKED)
         self._note_unreadable(take)
+        if self._time_is_in_doubt(take, has_repeats=bool(repeats)):
+            self.row.time_in_doubt.append(self.name)
+
+    def _time_is_in_doubt(self, take: Take, *, has_repeats: bool) -> bool:
+        used = self.results.get(self.row.used.get(self.name, ""))
+        valued = [each for each in self.results.values() if each.stands and each.value is not None]
+        if used is None or not any(each.time_doubt and not each.whole_day for each in valued):
+            return False
+        if has_repeats:
+            # A repeat's window is counted from these times, and is shown as an instant.
+            return True
+        rivals = [each for each in valued if each.reading != used.reading]
+        if take in ("first", "last") and any(order_is_in_doubt(used, each) for each in rivals):
+            return True
+        # The latest result is the same wherever the work-up's own begin, but no other choice is.
+        local_times = (each.time for each in (used, *rivals) if each.has_no_zone and each.time)
+        at_the_edge = any(abs(time - self.since) <= WIDEST_OFFSET for time in local_times)
+        return take != "last" and bool(rivals) and at_the_edge
 
     def _choose(self, ids: list[str], finding: Finding, take: Take) -> str:
         if len(ids) == 1:

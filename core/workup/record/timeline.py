@@ -30,7 +30,9 @@ def fold(timeline: Timeline, versions: Mapping[str, Observation], since: datetim
             _replace(after, [other for other, each in after.items() if each.corrects == id])
         if new.stands and new.source is Source.MESSAGE and (old is None or not old.stands):
             _replace(after, _typed_copies(after, new, since))
-        if old is not None and (old.reading, old.status) != (new.reading, new.status):
+        # Arrival orders times that are in doubt, and a correction must not make a result the later.
+        keeps_place = old is not None and old.stands and new.time_doubt is not None
+        if old and (old.reading, old.status) != (new.reading, new.status) and not keeps_place:
             del after[id]
         after[id] = new
     return after

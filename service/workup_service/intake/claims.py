@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 
 from workup.catalogue import Unusable, too_old
 from workup.messages import (
@@ -15,7 +16,7 @@ from workup.messages import (
     claims_of_person,
     compare,
 )
-from workup.times import Precision
+from workup.times import Precision, TimeDoubt
 from workup_service.intake.outcome import Intake
 from workup_service.sessions import FAR_AHEAD, Ledger, ResultVersion
 
@@ -86,6 +87,7 @@ def _from_result(
         released_at=result.released_at,
         whole_day=result.time_precision < Precision.CLOCK,
         time_doubt=result.time_doubt,
+        taken_by=_taken_by(result, message, intake.now),
         revised_at=result.revised_at,
         sent_at=message.sent_at,
         order=result.order,
@@ -113,6 +115,16 @@ def _from_result(
         ):
             retracted = replace(version, status="retracted")
             yield LedgerEntry(result.source, name, result.key or "", True, retracted)
+
+
+def _taken_by(result: ReportedResult, message: Message, now: datetime) -> datetime | None:
+    """Two readings of the sender's clock give a result's age, whatever that clock's zone."""
+    taken = result.observed_at or result.released_at
+    if taken is None or result.time_doubt is not TimeDoubt.NO_ZONE:
+        return None
+    age = (message.sent_at or taken) - taken
+    # A nonsensical age must not reach back before the year 1.
+    return now - min(max(age, timedelta()), timedelta(days=365))
 
 
 def _entry(

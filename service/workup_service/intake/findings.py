@@ -52,7 +52,7 @@ class FindingUpdate:
             if claim.fault and not replaces and claim.version.status != "corrected":
                 self._refused.append(claim)
                 raise claim.fault
-            new = stamped(claim.version, message_id)
+            new = stamped(self.history.with_known_time(claim.key, claim.version), message_id)
             self.added.append((claim, self.history.add(claim.key, new, claim.key_is_unique)))
         except Unusable as why:
             self.intake.skipped.append(Skipped.because(claim.source, claim.fault or why, self.name))

@@ -22,8 +22,8 @@ def as_observation(
         return result
     # The time of a result's release is too late to tell which repeat its sample was.
     taken_at = version.observed_at if catalogue.repeats_of(name) else version.instant
+    if taken_at is not None or not version.whole_day:
+        result = replace(result, time_doubt=version.time_doubt, taken_by=version.taken_by)
     if taken_at is None:
         return replace(result, presumed_at=version.released_at or presumed_at)
-    return replace(
-        result, observed_at=taken_at, whole_day=version.whole_day, time_doubt=version.time_doubt
-    )
+    return replace(result, observed_at=taken_at, whole_day=version.whole_day)

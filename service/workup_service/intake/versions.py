@@ -2,9 +2,11 @@
 
 import hashlib
 from dataclasses import replace
+from datetime import datetime
 
 from workup.catalogue import ResultStatus, Unusable
 from workup.messages import compare, overlap
+from workup.times import TimeDoubt, may_repeat
 from workup_service.intake.copies import sampled
 from workup_service.sessions import Ledger, ResultVersion
 
@@ -49,6 +51,14 @@ class FindingHistory:
             for version in series
             for namespace in version.namespaces
         }
+
+    def with_known_time(self, key: str, new: ResultVersion) -> ResultVersion:
+        """A result keeps its instant when it is sent again after the clocks have changed."""
+        for old in self.series.get(key, ()):
+            is_borrowed = TimeDoubt.OFFSET_OF_MESSAGE in (new.time_doubt, old.time_doubt)
+            if is_borrowed and _same_on_the_clock(new.observed_at, old.observed_at):
+                return replace(new, observed_at=old.observed_at, time_doubt=old.time_doubt)
+        return new
 
     def add(self, key: str, new: ResultVersion, key_is_unique: bool) -> ResultVersion:
         """Put a stamped version in the place of the one before. Raises `Unusable` if it is old."""
@@ -104,6 +114,10 @@ class FindingHistory:
             if self._undated >= _LONGEST_SERIES:
                 raise Unusable("too_many", f"A finding may have {_LONGEST_SERIES} undated results.")
             self._undated += 1
+
+
+def _same_on_the_clock(one: datetime | None, other: datetime | None) -> bool:
+    return one is not None and other is not None and one.replace(tzinfo=other.tzinfo) == other
 
 
 def _is_settled(version: ResultVersion) -> bool:
@@ -183,7 +197,8 @@ def _refuse_if_older(new: ResultVersion, old: ResultVersion) -> None:
         # A value may be corrected and then corrected back, or an error undone at its source.
         corrected_back = new.status == old.status and new.status in ("corrected", "preliminary")
         is_news = content != _content(old) and old.seen[content] != delivery
-        if is_news and (revised > 0 or (corrected_back and order > 0)):
+        is_later = order > 0 or (order == 0 and _is_from_a_repeated_hour(new))
+        if is_news and (revised > 0 or (corrected_back and is_later)):
             return
         raise Unusable("duplicate", "It was received before.")
     step = _PROGRESS[new.status] - _PROGRESS[old.status]
@@ -191,6 +206,12 @@ def _refuse_if_older(new: ResultVersion, old: ResultVersion) -> None:
         order = revised or compare(new.observed_at, old.observed_at) or order
     if not (step > 0 or (step == 0 and order >= 0) or revised > 0 or _reissues(new, old, order)):
         raise Unusable("superseded", "A later version of this result was received before it.")
+
+
+def _is_from_a_repeated_hour(version: ResultVersion) -> bool:
+    """All of that hour has one stamp, so only arrival orders its versions."""
+    stamp = version.revised_at or version.sent_at
+    return stamp is not None and stamp.minute == stamp.second == 0 and may_repeat(stamp)
 
 
 def _reissues(new: ResultVersion, old: ResultVersion, order: int) -> bool:
@@ -216,6 +237,7 @@ def _succeed(new: ResultVersion, old: ResultVersion) -> ResultVersion:
         observed_at=new.observed_at or old.observed_at,
         whole_day=timed.whole_day,
         time_doubt=timed.time_doubt,
+        taken_by=old.taken_by if old.taken_by and old.instant == timed.instant else timed.taken_by,
         # Correcting an old result does not make it the latest.
         released_at=old.released_at if old.counts else new.released_at,
         first_arrival=old.first_arrival,

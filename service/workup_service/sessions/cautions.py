@@ -17,6 +17,8 @@ _WORDS = {
     "not_obtained": "was not obtained, so it counts as unknown and not as blank",
     "order_cancelled": "came after its order was cancelled. Retract it, or confirm it by entering "
     "it again",
+    "time_in_doubt": "has a result whose time lacks a zone, or is near a change of the clocks. "
+    "Check in the record when its samples were taken",
     "result_too_old": "has passed its age limit, and is no longer used",
     "outside_window": "has a sample outside the window of every repeat, which is not used",
     "changed_after_closing": "was corrected or retracted after the work-up closed. The answer "
@@ -64,6 +66,7 @@ def lasting_cautions(catalogue: Catalogue, session: Session) -> Iterator[Caution
                 limit = f"{finding.max_age_days:g} days"
                 why = f"'{name}' came with no date. Check that it is from the last {limit}."
                 yield Caution(code="undated_result", finding=name, message=why)
+    yield from (caution("time_in_doubt", name) for name in session.row.time_in_doubt)
     unused = {(why, session.timeline[id].finding): None for id, why in session.row.unused.items()}
     for why, name in unused:
         if why is Unused.TOO_OLD and name not in results:

@@ -29,9 +29,10 @@ class ResultVersion:
     bound: Comparator | None = None
     observed_at: datetime | None = None
     released_at: datetime | None = None
-    # These two describe its `instant`.
+    # These three describe its `instant`, as in `Observation`.
     whole_day: bool = False
     time_doubt: TimeDoubt | None = None
+    taken_by: datetime | None = None
     revised_at: datetime | None = None
     sent_at: datetime | None = None
     order: str | None = None
