@@ -6,6 +6,7 @@ import sqlite3
 import threading
 import zipfile
 from contextlib import closing
+from csv import DictReader
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
@@ -81,7 +82,8 @@ def test_every_patient_goes_through_the_service_as_offline(shared, tmp_path):
     assert served.out == workup("replay", out, data).out and served.out.count("\n") == 921
     with closing(sqlite3.connect(tmp_path / "episodes.db")) as database:
         counts = database.execute("SELECT status, count(*) FROM sessions GROUP BY status")
-        assert counts.fetchall() == [("diagnosed", 920)]
+        conclusive = sum(row["conclusive"] == "true" for row in DictReader(served.out.splitlines()))
+        assert dict(counts) == {"diagnosed": conclusive, "inconclusive": 920 - conclusive}
 
 
 def test_the_shipped_model_spends_more_only_where_errors_cost_more():

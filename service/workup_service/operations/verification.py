@@ -172,6 +172,7 @@ def _inconsistent(model: Model, answer: Answer, spent: float) -> list[str]:
     if end is not None:
         stated = (chances or {}).get(end.guess.label)
         holds["diagnosis"] = _alike([end.guess.probability, end.cost], [stated, spent])
+        holds["status"] &= (answer.status == "diagnosed") == end.conclusive
         holds["disposition"] = (
             end.disposition is None or (end.disposition != "refer") == end.conclusive
         )

@@ -69,7 +69,8 @@ def test_every_work_up_ends_within_the_budget_and_the_rules(row, known, refused,
             assert "pregnant" in case.readings or "pregnant" in refused
         if "biopsy" in offered:
             assert value_of(case, "size") is not None or value_of(case, "density") is not None
-    assert answer.status == "diagnosed"
+    assert answer.status == ("diagnosed" if answer.diagnosis.conclusive else "inconclusive")
+    assert (answer.diagnosis.label is None) == (answer.status == "inconclusive")
     if (value_of(case, "enzyme") or 0) > 140 and value_of(case, "marker") is None:
         assert not answer.diagnosis.conclusive
 
@@ -83,12 +84,12 @@ def test_a_patient_gets_the_same_answer_alone_and_in_a_batch():
             asked = [CATALOGUE.test_index[answer.next.test] for answer in answers[:-1]]
             assert asked == [test for test in batch.asked[row] if test >= 0]
             diagnosis = answers[-1].diagnosis
-            assert diagnosis.label == CATALOGUE.labels[batch.diagnosis[row]]
+            assert diagnosis.guess.label == CATALOGUE.labels[batch.diagnosis[row]]
             assert (diagnosis.cost, diagnosis.conclusive) == (
                 batch.cost[row],
                 batch.conclusive[row],
             )
-            assert abs(diagnosis.probability - batch.probabilities[row].max()) < 1e-9
+            assert abs(diagnosis.guess.probability - batch.probabilities[row].max()) < 1e-9
 
 
 def test_an_empty_cell_is_free_in_a_session_and_charged_in_an_evaluation():

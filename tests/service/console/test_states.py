@@ -12,7 +12,7 @@ from tests.support.server import Server
 def test_an_inconclusive_answer_is_nowhere_a_diagnosis(console):
     page = console.page
     session = console.begin(NEEDS_MARKER, budget=0, patient_ref="no-money")
-    assert (session["status"], session["diagnosis"]["conclusive"]) == ("diagnosed", False)
+    assert (session["status"], session["diagnosis"]["conclusive"]) == ("inconclusive", False)
 
     def check_no_diagnosis(within):
         expect(within).to_contain_text("Inconclusive")

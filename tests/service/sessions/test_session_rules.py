@@ -39,7 +39,8 @@ def test_sessions_match_the_offline_replay(client):
                 client, session, {n: None if np.isnan(known[n]) else known[n] for n in names}
             )
         assert asked == [test for test in offline.asked[row] if test >= 0]
-        assert session["diagnosis"]["label"] == catalogue.labels[offline.diagnosis[row]]
+        guess = session["diagnosis"]["best_guess"] or session["diagnosis"]
+        assert guess["label"] == catalogue.labels[offline.diagnosis[row]]
         assert session["diagnosis"]["conclusive"] == offline.conclusive[row]
         assert session["cost"]["spent"] == session["diagnosis"]["cost"] == offline.cost[row]
 

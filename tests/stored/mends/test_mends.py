@@ -16,6 +16,7 @@ from workup.decision import ENGINE_VERSION
 @pytest.fixture
 def database(tmp_path):
     shutil.unpack_archive(Path(__file__).with_name("before-mends.zip"), tmp_path)
+    assert workup("migrate", "--database", tmp_path / "workup.db").code == 0
     return tmp_path / "workup.db"
 
 
@@ -33,7 +34,7 @@ def tamper(database, model, edit):
         where = "WHERE session_id = ? AND revision = ?", (session, state["revision"])
         [[event]] = connection.execute(f"SELECT document FROM events {where[0]}", where[1])
         edit(event := json.loads(event))
-        state["answer"] = event["answer"]
+        state["logged_answer"] = event["logged_answer"]
         connection.execute(
             f"UPDATE events SET document = ? {where[0]}", (json.dumps(event), *where[1])
         )
@@ -50,7 +51,11 @@ def test_older_advice_is_counted_apart_and_nothing_differs(database):
 
 @pytest.mark.parametrize("model", ["floor", "limited", "chained"])
 def test_a_changed_answer_of_an_older_engine_is_caught(database, model):
-    tamper(database, model, lambda event: event["answer"]["diagnosis"].update(probability=0.99))
+    def overstated(event):
+        diagnosis = event["logged_answer"]["diagnosis"]
+        (diagnosis.get("best_guess") or diagnosis).update(probability=0.99)
+
+    tamper(database, model, overstated)
     done = verify(database)
     assert (done.code, "differs in" in done.out) == (1, True)
 
@@ -63,7 +68,9 @@ def test_a_new_event_cannot_pass_for_advice_of_another_engine(database, claimed)
     assert (last["diagnosis"]["conclusive"], verify(database).code) == (False, 0)
 
     def as_release_1_advised(event):
-        event["answer"]["diagnosis"]["conclusive"] = True
+        diagnosis = event["logged_answer"]["diagnosis"]
+        diagnosis |= diagnosis.pop("best_guess") | {"conclusive": True}
+        event["logged_answer"]["status"] = "diagnosed"
         event["engine"] = claimed
 
     tamper(database, "limited", as_release_1_advised)
