@@ -10,6 +10,7 @@ from workup.advice import Answer, Caution, Conclusion, Explanation, NextTest, St
 from workup.catalogue import Catalogue, Comparator
 from workup.messages import Identifier
 from workup.record import Observation, Original
+from workup_service.formats.display import Display, answer_display, session_display
 from workup_service.formats.result_views import (
     DerivedRange,
     RepeatDue,
@@ -107,6 +108,7 @@ class SessionHead(BaseModel):
     identity: PatientStatus = Field(
         description="A conflicting birth date, a death or a merged record."
     )
+    display: Display
     outcome: Truth | None
     closed: Closing | None
     advised_at: datetime = Field(description="When the advice began to ask what it now asks.")
@@ -148,6 +150,7 @@ class EventView(BaseModel):
     charges: tuple[Charge, ...]
     followed: bool | None = Field(description="Whether this step took up the advice before it.")
     recommendation: Answer | None = Field(description="The advice after this step.")
+    display: Display | None = Field(description="Of that advice.")
     outcome: str | None
     reason: str | None
 
@@ -156,7 +159,9 @@ def as_recommendation(session: Session, catalogue: Catalogue) -> Recommendation:
     return Recommendation(**_advice(session, catalogue, session.answer))
 
 
-def as_view(session: Session, catalogue: Catalogue, withdrawal: Closing | None) -> SessionView:
+def as_view(
+    session: Session, catalogue: Catalogue, withdrawal: Closing | None, now: datetime
+) -> SessionView:
     """`withdrawal` has the present time and the reason, if the model has been withdrawn."""
     answer, closing, label = session.answer, session.closing, session.outcome
     if withdrawal is not None:
@@ -177,6 +182,7 @@ def as_view(session: Session, catalogue: Catalogue, withdrawal: Closing | None) 
         identity=session.identity,
         outcome=Truth(diagnosis=label, title=catalogue.diagnosis_title(label)) if label else None,
         closed=closing,
+        display=session_display(session, answer, closing, catalogue, now),
         advised_at=session.created_at if session.shadow else session.advised_at,
         needs_acknowledgement=needs_acknowledgement(session),
         acknowledgement=session.acknowledgement,
@@ -199,6 +205,7 @@ def event_view(event: Event) -> EventView:
         "results": [result_event(each) for each in event.effects],
         "retract": tuple(dict.fromkeys((*change.retract, *retracted))),
         "recommendation": event.logged_answer,
+        "display": event.logged_answer and answer_display(event.logged_answer),
         "reason": event.note,
     }
     return EventView.model_validate(shown | renamed, from_attributes=True)

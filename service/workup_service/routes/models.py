@@ -34,6 +34,9 @@ class ModelSummary(BaseModel):
 
 class ModelDetail(ModelSummary):
     catalogue: dict[str, Any] = Field(description="Completed: with every diagnosis and category.")
+    findings: dict[str, dict[str, Any]] = Field(
+        description="Every finding, derived ones too, with what a repeat inherits."
+    )
     yes_or_no: list[str] = Field(description="Findings that were only ever 0 or 1 in training.")
     full_cost: float = Field(description="The bill for ordering everything.")
     max_tests: int | None
@@ -84,6 +87,10 @@ async def read_model(call: Reader, name: str, version: str | None = None) -> Res
         detail = ModelDetail(
             **dict(_summary(call, tx, name, model)),
             catalogue=model.catalogue.model_dump(mode="json"),
+            findings={
+                each: model.catalogue.finding(each).model_dump(mode="json")
+                for each in model.catalogue.all_findings
+            },
             yes_or_no=_yes_or_no(model),
             full_cost=round(model.rules.full_cost, 9),
             max_tests=model.max_tests,

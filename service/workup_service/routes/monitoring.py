@@ -14,15 +14,19 @@ from workup_service.field_types import Name
 from workup_service.monitoring import (
     PREDICTED,
     Comparison,
+    DerivedValues,
     Drift,
     PathwayAlone,
+    RepeatCounts,
     Replayed,
     UnmappedCode,
     UsageFigures,
     against_expected,
+    derived_values,
     drift,
     figures,
     pathway_alone,
+    repeat_counts,
     replayed,
     unmapped_codes,
 )
@@ -81,6 +85,8 @@ class Monitoring(UsageFigures):
     volume: Volume
     pathway_alone: PathwayAlone
     by_error_price: list[AtPrice]
+    repeats: dict[str, RepeatCounts]
+    derived: dict[str, DerivedValues]
     drift: Drift
     unmapped_codes: list[UnmappedCode] = Field(description="The most frequent first.")
 
@@ -148,6 +154,8 @@ def _report(
             _at_price(model, price, [s for s in sessions if s.error_price == price], replays)
             for price in sorted({session.error_price for session in sessions})
         ],
+        repeats=repeat_counts(model.catalogue, sessions),
+        derived=derived_values(model.catalogue, sessions),
         drift=drift(model, sessions),
         unmapped_codes=unmapped_codes(sessions),
     )

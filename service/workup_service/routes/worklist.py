@@ -20,7 +20,9 @@ class Worklist(BaseModel):
     now: datetime
     digest: str
     sessions: list[SessionView]
-    next_cursor: str | None
+    more: bool
+    total: int = Field(description="The open sessions that match, unless closed ones were asked.")
+    red_flags_elsewhere: int
 
 
 @router.post("/worklist", name="read_worklist", response_model=Worklist)
@@ -32,14 +34,22 @@ async def read_worklist(call: Reader, wanted: WorklistQuery) -> Response:
     """
 
     def work(tx: Transaction) -> Reply:
-        page, cursor = worklist_page(tx, wanted)
-        views = [session_view(session, tx) for session in page]
-        content = "".join(view.model_dump_json() for view in views) + (cursor or "")
+        page = worklist_page(tx, wanted)
+        views = [session_view(session, tx) for session in page.sessions]
+        content = "".join(view.model_dump_json() for view in views)
+        content += f"{page.more} {page.red_flags_elsewhere}"
         digest = hashlib.sha256(content.encode()).hexdigest()
         if digest == wanted.unless:
             views = []
         tx.touched |= {view.id: view.model.version for view in views}
-        worklist = Worklist(now=tx.now, digest=digest, sessions=views, next_cursor=cursor)
+        worklist = Worklist(
+            now=tx.now,
+            digest=digest,
+            sessions=views,
+            more=page.more,
+            total=page.total,
+            red_flags_elsewhere=page.red_flags_elsewhere,
+        )
         return json_reply(worklist, keep=False)
 
     return await call.run(work)

@@ -1,13 +1,17 @@
 """The rules of one patient's work-up. Pure: no SQL, HTTP or clock."""
 
 from workup_service.sessions.attention import (
+    ANSWERED,
+    RED_FLAG,
     WAITING,
     awaits_result,
     needs_acknowledgement,
     needs_decision,
+    round_of,
     search_text,
     searchable,
     urgency,
+    waiting_since,
 )
 from workup_service.sessions.charges import Charge
 from workup_service.sessions.clock import window_of

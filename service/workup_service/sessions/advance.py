@@ -7,7 +7,7 @@ from workup.advice import Answer, advise
 from workup.catalogue import Catalogue
 from workup.model import Model
 from workup.record import Observation, Row, Source, Unused
-from workup_service.sessions.attention import demand_of, is_new_alarm
+from workup_service.sessions.attention import demand_of, is_new_alarm, round_of
 from workup_service.sessions.cautions import lasting_cautions, step_cautions
 from workup_service.sessions.charges import Charge, breaches, charge_for, still_holds
 from workup_service.sessions.clock import advice_until, lapsed_repeats, window_of
@@ -75,12 +75,14 @@ def _with_orders(
     unavailable = (set(session.unavailable) - restored).union(change.unavailable)
     pending = set(session.pending).difference(change.not_pending).union(change.pending)
     lapsed = lapsed_repeats(replace(session, pending=tuple(pending)), catalogue, now)
+    wanted = {*session.missed, *session.pending, *round_of(session.answer)}
     awaited = _unfinished(catalogue, session.row, pending.difference(unavailable, lapsed))
     times = session.ordered_at | dict.fromkeys(set(awaited) - set(session.pending), now)
     return replace(
         session,
         unavailable=_unfinished(catalogue, session.row, unavailable),
         lapsed=lapsed,
+        missed=tuple(test for test in lapsed if test in wanted),
         pending=awaited,
         ordered_at={test: times[test] for test in awaited if test in times},
     )

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable
+from datetime import datetime
 
 from workup.advice import Answer
 from workup_service.sessions.identity import PatientStatus
@@ -12,11 +13,31 @@ RED_FLAG, WAITING, ANSWERED, CLOSED = 3, 2, 1, 0
 
 
 def urgency(session: Session) -> int:
-    if session.closing is not None:
-        return CLOSED
     if needs_acknowledgement(session) and session.answer.red_flags:
         return RED_FLAG
-    return WAITING if awaits_result(session) or needs_decision(session) else ANSWERED
+    if awaits_result(session) or needs_decision(session):
+        return WAITING
+    return ANSWERED if session.closing is None else CLOSED
+
+
+def waiting_since(session: Session) -> datetime | None:
+    """When the patient's longest wait began: for a result, or for someone to decide."""
+    starts = list(session.ordered_at.values()) if awaits_result(session) else []
+    if needs_decision(session):
+        advised, conflict = session.answer.next, session.identity.conflict
+        # Nobody is kept waiting by a repeat that is not yet due.
+        due = advised.not_before if advised and advised.not_before else session.advised_at
+        starts += [due, conflict.at] if conflict else [due]
+    return min(starts, default=session.advised_at if awaits_result(session) else None)
+
+
+def round_of(answer: Answer) -> list[str]:
+    """The tests to order now, or the one that is awaited."""
+    if (advised := answer.next) is None:
+        return []
+    # With no turnarounds, `together` only suggests tests that usually follow.
+    is_round = advised.minutes is not None and not advised.pending
+    return [advised.test, *(advised.together if is_round else ())]
 
 
 def awaits_result(session: Session) -> bool:
@@ -27,7 +48,7 @@ def needs_decision(session: Session) -> bool:
     """A test is advised and not yet ordered, the model gives no diagnosis, or a doubt is open."""
     answer = session.answer
     if session.closing is not None:
-        return False
+        return needs_acknowledgement(session)
     if needs_acknowledgement(session) or session.identity != PatientStatus():
         return True
     return answer.next is not None and not answer.next.pending

@@ -75,6 +75,7 @@ class Session:
     unavailable: tuple[str, ...] = ()
     # Repeats whose window has passed. They are unavailable too, but nobody reported that.
     lapsed: tuple[str, ...] = ()
+    missed: tuple[str, ...] = ()  # those of them that had been advised or ordered
     pending: tuple[str, ...] = ()
     # When each pending test was reported as ordered. Release 0.1.0 did not store it.
     ordered_at: dict[str, datetime] = field(default_factory=dict)

@@ -15,7 +15,7 @@ def session_view(session: Session, tx: Transaction) -> SessionView:
     session = tx.current(session)
     reason = tx.in_service.withdrawn.get(session.version)
     withdrawal = None if reason is None else Closing("withdrawn", tx.now, reason)
-    return as_view(session, tx.model(session.version).catalogue, withdrawal)
+    return as_view(session, tx.model(session.version).catalogue, withdrawal, tx.now)
 
 
 def session_reply(session: Session, tx: Transaction, status: int = 200) -> Reply:

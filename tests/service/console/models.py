@@ -7,6 +7,7 @@ import numpy as np
 
 from tests.support.cohorts import CLINIC, clinic_cohort, clinic_model, fit_model
 from tests.support.committee import COMMITTEE, clinic_model_under, committee_model, under
+from tests.support.serial import serial_model
 from workup import save_model
 from workup.bundled_files import bundled
 from workup.catalogue import parse_catalogue
@@ -29,6 +30,7 @@ def write_models(folder):
     priced_age = [CLINIC["tests"][0] | {"cost": 1}, *CLINIC["tests"][1:]]
     save_model(clinic_model_under({"tests": priced_age}), folder / "priced-age")
     save_model(_interview(), folder / "interview")
+    save_model(serial_model(), folder / "serial")
     save_model(_awkward(), folder / "awkward")
     few = clinic_cohort(120)
     save_model(describe(fit_model(few, [300], "cloning"), few), folder / "no-pathway")

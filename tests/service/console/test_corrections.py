@@ -36,7 +36,7 @@ def test_a_correction_reopens_in_the_unit_that_was_entered(console):
     console.link("History").click()
     entry = console.page.locator(".timeline > li").nth(1)
     expect(entry.get_by_role("heading")).to_have_text("Corrected")
-    expect(entry).to_contain_text("17.5 mmol/L (yes) · corrected from 7.5 mmol/L (yes)")
+    expect(entry).to_contain_text("17.5 mmol/L (yes) · corrected from yes")
 
 
 def test_a_result_s_time_is_entered_kept_and_moved(open_tab):
@@ -70,8 +70,20 @@ def test_a_result_s_time_is_entered_kept_and_moved(open_tab):
         console.post(f"/sessions/{session['id']}/observe", observations=dated)
     console.link("History").click()
     expect(console.page.locator(".timeline > li")).to_contain_text(
-        ["6, taken", "corrected from 6", "corrected from 7", "a later result than 7", "not used"]
+        ["6 · taken", "corrected from 6", "corrected from 7", "8 · taken", "not used"]
     )
+
+
+def test_a_new_time_moves_only_the_value_that_was_changed(open_tab):
+    console, first = open_tab(timezone_id="UTC"), days_ago(0.5)
+    scan = {name: {"value": 20, "observed_at": first.isoformat()} for name in ("size", "density")}
+    console.begin(NEEDS_MARKER | scan)
+    console.button("Correct: CT scan").click()
+    console.dialog.get_by_label("size").fill("22")
+    console.dialog.get_by_label(TAKEN_AT).fill(f"{first + timedelta(hours=1):%Y-%m-%dT%H:%M}")
+    console.press("Save correction")
+    times = [observed_at(console.session, name) - first for name in ("size", "density")]
+    assert times == [timedelta(hours=1), timedelta(0)]
 
 
 def test_typed_values_outlive_a_result_from_the_laboratory(console):
@@ -110,6 +122,7 @@ def test_abandoned_and_retracted_values_do_not_come_back(console):
     console.field("marker").fill("6")
     console.post(f"/sessions/{session['id']}/observe", observations={"marker": 6})
     console.redrawn_by(console.return_to_tab)
+    expect(console.news).to_contain_text("You had typed marker 6, which is not saved.")
     console.button("Correct: marker").click()
     console.press("Retract result")
     expect(console.field("marker")).to_have_value("")

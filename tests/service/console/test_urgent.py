@@ -13,7 +13,7 @@ def test_a_red_flag_shows_in_an_open_dialog_and_its_text_survives(console):
     console.post(f"/sessions/{session['id']}/observe", observations=NEEDS_MARKER)
     console.page.clock.fast_forward(16_000)
     expect(console.dialog).to_contain_text("Red flag. Call the surgeon")
-    expect(console.dialog).to_contain_text("Changed: enzyme 150")
+    expect(console.dialog).to_contain_text("New result: enzyme 150")
     expect(console.field("Reason")).to_have_value("Half a sent")
     expect(console.field("Reason")).to_be_focused()
     assert console.accessibility_faults() == []
@@ -55,3 +55,48 @@ def test_an_unsaved_result_survives_a_look_at_the_history(console):
     console.begin(NEEDS_MARKER, patient_ref="the-next-patient")
     expect(console.page.get_by_role("heading", level=1)).to_have_text("the-next-patient")
     expect(console.field("marker")).to_have_value("")
+
+
+def test_an_acknowledged_flag_names_who_and_when_and_leaves_the_decisions(console):
+    console.begin(NEEDS_MARKER, model="committee", patient_ref="handed-over")
+    console.button("Acknowledge").click()
+    console.field("What was done (optional)").fill("The surgeon is coming")
+    console.press("It is dealt with")
+    expect(console.advice).to_contain_text("Acknowledged by a local user, ")
+    expect(console.advice).to_contain_text("The surgeon is coming")
+    assert console.session["closed"] is None
+
+    console.link("Episodes").click()
+    console.field("Find a patient").fill("handed-over")
+    console.button("Search").click()
+    expect(console.page.locator("tbody tr")).to_contain_text(["Acknowledged by"])
+    console.field("Status").select_option("needs_decision")
+    expect(console.page.get_by_role("main")).to_contain_text("No episodes match.")
+
+
+def test_a_search_owns_up_to_the_flags_that_it_hides_and_can_be_cleared(console):
+    console.post("/sessions", model="committee", observations=NEEDS_MARKER)
+    console.open("/episodes")
+    console.field("Find a patient").fill("nobody-has-this")
+    console.button("Search").click()
+    expect(console.alert()).to_contain_text("with a red flag")
+    console.field("Find a patient").press("Escape")
+    expect(console.page.locator("tbody tr").first).to_contain_text("Red flag")
+
+
+def test_a_second_work_up_for_one_patient_asks_first(console):
+    def open_ones():
+        return len(console.api.get("/sessions", params={"patient_ref": "twice"}).json()["sessions"])
+
+    console.post("/sessions", model="clinic", patient_ref="twice")
+    console.open("/?model=clinic")
+    console.field("Patient reference (optional)").fill("twice")
+    console.button("Start work-up").click()
+    expect(console.dialog).to_contain_text("already has an open work-up")
+    assert console.accessibility_faults() == []
+    console.button("Go back").click()
+    assert open_ones() == 1
+    console.button("Start work-up").click()
+    console.button("Start another").click()
+    expect(console.heading).to_be_visible()
+    assert open_ones() == 2

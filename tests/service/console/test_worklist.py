@@ -31,12 +31,14 @@ def test_the_board_shows_who_waits_for_what_and_keeps_fresh(console):
     console.open("/episodes")
     search(console, "BAY-")
     names = rows.get_by_role("link")
-    expect(names).to_have_text(["bay-flag", "bay-advised", "bay-waiting", "bay-gone"])
+    expect(names).to_have_text(["bay-flag", "bay-waiting", "bay-advised", "bay-gone"])
     expect(rows.first).to_contain_text("Red flagCall the surgeon")
-    expect(rows.first).to_contain_text(re.compile(r"Unchanged for\s\d"))
-    orders = rows.nth(2).get_by_role("listitem")
+    expect(rows.first).to_contain_text(re.compile(r"A clinician for\s\d"))
+    expect(rows.nth(2)).to_contain_text(re.compile(r"marker: not ordered for\s\d"))
+    expect(page.get_by_role("main")).to_contain_text("3 open work-ups found")
+    orders = rows.nth(1).get_by_role("listitem")
     expect(orders).to_have_text(
-        [f"{test} for 0 min" for test in ("pain", "pregnant", "marker", "CT scan")]
+        [f"{test} for 0 min" for test in ("marker", "pain", "pregnant", "CT scan")]
     )
     assert console.accessibility_faults() == []
     console.field("Status").select_option("needs_decision")
@@ -71,7 +73,6 @@ def test_episodes_are_paged_and_found_by_what_the_list_shows(console):
     expect(console.button("Next")).to_be_disabled()
     for typed, found in (
         ("ü4711", "Ü4711"),
-        ("MRN|Ü4711", "Ü4711"),
         (f"episode {nameless['id'][-6:].upper()}", f"Episode {nameless['id'][-6:]}"),
     ):
         search(console, typed)

@@ -1,6 +1,11 @@
 """The worklist's order, filters and search, on both databases."""
 
-from tests.support.service import key_headers, report, sql, start
+import pytest
+
+from tests.support.committee import RED_FLAGS, clinic_model_under
+from tests.support.serial import serial_model, taken
+from tests.support.service import key_headers, report, running, sql, start
+from workup import save_model
 
 
 def listed(client, headers=None, **query):
@@ -21,13 +26,14 @@ def test_pages_run_from_the_waiting_to_the_closed(client):
     first, _, third = (start(client, patient_ref=name) for name in "abc")
     client.post(f"/sessions/{third['id']}/cancel", json={"reason": "A slip"})
     report(client, first, pending=[first["next"]["test"]])
-    names, cursor = [], None
-    for _ in range(3):
-        page = client.post("/worklist", json={"limit": 1, "cursor": cursor}).json()
-        names, cursor = [*names, page["sessions"][0]["patient_ref"]], page["next_cursor"]
-    assert (names, cursor) == (["b", "a", "c"], None)
+    start(client, patient_ref="d")
+    pages = [client.post("/worklist", json={"limit": 1, "offset": n}).json() for n in range(4)]
+    assert [page["sessions"][0]["patient_ref"] for page in pages] == ["b", "a", "d", "c"]
+    assert [(page["more"], page["total"]) for page in pages] == [(True, 3)] * 3 + [(False, 3)]
+    assert listed(client, order="newest") == ["d", "b", "a", "c"]
+    assert listed(client, offset=4) == []
     assert listed(client, status="awaiting_result") == ["a"]
-    assert listed(client, status="needs_decision") == ["b"]
+    assert listed(client, status="needs_decision") == ["b", "d"]
 
 
 def test_an_order_keeps_its_time_until_it_ends(client):
@@ -46,3 +52,52 @@ def test_an_unchanged_board_shows_no_session_and_audits_none(client):
     assert audited == [(session["id"],), (None,)]
     report(client, session, {"age": 50})
     assert listed(client, unless=digest) == [None]
+
+
+def test_a_number_is_found_without_its_system_and_a_patient_only_whole(client):
+    for reference, number in (("a", "5001"), ("b", "71130")):
+        start(client, patient_ref=reference, identifiers=[{"system": "1.113", "value": number}])
+    assert listed(client, search="113") == ["b"]
+    assert (listed(client, patient="5001"), listed(client, patient="500")) == (["a"], [])
+    [session] = client.get("/sessions", params={"patient_ref": "a"}).json()["sessions"]
+    client.post(f"/sessions/{session['id']}/cancel", json={"reason": "A slip"})
+    assert listed(client, patient="a") == []
+
+
+def test_a_red_flag_stays_on_top_through_a_withdrawal_until_it_is_acknowledged(
+    models, database_url
+):
+    save_model(clinic_model_under(RED_FLAGS), models / "flags")
+    with running(models, database_url) as client:
+        known = {"age": 60, "enzyme": 150}
+        flagged = start(client, model="flags", patient_ref="flag", observations=known)
+        start(client, model="clinic", patient_ref="other")
+        withdrawal = {"version": flagged["model"]["version"], "reason": "It misses sepsis"}
+        client.post("/models/flags/withdraw", json=withdrawal).raise_for_status()
+
+        top = client.post("/worklist", json={}).json()["sessions"][0]
+        assert (top["patient_ref"], top["status"], top["diagnosis"]) == ("flag", "closed", None)
+        assert top["display"]["red_flags"] == ["Call the surgeon"]
+        assert client.post("/worklist", json={"search": "oth"}).json()["red_flags_elsewhere"] == 1
+
+        after = client.post(f"/sessions/{flagged['id']}/acknowledge", json={}).json()
+        assert after["display"]["state"] == "withdrawn"
+        assert listed(client) == ["other", "flag"]
+
+
+@pytest.mark.parametrize(
+    ("minutes_ago", "timing", "missed"), [(10, "not_yet", 0), (60, "due", 0), (200, "overdue", 1)]
+)
+def test_an_advised_repeat_is_timed_and_counted(tmp_path, sqlite_url, minutes_ago, timing, missed):
+    save_model(serial_model(), tmp_path / "serial")
+    with running(tmp_path / "serial", sqlite_url) as client:
+        session = start(client, observations={"trop": taken(30, 20)})
+        redated = taken(30, minutes_ago) | {"corrects": session["results"][0]["id"]}
+        [repeat] = report(client, session, {"trop": redated})["display"]["repeats"]
+        done = start(client, observations={"trop": taken(30, 60)})
+        report(client, done, {"trop": taken(42, 0)})
+        figures = client.get("/models/serial/monitoring").json()
+    assert (repeat["test"], repeat["timing"]) == ("Second troponin", timing)
+    counts = {"in_time": 1, "missed": missed, "outside_window": 0}
+    assert figures["repeats"] == {"Second troponin": counts}
+    assert figures["derived"] == {"rise": {"exact": 1, "ranges": 0, "quartiles": [12, 12, 12]}}

@@ -1,18 +1,11 @@
 // The answer: a red flag, the next tests, a diagnosis, the lack of one, or how the work-up was closed.
 
-import {
-  adviceWords,
-  answerWords,
-  isBarred,
-  redFlags,
-  roundOf,
-  stateOf,
-  wasIneligible,
-} from "./answers.js";
+import { acknowledgementPart } from "./acknowledge.js";
+import { adviceWords, answerWords, STATES } from "./answers.js";
 import { raiseButton } from "./budget.js";
 import { button, factList, h } from "./dom.js";
 import { ordersPanel } from "./orders.js";
-import { warningList, withdrawalReason } from "./parts.js";
+import { repeatTiming, warningList, withdrawalReason } from "./parts.js";
 import { openTest } from "./test-dialog.js";
 import { testForm, wantedFindings } from "./test-form.js";
 import { chance, duration, list, when } from "./words.js";
@@ -20,30 +13,34 @@ import { chance, duration, list, when } from "./words.js";
 /** @param {Workup} workup */
 export function advicePanel(workup) {
   const { session } = workup;
+  const { state, red_flags: flags } = session.display;
   if (session.closed) return closed(workup);
-  if (session.shadow) return panel("closed", "Silent trial", "No advice is shown");
-  if (redFlags(session).length) return redFlag(workup);
-  if (isBarred(session))
-    return panel("closed", "No advice", "No test is proposed", reasons(workup));
-  if (session.status === "ineligible") return ineligible(workup);
-  if (session.next) return nextTests(workup);
-  return session.diagnosis.conclusive ? diagnosis(workup) : noDiagnosis(workup);
+  if (flags.length) return redFlag(workup);
+  switch (state) {
+    case "silent_trial":
+      return panel("closed", "Silent trial", "No advice is shown");
+    case "no_advice":
+      return panel("closed", "No advice", "No test is proposed", reasons(workup));
+    case "ineligible":
+      return ineligible(workup);
+    case "test_advised":
+    case "awaiting_result":
+      return nextTests(workup);
+    case "refer":
+    case "inconclusive":
+      return noDiagnosis(workup);
+    case "disputed":
+      return disputed(workup);
+    default:
+      return diagnosis(workup);
+  }
 }
 
 /**
  * The tests whose forms the panel holds.
  * @param {Workup} workup
  */
-export function testsAskedFor({ session, model, editable }) {
-  if (!editable || redFlags(session).length || isBarred(session)) return [];
-  if (session.status !== "ineligible") return session.next ? [session.next.test] : [];
-  const unknown = model.catalogue.eligibility
-    .map(({ finding }) => finding)
-    .filter((name) => !Object.hasOwn(session.observations, name));
-  return [...model.tests.values()]
-    .filter((test) => test.columns.some((name) => unknown.includes(name)))
-    .map((test) => test.name);
-}
+export const testsAskedFor = ({ session, editable }) => (editable ? session.display.asked_for : []);
 
 /**
  * @param {string} kind @param {string} label @param {Content} title @param {...Content} children
@@ -53,15 +50,15 @@ function panel(kind, label, title, ...children) {
   return h(`section.card.advice.${kind}`, { "aria-label": "Advice" }, heading, children);
 }
 
-/** @param {Workup} workup */
-const reasons = ({ session, model }) => [
+/** @param {Workup} workup @param {string} [shown] A warning that the panel has given already. */
+const reasons = ({ session, model }, shown) => [
   // The test that could settle an answer has a box of its own.
   h(
     "p.why",
     session.explanation.summary.replace(session.diagnosis?.unsettled_by?.message ?? "", ""),
   ),
   warningList(
-    session.warnings.filter(({ code }) => code !== "red_flag"),
+    session.warnings.filter(({ code }) => code !== "red_flag" && code !== shown),
     model,
   ),
 ];
@@ -69,9 +66,35 @@ const reasons = ({ session, model }) => [
 /** @param {Workup} workup */
 function redFlag(workup) {
   const { session, model } = workup;
-  const messages = redFlags(session).map(({ message }) => h("span.flag-words", message));
-  const besides = session.status === "ineligible" ? "Not eligible" : adviceWords(session, model);
-  return panel("flag", "Red flag", messages, h("p", h("b", besides)), reasons(workup));
+  const besides = h("p", h("b", adviceWords(session, model)));
+  return panel(
+    "flag",
+    "Red flag",
+    flagWords(session),
+    besides,
+    acknowledgementPart(workup),
+    reasons(workup),
+  );
+}
+
+/** @param {Session} session */
+const flagWords = ({ display }) =>
+  display.red_flags.map((message) => h("span.flag-words", message));
+
+/**
+ * A protocol's answer stands, but must not be read without the probability that speaks against it.
+ * @param {Workup} workup
+ */
+function disputed(workup) {
+  const { session, model } = workup;
+  const { message } = session.warnings.find(({ code }) => code === "protocol_disagrees");
+  return panel(
+    "caution",
+    "Check before you act",
+    adviceWords(session, model),
+    h("p", h("b", message)),
+    reasons(workup, "protocol_disagrees"),
+  );
 }
 
 /** @param {Workup} workup */
@@ -85,7 +108,7 @@ function ineligible(workup) {
 function nextTests(workup) {
   const { session, model } = workup;
   const { next } = session;
-  const round = roundOf(next);
+  const round = session.display.round;
   /** @param {string[]} tests */
   const titles = (tests) => list(tests.map((name) => model.testTitle(name)));
   const wait = next.minutes
@@ -104,6 +127,11 @@ function nextTests(workup) {
         : "Next test",
     titles(round),
     h("p.price", notes.filter(Boolean).join(" · ")),
+    session.display.repeats
+      .filter(({ test }) => round.includes(test))
+      .map((repeat) =>
+        h("p", round.length > 1 && `${model.testTitle(repeat.test)}. `, repeatTiming(repeat)),
+      ),
     reasons(workup),
     next.together.length > 0 && together(workup, titles(next.together)),
     workup.editable && ordersPanel(workup),
@@ -150,9 +178,10 @@ function diagnosis(workup) {
 
 /** @param {Workup} workup */
 function noDiagnosis(workup) {
-  const { disposition, unsettled_by: wanted } = workup.session.diagnosis;
+  const { diagnosis, display } = workup.session;
+  const wanted = diagnosis.unsettled_by;
   const [kicker, title] =
-    disposition === "refer"
+    display.advice === "refer"
       ? ["Refer", "A clinician must decide"]
       : ["Inconclusive", "No diagnosis can be given"];
   const otherwise = h("p.note", "Use your own judgement. A further result may still settle it.");
@@ -162,6 +191,7 @@ function noDiagnosis(workup) {
     title,
     reasons(workup),
     wanted ? wouldSettle(workup, wanted) : otherwise,
+    acknowledgementPart(workup),
   );
 }
 
@@ -182,21 +212,37 @@ function wouldSettle(workup, { test, obstacle, message }) {
 }
 
 /** @param {Workup} workup */
-function closed({ session, model }) {
+function closed(workup) {
+  const { session, model } = workup;
   const { closed: closing, outcome } = session;
   const title = outcome
     ? `Confirmed: ${model.diagnosisTitle(outcome.diagnosis)}`
-    : stateOf(session)[1];
+    : STATES[closing.reason][1];
   const counts = session.probabilities !== null && closing.reason !== "cancelled";
   const answer = session.diagnosis ? answerWords(session, model) : "It had not reached one.";
+  if (session.display.state === "red_flag")
+    return panel(
+      "flag",
+      "Red flag",
+      flagWords(session),
+      h(
+        "p",
+        h("b", "This patient needs a clinician. "),
+        "The work-up was closed when its model was withdrawn.",
+      ),
+      acknowledgementPart(workup),
+      withdrawalReason(session),
+    );
   return panel(
     "closed",
     `Closed ${when(closing.at)}`,
     title,
     closing.note && h("p.given", closing.note),
     counts && h("p", h("b", "The model's answer. "), answer),
-    wasIneligible(session) && h("p", h("b", "Not eligible. "), session.explanation.summary),
+    session.display.advice === "ineligible" &&
+      h("p", h("b", "Not eligible. "), session.explanation.summary),
     closing.reason !== "cancelled" && warningList(session.warnings, model),
     withdrawalReason(session),
+    acknowledgementPart(workup),
   );
 }

@@ -1,70 +1,33 @@
-// What a session's answer amounts to, in words. The API calls a best guess "diagnosed"; we never do.
+// The words for the state that the service gives a session. See formats/display.py.
 
-import { chance, list } from "./words.js";
+import { chance, clockTime, list, when } from "./words.js";
 
-/** @type {Record<string, string>} */
-export const CLOSINGS = {
-  outcome: "Outcome recorded",
-  cancelled: "Cancelled",
-  abandoned: "Closed after a long silence",
-  withdrawn: "Closed: its model was withdrawn",
+/** @type {Record<Api["DisplayState"], Badge>} */
+export const STATES = {
+  red_flag: ["flag", "Red flag"],
+  test_advised: ["open", "Test advised"],
+  awaiting_result: ["open", "Awaiting a result"],
+  ruled_out: ["diagnosed", "Ruled out"],
+  ruled_in: ["diagnosed", "Ruled in"],
+  diagnosed: ["diagnosed", "Diagnosed"],
+  disputed: ["caution", "Model disagrees"],
+  refer: ["caution", "Refer"],
+  inconclusive: ["caution", "Inconclusive"],
+  no_advice: ["caution", "No advice"],
+  ineligible: ["closed", "Not eligible"],
+  silent_trial: ["closed", "Silent trial"],
+  outcome: ["closed", "Outcome recorded"],
+  cancelled: ["closed", "Cancelled"],
+  abandoned: ["closed", "Closed after a long silence"],
+  withdrawn: ["closed", "Closed: its model was withdrawn"],
 };
-
-/** @param {Answer} answer @param {string} kind */
-export const warningsOf = (answer, kind) => answer.warnings.filter(({ code }) => code === kind);
-
-/** @param {Answer} answer */
-export const redFlags = (answer) => warningsOf(answer, "red_flag");
-
-/**
- * Closing hides a session's status. Withdrawal apart, only ineligibility leaves no probabilities.
- * @param {Session} session
- */
-export const wasIneligible = (session) =>
-  session.probabilities === null &&
-  !session.shadow &&
-  !warningsOf(session, "model_withdrawn").length;
-
-/**
- * The API calls a patient ineligible who is reported dead or merged, and would be sent for a test.
- * @param {Session} session
- */
-export const isBarred = ({ status, identity }) =>
-  status === "ineligible" && (identity.deceased || identity.merged);
-
-/**
- * The tests to order now, or the one that is awaited.
- * @param {Api["NextTest"]} next
- */
-export const roundOf = (next) =>
-  next.minutes == null || next.pending ? [next.test] : [next.test, ...next.together];
-
-/**
- * A session's state: its style and its name.
- * @param {Session} session @returns {Badge}
- */
-export function stateOf(session) {
-  const { closed, next, diagnosis } = session;
-  if (closed) return ["closed", CLOSINGS[closed.reason] ?? "Closed"];
-  if (session.shadow) return ["closed", "Silent trial"];
-  if (redFlags(session).length) return ["flag", "Red flag"];
-  if (isBarred(session)) return ["caution", "No advice"];
-  if (session.status === "ineligible") return ["closed", "Not eligible"];
-  if (next) return ["open", next.pending ? "Awaiting a result" : "Test advised"];
-  if (diagnosis.disposition === "refer") return ["caution", "Refer"];
-  if (!diagnosis.conclusive) return ["caution", "Inconclusive"];
-  return [
-    "diagnosed",
-    { rule_in: "Ruled in", rule_out: "Ruled out" }[diagnosis.disposition] ?? "Diagnosed",
-  ];
-}
 
 /**
  * The advice in one line.
  * @param {Answer} answer @param {Model} model
  */
 export function answerWords(answer, model) {
-  const flags = redFlags(answer).map(({ message }) => message);
+  const flags = answer.display.red_flags;
   return flags.length ? `Red flag: ${flags.join(" · ")}` : adviceWords(answer, model);
 }
 
@@ -72,17 +35,58 @@ export function answerWords(answer, model) {
  * The advice apart from any red flag. A referral never names the model's guess.
  * @param {Answer} answer @param {Model} model
  */
-export function adviceWords({ next, diagnosis, probabilities }, model) {
-  if (next) {
-    const tests = roundOf(next).map((test) => model.testTitle(test));
-    return `${next.pending ? "Waiting for" : tests.length > 1 ? "Next tests" : "Next test"}: ${list(tests)}`;
-  }
-  if (!diagnosis) return "No advice";
-  if (diagnosis.disposition === "refer") return "Refer: no diagnosis";
-  if (!diagnosis.conclusive) return "Inconclusive: no diagnosis";
+export function adviceWords({ display, diagnosis, probabilities }, model) {
+  const tests = list(display.round.map((test) => model.testTitle(test)));
+  const [, name] = STATES[display.advice];
   const { positive } = model.catalogue;
-  if (diagnosis.disposition === "rule_out" && model.labels.length === 2)
-    return `Ruled out: ${model.diagnosisTitle(positive)} (${chance(probabilities[positive])} likely)`;
-  const opening = diagnosis.disposition === "rule_in" ? "Ruled in" : "Diagnosis";
+  switch (display.advice) {
+    case "test_advised":
+      return `${display.round.length > 1 ? "Next tests" : "Next test"}: ${tests}`;
+    case "awaiting_result":
+      return `Waiting for: ${tests}`;
+    case "refer":
+    case "inconclusive":
+      return `${name}: no diagnosis`;
+    case "disputed":
+      return `The protocol says ${protocolAnswer(diagnosis, model)}, and the model disagrees`;
+    case "ruled_out":
+      if (model.labels.length === 2)
+        return `${name}: ${model.diagnosisTitle(positive)} (${chance(probabilities[positive])} likely)`;
+      break;
+    case "ruled_in":
+    case "diagnosed":
+      break;
+    default:
+      return name;
+  }
+  const opening = display.advice === "ruled_in" ? name : "Diagnosis";
   return `${opening}: ${model.diagnosisTitle(diagnosis.label)} (${chance(diagnosis.probability)})`;
 }
+
+/** @param {Api["Conclusion"]} diagnosis @param {Model} model */
+const protocolAnswer = ({ disposition, label }, model) =>
+  disposition === "rule_out" ? "“ruled out”" : `“${model.diagnosisTitle(label)}”`;
+
+/**
+ * When to take a repeat's sample.
+ * @param {Api["RepeatTiming"]} repeat
+ */
+export function timingWords({ timing, not_before: from, not_after: until }) {
+  const today = new Date().toDateString();
+  const [start, end] = [from, until].map((time) =>
+    new Date(time).toDateString() === today ? clockTime(time) : when(time),
+  );
+  return {
+    not_yet: `Not yet due: take the sample between ${start} and ${end}`,
+    due: `Due now: take the sample by ${end}`,
+    overdue: `Overdue: no result of a sample taken between ${start} and ${end}`,
+  }[timing];
+}
+
+/** @param {Api["Acknowledgement"]} acknowledgement */
+export const acknowledgedWords = ({ at, actor, actor_name: name }) =>
+  `Acknowledged by ${name ?? actorWords(actor)}, ${when(at)}`;
+
+/** @param {string} actor */
+export const actorWords = (actor) =>
+  actor === "local" ? "a local user" : actor?.replace(/^(cli|jwt):/, "");

@@ -1,7 +1,6 @@
 // The ward's board: every work-up, those with a red flag first, and what each is waiting for.
 
-import { answerWords, redFlags, wasIneligible } from "./answers.js";
-import { ask, at, get } from "./api.js";
+import { ask, get } from "./api.js";
 import {
   alertBox,
   announce,
@@ -14,60 +13,85 @@ import {
   select,
   table,
 } from "./dom.js";
-import { doubtWords } from "./identity.js";
-import { loadModel } from "./model.js";
-import { stateBadge } from "./parts.js";
+import { episodeRow, HEADER } from "./episode-row.js";
 import { keepFresh } from "./polling.js";
 import { recall, remember } from "./tab.js";
-import { clockTime, counted, patientName, since, when } from "./words.js";
+import { clockTime, counted, since } from "./words.js";
 
 const PAGE = 20;
-const VIEW = "user.worklist";
+const VIEW = "user.board";
 const STATUSES = [
   ["", "Any status"],
   ["needs_decision", "Needs a decision"],
+  ["inconclusive", "Referred or inconclusive"],
   ["awaiting_result", "Awaiting a result"],
   ["awaiting_test", "In progress"],
   ["diagnosed", "Answered"],
   ["ineligible", "Not eligible"],
   ["closed", "Closed"],
 ];
-const HEADER = ["Patient", "Status", "Answer", "On order", "Model", "Spent"];
+const ORDERS = [
+  ["longest_wait", "Longest wait first"],
+  ["newest", "Newest first"],
+];
 
 /** @param {Visit} visit */
 export async function episodesPage({ signal }) {
   const { models } = await get("/models");
   /** @type {BoardView} */
-  let view = recall(VIEW) ?? { filter: {}, cursors: [] };
+  let view = recall(VIEW) ?? { filter: {}, page: 0 };
   /** @type {string} */
   let shown;
   const [alert, listing] = [alertBox(), h("div.listing", { tabindex: -1 })];
-  const freshness = h("p.note");
+  const [summary, elsewhere, filters] = [h("p.note"), h("div", { role: "alert" }), h("div")];
 
   async function load() {
     const asked = view;
-    const query = { ...asked.filter, limit: PAGE, cursor: asked.cursors.at(-1) };
-    const page = await ask("/worklist", { ...query, unless: shown });
-    const rows = await Promise.all(page.sessions.map(row));
+    const board = await ask("/worklist", {
+      ...asked.filter,
+      limit: PAGE,
+      offset: PAGE * asked.page,
+      unless: shown,
+    });
+    const rows = await Promise.all(board.sessions.map(episodeRow));
     if (view !== asked || signal.aborted) return;
-    if (page.digest !== shown) draw(rows, page.next_cursor);
-    shown = page.digest;
+    if (board.digest !== shown) draw(rows, board);
+    shown = board.digest;
     for (const wait of listing.querySelectorAll("time"))
-      wait.textContent = since(wait.dateTime, page.now);
+      wait.textContent = since(wait.dateTime, board.now);
     alert.textContent = "";
-    freshness.textContent = `Red flags first, then those still waiting. As of ${clockTime(page.now)}.`;
+    const total = counted(
+      board.total,
+      view.filter.status === "closed" ? "closed work-up" : "open work-up",
+    );
+    fill(
+      summary,
+      h("b", isFiltered(view) ? `${total} found` : total),
+      `, red flags first. As of ${clockTime(board.now)}.`,
+    );
   }
 
-  /** @param {Content[][]} rows @param {string} nextCursor */
-  function draw(rows, nextCursor) {
+  /** @param {Content[][]} rows @param {Api["Worklist"]} board */
+  function draw(rows, { more, red_flags_elsewhere: flags }) {
     const focused = document.activeElement;
     const wasHere = listing.contains(focused);
-    /** @param {string[]} cursors */
-    const turn = (cursors) => go({ ...view, cursors }).then(() => listing.focus());
+    /** @param {number} page */
+    const turn = (page) => go({ ...view, page }).then(() => listing.focus());
+    const none =
+      view.page || isFiltered(view) ? "No episodes match." : "No work-up has been begun yet.";
     fill(
       listing,
-      rows.length ? table("Episodes", HEADER, rows, 5) : h("p.empty", noneWords(view)),
-      pager(view.cursors, nextCursor, turn),
+      rows.length ? table("Episodes", HEADER, rows, 5) : h("p.empty", none),
+      pager(view.page, more, turn),
+    );
+    fill(
+      elsewhere,
+      flags > 0 &&
+        h(
+          "p.flag-banner",
+          h("b", `Not on this page: ${counted(flags, "patient")} with a red flag.`),
+          (view.page > 0 || isFiltered(view)) && button("Show the whole board", showAll),
+        ),
     );
     if (wasHere)
       (
@@ -82,7 +106,7 @@ export async function episodesPage({ signal }) {
     try {
       await load();
       const count = listing.querySelectorAll("tbody tr").length;
-      announce(`Page ${view.cursors.length + 1}: ${counted(count, "episode")}.`);
+      announce(`Page ${view.page + 1}: ${counted(count, "episode")}.`);
     } catch (error) {
       // Rows from the filter before would pass for this one's.
       fill(listing);
@@ -90,11 +114,28 @@ export async function episodesPage({ signal }) {
     }
   }
 
+  const drawFilters = () =>
+    fill(
+      filters,
+      filterForm(models, view.filter, (filter) => go({ filter, page: 0 })),
+    );
+
+  async function showAll() {
+    await go({ filter: { order: view.filter.order }, page: 0 });
+    drawFilters();
+    listing.focus();
+  }
+
   await load();
   keepFresh(signal, load);
-  const filters = filterForm(models, view.filter, (filter) => go({ filter, cursors: [] }));
-  return [pageHead("Episodes", freshness), h("div.card", filters, alert, listing)];
+  return [
+    pageHead("Episodes", summary),
+    h("div.card.board", drawFilters(), alert, elsewhere, listing),
+  ];
 }
+
+/** @param {BoardView} view */
+const isFiltered = ({ filter }) => Boolean(filter.search || filter.status || filter.model);
 
 /**
  * @param {Api["ModelSummary"][]} models
@@ -106,101 +147,44 @@ function filterForm(models, chosen, apply) {
   const status = select(STATUSES, chosen.status);
   const names = models.map((each) => [each.name, each.title ?? each.name]);
   const model = select([["", "Any model"], ...names], chosen.model);
+  const order = select(ORDERS, chosen.order);
   /** @param {Control} control */
   const given = (control) => control.value.trim() || undefined;
   const submit = () =>
-    apply({
-      search: given(search),
-      status: /** @type {BoardView["filter"]["status"]} */ (given(status)),
-      model: given(model),
-    });
-  for (const menu of [status, model]) menu.addEventListener("change", submit);
+    apply(
+      /** @type {BoardView["filter"]} */ ({
+        search: given(search),
+        status: given(status),
+        model: given(model),
+        order: given(order),
+      }),
+    );
+  for (const menu of [status, model, order]) menu.addEventListener("change", submit);
   // The field's × and Escape empty it without sending the form, and the list would look whole.
   search.addEventListener("input", () => given(search) || submit());
   const fields = [
-    labelled("Find a patient", search),
+    labelled("Find a patient", search, "", h("div.inline", search, h("button", "Search"))),
     labelled("Status", status),
     labelled("Model", model),
+    labelled("Order", order),
   ];
   return form(
     submit,
     h(
       "div.filters",
       fields.map((each) => each.element),
-      h("button", "Search"),
     ),
   );
 }
 
-/** @param {BoardView} view */
-const noneWords = ({ filter, cursors }) =>
-  cursors.length || Object.values(filter).some(Boolean)
-    ? "No episodes match."
-    : "No work-up has been begun yet.";
-
-/** @param {Session} session */
-async function row(session) {
-  const model = await loadModel(session.model.name, session.model.version);
-  const name = patientName(session);
-  return [
-    [
-      h("a", { href: at`#/episodes/${session.id}` }, name),
-      session.identifiers
-        .filter(({ value }) => value !== name)
-        .map(({ value }) => h("small", value)),
-    ],
-    [stateBadge(session), !session.closed && h("small.doubt", doubtWords(session.identity))],
-    answer(session, model),
-    session.closed || !session.pending.length
-      ? h("span.none", "–")
-      : h(
-          "ul",
-          session.pending.map((test) => order(session, model, test)),
-        ),
-    [h("small", model.title), h("small", `Begun ${when(session.created_at)}`)],
-    model.money(session.cost.spent),
-  ];
-}
-
-/** @param {Session} session @param {Model} model */
-function answer(session, model) {
-  const { outcome, closed } = session;
-  if (!closed) {
-    const flags = redFlags(session).map(({ message }) => h("p.flag-words", message));
-    const forClinician = flags.length > 0 || session.diagnosis?.conclusive === false;
-    const { updated_at: time } = session;
-    return [
-      flags.length ? flags : answerWords(session, model),
-      // At handover, this tells a new referral from one that has stood since the shift before.
-      forClinician &&
-        h("small.stood", "Unchanged ", h("time", { datetime: time, title: when(time) })),
-    ];
-  }
-  return [
-    outcome ? `Confirmed: ${model.diagnosisTitle(outcome.diagnosis)}` : "–",
-    wasIneligible(session) && h("small", "Not eligible"),
-  ];
-}
-
-/** @param {Session} session @param {Model} model @param {string} test */
-function order({ ordered_at: times }, model, test) {
-  const time = Object.hasOwn(times, test) && times[test];
-  return h(
-    "li",
-    model.testTitle(test),
-    " ",
-    time && h("time.note", { datetime: time, title: when(time) }),
-  );
-}
-
-/** @param {string[]} cursors @param {string} next @param {(cursors: string[]) => unknown} turn */
-function pager(cursors, next, turn) {
-  if (!cursors.length && !next) return null;
+/** @param {number} page @param {boolean} more @param {(page: number) => unknown} turn */
+function pager(page, more, turn) {
+  if (!page && !more) return null;
   return h(
     "nav.pager",
     { "aria-label": "Pages" },
-    button("Previous", () => turn(cursors.slice(0, -1)), { disabled: !cursors.length }),
-    h("span.note", `Page ${cursors.length + 1}`),
-    button("Next", () => turn([...cursors, next]), { disabled: !next }),
+    button("Previous", () => turn(page - 1), { disabled: !page }),
+    h("span.note", `Page ${page + 1}`),
+    button("Next", () => turn(page + 1), { disabled: !more }),
   );
 }

@@ -63,7 +63,7 @@ function numberField(title, limits, conversions) {
   return {
     element: parts.element,
     parts,
-    state: () => input.value.trim() && `${input.value.trim()} ${unit()}`,
+    state: () => input.value.trim() && `${input.value.trim()} ${unit() ?? ""}`.trim(),
     set: (text) => (input.value = text),
     restore({ value, comparator, unit: given }) {
       if (value === null) return;

@@ -14,10 +14,14 @@ const LONG = 20;
  * `earlier` is a form whose fields are taken over, with whatever was typed in them.
  * @param {Model} model
  * @param {string[]} names
- * @param {{buttons?: boolean, reported?: Map<string, Reading>,
+ * @param {{buttons?: boolean, needsTime?: boolean, reported?: Map<string, Reading>,
  *   earlier?: {fields: Map<string, Field>, time: ReturnType<typeof timeField>}}} [options]
  */
-export function findingsForm(model, names, { buttons, reported = new Map(), earlier } = {}) {
+export function findingsForm(
+  model,
+  names,
+  { buttons, needsTime, reported = new Map(), earlier } = {},
+) {
   const long = names.length > LONG;
   const style = { buttons: buttons && !long };
   const fields = new Map(
@@ -34,7 +38,7 @@ export function findingsForm(model, names, { buttons, reported = new Map(), earl
   /** @param {string} name */
   const changed = (name) => fields.get(name).state() !== (began.get(name) ?? "");
   const times = new Set([...reported.values()].map((entry) => entry.observed_at));
-  const time = earlier?.time ?? timeField(times.size === 1 && [...times][0]);
+  const time = earlier?.time ?? timeField(times.size === 1 && [...times][0], needsTime);
   const grid = h(
     "div.fields",
     [...fields.values()].map((field) => field.element),
@@ -77,7 +81,7 @@ export function findingsForm(model, names, { buttons, reported = new Map(), earl
     time,
     hasChanges: () => names.some(changed),
 
-    /** The changed `observations`, the `blank` and newly `emptied` names, and whether `retimed`. */
+    /** The changed `observations`, and the `blank` and newly `emptied` names. */
     read() {
       const errors = new Map();
       /** @type {<T>(field: {read(): T}) => T} */
@@ -90,19 +94,20 @@ export function findingsForm(model, names, { buttons, reported = new Map(), earl
         }
       };
       const taken = checked(time);
-      const retimed = taken !== undefined;
+      // A new time goes with the values that were changed. Alone, it is meant for all of them.
+      const onlyRetimed = taken !== undefined && !names.some(changed);
       const filled = names.filter((name) => fields.get(name).state());
       /** @param {string} name */
       const entry = (name) => ({
         ...checked(fields.get(name)),
-        observed_at: retimed ? taken : reported.get(name)?.observed_at,
+        observed_at: taken,
       });
       const observations = new Map(
-        filled.filter((name) => retimed || changed(name)).map((name) => [name, entry(name)]),
+        filled.filter((name) => onlyRetimed || changed(name)).map((name) => [name, entry(name)]),
       );
       const blank = names.filter((name) => !filled.includes(name));
       const emptied = blank.filter(changed);
-      return showErrors(errors) ? null : { observations, blank, emptied, retimed };
+      return showErrors(errors) ? null : { observations, blank, emptied };
     },
 
     /**

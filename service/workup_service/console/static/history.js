@@ -1,13 +1,13 @@
 // Everything that was reported and advised in one episode, oldest first.
 
-import { answerWords, CLOSINGS, warningsOf } from "./answers.js";
+import { actorWords, answerWords, STATES } from "./answers.js";
 import { at, get } from "./api.js";
 import { launchId } from "./credential.js";
 import { factList, h, pageHead } from "./dom.js";
 import { doubtWords } from "./identity.js";
 import { loadModel } from "./model.js";
 import { badge, stateBadge, warningList, withdrawalReason } from "./parts.js";
-import { counted, list, patientName, when } from "./words.js";
+import { counted, list, patientName, takenWords, UNUSED, when } from "./words.js";
 
 const MOST_LISTED = 15;
 /** @type {Record<string, string>} */
@@ -15,12 +15,19 @@ const KINDS = {
   created: "Work-up begun",
   observed: "Reported",
   merged: "Records merged",
-  ...CLOSINGS,
+  expired: "Time passed",
+  acknowledged: "Acknowledged",
+  amended: "Changed after closing",
+  ...Object.fromEntries(Object.entries(STATES).map(([state, [, words]]) => [state, words])),
 };
-const EFFECTS = {
-  corrected: "· corrected from",
-  replaced: "· a later result than",
-  ignored: "· not used, in favour of",
+/** @type {Record<Api["ResultChange"], string>} */
+const CHANGES = {
+  new: "",
+  corrected: "corrected",
+  retracted: "retracted",
+  replaced: "replaced by another copy",
+  now_used: "now in use",
+  aged_out: "no longer used",
 };
 
 /** @param {Visit} visit */
@@ -37,29 +44,26 @@ export async function historyPage({ name: id }) {
     ["Spent", model.money(session.cost.spent)],
   ]);
   const back = h("a.button", { href: at`#/episodes/${id}` }, "Back to the work-up");
-  const standing = new Map();
-  const withdrawn = warningsOf(session, "model_withdrawn");
+  const withdrawn = session.warnings.filter(({ code }) => code === "model_withdrawn");
   return [
     pageHead(launchId() ? "History" : `History: ${patientName(session)}`, facts, back),
     warningList(withdrawn, model),
     withdrawalReason(session),
     h(
       "ol.card.timeline",
-      events.map((event) => entry(event, model, standing)),
+      events.map((event) => entry(event, model)),
     ),
   ];
 }
 
-/**
- * `standing` holds each finding's value before the event, and is brought up to date.
- * @param {Api["EventView"]} event
- * @param {Model} model
- * @param {Map<string, Api["ReportedValue"]>} standing
- */
-function entry(event, model, standing) {
-  const advice = event.recommendation;
-  const lines = valueLines(event, model, standing);
-  const corrects = lines.length > 0 && lines.every((line) => line.matches(".correction"));
+/** @param {Api["EventView"]} event @param {Model} model */
+function entry(event, model) {
+  const { recommendation: advice, results } = event;
+  const lines = results.map((result) => resultLine(result, model));
+  const corrects =
+    event.kind === "observed" &&
+    results.length > 0 &&
+    results.every(({ change }) => change === "corrected");
   return h(
     "li",
     h(
@@ -71,7 +75,7 @@ function entry(event, model, standing) {
       "div",
       h(
         "h2",
-        corrects ? "Corrected" : (KINDS[event.kind] ?? event.kind),
+        corrects ? "Corrected" : KINDS[event.kind],
         event.followed === false && badge("closed", "Departed from the advice"),
       ),
       lines.length > MOST_LISTED
@@ -82,7 +86,7 @@ function entry(event, model, standing) {
       advice &&
         h(
           "div.advised",
-          h("b", answerWords(advice, model)),
+          h("b", answerWords({ ...advice, display: event.display }, model)),
           h("p.note", advice.explanation.summary),
         ),
       advice && warningList(advice.warnings, model),
@@ -90,58 +94,20 @@ function entry(event, model, standing) {
   );
 }
 
-/** @param {string} actor */
-const actorWords = (actor) =>
-  actor === "local" ? "A local user" : actor?.replace(/^(cli|jwt):/, "");
-
-/**
- * @param {Api["EventView"]} event
- * @param {Model} model
- * @param {Map<string, Api["ReportedValue"]>} standing
- */
-function valueLines(event, model, standing) {
-  /** @param {string} name @param {Api["ReportedValue"]} result */
-  const words = (name, result) =>
-    (result.not_measured ? "not obtained" : model.enteredWords(name, result, result.original)) +
-    (result.observed_at ? `, taken ${when(result.observed_at)}` : "");
-  /** @param {string} name @param {...Content} content */
-  const line = (name, ...content) => h("p", `${model.fullTitle(name)}: `, content);
-  const reported = Object.entries(event.observations).map(([name, result]) => {
-    const earlier = standing.get(name);
-    const effect = earlier && effectOn(earlier, result, event, name);
-    if (result.value !== null && effect !== "ignored") standing.set(name, result);
-    const note = effect && h("span.note", ` ${EFFECTS[effect]} ${words(name, earlier)}`);
-    const element = line(name, h("b", words(name, result)), note);
-    element.classList.toggle("correction", effect === "corrected");
-    return element;
-  });
-  const retracted = event.retract
-    .filter((name) => standing.has(name) && (event.observations[name]?.value ?? null) === null)
-    .map((name) => {
-      const earlier = standing.get(name);
-      standing.delete(name);
-      return line(name, h("b", "retracted"), h("span.note", ` · it was ${words(name, earlier)}`));
-    });
-  return [...reported, ...retracted];
-}
-
-/**
- * What a second value for one finding did. Only one with a later time is another measurement.
- * @param {Api["ReportedValue"]} earlier
- * @param {Api["ReportedValue"]} result
- * @param {Api["EventView"]} event
- * @param {string} name
- */
-function effectOn(earlier, result, event, name) {
-  const retracted = event.retract.includes(name);
-  if (result.value === null) return retracted ? null : "ignored";
-  /** @param {Api["Caution"]} warning */
-  const older = ({ code, finding }) => code === "older_result_ignored" && finding === name;
-  if (event.recommendation?.warnings.some(older)) return "ignored";
-  /** @param {keyof Api["ReportedValue"]} field */
-  const same = (field) => JSON.stringify(result[field]) === JSON.stringify(earlier[field]);
-  if (same("value") && same("comparator") && same("original") && same("observed_at")) return null;
-  return retracted || !result.observed_at || same("observed_at") ? "corrected" : "replaced";
+/** @param {Api["ResultEvent"]} result @param {Model} model */
+function resultLine(result, model) {
+  const { finding, previous, unused_because: why } = result;
+  const notes = [
+    result.observed_at && `taken ${takenWords(result)}`,
+    previous ? `corrected from ${model.valueWords(finding, previous)}` : CHANGES[result.change],
+    why && `not used: ${UNUSED[why]}`,
+  ];
+  return h(
+    "p",
+    `${model.fullTitle(finding)}: `,
+    h(result.change === "retracted" ? "s" : "b", model.resultWords(result)),
+    notes.map((note) => note && h("span.note", ` · ${note}`)),
+  );
 }
 
 /** @param {Api["EventView"]} event @param {Model} model */

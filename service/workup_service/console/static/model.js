@@ -32,7 +32,7 @@ export function loadModel(name, version) {
 export class Model {
   /** @param {ModelDetail} detail */
   constructor(detail) {
-    const { tests, findings, diagnoses } = detail.catalogue;
+    const { tests, diagnoses } = detail.catalogue;
     this.name = detail.name;
     this.version = detail.version;
     this.title = detail.title ?? detail.name;
@@ -41,7 +41,7 @@ export class Model {
     this.tests = new Map(
       tests.map((test) => [test.name, { ...test, title: test.title || test.name }]),
     );
-    this.findings = new Map(Object.entries(findings));
+    this.findings = new Map(Object.entries(detail.findings));
     this.testOf = new Map(
       [...this.tests.values()].flatMap((test) => test.columns.map((name) => [name, test])),
     );
@@ -145,13 +145,34 @@ export class Model {
     return given === used ? used : `${given} (${used})`;
   }
 
+  /** @param {Result} result */
+  resultWords(result) {
+    if (result.unused_because === "unreadable") return "could not be read";
+    if (result.not_measured) return "not obtained";
+    return this.enteredWords(result.finding, result, result.original);
+  }
+
+  /**
+   * Whether a test is a repeat, or has one.
+   * @param {Test} test
+   */
+  isTimed({ name, repeats }) {
+    return Boolean(repeats) || [...this.tests.values()].some((test) => test.repeats === name);
+  }
+
+  /** @param {string} name @param {Session["derived"][string]} value */
+  derivedWords(name, value) {
+    const amount = typeof value === "number" ? plain(value, 6) : value.text;
+    return `${amount}\u00a0${unitName(this.finding(name).unit)}`.trim();
+  }
+
   /**
    * The service quotes names, where a clinician knows titles.
    * @param {string} message
    */
   withTitles(message) {
     return message.replace(/'([^']+)'/g, (quoted, name) => {
-      if (this.columns.includes(name)) return this.finding(name).title;
+      if (this.findings.has(name)) return this.finding(name).title;
       return this.tests.get(name)?.title ?? quoted;
     });
   }

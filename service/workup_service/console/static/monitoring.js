@@ -5,7 +5,7 @@ import { bar, card, h, table } from "./dom.js";
 import { loadModel } from "./model.js";
 import { modelHead, switcher } from "./models.js";
 import { badge } from "./parts.js";
-import { counted, list, percent } from "./words.js";
+import { counted, list, percent, plain, unitName } from "./words.js";
 
 const DAY_MS = 86_400_000;
 /** @type {[number, string][]} */
@@ -61,7 +61,14 @@ export async function monitoringPage({ name, parameters, signal }) {
         dispositions(report, model),
         h(
           "div.halves",
-          h("div.stack", outcomes(report, model), usage(report, model), unmapped(report)),
+          h(
+            "div.stack",
+            outcomes(report, model),
+            usage(report, model),
+            repeats(report, model),
+            derived(report, model),
+            unmapped(report),
+          ),
           drift(report),
         ),
       )
@@ -307,4 +314,36 @@ function drift({ drift: { findings } }) {
   const note =
     "Each finding in use, against the training patients. Shift is the population stability index.";
   return card("Drift", h("p.note", note), longTable("Drift", header, rows, 2));
+}
+
+/** @param {Api["Monitoring"]} report @param {Model} model */
+function repeats(report, model) {
+  const rows = Object.entries(report.repeats).map(([test, counts]) => [
+    model.testTitle(test),
+    counts.in_time,
+    counts.missed,
+    counts.outside_window,
+  ]);
+  const note = "A missed repeat was advised or ordered, and its window passed with no result.";
+  const header = ["Repeat", "In time", "Missed", "Sample outside the window"];
+  return (
+    rows.length > 0 &&
+    card("Repeated tests", h("p.note", note), table("Repeated tests", header, rows, 1))
+  );
+}
+
+/** @param {Api["Monitoring"]} report @param {Model} model */
+function derived(report, model) {
+  const rows = Object.entries(report.derived).map(([name, { exact, ranges, quartiles }]) => {
+    const { title, unit } = model.finding(name);
+    const [low, median, high] = (quartiles ?? []).map((each) => plain(each, 3));
+    return [
+      title,
+      exact,
+      ranges,
+      quartiles ? [h("b", `${median} ${unitName(unit)}`), h("small", `${low} to ${high}`)] : "–",
+    ];
+  });
+  const header = ["Finding", "Values", "Only a range", "Median and quartiles"];
+  return rows.length > 0 && card("Derived findings", table("Derived findings", header, rows, 1));
 }

@@ -1,6 +1,6 @@
 // Small pieces that several pages show.
 
-import { stateOf } from "./answers.js";
+import { STATES, timingWords } from "./answers.js";
 import { h } from "./dom.js";
 
 /** @param {Api["ModelSummary"]} model */
@@ -15,7 +15,10 @@ export const intendedUse = (model) =>
 export const badge = (kind, text) => h(`span.badge.${kind}`, text);
 
 /** @param {Session} session */
-export const stateBadge = (session) => badge(...stateOf(session));
+export const stateBadge = (session) => badge(...STATES[session.display.state]);
+
+/** @param {Api["RepeatTiming"]} repeat */
+export const repeatTiming = (repeat) => h(`span.timing.${repeat.timing}`, timingWords(repeat));
 
 /** @param {Api["Caution"][]} warnings @param {Model} model */
 export const warningList = (warnings, model) =>

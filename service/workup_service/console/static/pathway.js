@@ -1,6 +1,5 @@
 // The model's flowchart, with the patient's way through it.
 
-import { roundOf } from "./answers.js";
 import { getText } from "./api.js";
 import { button, card, h, openDialog } from "./dom.js";
 
@@ -134,7 +133,7 @@ function chart({ session, model, flowchart }) {
     edge(passed[n - 1]?.id, id)?.classList.add("passed");
   });
   // Two rounds from one step can begin with the same test.
-  const advised = session.next ? roundOf(session.next) : [];
+  const advised = session.display.round;
   const onward = nodes
     .find(({ id }) => id === session.node)
     ?.next.find(({ test, together = [] }) => {

@@ -1,7 +1,7 @@
 // How likely each diagnosis is, how the last change moved that, and which findings weigh most.
 
 import { bar, card, h } from "./dom.js";
-import { chance, counted } from "./words.js";
+import { chance, counted, own } from "./words.js";
 
 const MOST_SHOWN = 5;
 // Anything weaker would read "odds ×1.0".
@@ -54,12 +54,11 @@ function evidence({ session, model }) {
     const known = Object.hasOwn(session.observations, finding);
     // The findings of a large test are weighed together, under its name.
     const title = known ? model.fullTitle(finding) : given;
-    const value =
-      known &&
-      h(
-        "span.note",
-        `${title.endsWith("?") ? "" : ":"} ${model.valueWords(finding, session.observations[finding])}`,
-      );
+    const derived = own(session.derived, finding);
+    const words = known
+      ? model.valueWords(finding, session.observations[finding])
+      : derived !== undefined && model.derivedWords(finding, derived);
+    const value = words && h("span.note", `${title.endsWith("?") ? "" : ":"} ${words}`);
     return h(
       "li",
       h("span", title, value),

@@ -1,65 +1,97 @@
-// What is known, ordered and declined so far, and putting it right.
+// Every result so far with its time, which of them the model reads, and the tests that are awaited.
 
-import { alertBox, button, card, form, h, openDialog, submitButton } from "./dom.js";
-import { findingsForm } from "./findings-form.js";
-import { asReading } from "./model.js";
-import { badge } from "./parts.js";
+import { openAddition, openCorrection } from "./corrections.js";
+import { button, card, h } from "./dom.js";
+import { badge, repeatTiming } from "./parts.js";
 import { openTest } from "./test-dialog.js";
-import { counted, own, when } from "./words.js";
+import { counted, takenWords, UNUSED } from "./words.js";
 
 const MOST_LISTED = 8;
 
 /** @param {Workup} workup */
 export function resultsPanel(workup) {
   const { session, model } = workup;
-  const reported = [...model.tests.values()].filter((test) => valuesOf(session, test).size);
+  // A test of which nothing was obtained is listed as unavailable.
+  const results = session.results.filter(
+    ({ used, finding }) => !used || Object.hasOwn(session.observations, finding),
+  );
+  /** @param {Result} result */
+  const testOf = (result) => model.testOf.get(result.finding).name;
   const names = new Set([
     ...session.cost.charges.map((charge) => charge.test),
-    ...reported.map((test) => test.name),
+    ...results.map(testOf),
     ...session.pending,
-    ...session.unavailable,
+    // A repeat that nobody wanted is not worth a line once its window has passed.
+    ...session.unavailable.filter((test) => !session.display.needless.includes(test)),
   ]);
-  const rows = [...names].map((name) => row(workup, model.tests.get(name)));
+  const rows = [...names].map((name) =>
+    row(
+      workup,
+      model.tests.get(name),
+      results.filter((result) => testOf(result) === name),
+    ),
+  );
   const panel = card(
     "Results",
-    rows.length ? h("ul.rows", rows) : h("p.note", "Nothing has been entered yet."),
+    rows.length
+      ? h("ul.rows", rows, derivedRows(workup))
+      : h("p.note", "Nothing has been entered yet."),
   );
   panel.classList.add("results");
   return panel;
 }
 
 /**
- * The test's values as they were entered, which is also how they are corrected.
- * @param {Session} session @param {Test} test
+ * One test's results, grouped by their time, oldest first. A group has each finding at most once.
+ * @param {Result[]} results
  */
-function valuesOf({ observations, originals, observed_at: times }, test) {
-  /** @param {string} name */
-  const entered = (name) => {
-    const [reading, original] = [observations[name], own(originals, name)];
-    return { ...(original?.unit ? original : asReading(reading)), observed_at: own(times, name) };
-  };
-  const known = test.columns.filter((name) => Object.hasOwn(observations, name));
-  return new Map(known.map((name) => [name, entered(name)]));
+function samplesOf(results) {
+  /** @param {Result} result */
+  const time = (result) => Date.parse(result.observed_at ?? result.presumed_at) || 0;
+  /** @type {Result[][]} */
+  const samples = [];
+  for (const result of results) {
+    const sample = samples.find(
+      (each) =>
+        time(each[0]) === time(result) && each.every(({ finding }) => finding !== result.finding),
+    );
+    if (sample) sample.push(result);
+    else samples.push([result]);
+  }
+  return samples.sort((a, b) => time(a[0]) - time(b[0]));
 }
 
-/** @param {Workup} workup @param {Test} test */
-function row(workup, test) {
-  const { session, model } = workup;
-  const values = valuesOf(session, test);
+/** @param {Workup} workup @param {Test} test @param {Result[]} results */
+function row(workup, test, results) {
+  const { session, model, editable } = workup;
+  const samples = samplesOf(results);
   const charge = session.cost.charges.find((each) => each.test === test.name);
-  const [pending, declined] = [session.pending, session.unavailable].map((names) =>
-    names.includes(test.name),
-  );
-  /** @param {string} text @param {() => unknown} act */
-  const action = (text, act) =>
-    button(text, act, { class: "link", "aria-label": `${text}: ${test.title}` });
+  const repeat = session.display.repeats.find((each) => each.test === test.name);
+  const pending = session.pending.includes(test.name);
+  const declined = session.unavailable.includes(test.name) && repeat?.timing !== "overdue";
+  /** @param {string} text @param {() => unknown} act @param {string} [which] */
+  const action = (text, act, which) =>
+    editable &&
+    button(text, act, {
+      class: "link",
+      "aria-label": `${text}: ${test.title}${which ? `, ${which}` : ""}`,
+    });
   const restore = () => workup.send("observe", { available: [test.name] });
+  const lines = samples.map((sample) =>
+    h(
+      "div.sample",
+      h("div", valueList(model, test, sample, results), h("small.taken", takenWords(sample[0]))),
+      action(
+        "Correct",
+        () => openCorrection(workup, test, sample),
+        samples.length > 1 && takenWords(sample[0]),
+      ),
+    ),
+  );
   const actions = [
-    values.size > 0 && action("Correct", () => openCorrection(workup, test, values)),
-    pending && [
-      action("Enter result", () => openTest(workup, test.name)),
-      action("Cancel order", restore),
-    ],
+    samples.length > 0 && !test.repeats && action("Add result", () => openAddition(workup, test)),
+    (pending || repeat) && action("Enter result", () => openTest(workup, test.name)),
+    pending && action("Cancel order", restore),
     declined && action("Make available", restore),
   ];
   return h(
@@ -67,62 +99,45 @@ function row(workup, test) {
     h("b", test.title),
     h(
       "div",
-      valueList(workup, test, values),
+      lines,
       pending && badge("open", "Ordered"),
       declined && badge("closed", "Declined or unavailable"),
-      !values.size && !pending && !declined && badge("closed", "Retracted"),
+      repeat && h("p", repeatTiming(repeat)),
+      !samples.length && !pending && !declined && !repeat && badge("closed", "Retracted"),
     ),
     h("span.charge", charge && (charge.prior ? "no charge" : model.money(charge.cost))),
-    h("div.row-actions", workup.editable && actions),
+    h("div.row-actions", actions),
   );
 }
 
-/** @param {Workup} workup @param {Test} test @param {Map<string, Reading>} values */
-function valueList({ session, model }, test, values) {
-  const lines = [...values].map(([name, entered]) => {
-    const { title } = model.finding(name);
+/** @param {Model} model @param {Test} test @param {Result[]} sample @param {Result[]} all */
+function valueList(model, test, sample, all) {
+  const lines = sample.map((result) => {
+    const { title } = model.finding(result.finding);
+    const hasRival = all.some((each) => each !== result && each.finding === result.finding);
     return h(
       "p",
       title !== test.title && h("span.note", `${title}: `),
-      model.enteredWords(name, session.observations[name], entered),
-      entered.observed_at && h("small.taken", when(entered.observed_at)),
+      model.resultWords(result),
+      result.used
+        ? hasRival && [" ", badge("open", "In use")]
+        : h("small.unused", `Not used: ${UNUSED[result.unused_because]}`),
     );
   });
   if (lines.length <= MOST_LISTED) return lines;
   return h("details", h("summary", counted(lines.length, "finding")), lines);
 }
 
-/** @param {Workup} workup @param {Test} test @param {Map<string, Reading>} values */
-function openCorrection(workup, test, values) {
-  const fields = findingsForm(workup.model, [...values.keys()], { reported: values });
-  const alert = alertBox();
-  function save() {
-    const entered = fields.read();
-    if (!entered) return;
-    // A standing value gives way neither to an earlier time nor to a blank, unless it is taken back.
-    const displaced = [...entered.observations].filter(
-      ([, { value }]) => entered.retimed || value === null,
-    );
-    const retract = [...entered.emptied, ...displaced.map(([name]) => name)];
-    workup.send(
-      "observe",
-      { observations: Object.fromEntries(entered.observations), retract },
-      { alert, fields },
-    );
-  }
-  const retractAll = () => workup.send("observe", { retract: [...values.keys()] }, { alert });
-  openDialog(
-    `Correct: ${test.title}`,
-    h("p.note", "A correction is free. Emptying a field retracts it, which refunds nothing."),
-    form(
-      save,
-      fields.element,
-      alert,
+/** @param {Workup} workup */
+const derivedRows = ({ session, model }) =>
+  Object.entries(session.derived).map(([name, value]) =>
+    h(
+      "li",
+      h("b", model.finding(name).title),
       h(
-        "div.actions",
-        submitButton("Save correction"),
-        button("Retract result", retractAll, { class: "danger" }),
+        "div",
+        h("p", model.derivedWords(name, value)),
+        h("small.taken", "worked out from the results in use"),
       ),
     ),
   );
-}

@@ -2,7 +2,7 @@
 
 import { mayWrite } from "./account.js";
 import { advicePanel, testsAskedFor } from "./advice.js";
-import { answerWords, redFlags, stateOf } from "./answers.js";
+import { answerWords, STATES } from "./answers.js";
 import { at, get, post } from "./api.js";
 import { raiseButton } from "./budget.js";
 import { changeWords } from "./changes.js";
@@ -20,6 +20,7 @@ import {
 } from "./dom.js";
 import { identityPanel } from "./identity.js";
 import { loadModel } from "./model.js";
+import { noteButton } from "./note.js";
 import { showFlagsInDialogs, showNewsInDialog } from "./notices.js";
 import { otherTestsPanel } from "./other-tests.js";
 import { intendedUse, stateBadge } from "./parts.js";
@@ -28,7 +29,7 @@ import { keepFresh } from "./polling.js";
 import { probabilityPanel } from "./probabilities.js";
 import { watchRecord } from "./record.js";
 import { resultsPanel } from "./results.js";
-import { unsavedPanels } from "./test-form.js";
+import { overtakenWords, unsavedPanels } from "./test-form.js";
 import { counted, patientName } from "./words.js";
 
 const STALE = ["revision_mismatch", "session_closed"];
@@ -153,7 +154,7 @@ export class Workup {
    */
   showNews(session) {
     if (!this.element.isConnected) return;
-    const words = changeWords(this.session, session, this.model);
+    const words = changeWords(this.session, session, this.model) + overtakenWords(this, session);
     // A test's dialog may no longer hold: its rules and findings rest on the results. It closes,
     // and what was typed in it moves to the page. The flowchart's would show the old place.
     if (dialogOnShow()?.matches(".of-test, .large")) dialogOnShow().close();
@@ -174,19 +175,20 @@ export class Workup {
       ? `${counted(session.warnings.length, "warning")}.`
       : "";
     announce(
-      `${session.closed ? stateOf(session)[1] : answerWords(session, this.model)}. ${warnings}`,
+      `${session.closed ? STATES[session.closed.reason][1] : answerWords(session, this.model)}. ${warnings}`,
     );
   }
 
   draw() {
     const { session, model } = this;
-    showFlagsInDialogs(redFlags(session).map(({ message }) => message));
+    const flags = session.display.red_flags;
+    showFlagsInDialogs(flags);
     const advised = session.probabilities !== null && session.closed?.reason !== "cancelled";
     // These bear on the advice, and so stand above it, unless it is a red flag.
     const first = [identityPanel(this), this.editable && this.record];
     const left = [
       advicePanel(this),
-      redFlags(session).length ? first : null,
+      flags.length ? first : null,
       unsavedPanels(this, testsAskedFor(this)),
       resultsPanel(this),
       advised && this.editable && otherTestsPanel(this),
@@ -198,7 +200,7 @@ export class Workup {
       h("p.use", intendedUse(model.detail)),
       this.alert,
       this.news,
-      redFlags(session).length ? null : first,
+      flags.length ? null : first,
       h("div.workup", h("div.stack", left), right && h("div.stack", right)),
     );
   }
@@ -219,6 +221,10 @@ export class Workup {
     return pageHead(
       launchId() ? "Work-up" : patientName(session),
       facts,
+      mayWrite() &&
+        session.probabilities !== null &&
+        session.closed?.reason !== "cancelled" &&
+        noteButton(this),
       history,
       raiseButton(this),
       mayWrite() && closingButtons(this),

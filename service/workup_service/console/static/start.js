@@ -1,7 +1,7 @@
 // Begins a work-up: the model, its error price, the patient and what is already known.
 
 import { mayWrite } from "./account.js";
-import { answerWords } from "./answers.js";
+import { answerWords, STATES } from "./answers.js";
 import { at, get, post } from "./api.js";
 import { budgetField, readBudget } from "./budget.js";
 import { loadChart } from "./chart.js";
@@ -10,6 +10,7 @@ import { findingsForm } from "./findings-form.js";
 import { loadModel } from "./model.js";
 import { intendedUse } from "./parts.js";
 import { fromRecord } from "./record.js";
+import { mayBegin } from "./second-workup.js";
 import { list, patientName, percent, plain, when } from "./words.js";
 
 const RECENT = 6;
@@ -69,7 +70,7 @@ export async function startPage({ parameters, signal }) {
       "div.with-side",
       { "data-resume": Boolean(chart && sessions.length) },
       h("div.stack", picker, rest),
-      await inProgress(sessions, chart),
+      await inProgress(chart ? [...sessions, ...chart.closed] : sessions, chart),
     ),
   ];
 }
@@ -89,10 +90,17 @@ function startForm(model, record, patientRef, signal) {
   // A barcode scanner ends with Enter, which must not start a work-up with nothing filled in.
   enterMovesOn(reference.control, budget.control);
   const prices = priceOptions(model);
-  const known = findingsForm(model, model.columns);
+  // The form has one time, and a repeat needs its own. It is entered in the work-up.
+  const known = findingsForm(
+    model,
+    model.columns.filter((name) => !model.testOf.get(name).repeats),
+  );
   enterMovesOn(budget.control, known.element.querySelector("input, select"));
   const alert = alertBox();
   let busy = false;
+  // A retry after a lost reply must not be asked about the work-up that it began itself.
+  /** @type {string} */
+  let cleared;
 
   async function begin() {
     alert.textContent = "";
@@ -103,13 +111,17 @@ function startForm(model, record, patientRef, signal) {
     if (alert.textContent) return;
     busy = true;
     try {
+      const patient = reference.control.value.trim();
+      busy = cleared === patient || (await mayBegin(patient));
+      if (!busy) return;
+      cleared = patient;
       /** @type {Api["ChartSession"]} */
       const opening = {
         model: model.name,
         error_price: Number(
           [...prices.querySelectorAll("input")].find((input) => input.checked).value,
         ),
-        patient_ref: reference.control.value.trim() || undefined,
+        patient_ref: patient || undefined,
         ...record?.choice(),
         budget: limit,
         observations: Object.fromEntries(entered.observations),
@@ -204,13 +216,13 @@ async function inProgress(sessions, chart) {
     return h(
       "li",
       h("a", { href: at`#/episodes/${session.id}` }, chart ? model.title : patientName(session)),
-      h("small", answerWords(session, model)),
+      h("small", session.closed ? STATES[session.display.state][1] : answerWords(session, model)),
       h("small", `${session.model.name} · ${when(session.updated_at)}`),
     );
   };
   const items = await Promise.all(sessions.map(item));
   return card(
-    chart ? "This patient's open work-ups" : "In progress",
+    chart ? "This patient's work-ups" : "In progress",
     items.length ? h("ul.rows", items) : h("p.note", "No work-up is under way."),
   );
 }

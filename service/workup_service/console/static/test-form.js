@@ -2,6 +2,7 @@
 
 import { alertBox, button, card, form, h, submitButton } from "./dom.js";
 import { findingsForm } from "./findings-form.js";
+import { list } from "./words.js";
 
 /** @param {Session} session @param {Test} test */
 export const wantedFindings = (session, test) =>
@@ -54,6 +55,8 @@ export function testForm(workup, name, otherActions) {
   return form(
     save,
     fields.element,
+    model.isTimed(test) &&
+      h("p.hint", "Give the sample's time: the window for a repeat rests on it."),
     notObtained && h("label.check", notObtained, "What I left blank was not obtained"),
     alert,
     h(
@@ -91,4 +94,18 @@ export function unsavedPanels(workup, shown) {
       panel.classList.add("unsaved");
       return panel;
     });
+}
+
+/**
+ * A field leaves its form when a result for it arrives, so the news quotes what was typed in it.
+ * @param {Workup} workup @param {Session} latest
+ */
+export function overtakenWords({ drafts, model }, latest) {
+  const typed = [...drafts.values()]
+    .flatMap((draft) => [...draft.fields])
+    .filter(([name, field]) => field.state() && Object.hasOwn(latest.observations, name))
+    .map(([name, field]) => `${model.fullTitle(name)} ${field.state()}`);
+  return typed.length
+    ? ` You had typed ${list(typed)}, which is not saved. If it is another sample, use Add result.`
+    : "";
 }

@@ -7,21 +7,21 @@ import { EntryError } from "./numbers.js";
 const CLOCK_SLACK_MS = 5 * 60_000;
 
 /**
- * `read` gives undefined until the `initial` time is changed, and null once it is cleared.
- * @param {string | false} initial
+ * `read` gives undefined until the `initial` time is changed.
+ * @param {string | false} initial @param {boolean} [needed]
  */
-export function timeField(initial) {
+export function timeField(initial, needed) {
   const shown = initial ? localTime(new Date(initial)) : "";
   const input = h("input", { type: "datetime-local", value: shown });
-  const parts = labelled("Taken at (optional)", input);
+  const parts = labelled(needed ? "Taken at" : "Taken at (optional)", input);
   parts.element.classList.add("time");
   return {
     element: parts.element,
     parts,
     read() {
       if (input.validity.badInput) throw new EntryError("Give both the date and the time.");
+      if (!input.value && (needed || shown)) throw new EntryError("Give the time of the sample.");
       if (input.value === shown) return undefined;
-      if (!input.value) return null;
       const time = new Date(input.value);
       if (!(time.getTime() - Date.now() < CLOCK_SLACK_MS))
         throw new EntryError("This is in the future.");

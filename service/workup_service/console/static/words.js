@@ -103,3 +103,27 @@ export const patientName = (session) =>
  * @type {<T>(entries: Record<string, T>, name: string) => T}
  */
 export const own = (entries, name) => (Object.hasOwn(entries, name) ? entries[name] : undefined);
+
+/** @type {Record<Api["Unused"], string>} */
+export const UNUSED = {
+  outranked: "another result counts",
+  before_work_up: "from before this work-up",
+  too_old: "past its age limit",
+  outside_window: "outside every repeat's window",
+  unreadable: "ask the laboratory for it",
+};
+
+/**
+ * A result with only a date shows that day in every time zone.
+ * @param {Result} result
+ */
+export function takenWords({
+  observed_on: day,
+  observed_at: taken,
+  presumed_at: presumed,
+  source,
+}) {
+  if (day) return birthDate(day);
+  if (taken) return when(taken);
+  return presumed && `${source === "typed" ? "entered" : "received"} ${when(presumed)}`;
+}

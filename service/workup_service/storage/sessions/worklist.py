@@ -1,52 +1,84 @@
-"""Pages of the ward's board: the most urgent sessions first, and among those the newest."""
+"""Pages of the ward's board: red flags, then those who wait, then the rest, newest first."""
 
+from dataclasses import dataclass
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
-from sqlalchemy import ColumnElement, select, tuple_
+from sqlalchemy import ColumnElement, func, select
 
 from workup_service.field_types import Name
-from workup_service.sessions import WAITING, Session, Status, searchable
+from workup_service.sessions import ANSWERED, RED_FLAG, WAITING, Session, Status, searchable
 from workup_service.storage.tables import sessions
-from workup_service.storage.work import SESSION_ID, Transaction, load_session
+from workup_service.storage.work import Transaction, load_session
+
+_COLUMNS = sessions.c
+Conditions = list[ColumnElement[bool]]
 
 
 class WorklistFilter(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    search: Name | None = Field(default=None, description="Parts of a reference or an identifier.")
+    search: Name | None = Field(default=None, description="Parts of a reference or a number.")
+    patient: Name | None = Field(
+        default=None, description="Only the open sessions with this whole reference or number."
+    )
     status: Status | Literal["awaiting_result", "needs_decision"] | None = None
     model: Name | None = None
+    order: Literal["longest_wait", "newest"] = "longest_wait"
     limit: int = Field(default=50, ge=1, le=200)
-    cursor: str | None = Field(default=None, pattern=rf"^[0-9]_{SESSION_ID.pattern}$")
+    offset: int = Field(default=0, ge=0, le=1_000_000)
 
 
-def worklist_page(tx: Transaction, wanted: WorklistFilter) -> tuple[list[Session], str | None]:
-    """One page, and the cursor of the next. Ids are in order of time, so they serve as the time."""
+@dataclass(frozen=True)
+class WorklistPage:
+    sessions: list[Session]
+    more: bool
+    total: int  # of the open sessions that match, or of the closed ones if those were asked for
+    red_flags_elsewhere: int  # that await a clinician, and are on another page or filtered out
+
+
+def worklist_page(tx: Transaction, wanted: WorklistFilter) -> WorklistPage:
     tx.catch_up()
-    columns = sessions.c
-    query = select(columns.urgency, columns.id, columns.state).where(
-        columns.tenant == tx.caller.tenant, *_conditions(wanted)
+    board = [_COLUMNS.tenant == tx.caller.tenant, _COLUMNS.shadow.is_(False)]
+    matching = [*board, *_conditions(wanted)]
+
+    def count(*conditions: ColumnElement[bool]) -> int:
+        return tx.read(select(func.count()).where(*conditions)).scalar_one()
+
+    # Those who wait are read apart, so that ordering by the wait never sorts the closed sessions.
+    waiting, rest = _COLUMNS.urgency >= WAITING, _COLUMNS.urgency < WAITING
+    by_wait = [_COLUMNS.waiting_since] if wanted.order == "longest_wait" else []
+    query = select(_COLUMNS.urgency, _COLUMNS.state).where(*matching)
+    # Ids are in order of time.
+    first = query.where(waiting).order_by(_COLUMNS.urgency.desc(), *by_wait, _COLUMNS.id.desc())
+    rows = list(tx.read(first.offset(wanted.offset).limit(wanted.limit + 1)))
+    if len(rows) <= wanted.limit:
+        passed = 0 if rows else max(wanted.offset - count(*matching, waiting), 0)
+        then = query.where(rest).order_by(_COLUMNS.urgency.desc(), _COLUMNS.id.desc())
+        rows += tx.read(then.offset(passed).limit(wanted.limit + 1 - len(rows)))
+    page = rows[: wanted.limit]
+    still_open = [] if wanted.status == "closed" else [_COLUMNS.urgency >= ANSWERED]
+    flags_shown = sum(row.urgency == RED_FLAG for row in page)
+    return WorklistPage(
+        sessions=[load_session(row.state) for row in page],
+        more=len(rows) > len(page),
+        total=count(*matching, *still_open),
+        red_flags_elsewhere=max(count(*board, _COLUMNS.urgency == RED_FLAG) - flags_shown, 0),
     )
-    order = (columns.urgency.desc(), columns.id.desc())
-    rows = tx.read(query.order_by(*order).limit(wanted.limit + 1)).all()
-    page = [load_session(row.state) for row in rows[: wanted.limit]]
-    return page, f"{rows[-2].urgency}_{rows[-2].id}" if len(rows) > len(page) else None
 
 
-def _conditions(wanted: WorklistFilter) -> list[ColumnElement[bool]]:
-    columns = sessions.c
+def _conditions(wanted: WorklistFilter) -> Conditions:
     words = searchable(wanted.search or "").split()
-    conditions = [columns.search_text.contains(word, autoescape=True) for word in words]
-    conditions.append(columns.shadow.is_(False))
+    conditions: Conditions = [_COLUMNS.search_text.contains(w, autoescape=True) for w in words]
+    if wanted.patient is not None:
+        lines = "\n" + _COLUMNS.search_text + "\n"
+        whole = lines.contains(f"\n{searchable(wanted.patient)}\n", autoescape=True)
+        conditions += [whole, _COLUMNS.urgency >= ANSWERED, _COLUMNS.status != "closed"]
     if wanted.status in ("awaiting_result", "needs_decision"):
-        # The bound on urgency lets the index skip every closed session.
-        conditions += [columns.urgency >= WAITING, columns[wanted.status].is_(True)]
+        # The bound on urgency lets the index skip the closed sessions.
+        conditions += [_COLUMNS.urgency >= WAITING, _COLUMNS[wanted.status].is_(True)]
     elif wanted.status is not None:
-        conditions.append(columns.status == wanted.status)
+        conditions.append(_COLUMNS.status == wanted.status)
     if wanted.model is not None:
-        conditions.append(columns.model == wanted.model)
-    if wanted.cursor is not None:
-        urgency, _, last_id = wanted.cursor.partition("_")
-        conditions.append(tuple_(columns.urgency, columns.id) < (int(urgency), last_id))
+        conditions.append(_COLUMNS.model == wanted.model)
     return conditions

@@ -25,6 +25,7 @@ from workup_service.sessions import (
     observe,
     search_text,
     urgency,
+    waiting_since,
 )
 from workup_service.storage.databases import Database
 from workup_service.storage.tables import (
@@ -333,6 +334,7 @@ def _session_row(session: Session) -> Values:
         "awaiting_result": awaits_result(session),
         "needs_decision": needs_decision(session),
         "search_text": search_text(session),
+        "waiting_since": waiting_since(session),
         "state": _SESSION.dump_json(session).decode(),
     }
 

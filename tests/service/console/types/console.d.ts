@@ -20,7 +20,8 @@ declare global {
   type Api = api.components["schemas"];
   type Session = Api["SessionView"];
   /** The advice in a session, or after one of its events. */
-  type Answer = Omit<Api["Answer"], "status">;
+  type Answer = Omit<Api["Answer"], "status"> & { display: Api["Display"] };
+  type Result = Api["ResultView"];
   type Model = model.Model;
   type Workup = session.Workup;
   type Finding = ReturnType<Model["finding"]>;
@@ -39,10 +40,14 @@ declare global {
     session?: Partial<Pick<Session, "id" | "revision">>,
   ) => Promise<Reply<Paths[R]["post"]>>;
   /** What can be posted to a session, such as "observe". */
-  type Verb = { [R in Route]: R extends `/sessions/{id}/${infer V}` ? V : never }[Route];
+  type Verb = Exclude<
+    { [R in Route]: R extends `/sessions/{id}/${infer V}` ? V : never }[Route],
+    "note"
+  >;
 
   // The API leaves these parts of a model open, so they are written out here.
-  type ModelDetail = Omit<Api["ModelDetail"], "floor" | "evaluation" | "pathways"> & {
+  type ModelDetail = Omit<Api["ModelDetail"], "findings" | "floor" | "evaluation" | "pathways"> & {
+    findings: Record<string, Api["CatalogueFinding"]>;
     floor: { min_sensitivity: number; min_specificity: number; confidence: number };
     evaluation: { points: ({ error_price: number } & Evaluated)[] };
     pathways: { error_price: number; nodes: PathwayNode[] }[];
@@ -113,6 +118,6 @@ declare global {
   }
   interface BoardView {
     filter: Sent<"/worklist">;
-    cursors: string[];
+    page: number;
   }
 }
