@@ -175,6 +175,12 @@ def test_a_repeat_is_asked_for_with_its_window_and_filled_by_its_time(chart):
     assert (state["derived"], state["cost"]["spent"], state["repeats"]) == ({"rise": 30}, 26, [])
 
 
+def test_the_repeat_of_a_test_that_gave_nothing_is_barred_and_has_not_lapsed(chart):
+    state = chart.observe(observations={"wbc": 9, "trop": None})
+    assert state["next"] is None and state["repeats"] == []
+    assert "Second troponin" not in state["unavailable"]
+
+
 def test_a_bound_gives_a_range(chart):
     state = chart.observe(observations={"trop": {"value": 5, "comparator": "<"}, "trop_2": 7})
     assert state["derived"]["rise"]["low"] == 2

@@ -27,4 +27,4 @@ def derived_programs(catalogue: Catalogue) -> tuple[Program, ...]:
 def last_tests(rules: Rules, behind: Bools) -> Ints:
     """For each row of (n, T) tests, the one that is likely to be ordered last."""
     order = np.lexsort((rules.cost, rules.leads.sum(axis=0), ~rules.root))[::-1]
-    return order[behind[:, order].argmax(axis=1)]
+    return np.asarray(order[behind[:, order].argmax(axis=1)])
