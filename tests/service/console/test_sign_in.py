@@ -1,6 +1,7 @@
 """Signing in through a real OpenID provider, and launching from a patient's chart."""
 
 import time
+from base64 import b64decode
 from datetime import UTC, datetime, timedelta
 from urllib.parse import urlencode
 
@@ -18,6 +19,7 @@ from workup_service.storage.tables import sign_ins
 
 KEY = "a-key-for-this-test-only-0123456789"
 CHOLESTEROL, GLUCOSE, PRESSURE = "2093-3", "1558-6", "8480-6"
+BORN = f"{datetime.now(UTC).year - 60}-01-01"
 BEDSIDE = {"age": 60, "sex": "female", "cp": "asymptomatic", "trestbps": 140}
 # The table's other rows are the keys for unsaved values.
 TOKENS = func.length(sign_ins.c.sealed) > 32
@@ -385,7 +387,7 @@ def framed(console, hospital, patient, **context):
 
 
 def test_the_advised_round_goes_to_the_record_as_drafts(console, hospital):
-    page, patient = console.page, hospital.admit("Rita", "Round", "1966-04-04")
+    page, patient = console.page, hospital.admit("Rita", "Round", BORN)
     session = console.post("/sessions", model="heart", patient_ref=patient, observations=BEDSIDE)
     advised = [session["next"]["test"], *session["next"]["together"]]
     offered = {"smart_web_messaging_origin": hospital.origin, "smart_web_messaging_handle": HANDLE}
@@ -411,7 +413,7 @@ def test_the_advised_round_goes_to_the_record_as_drafts(console, hospital):
 
 
 def test_with_no_messaging_the_order_must_still_be_placed(console, hospital):
-    patient = hospital.admit("Mona", "Mark", "1966-04-04")
+    patient = hospital.admit("Mona", "Mark", BORN)
     console.post("/sessions", model="heart", patient_ref=patient, observations=BEDSIDE)
     launch(console, hospital, patient)
     expect(console.advice).to_contain_text("Place the order in the record system")
@@ -426,3 +428,52 @@ def test_a_card_s_link_starts_a_work_up_for_its_patient(console):
     sign_in(console, "ada")
     console.button("Start work-up").click()
     assert console.session["patient_ref"] == chart.ref
+
+
+def test_an_open_work_up_follows_the_record(console, hospital):
+    patient = hospital.admit("Olga", "Open", BORN)
+    console.post("/sessions", model="heart", patient_ref=patient, observations=BEDSIDE)
+    console.expected_failures += [412]
+    order = hospital.add_order(patient, CHOLESTEROL)
+    launch(console, hospital, patient)
+    expect(console.news).to_contain_text("Ordered: Total cholesterol")
+    order["status"] = "revoked"
+    console.return_to_tab()
+    expect(console.news).to_contain_text("Order cancelled: Total cholesterol")
+    expect(console.heading).to_contain_text("Total cholesterol")
+
+    news = console.panel("New in the record")
+    pressure = hospital.add_result(patient, PRESSURE, 170, "mmHg", days_ago=-0.001)
+    hospital.add_result(patient, GLUCOSE, 150, "mg/dL")
+    console.return_to_tab()
+    expect(news).to_contain_text("in place of the typed 140")
+    news.get_by_label("Fasting glucose").uncheck()
+    pressure |= {"status": "corrected", "valueQuantity": {"value": 175, "unit": "mmHg"}}
+    console.button("Accept what is ticked").click()
+    expect(news).to_contain_text("175 mmHg")
+    expect(news.get_by_label("Fasting glucose")).not_to_be_checked()
+    assert console.accessibility_faults() == []
+    console.press("Accept what is ticked")
+    assert console.session["observations"]["trestbps"] == 175
+
+    console.page.get_by_text("1 result in the record left out").click()
+    console.redrawn_by(console.page.get_by_role("button", name="after all").click)
+    assert console.session["observations"]["fbs"] == "yes"
+
+
+def test_the_note_is_copied_and_filed_from_a_frame(console, hospital):
+    patient = hospital.admit("Nora", "Note", BORN)
+    known = BEDSIDE | {"sex": "male", "cp": "atypical angina"}
+    session = console.post("/sessions", model="heart", patient_ref=patient, observations=known)
+    console.post(f"/sessions/{session['id']}/outcome", diagnosis="0")
+    console.page.context.grant_permissions(["clipboard-read"], origin=hospital.origin)
+    frame = framed(console, hospital, patient, scope="patient/DocumentReference.write")
+    frame.get_by_role("button", name="Note", exact=True).click()
+    dialog = frame.get_by_role("dialog")
+    dialog.get_by_role("button", name="Copy").click()
+    expect(dialog).to_contain_text("Copied.")
+    copied = console.page.evaluate("() => navigator.clipboard.readText()")
+    dialog.get_by_role("button", name="File in the record").click()
+    expect(dialog).to_contain_text("Filed in the record.")
+    [filed] = hospital.held("DocumentReference", patient)
+    assert b64decode(filed["content"][0]["attachment"]["data"]).decode() == copied

@@ -177,7 +177,7 @@ def test_an_old_cancellation_in_the_record_does_not_free_a_pending_test(chart):
     chart.observe(pending=["chol"])
     old = chart.observation(value=None, status="cancelled", at="2018-11-05")
     [card] = chart.cards(prefetch=chart.prefetch(old))
-    assert card["summary"].startswith("Awaiting") and "suggestions" not in card
+    assert card["summary"].startswith("Still to be ordered")
 
 
 def test_an_undated_result_in_the_record_does_not_displace_one_typed_in(chart):

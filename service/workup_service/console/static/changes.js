@@ -20,10 +20,18 @@ export function changeWords(before, after, model) {
     after[state]
       .filter((test) => !before[state].includes(test))
       .map((test) => model.testTitle(test));
+  const cancelled = before.pending
+    .filter((test) => !after.pending.includes(test) && !after.unavailable.includes(test))
+    .filter(
+      (test) =>
+        !model.tests.get(test).columns.some((name) => Object.hasOwn(after.observations, name)),
+    )
+    .map((test) => model.testTitle(test));
   const sentences = [
     sentence("New result", onlyIn(after, before), "finding"),
     sentence("No longer stands", onlyIn(before, after), "finding"),
     sentence("Ordered", newly("pending"), "test"),
+    sentence("Order cancelled", cancelled, "test"),
     sentence("Unavailable", newly("unavailable"), "test"),
   ].filter(Boolean);
   return sentences.join(" ") || "This work-up was changed elsewhere, and is shown as it stands.";

@@ -7,11 +7,24 @@ import { askRecordSystem, recordWindow } from "./messaging.js";
 import { recall, remember } from "./tab.js";
 import { list } from "./words.js";
 
+/** @param {Session} session */
+const slotOf = (session) => `user.drafts.${session.id}`;
+
+/**
+ * By test, its draft's place on the record system's scratchpad, so that none is sent twice.
+ * @param {Session} session @returns {Map<string, string>}
+ */
+const sentDrafts = (session) => new Map(recall(slotOf(session)));
+
 /** @param {Workup} workup */
 export function ordersPanel(workup) {
   const place = h("div.orders", { role: "status" });
   get("/sessions/{id}/orders", { id: workup.session.id }).then(
     ({ orders, messaging }) => {
+      // A draft that has been signed is forgotten, since its test may be advised again.
+      const drafts = [...sentDrafts(workup.session)];
+      const unsigned = drafts.filter(([test]) => orders.some((order) => order.test === test));
+      if (unsigned.length < drafts.length) remember(slotOf(workup.session), unsigned);
       if (!orders.length) return;
       if (messaging && recordWindow()) showDrafts(workup, place, orders, messaging);
       else fill(place, toPlace(workup.model, orders));
@@ -40,10 +53,7 @@ function toPlace(model, orders) {
  * @param {Api["OrderToPlace"][]} orders @param {Api["Messaging"]} messaging
  */
 function showDrafts({ session, model }, place, orders, messaging) {
-  // Where each draft is on the record system's scratchpad, so that a second press adds none twice.
-  const slot = `user.drafts.${session.id}`;
-  /** @type {Map<string, string>} */
-  const sent = new Map(recall(slot));
+  const sent = sentDrafts(session);
   const alert = alertBox();
   let busy = false;
 
@@ -63,7 +73,7 @@ function showDrafts({ session, model }, place, orders, messaging) {
           : `The record system did not answer. Look there for a draft of ${title} before you send it again.`;
         break;
       }
-      remember(slot, [...sent.set(order.test, reply.location)]);
+      remember(slotOf(session), [...sent.set(order.test, reply.location)]);
     }
     busy = false;
     draw();
