@@ -84,7 +84,7 @@ class Consultation:
             console_url=self.console_url,
             session_id=session.id if session.patient.named else None,
         )
-        advice = as_view(replace(after, updated_at=now), catalogue, None)
+        advice = as_view(replace(after, updated_at=now), catalogue, None, now)
         card = advice_card(advice, self.call.context.patient_id, codebook, about)
         return replace(card, basis=basis_of(after))
 
