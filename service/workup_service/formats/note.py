@@ -83,10 +83,10 @@ def note_of(view: SessionView, catalogue: Catalogue, zone: tzinfo) -> Note | Non
     """None if there is no advice to record, as in a silent trial or after a withdrawal."""
     if view.probabilities is None or (view.closed and view.closed.reason == "cancelled"):
         return None
-    model = view.model
+    model, title = view.model, catalogue.title or view.model.name
     answer = f"{headline(view, catalogue)}.\n{view.explanation.summary}".strip()
     blocks = (
-        f"{catalogue.title or model.name}: work-up as of {clock_time(view.updated_at, zone)}",
+        f"Diagnostic work-up ({title}), as of {clock_time(view.updated_at, zone)}",
         answer,
         when_to_draw(view, catalogue, zone),
         f"Confirmed diagnosis: {view.outcome.title}" if view.outcome else "",

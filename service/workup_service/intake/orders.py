@@ -1,6 +1,6 @@
 """Which tests a message's orders start a wait for, and which waits they end."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 
 from workup.catalogue import Codebook
@@ -77,7 +77,12 @@ def unplaced_orders(session: Session, codebook: Codebook, now: datetime) -> list
         repeat = catalogue.repeats.get(column)
         earlier = session.results.get(repeat.of) if repeat else None
         since = (earlier and earlier.time) or now - _ORDER_LAPSES
-        return any(test in names and (at is None or at > since) for test, at in shown)
+        return any(
+            test in names
+            and (at is None or at > since)
+            and not (repeat and _may_be_first(test, at, session, codebook, ledger.groups))
+            for test, at in shown
+        )
 
     return [test for test in session.pending if not is_shown(test)]
 
@@ -90,9 +95,34 @@ def _test_meant(name: str, order: ResultGroup, intake: Intake, after: Session) -
     return which_test(name, order.ordered_at or order.received_at, intake, after)
 
 
+def _may_be_first(
+    name: str,
+    placed: datetime | None,
+    session: Session,
+    codebook: Codebook,
+    groups: Iterable[ResultGroup],
+) -> bool:
+    """Blood is often drawn before its order is entered, which must not pass for the repeat's."""
+    test = codebook.catalogue.tests[codebook.catalogue.test_index[name]]
+    first = session.results.get(test.columns[0])
+    if placed is None or first is None or first.time is None:
+        return False
+    return placed <= first.time + timedelta(minutes=test.turnaround or 0) and not any(
+        group.is_order
+        and group.status not in ENDED
+        and session.since <= (group.ordered_at or placed) < placed
+        and name in codebook.tests(group.codings)
+        for group in groups
+    )
+
+
 def which_test(name: str, placed: datetime | None, intake: Intake, after: Session) -> str:
     """A test that is ordered again after its first sample is its repeat."""
-    catalogue = intake.catalogue
+    catalogue, index = intake.catalogue, intake.groups
+    # What is ordered now follows the first result. A chart does not say which came first.
+    is_past = intake.whole_chart and placed != intake.now
+    if is_past and _may_be_first(name, placed, after, index.codebook, index.groups):
+        return name
     first = catalogue.tests[catalogue.test_index[name]].columns[0]
     wanted = wanted_finding(intake, first, after.timeline, after.row, placed)
     return catalogue.test_of[wanted].name if wanted else name

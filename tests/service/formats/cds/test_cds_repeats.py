@@ -55,11 +55,13 @@ def test_the_card_and_its_draft_say_when_to_draw_the_sample(chart):
 def test_only_an_order_after_the_first_sample_is_the_repeat_s(chart):
     first, again, draft = order_of(chart, -10), order_of(chart, 5), order_of(chart, 6, "draft")
     assert "suggestions" in card_of(chart, orders=[first])
+    assert "suggestions" in card_of(chart, orders=[again]), "entered just after the first draw"
     drafted = card_of(chart, "order-select", [draft], orders=[first])
     assert drafted["summary"].startswith("Already drafted") and "suggestions" not in drafted
     chart.fhir(chart.observation(TROPONIN, 8, "ng/L", DRAWN.isoformat(), id="first"))
     chart.observe(pending=["Second troponin"])
     assert card_of(chart, orders=[first])["summary"].startswith("Still to be ordered: Second")
+    assert card_of(chart, orders=[again])["summary"].startswith("Still to be ordered: Second")
     awaited = card_of(chart, orders=[first, again])
     assert awaited["summary"].startswith("Awaiting") and "suggestions" not in awaited
     assert "Draw Second troponin between" in awaited["summary"]
