@@ -99,6 +99,11 @@ class FindingUpdate:
                 yield id, replace(old, status=Standing.REPLACED)
         # A laboratory's comment on a result repeats its code and its time.
         readable = {version.instant for _, version in self.added if version.counts}
+        # At one instant, a correction wins.
+        versions = self.intake.ledger.versions(self.name)
+        readable.update(
+            v.instant for v in versions if v.counts and v.status == "corrected" and v.instant
+        )
         for claim in filter(_hides_value, self._refused):
             version, id = claim.version, self._unreadable_id(claim)
             result = self._as_unreadable(

@@ -8,7 +8,7 @@ from workup.catalogue import Catalogue
 from workup.model import Model
 from workup.record import Observation, Row, Source, Unused
 from workup_service.sessions.attention import demand_of, is_new_alarm, round_of
-from workup_service.sessions.cautions import lasting_cautions, step_cautions
+from workup_service.sessions.cautions import lasting_cautions, step_cautions, unread_cautions
 from workup_service.sessions.charges import Charge, breaches, charge_for, still_holds
 from workup_service.sessions.clock import advice_until, lapsed_repeats, window_of
 from workup_service.sessions.effects import Effect, effects
@@ -48,6 +48,7 @@ def advanced(
         *broken,
         *step_cautions(session, after, change, done),
         *lasting_cautions(catalogue, after),
+        *unread_cautions(after, answer),
     ]
     _add_window(answer, catalogue, after.row)
     before = session.logged_answer

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from workup.advice import Caution
+from workup.advice import Answer, Caution
 from workup.catalogue import Catalogue
-from workup.record import Source, Unused
+from workup.record import Source, Unused, is_own
 from workup_service.sessions.effects import Effect, ResultChange
 from workup_service.sessions.results import Change, unknown_not_blank
 from workup_service.sessions.session import Session
@@ -20,6 +20,8 @@ _WORDS = {
     "time_in_doubt": "has a result whose time lacks a zone, or is near a change of the clocks. "
     "Check in the record when its samples were taken",
     "result_too_old": "has passed its age limit, and is no longer used",
+    "unreadable_result": "has a result that could not be read. Look it up and enter it, or "
+    "retract it",
     "outside_window": "has a sample outside the window of every repeat, which is not used",
     "changed_after_closing": "was corrected or retracted after the work-up closed. The answer "
     "shown rests on its earlier value",
@@ -50,6 +52,17 @@ def step_cautions(
             yield caution("undated_result_replaced", name)
         elif name in change.results and standing and standing > new.observed_at:
             yield caution("older_result_ignored", name)
+
+
+def unread_cautions(session: Session, answer: Answer) -> Iterator[Caution]:
+    """The advice itself warns of an unreadable result only where that withholds its answer."""
+    row, warned = session.row, {w.finding for w in answer.warnings if w.code == "unreadable_result"}
+    valued = {name for name, result in session.results.items() if result.reading}
+    unread = (session.timeline[id] for id, why in row.unused.items() if why is Unused.UNREADABLE)
+    lacking = (each.finding for each in unread if is_own(each, session.since))
+    for name in dict.fromkeys((*row.unreadable, *(name for name in lacking if name not in valued))):
+        if name not in warned:
+            yield caution("unreadable_result", name)
 
 
 def lasting_cautions(catalogue: Catalogue, session: Session) -> Iterator[Caution]:

@@ -34,13 +34,11 @@ def _last_chances(session: Session, catalogue: Catalogue) -> Iterator[tuple[Test
     used = session.row.used
     for test in (test for test in catalogue.tests if test.repeats):
         earlier = [catalogue.repeats[name].of for name in test.columns if name not in used]
-        if not earlier or not all(name in used for name in earlier):
+        if not all(name in used for name in earlier):
             continue
-        # The rules already bar the repeat of a test that gave nothing. Called lapsed, it would
+        # The rules already bar the repeat of a finding that gave nothing. Called lapsed, it would
         # seem to have been unavailable all along, and earlier rounds would be retraced wrongly.
-        repeated = catalogue.test_of[earlier[0]].columns
-        values = (session.timeline[used[name]].value for name in repeated if name in used)
-        if test.name not in session.pending and all(value is None for value in values):
+        if not any(session.timeline[used[name]].reading for name in earlier):
             continue
         window = window_of(session.row, test)
         # The sample of a repeat that is ordered may have been taken at the window's very end.

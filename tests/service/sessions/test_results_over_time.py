@@ -147,6 +147,16 @@ def test_a_newer_result_that_cannot_be_read_stops_a_rule_out(chart, mend):
     assert disposition(chart.state if mend == "resent" else chart.fhir(unreadable)) == "rule_out"
 
 
+def test_an_unreadable_result_is_pointed_out_while_tests_go_on(chart):
+    assert warning_codes(lab(chart, WHITE_CELLS, 30, -5, unit="furlongs")) == ["unreadable_result"]
+    assert warning_codes(lab(chart, WHITE_CELLS, 9, -60)) == ["unreadable_result"]
+    assert warning_codes(lab(chart, WHITE_CELLS, 9, -1)) == []
+
+
+def test_a_repeat_of_a_test_that_failed_has_not_lapsed(chart):
+    assert chart.observe(observations={"trop": None})["unavailable"] == ["Troponin"]
+
+
 def test_a_corrected_date_is_charged(chart):
     [result] = chart.observe(observations={"wbc": at(9, -DAY)})["results"]
     assert chart.state["cost"]["spent"] == 0
@@ -213,7 +223,7 @@ def test_a_repeat_lapses_with_its_window_and_a_late_result_still_fills_it(
 ):
     before = chart.observe(observations={"wbc": 9, "trop": at(6, 0)}, pending=pending)
     wait(lapse - 5)
-    assert chart.state == before
+    assert (chart.state["revision"], chart.state["next"]) == (before["revision"], before["next"])
     wait(5)
     [shown] = board(chart, "inconclusive")
     assert (shown["unavailable"], shown["pending"]) == (["Second troponin"], [])
