@@ -53,7 +53,7 @@ def test_the_board_shows_who_waits_for_what_and_keeps_fresh(console):
     console.expected_failures = ["ERR_FAILED"]
     page.route("**/worklist", lambda route: route.abort())
     page.clock.fast_forward(16_000)
-    expect(console.alert()).to_contain_text("This page is out of date")
+    expect(console.alert().first).to_contain_text("This page is out of date")
 
 
 def test_episodes_are_paged_and_found_by_what_the_list_shows(console):

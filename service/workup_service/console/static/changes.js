@@ -7,7 +7,8 @@ const MOST_NAMED = 6;
 /** @param {Session} before @param {Session} after @param {Model} model */
 export function changeWords(before, after, model) {
   /** @param {Result} result */
-  const version = (result) => `${result.id} ${model.resultWords(result)}`;
+  const version = (result) =>
+    `${result.finding} ${result.observed_at} ${model.resultWords(result)}`;
   /** @param {Session} session @param {Session} other */
   const onlyIn = (session, other) => {
     const known = new Set(other.results.map(version));
