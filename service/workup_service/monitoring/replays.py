@@ -108,6 +108,9 @@ def _played(
         state = case_state(model, session.case)
         values[row], unavailable[row] = state.values[0], state.unavailable[0]
         bounds[row] = 0 if state.bounds is None else state.bounds[0]
+        # A repeat whose window passed was simply not done. Nobody reported it as unavailable.
+        lapsed = set(session.lapsed).difference(session.unavailable)
+        unavailable[row, [catalogue.test_index[test] for test in lapsed]] = False
         known[row, [catalogue.test_index[c.test] for c in session.charges if c.prior]] = True
     had = model.rules.tests_with(~np.isnan(values))
     episodes = play(

@@ -1,5 +1,6 @@
 """A value is corrected as it was entered, and nothing typed is lost or comes back by surprise."""
 
+import re
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -126,3 +127,34 @@ def test_abandoned_and_retracted_values_do_not_come_back(console):
     console.button("Correct: marker").click()
     console.press("Retract result")
     expect(console.field("marker")).to_have_value("")
+
+
+def test_a_result_redated_into_the_work_up_is_charged(open_tab):
+    console = open_tab(timezone_id="UTC")
+    console.begin(NEEDS_MARKER)
+    console.field("marker").fill("6")
+    console.field(TAKEN_AT).fill(f"{days_ago(0.9):%Y-%m-%dT%H:%M}")
+    console.press("Save result")
+    assert console.session["cost"]["spent"] == 0
+    console.button("Correct: marker").click()
+    console.dialog.get_by_label(TAKEN_AT).fill(f"{days_ago(0):%Y-%m-%dT%H:%M}")
+    console.press("Save correction")
+    assert console.session["cost"]["spent"] == 9
+
+
+def test_a_result_with_only_a_date_shows_that_day_in_new_york(open_tab):
+    console, day = open_tab(timezone_id="America/New_York"), days_ago(3).date()
+    session = console.begin(model="heart", patient_ref="dated")
+    cholesterol = {
+        "resourceType": "Observation",
+        "status": "final",
+        "code": {"coding": [{"system": "http://loinc.org", "code": "2093-3"}]},
+        "subject": {"reference": "Patient/dated"},
+        "effectiveDateTime": day.isoformat(),
+        "valueQuantity": {"value": 233, "unit": "mg/dL"},
+    }
+    console.post(f"/sessions/{session['id']}/fhir", **cholesterol)
+    console.redrawn_by(console.return_to_tab)
+    expect(console.panel("Results").locator(".taken")).to_have_text(
+        re.compile(rf"^{day.day} \w+ {day.year}$")
+    )

@@ -100,3 +100,14 @@ def test_a_second_work_up_for_one_patient_asks_first(console):
     console.button("Start another").click()
     expect(console.heading).to_be_visible()
     assert open_ones() == 2
+
+
+def test_a_flag_that_comes_while_another_is_acknowledged_needs_a_second_press(console):
+    session = console.begin(NEEDS_MARKER, model="committee")
+    console.button("Acknowledge").click()
+    console.post(f"/sessions/{session['id']}/observe", observations={"size": 40})
+    console.return_to_tab()
+    expect(console.dialog).to_contain_text("A large mass")
+    console.button("It is dealt with").click()
+    expect(console.dialog).to_contain_text("The advice changed while this was open.")
+    assert console.session["needs_acknowledgement"]

@@ -100,4 +100,5 @@ def test_an_advised_repeat_is_timed_and_counted(tmp_path, sqlite_url, minutes_ag
     assert (repeat["test"], repeat["timing"]) == ("Second troponin", timing)
     counts = {"in_time": 1, "missed": missed, "outside_window": 0}
     assert figures["repeats"] == {"Second troponin": counts}
+    assert figures["pathway_alone"]["lacking"] == {"Second troponin": 1}
     assert figures["derived"] == {"rise": {"exact": 1, "ranges": 0, "quartiles": [12, 12, 12]}}

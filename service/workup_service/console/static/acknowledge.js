@@ -17,7 +17,11 @@ export function acknowledgementPart(workup) {
     );
   return (
     given &&
-    h("div.acknowledged", h("b", acknowledgedWords(given)), given.note && h("p.given", given.note))
+    h(
+      "div.acknowledged",
+      h("b", acknowledgedWords(workup.session)),
+      given.note && h("p.given", given.note),
+    )
   );
 }
 
@@ -25,8 +29,16 @@ export function acknowledgementPart(workup) {
 function ask(workup) {
   const field = labelled("What was done (optional)", h("textarea", { rows: 3, maxlength: 2000 }));
   const alert = alertBox();
-  const save = () =>
-    workup.send("acknowledge", { note: field.control.value.trim() || undefined }, { alert });
+  let seen = workup.session.advised_at;
+  function save() {
+    // The page refreshes behind a dialog, and a flag that came just now must not go unread.
+    const changed = seen !== workup.session.advised_at;
+    seen = workup.session.advised_at;
+    if (changed)
+      alert.textContent =
+        "The advice changed while this was open. If that is dealt with too, press again.";
+    else workup.send("acknowledge", { note: field.control.value.trim() || undefined }, { alert });
+  }
   const words =
     "This takes the patient off “Needs a decision”, under your name. A new red flag puts them back.";
   openDialog(

@@ -12,6 +12,13 @@ import { chance, duration, list, when } from "./words.js";
 
 /** @param {Workup} workup */
 export function advicePanel(workup) {
+  const shown = panelFor(workup);
+  shown.append(acknowledgementPart(workup) || "");
+  return shown;
+}
+
+/** @param {Workup} workup */
+function panelFor(workup) {
   const { session } = workup;
   const { state, red_flags: flags } = session.display;
   if (session.closed) return closed(workup);
@@ -50,15 +57,11 @@ function panel(kind, label, title, ...children) {
   return h(`section.card.advice.${kind}`, { "aria-label": "Advice" }, heading, children);
 }
 
-/** @param {Workup} workup @param {string} [shown] A warning that the panel has given already. */
-const reasons = ({ session, model }, shown) => [
-  // The test that could settle an answer has a box of its own.
-  h(
-    "p.why",
-    session.explanation.summary.replace(session.diagnosis?.unsettled_by?.message ?? "", ""),
-  ),
+/** @param {Workup} workup @param {string} [shown] A sentence that has a place of its own. */
+const reasons = ({ session, model }, shown = "") => [
+  h("p.why", session.explanation.summary.replace(shown, "")),
   warningList(
-    session.warnings.filter(({ code }) => code !== "red_flag" && code !== shown),
+    session.warnings.filter(({ code, message }) => code !== "red_flag" && message !== shown),
     model,
   ),
 ];
@@ -67,14 +70,7 @@ const reasons = ({ session, model }, shown) => [
 function redFlag(workup) {
   const { session, model } = workup;
   const besides = h("p", h("b", adviceWords(session, model)));
-  return panel(
-    "flag",
-    "Red flag",
-    flagWords(session),
-    besides,
-    acknowledgementPart(workup),
-    reasons(workup),
-  );
+  return panel("flag", "Red flag", flagWords(session), besides, reasons(workup));
 }
 
 /** @param {Session} session */
@@ -93,7 +89,7 @@ function disputed(workup) {
     "Check before you act",
     adviceWords(session, model),
     h("p", h("b", message)),
-    reasons(workup, "protocol_disagrees"),
+    reasons(workup, message),
   );
 }
 
@@ -189,9 +185,8 @@ function noDiagnosis(workup) {
     "caution",
     kicker,
     title,
-    reasons(workup),
+    reasons(workup, wanted?.message),
     wanted ? wouldSettle(workup, wanted) : otherwise,
-    acknowledgementPart(workup),
   );
 }
 
@@ -230,7 +225,6 @@ function closed(workup) {
         h("b", "This patient needs a clinician. "),
         "The work-up was closed when its model was withdrawn.",
       ),
-      acknowledgementPart(workup),
       withdrawalReason(session),
     );
   return panel(
@@ -243,6 +237,5 @@ function closed(workup) {
       h("p", h("b", "Not eligible. "), session.explanation.summary),
     closing.reason !== "cancelled" && warningList(session.warnings, model),
     withdrawalReason(session),
-    acknowledgementPart(workup),
   );
 }

@@ -83,9 +83,13 @@ export function timingWords({ timing, not_before: from, not_after: until }) {
   }[timing];
 }
 
-/** @param {Api["Acknowledgement"]} acknowledgement */
-export const acknowledgedWords = ({ at, actor, actor_name: name }) =>
-  `Acknowledged by ${name ?? actorWords(actor)}, ${when(at)}`;
+/** @param {Session} session */
+export function acknowledgedWords({ acknowledgement, display }) {
+  const { at, actor, actor_name: name } = acknowledgement;
+  const isOnShow = ["red_flag", "refer", "inconclusive"].includes(display.state);
+  const opening = isOnShow ? "Acknowledged" : "An earlier red flag or referral was acknowledged";
+  return `${opening} by ${name ?? actorWords(actor)}, ${when(at)}`;
+}
 
 /** @param {string} actor */
 export const actorWords = (actor) =>

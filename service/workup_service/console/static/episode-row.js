@@ -8,7 +8,7 @@ import { loadModel } from "./model.js";
 import { repeatTiming, stateBadge } from "./parts.js";
 import { own, patientName, when } from "./words.js";
 
-export const HEADER = ["Patient", "Status", "Answer", "Waiting for", "Model", "Spent"];
+export const HEADER = ["Patient", "Status", "Answer", "Waiting for", "Spent"];
 
 /** @param {Session} session */
 export async function episodeRow(session) {
@@ -21,11 +21,12 @@ export async function episodeRow(session) {
       session.identifiers
         .filter(({ value }) => value !== name)
         .map(({ value }) => h("small", value)),
+      h("small", model.title),
+      h("small", when(session.created_at)),
     ],
     [stateBadge(session), !session.closed && h("small.doubt", doubtWords(session.identity))],
     answer(session, model),
     waits.length ? h("ul", waits) : h("span.none", "–"),
-    [h("small", model.title), h("small", `Begun ${when(session.created_at)}`)],
     model.money(session.cost.spent),
   ];
 }
@@ -44,7 +45,7 @@ function answer(session, model) {
       ? display.red_flags.map((message) => h(style, message))
       : adviceWords(session, model),
     closed && h("small", "Its model was withdrawn"),
-    acknowledgement && h("small", acknowledgedWords(acknowledgement)),
+    acknowledgement && h("small", acknowledgedWords(session)),
   ];
 }
 
@@ -65,6 +66,9 @@ function waitsOf(session, model) {
   const lines = [...tests].map((test) => {
     const title = model.testTitle(test);
     const repeat = display.repeats.find((each) => each.test === test);
+    const { cost, turnaround } = model.tests.get(test);
+    // Nobody orders a question or an examination.
+    const toDo = cost === 0 || turnaround === 0 ? "not entered" : "not ordered";
     const ordered = awaited.includes(test);
     if (repeat)
       return [
@@ -74,7 +78,7 @@ function waitsOf(session, model) {
       ];
     return ordered
       ? wait(title, own(session.ordered_at, test))
-      : wait(`${title}: not ordered`, advised);
+      : wait(`${title}: ${toDo}`, advised);
   });
   return [...(session.needs_acknowledgement ? [wait("A clinician", advised)] : []), ...lines].map(
     (line) => h("li", line),

@@ -81,7 +81,7 @@ export async function episodesPage({ signal }) {
       view.page || isFiltered(view) ? "No episodes match." : "No work-up has been begun yet.";
     fill(
       listing,
-      rows.length ? table("Episodes", HEADER, rows, 5) : h("p.empty", none),
+      rows.length ? table("Episodes", HEADER, rows, 4) : h("p.empty", none),
       pager(view.page, more, turn),
     );
     fill(

@@ -7,6 +7,7 @@ import { factList, h, pageHead } from "./dom.js";
 import { doubtWords } from "./identity.js";
 import { loadModel } from "./model.js";
 import { badge, stateBadge, warningList, withdrawalReason } from "./parts.js";
+import { redrawOnChange } from "./polling.js";
 import { counted, list, patientName, takenWords, UNUSED, when } from "./words.js";
 
 const MOST_LISTED = 15;
@@ -31,12 +32,13 @@ const CHANGES = {
 };
 
 /** @param {Visit} visit */
-export async function historyPage({ name: id }) {
+export async function historyPage({ name: id, signal }) {
   const [session, { events }] = await Promise.all([
     get("/sessions/{id}", { id }),
     get("/sessions/{id}/events", { id }),
   ]);
   const model = await loadModel(session.model.name, session.model.version);
+  redrawOnChange(signal, session, () => get("/sessions/{id}", { id }));
   const facts = factList([
     ["Status", stateBadge(session)],
     ["Model", model.title],

@@ -8,6 +8,7 @@ const asIs = { createHTML: (/** @type {string} */ text) => text };
 const markup = globalThis.trustedTypes?.createPolicy("flowchart", asIs) ?? asIs;
 
 const SMALLEST_SCALE = 0.95;
+const SMALLEST_PROTOCOL_SCALE = 0.68;
 const KEYS = { passed: "Passed", here: "This patient", onward: "Advised next" };
 
 /**
@@ -144,9 +145,10 @@ function chart({ session, model, flowchart }) {
   box(onward?.node)?.classList.add("onward");
   edge(session.node, onward?.node)?.classList.add("onward");
   box(session.node)?.classList.add("here");
-  // A protocol is laid out for one page. Scrolling sideways would hide its points.
-  if (!steps)
-    drawing.style.minWidth = `${SMALLEST_SCALE * Number.parseFloat(drawing.getAttribute("width"))}px`;
+  // A protocol may shrink further, since scrolling sideways would hide its points.
+  const scale = steps ? SMALLEST_PROTOCOL_SCALE : SMALLEST_SCALE;
+
+  drawing.style.minWidth = `${scale * Number.parseFloat(drawing.getAttribute("width"))}px`;
   const frame = h("div.chart", { tabindex: 0, role: "group", "aria-label": "Flowchart" }, drawing);
   centreOnceShown(frame, box(session.node ?? passed.at(-1)?.id));
   return frame;
