@@ -3,7 +3,7 @@
 from workup_service.formats.example_requests import examples
 from workup_service.formats.note import NOTE_TYPE, Note, note_of
 from workup_service.formats.orders import draft_order, orders_to_place
-from workup_service.formats.result_views import ResultView, result_views
+from workup_service.formats.result_views import ResultView, listed_results
 from workup_service.formats.views import (
     EventView,
     Recommendation,

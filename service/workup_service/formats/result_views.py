@@ -59,7 +59,7 @@ def derived_values(session: Session, catalogue: Catalogue) -> dict[str, float | 
     }
 
 
-def result_views(session: Session, catalogue: Catalogue) -> list[ResultView]:
+def listed_results(session: Session, catalogue: Catalogue) -> list[ResultView]:
     """In the order of the catalogue's findings, and each finding's in order of time."""
     row, fills = session.row, {id: name for name, id in session.row.used.items()}
     listed = [

@@ -18,9 +18,9 @@ from workup_service.formats.result_views import (
     ResultEvent,
     ResultView,
     derived_values,
+    listed_results,
     repeats_due,
     result_event,
-    result_views,
 )
 from workup_service.sessions import (
     Acknowledgement,
@@ -186,7 +186,7 @@ def as_view(
         advised_at=session.created_at if session.shadow else session.advised_at,
         needs_acknowledgement=needs_acknowledgement(session),
         acknowledgement=session.acknowledgement,
-        results=result_views(session, catalogue),
+        results=listed_results(session, catalogue),
         repeats=[] if closing else repeats_due(session, catalogue),
         shadow=session.shadow,
         withdrawn_reason=withdrawal.note if withdrawal else None,

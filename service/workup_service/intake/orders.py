@@ -57,7 +57,7 @@ def apply_orders(intake: Intake, sources: dict[int, str], after: Session) -> Non
 def unplaced_orders(session: Session, codebook: Codebook, now: datetime) -> list[str]:
     """The awaited tests for which no message or chart has shown an order."""
     catalogue, ledger = codebook.catalogue, session.sources
-    # Each test that is on order, with when it was ordered. A repeat has its first test's code.
+    # Each test that is on order, with when it was ordered. A repeat may have its first test's code.
     shown = [
         (test, group.ordered_at or group.received_at)
         for group in ledger.groups
@@ -73,15 +73,18 @@ def unplaced_orders(session: Session, codebook: Codebook, now: datetime) -> list
 
     def is_shown(name: str) -> bool:
         column = catalogue.tests[catalogue.test_index[name]].columns[0]
-        names = (name, catalogue.test_of[catalogue.original(column)].name)
+        recent = [(test, at) for test, at in shown if at is None or at > now - _ORDER_LAPSES]
         repeat = catalogue.repeats.get(column)
         earlier = session.results.get(repeat.of) if repeat else None
-        since = (earlier and earlier.time) or now - _ORDER_LAPSES
+        first_test = catalogue.test_of[catalogue.original(column)].name
+
+        def is_ordered_again(at: datetime | None) -> bool:
+            if not (at and earlier and earlier.time and at > earlier.time):
+                return False
+            return not _may_be_first(first_test, at, session, codebook, ledger.groups)
+
         return any(
-            test in names
-            and (at is None or at > since)
-            and not (repeat and _may_be_first(test, at, session, codebook, ledger.groups))
-            for test, at in shown
+            test == name or (test == first_test and is_ordered_again(at)) for test, at in recent
         )
 
     return [test for test in session.pending if not is_shown(test)]

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, computed_field
 from workup.advice import Caution
 from workup.messages import Skipped
 from workup.record import Source, Standing, Timeline, Unused
-from workup_service.formats import ResultView, result_views
+from workup_service.formats import ResultView, listed_results
 from workup_service.formats.cds import PatientRecord
 from workup_service.intake import Intake
 from workup_service.problems import Problem
@@ -135,9 +135,9 @@ def _items(intake: Intake) -> list[Item]:
     change, session, catalogue = intake.change, intake.session, intake.catalogue
     after = with_results(session, catalogue, change, intake.now)
     counted = {*after.row.used.values(), *(id for ids in after.row.others.values() for id in ids)}
-    held = {each.id: each for each in result_views(session, catalogue)}
+    held = {each.id: each for each in listed_results(session, catalogue)}
     items = []
-    for new in (each for each in result_views(after, catalogue) if each.id in change.reported):
+    for new in (each for each in listed_results(after, catalogue) if each.id in change.reported):
         old = session.timeline.get(new.id)
         is_known = old and old.stands and old.reading == change.reported[new.id].reading
         if new.id in counted and new.value is not None and not is_known:
@@ -189,6 +189,6 @@ def _left_out(session: Session, take_in: TakeIn) -> tuple[list[Item], Timeline]:
         if each.reading == session.timeline[id].reading
     }
     after = with_results(intake.session, intake.catalogue, Change(reported=standing), intake.now)
-    held = result_views(session, intake.catalogue)
-    views = (each for each in result_views(after, intake.catalogue) if each.id in standing)
+    held = listed_results(session, intake.catalogue)
+    views = (each for each in listed_results(after, intake.catalogue) if each.id in standing)
     return [_result_item(each, held) for each in views], standing

@@ -5,11 +5,11 @@ import json
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import httpx
 
 from workup_service.formats.cds import AccessExpired, FetchFailed, OutOfTime, Refused
-from workup_service.formats.fhir import Json
 from workup_service.logs import log
 from workup_service.web.outbound import cause_of, http_client
 
@@ -57,7 +57,7 @@ class FhirServer:
         except (ValueError, RecursionError) as error:
             raise self._failure(error) from None
 
-    async def create(self, resource: Json, *, unless: str) -> None:
+    async def create(self, resource: dict[str, Any], *, unless: str) -> None:
         """`unless` is a search. A server with conditional creates does nothing if it matches."""
         headers = {"Content-Type": _FHIR_JSON, "If-None-Exist": unless}
         await self._send("POST", resource["resourceType"], headers, json.dumps(resource))

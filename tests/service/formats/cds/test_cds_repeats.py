@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 import pytest
 from fhir.resources.R4B.servicerequest import ServiceRequest
 
-from tests.support.hospital import Chart, bundle
+from tests.support.hospital import Chart, bundle, concept
 from tests.support.repeated_troponin import TROPONIN, serial_model
 from tests.support.service import running
 from workup import save_model
@@ -36,9 +36,9 @@ def card_of(chart, *call, orders=(), second=None):
 
 
 def order_of(chart, minutes, status="active"):
-    """Its code is the one that the card's draft has."""
+    """It has the first test's code, which most record systems use for a repeat too."""
     placed = (DRAWN + timedelta(minutes=minutes)).isoformat()
-    code = card_of(chart)["suggestions"][0]["actions"][0]["resource"]["code"]
+    code = concept("Troponin", "urn:workup:serial")
     return chart.order(id=f"o{minutes}", status=status, authoredOn=placed) | {"code": code}
 
 
