@@ -11,6 +11,7 @@ from workup.arrays import Floats
 FEWEST_VALUES = 20
 FALSE_ALARMS = 0.01
 SMALLEST_SHIFT = 0.1
+_LEAST_EXPECTED = 5  # patients in a bin, for Pearson's test to hold its rate
 
 
 @dataclass(frozen=True)
@@ -30,13 +31,56 @@ class Shift:
 
 def shift_between(first: Floats, n: float, second: Floats, m: float) -> Shift:
     """Compare the shares of `n` patients in some bins with those of `m` others."""
-    return Shift(_stability_index(first, n, second, m), _chi_squared_p(first, n, second, m))
+    return Shift(_stability_index(first, n, second, m), _p_value(first, n, second, m))
 
 
 def _stability_index(first: Floats, n: float, second: Floats, m: float) -> float:
     # Half a patient in every bin keeps the logarithm of an empty one finite.
     a, b = (first * n + 0.5) / (n + len(first) / 2), (second * m + 0.5) / (m + len(second) / 2)
     return round(float(((a - b) * np.log(a / b)).sum()), 4)
+
+
+def _p_value(first: Floats, n: float, second: Floats, m: float) -> float:
+    """Pearson's test or, with sparse bins, the better of two tests that allow for them.
+
+    One joins neighbouring bins, and finds a broad shift. The other tests each bin exactly, and
+    finds a rare answer that has become common.
+    """
+    expected = (first * n + second * m) / (n + m) * min(n, m)
+    used = np.flatnonzero(expected > 0)
+    if (expected[used] >= _LEAST_EXPECTED).all():
+        return _chi_squared_p(first, n, second, m)
+    # With two bins, the test of one is the test of the other.
+    tested = used[:1] if len(used) == 2 else used
+    exact = len(tested) * min(
+        _exact_p(round(first[b] * n), round(n), round(second[b] * m), round(m)) for b in tested
+    )
+    if len(starts := _joined_bins(expected)) < 2:
+        return min(1.0, exact)
+    joined = _chi_squared_p(np.add.reduceat(first, starts), n, np.add.reduceat(second, starts), m)
+    return min(1.0, 2 * min(exact, joined))
+
+
+def _joined_bins(expected: Floats) -> list[int]:
+    """Where each run of bins starts, so that every run expects enough patients."""
+    starts, total = [0], 0.0
+    for place, count in enumerate(expected):
+        total += count
+        if total >= _LEAST_EXPECTED:
+            starts, total = [*starts, place + 1], 0.0
+    return starts[:-1]
+
+
+def _exact_p(hits: int, n: int, other_hits: int, m: int) -> float:
+    """Fisher's test of two shares: twice the smaller hypergeometric tail."""
+    total = hits + other_hits
+    counts = np.arange(max(0, total - m), min(n, total) + 1)
+    below = counts[:-1].astype(float)
+    ratios = (n - below) * (total - below) / ((below + 1) * (m - total + below + 1))
+    logs = np.append(0.0, np.cumsum(np.log(ratios)))
+    chances = np.exp(logs - logs.max())
+    tail = min(chances[counts <= hits].sum(), chances[counts >= hits].sum())
+    return min(1.0, float(2 * tail / chances.sum()))
 
 
 def _chi_squared_p(first: Floats, n: float, second: Floats, m: float) -> float:

@@ -35,6 +35,23 @@ def mean(values: Floats, patients: Ints | None = None, least: float = -np.inf) -
     return estimate(value, max(value - Z * error, least), value + Z * error)
 
 
+def with_rare_events(found: Estimate, size: float, rows: int) -> Estimate:
+    """A mean's normal interval, widened for events of this `size` that the sample may lack.
+
+    A normal interval is too narrow when few such events were seen, and has no width when none was.
+    This is the score interval for a count, taken both ways: with no event it reaches 3.84 events.
+    """
+    value, low, high = found["value"], found["low"], found["high"]
+    if low is None or high is None:
+        return found
+    pull = Z**2 / 2 * size / rows
+    return estimate(
+        value,
+        value - pull - np.hypot(pull, value - low),
+        value + pull + np.hypot(pull, high - value),
+    )
+
+
 def proportion(hits: Bools, patients: Ints | None = None) -> Estimate | None:
     """As `rate`, or None with no rows."""
     return rate(hits, patients) if len(hits) else None

@@ -117,6 +117,7 @@ class PointFigures(FiguresBySite):
 class PanelFigures(Figures):
     tests: list[str]
     advantage: Estimate  # the model's return minus the panel's, paired by patient
+    extra_misses: NotRequired[Estimate]  # the model's misses minus the panel's, per patient
 
 
 class RivalFigures(PanelFigures):
@@ -153,6 +154,21 @@ class CostPerErrorAvoided(TypedDict):
     ratio: Estimate | None  # None if the difference in wrong answers is within chance
 
 
+class Tested(TypedDict):
+    """The share of patients who have a priced test."""
+
+    model: Estimate
+    today: Estimate
+
+
+class MissedBy(TypedDict):
+    """Counts of the `positive` patients who were missed."""
+
+    model_only: int
+    today_only: int
+    both: int
+
+
 class PracticeFigures(Figures):
     """What the hospital does today, and the model minus that."""
 
@@ -161,6 +177,8 @@ class PracticeFigures(Figures):
     errors: float  # the share of wrong answers; a referral is none
     difference: Difference
     tests_difference: Estimate  # in priced tests
+    tested: NotRequired[Tested]
+    missed_by: NotRequired[MissedBy]
     scenarios: list[Scenario]
     per_error_avoided: NotRequired[list[CostPerErrorAvoided]]
 

@@ -5,6 +5,7 @@ import numpy as np
 from benchmarks.safety_floor import QUICK
 from tests.support.cohorts import clinic_cohort, plain_cohort, task_for
 from workup.report import winning_rival
+from workup_training.datasets import demo_cohorts
 from workup_training.describe import episodes_asked
 from workup_training.evaluation import compared_evaluations
 from workup_training.evaluation.rivals import try_rivals
@@ -28,6 +29,11 @@ def test_among_hundreds_of_tests_the_trees_find_the_one_that_matters():
     assert "t0" in trees.panels[0] and len(trees.panels[0]) <= 2
     assert trees.right.mean() > 0.95 > 0.7 > rivals["logistic_regression", "panel"].right.mean()
     assert (rivals["boosted_trees", "everything"].episodes.spend == 200).all()
+
+
+def test_under_thresholds_the_trees_are_sure_enough_to_answer():
+    trees = rivals_on(demo_cohorts()[0], 300)["boosted_trees", "panel"]
+    assert trees.right.mean() > 0.88 and trees.episodes.conclusive.mean() > 0.5
 
 
 def test_a_rival_never_sees_the_diagnoses_that_it_is_measured_on():

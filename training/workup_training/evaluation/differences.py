@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from workup.arrays import Bools, Floats
+from workup.arrays import Bools, Floats, Ints
+from workup.catalogue import loss_matrix
 from workup.decision import REFER
-from workup.intervals import Estimate, Z, estimate, mean, standard_error
+from workup.intervals import Estimate, Z, estimate, mean, standard_error, with_rare_events
 from workup.model import Difference
 from workup_training.evaluation.outcomes import Outcomes
-from workup_training.fitting import calls, positive_of
+from workup_training.fitting import Cohort, calls, positive_of
 
 
 def paired_difference(ours: Outcomes, theirs: Outcomes, their_name: str) -> Difference:
@@ -18,14 +19,14 @@ def paired_difference(ours: Outcomes, theirs: Outcomes, their_name: str) -> Diff
         return mean(first - second, patients)
 
     def events(first: Bools, second: Bools) -> Estimate:
-        return _with_room_for_few(amounts(1.0 * first, 1.0 * second), first, second)
+        return _more_events(first, second, patients)
 
     found: Difference = {
         "against": their_name,
         "errors": events(_wrong(ours), _wrong(theirs)),
         "referrals": events(_referred(ours), _referred(theirs)),
         "spend": amounts(ours.episodes.spend, theirs.episodes.spend),
-        "return": amounts(ours.returns(), theirs.returns()),
+        "return": lead_in_return(ours.returns() - theirs.returns(), ours.cohort),
     }
     if (positive := positive_of(catalogue)) is not None:
         ill = ours.cohort.labels == positive
@@ -39,6 +40,12 @@ def paired_difference(ours: Outcomes, theirs: Outcomes, their_name: str) -> Diff
     return found
 
 
+def lead_in_return(leads: Floats, cohort: Cohort) -> Estimate:
+    """The mean of each patient's lead, allowing for the dearest mistake however rare it is."""
+    dearest = float(np.ptp(loss_matrix(cohort.catalogue)))
+    return with_rare_events(mean(leads, cohort.patients), dearest, len(leads))
+
+
 def cost_per_error_avoided(ours: Outcomes, theirs: Outcomes) -> Estimate | None:
     """With Fieller's interval, which has no limits if the difference in errors is within chance.
 
@@ -46,7 +53,7 @@ def cost_per_error_avoided(ours: Outcomes, theirs: Outcomes) -> Estimate | None:
     """
     patients, wrong = ours.cohort.patients, (_wrong(theirs), _wrong(ours))
     extra, avoided = ours.episodes.spend - theirs.episodes.spend, 1.0 * wrong[0] - wrong[1]
-    found = _with_room_for_few(mean(avoided, patients), *wrong)
+    found = _more_events(*wrong, patients)
     low, high = found["low"], found["high"]
     if low is None or high is None or low <= 0 <= high:
         return None
@@ -65,17 +72,12 @@ def cost_per_error_avoided(ours: Outcomes, theirs: Outcomes) -> Estimate | None:
     return estimate(spend / errors, centre - reach, centre + reach)
 
 
-def _with_room_for_few(normal: Estimate, first: Bools, second: Bools) -> Estimate:
-    """Widened to Bonett and Price's interval for paired proportions, where that reaches further.
-
-    The normal interval is too narrow when few patients differ, and has no width when none does.
-    """
-    count = len(first) + 2
-    gained, lost = (np.sum(first & ~second) + 1) / count, (np.sum(second & ~first) + 1) / count
-    reach = Z * np.sqrt((gained + lost - (gained - lost) ** 2) / count)
-    ends = [gained - lost - reach, gained - lost + reach]
-    ends += [end for end in (normal["low"], normal["high"]) if end is not None]
-    return estimate(normal["value"], max(min(ends), -1), min(max(ends), 1))
+def _more_events(first: Bools, second: Bools, patients: Ints | None) -> Estimate:
+    found = with_rare_events(mean(1.0 * first - second, patients), 1.0, len(first))
+    low, high = found["low"], found["high"]
+    if low is None or high is None:
+        return estimate(found["value"], -1, 1)
+    return estimate(found["value"], max(low, -1), min(high, 1))
 
 
 def _referred(outcomes: Outcomes) -> Bools:

@@ -1,15 +1,13 @@
 """Measures a model beside its baselines: by cross-validation, on held-out or on other patients."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 
-from workup.arrays import Floats, Ints
+from workup.arrays import Ints
 from workup.catalogue import finishing_cost, loss_matrix
-from workup.intervals import mean
 from workup.model import Design, Evaluation, Model, PanelFigures
 from workup.protocol import Protocol
 from workup_training.describe import episodes_asked
@@ -92,7 +90,7 @@ def held_out_evaluation(
         panels=_fitted_panels(inner, fit_classifier(inner), held_out),
         rivals=try_rivals(inner, held_out),
     )
-    evaluation = _evaluation("held-out", name, trial, task.targets)
+    evaluation = _evaluation("held-out", name, trial)
     evaluation["sites_left_out"], evaluation["warnings"] = sites_left_out(method, task)
     return evaluation
 
@@ -117,7 +115,7 @@ def external_evaluation(
         task, folds = Task(cohort, targets, max_tests=model.max_tests), benchmark_folds(cohort)
         rivals = _pooled_rivals(cohort, folds, map_folds(try_rivals, task, folds))
         trial = replace(trial, rivals=rivals)
-    return _evaluation("external", model.training.get("method", ""), trial, targets)
+    return _evaluation("external", model.training.get("method", ""), trial)
 
 
 def _cross_validated(
@@ -144,7 +142,7 @@ def _cross_validated(
         rivals or _pooled_rivals(cohort, folds, [trial.rivals for trial in trials]),
         {p: np.sum([trial.agreement[p] for trial in trials], axis=0) for p in trials[0].agreement},
     )
-    evaluation = _evaluation("cross-validation", name, pooled, task.targets)
+    evaluation = _evaluation("cross-validation", name, pooled)
     evaluation["folds"] = FOLDS
     evaluation["sites_left_out"], evaluation["warnings"] = sites_left_out(method, task)
     return evaluation, pooled
@@ -207,13 +205,11 @@ def _fitted_panels(task: Task, fit: CrossFit, held_out: Cohort) -> list[Outcomes
     ]
 
 
-def _evaluation(design: Design, name: str, trial: _Trial, targets: Sequence[Target]) -> Evaluation:
+def _evaluation(design: Design, name: str, trial: _Trial) -> Evaluation:
     cohort = trial.everything.cohort
     labels = cohort.catalogue.labels
     counts = np.bincount(cohort.labels, minlength=len(labels))
-    losses = {target.error_price: target.losses for target in targets}
-    # A floor's own weights count, since the baselines were chosen for them too.
-    ours = {point.error_price: point.returns(losses[point.error_price]) for point in trial.points}
+    ours = {point.error_price: point for point in trial.points}
     everything = main_figures(trial.everything)
     del everything["error_price"], everything["return"]
     rows = [evaluation_row(name, outcomes) for outcomes in trial.points]
@@ -233,9 +229,9 @@ def _evaluation(design: Design, name: str, trial: _Trial, targets: Sequence[Targ
         "diagnoses": dict(zip(labels, counts.tolist(), strict=True)),
         "rows": rows,
         "points": points,
-        "panels": [_beside(ours, panel, losses) for panel in trial.panels],
+        "panels": [_beside(ours[panel.error_price], panel) for panel in trial.panels],
         "rivals": [
-            {**_beside(ours, outcomes, losses), "rival": rival, "on": tests}
+            {**_beside(ours[outcomes.error_price], outcomes), "rival": rival, "on": tests}
             for (rival, tests), series in trial.rivals.items()
             for outcomes in series
             if outcomes.error_price in ours
@@ -251,11 +247,15 @@ def _evaluation(design: Design, name: str, trial: _Trial, targets: Sequence[Targ
     return evaluation
 
 
-def _beside(
-    ours: dict[float, Floats], panel: Outcomes, losses: dict[float, Floats]
-) -> PanelFigures:
+def _beside(ours: Outcomes, panel: Outcomes) -> PanelFigures:
     """A baseline's figures, with the model's lead over it and the panel chosen most often."""
     [(tests, _)] = Counter(panel.panels).most_common(1)
-    lead = ours[panel.error_price] - panel.returns(losses[panel.error_price])
-    advantage = mean(lead, panel.cohort.patients)
-    return {**main_figures(panel), "tests": list(tests), "advantage": advantage}
+    difference = paired_difference(ours, panel, "panel")
+    figures: PanelFigures = {
+        **main_figures(panel),
+        "tests": list(tests),
+        "advantage": difference["return"],
+    }
+    if "misses" in difference:
+        figures["extra_misses"] = difference["misses"]
+    return figures

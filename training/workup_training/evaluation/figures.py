@@ -12,7 +12,7 @@ import numpy as np
 from workup.arrays import Bools, Floats, Ints
 from workup.catalogue import Catalogue
 from workup.decision import DISPOSITIONS, RULE_IN
-from workup.intervals import Estimate, mean, proportion, rate, standard_error
+from workup.intervals import Estimate, mean, proportion, rate, standard_error, with_rare_events
 from workup.model import (
     Calibration,
     Detection,
@@ -223,7 +223,7 @@ def _calibration(outcomes: Outcomes) -> Calibration:
     errors = (probabilities - np.eye(probabilities.shape[1])[labels]) ** 2
     return {
         "brier": mean(errors.sum(axis=1) if of is None else errors[:, 0], cohort.patients, least=0),
-        "gap": mean(stated - held, cohort.patients),
+        "gap": with_rare_events(mean(stated - held, cohort.patients), 1.0, len(cohort)),
         "slope": statistics.calibration_slope(stated, held, cohort.patients),
     }
 
@@ -260,7 +260,7 @@ def _net_benefit(outcomes: Outcomes, thresholds: Sequence[float]) -> list[NetBen
         curve.append(
             {
                 "threshold": threshold,
-                "model": mean(benefit * acted, cohort.patients),
+                "model": with_rare_events(mean(benefit * acted, cohort.patients), 1.0, len(cohort)),
                 "treat_all": round(float(benefit.mean()), 6),
             }
         )

@@ -7,16 +7,21 @@ from typing import Literal
 import numpy as np
 
 from workup.arrays import Floats
-from workup.decision import REFER
-from workup.intervals import mean
+from workup.catalogue import loss_matrix
+from workup.decision import REFER, RULE_IN, RULE_OUT
+from workup.intervals import mean, rate
 from workup.model import Model, OperatingPoint, PracticeFigures, Scenario
 from workup.predictors import ProtocolPolicy
 from workup.protocol import Protocol
 from workup_training.describe import episodes_asked
-from workup_training.evaluation.differences import cost_per_error_avoided, paired_difference
+from workup_training.evaluation.differences import (
+    cost_per_error_avoided,
+    lead_in_return,
+    paired_difference,
+)
 from workup_training.evaluation.figures import main_figures
 from workup_training.evaluation.outcomes import Outcomes, outcomes_of
-from workup_training.fitting import Cohort, Task, positive_of
+from workup_training.fitting import Cohort, Task, calls, positive_of
 from workup_training.methods import written_method
 
 # Chosen by hand: how many prices are varied, and by how much they and the prevalence's odds are.
@@ -33,10 +38,25 @@ def protocol_outcomes(protocol: Protocol, model: Model, cohort: Cohort) -> list[
     cohort = method.prepared(Task(cohort, ())).cohort
     follower = replace(model, catalogue=cohort.catalogue, max_tests=None)
     policy = ProtocolPolicy.of(protocol)
-    return [
-        outcomes_of(method, follower, OperatingPoint(p.error_price, p.losses, policy), cohort)
-        for p in model.points
+    # The weights that a safety floor gave to mistakes are the model's, and not the protocol's.
+    losses = loss_matrix(cohort.catalogue)
+    played = [
+        outcomes_of(method, follower, OperatingPoint(price, losses, policy), cohort)
+        for price in model.error_prices
     ]
+    return played if model.catalogue.has_dispositions else [*map(_guessing_at_gaps, played)]
+
+
+def _guessing_at_gaps(outcomes: Outcomes) -> Outcomes:
+    """A model that cannot refer is scored by its best guess where a record lacks a test.
+
+    A protocol beside it is scored likewise, so that it alone does not pay for such referrals.
+    """
+    episodes, positive = outcomes.episodes, outcomes.cohort.rules.positive
+    forced = (episodes.disposition == REFER) & (episodes.unanswered > 0)
+    guess = np.where((episodes.diagnosis == positive) | (positive < 0), RULE_IN, RULE_OUT)
+    disposition = np.where(forced, guess, episodes.disposition)
+    return replace(outcomes, episodes=replace(episodes, disposition=disposition))
 
 
 def practice_figures(
@@ -56,19 +76,32 @@ def _at_one_price(
     cohort = ours.cohort
     answers = cohort.usual_answers if against == "usual-care" else None
     tests = [(episodes_asked(o.episodes) & ~cohort.rules.free).sum(axis=1) for o in (ours, theirs)]
-    return {
+    figures: PracticeFigures = {
         **main_figures(theirs),
         "against": against,
         "doctors_answers": 0 if answers is None else int(np.sum(answers >= 0)),
         "errors": round(float(np.mean(~theirs.right & (theirs.episodes.disposition != REFER))), 6),
         "difference": paired_difference(ours, theirs, against),
         "tests_difference": mean(1.0 * (tests[0] - tests[1]), cohort.patients),
+        "tested": {
+            "model": rate(tests[0] > 0, cohort.patients),
+            "today": rate(tests[1] > 0, cohort.patients),
+        },
         "scenarios": _scenarios(ours, theirs),
         "per_error_avoided": [
             {"against": price, "ratio": cost_per_error_avoided(ours, other)}
             for price, other in others
         ],
     }
+    if (positive := positive_of(cohort.catalogue)) is not None:
+        ill = cohort.labels == positive
+        by_model, by_today = (calls(each.episodes, positive)[1] & ill for each in (ours, theirs))
+        figures["missed_by"] = {
+            "model_only": int(np.sum(by_model & ~by_today)),
+            "today_only": int(np.sum(by_today & ~by_model)),
+            "both": int(np.sum(by_model & by_today)),
+        }
+    return figures
 
 
 def _scenarios(ours: Outcomes, theirs: Outcomes) -> list[Scenario]:
@@ -83,7 +116,7 @@ def _scenarios(ours: Outcomes, theirs: Outcomes) -> list[Scenario]:
             test=cohort.catalogue.tests[test].name,
             factor=factor,
             spend=mean(spend + (factor - 1) * extra[:, test], cohort.patients),
-            lead=mean(lead - (factor - 1) * extra[:, test] / price, cohort.patients),
+            lead=lead_in_return(lead - (factor - 1) * extra[:, test] / price, cohort),
         )
         for test in main
         for factor in _FACTORS
@@ -97,7 +130,7 @@ def _scenarios(ours: Outcomes, theirs: Outcomes) -> list[Scenario]:
                 prevalence=round(float(np.mean(weights * ill)), 6),
                 factor=factor,
                 spend=mean(_reweighed(spend, weights), cohort.patients),
-                lead=mean(_reweighed(lead, weights), cohort.patients),
+                lead=lead_in_return(_reweighed(lead, weights), cohort),
             )
         )
     return scenarios

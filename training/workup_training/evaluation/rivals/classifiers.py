@@ -21,6 +21,9 @@ from workup_training.fitting import Cohort, derived_programs
 _FEW_VALUES, _MOST_LEVELS = 3, 30  # a number with so few values is a code, such as -1, 0 and 1
 _MOST_BOOSTED_COLUMNS = 150
 _MOST_TREES, _ITERATIONS = 500, (12, 100)
+# The least sum of boosting's learning rates, which bounds the log-odds that it can reach. The
+# first ranks patients well. The second can also pass a threshold such as 2%, and so answer.
+_LEAST_BOOST, _BOOST_FOR_THRESHOLDS = 3.0, 8.0
 _OUTLIER = 4.0  # standard deviations
 
 
@@ -38,6 +41,7 @@ class Features:
     centre: Floats
     scale: Floats
     blank_share: Floats  # (F,): where its test was done
+    least_boost: float
 
     @classmethod
     def of(cls, cohort: Cohort) -> Self:
@@ -56,8 +60,16 @@ class Features:
         columns, level, centre, scale = np.array(features).reshape(-1, 4).T
         blank, recorded = cohort.blanks.sum(axis=0), (~np.isnan(cohort.values)).sum(axis=0)
         share = blank / np.maximum(blank + recorded, 1)
+        must_be_sure = catalogue.thresholds or catalogue.min_confidence
         return cls(
-            cohort.rules, programs, columns.astype(int), level, centre, scale, blank_share=share
+            cohort.rules,
+            programs,
+            columns.astype(int),
+            level,
+            centre,
+            scale,
+            blank_share=share,
+            least_boost=_BOOST_FOR_THRESHOLDS if must_be_sure else _LEAST_BOOST,
         )
 
     @cached_property
@@ -124,7 +136,7 @@ def fit_rival(
         )
         estimator = HistGradientBoostingClassifier(
             max_iter=iterations,
-            learning_rate=min(max(len(labels) ** 0.5 / 5, 3.0) / iterations, 0.5),
+            learning_rate=min(max(len(labels) ** 0.5 / 5, features.least_boost) / iterations, 0.5),
             max_leaf_nodes=int(np.clip(len(labels) // 100, 4, 16)),
             min_samples_leaf=int(np.clip(len(labels) // 10, 2, 10)),
             l2_regularization=1.0,

@@ -1,0 +1,60 @@
+"""Intervals and verdicts hold their rates when the event that matters is rare."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from benchmarks.safety_floor import QUICK
+from tests.support.cohorts import plain_cohort, task_for
+from workup.intervals import is_above, is_below
+from workup_training.evaluation import Outcomes
+from workup_training.evaluation.differences import paired_difference
+from workup_training.evaluation.figures import _calibration
+from workup_training.fitting import as_model
+
+PRICE, MISS = 1000, 10
+
+
+def always_right(patients):
+    """Outcomes for a cohort in which half are ill, and a miss costs ten error prices."""
+    labels = np.arange(patients) % 2
+    cohort = plain_cohort(np.random.default_rng(0).normal(labels, 1)[:, None], labels, positive=1)
+    well, ill = cohort.catalogue.labels
+    priced = cohort.catalogue.model_copy(update={"error_costs": {ill: {well: MISS}}})
+    cohort = replace(cohort, catalogue=priced)
+    task = task_for(cohort, [PRICE])
+    model = as_model(task, QUICK.fit(task))
+    episodes = QUICK.play(model, model.point(), cohort)
+    return Outcomes(cohort, PRICE, replace(episodes, diagnosis=labels, spend=0.0 * labels))
+
+
+def differences(patients, saving, extra_misses, cohorts):
+    """Of a model that saves so much a patient, and misses a further share of all patients."""
+    today, rng = always_right(patients), np.random.default_rng(1)
+    for _ in range(cohorts):
+        diagnosis = today.cohort.labels * (rng.random(patients) >= 2 * extra_misses)
+        spend = -rng.normal(saving, 40, patients)
+        ours = replace(today, episodes=replace(today.episodes, diagnosis=diagnosis, spend=spend))
+        yield paired_difference(ours, today, "today")
+
+
+@pytest.mark.parametrize(
+    ("patients", "saving", "misses"), [(200, 20, 0.005), (200, 200, 0.02), (920, 50, 0.005)]
+)
+def test_a_model_that_is_no_better_seldom_seems_to_lead(patients, saving, misses):
+    truth, found = saving / PRICE - MISS * misses, list(differences(patients, saving, misses, 400))
+    # 10 of 400 are expected at worst, plus three standard deviations.
+    assert sum(is_above(each["return"], truth) for each in found) <= 19
+    assert sum(is_below(each["return"], truth) for each in found) <= 19
+    assert sum(is_below(each["misses"], misses) for each in found) <= 19
+
+
+def test_right_probabilities_in_a_small_group_at_low_risk_seldom_seem_wrong():
+    group, rng, wrong = always_right(30), np.random.default_rng(0), 0
+    for stated in rng.uniform(0.01, 0.07, (400, 30)):
+        cohort = replace(group.cohort, labels=(rng.random(30) < stated).astype(int))
+        episodes = replace(group.episodes, probabilities=np.column_stack([1 - stated, stated]))
+        gap = _calibration(Outcomes(cohort, PRICE, episodes))["gap"]
+        wrong += is_above(gap, 0) or is_below(gap, 0)
+    assert wrong <= 20
