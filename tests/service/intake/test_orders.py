@@ -139,7 +139,8 @@ def test_a_signed_order_is_not_proposed_again_until_it_is_cancelled(hospital, se
     chart.cards("order-select", [chart.order(id="1")])
     assert ordered(*chart.cards("order-select", [chart.order("18752-6")])) == {CHOLESTEROL}
     chart.cards("order-sign", [chart.order(id="1")])
-    chart.open()
+    if not session:
+        chart.open()
     [card] = chart.cards()
     assert card["summary"].startswith("Awaiting") and not ordered(card)
     for name, proposed in (("0", set()), ("1", {CHOLESTEROL})):
