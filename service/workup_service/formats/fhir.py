@@ -6,15 +6,8 @@ from typing import Any
 
 from workup.catalogue import Code, Codebook
 from workup.messages import Patient
-from workup.messages.fhir import (  # noqa: F401
+from workup.messages.fhir import (
     FHIR_ID,
-    Bundle,
-    Issue,
-    OperationOutcome,
-    entries_of,
-    parse,
-    read_fhir,
-    resource_type,
 )
 from workup_service.formats.views import Recommendation, SessionView
 from workup_service.formats.wording import (

@@ -32,6 +32,8 @@ def checked_identity(
         # Once a session is carried over, its old record is expected to say that it was merged.
         # A card is shown in that very record, though, where nothing may be ordered.
         old_record = bool(session.patient.former) and person.subject.ref == session.patient.ref
+        # So is a record that was merged into the session's, and matches it only by that merge.
+        old_record |= not session.patient.same_as(person.subject)
         old_record &= not intake.whole_chart
         identity = replace(
             identity,

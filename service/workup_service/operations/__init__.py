@@ -5,7 +5,6 @@ from workup_service.operations.delivery import (
     Delivery,
     amend_closed_sessions,
     deliver,
-    merge_records,
     open_shadow_sessions,
     recipients,
 )
@@ -20,6 +19,7 @@ from workup_service.operations.export import cohort_rows, only_model
 from workup_service.operations.folders import model_folders, serve_folders
 from workup_service.operations.keys import adopt_key, create_key, digest, revoke_key
 from workup_service.operations.mapping_check import check_mapping
+from workup_service.operations.merging import merge_records
 from workup_service.operations.outcomes import OutcomeRow, load_outcomes
 from workup_service.operations.retention import preview, purge
 from workup_service.operations.verification import Tally, verify

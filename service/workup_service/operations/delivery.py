@@ -1,12 +1,10 @@
-"""Delivers a hospital message to sessions: its results and orders, or its merge of two records."""
+"""Delivers a hospital message's results and orders to its patients' sessions."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import tzinfo
 
 from workup.messages import (
     Item,
-    Merge,
     Message,
     MessageError,
     Patient,
@@ -17,8 +15,8 @@ from workup.messages import (
 )
 from workup_service.intake import Intake, take_in
 from workup_service.problems import Problem
-from workup_service.sessions import Change, Session, begin, carry_over, observe
-from workup_service.storage import Conflict, Transaction, link_patient
+from workup_service.sessions import Change, Session, begin, observe
+from workup_service.storage import Conflict, Transaction
 
 CONFLICT = (
     "The birth date contradicts the session's patient, so nothing in the message was used. "
@@ -50,11 +48,10 @@ def deliver(tx: Transaction, sessions: list[Session], message: Message, zone: tz
                 "This session has no patient_ref and no identifiers, so nothing shows that the "
                 "message is about its patient. Start a session with one of them.",
             )
-        theirs = _part_for(session, message) if len(sessions) > 1 else message
+        patient = tx.whole_record(session.patient)
+        theirs = _part_for(patient, message) if len(sessions) > 1 else message
         catalogue = tx.model(session.version).catalogue
-        intakes.append(
-            take_in(theirs, session.patient, session, catalogue, tx.now.astimezone(zone))
-        )
+        intakes.append(take_in(theirs, patient, session, catalogue, tx.now.astimezone(zone)))
     intakes = [intake for intake in intakes if intake.conflict] or intakes
     return Delivery([tx.apply(each.session, each.change) for each in intakes], intakes)
 
@@ -64,11 +61,12 @@ def amend_closed_sessions(tx: Transaction, message: Message, zone: tzinfo) -> De
     amended, touched = Delivery(), dict(tx.touched)
     if not any(map(_may_amend, message.items)):
         return amended
-    for session in tx.all_sessions(any_of(message.subjects)):
+    for session in tx.all_sessions(*message.subjects):
         if session.closing is None or session.closing.reason == "cancelled":
             continue
-        model, theirs = tx.model(session.version), _part_for(session, message)
-        intake = take_in(theirs, session.patient, session, model.catalogue, tx.now.astimezone(zone))
+        patient = tx.whole_record(session.patient)
+        model, theirs = tx.model(session.version), _part_for(patient, message)
+        intake = take_in(theirs, patient, session, model.catalogue, tx.now.astimezone(zone))
         if intake.reported:
             amended += Delivery([tx.save(observe(session, model, intake.change, tx.now))], [intake])
     tx.touched = touched | {each.id: each.version for each in amended.sessions}
@@ -93,8 +91,8 @@ def open_shadow_sessions(
     opened = Delivery()
     for name in filter(tx.in_service.serving.__contains__, models):
         model = tx.served(name)[1]
-        for patient in (each for each in message.subjects if each.named):
-            if _has_session(patient, name, known + opened.sessions):
+        for subject in (each for each in message.subjects if each.named):
+            if _has_session(tx, subject, name, known + opened.sessions):
                 continue
             step = begin(
                 model,
@@ -102,10 +100,11 @@ def open_shadow_sessions(
                 Change(),
                 now=tx.now,
                 tenant=tx.caller.tenant,
-                patient=patient,
+                patient=tx.current_record(subject),
                 shadow=True,
             )
-            theirs = _part_for(step.session, message)
+            patient = tx.whole_record(subject)
+            theirs = _part_for(patient, message)
             intake = take_in(
                 theirs, patient, step.session, model.catalogue, tx.now.astimezone(zone)
             )
@@ -123,71 +122,37 @@ def _require_first(tx: Transaction, opened: list[Session]) -> None:
 
     Call this after all advice is worked out, since on SQLite its lock keeps every writer waiting.
     """
-    everyone, ours = any_of(each.patient for each in opened), {each.id for each in opened}
-    tx.lock_patient(everyone)
-    others = [each for each in tx.open_sessions(everyone) if each.id not in ours]
-    if any(_has_session(each.patient, each.model, others) for each in opened):
+    patients, ours = [each.patient for each in opened], {each.id for each in opened}
+    tx.lock_patient(any_of(patients))
+    others = [each for each in tx.open_sessions(*patients) if each.id not in ours]
+    if any(_has_session(tx, each.patient, each.model, others) for each in opened):
         raise Conflict
 
 
-def _has_session(patient: Patient, model: str, sessions: list[Session]) -> bool:
-    return any(each.model == model and each.patient.same_as(patient) for each in sessions)
+def _has_session(tx: Transaction, patient: Patient, model: str, sessions: list[Session]) -> bool:
+    theirs = (each.patient for each in sessions if each.model == model)
+    return any(tx.whole_record(each).same_as(patient) for each in theirs)
 
 
 def recipients(tx: Transaction, message: Message, addressed: Session | None) -> list[Session]:
     """The sessions for an HL7 v2 message. Raises `MessageError`."""
     subjects = message.subjects
     if addressed is None:
-        if not (everyone := any_of(subjects)).named:
+        if not any_of(subjects).named:
             raise MessageError("PID-3 has no identifier with an assigning authority.", "no_subject")
-        found = tx.open_sessions(everyone)
-        return [each for each in found if any(map(each.patient.same_as, subjects))]
+        return tx.open_sessions(*subjects)
     if not addressed.patient.identifiers:
         raise MessageError("This session has no identifiers to match with PID-3.", "no_patient")
     subjects |= {each for m in message.merges for each in (m.prior, m.survivor.subject)}
-    if not any(map(addressed.patient.same_as, subjects)):
+    if not any(map(tx.whole_record(addressed.patient).same_as, subjects)):
         why = "PID-3 matches no identifier of this session on value, type and assigning authority."
         raise MessageError(why, "other_patient")
     return [addressed]
 
 
-def merge_records(
-    tx: Transaction, merges: Sequence[Merge], only: Session | None, zone: tzinfo
-) -> list[Session]:
-    """Closed sessions move too, so that the surviving number finds them for export and erasure."""
-    # All are found first, since a query would not see what an earlier merge here has written.
-    found = [only] if only else tx.all_sessions(any_of(each.prior for each in merges))
-    return [moved for merge in merges for moved in _merge(tx, merge, found, zone)]
-
-
-def _merge(tx: Transaction, merge: Merge, found: list[Session], zone: tzinfo) -> list[Session]:
-    survivor, moved = merge.survivor.subject, []
-    for session in (tx.session(each.id) for each in found):
-        if not session.patient.is_retired_by(survivor, merge.prior):
-            continue
-        patient = session.patient.merged_into(survivor, merge.prior)
-        if patient.identifiers == session.patient.identifiers:
-            continue
-        link_patient(tx, session, patient)
-        session = tx.save(carry_over(session, patient, tx.now))
-        if session.closing is None and session.version not in tx.in_service.withdrawn:
-            if session.identity.merged:
-                session = tx.apply(
-                    session, Change(identity=replace(session.identity, merged=False))
-                )
-            # If the survivor's birth date contradicts the session, that is shown there.
-            [session] = deliver(tx, [session], Message((merge.survivor,)), zone).sessions
-        moved.append(session)
-    touched, tx.touched = tx.touched, {each.id: each.version for each in moved}
-    if moved:
-        tx.audit("merge_patient")
-    tx.touched = touched
-    return moved
-
-
-def _part_for(session: Session, message: Message) -> Message:
+def _part_for(patient: Patient, message: Message) -> Message:
     """Without the other patients' items, which their own sessions account for."""
-    theirs = set(filter(session.patient.same_as, message.subjects))
+    theirs = set(filter(patient.same_as, message.subjects))
     if len(theirs) == len(message.subjects):
         return message
     items = (each for each in message.items if isinstance(each, Skipped) or each.subject in theirs)

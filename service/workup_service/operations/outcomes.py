@@ -86,7 +86,8 @@ def load_outcomes(
 
 def _named(tx: Transaction, name: str, system: str | None) -> list[Session]:
     patient = Patient(name) if system is None else Patient(None, (Identifier(system, name),))
-    found = [s for s in patient_sessions(tx, any_of([patient])) if s.patient.same_as(patient)]
+    linked = patient_sessions(tx, any_of([patient]))
+    found = [each for each in linked if tx.whole_record(each.patient).same_as(patient)]
     if not found and SESSION_ID.fullmatch(name):
         return [each for each in tx.lock([name]) if each.tenant == tx.caller.tenant]
     return found

@@ -13,7 +13,7 @@ from fastapi import APIRouter, Depends, Query, Response
 from pydantic import BaseModel, Field
 
 from workup.catalogue import Codebook
-from workup.messages import Patient, any_of
+from workup.messages import Patient
 from workup_service import storage
 from workup_service.callers import CLINICAL, READER
 from workup_service.formats import cds
@@ -233,8 +233,7 @@ def _is_silent(call: Call, session: Session | None, model_name: str) -> bool:
 
 def _sessions(tx: Transaction, model_name: str, patient: Patient) -> list[Session]:
     """The most urgent first, and then the latest. A shadow session only if there is no other."""
-    found = [each for each in tx.open_sessions(any_of([patient])) if each.patient.same_as(patient)]
-    ours = [each for each in found if each.model == model_name]
+    ours = [each for each in tx.open_sessions(patient) if each.model == model_name]
     ours.sort(key=lambda session: (urgency(session), session.updated_at), reverse=True)
     shown = [each for each in ours if not each.shadow] or ours[:1]
     tx.touched = {session.id: session.version for session in shown}

@@ -17,7 +17,7 @@ from workup_service.formats.cds import (
 from workup_service.intake import Intake, take_in
 from workup_service.problems import Problem, unavailable
 from workup_service.routes.sessions import begun
-from workup_service.sessions import Change, Session, any_of
+from workup_service.sessions import Change, Session
 from workup_service.sign_in import Acceptance, Offer, accepted_change, offer_of
 from workup_service.storage import Transaction
 from workup_service.web import (
@@ -58,13 +58,7 @@ async def read_chart(call: Reader) -> Response:
     chart = _chart(call)
 
     def work(tx: Transaction) -> Reply:
-        # A shared number alone, which a slip can cause, does not make a session this patient's.
-        linked = tx.all_sessions(any_of([chart.patient]))
-        theirs = [
-            session
-            for session in linked
-            if session.patient.same_as(chart.patient) and not session.shadow
-        ]
+        theirs = [each for each in tx.all_sessions(chart.patient) if not each.shadow]
         views = [session_view(session, tx) for session in theirs]
         unclosed = [view for view in views if view.closed is None]
         ended = (view for view in views if view.closed and view.closed.reason != "cancelled")

@@ -164,7 +164,8 @@ async def _receive_hl7(call: Call, session_id: str | None) -> Response:
         reply = _ack(call, header, verdict, tx)
         if addressed is None:
             return reply
-        return replace(reply, headers={"ETag": etag([addressed, *delivery.sessions][-1])})
+        latest = [addressed, *(each for each in delivery.sessions if each.id == addressed.id)][-1]
+        return replace(reply, headers={"ETag": etag(latest)})
 
     return await call.run(work)
 
@@ -190,7 +191,7 @@ def _take_hl7(
     zone = settings.time_zone or UTC
     sessions = recipients(tx, message, addressed) if addressed or not message.merges else []
     if message.merges:
-        moved = merge_records(tx, message.merges, addressed, zone)
+        moved = merge_records(tx, message, zone)
         return Delivery(moved), hl7.Verdict("A", f"Sessions carried over: {len(moved)}.")
     ordinary = deliver(tx, [each for each in sessions if not each.shadow], message, zone)
     shadows = [each for each in sessions if each.shadow and not ordinary.conflict]

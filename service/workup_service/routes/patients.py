@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field, model_validator
 
-from workup.messages import Patient
+from workup.messages import Patient, RecordMerge
 from workup_service import storage, web
 from workup_service.problems import Problem
 from workup_service.routes.sessions import history
@@ -43,6 +43,7 @@ class Episode(BaseModel):
 class PatientExport(BaseModel):
     sessions: list[Episode]
     logs: dict[str, list[dict[str, Any]]] = Field(description="Other records, by table.")
+    merges: list[RecordMerge] = Field(description="Of the patient's records, in order of arrival.")
     held: bool
     related: Related
 
@@ -67,6 +68,7 @@ async def export_patient(call: Admin, body: NamedPatient) -> Response:
     def work(tx: Transaction) -> Reply:
         patient = as_stored(tx, body.patient)
         found = storage.patient_sessions(tx, patient)
+        merges = storage.patient_merges(tx, patient, *(each.patient for each in found))
         export = PatientExport(
             sessions=[
                 Episode(
@@ -77,6 +79,7 @@ async def export_patient(call: Admin, body: NamedPatient) -> Response:
                 for s in found
             ],
             logs=storage.logged_rows(tx, patient, found),
+            merges=list(merges.values()),
             held=storage.is_held(tx, patient),
             related=storage.related_sessions(tx, patient, found),
         )
@@ -87,7 +90,7 @@ async def export_patient(call: Admin, body: NamedPatient) -> Response:
 
 @router.post("/patients/erase", name="erase_patient", response_model=Erasure)
 async def erase_patient(call: Admin, body: NamedPatient) -> Response:
-    """Erase a patient's sessions, events, stored replies and logs. The audit trail stays."""
+    """Erase a patient's sessions, events, replies, merges and logs. The audit trail stays."""
 
     def work(tx: Transaction) -> Erasure:
         patient = as_stored(tx, body.patient)

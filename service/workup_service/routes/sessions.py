@@ -8,13 +8,13 @@ from pydantic import BaseModel, Field
 
 from workup.catalogue import tests_named
 from workup.errors import SettingsError
+from workup.messages import Patient
 from workup_service.callers import CLINICAL
 from workup_service.field_types import Note
 from workup_service.problems import Problem
 from workup_service.sessions import (
     Acknowledgement,
     Change,
-    Patient,
     Step,
     Terms,
     acknowledge,
@@ -214,7 +214,7 @@ def begun(
         change,
         now=tx.now,
         tenant=tx.caller.tenant,
-        patient=patient or body.patient,
+        patient=tx.current_record(patient or body.patient),
         error_price=body.error_price,
         budget=body.budget,
         done=done,

@@ -17,10 +17,8 @@ from workup_service.sessions.charges import Charge
 from workup_service.sessions.clock import window_of
 from workup_service.sessions.effects import Effect, ResultChange, Value
 from workup_service.sessions.filings import Filing
-from workup_service.sessions.groups import GroupStatus, Locator, OrderNumber, ResultGroup, overlap
 from workup_service.sessions.identity import NO_ORDER_CODES, IdentityConflict, PatientStatus
 from workup_service.sessions.ledger import Ledger, ResultVersion
-from workup_service.sessions.patients import Identifier, Patient, any_of, identifier_type, ref_key
 from workup_service.sessions.record import with_results
 from workup_service.sessions.results import (
     FAR_AHEAD,

@@ -148,9 +148,7 @@ def close(session: Session, reason: CloseReason, now: datetime, note: str | None
 
 def carry_over(session: Session, patient: Patient, now: datetime) -> Step:
     """Move a session, open or closed, to the record that its patient's was merged into."""
-    # Retention counts from a closed session's last update, and a merge must not prolong it.
-    updated_at = session.updated_at if session.closing else now
-    after = replace(session, patient=patient, revision=session.revision + 1, updated_at=updated_at)
+    after = replace(session, patient=patient, revision=session.revision + 1, updated_at=now)
     return Step(after, Event(after.revision, now, "merged", after.version, outcome=after.outcome))
 
 

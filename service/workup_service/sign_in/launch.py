@@ -7,10 +7,10 @@ from urllib.parse import quote
 
 from pydantic import BaseModel, Field, ValidationError
 
+from workup.messages import Demographics, MessageError
+from workup.messages.fhir import read_fhir
 from workup_service.callers import caller_from_claims
 from workup_service.formats.cds import FetchFailed
-from workup_service.formats.fhir import read_fhir
-from workup_service.intake import Demographics, MessageError
 from workup_service.problems import unavailable
 from workup_service.settings import ServiceSettings, SmartIssuer, is_protected
 from workup_service.sign_in.providers import Grant, Provider, refused

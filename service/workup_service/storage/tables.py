@@ -40,6 +40,8 @@ sessions = Table(
     Column("closed_reason", Text),
     Column("created_at", Instant, nullable=False),
     Column("updated_at", Instant, nullable=False),
+    # Retention counts from this, since a merge of two records updates even a closed session.
+    Column("closed_at", Instant),
     Column("state", Text, nullable=False),
     Column("shadow", sa.Boolean, nullable=False, server_default="0"),
     # For the worklist, from the rules in sessions/attention.py.
@@ -76,6 +78,25 @@ session_patients = Table(
     Column("patient_key", Text, primary_key=True),
     Column("session_id", Text, primary_key=True),
     Index("session_patients_by_session", "session_id"),
+)
+
+merges = Table(
+    "merges",
+    metadata,
+    # In order of arrival.
+    Column("id", Text, primary_key=True),
+    Column("tenant", Text, nullable=False),
+    Column("at", Instant, nullable=False),
+    Column("document", Text, nullable=False),
+)
+
+merge_patients = Table(
+    "merge_patients",
+    metadata,
+    Column("tenant", Text, primary_key=True),
+    Column("patient_key", Text, primary_key=True),
+    Column("merge_id", Text, primary_key=True),
+    Index("merge_patients_by_merge", "merge_id"),
 )
 
 replies = Table(

@@ -32,8 +32,10 @@ async def keep_to_chart(call: Call, chart: Chart) -> None:
     route = call.request.scope["route"].path
     if route in _SESSION_ROUTES:
         session_id = call.request.path_params["id"]
-        session = await call.store.run(lambda tx: tx.session(session_id), caller=call.caller)
-        if session.patient.same_as(chart.patient):
+        patient = await call.store.run(
+            lambda tx: tx.whole_record(tx.session(session_id).patient), caller=call.caller
+        )
+        if patient.same_as(chart.patient):
             return
     elif route in _OPEN_ROUTES:
         return

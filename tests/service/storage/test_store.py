@@ -9,9 +9,9 @@ from sqlalchemy.exc import IntegrityError
 from tests.support.hospital import Chart
 from tests.support.service import key_headers, meanwhile, refusal, report, running, sql, start
 from tests.support.waiting import eventually
+from workup.messages import Patient
 from workup_service.operations import revoke_key
 from workup_service.problems import Problem
-from workup_service.sessions import Patient
 from workup_service.storage.tables import legal_holds
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import ColumnElement, Connection, Table, select
 
-from workup_service.sessions import ref_key
+from workup.messages import ref_key
 from workup_service.storage.sessions import QueryTime
 from workup_service.storage.tables import cds_calls, cds_cards, cds_feedback, jwt_ids
 from workup_service.storage.work import Store, Transaction

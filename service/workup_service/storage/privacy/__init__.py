@@ -1,5 +1,6 @@
 """Export, erasure, legal holds and retention of patients' records."""
 
+from workup_service.storage.privacy.merges import erase_expired_merges, expired_merges
 from workup_service.storage.privacy.patients import (
     as_stored,
     erase_patient,
@@ -8,6 +9,7 @@ from workup_service.storage.privacy.patients import (
     lift_hold,
     link_patient,
     logged_rows,
+    patient_merges,
     patient_sessions,
     place_hold,
     related_sessions,

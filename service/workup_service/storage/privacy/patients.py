@@ -6,12 +6,14 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, CompoundSelect, Table, or_, select, union
 
-from workup.messages import Identifier, Patient
+from workup.messages import Identifier, Patient, RecordMerge
 from workup_service.problems import Problem
 from workup_service.sessions import Session, searchable
 from workup_service.storage.tables import (
     audit,
     legal_holds,
+    merge_patients,
+    merges,
     metadata,
     replies,
     session_patients,
@@ -49,9 +51,24 @@ def as_stored(tx: Transaction, named: Patient) -> Patient:
 
 def patient_sessions(tx: Transaction, patient: Patient) -> list[Session]:
     """Locked until the commit."""
-    found = tx.lock(_linked(tx, patient.keys))
+    found = tx.lock(_linked(tx, _keys_through_merges(tx, patient)))
     tx.touched |= {session.id: session.version for session in found}
     return sorted(found, key=lambda session: session.created_at)
+
+
+def has_sessions(tx: Transaction, patient: Patient) -> bool:
+    return bool(_linked(tx, _keys_through_merges(tx, patient)))
+
+
+def patient_merges(tx: Transaction, *patients: Patient) -> dict[str, RecordMerge]:
+    """By id, every merge of one of their records."""
+    return {
+        id: merge
+        for patient in patients
+        for whole in [tx.whole_record(patient)]
+        for id, merge in tx.merges_near(patient).items()
+        if whole.survives(merge.survivor, merge.prior) or whole.same_as(merge.prior)
+    }
 
 
 def link_patient(tx: Transaction, session: Session, patient: Patient) -> None:
@@ -66,7 +83,7 @@ def related_sessions(tx: Transaction, patient: Patient, found: Collection[Sessio
 
     They are named and left alone, since one mistyped identifier can join two patients.
     """
-    return sorted(_linked(tx, _all_keys(patient, found)) - {session.id for session in found})
+    return sorted(_linked(tx, _all_keys(tx, patient, found)) - {session.id for session in found})
 
 
 def logged_rows(
@@ -81,13 +98,20 @@ def logged_rows(
 
 
 def erase_patient(tx: Transaction, patient: Patient) -> tuple[list[Session], int]:
-    """Returns the sessions that were erased, and the number of rows erased from logs."""
+    """Returns the sessions that were erased, and the number of merges and rows of logs."""
     found = patient_sessions(tx, patient)
     require_no_hold(tx, patient, *(session.patient for session in found))
     logged = (table.delete().where(_about(tx, table, patient, found)) for table in PATIENT_LOGS)
     count = sum(tx.sql.execute(rows).rowcount for rows in logged)
+    merged = patient_merges(tx, patient, *(session.patient for session in found))
+    erase_merges(tx, list(merged))
     erase_sessions(tx, [session.id for session in found])
-    return found, count
+    return found, count + len(merged)
+
+
+def erase_merges(tx: Transaction, ids: Collection[str]) -> None:
+    tx.sql.execute(merge_patients.delete().where(merge_patients.c.merge_id.in_(ids)))
+    tx.sql.execute(merges.delete().where(merges.c.id.in_(ids)))
 
 
 def erase_sessions(tx: Transaction, ids: Collection[str]) -> None:
@@ -114,7 +138,10 @@ def lift_hold(tx: Transaction, patient: Patient) -> None:
 
 
 def is_held(tx: Transaction, *patients: Patient) -> bool:
-    keys = {key for patient in patients for key in _hold_keys(patient)}
+    """A hold on any record of a patient covers all that were merged with it."""
+    merged = patient_merges(tx, *patients).values()
+    records = {*patients, *(each for merge in merged for each in (merge.prior, merge.survivor))}
+    keys = {key for record in records for key in _hold_keys(record)}
     held = held_keys().subquery()
     query = select(held).where(held.c.tenant == tx.caller.tenant, held.c.patient_key.in_(keys))
     return bool(keys) and tx.read(query).first() is not None
@@ -194,14 +221,19 @@ def _hold_keys(patient: Patient) -> set[str]:
     return patient.keys.union(*(each.keys for each in untyped if each.same_as(patient)))
 
 
-def _all_keys(patient: Patient, found: Collection[Session]) -> set[str]:
-    return patient.keys.union(*(session.patient.keys for session in found))
+def _keys_through_merges(tx: Transaction, patient: Patient) -> set[str]:
+    return patient.keys | tx.whole_record(patient).keys
+
+
+def _all_keys(tx: Transaction, patient: Patient, found: Collection[Session]) -> set[str]:
+    patients = (patient, *(session.patient for session in found))
+    return {key for each in patients for key in _keys_through_merges(tx, each)}
 
 
 def _about(
     tx: Transaction, table: Table, patient: Patient, found: Collection[Session]
 ) -> ColumnElement[bool]:
-    matches = [table.c.patient_key.in_(_all_keys(patient, found))]
+    matches = [table.c.patient_key.in_(_all_keys(tx, patient, found))]
     if "session_id" in table.c:
         matches.append(table.c.session_id.in_([session.id for session in found]))
     return (table.c.tenant == tx.caller.tenant) & or_(*matches)

@@ -25,7 +25,7 @@ def closed_before(time: datetime) -> ColumnElement[bool]:
     """Sessions under a legal hold are left out."""
     held = select(session_patients.c.session_id).where(_on_hold(session_patients))
     columns = sessions.c
-    return (columns.status == "closed") & (columns.updated_at < time) & columns.id.not_in(held)
+    return (columns.closed_at < time) & columns.id.not_in(held)
 
 
 def count_rows(store: Store, condition: ColumnElement[bool]) -> int:

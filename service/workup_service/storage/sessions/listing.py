@@ -6,8 +6,9 @@ from typing import Annotated
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 from sqlalchemy import ColumnElement, select, tuple_
 
+from workup.messages import Identifier, Patient
 from workup_service.field_types import Name, Time
-from workup_service.sessions import Identifier, Patient, Session, Status
+from workup_service.sessions import Session, Status
 from workup_service.storage.tables import session_patients, sessions
 from workup_service.storage.work import SESSION_ID, Transaction, load_session
 
@@ -59,7 +60,7 @@ def find_sessions(tx: Transaction, wanted: SessionFilter) -> tuple[list[Session]
     tx.catch_up()
     columns, by_change = sessions.c, wanted.updated_since is not None
     time = columns.updated_at if by_change else columns.created_at
-    query = select(time, columns.id, columns.state).where(*_conditions(tx.caller.tenant, wanted))
+    query = select(time, columns.id, columns.state).where(*_conditions(tx, wanted))
     if wanted.cursor is not None:
         ticks, _, last_id = wanted.cursor.partition("_")
         place, last = tuple_(time, columns.id), (_EPOCH + int(ticks) * _TICK, last_id)
@@ -73,11 +74,12 @@ def find_sessions(tx: Transaction, wanted: SessionFilter) -> tuple[list[Session]
     return page, f"{(rows[-2][0] - _EPOCH) // _TICK}_{rows[-2].id}"
 
 
-def _conditions(tenant: str, wanted: SessionFilter) -> list[ColumnElement[bool]]:
-    columns, links = sessions.c, session_patients.c
+def _conditions(tx: Transaction, wanted: SessionFilter) -> list[ColumnElement[bool]]:
+    columns, links, tenant = sessions.c, session_patients.c, tx.caller.tenant
     patients = [Patient(ref) for ref in (wanted.patient_ref, wanted.patient) if ref]
     if wanted.identifier is not None:
-        patients.append(Patient(None, (Identifier(*wanted.identifier.split("|", 1)),)))
+        number = Identifier(*wanted.identifier.split("|", 1))
+        patients.append(tx.whole_record(Patient(None, (number,))))
     linked = select(links.session_id).where(links.tenant == tenant)
     # The link already holds the tenant. Naming it twice tempts SQLite to scan the tenant's index.
     conditions: list[ColumnElement[bool]] = [

@@ -2,7 +2,7 @@
 
 import re
 import secrets
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -11,13 +11,13 @@ from typing import Any
 from pydantic import TypeAdapter
 from sqlalchemy import ColumnElement, Connection, Executable, Result, Table, func, select
 
+from workup.messages import Patient, RecordMerge, any_of, current_record, whole_record
 from workup.model import Model
 from workup_service.callers import Caller
 from workup_service.problems import Problem
 from workup_service.sessions import (
     Change,
     Event,
-    Patient,
     Session,
     Step,
     awaits_result,
@@ -37,6 +37,7 @@ from workup_service.storage.tables import (
     sessions,
 )
 from workup_service.storage.work.in_service import InServiceCache
+from workup_service.storage.work.merges import KnownMerges
 from workup_service.storage.work.writes import (
     Conflict,
     NewRow,
@@ -90,6 +91,7 @@ class Transaction:
         self._sessions: dict[str, Session] = {}
         self._versions_read: dict[str, int] = {}
         self._writes = Writes()
+        self._merges = KnownMerges(self.read)
         # The write transaction, once one is open, and the sessions that it has locked.
         self._writer: Connection | None = None
         self._locked: set[str] = set()
@@ -178,19 +180,38 @@ class Transaction:
         query = select(events.c.document).where(events.c.session_id == session_id)
         return [load_event(row.document) for row in self.read(query.order_by(events.c.revision))]
 
-    def open_sessions(self, patient: Patient) -> list[Session]:
-        """The unclosed sessions with this reference or any of these identifiers, oldest first."""
-        stored = self._linked_sessions(patient, sessions.c.status != "closed")
+    def merges_near(self, patient: Patient) -> dict[str, RecordMerge]:
+        """By id, the merges that share a number with one of the patient's records."""
+        return self._merges.near(self.caller.tenant, patient)
+
+    def current_record(self, patient: Patient) -> Patient:
+        """With the numbers that have survived every merge."""
+        return current_record(patient, self.merges_near(patient).values())
+
+    def whole_record(self, patient: Patient) -> Patient:
+        """Also with every number that was merged away. Match a message against this."""
+        return whole_record(patient, self.merges_near(patient).values())
+
+    def add_merge(self, merge: RecordMerge) -> bool:
+        """False if it was known already."""
+        rows = self._merges.add(self.caller.tenant, merge, self.now)
+        self._writes.steps += rows
+        return bool(rows)
+
+    def open_sessions(self, *patients: Patient) -> list[Session]:
+        """The unclosed sessions of these patients, under any of their records, oldest first."""
         withdrawn = self.in_service.withdrawn
-        found = [each for each in stored if each.closing is None and each.version not in withdrawn]
+        found = [
+            each
+            for each in self._linked_sessions(patients, sessions.c.status != "closed")
+            if each.closing is None and each.version not in withdrawn
+        ]
         self.touched |= {session.id: session.version for session in found}
         return found
 
-    def all_sessions(self, patient: Patient) -> list[Session]:
-        """As `open_sessions`, with the closed ones too."""
-        found = self._linked_sessions(patient)
-        self.touched |= {session.id: session.version for session in found}
-        return found
+    def all_sessions(self, *patients: Patient) -> list[Session]:
+        """As `open_sessions`, with the closed ones too. None is marked for the audit trail."""
+        return self._linked_sessions(patients)
 
     def apply(self, session: Session, change: Change) -> Session:
         if session.version in self.in_service.withdrawn:
@@ -268,6 +289,7 @@ class Transaction:
     def undo(self) -> None:
         """Drop every write so far, and release any lock."""
         self._sessions, self._writes, self._writer, self._locked = {}, Writes(), None, set()
+        self._merges = KnownMerges(self.read)
         self._open.close()
         self._token = self._token_read
 
@@ -285,16 +307,20 @@ class Transaction:
         with committing():
             connection.commit()
 
-    def _linked_sessions(self, patient: Patient, *conditions: ColumnElement[bool]) -> list[Session]:
-        links = session_patients.c
+    def _linked_sessions(
+        self, patients: Collection[Patient], *conditions: ColumnElement[bool]
+    ) -> list[Session]:
+        links, keys = session_patients.c, any_of(map(self.whole_record, patients)).keys
         linked = select(links.session_id).where(
-            links.tenant == self.caller.tenant, links.patient_key.in_(patient.keys)
+            links.tenant == self.caller.tenant, links.patient_key.in_(keys)
         )
         found = (
             self._sessions.get(row.id) or self._remember(load_session(row.state), row)
             for row in self.read(_STORED.where(sessions.c.id.in_(linked), *conditions)).all()
         )
-        return sorted(found, key=lambda session: session.created_at)
+        # A shared number alone, which a slip can cause, does not make a session a patient's.
+        theirs = (s for s in found if any(map(self.whole_record(s.patient).same_as, patients)))
+        return sorted(theirs, key=lambda session: session.created_at)
 
     def _take_writes(self) -> Writes:
         writes, self._writes = self._writes, Writes()
@@ -328,6 +354,7 @@ def _session_row(session: Session) -> Values:
     return {
         "status": session.status,
         "closed_reason": session.closing and session.closing.reason,
+        "closed_at": session.closing and session.closing.at,
         "updated_at": session.updated_at,
         "advice_until": None if session.closing else session.advice_until,
         "urgency": urgency(session),

@@ -1,0 +1,41 @@
+"""Stores a message's merges of patient records, and moves the retired records' sessions."""
+
+from dataclasses import replace
+from datetime import tzinfo
+
+from workup.messages import Demographics, Message, Patient, RecordMerge
+from workup_service.operations.delivery import deliver
+from workup_service.sessions import Change, Session, carry_over
+from workup_service.storage import Transaction, link_patient
+
+
+def merge_records(tx: Transaction, message: Message, zone: tzinfo) -> list[Session]:
+    """Returns the sessions that were moved. Closed ones move too, so that those who poll see it."""
+    at, survivors = message.sent_at or tx.now, [merge.survivor for merge in message.merges]
+    new = [tx.add_merge(RecordMerge(m.prior, m.survivor.subject, at)) for m in message.merges]
+    moved = []
+    for session in tx.all_sessions(*(merge.prior for merge in message.merges)):
+        patient = tx.current_record(session.patient)
+        if patient.identifiers != session.patient.identifiers:
+            moved.append(_move(tx, session, patient, survivors, zone))
+    touched, tx.touched = tx.touched, {each.id: each.version for each in moved}
+    if moved or any(new):
+        tx.audit("merge_patient")
+    tx.touched = touched
+    return moved
+
+
+def _move(
+    tx: Transaction, session: Session, patient: Patient, survivors: list[Demographics], zone: tzinfo
+) -> Session:
+    link_patient(tx, session, patient)
+    session = tx.save(carry_over(session, patient, tx.now))
+    if session.closing is not None or session.version in tx.in_service.withdrawn:
+        return session
+    if session.identity.merged:
+        session = tx.apply(session, Change(identity=replace(session.identity, merged=False)))
+    # A survivor that has itself been retired since no longer has the patient's details.
+    record = replace(patient, former=())
+    details = tuple(each for each in survivors if record.same_as(each.subject))
+    # If the survivor's birth date contradicts the session, that is shown there.
+    return deliver(tx, [session], Message(details), zone).sessions[0]
