@@ -35,7 +35,10 @@ def write_models(folder):
     few = clinic_cohort(120)
     save_model(describe(fit_model(few, [300], "cloning"), few), folder / "no-pathway")
     # This method is the quickest to cross-validate.
-    evaluated = train(few, TrainingSettings(error_prices=[300]), Listener(), method="paper-random")
+    priced = under({"error_costs": {"ill": {"well": 3}}}, few)
+    evaluated = train(
+        priced, TrainingSettings(error_prices=[300]), Listener(), method="paper-random"
+    )
     save_model(evaluated, folder / "evaluated")
     shutil.copytree(bundled("models") / "heart", folder / "heart")
 
