@@ -32,6 +32,16 @@ class Caller:
     def has_any(self, roles: frozenset[Role]) -> bool:
         return self.role in roles or not self.other_roles.isdisjoint(roles)
 
+    @property
+    def may_see_trial_advice(self) -> bool:
+        """A silent trial's advice for one patient is for nobody who could act on it."""
+        return self.has_any(AUDITOR) and not self.has_any(CLINICAL)
+
+    @property
+    def may_see_trial_figures(self) -> bool:
+        """Over a short enough time, a silent trial's figures are one patient's answer."""
+        return self.has_any(AUDITOR)
+
 
 LOCAL = Caller(DEFAULT_TENANT, "local", "admin")
 ANONYMOUS = Caller(DEFAULT_TENANT, "anonymous", None)

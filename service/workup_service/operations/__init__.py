@@ -5,6 +5,7 @@ from workup_service.operations.delivery import (
     Delivery,
     amend_closed_sessions,
     deliver,
+    deliver_beside_trial,
     open_shadow_sessions,
     recipients,
 )

@@ -56,6 +56,20 @@ def deliver(tx: Transaction, sessions: list[Session], message: Message, zone: tz
     return Delivery([tx.apply(each.session, each.change) for each in intakes], intakes)
 
 
+def deliver_beside_trial(
+    tx: Transaction, sessions: list[Session], message: Message, zone: tzinfo
+) -> tuple[Delivery, Delivery]:
+    """To the ordinary sessions, and to a silent trial's, which must never hold the others up."""
+    ordinary = deliver(tx, [each for each in sessions if not each.shadow], message, zone)
+    shadows = [each for each in sessions if each.shadow and not ordinary.conflict]
+    silent = deliver(tx, shadows, message, zone)
+    if silent.conflict and ordinary.sessions:
+        # The message will not be refused or sent again, so the other shadow sessions must have it.
+        doubted = {each.id for each in silent.sessions}
+        silent = deliver(tx, [each for each in shadows if each.id not in doubted], message, zone)
+    return ordinary, silent
+
+
 def amend_closed_sessions(tx: Transaction, message: Message, zone: tzinfo) -> Delivery:
     """Record a correction or a retraction on each closed session that holds its result."""
     amended, touched = Delivery(), dict(tx.touched)

@@ -20,6 +20,7 @@ from workup_service.operations import (
     Delivery,
     amend_closed_sessions,
     deliver,
+    deliver_beside_trial,
     merge_records,
     open_shadow_sessions,
     recipients,
@@ -193,13 +194,7 @@ def _take_hl7(
     if message.merges:
         moved = merge_records(tx, message, zone)
         return Delivery(moved), hl7.Verdict("A", f"Sessions carried over: {len(moved)}.")
-    ordinary = deliver(tx, [each for each in sessions if not each.shadow], message, zone)
-    shadows = [each for each in sessions if each.shadow and not ordinary.conflict]
-    silent = deliver(tx, shadows, message, zone)
-    if silent.conflict and ordinary.sessions:
-        # The message will not be refused or sent again, so the other shadow sessions must have it.
-        doubted = {each.id for each in silent.sessions}
-        silent = deliver(tx, [each for each in shadows if each.id not in doubted], message, zone)
+    ordinary, silent = deliver_beside_trial(tx, sessions, message, zone)
     if ordinary.conflict or silent.conflict:
         return ordinary + silent, hl7.refusal(MessageError(CONFLICT, "identity_conflict"))
     if addressed is None:

@@ -9,7 +9,6 @@ from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from workup.model import Model, at_price
-from workup_service.callers import AUDITOR
 from workup_service.field_types import Name
 from workup_service.monitoring import (
     PREDICTED,
@@ -98,8 +97,7 @@ async def monitor_model(
     """Volume, spend, uptake, accuracy and drift in this tenant, without cancelled sessions."""
     model = await call.store.run(lambda tx: named_model(tx, name, window.version))
     call.subject = name
-    # A narrow enough window would show a clinician one shadow session's answer.
-    may_see_trial = call.caller.has_any(AUDITOR)
+    may_see_trial = call.caller.may_see_trial_figures
     if window.shadow and not may_see_trial:
         raise Problem("forbidden", "A silent trial's figures need the role audit or admin.")
     both = SessionSelection(call.caller.tenant, name, model.version, window.since, window.until)

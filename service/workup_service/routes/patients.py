@@ -11,7 +11,6 @@ from pydantic import BaseModel, Field, model_validator
 from workup.messages import Patient, RecordMerge
 from workup_service import storage, web
 from workup_service.problems import Problem
-from workup_service.routes.sessions import history
 from workup_service.storage import Transaction
 from workup_service.storage.privacy import as_stored
 from workup_service.web import Admin, Call, GuardedRoute, Reply, json_reply
@@ -73,7 +72,7 @@ async def export_patient(call: Admin, body: NamedPatient) -> Response:
             sessions=[
                 Episode(
                     session=web.session_view(s, tx),
-                    events=history(tx, s.id),
+                    events=web.exported_event_views(s, tx),
                     sources=s.sources.as_json(),
                 )
                 for s in found

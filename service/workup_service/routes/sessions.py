@@ -9,7 +9,6 @@ from pydantic import BaseModel, Field
 from workup.catalogue import tests_named
 from workup.errors import SettingsError
 from workup.messages import Patient
-from workup_service.callers import CLINICAL
 from workup_service.field_types import Note
 from workup_service.problems import Problem
 from workup_service.sessions import (
@@ -23,7 +22,7 @@ from workup_service.sessions import (
     confirm,
     terms_of,
 )
-from workup_service.storage import SessionFilter, Transaction, find_sessions, list_keys
+from workup_service.storage import SessionFilter, Transaction, find_sessions
 from workup_service.web import (
     Body,
     Call,
@@ -41,7 +40,7 @@ from workup_service.web import (
     Recommendation,
     Reply,
     SessionView,
-    event_view,
+    event_views,
     json_reply,
     recommendation_view,
     session_reply,
@@ -95,8 +94,7 @@ async def read_events(call: Reader, id: str) -> Response:
     """Everything that was reported and advised, oldest first."""
 
     def work(tx: Transaction) -> Reply:
-        hidden = tx.session(id).shadow and tx.caller.has_any(CLINICAL)
-        return json_reply(History(events=history(tx, id, with_advice=not hidden)))
+        return json_reply(History(events=event_views(tx.session(id), tx)))
 
     return await call.run(work)
 
@@ -176,18 +174,6 @@ async def recommend(call: Clinical, body: Question | None = None) -> Response:
         return json_reply(recommendation_view(session, tx), keep=False)
 
     return await call.run(work)
-
-
-def history(tx: Transaction, session_id: str, *, with_advice: bool = True) -> list[EventView]:
-    # Release 0.1.0 stored no names with events, but its keys still have theirs.
-    keys = {f"key:{key.id}": key.name for key in list_keys(tx)}
-    events = (
-        each if with_advice else replace(each, logged_answer=None) for each in tx.events(session_id)
-    )
-    return [
-        event_view(replace(event, actor_name=event.actor_name or keys.get(str(event.actor))))
-        for event in events
-    ]
 
 
 def begun(

@@ -1,6 +1,6 @@
 """What every route needs of HTTP: callers, limits, request bodies and replies."""
 
-from workup_service.formats import EventView, Recommendation, SessionView, event_view
+from workup_service.formats import EventView, Recommendation, SessionView
 from workup_service.web.authentication import Authenticator, is_loopback
 from workup_service.web.background import Background
 from workup_service.web.bodies import charset_of
@@ -38,4 +38,10 @@ from workup_service.web.routing import (
 )
 from workup_service.web.signatures import CLOCK_LEEWAY, Jwt, SigningKeys
 from workup_service.web.tokens import claim_at
-from workup_service.web.views import recommendation_view, session_reply, session_view
+from workup_service.web.views import (
+    event_views,
+    exported_event_views,
+    recommendation_view,
+    session_reply,
+    session_view,
+)

@@ -1,8 +1,20 @@
-"""A stored session as a reply, shown with its own version of the model."""
+"""What a caller may see of a stored session, shown with its own version of the model.
 
-from workup_service.formats import Recommendation, SessionView, as_recommendation, as_view
+A silent trial's advice is blank in `Session.answer`, and only this module shows it in events.
+"""
+
+from dataclasses import replace
+
+from workup_service.formats import (
+    EventView,
+    Recommendation,
+    SessionView,
+    as_recommendation,
+    as_view,
+    event_view,
+)
 from workup_service.sessions import Closing, Session
-from workup_service.storage import Transaction
+from workup_service.storage import Transaction, list_keys
 from workup_service.web.call import etag
 from workup_service.web.replies import Reply
 
@@ -24,3 +36,26 @@ def session_reply(session: Session, tx: Transaction, status: int = 200) -> Reply
     if status == 201:
         headers["Location"] = f"/sessions/{session.id}"
     return Reply(session_view(session, tx).model_dump_json().encode(), status, headers=headers)
+
+
+def event_views(session: Session, tx: Transaction) -> list[EventView]:
+    return _events(session, tx, with_advice=not session.shadow or tx.caller.may_see_trial_advice)
+
+
+def exported_event_views(session: Session, tx: Transaction) -> list[EventView]:
+    """For a patient's right of access, which covers a silent trial's advice too."""
+    return _events(session, tx, with_advice=True)
+
+
+def _events(session: Session, tx: Transaction, *, with_advice: bool) -> list[EventView]:
+    # Release 0.1.0 stored no names with events, but its keys still have theirs.
+    keys = {f"key:{key.id}": key.name for key in list_keys(tx)}
+    shown = (
+        replace(
+            event,
+            actor_name=event.actor_name or keys.get(str(event.actor)),
+            logged_answer=event.logged_answer if with_advice else None,
+        )
+        for event in tx.events(session.id)
+    )
+    return [event_view(event) for event in shown]

@@ -1,9 +1,11 @@
 """No route shows a silent trial's advice, unless it is listed here. A new route is walked too."""
 
 import re
+from pathlib import Path
 
 import pytest
 
+import workup_service
 from tests.support.hospital import Chart, obx
 from tests.support.service import key_headers, running
 from workup_service.routes import ROUTERS
@@ -72,3 +74,28 @@ def test_every_route_hides_the_advice(heart_models, sqlite_url, telltales, role)
                 shown.add(path)
     assert shown == MAY_SHOW[role]
     assert {"/sessions", "/sessions/{id}", "/sessions/{id}/fhir", "/worklist"} <= answered
+
+
+def test_only_the_rules_the_audit_and_the_view_read_the_logged_advice():
+    root = Path(workup_service.__file__).parent
+    files = (path for path in root.rglob("*.py") if "logged_answer" in path.read_text())
+    readers = {path.relative_to(root).as_posix() for path in files}
+    elsewhere = {name for name in readers if not name.startswith(("sessions/", "monitoring/"))}
+    assert elsewhere == {"operations/verification.py", "web/views.py", "formats/views.py"}
+
+
+def test_a_hidden_referral_cannot_be_told_by_any_reply(heart_models, sqlite_url):
+    """Two patients whose advice differs get the same status codes and the same state."""
+    lacking = ["restecg", "exercise_ecg", "ca", "thallium_scan", "blood_draw"]
+    with running(heart_models, sqlite_url) as client:
+        seen = {True: set(), False: set()}
+        for shadow in seen:
+            for unavailable in ([], lacking):
+                chart = Chart(client).open(
+                    observations=FINDINGS, unavailable=unavailable, shadow=shadow
+                )
+                state, reply = chart.state, client.post(f"{chart.url}/acknowledge", json={})
+                shown = (state["status"], state["display"]["state"], state["needs_acknowledgement"])
+                seen[shadow].add((*shown, reply.status_code))
+    assert {each[-1] for each in seen[False]} == {200, 409}
+    assert len(seen[True]) == 1
