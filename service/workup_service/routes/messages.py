@@ -12,8 +12,7 @@ from workup.catalogue import Codebook
 from workup.messages import Message, MessageError, Skipped
 from workup.messages.fhir import read_fhir
 from workup.messages.hl7 import Segment, read_hl7, split_message
-from workup_service.formats import hl7
-from workup_service.formats.fhir import advice_bundle
+from workup_service.formats import Verdict, acknowledge, advice_bundle, refusal, verdict_on
 from workup_service.intake import OrderUsed, Used, resolve_identity
 from workup_service.operations import (
     CONFLICT,
@@ -161,7 +160,7 @@ async def _receive_hl7(call: Call, session_id: str | None) -> Response:
                 tx.undo()
                 return _ack(call, header, _not_production(message, delivery), tx)
         except MessageError as error:
-            return _ack(call, header, hl7.refusal(error), tx)
+            return _ack(call, header, refusal(error), tx)
         reply = _ack(call, header, verdict, tx)
         if addressed is None:
             return reply
@@ -188,32 +187,32 @@ def _read_hl7(
 
 def _take_hl7(
     tx: Transaction, message: Message, addressed: Session | None, settings: ServiceSettings
-) -> tuple[Delivery, hl7.Verdict]:
+) -> tuple[Delivery, Verdict]:
     zone = settings.time_zone or UTC
     sessions = recipients(tx, message, addressed) if addressed or not message.merges else []
     if message.merges:
         moved = merge_records(tx, message, zone)
-        return Delivery(moved), hl7.Verdict("A", f"Sessions carried over: {len(moved)}.")
+        return Delivery(moved), Verdict("A", f"Sessions carried over: {len(moved)}.")
     ordinary, silent = deliver_beside_trial(tx, sessions, message, zone)
     if ordinary.conflict or silent.conflict:
-        return ordinary + silent, hl7.refusal(MessageError(CONFLICT, "identity_conflict"))
+        return ordinary + silent, refusal(MessageError(CONFLICT, "identity_conflict"))
     if addressed is None:
         silent += open_shadow_sessions(tx, message, sessions, settings.shadow_models, zone)
         silent += amend_closed_sessions(tx, message, zone)
     # A silent trial must neither cause nor hide an error in the ACK for a clinician's session.
-    return ordinary + silent, hl7.verdict_on(ordinary.intakes or silent.intakes)
+    return ordinary + silent, verdict_on(ordinary.intakes or silent.intakes)
 
 
-def _not_production(message: Message, delivery: Delivery) -> hl7.Verdict:
+def _not_production(message: Message, delivery: Delivery) -> Verdict:
     """A test feed's message is rejected only where it would have mattered."""
     text = "MSH-11 does not mark this as a production message, so nothing in it was used."
     results = any(not each.source.startswith("PID") for i in delivery.intakes for each in i.used)
     if results or message.merges or delivery.conflict or any(i.orders for i in delivery.intakes):
-        return hl7.refusal(MessageError(text, "not_production"))
-    return hl7.Verdict("A", text)
+        return refusal(MessageError(text, "not_production"))
+    return Verdict("A", text)
 
 
-def _ack(call: Call, header: Segment, verdict: hl7.Verdict, tx: Transaction) -> Reply:
-    text = hl7.acknowledge(header, verdict, tx.now)
+def _ack(call: Call, header: Segment, verdict: Verdict, tx: Transaction) -> Reply:
+    text = acknowledge(header, verdict, tx.now)
     media_type = _PLAIN if call.request.headers.get("accept", "").startswith(_PLAIN) else _HL7
     return Reply(text.encode(), media_type=f"{media_type}; charset=utf-8", code=verdict.refusal)
