@@ -20,12 +20,11 @@ from workup.advice.cautions import cautions, urgent_cautions
 from workup.advice.evidence import gains_of
 from workup.advice.explanation import explain, explain_ineligible
 from workup.advice.obstacles import awaited_tests, settling_test
-from workup.advice.other_results import objections_to, raised_flags
+from workup.advice.other_results import heeding_every_result, objections_to, raised_flags
 from workup.advice.protocol_words import protocol_cautions
 from workup.advice.settling import settling_of
 from workup.advice.words import round_minutes, round_of
-from workup.arrays import one_hot
-from workup.decision import DISPOSITIONS, Decisions, State, decide_in_round
+from workup.decision import DISPOSITIONS, Decisions, decide_in_round
 from workup.model import Model
 
 
@@ -34,10 +33,7 @@ def advise(model: Model, case: Case, error_price: float | None = None) -> Answer
     # Throughout this folder, every array has the one row of this patient.
     point, state = model.point(error_price), case_state(model, case)
     history, flags = history_of(model, case, state), raised_flags(model, case, state)
-    if flags:
-        numbers = np.array([flag.number for flag in flags])
-        raised = one_hot(numbers, len(model.catalogue.red_flags)).any(axis=0)
-        state = replace(state, flagged=np.atleast_2d(raised))
+    state = heeding_every_result(model, case, state, flags)
     decisions = decide_in_round(model, point, state, *history)
     objections: list[Caution] = []
     if objected := objections_to(model, point, case, decisions):
@@ -67,7 +63,7 @@ def advise(model: Model, case: Case, error_price: float | None = None) -> Answer
         status=ending if stopped else "awaiting_test",
         stop_reason=stop_reason,
         probabilities=dict(zip(model.catalogue.labels, probabilities, strict=True)),
-        next=None if stopped else _next_test(model, case, state, decisions),
+        next=None if stopped else _next_test(model, case, decisions),
         diagnosis=conclusion,
         on_pathway=node >= 0,
         node=node if node >= 0 else None,
@@ -91,7 +87,7 @@ def advise(model: Model, case: Case, error_price: float | None = None) -> Answer
     )
 
 
-def _next_test(model: Model, case: Case, state: State, decisions: Decisions) -> NextTest:
+def _next_test(model: Model, case: Case, decisions: Decisions) -> NextTest:
     index, tests = decisions.test[0], model.catalogue.tests
     test, minutes = tests[index], None
     if not model.catalogue.has_rounds:
@@ -110,7 +106,7 @@ def _next_test(model: Model, case: Case, state: State, decisions: Decisions) -> 
         delayed=test.delayed,
         together=together,
         minutes=minutes,
-        awaited=[tests[other].name for other in awaited_tests(model, state)],
+        awaited=[tests[other].name for other in awaited_tests(decisions)],
     )
 
 

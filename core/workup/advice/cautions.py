@@ -33,7 +33,7 @@ def urgent_cautions(
             )
             for flag in flags
         ]
-        owed = model.rules.mandated(state.values, state.bounds) & ~decisions.options.done
+        owed = decisions.options.mandated & ~decisions.options.done
         found += [
             Caution(
                 code="must_order_owed",
@@ -50,7 +50,7 @@ def urgent_cautions(
             fault, action = "is ordered, and must not be done", "Cancel the order"
         else:
             continue
-        for finding, why in contraindications(model, state, index):
+        for finding, why in contraindications(model, case, state, index):
             message = f"{title} {fault}: {why}. {action}."
             found.append(
                 Caution(code="contraindicated", finding=finding, test=name, message=message)
@@ -66,7 +66,7 @@ def cautions(
         for test in round_of(decisions):
             found += _unchecked_contraindications(model, case, test)
     else:
-        found += _still_pending(model, state)
+        found += _still_pending(model, decisions)
         found += _unchecked_red_flags(model, state, decisions)
     if model.floor is not None and not _floor_covers(model, point, state, decisions):
         found.append(
@@ -113,7 +113,8 @@ def _about_values(model: Model, case: Case) -> Iterator[Caution]:
 def _unchecked_contraindications(model: Model, case: Case, index: int) -> Iterator[Caution]:
     test = model.catalogue.tests[index]
     for condition in (each for rule in test.contraindicated_if for each in rule.alternatives):
-        if not all(map(case.readings.get, model.catalogue.inputs(condition.finding))):
+        inputs = model.catalogue.inputs(condition.finding)
+        if not all(case.readings.get(name) and name not in case.unreadable for name in inputs):
             yield Caution(
                 code="contraindication_unchecked",
                 finding=condition.finding,
@@ -123,8 +124,8 @@ def _unchecked_contraindications(model: Model, case: Case, index: int) -> Iterat
             )
 
 
-def _still_pending(model: Model, state: State) -> Iterator[Caution]:
-    for test in awaited_tests(model, state):
+def _still_pending(model: Model, decisions: Decisions) -> Iterator[Caution]:
+    for test in awaited_tests(decisions):
         yield Caution(
             code="result_pending",
             test=model.catalogue.tests[test].name,

@@ -66,13 +66,13 @@ def explain(
         outcome = "Refer this patient: the work-up ends with no diagnosis."
         if decisions.conclusive[0]:
             outcome = f"The work-up ends. {_answer_words(model, point, decisions)}."
-        summary = _red_flag_words(model, state, decisions, flags, outcome)
+        summary = _red_flag_words(model, decisions, flags, outcome)
     elif objections:
         opening = "Refer this patient" if model.catalogue.has_dispositions else "Inconclusive"
         cause = _OBSTACLES[decisions.stop_reason[0]]
         summary = " ".join([f"{opening}: {cause}.", *(each.message for each in objections)])
     elif protocol and route and (test < 0 or decisions.reason[0] in _POLICY_REASONS):
-        rounds = "" if test < 0 else _round_words(model, state, decisions)
+        rounds = "" if test < 0 else _round_words(model, decisions)
         against = disagreement_words(model, point, decisions)
         summary = why_by_protocol(model, protocol, state, decisions, route, conclusion, against)
         summary += rounds
@@ -84,12 +84,12 @@ def explain(
     elif conclusion is not None:
         summary = _why_stop(model, point, decisions, alternatives)
     elif decisions.reason[0] != Reason.WORTH_IT:
-        summary = _why_rule(model, state, decisions) + _round_words(model, state, decisions)
+        summary = _why_rule(model, decisions) + _round_words(model, decisions)
     else:
         if outlook is not None and not math.isnan(change := outlook.change.item(0, test)):
             chance = min(max(change, 0.0), 1.0)
         summary = _why_test(model, point, decisions, outlook, chance)
-        summary += _round_words(model, state, decisions)
+        summary += _round_words(model, decisions)
     return Explanation(
         summary=summary,
         chance_of_change=chance,
@@ -115,13 +115,13 @@ def explain_ineligible(
         verdict += " from what is known, or within the budget"
     scope = f"this model applies only where {' and '.join(failed or unknown)}. {verdict}."
     if flags:
-        summary = _red_flag_words(model, state, decisions, flags, f"Otherwise, {scope}")
+        summary = _red_flag_words(model, decisions, flags, f"Otherwise, {scope}")
         return Explanation(summary=summary)
     return Explanation(summary=f"No advice: {scope}")
 
 
 def _red_flag_words(
-    model: Model, state: State, decisions: Decisions, flags: list[RaisedFlag], outcome: str
+    model: Model, decisions: Decisions, flags: list[RaisedFlag], outcome: str
 ) -> str:
     catalogue, sentences = model.catalogue, []
     for flag in flags:
@@ -130,18 +130,16 @@ def _red_flag_words(
         sentences.append(f"Red flag: {message} ({cause}).")
         if not flag.by_results_in_use:
             sentences.append(f"Another sample of this work-up raises it: {listed(flag.results)}.")
-    owed = np.flatnonzero(
-        (model.rules.mandated(state.values, state.bounds) & ~decisions.options.done)[0]
-    )
+    owed = np.flatnonzero((decisions.options.mandated & ~decisions.options.done)[0])
     still = [f"Still owed, by a clinical rule: {titles(catalogue, owed)}."] if len(owed) else []
     return " ".join([*sentences, outcome, *still])
 
 
-def _why_rule(model: Model, state: State, decisions: Decisions) -> str:
+def _why_rule(model: Model, decisions: Decisions) -> str:
     catalogue, options = model.catalogue, decisions.options
     test, reason, owed = decisions.test[0], decisions.reason[0], None
     if reason == Reason.MUST_ORDER:
-        owed = (model.rules.mandated(state.values, state.bounds) & ~options.done & ~options.lost)[0]
+        owed = (options.mandated & ~options.done & ~options.lost)[0]
     elif decisions.checks and reason == Reason.RED_FLAG_CHECK:
         owed = decisions.checks.for_flags[0]
     elif decisions.checks and reason == Reason.DIAGNOSIS_REQUIRES:
@@ -183,9 +181,9 @@ def _why_test(
     )
 
 
-def _round_words(model: Model, state: State, decisions: Decisions) -> str:
+def _round_words(model: Model, decisions: Decisions) -> str:
     """What is awaited, and what is worth ordering meanwhile."""
-    catalogue, awaited = model.catalogue, awaited_tests(model, state)
+    catalogue, awaited = model.catalogue, awaited_tests(decisions)
     if not catalogue.has_rounds:
         waits = decisions.test[0] in awaited and decisions.reason[0] != Reason.AWAITED
         return " It is already ordered: wait for its result." if waits else ""

@@ -5,11 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from workup.advice.answer import Case, Obstacle, ObstacleKind
+from workup.advice.samples import samples_for
 from workup.advice.settling import Settling
 from workup.advice.words import condition_words, money_words, price_words, share_words, title_at
 from workup.arrays import Floats, Ints
 from workup.decision import Decisions, State, Stop
 from workup.model import Model
+from workup.wording import listed
 
 
 def settling_test(
@@ -87,7 +89,7 @@ def _in_the_way(
 ) -> tuple[ObstacleKind, str]:
     """Why this test is not advised."""
     catalogue, options = model.catalogue, decisions.options
-    if reasons := [why for _, why in contraindications(model, state, test)]:
+    if reasons := [why for _, why in contraindications(model, case, state, test)]:
         return "contraindicated", f"it is contraindicated: {' and '.join(reasons)}"
     if options.done[0, test]:
         return "unavailable", "its result leaves the question open"
@@ -109,27 +111,34 @@ def _in_the_way(
     return "price", "it is not expected to be worth its price"
 
 
-def contraindications(model: Model, state: State, test: int) -> Iterator[tuple[str, str]]:
+def contraindications(
+    model: Model, case: Case, state: State, test: int
+) -> Iterator[tuple[str, str]]:
     """Each finding that rules the test out, with the condition in words."""
+    catalogue = model.catalogue
     checks = (check for index, check in model.rules.contraindications if index == test)
-    conditions = model.catalogue.tests[test].contraindicated_if
-    for criterion, check in zip(conditions, checks, strict=True):
+    for criterion, check in zip(catalogue.tests[test].contraindicated_if, checks, strict=True):
+        samples = samples_for(model, case, state, [check])
+        values, bounds = samples.states.values, samples.states.bounds
         for condition, each in zip(criterion.alternatives, check.comparisons, strict=True):
-            if each.suspected(state.values, state.bounds)[0]:
-                words = condition_words(model.catalogue, condition)
-                if not each.judge(state.values, state.bounds)[0][0]:
-                    cause = "a bound leaves" if each.formula is None else "the results leave"
-                    words = f"{cause} open whether {words}"
-                yield condition.finding, words
+            if not (suspected := each.suspected(values, bounds)).any():
+                continue
+            row, words = int(suspected.argmax()), condition_words(catalogue, condition)
+            if not each.judge(values, bounds)[0][row]:
+                cause = "a bound leaves" if each.formula is None else "the results leave"
+                words = f"{cause} open whether {words}"
+            if row:
+                results = listed(samples.results_behind(catalogue, condition, row))
+                words += f", by another sample of this work-up ({results})"
+            yield condition.finding, words
 
 
-def awaited_tests(model: Model, state: State) -> Ints:
+def awaited_tests(decisions: Decisions) -> Ints:
     """The tests on order, except those that must not be done."""
-    if state.pending is None:
+    options = decisions.options
+    if options.pending is None:
         return np.zeros(0, int)
-    return np.flatnonzero(
-        (state.pending & ~model.rules.contraindicated(state.values, state.bounds))[0]
-    )
+    return np.flatnonzero((options.pending & ~options.contraindicated)[0])
 
 
 def _at_limit(decisions: Decisions) -> bool:

@@ -1,4 +1,4 @@
-"""Results that the model does not read. They still raise red flags, and can stop a rule-out."""
+"""Results that the model does not read. The clinical rules heed them, and so does a rule-out."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -8,25 +8,12 @@ import numpy as np
 
 from workup.advice.answer import Case, Caution, red_flag_name
 from workup.advice.cases import case_state
-from workup.advice.words import reading_words, result_words
-from workup.catalogue import Catalogue, Check, Condition, Criterion, Reading, all_of
+from workup.advice.samples import Substitute, other_results, repeats_as_first_results, samples_for
+from workup.advice.words import reading_words
+from workup.catalogue import Condition
 from workup.decision import Decisions, State, Stop, decide
 from workup.model import Model, OperatingPoint
 from workup.wording import diagnosis_name, listed
-
-_Rule = tuple[Criterion, Check]  # as written, and as compiled
-
-
-@dataclass(frozen=True)
-class _Substitute:
-    """Another standing result, put in the place of a finding."""
-
-    finding: str
-    reading: Reading
-    repeat: str | None = None  # the repeat that it fills, if any
-
-    def into(self, case: Case) -> Case:
-        return replace(case, readings={**case.readings, self.finding: self.reading})
 
 
 @dataclass(frozen=True)
@@ -42,50 +29,44 @@ def raised_flags(model: Model, case: Case, state: State) -> list[RaisedFlag]:
 
     One that the results in use do not raise is left out once a clinician has acknowledged it.
     """
-    if not model.rules.red_flags:
-        return []
-    repeats = _repeats_as_first_results(model, case)
-    substitutes = [*_other_results(case), *repeats]
-    cases = [case, *(each.into(case) for each in substitutes)]
-    states, found = case_state(model, *cases) if substitutes else state, []
-    for number, checks in enumerate(model.rules.red_flags):
-        # A flag that names a repeat tells the samples apart itself, so they keep their places.
-        named = {model.catalogue.columns[column] for check in checks for column in _columns(check)}
-        rows = [0, *(row for row, each in enumerate(substitutes, 1) if each.repeat not in named)]
-        tried = states.take(np.array(rows)) if substitutes else state
-        flag = _raised(model, number, [cases[row] for row in rows], tried)
-        if flag and (flag.by_results_in_use or not _names(model, flag) <= case.acknowledged):
-            found.append(flag)
-    return found
+    flags = (_raised(model, case, state, number) for number in range(len(model.rules.red_flags)))
+    return [
+        flag
+        for flag in flags
+        if flag and (flag.by_results_in_use or not _names(model, flag) <= case.acknowledged)
+    ]
 
 
-def _raised(model: Model, number: int, cases: list[Case], states: State) -> RaisedFlag | None:
-    """Conditions on one finding must hold for one result. Others may hold for any samples."""
-    catalogue, groups = model.catalogue, defaultdict[frozenset[int], list[_Rule]](list)
-    for rule in zip(catalogue.red_flags[number].when, model.rules.red_flags[number], strict=True):
-        groups[_columns(rule[1])].append(rule)
-    conditions, results, in_use = [], [], True
-    for rules in groups.values():
-        held, _ = all_of([check.judge(states.values, states.bounds) for _, check in rules])
-        if not held.any():
-            return None
-        in_use &= bool(held[0])
-        for criterion, check in rules:
-            for condition, each in zip(criterion.alternatives, check.comparisons, strict=True):
-                for row in np.flatnonzero(held & each.judge(states.values, states.bounds)[0]):
-                    conditions.append(condition)
-                    results += _results_behind(catalogue, condition, cases[row])
+def heeding_every_result(model: Model, case: Case, state: State, flags: list[RaisedFlag]) -> State:
+    """The state, with what the clinical rules make of all the work-up's standing results."""
+    rules = model.rules
+    if flags:
+        raised = np.isin(np.arange(len(rules.red_flags)), [flag.number for flag in flags])
+        state = replace(state, flagged=raised[None])
+    if not (case.others or rules.has_repeats):
+        return state
+    contraindicated, mandated = np.zeros_like(state.paid), np.zeros_like(state.paid)
+    for test, check in rules.contraindications:
+        states = samples_for(model, case, state, [check]).states
+        contraindicated[0, test] |= check.suspected(states.values, states.bounds).any()
+    for test, checks in rules.must_order:
+        mandated[0, test] |= samples_for(model, case, state, checks).meeting(checks) is not None
+    return replace(state, contraindicated=contraindicated, mandated=mandated)
+
+
+def _raised(model: Model, case: Case, state: State, number: int) -> RaisedFlag | None:
+    catalogue, checks = model.catalogue, model.rules.red_flags[number]
+    samples, conditions, results = samples_for(model, case, state, checks), [], []
+    if (held := samples.meeting(checks)) is None:
+        return None
+    values, bounds = samples.states.values, samples.states.bounds
+    for criterion, check, rows in zip(catalogue.red_flags[number].when, checks, held, strict=True):
+        for condition, each in zip(criterion.alternatives, check.comparisons, strict=True):
+            for row in np.flatnonzero(rows & each.judge(values, bounds)[0]).tolist():
+                conditions.append(condition)
+                results += samples.results_behind(catalogue, condition, row)
     conditions, results = list(dict.fromkeys(conditions)), list(dict.fromkeys(results))
-    return RaisedFlag(number, tuple(conditions), tuple(results), in_use)
-
-
-def _results_behind(catalogue: Catalogue, condition: Condition, case: Case) -> list[str]:
-    readings = {name: case.readings.get(name) for name in catalogue.inputs(condition.finding)}
-    return [result_words(catalogue, name, each) for name, each in readings.items() if each]
-
-
-def _columns(check: Check) -> frozenset[int]:
-    return frozenset(column for each in check.comparisons for column in each.columns)
+    return RaisedFlag(number, tuple(conditions), tuple(results), all(rows[0] for rows in held))
 
 
 def _names(model: Model, flag: RaisedFlag) -> set[str]:
@@ -122,10 +103,13 @@ def _disagreements(
     model: Model, point: OperatingPoint, case: Case, decisions: Decisions
 ) -> Iterator[Caution]:
     catalogue = model.catalogue
-    substitutes = [*_other_results(case), *_repeats_passed_over(model, point, case, decisions)]
+    substitutes = [*other_results(case), *_repeats_passed_over(model, point, case, decisions)]
     if not substitutes:
         return
-    instead = decide(model, point, case_state(model, *(each.into(case) for each in substitutes)))
+    states = case_state(model, *(each.into(case) for each in substitutes))
+    # Whichever result is read, the same tests are contraindicated.
+    barred = np.repeat(decisions.options.contraindicated, len(substitutes), axis=0)
+    instead = decide(model, point, replace(states, contraindicated=barred))
     agrees = instead.diagnosis == decisions.diagnosis[0]
     outcome = "would give another diagnosis"
     if catalogue.has_dispositions:
@@ -149,26 +133,9 @@ def _disagreements(
         )
 
 
-def _other_results(case: Case) -> Iterator[_Substitute]:
-    for name, readings in case.others.items():
-        for reading in dict.fromkeys(readings):
-            if reading != case.readings.get(name):
-                yield _Substitute(name, reading)
-
-
-def _repeats_as_first_results(model: Model, case: Case) -> list[_Substitute]:
-    """A rule on a finding is also a rule on each later sample of it."""
-    return [
-        _Substitute(repeat.original, reading, name)
-        for name, repeat in model.catalogue.repeats.items()
-        for reading in (case.readings.get(name), *case.others.get(name, ()))
-        if reading is not None
-    ]
-
-
 def _repeats_passed_over(
     model: Model, point: OperatingPoint, case: Case, decisions: Decisions
-) -> list[_Substitute]:
+) -> list[Substitute]:
     """The probabilities read every repeat, but a protocol may have ended before it asks for one."""
     catalogue, route = model.catalogue, decisions.plan.route
     if route is None or (protocol := model.protocol(point)) is None:
@@ -177,6 +144,6 @@ def _repeats_passed_over(
     asked = {name for step in steps for name in step.order}
     return [
         each
-        for each in _repeats_as_first_results(model, case)
+        for each in repeats_as_first_results(model, case)
         if catalogue.test_of[str(each.repeat)].name not in asked
     ]

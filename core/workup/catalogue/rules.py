@@ -213,7 +213,10 @@ class Rules:
     def barred(self, values: Floats, bounds: Ints | None, done: Bools, failed: Bools) -> Bools:
         """Tests that no money could buy: the `failed`, the contraindicated, and those that
         require one of these."""
-        barred = failed | self.contraindicated(values, bounds) if self.contraindications else failed
+        return self.with_dependants(failed | self.contraindicated(values, bounds), done)
+
+    def with_dependants(self, barred: Bools, done: Bools) -> Bools:
+        """The `barred` tests, and those that require one of them which is not done."""
         while self.has_order:
             wider = barred | ((barred & ~done) @ self.requires & ~done)
             if (wider == barred).all():

@@ -76,7 +76,7 @@ def _order_mandated_tests(state: State, so_far: Decisions) -> Decisions:
     # Where waiting has a price the policy has allowed for these tests, so its round joins them.
     beside = so_far.round if rules.has_waiting else None
     so_far = _order(so_far, due_now(options), Reason.MUST_ORDER, beside=beside)
-    so_far = _withhold(so_far, rules.mandated(state.values, state.bounds) & ~options.done)
+    so_far = _withhold(so_far, options.mandated & ~options.done)
     if not options.catalogue.has_rounds:
         return so_far
     # What everyone must have at the start is a round of its own.

@@ -82,7 +82,7 @@ def _earlier_states(model: Model, state: State, later: list[int], unseen: Bools)
     for marks in (states.settled, states.incomplete):
         if marks is not None:
             marks &= ~undone
-    for marks in (states.pending, states.flagged):
+    for marks in (states.pending, states.flagged, states.contraindicated, states.mandated):
         if marks is not None:
             marks[:-1] = False
     if states.budget is not None:

@@ -22,7 +22,10 @@ def options_for(model: Model, point: OperatingPoint, state: State, *, explain: b
     bills = rules.prices(state.paid)
     if state.settled is not None:
         bills[state.settled] = 0.0
-    barred = rules.barred(state.values, state.bounds, done, state.unavailable)
+    contraindicated = _either(
+        rules.contraindicated(state.values, state.bounds), state.contraindicated
+    )
+    barred = rules.with_dependants(state.unavailable | contraindicated, done)
     room = None if model.max_tests is None else rules.room(state.paid, model.max_tests).astype(int)
     chains = None
     if rules.has_order:
@@ -52,6 +55,8 @@ def options_for(model: Model, point: OperatingPoint, state: State, *, explain: b
         paid=state.paid,
         pending=state.pending,
         unavailable=state.unavailable,
+        mandated=_either(rules.mandated(state.values, state.bounds), state.mandated),
+        contraindicated=contraindicated,
         barred=barred,
         lost=lost,
         allowed=rules.ready(done, barred) & ~lost,
@@ -79,7 +84,7 @@ def with_owed_tests(options: Options, checks: FinalChecks | None) -> Options:
 
 def due_now(options: Options) -> Bools:
     """(n, T): the tests that `must_order` calls for, or the next steps towards them."""
-    return steps_towards(options, options.rules.mandated(options.values, options.bounds))
+    return steps_towards(options, options.mandated)
 
 
 def steps_towards(options: Options, wanted: Bools) -> Bools:
@@ -87,6 +92,10 @@ def steps_towards(options: Options, wanted: Bools) -> Bools:
     if not wanted.any():
         return np.zeros_like(wanted)
     return options.rules.steps_towards(wanted, options.done | options.lost, options.allowed)
+
+
+def _either(by_results_in_use: Bools, by_others: Bools | None) -> Bools:
+    return by_results_in_use if by_others is None else by_results_in_use | by_others
 
 
 def _over_budget(

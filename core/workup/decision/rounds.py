@@ -45,7 +45,7 @@ def with_legal_round(model: Model, decisions: Decisions, budget: Floats | None) 
 def _demanded(decisions: Decisions) -> Bools:
     """(n, T): the tests that are not held to the limit on tests."""
     options, rules = decisions.options, decisions.options.rules
-    demanded = rules.mandated(options.values, options.bounds) | rules.root | rules.free
+    demanded = options.mandated | rules.root | rules.free
     if decisions.checks is not None:
         demanded |= decisions.checks.owed(rules, options.done, options.lost)
     return demanded
@@ -68,6 +68,6 @@ def reasons_in_round(decisions: Decisions) -> Ints:
     if decisions.checks is not None:
         reasons[decisions.checks.required] = Reason.DIAGNOSIS_REQUIRES
         reasons[decisions.checks.for_flags] = Reason.RED_FLAG_CHECK
-    reasons[options.rules.mandated(options.values, options.bounds)] = Reason.MUST_ORDER
+    reasons[options.mandated] = Reason.MUST_ORDER
     reasons[:, options.rules.free] = Reason.FREE
     return reasons

@@ -23,6 +23,8 @@ class State:
     open_round: Bools | None = None  # (n, T): the tests of a round of which only a part is back
     # What results that the model does not read have to say.
     flagged: Bools | None = None  # (n, red flags): those that any standing result raises
+    contraindicated: Bools | None = None  # (n, T): by any standing result
+    mandated: Bools | None = None  # (n, T): called for by `must_order`, on any standing result
     objection: Ints | None = None  # (n,): the `Stop` for which no answer may stand, or -1
 
     def take(self, rows: Rows) -> Self:

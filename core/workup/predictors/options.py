@@ -52,6 +52,8 @@ class Options:
     paid: Bools
     pending: Bools | None  # on order
     unavailable: Bools  # refused, or gave no result
+    mandated: Bools  # a `must_order` rule calls for it
+    contraindicated: Bools
     barred: Bools  # unavailable, contraindicated, or requires a test that is: no money could buy it
     lost: Bools  # not done, and barred or over the budget
     allowed: Bools  # neither done nor lost, and waits for no other test
@@ -82,19 +84,19 @@ class Options:
         A wish for a cheap prerequisite says nothing of the test behind it, so each test has the
         price of its whole chain. None is open that costs more than all the errors that are left.
         """
-        chains = self.rules.with_prerequisites(self.contraindicated, self.done)
+        chains = self.rules.with_prerequisites(self.barred_by_rule, self.done)
         opened = self.without_budget(~chains)
         prices = self.prices if opened.chains is None else opened.chains.prices
         risk = np.min(self.probabilities @ self.losses, axis=1, keepdims=True)
         return replace(
             opened,
-            done=self.done | chains & ~self.contraindicated,
-            allowed=self.contraindicated & (risk > prices + TIE),
+            done=self.done | chains & ~self.barred_by_rule,
+            allowed=self.barred_by_rule & (risk > prices + TIE),
             prices=prices,
             chains=None,
         )
 
     @property
-    def contraindicated(self) -> Bools:
+    def barred_by_rule(self) -> Bools:
         """(n, T): the tests that a contraindication bars, or the loss of a prerequisite."""
         return self.barred & ~self.unavailable & ~self.done

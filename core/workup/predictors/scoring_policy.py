@@ -101,14 +101,13 @@ class ScoringPolicy(ABC):
         return test, choice.outlook.change[np.arange(len(test)), test]
 
     def _wanted_unavailable(self, options: Options) -> Ints:
-        nothing = np.zeros_like(options.done)
-        by_rule = options.rules.barred(options.values, options.bounds, options.done, nothing)
+        by_rule = options.rules.with_dependants(options.contraindicated, options.done)
         opened = options.without_budget(by_rule)
         return best_test(self.choose(opened).worth, opened.allowed)
 
     def _wanted_contraindicated(self, options: Options) -> Ints:
         # Training barred these tests too, so the policy's own rules never plan for them.
-        if not options.contraindicated.any():
+        if not options.barred_by_rule.any():
             return np.full(len(options.done), -1)
         opened = options.only_contraindicated()
         return best_test(self.worth_if_safe(opened), opened.allowed)

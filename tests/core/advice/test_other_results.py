@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.core.advice.test_advice import ask, codes
+from tests.core.advice.test_advice import UNSURE, ask, codes
 from tests.core.advice.test_referrals import ILL, WELL
 from tests.support.cohorts import CLINIC, clinic_model
 from tests.support.committee import RED_FLAGS, THRESHOLDS, clinic_model_under
@@ -127,3 +127,41 @@ def test_a_flag_on_a_finding_is_raised_by_its_repeat():
 def test_a_repeat_that_a_protocol_passes_over_can_stop_its_rule_out(first, second, disposition):
     answer = ask({"age": 50, "enzyme": first, "enzyme_2": second}, 300, serial())
     assert answer.diagnosis.disposition == disposition
+
+
+@pytest.mark.parametrize("rules", [{}, THRESHOLDS])
+def test_a_test_is_contraindicated_by_any_standing_result(rules):
+    model, positive = clinic_model_under(rules), others(pregnant=["yes"])
+    assert ask(UNSURE, 3000, model).next.test == "scan"
+    answer = ask(UNSURE, 3000, model, **positive)
+    assert (answer.status, answer.stop_reason) == ("inconclusive", "unavailable")
+    assert "by another sample of this work-up (pregnant yes)" in answer.explanation.summary
+    ordered = ask(UNSURE, 3000, model, pending=frozenset({"scan"}), **positive)
+    assert ordered.next is None
+    assert "must not be done" in ordered.warnings[0].message
+    assert "result_pending" not in codes(ordered)
+
+
+def test_a_repeat_contraindicates_a_test_as_its_first_result_would():
+    scan = {"name": "scan", "columns": ["size", "density"], "cost": 60}
+    scan["contraindicated_if"] = {"finding": "enzyme", "op": ">", "value": 100}
+    repeat = {"name": "again", "columns": ["enzyme_2"], "cost": 8, "repeats": "enzyme"}
+    tests = [scan if test["name"] == "scan" else test for test in CLINIC["tests"]]
+    model = serial(tests=[*tests, repeat | {"after": [50, 90]}])
+    for second, barred in ((80, False), (120, True)):
+        known = {"age": 50, "enzyme": 60, "enzyme_2": second}
+        answer = ask(known, 300, model, pending=frozenset({"scan"}))
+        assert ("contraindicated" in codes(answer)) == barred
+
+
+def test_a_contraindication_is_unchecked_while_a_newer_result_for_it_is_unreadable():
+    assert "contraindication_unchecked" not in codes(ask(UNSURE))
+    assert "contraindication_unchecked" in codes(ask(UNSURE, unreadable=frozenset({"pregnant"})))
+
+
+def test_any_standing_result_calls_for_a_mandated_test():
+    known = {"age": 50, "size": 23, "density": 42, "grade": 16, "enzyme": 100}
+    assert ask(known, 300, **others(enzyme=[120])).status == "diagnosed"
+    answer = ask(known, 300, **others(enzyme=[150]))
+    assert answer.next.test == "marker"
+    assert answer.explanation.summary.startswith("A clinical rule calls for marker")
