@@ -97,6 +97,11 @@ class Console:
         self.button("Open test").click()
         expect(self.dialog).to_be_visible()
 
+    def find(self, text):
+        """Search the board, on which other tests' patients have waited longer."""
+        self.field("Find a patient").fill(text)
+        self.redrawn_by(self.button("Search").click, self.page.locator(".listing > *").first)
+
     def return_to_tab(self):
         self.page.locator(":root > body").dispatch_event("visibilitychange")
 

@@ -106,6 +106,7 @@ def test_a_contradicting_birth_date_is_shown_and_resolved(console):
     send(birthDate="1960-04-02")
     send(birthDate="1990-04-02")
     console.open("/episodes")
+    console.find("in-doubt")
     console.field("Status").select_option("needs_decision")
     row = console.page.get_by_role("row").filter(has_text="in-doubt")
     expect(row).to_contain_text("Birth date contradicted")

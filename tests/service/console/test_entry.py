@@ -158,6 +158,7 @@ def test_markup_in_names_and_notes_stays_text(console):
     console.link("Report").click()
     check_text(page.frame_locator("iframe").locator("body"), f"Use {MARKUP}")
     console.link("Episodes").click()
+    console.find(MARKUP)
     console.link(MARKUP).click()
     console.button("Cancel work-up").click()
     console.field("Reason").fill(f"Note {MARKUP}")

@@ -24,6 +24,7 @@ def test_an_inconclusive_answer_is_nowhere_a_diagnosis(console):
     console.link("History").click()
     check_no_diagnosis(page.locator(".timeline"))
     console.link("Episodes").click()
+    console.find("no-money")
     check_no_diagnosis(page.get_by_role("row").filter(has_text="no-money"))
     console.post(f"/sessions/{session['id']}/outcome", diagnosis="well")
     console.link("no-money").click()
@@ -92,7 +93,7 @@ def test_a_test_is_declined_restored_ordered_and_answered_by_the_laboratory(cons
     console.post(f"/sessions/{session['id']}/observe", observations={"marker": 6.25})
     console.redrawn_by(lambda: console.page.clock.fast_forward(16_000))
     expect(console.panel("Results")).to_contain_text("6.25")
-    expect(console.news).to_have_text("New result: marker 6.25.")
+    expect(console.news).to_contain_text("New result: marker 6.25. You had typed marker 7")
     expect(console.alert()).to_have_count(0)
 
 

@@ -14,11 +14,6 @@ def begin(console, reference, observations=NEEDS_MARKER, model="clinic", **body)
     return f"/sessions/{session['id']}"
 
 
-def search(console, text):
-    console.field("Find a patient").fill(text)
-    console.redrawn_by(console.button("Search").click, console.page.locator(".listing > *").first)
-
-
 def test_the_board_shows_who_waits_for_what_and_keeps_fresh(console):
     page, rows = console.page, console.page.locator("tbody tr")
     page.clock.install()
@@ -29,7 +24,7 @@ def test_the_board_shows_who_waits_for_what_and_keeps_fresh(console):
     console.post(f"{begin(console, 'bay-gone')}/cancel", reason="A duplicate")
 
     console.open("/episodes")
-    search(console, "BAY-")
+    console.find("BAY-")
     names = rows.get_by_role("link")
     expect(names).to_have_text(["bay-flag", "bay-waiting", "bay-advised", "bay-gone"])
     expect(rows.first).to_contain_text("Red flagCall the surgeon")
@@ -64,7 +59,7 @@ def test_episodes_are_paged_and_found_by_what_the_list_shows(console):
     nameless = console.post("/sessions", model="clinic")
 
     console.open("/episodes")
-    search(console, "many")
+    console.find("many")
     expect(rows).to_have_count(20)
     console.button("Next").click()
     expect(rows).to_have_count(2)
@@ -75,5 +70,5 @@ def test_episodes_are_paged_and_found_by_what_the_list_shows(console):
         ("ü4711", "Ü4711"),
         (f"episode {nameless['id'][-6:].upper()}", f"Episode {nameless['id'][-6:]}"),
     ):
-        search(console, typed)
+        console.find(typed)
         expect(rows.get_by_role("link")).to_have_text([found])
