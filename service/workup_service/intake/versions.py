@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from workup.catalogue import ResultStatus, Unusable
-from workup.messages import compare, overlap
+from workup.messages import DETAILS_KEYS, compare, overlap
 from workup.times import TimeDoubt, may_repeat
 from workup_service.intake.copies import sampled
 from workup_service.sessions import Ledger, ResultVersion
@@ -90,6 +90,15 @@ class FindingHistory:
         This finds whichever of the two came first, if only one fits.
         """
         own = self.series.get(key, ())
+        if not (new.order or own):
+            # With no order number, a result's key is its time.
+            same = [
+                (other, old)
+                for other, series in self.series.items()
+                for old in series
+                if not old.order and other not in DETAILS_KEYS and _takes_back(new, old)
+            ]
+            return same[0] if len(same) == 1 else None
         if not new.order or any(map(_is_settled, own)):
             return None
         fitting = {
@@ -173,9 +182,17 @@ def _version_before(
     for old in series:
         if old.observed_at == new.observed_at:
             return old
+    if taken_back := [old for old in series if _takes_back(new, old)]:
+        return taken_back[-1]
     if not series or (not key_is_unique and _is_another_measurement(new, series[-1])):
         return None
     return series[-1]
+
+
+def _takes_back(new: ResultVersion, old: ResultVersion) -> bool:
+    """A retraction may bear the time of retracting, and then only its value shows its result."""
+    is_retraction = new.status == "retracted" and new.converted is not None
+    return is_retraction and old.counts and old.converted == new.converted
 
 
 def _is_another_measurement(new: ResultVersion, last: ResultVersion) -> bool:
