@@ -102,6 +102,7 @@ def cohort(
 ) -> None:
     """Build a table of patients from visits and a list of results."""
     from workup import SettingsError, load_catalogue
+    from workup.catalogue import with_every_test
     from workup_training.draft import draft_for
     from workup_training.extracts import Extract, ExtractOptions, provisional_catalogue, write_table
     from workup_training.tables import typed_table
@@ -122,7 +123,7 @@ def cohort(
         raise SettingsError("--label is for drafting a catalogue, and --json needs --catalogue.")
     # Drafting reads the results twice.
     warn_once = cache(warn)
-    findings = load_catalogue(catalogue, warn=warn) if catalogue else None
+    findings = with_every_test(load_catalogue(catalogue, warn=warn)) if catalogue else None
     extract = Extract(visits, results or [], options, findings, warn_once)
     if drafting:
         findings = provisional_catalogue(extract.build().account, options.take)

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from workup.catalogue import Catalogue
-from workup.model import EvaluationRow, Figures, RivalFigures
+from workup.model import Evaluation, EvaluationRow, Figures, PanelFigures
 from workup.report import rival_name
-from workup.wording import exact, interval_of, value_of
+from workup.wording import exact, interval_of, referred, value_of
 from workup_cli.terminal import say, say_table
 
 
@@ -22,7 +22,7 @@ def say_dispositions(catalogue: Catalogue, rows: Sequence[tuple[str, EvaluationR
             "of them ill",
             "Ruled in",
             "of them not ill",
-            "Referred",
+            referred(catalogue),
             "of them ill",
         ),
         [
@@ -40,10 +40,14 @@ def say_dispositions(catalogue: Catalogue, rows: Sequence[tuple[str, EvaluationR
     )
 
 
-def say_rivals(figures: Figures, rivals: Sequence[RivalFigures]) -> None:
-    """One operating point beside the plain rivals at its error price."""
+def say_rivals(figures: Figures, evaluation: Evaluation) -> None:
+    """One operating point beside the best fixed panel and the plain rivals at its error price."""
     price = figures["error_price"]
-    if not (rivals := [rival for rival in rivals if rival["error_price"] == price]):
+    named: list[tuple[str, PanelFigures]] = [
+        *(("The same classifier on a fixed panel", panel) for panel in evaluation["panels"]),
+        *((rival_name(rival).capitalize(), rival) for rival in evaluation.get("rivals", ())),
+    ]
+    if not (rivals := [(name, each) for name, each in named if each["error_price"] == price]):
         return
     say("")
     say_table(
@@ -51,12 +55,12 @@ def say_rivals(figures: Figures, rivals: Sequence[RivalFigures]) -> None:
         [("This model", *_cells(figures), "", "")]
         + [
             (
-                rival_name(rival).capitalize(),
+                name,
                 *_cells(rival),
                 value_of(rival["advantage"], "decimal"),
                 interval_of(rival["advantage"], "decimal"),
             )
-            for rival in rivals
+            for name, rival in rivals
         ],
         left=1,
     )

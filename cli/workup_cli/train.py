@@ -115,11 +115,9 @@ def say_summary(model: "Model") -> None:
     notes = [referral_in_words(catalogue, default, evaluation), navigator_in_words(model.point())]
     if evaluation and (figures := at_price(evaluation["points"], default)):
         say_dispositions(catalogue, [(f"{row['error_price']:.12g}", row) for row in rows])
-        say_rivals(figures, evaluation.get("rivals", ()))
+        say_rivals(figures, evaluation)
         notes.append(second_estimate_in_words(figures))
-        notes += practice_notes(
-            catalogue, evaluation, default, model.training.get("patients_per_year")
-        )
+        notes += practice_notes(model, evaluation, default, model.training.get("patients_per_year"))
     for text in filter(None, notes):
         say(f"\n{text}")
 

@@ -79,7 +79,7 @@ def validate(
         print(json.dumps({"version": model.version, **chosen, **results}, indent=2))
     else:
         _print_figures(model, results, at_price(results["points"], price))
-        for text in practice_notes(model.catalogue, results, price, patients_per_year):
+        for text in practice_notes(model, results, price, patients_per_year):
             say(f"\n{text}")
     for caution in cautions(model, price, results):
         warn(caution)
@@ -118,7 +118,7 @@ def _print_figures(model: "Model", results: "Evaluation", chosen: Any) -> None:
         say("")
         counts = [(rule_in_catalogue(catalogue, rule), exact(rule["patients"])) for rule in fired]
         say_table(("Clinical rule", "Patients"), counts, left=1)
-    say_rivals(chosen, results["rivals"])
+    say_rivals(chosen, results)
     notes = (
         results["rivals"] and "The rivals were cross-validated on these patients.",
         referral_in_words(catalogue, chosen["error_price"], results),

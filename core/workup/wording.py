@@ -26,6 +26,12 @@ def title_of_test(catalogue: Catalogue, name: str) -> str:
     return catalogue.tests[catalogue.test_index[name]].title or name
 
 
+def referred(catalogue: Catalogue) -> str:
+    """A heading for the patients who are referred, which names the test that they are sent for."""
+    test = catalogue.reference_test
+    return f"Sent for {test.title or test.name}" if test else "Referred"
+
+
 def titles_of_tests(catalogue: Catalogue, names: Sequence[str]) -> str:
     return listed([title_of_test(catalogue, name) for name in names])
 
@@ -40,13 +46,14 @@ def answer_rule(catalogue: Catalogue, referral: Referral | None) -> str | None:
     if referral is None or not referral.by_probability:
         return None
     doubt = "refer" if catalogue.has_dispositions else "call it inconclusive"
+    refer = f"send for {test.title or test.name}" if (test := catalogue.reference_test) else "refer"
     sure = referral.min_confidence and f"{100 * referral.min_confidence:.3g}%"
     if referral.rule_out is None or referral.rule_in is None:
         return f"give the diagnosis if its probability is {sure} or more, and otherwise {doubt}"
     return (
         f"rule out {diagnosis_name(catalogue, str(catalogue.positive))} at "
         f"{100 * referral.rule_out:.3g}% or less, rule it in at {100 * referral.rule_in:.4g}% or "
-        f"more, and refer in between{f' or if no diagnosis reaches {sure}' if sure else ''}"
+        f"more, and {refer} in between{f' or if no diagnosis reaches {sure}' if sure else ''}"
     )
 
 
@@ -108,6 +115,19 @@ def rough(value: float) -> str:
 
 def decimal(value: float) -> str:
     return f"{round(value, 3) + 0.0:.3f}".replace("-", "−")
+
+
+def tally(value: float | None) -> str:
+    """A count or a sum, whole unless it is small. Only nothing is shown as 0."""
+    if value is None:
+        return "?"
+    if abs(value) >= 10:
+        return f"{round(value):,}".replace("-", "−")
+    return exact(round(value, 1) + 0.0 or float(f"{value + 0.0:.1g}")).replace("-", "−")
+
+
+def signed(change: float | None) -> str:
+    return f"{'+' if change and change > 0 else ''}{tally(change)}"
 
 
 def counted(count: int, noun: str) -> str:
@@ -181,6 +201,8 @@ def measures(catalogue: Catalogue) -> list[tuple[str, str, str, str]]:
     entries = {
         entry[0]: entry for entry in (*_MEASURES, *_WITH_REFERRALS * catalogue.has_dispositions)
     }
+    if catalogue.reference_test:
+        entries["inconclusive"] = ("inconclusive", referred(catalogue), "percent", "The referrals")
     if catalogue.waiting_price:
         *start, meaning = entries["return"]
         entries["return"] = (

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from workup.catalogue import Catalogue, loss_matrix, match_key
+from workup.catalogue import loss_matrix
 from workup.errors import SettingsError
 from workup.model import Model, at_price
 from workup.wording import exact, listed, percent
@@ -22,7 +22,7 @@ def finding_half(model: Model) -> list[float]:
 def refuse_unpriced_misses(model: Model, cohort: Cohort, error_prices: list[float]) -> None:
     """Unless a miss has a stated cost, a pathway at one of these prices must find half."""
     catalogue, finding = model.catalogue, finding_half(model)
-    if _miss_is_priced(catalogue) or set(error_prices) & set(finding):
+    if catalogue.prices_a_miss or set(error_prices) & set(finding):
         return
     best = max(error_prices, key=lambda price: _sensitivity(model, price))
     cost, positive = _cost_that_finds_most(model, cohort, best), catalogue.positive
@@ -47,11 +47,6 @@ def _sensitivity(model: Model, error_price: float) -> float:
     row = at_price(model.evaluation["rows"], error_price) if model.evaluation else None
     found = (row or model.point(error_price).summary).get("sensitivity")
     return 1.0 if found is None else found
-
-
-def _miss_is_priced(catalogue: Catalogue) -> bool:
-    positive = match_key(catalogue.positive or "")
-    return any(row for true, row in catalogue.error_costs.items() if match_key(true) == positive)
 
 
 def _cost_that_finds_most(model: Model, cohort: Cohort, error_price: float) -> float:

@@ -26,7 +26,7 @@ from workup.catalogue.conditions import (
     check_condition,
     says_any,
 )
-from workup.catalogue.derived_readings import Range, derived_range, derived_readings
+from workup.catalogue.derived_ranges import Range, derived_range, derived_readings
 from workup.catalogue.documents import (
     StrictLoader,
     field_problem,
@@ -46,7 +46,7 @@ from workup.catalogue.fields import (
     match_key,
     spelling,
 )
-from workup.catalogue.files import catalogue_data, load_catalogue, parse_catalogue
+from workup.catalogue.files import catalogue_data, load_catalogue, parse_catalogue, with_every_test
 from workup.catalogue.finding import Finding, Take
 from workup.catalogue.formula import Program, with_derived
 from workup.catalogue.ranges import Ranges

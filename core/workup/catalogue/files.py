@@ -53,7 +53,7 @@ def parse_catalogue(
     # A heading with nothing under it, as a draft leaves them, takes its default.
     data = {key: value for key, value in data.items() if value is not None}
     try:
-        return Catalogue.model_validate(data)
+        return Catalogue.model_validate(data).with_reference_apart()
     except ValidationError as error:
         found = error.errors()
         # A list whose entries all failed is also reported as too short, which only confuses.
@@ -67,7 +67,18 @@ def parse_catalogue(
 
 def catalogue_data(catalogue: Catalogue) -> dict[str, Any]:
     """Plain data that `parse_catalogue` reads back. Defaults are left out."""
-    return catalogue.model_dump(mode="json", exclude_defaults=True)
+    data = catalogue.model_dump(mode="json", exclude_defaults=True)
+    if reference := catalogue.reference_test:
+        data["tests"].append(reference.model_dump(mode="json", exclude_defaults=True))
+        del data["referral_cost"]
+    return data
+
+
+def with_every_test(catalogue: Catalogue) -> Catalogue:
+    """With the test of `refer_to` as an ordinary one, for building a table that records it."""
+    if catalogue.refer_to is None:
+        return catalogue
+    return parse_catalogue(catalogue_data(catalogue) | {"refer_to": None})
 
 
 def _nodes(text: str) -> yaml.Node | None:

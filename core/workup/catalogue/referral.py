@@ -48,7 +48,7 @@ class Referral:
 
 
 def referral_for(catalogue: Catalogue, losses: Floats, error_price: float) -> Referral | None:
-    """None if the catalogue has no thresholds, red flags or `min_confidence`.
+    """None if the catalogue has no thresholds, red flags, `refer_to` or `min_confidence`.
 
     A safety floor makes misses or false alarms dearer in `losses` than the catalogue has them.
     The odds of the matching threshold then become stricter by the same factor.
@@ -65,6 +65,9 @@ def referral_for(catalogue: Catalogue, losses: Floats, error_price: float) -> Re
         costs += finishing_cost(catalogue) / error_price
     else:
         costs = np.full(len(losses), worst_guess_cost(losses))
+        if positive is not None and catalogue.refer_to and catalogue.referral_cost:
+            price = catalogue.referral_cost / error_price
+            rule_out, rule_in = _break_even(losses, positive, price)
     if catalogue.referral_cost is not None:
         costs = np.full(len(losses), catalogue.referral_cost / error_price)
     return Referral(losses, costs, positive, rule_out, rule_in, catalogue.min_confidence or None)
@@ -85,6 +88,13 @@ def worst_guess_cost(losses: Floats) -> float:
     """The expected cost of a guess between diagnoses that all tie: 0.5 for two at equal costs."""
     others = len(losses) - 1
     return float(others / (others / np.maximum(losses.sum(axis=1), TIE)).sum())
+
+
+def _break_even(losses: Floats, positive: int, referral: float) -> tuple[float, float]:
+    """The probabilities between which a referral costs less than either answer's mistakes."""
+    miss, false_alarm = np.maximum(_mistakes(losses, positive), TIE)
+    tie = false_alarm / (miss + false_alarm)
+    return float(min(referral / miss, tie)), float(max(1 - referral / false_alarm, tie))
 
 
 def _mistakes(losses: Floats, positive: int) -> Floats:

@@ -5,7 +5,7 @@ import graphlib
 from functools import cached_property
 from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, PrivateAttr, model_validator
 
 from workup.catalogue.conditions import (
     Conditions,
@@ -80,12 +80,40 @@ class Catalogue(CatalogueEntry):
     # Answers are dispositions even without thresholds or red flags. Set for a protocol that refers.
     referrals: bool = False
     referral_cost: Amount | None = None
+    refer_to: Text | None = None  # the test that a referral means
     waiting_price: Amount | None = None  # per hour
+    _reference_test: Test | None = PrivateAttr(None)
+
+    @property
+    def reference_test(self) -> Test | None:
+        """The test that `refer_to` names. It is not among `tests`, so nothing can ask for it."""
+        return self._reference_test
+
+    def with_reference_apart(self) -> Self:
+        """The catalogue as it is used: the test of `refer_to` becomes the cost of a referral."""
+        if self.refer_to is None:
+            return self
+        reference = self.tests[self.test_index[self.refer_to]]
+        apart = self.model_construct(
+            **{name: getattr(self, name) for name in type(self).model_fields}
+            | {
+                "tests": tuple(test for test in self.tests if test is not reference),
+                "referral_cost": reference.cost + reference.burden,
+            }
+        )
+        apart._reference_test = reference
+        return apart
+
+    @property
+    def prices_a_miss(self) -> bool:
+        """Whether `error_costs` says what it costs to miss the `positive` diagnosis."""
+        positive = match_key(self.positive or "")
+        return any(row for true, row in self.error_costs.items() if match_key(true) == positive)
 
     @property
     def has_dispositions(self) -> bool:
         """Whether each answer rules out, rules in or refers."""
-        return self.thresholds is not None or bool(self.red_flags) or self.referrals
+        return bool(self.thresholds or self.red_flags or self.referrals or self.refer_to)
 
     @cached_property
     def has_rounds(self) -> bool:
@@ -213,6 +241,7 @@ class Catalogue(CatalogueEntry):
         _ = self.formulas  # compiling them checks them
         _check_rules(self)
         _check_referrals(self)
+        _check_reference_test(self)
         if self.waiting_price and not self.has_rounds:
             raise ValueError("waiting_price needs a 'turnaround', in minutes, on the slow tests")
         return self
@@ -293,6 +322,46 @@ def _check_referrals(catalogue: Catalogue) -> None:
                 f"same at a probability of {tie:.3g}. rule_out ({limits.rule_out:g}) must be "
                 f"below that, and rule_in ({limits.rule_in:g}) above it"
             )
+
+
+def _check_reference_test(catalogue: Catalogue) -> None:
+    if (name := catalogue.refer_to) is None:
+        return
+    require_known("refer_to", name, catalogue.test_index)
+    reference = catalogue.tests[catalogue.test_index[name]]
+    others = [test for test in catalogue.tests if test is not reference]
+    criteria = (
+        *catalogue.eligibility,
+        *(each for rule in (*catalogue.must_order, *catalogue.red_flags) for each in rule.when),
+    )
+    needed = {
+        *(test for criterion in criteria for test in catalogue.tests_read(criterion)),
+        *(test for other in others for test in catalogue.prerequisites(other)),
+        *(rule.test for rule in catalogue.must_order),
+        *(test for diagnosis in catalogue.diagnoses.values() for test in diagnosis.requires),
+        *(catalogue.test_of[c].name for each in catalogue.derived for c in catalogue.inputs(each)),
+    }
+    if catalogue.positive is None:
+        problem = "name the diagnosis that the test looks for, as 'positive'"
+    elif catalogue.referral_cost is not None:
+        problem = f"a referral costs the price and burden of '{name}', so leave out referral_cost"
+    elif not reference.cost + reference.burden:
+        problem = f"'{name}' has no cost or burden, so everyone would be referred for it"
+    elif not others:
+        problem = f"list the tests that come before '{name}' too"
+    elif name in needed:
+        problem = (
+            f"the work-up ends with a referral for '{name}', so no rule, formula or other test "
+            "can need it or read its findings"
+        )
+    elif reference.needs or reference.contraindicated_if:
+        problem = (
+            f"whoever receives the referral orders '{name}', so its 'requires', 'repeats' and "
+            "'contraindicated_if' would not be checked. Leave them out"
+        )
+    else:
+        return
+    raise EntryError(("refer_to",), problem)
 
 
 _UNDESCRIBED = Finding()

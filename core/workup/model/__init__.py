@@ -12,6 +12,7 @@ from workup.model.evaluation import (
     Figures,
     FiguresBySite,
     GroupFigures,
+    MissedBy,
     NetBenefit,
     PanelFigures,
     PointFigures,

@@ -174,6 +174,7 @@ class PracticeFigures(Figures):
 
     against: Literal["usual-care", "protocol"]
     doctors_answers: int  # patients whose answer is the doctors' own
+    real_referrals: NotRequired[bool]  # its referrals are those who had the test of `refer_to`
     errors: float  # the share of wrong answers; a referral is none
     difference: Difference
     tests_difference: Estimate  # in priced tests

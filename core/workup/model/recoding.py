@@ -44,6 +44,8 @@ def recode(model: Model, catalogue: Catalogue, *, prices: bool = False) -> Model
             + "\n  ".join(changes[:20])
         )
     data = catalogue_data(trained) | catalogue.model_dump(include=editable | {"tests"})
+    if reference := catalogue.reference_test:
+        data |= {"tests": [*data["tests"], reference], "referral_cost": None}
     data["diagnoses"] = trained.diagnoses | catalogue.diagnoses
     data["findings"] = {
         column: _merged(trained.finding(column), catalogue.finding(column))

@@ -144,6 +144,8 @@ def _step_problems(
             yield ("order", place), f"'{test}' is not a test. {hint}"
         elif test not in catalogue.test_index:
             hint = suggestion(test, catalogue.test_index)
+            if test == catalogue.refer_to:
+                hint = "A referral means that test, so write 'refer: true' in place of this step."
             yield ("order", place), f"the catalogue has no test '{test}'. {hint}"
     if all(branch.when for branch in step.then):
         yield (

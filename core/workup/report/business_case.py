@@ -6,26 +6,12 @@ import numpy as np
 
 from workup.catalogue import Catalogue, loss_matrix
 from workup.errors import SettingsError
-from workup.intervals import Estimate, estimate, is_above, is_below
-from workup.model import Difference, Evaluation, PracticeFigures, Scenario, at_price
-from workup.report.sentences import (
-    practice_in_words,
-    practice_name,
-    practices_at,
-    referral_in_words,
-    stand_in_note,
-)
-from workup.wording import currency_name, exact, percent, title_of_test
-
-
-@dataclass(frozen=True)
-class YearlyChange:
-    name: str
-    change: Estimate  # the model minus today's practice, so less is better
-
-    @property
-    def verdict(self) -> str:
-        return _either(self.change, "lower", "higher", "no clear change")
+from workup.intervals import Estimate
+from workup.model import Difference, Evaluation, Model, PracticeFigures, Scenario, at_price
+from workup.report.first_page import PATIENTS, headline, patient_by_patient, shares_of
+from workup.report.sentences import practice_name, practices_at, referral_in_words
+from workup.report.verdict import Verdict, margin_of, scaled, verdict
+from workup.wording import exact, percent, tally, title_of_test
 
 
 @dataclass(frozen=True)
@@ -46,10 +32,9 @@ class Alternative:
 class BusinessCase:
     patients: int
     practice: PracticeFigures
-    headline: list[str]
-    changes: list[YearlyChange]
     alternatives: list[Alternative]
-    scenarios: list[tuple[str, Estimate, Estimate, str]]  # what changes, saving, net value, verdict
+    # What changes; the change in cash for tests; the same with assumed values; the verdict.
+    scenarios: list[tuple[str, Estimate, Estimate, Verdict]]
     referral_price: str | None  # in words, if either side refers
 
 
@@ -63,39 +48,21 @@ def business_case(
             "--patients-per-year needs figures against today's practice, and this model has none. "
             "Train it again without --no-evaluate, or give the option to workup validate."
         )
-    difference, currency = practice["difference"], currency_name(catalogue)
+    difference = practice["difference"]
     refers = "dispositions" in practice or catalogue.has_dispositions
-    measures = [
-        ("Priced tests", practice["tests_difference"], 1.0),
-        (f"Spend on tests ({currency})", difference["spend"], 1.0),
-        ("Hours of waiting", difference.get("minutes"), 1 / 60),
-        ("Wrong diagnoses", difference["errors"], 1.0),
-        ("Of those, misses", difference.get("misses"), 1.0),
-        ("Of those, false alarms", difference.get("false_alarms"), 1.0),
-        ("Referrals", difference["referrals"] if refers else None, 1.0),
-    ]
     measured = Scenario(factor=1.0, spend=difference["spend"], lead=difference["return"])
-    scenarios = []
-    for scenario in (measured, *practice["scenarios"]):
-        value = _times(scenario["lead"], patients * error_price)
-        verdict = _either(value, "today’s practice", "this model", "unclear")
-        scenarios.append(
-            (
-                _what_changes(catalogue, scenario),
-                _times(scenario["spend"], -patients),
-                value,
-                verdict,
-            )
+    scenarios = [
+        (
+            _what_changes(catalogue, scenario),
+            scaled(scenario["spend"], patients),
+            scaled(scenario["lead"], -patients * error_price),
+            verdict(catalogue, scenario["lead"], _extra_misses(practice, scenario)),
         )
+        for scenario in (measured, *practice["scenarios"])
+    ]
     return BusinessCase(
         patients,
         practice,
-        _headline(practice, scenarios[0][1], scenarios[0][2], currency, patients),
-        [
-            YearlyChange(name, _times(found, patients * unit))
-            for name, found, unit in measures
-            if found
-        ],
         _alternatives(catalogue, series, practice, patients),
         scenarios,
         referral_in_words(
@@ -105,63 +72,31 @@ def business_case(
 
 
 def practice_notes(
-    catalogue: Catalogue, evaluation: Evaluation, error_price: float, patients_per_year: int | None
+    model: Model, evaluation: Evaluation, error_price: float, patients_per_year: int | None
 ) -> list[str]:
-    """The comparison with today's practice in a few sentences, for the commands to print."""
-    notes = [practice_in_words(catalogue, each) for each in practices_at(evaluation, error_price)]
+    """The report's first page in a few sentences, for the commands to print."""
+    catalogue = model.catalogue
+    if (figures := at_price(evaluation["points"], error_price)) is None:
+        return []
+    practices, referral_price = practices_at(evaluation, error_price), None
     if patients_per_year:
         case = business_case(catalogue, evaluation, error_price, patients_per_year)
-        today = f"{patients_per_year:,} patients a year, against {practice_name(case.practice)}"
-        notes.append(f"For {today}: {' '.join(case.headline)}")
-        if case.referral_price and not catalogue.has_dispositions:
-            notes.append(case.referral_price)
-    return notes
+        practices = practices or [case.practice]
+        referral_price = None if catalogue.has_dispositions else case.referral_price
+    patients, notes = patients_per_year or PATIENTS, []
+    for practice in practices:
+        who = f"{patients:,} patients{' a year' if patients_per_year else ''}"
+        lines = headline(catalogue, figures, practice, patients)
+        notes.append(f"For {who}, against {practice_name(practice)}: {' '.join(lines)}")
+        notes.append(patient_by_patient(catalogue, practice, margin_of(model)) or "")
+    return [note for note in (*notes, referral_price) if note]
 
 
-def whole(value: float | None) -> str:
-    return "?" if value is None else f"{round(value):,}".replace("-", "−")
-
-
-def _about(value: float) -> str:
-    return exact(float(f"{abs(value):.2g}"))
-
-
-def _headline(
-    practice: PracticeFigures, saving: Estimate, value: Estimate, currency: str, patients: int
-) -> list[str]:
-    size = f"{_about(saving['value'])} {currency}"
-    lines = [
-        _either(
-            saving,
-            f"There is no saving on tests: the model would spend about {size} more a year.",
-            f"The model would save about {size} a year on tests.",
-            "No saving on tests is shown: the difference in spend is within chance.",
-        )
-    ]
-    if is_above(errors := practice["difference"]["errors"], 0):
-        more = _about(errors["value"] * patients)
-        lines.append(f"It would give about {more} more wrong diagnoses a year.")
+def _extra_misses(practice: PracticeFigures, scenario: Scenario) -> Estimate | None:
     misses = practice["difference"].get("misses")
-    if misses and misses["value"] > 0:
-        chance = "" if is_above(misses, 0) else ", though that is within chance"
-        more = whole(misses["value"] * patients)
-        lines.append(f"It would miss about {more} more ill patients a year{chance}.")
-    if (alarms := practice["difference"].get("false_alarms")) and is_above(alarms, 0):
-        more = _about(alarms["value"] * patients)
-        lines.append(f"It would raise about {more} more false alarms.")
-    if is_above(referrals := practice["difference"]["referrals"], 0):
-        lines.append(f"It would refer about {_about(referrals['value'] * patients)} more patients.")
-    worth = f"{_about(value['value'])} {currency} a year"
-    lines.append(
-        "With mistakes, referrals and waiting at their prices, "
-        + _either(
-            value,
-            f"today’s practice is better, by about {worth}.",
-            f"the model is better, by about {worth}.",
-            "neither is shown to be better.",
-        )
-    )
-    return lines + stand_in_note(practice)
+    if misses is None or "prevalence" not in scenario:
+        return misses
+    return scaled(misses, scenario["prevalence"] * practice["patients"] / practice["positives"])
 
 
 def _alternatives(
@@ -169,8 +104,8 @@ def _alternatives(
 ) -> list[Alternative]:
     """The cheapest first. One is dominated if another is no worse in anything, and not the same.
 
-    Where mistakes have different costs, fewer of them in all need not be better, so misses and
-    false alarms are each compared too.
+    The other must be shown, beyond chance, to miss no more patients. Where mistakes have different
+    costs, fewer of them in all need not be better, so false alarms are compared too.
     """
     losses = loss_matrix(catalogue)
     equal_costs = np.ptp(losses[~np.eye(len(losses), dtype=bool)]) == 0
@@ -182,12 +117,15 @@ def _alternatives(
     }
     choices.update((each["error_price"], _changes(each["difference"])) for each in series)
     profiles = {price: tuple(own[key] for key in compared) for price, own in choices.items()}
+    misses = {None: (0.0, 0.0)} | {each["error_price"]: _range_of_misses(each) for each in series}
     today = _levels(chosen)
     alternatives, cheaper, cheaper_price = [], None, None
     for price, own in sorted(profiles.items(), key=lambda entry: entry[1]):
         dominated = any(
-            other != own and all(a <= b for a, b in zip(other, own, strict=True))
-            for other in profiles.values()
+            other != own
+            and all(a <= b for a, b in zip(other, own, strict=True))
+            and misses[rival][1] <= misses[price][0]
+            for rival, other in profiles.items()
         )
         ratio, interval = None, ""
         if not dominated and (cheaper is None or own[1] < cheaper[1]):
@@ -204,6 +142,13 @@ def _alternatives(
     return alternatives
 
 
+def _range_of_misses(practice: PracticeFigures) -> tuple[float, float]:
+    """The model's extra misses. With no `positive` diagnosis, every wrong answer is one."""
+    found = practice["difference"].get("misses") or practice["difference"]["errors"]
+    low, high = found["low"], found["high"]
+    return (-1.0, 1.0) if low is None or high is None else (low, high)
+
+
 def _ratio_interval(series: list[PracticeFigures], pair: set[float | None]) -> str:
     for practice in series:
         for entry in practice.get("per_error_avoided", ()):
@@ -211,7 +156,7 @@ def _ratio_interval(series: list[PracticeFigures], pair: set[float | None]) -> s
                 found = entry["ratio"]
                 if found is None:
                     return "cannot be bounded"
-                return f"{whole(found['low'])} to {whole(found['high'])}"
+                return f"{tally(found['low'])} to {tally(found['high'])}"
     return "not measured"
 
 
@@ -229,13 +174,12 @@ def _changes(difference: Difference) -> dict[str, float]:
 
 def _levels(practice: PracticeFigures) -> dict[str, float]:
     """For one patient."""
-    found, dispositions = practice.get("sensitivity"), practice.get("dispositions")
-    missed = (1 - found["value"]) * practice["positives"] if found else 0.0
+    shares = shares_of(practice, practice["errors"])
     return {
         "spend": practice["mean_cost"]["value"],
-        "errors": practice["errors"],
-        "misses": missed / practice["patients"],
-        "referrals": dispositions["refer"]["share"]["value"] if dispositions else 0.0,
+        "errors": shares.wrong,
+        "misses": shares.missed,
+        "referrals": shares.referred,
     }
 
 
@@ -246,13 +190,3 @@ def _what_changes(catalogue: Catalogue, scenario: Scenario) -> str:
     if "prevalence" in scenario:
         return f"A prevalence of {percent(scenario['prevalence'])}"
     return "As measured"
-
-
-def _times(found: Estimate, factor: float) -> Estimate:
-    ends = sorted(factor * end for end in (found["low"], found["high"]) if end is not None)
-    return estimate(factor * found["value"], *ends)
-
-
-def _either(found: Estimate, below: str, above: str, unclear: str) -> str:
-    """The words for an interval that lies below 0, above it, or across it."""
-    return below if is_below(found, 0) else above if is_above(found, 0) else unclear

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from workup.catalogue import loss_matrix
-from workup.intervals import is_above, is_below
+from workup.intervals import Estimate, is_above, is_below
 from workup.model import (
     Evaluation,
     EvaluationRow,
@@ -15,7 +15,8 @@ from workup.model import (
     floor_levels,
 )
 from workup.report.sentences import practice_name, practices_at, rival_name
-from workup.wording import decimal, diagnosis_name, exact, listed, money, percent, value_of
+from workup.report.verdict import Verdict, verdict
+from workup.wording import decimal, diagnosis_name, exact, listed, money, percent, tally, value_of
 
 # All chosen by hand: what is large enough to tell a committee of, and how many names to list.
 _NOTABLE_SHARE, _NOTABLE_DROP, _NOTABLE_GAP = 0.1, 0.02, 0.05
@@ -38,7 +39,7 @@ def cautions(model: Model, error_price: float, evaluation: Evaluation | None) ->
         *_rare_diagnoses(model, evaluation),
         *_at_other_hospitals(model, evaluation, figures),
         *_at_sites(model, evaluation, figures),
-        *_against_practice(evaluation, error_price),
+        *_against_practice(model, evaluation, error_price),
         *_miscalibration(figures),
         *winning_rival(evaluation, error_price, model.max_tests),
         *protocol_disagreement(at_price(evaluation["rows"], error_price)),
@@ -78,7 +79,7 @@ def pathway_warnings(model: Model) -> Iterator[str]:
     if referring and model.catalogue.referral_cost is not None:
         yield (
             f"At the error price {listed(referring, 'or')}, most patients are referred untested, "
-            "since the stated 'referral_cost' is less than the tests that could settle them."
+            "since no test is likely enough to spare them a referral to be worth its price."
         )
     yield from _dear_referral(model, model.error_prices)
     yield from protocol_disagreement(*rows)
@@ -98,9 +99,11 @@ def winning_rival(
     ]
     if ahead:
         best = min(ahead, key=lambda rival: rival["advantage"]["value"])
+        misses = best.get("extra_misses")
+        caveat = " It may miss more patients." if misses and not is_above(misses, 0) else ""
         yield (
-            f"At the error price {exact(error_price)}, a plain rival does better, beyond chance: "
-            f"{rival_name(best)} leads by {decimal(-best['advantage']['value'])} in return."
+            f"At the error price {exact(error_price)}, a plain rival has the higher return, beyond "
+            f"chance: {rival_name(best)} leads by {decimal(-best['advantage']['value'])}.{caveat}"
         )
 
 
@@ -198,16 +201,26 @@ def _at_sites(model: Model, evaluation: Evaluation, figures: PointFigures) -> It
             yield f"{where}, {measure} is below the floor of {100 * level:g}%: {_some(short)}."
 
 
-def _against_practice(evaluation: Evaluation, error_price: float) -> Iterator[str]:
+def _against_practice(model: Model, evaluation: Evaluation, error_price: float) -> Iterator[str]:
     for practice in practices_at(evaluation, error_price):
         difference, name = practice["difference"], practice_name(practice)
-        if not is_above(difference["return"], 0):
-            worse = is_below(difference["return"], 0)
-            verdict = "does worse than" if worse else "is not shown to beat"
-            yield f"At this error price it {verdict} {name}."
+        if words := _short_of(model, difference["return"], difference.get("misses")):
+            yield f"At this error price it {words} {name}."
         if (misses := difference.get("misses")) and is_above(misses, 0):
-            more = 100 * misses["value"]
-            yield f"In 100 patients, it misses {more:.1f} more of the ill than {name} does."
+            more = tally(1000 * misses["value"])
+            yield f"In 1,000 patients, it misses {more} more of the ill than {name} does."
+
+
+def _short_of(model: Model, lead: Estimate, misses: Estimate | None) -> str | None:
+    """How the model stands against another way of testing, unless it is the better one."""
+    found = verdict(model.catalogue, lead, misses)
+    if found is Verdict.MODEL:
+        return None
+    if found is Verdict.MODEL_MAY_MISS_MORE:
+        return "has the higher return, but may miss more patients than"
+    if found is Verdict.TODAY_MAY_MISS_MORE:
+        return "has a lower return, though it may miss fewer patients, than"
+    return "does worse than" if found is Verdict.TODAY else "is not shown to beat"
 
 
 def _miscalibration(figures: PointFigures) -> Iterator[str]:
@@ -250,10 +263,8 @@ def _against_baselines(
     if not figures["mean_tests"]["value"]:
         yield "At this error price no test is worth its cost, so everyone gets the same answer."
     panel = at_price(evaluation["panels"], figures["error_price"])
-    if panel and not is_above(panel["advantage"], 0):
-        worse = is_below(panel["advantage"], 0)
-        verdict = "does worse than" if worse else "is not shown to beat"
-        yield f"At this error price it {verdict} ordering the same fixed panel for everyone."
+    if panel and (words := _short_of(model, panel["advantage"], panel.get("extra_misses"))):
+        yield f"At this error price it {words} ordering the same fixed panel for everyone."
 
 
 def _dear_referral(model: Model, error_prices: Sequence[float]) -> Iterator[str]:

@@ -9,8 +9,9 @@ from xml.etree.ElementTree import Element
 from workup.intervals import Estimate
 from workup.model import Calibration, Evaluation, Figures, NetBenefit
 from workup.report import svg
+from workup.report.first_page import Group
 from workup.report.svg import ACCENT, AMBER, INK, MUTED, PAPER, RULE, add
-from workup.wording import exact
+from workup.wording import exact, tally
 
 Point = tuple[float, float]
 
@@ -73,14 +74,14 @@ class _Plot:
         return cx, cy
 
 
-def cost_chart(evaluation: Evaluation, chosen: float, currency: str) -> str:
+def cost_chart(evaluation: Evaluation, chosen: float, currency: str, referred: str) -> str:
     """Accuracy against spend, for the pathways, the fixed panels and ordering everything.
 
     Where patients can be referred, tests buy fewer referrals, so their share is drawn instead.
     """
     refers = "dispositions" in evaluation["everything"]
     measure: Literal["inconclusive", "accuracy"] = "inconclusive" if refers else "accuracy"
-    title = "Referred" if refers else "Accuracy"
+    title = referred if refers else "Accuracy"
     points, panels, everything = (
         evaluation["points"],
         evaluation["panels"],
@@ -149,6 +150,43 @@ def benefit_chart(curve: Sequence[NetBenefit]) -> str:
     plot.line("Treat all", _down_to(ticks[0], curve), AMBER, "6 3")
     plot.line("Treat none", [(0, 0), (1, 0)], INK, "1.5 3.5")
     return svg.markup(plot.root)
+
+
+def patients_picture(groups: Sequence[Group], today: str, patients: int) -> str:
+    """Two blocks of dots, one for each patient, with a legend that gives the counts."""
+    across, step, width = 50, 7.2, 760
+    bottom = 24 + step * patients / across
+    root = svg.canvas(
+        width, bottom + 10 + 16 * len(groups), f"What becomes of {patients:,} patients"
+    )
+    sides = (
+        (0, today, [group.today for group in groups]),
+        (400, "This model", [group.model for group in groups]),
+    )
+    for left, title, shares in sides:
+        add(root, "text", title, x=left, y=13, font_weight=600, font_size=13)
+        first = 0
+        for line, (group, share, dots) in enumerate(
+            zip(groups, shares, _dots(shares, patients), strict=True)
+        ):
+            course = "".join(
+                f"M{left + step * (column + 0.5):.1f} {24 + step * (row + 0.5):.1f}h0"
+                for row, column in (divmod(dot, across) for dot in range(first, first + dots))
+            )
+            first, level = first + dots, bottom + 16 * (line + 1)
+            course += f"M{left + step / 2} {level - 4:.1f}h0"
+            add(root, "path", d=course, stroke=group.colour, stroke_width=6, stroke_linecap="round")
+            count = tally(round(patients * share, 3))
+            add(root, "text", count, x=left + 40, y=level, text_anchor="end", font_weight=600)
+            add(root, "text", svg.clipped(group.name, 310, 12), x=left + 48, y=level)
+    return svg.markup(root)
+
+
+def _dots(shares: Sequence[float], patients: int) -> list[int]:
+    """A group with anyone in it gets at least one dot, and the largest makes up the total."""
+    dots = [max(round(patients * share), int(share > 1e-6)) for share in shares]
+    dots[dots.index(max(dots))] += patients - sum(dots)
+    return dots
 
 
 def interval_bar(estimate: Estimate | None, reference: float | None = None) -> str:

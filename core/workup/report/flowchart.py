@@ -11,7 +11,7 @@ from workup.report import svg
 from workup.report.nodes import edge_title, ends_in_words, left_out_in_words, node_titles, nodes_of
 from workup.report.protocol_chart import draw_protocol
 from workup.report.svg import ACCENT, AMBER, INK, MUTED, PAPER, RED, RULE, TINT, VIOLET, add
-from workup.wording import counted, exact, percent, title_of_test
+from workup.wording import counted, exact, percent, referred, title_of_test
 
 # Boxes share the width of a page, within these limits; those that hold rules are all wide.
 _PAGE, _NARROWEST, _WIDEST, _WITH_RULES = 790, 140, 250, 320
@@ -134,7 +134,7 @@ def _outcomes(catalogue: Catalogue, node: PathwayNode, most: int) -> list[tuple[
     elsewhere = sum(step["patients"] or 0 for step in node["next"] if step["node"] is None)
     outcomes = [
         *((name, count, AMBER) for name, count in ends_in_words(catalogue, node, most)),
-        ("Referred", node.get("referred", 0), VIOLET),
+        (referred(catalogue), node.get("referred", 0), VIOLET),
         ("⚑ Stopped by a red flag", flagged, RED),
         ("Go on, off the pathway", elsewhere, MUTED),
     ]

@@ -12,11 +12,12 @@ from workup.advice import condition_words
 from workup.arrays import Floats
 from workup.catalogue import Catalogue, Test
 from workup.model import Evaluation, GroupFigures, Model, OperatingPoint, at_price
-from workup.report import charts, sentences
-from workup.report.business_case import business_case, whole
+from workup.report import charts, first_page, sentences
+from workup.report.business_case import business_case
 from workup.report.caveats import cautions
 from workup.report.flowchart import draw_flowchart
 from workup.report.nodes import left_out_in_words, node_titles, nodes_of, overall_fidelity
+from workup.report.verdict import margin_of
 
 _LEADING_TESTS = 25  # about a printed page
 
@@ -55,7 +56,7 @@ def render_report(
 
     With `validation`, those figures take the place of the ones stored by training.
     `withdrawn` is the reason for which the model was taken out of service.
-    With `patients_per_year`, here or from training, the page opens with the business case.
+    With `patients_per_year`, here or from training, the first page is a business case.
     """
     point, catalogue = model.point(error_price), model.catalogue
     evaluation, price = validation or model.evaluation, point.error_price
@@ -69,9 +70,11 @@ def render_report(
             catalogue=catalogue,
             currency=wording.currency_name(catalogue),
             point=point,
+            referred=wording.referred(catalogue),
             withdrawn=withdrawn,
             case=business_case(catalogue, evaluation, price, yearly) if yearly else None,
             practices=sentences.practices_at(evaluation, price),
+            margin=margin_of(model),
             measures=wording.measures(catalogue),
             answer_rule=wording.answer_rule(catalogue, model.referral(point)),
             evaluation=evaluation,
@@ -146,7 +149,8 @@ def _templates() -> jinja2.Environment:
         rough=wording.rough,
         titled=lambda name, catalogue: wording.title_of_test(catalogue, name),
         transposed=lambda rows: zip(*rows, strict=True),
-        whole=whole,
+        tally=wording.tally,
+        signed=wording.signed,
         value=wording.value_of,
         interval=wording.interval_of,
     )
@@ -154,6 +158,7 @@ def _templates() -> jinja2.Environment:
         CALIBRATION=wording.CALIBRATION,
         at_price=at_price,
         charts=charts,
+        first_page=first_page,
         sentences=sentences,
         common_tests=_common_tests,
         draw_flowchart=draw_flowchart,

@@ -35,6 +35,10 @@ def referral_in_words(
     if referral is None or not catalogue.has_dispositions:
         return None
     costs = referral.costs * error_price
+    if test := catalogue.reference_test:
+        price, burden = (money(catalogue, each, brief=True) for each in (test.cost, test.burden))
+        assumed = f", and its burden is valued at {burden}" if test.burden else ""
+        return f"A referral means {test.title or test.name}. It costs {price}{assumed}."
     if catalogue.referral_cost is not None:
         stated = money(catalogue, catalogue.referral_cost, brief=True)
         return f"A referral counts as {stated}, as the catalogue states."
@@ -139,34 +143,27 @@ def practices_at(evaluation: Evaluation | None, error_price: float) -> list[Prac
         for series in (evaluation["usual_care"], evaluation.get("protocol", []))
     ]
     gaps = evaluation["everything"]["unanswered"]["value"] > 0
-    return [p for p in found if p and (gaps or p["doctors_answers"] or p["against"] == "protocol")]
-
-
-def practice_in_words(catalogue: Catalogue, practice: PracticeFigures) -> str:
-    difference = practice["difference"]
-    spend, errors = difference["spend"]["value"], 100 * difference["errors"]["value"]
-    referrals = 100 * difference["referrals"]["value"]
-    comparison = (
-        f"{practice_name(practice).capitalize()} spends "
-        f"{money(catalogue, practice['mean_cost']['value'])} a patient. This model spends "
-        f"{money(catalogue, abs(spend))} {_more_or(spend, 'less')}, and per 100 patients gives "
-        f"{abs(errors):.1f} {_more_or(errors, 'fewer')} wrong diagnoses"
-        + (
-            f" and {abs(referrals):.1f} {_more_or(referrals, 'fewer')} referrals."
-            if referrals
-            else "."
-        )
-    )
-    return " ".join([comparison, *stand_in_note(practice)])
+    return [p for p in found if p and (gaps or _is_recorded(p) or p["against"] == "protocol")]
 
 
 def stand_in_note(practice: PracticeFigures) -> list[str]:
-    if practice["against"] != "usual-care" or practice["doctors_answers"]:
+    if practice["against"] != "usual-care" or _is_recorded(practice):
         return []
     return ["The doctors’ answers were not given, so the classifier stands in for them."]
 
 
+def _is_recorded(practice: PracticeFigures) -> bool:
+    """Whether the table says what the doctors concluded, or whom they referred."""
+    return bool(practice["doctors_answers"] or practice.get("real_referrals"))
+
+
 def usual_care_basis(practice: PracticeFigures) -> str:
+    if practice.get("real_referrals"):
+        rest = "got the doctors’ own answer or, with none, " * bool(practice["doctors_answers"])
+        return (
+            "Usual care is the tests that each patient really had. Those who had the reference "
+            f"test count as referred, and the others {rest}count as ruled out."
+        )
     own, count = practice["doctors_answers"], practice["patients"]
     answers = f"the doctors’ own for {own:,} of the {count:,} patients, and for the rest " * (
         own > 0
@@ -180,7 +177,3 @@ def usual_care_basis(practice: PracticeFigures) -> str:
         f"{'the doctors’ own' if own == count else answers}."
         f"{' Name a column of the doctors’ own answers with --usual-answer.' * (not own)}"
     )
-
-
-def _more_or(change: float, less: str) -> str:
-    return "more" if change > 0 else less

@@ -16,7 +16,7 @@ from workup import CohortError, SettingsError
 from workup.catalogue import parse_catalogue
 from workup.decision import REFER, play
 from workup.protocol import Origin, load_protocol
-from workup.report import business_case, render_report
+from workup.report import business_case, practice_notes, render_report
 from workup_training.describe import describe
 from workup_training.evaluation import (
     USUAL_CARE_METHOD,
@@ -67,10 +67,10 @@ def test_usual_care_is_the_recorded_tests_and_the_doctors_answer(hospital):
 def test_the_business_case_scales_to_a_year_and_reprices_exactly(hospital):
     model, cohort, evaluation, _ = hospital
     case, row = business_case(model.catalogue, evaluation, 1000, 4800), evaluation["rows"][1]
-    changes = {change.name: change.change["value"] for change in case.changes}
     misses = (1 - row["sensitivity"]) * cohort.labels.sum()
-    assert changes["Of those, misses"] == pytest.approx(100 * misses, abs=0.1)
-    savings = {name: saving["value"] for name, saving, _, _ in case.scenarios}
+    [ours] = [choice for choice in case.alternatives if choice.error_price == 1000]
+    assert ours.misses == pytest.approx(100 * misses, abs=0.1)
+    savings = {name: -cash["value"] for name, cash, _, _ in case.scenarios}
     usage = evaluation["points"][1]["test_usage"]["t3"]["value"]
     spared = 4800 * 60 * (np.mean(~np.isnan(cohort.values[:, 3])) - usage)
     assert savings["t3 at 2 × its price"] - savings["As measured"] == pytest.approx(spared, abs=1)
@@ -78,15 +78,18 @@ def test_the_business_case_scales_to_a_year_and_reprices_exactly(hospital):
         c.spend for c in case.alternatives
     )
     [today] = [choice for choice in case.alternatives if choice.error_price is None]
-    assert today.dominated
+    # Today is dearer and makes more mistakes, but it misses nobody.
+    cheapest = case.alternatives[0]
+    assert today.spend > cheapest.spend and today.errors > cheapest.errors and not today.dominated
 
 
 def test_against_a_cheap_protocol_the_page_says_that_there_is_no_saving(hospital):
     model, _, _, evaluation = hospital
     text = text_of(render_report(model, 1000, validation=evaluation, patients_per_year=5000))
     assert text.index("The business case") < text.index("The model proposes")
-    assert "against the present protocol: There is no saving on tests" in text
-    assert "The present protocol spends 1.00" in text and "Usual care spends" in text
+    assert "a year, against the present protocol" in text and "There is no saving on tests" in text
+    first_page = text[text.index("The business case") : text.index("The model proposes")]
+    assert "Cash for tests (units) 1,000" in first_page and "--" not in first_page
     assert "business case" not in render_report(model, validation=evaluation).lower()
 
 
@@ -102,9 +105,29 @@ def test_a_choice_with_fewer_misses_is_not_dominated_where_a_miss_is_dearer(hosp
 def test_the_verdict_names_more_mistakes_and_a_stand_in_for_the_doctors(hospital):
     model, cohort, _, _ = hospital
     guessing = replace(model, max_tests=0)
-    for answers, words in ((cohort.labels, "more wrong diagnoses"), (None, "stands in for them")):
+    for answers, words in (
+        (cohort.labels, "more patients would be given a wrong"),
+        (None, "stands in for them"),
+    ):
         evaluation = validate_model(guessing, replace(cohort, usual_answers=answers))
-        assert words in " ".join(business_case(model.catalogue, evaluation, 1000, 100).headline)
+        assert words in " ".join(practice_notes(model, evaluation, 1000, 100))
+
+
+def test_a_choice_is_dominated_by_one_that_is_shown_to_miss_no_more(hospital):
+    model, _, evaluation, _ = hospital
+    practice = deepcopy(evaluation["usual_care"][0])
+    practice["difference"]["misses"] = {"value": -0.1, "low": -0.15, "high": -0.05}
+    case = business_case(model.catalogue, evaluation | {"usual_care": [practice]}, 200, 100)
+    assert [choice.error_price for choice in case.alternatives if choice.dominated] == [None]
+
+
+def test_a_protocol_pays_no_more_than_the_model_for_a_test_that_the_record_lacks(
+    hospital, tmp_path
+):
+    model, cohort = hospital[:2]
+    (path := tmp_path / "today.yaml").write_text(PROTOCOL.replace("t0", "t3"))
+    [today, _] = validate_model(model, cohort, load_protocol(path, model.catalogue))["protocol"]
+    assert np.isnan(cohort.values[:, 3]).any() and today["difference"]["referrals"]["value"] == 0
 
 
 def test_usual_care_is_the_same_beside_any_model():

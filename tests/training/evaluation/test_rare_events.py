@@ -7,7 +7,9 @@ import pytest
 
 from benchmarks.safety_floor import QUICK
 from tests.support.cohorts import plain_cohort, task_for
-from workup.intervals import is_above, is_below
+from workup.intervals import is_above, is_below, mean, with_rare_events
+from workup.report.verdict import Verdict, cases_needed, verdict
+from workup.wording import tally
 from workup_training.evaluation import Outcomes
 from workup_training.evaluation.differences import paired_difference
 from workup_training.evaluation.figures import _calibration
@@ -48,6 +50,36 @@ def test_a_model_that_is_no_better_seldom_seems_to_lead(patients, saving, misses
     assert sum(is_above(each["return"], truth) for each in found) <= 19
     assert sum(is_below(each["return"], truth) for each in found) <= 19
     assert sum(is_below(each["misses"], misses) for each in found) <= 19
+
+
+def test_a_model_that_is_worse_through_rare_misses_is_not_called_better():
+    catalogue = always_right(200).cohort.catalogue
+    found = [verdict(catalogue, d["return"], d["misses"]) for d in differences(200, 20, 0.005, 400)]
+    assert found.count(Verdict.MODEL) <= 10
+
+
+def test_a_lead_that_may_cost_misses_counts_only_if_a_miss_has_a_stated_cost():
+    priced = always_right(200).cohort.catalogue
+    unpriced = priced.model_copy(update={"error_costs": {}})
+    [found] = differences(200, 500, 0.0, 1)
+    assert verdict(priced, found["return"], found["misses"]) is Verdict.MODEL
+    assert verdict(unpriced, found["return"], found["misses"]) is Verdict.MODEL_MAY_MISS_MORE
+    # An evaluation stored by an earlier release has the narrow interval for return.
+    narrow = {"value": 0.02, "low": 0.015, "high": 0.025}
+    assert verdict(priced, narrow, found["misses"]) is Verdict.MODEL_MAY_MISS_MORE
+
+
+def test_the_cases_needed_show_non_inferiority_four_times_in_five():
+    needed = cases_needed({"model_only": 2, "today_only": 2, "both": 1}, 100, 0.02)
+    extra = np.random.default_rng(0).choice([-1.0, 0, 1], (400, needed), p=[0.02, 0.96, 0.02])
+    shown = [is_below(with_rare_events(mean(each), 1.0, needed), 0.02) for each in extra]
+    assert 0.74 < np.mean(shown) < 0.86
+    assert cases_needed({"model_only": 4, "today_only": 1, "both": 0}, 100, 0.02) is None
+
+
+def test_a_small_count_is_never_shown_as_nothing():
+    counts = (0, 0.004, -0.37, 2.0, 9.26, 1234.5)
+    assert [*map(tally, counts)] == ["0", "0.004", "−0.4", "2", "9.3", "1,234"]
 
 
 def test_right_probabilities_in_a_small_group_at_low_risk_seldom_seem_wrong():

@@ -96,8 +96,25 @@ def test_calling_everyone_ill_is_not_offered():
     noise = plain_cohort(
         rng.standard_normal((600, 2)), rng.random(600) < 0.5, [1e6] * 2, positive=1
     )
-    with pytest.raises(CohortError, match="nearly all patients the same answer"):
+    with pytest.raises(CohortError, match="or gives them the same answer"):
         fitted(task_for(noise, [10]))
+
+
+def test_a_floor_that_needs_nearly_everyone_referred_is_refused():
+    def play(model, point, cohort):
+        """The safest candidates rule out one in twenty, and the others miss too many."""
+        episodes = QUICK.play(model, point, cohort)
+        if point.losses.max() > 5:
+            spared = (cohort.labels == 0) & (np.arange(len(cohort)) % 20 == 0)
+            episodes.disposition[:] = np.where(spared, RULE_OUT, REFER)
+            episodes.diagnosis[:] = 0
+        else:
+            episodes.disposition[::3], episodes.diagnosis[::3] = RULE_OUT, 0
+        return episodes
+
+    task = draw_task(replace(SETTING, thresholds=True), 0)
+    with pytest.raises(CohortError, match="refer nearly everyone"):
+        fitted(task, method=replace(QUICK, play=play))
 
 
 def test_a_floor_needs_a_positive_diagnosis():

@@ -80,6 +80,7 @@ def _at_one_price(
         **main_figures(theirs),
         "against": against,
         "doctors_answers": 0 if answers is None else int(np.sum(answers >= 0)),
+        "real_referrals": against == "usual-care" and cohort.referred is not None,
         "errors": round(float(np.mean(~theirs.right & (theirs.episodes.disposition != REFER))), 6),
         "difference": paired_difference(ours, theirs, against),
         "tests_difference": mean(1.0 * (tests[0] - tests[1]), cohort.patients),

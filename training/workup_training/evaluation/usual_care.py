@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from workup.catalogue import loss_matrix
-from workup.decision import RULE_IN, RULE_OUT, Episodes, Reason, play
+from workup.decision import REFER, RULE_IN, RULE_OUT, Episodes, Reason, play
 from workup.model import Model, OperatingPoint
 from workup_training.fitting import Cohort, Fitted, Method, Task
 from workup_training.methods import Panel
@@ -30,7 +30,14 @@ def play_usual_care(model: Model, point: OperatingPoint, cohort: Cohort) -> Epis
     asked = np.where(np.take_along_axis(had, order, axis=1), order, -1).astype(np.int16)
     spend = rules.spend(asked)
     # Without thresholds or red flags, referrals are a protocol's own, and usual care makes none.
-    answered = np.full(len(cohort), not (catalogue.thresholds or catalogue.red_flags))
+    by_rule = catalogue.thresholds or catalogue.red_flags or catalogue.refer_to
+    answered = np.full(len(cohort), not by_rule)
+    if cohort.referred is not None:
+        # A patient who was not sent for the reference test was taken not to have the diagnosis.
+        others = np.where(np.arange(len(catalogue.labels)) == rules.positive, -1.0, 0.0)
+        cleared = ~cohort.referred
+        episodes.diagnosis[cleared] = (episodes.probabilities + others).argmax(axis=1)[cleared]
+        episodes.conclusive[:], answered[:] = True, True
     if cohort.usual_answers is not None:
         rows = cohort.usual_answers >= 0
         episodes.diagnosis[rows], episodes.conclusive[rows] = cohort.usual_answers[rows], True
@@ -38,6 +45,8 @@ def play_usual_care(model: Model, point: OperatingPoint, cohort: Cohort) -> Epis
     if catalogue.has_dispositions:
         ruled_in = (episodes.diagnosis[answered] == rules.positive) | (rules.positive < 0)
         episodes.disposition[answered] = np.where(ruled_in, RULE_IN, RULE_OUT)
+    if cohort.referred is not None:
+        episodes.disposition[cohort.referred], episodes.conclusive[cohort.referred] = REFER, False
     return replace(
         episodes,
         asked=asked,

@@ -25,6 +25,7 @@ class Cohort:
     usual_answers: Ints | None = None  # (n,): the doctors' own, as `labels`; -1 if not recorded
     unreported: Bools | None = None  # (n, F): gaps that are unknown, such as 'pending': no blanks
     minutes_available: Floats | None = None  # (n,): until the patient left or died; NaN if unknown
+    referred: Bools | None = None  # (n,): who had the test of `refer_to`
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -53,6 +54,7 @@ class Cohort:
             usual_answers=part(self.usual_answers),
             unreported=part(self.unreported),
             minutes_available=part(self.minutes_available),
+            referred=part(self.referred),
         )
 
 

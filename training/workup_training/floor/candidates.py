@@ -14,7 +14,9 @@ _WEIGHT_STEPS = 9
 # With two floors: how a miss may weigh against a false alarm, and how much dearer both may get.
 _RATIOS, _SCALES = np.geomspace(1 / 5, 5, 7), (1.0, 8.0)
 # Calling everyone ill, or referring everyone, meets any floor on sensitivity, and helps nobody.
-_LEAST_USEFUL = 0.02
+# So a candidate must rule out this share of the well or, for specificity, rule in that of the ill.
+LEAST_SETTLED = 0.1
+_LEAST_RATE = 0.02
 
 
 @dataclass(frozen=True)
@@ -44,8 +46,10 @@ def safest_first(
     cohort: Cohort,
     positive: int,
     levels: Mapping[FloorMeasure, float],
-) -> list[OperatingPoint]:
+) -> tuple[list[OperatingPoint], bool]:
     """The points worth testing, the likeliest to pass first, judged on the fitting patients.
+
+    Also whether the safest of all was dropped for giving nearly everyone the same answer.
 
     A point is dropped if a safer one at its price has as good a return: it could only end the
     testing early.
@@ -60,7 +64,7 @@ def safest_first(
         if candidate.useful and candidate.mean_return > best.get(price, -np.inf):
             best[price] = candidate.mean_return
             ordered.append(candidate.point)
-    return ordered
+    return ordered, not max(candidates, key=lambda candidate: candidate.margin).useful
 
 
 def _weights(
@@ -118,5 +122,5 @@ def _measured(
         "sensitivity": np.average(cleared, weights=1 - ill),
         "specificity": np.average(called, weights=ill),
     }
-    useful = min(*rates.values(), *(settled[measure] for measure in levels)) >= _LEAST_USEFUL
+    useful = min(rates.values()) >= _LEAST_RATE and all(settled[m] >= LEAST_SETTLED for m in levels)
     return _Candidate(point, float(margin), float(returns.mean()), useful)

@@ -14,7 +14,7 @@ from workup.wording import diagnosis_name, money
 from workup_training.describe import describe
 from workup_training.evaluation import held_out_evaluation, lower_bound
 from workup_training.fitting import Cohort, Fitted, Method, Task, as_model, calls, positive_of
-from workup_training.floor.candidates import candidate_targets, safest_first
+from workup_training.floor.candidates import LEAST_SETTLED, candidate_targets, safest_first
 from workup_training.methods import METHODS
 
 CONFIDENCE = 0.95
@@ -143,7 +143,8 @@ def _certify(method: Method, task: Task, floor: Floor) -> tuple[Model, Cohort, C
     ill = held_out.labels == positive
     passed: dict[float, tuple[OperatingPoint, _Proof]] = {}
     failure = None
-    for point in safest_first(method, model, cohort, positive, floor.levels):
+    candidates, safest_is_useless = safest_first(method, model, cohort, positive, floor.levels)
+    for point in candidates:
         proof = _proof(floor, ill, *calls(method.play(model, point, held_out), positive))
         if not _passes(floor, proof):
             failure = proof
@@ -151,7 +152,7 @@ def _certify(method: Method, task: Task, floor: Floor) -> tuple[Model, Cohort, C
         # At one price, each later candidate has the better return.
         passed[point.error_price] = point, proof
     if not passed:
-        raise CohortError(_refusal(floor, failure))
+        raise CohortError(_refusal(floor, failure, safest_is_useless))
     prices = [target.error_price for target in task.targets if target.error_price in passed]
     promise = _promise(floor, held_out, {price: passed[price][1] for price in prices})
     points = tuple(passed[price][0] for price in prices)
@@ -231,12 +232,17 @@ def _too_small(cohort: Cohort, measure: str, level: float, there: int) -> str:
     )
 
 
-def _refusal(floor: Floor, failure: _Proof | None) -> str:
+def _refusal(floor: Floor, failure: _Proof | None, safest_is_useless: bool) -> str:
     asked = " and ".join(f"--min-{measure} {level:g}" for measure, level in floor.levels.items())
     if failure is None:
-        cause = "every candidate gives nearly all patients the same answer"
+        cause = "every candidate refers nearly all patients, or gives them the same answer"
     else:
         cause = f"on the held-out patients, the safest candidate's {_counts_in_words(failure)}"
+        if safest_is_useless:
+            cause += (
+                ". Safer ones were left out, since they refer nearly everyone or give them the "
+                f"same answer, and so settle fewer than {LEAST_SETTLED:.0%} of those they should"
+            )
     return (
         f"No pathway could be shown to meet {asked} with {CONFIDENCE:.0%} confidence: {cause}. "
         "The cohort is too small, or its tests too weak, for this floor. "

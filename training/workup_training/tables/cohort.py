@@ -30,6 +30,7 @@ from workup_training.tables.ids import identifiers
 from workup_training.tables.measurements import read_measurements
 from workup_training.tables.numerals import NumberReader
 from workup_training.tables.provenance import minutes_available, with_recorded_take
+from workup_training.tables.reference_test import had_reference_test, reference_columns
 from workup_training.tables.study_warnings import cautions, named_like_identifier
 from workup_training.tables.table import Column, Table, Warn
 from workup_training.tables.vocabulary import diagnosis_key
@@ -82,6 +83,7 @@ def read_cohort(
         )
     if not trained:
         mentioned = {*used.values(), *filter(None, (patient, site, answer))}
+        mentioned.update(reference_columns(table, catalogue))
         refuse_unknown_columns(table, mentioned, catalogue.ignore)
     cohort = replace(
         cohort_from(table, catalogue, warn, trained=trained),
@@ -148,6 +150,7 @@ def cohort_from(
         patients.bounds,
         unreported=patients.unreported,
         minutes_available=minutes_available(table, warn),
+        referred=had_reference_test(table, catalogue, warn),
     )
 
 

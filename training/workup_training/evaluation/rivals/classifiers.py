@@ -60,7 +60,7 @@ class Features:
         columns, level, centre, scale = np.array(features).reshape(-1, 4).T
         blank, recorded = cohort.blanks.sum(axis=0), (~np.isnan(cohort.values)).sum(axis=0)
         share = blank / np.maximum(blank + recorded, 1)
-        must_be_sure = catalogue.thresholds or catalogue.min_confidence
+        must_be_sure = catalogue.thresholds or catalogue.min_confidence or catalogue.refer_to
         return cls(
             cohort.rules,
             programs,
