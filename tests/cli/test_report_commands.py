@@ -121,7 +121,8 @@ def test_todays_practice_reaches_evaluate_train_and_the_report(tmp_path):
     for words in (
         "Specificity",
         "Boosted trees on everything",
-        "Usual care spends 9.25",
+        "The same classifier on a fixed panel",
+        "against usual care",
         "For 2,000",
     ):
         assert words in said

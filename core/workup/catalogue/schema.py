@@ -89,18 +89,15 @@ class Catalogue(CatalogueEntry):
         """The test that `refer_to` names. It is not among `tests`, so nothing can ask for it."""
         return self._reference_test
 
-    def with_reference_apart(self) -> Self:
+    def with_reference_apart(self) -> "Catalogue":
         """The catalogue as it is used: the test of `refer_to` becomes the cost of a referral."""
         if self.refer_to is None:
             return self
         reference = self.tests[self.test_index[self.refer_to]]
-        apart = self.model_construct(
-            **{name: getattr(self, name) for name in type(self).model_fields}
-            | {
-                "tests": tuple(test for test in self.tests if test is not reference),
-                "referral_cost": reference.cost + reference.burden,
-            }
-        )
+        entries = {name: getattr(self, name) for name in type(self).model_fields}
+        entries["tests"] = tuple(test for test in self.tests if test is not reference)
+        entries["referral_cost"] = reference.cost + reference.burden
+        apart = self.model_construct(**entries)
         apart._reference_test = reference
         return apart
 
@@ -332,7 +329,8 @@ def _check_reference_test(catalogue: Catalogue) -> None:
     others = [test for test in catalogue.tests if test is not reference]
     criteria = (
         *catalogue.eligibility,
-        *(each for rule in (*catalogue.must_order, *catalogue.red_flags) for each in rule.when),
+        *(each for rule in catalogue.must_order for each in rule.when),
+        *(each for flag in catalogue.red_flags for each in flag.when),
     )
     needed = {
         *(test for criterion in criteria for test in catalogue.tests_read(criterion)),

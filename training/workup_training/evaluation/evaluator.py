@@ -252,7 +252,7 @@ def _beside(ours: Outcomes, panel: Outcomes) -> PanelFigures:
     [(tests, _)] = Counter(panel.panels).most_common(1)
     difference = paired_difference(ours, panel, "panel")
     figures: PanelFigures = {
-        **main_figures(panel),
+        **main_figures(panel),  # type: ignore[typeddict-item]
         "tests": list(tests),
         "advantage": difference["return"],
     }

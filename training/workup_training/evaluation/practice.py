@@ -77,7 +77,7 @@ def _at_one_price(
     answers = cohort.usual_answers if against == "usual-care" else None
     tests = [(episodes_asked(o.episodes) & ~cohort.rules.free).sum(axis=1) for o in (ours, theirs)]
     figures: PracticeFigures = {
-        **main_figures(theirs),
+        **main_figures(theirs),  # type: ignore[typeddict-item]
         "against": against,
         "doctors_answers": 0 if answers is None else int(np.sum(answers >= 0)),
         "real_referrals": against == "usual-care" and cohort.referred is not None,
