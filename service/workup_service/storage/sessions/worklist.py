@@ -43,7 +43,7 @@ def worklist_page(tx: Transaction, wanted: WorklistFilter) -> WorklistPage:
     matching = [*board, *_conditions(wanted)]
 
     def count(*conditions: ColumnElement[bool]) -> int:
-        return tx.read(select(func.count()).where(*conditions)).scalar_one()
+        return int(tx.read(select(func.count()).where(*conditions)).scalar_one())
 
     # Those who wait are read apart, so that ordering by the wait never sorts the closed sessions.
     waiting, rest = _COLUMNS.urgency >= WAITING, _COLUMNS.urgency < WAITING
