@@ -197,12 +197,12 @@ def _check_protocols(
     for warning in dict.fromkeys(origin_warning(each, task.cohort) for each in given if each):
         if warning:
             listener.warn(warning)
-    by_letter = any(each.refers or each.protocol for each in methods.values())
+    by_letter = any(each and not each.within_thresholds for each in given)
     if by_letter and (catalogue.thresholds or catalogue.min_confidence):
         listener.warn(
-            "A protocol is followed to the letter, so the catalogue's thresholds and "
-            "min_confidence change none of its answers. One that they would not allow carries a "
-            "warning."
+            "A written protocol is followed to the letter, so the catalogue's thresholds and "
+            "min_confidence change none of its answers. To refer the patients whose answer they "
+            "would not allow, add 'within_thresholds: true' to the protocol."
         )
 
 

@@ -40,7 +40,7 @@ _BY_RULE = {
 _POLICY_REASONS = (Reason.WORTH_IT, Reason.SAME_ROUND)
 _OBSTACLES = {
     Stop.BUDGET: "a test that is called for does not fit the budget",
-    Stop.UNAVAILABLE: "a test that is called for is unavailable or ruled out",
+    Stop.UNAVAILABLE: "a test that is called for is unavailable or contraindicated",
     Stop.MAX_TESTS: "another test would be worth its price, but the limit on tests is reached",
     Stop.RESULTS_DISAGREE: "the results disagree",
     Stop.UNREADABLE_RESULT: "nothing is ruled out while a result is unread",

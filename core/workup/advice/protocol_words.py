@@ -67,8 +67,8 @@ def why_by_protocol(
     catalogue, here = model.catalogue, step_title(protocol, route.step[0])
     if conclusion is None:
         return f"{_what_is_ordered(catalogue, decisions, route, here)}{way}"
-    name = diagnosis_name(catalogue, conclusion.guess.label)
     if conclusion.conclusive:
+        name = diagnosis_name(catalogue, conclusion.guess.label)
         return f"{disagreement or f'{name}, by the protocol.'}{way}"
     opening = "Refer this patient" if conclusion.disposition == "refer" else "Inconclusive"
     settle = f" {conclusion.unsettled_by.message}" if conclusion.unsettled_by else ""
@@ -80,6 +80,14 @@ def why_by_protocol(
     cause = "a test that a clinical rule calls for has no result"
     if decisions.checks and decisions.checks.unchecked.any():
         cause = "a red flag could not be excluded"
+    if decisions.doubtful[0]:
+        subject = _subject(model, route.answer.item(0))
+        cause = (
+            "all of this patient's results together put the chance of "
+            f"{diagnosis_name(catalogue, catalogue.labels[subject])} at "
+            f"{100 * decisions.options.probabilities[0, subject]:.3g}%, which does not allow that"
+        )
+    name = diagnosis_name(catalogue, catalogue.labels[route.answer[0]])
     return f"{opening}: the protocol leads to {name}, but {cause}.{settle}{way}"
 
 
@@ -120,8 +128,7 @@ def disagreement_words(model: Model, point: OperatingPoint, decisions: Decisions
     probabilities = decisions.options.probabilities
     if not probabilities_disagree(probabilities, given, point.losses, model.referral(point))[0]:
         return None
-    # A clinician thinks in the chance of the illness, and not in the chance of its absence.
-    subject = given[0] if catalogue.positive is None else model.rules.positive
+    subject = _subject(model, given.item(0))
     name = diagnosis_name(catalogue, catalogue.labels[subject])
     verdict = "answers" if catalogue.positive is None else "rules in"
     if given[0] != subject:
@@ -130,6 +137,11 @@ def disagreement_words(model: Model, point: OperatingPoint, decisions: Decisions
         f"Check this answer: the protocol {verdict} {name}, but all of this patient's results "
         f"together put its chance at {share_words(probabilities[0, subject])}."
     )
+
+
+def _subject(model: Model, answer: int) -> int:
+    """A clinician thinks in the chance of the illness, and not in the chance of its absence."""
+    return answer if model.catalogue.positive is None else model.rules.positive
 
 
 def _what_is_ordered(catalogue: Catalogue, decisions: Decisions, route: Route, here: str) -> str:
@@ -205,5 +217,6 @@ def _action(protocol: CompiledProtocol, way: Outcome) -> str:
     if way.go is not None:
         return f"Go to step {protocol.names.index(way.go)}"
     if way.answer is not None:
-        return f"Answer {diagnosis_name(protocol.catalogue, way.answer)}"
+        proviso = ", or refer if the probability forbids it" * protocol.written.within_thresholds
+        return f"Answer {diagnosis_name(protocol.catalogue, way.answer)}{proviso}"
     return "Refer"

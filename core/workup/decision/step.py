@@ -17,6 +17,7 @@ from workup.decision.rounds import with_legal_round
 from workup.decision.state import State
 from workup.model import Model, OperatingPoint
 from workup.predictors import Options, Plan, Stop
+from workup.protocol import thresholds_forbid
 
 # Every logged answer records this. Raise it in any release that changes what a stored model
 # advises or what a session charges, so that `workup audit verify` does not recompute older answers.
@@ -53,6 +54,8 @@ def _planned(model: Model, point: OperatingPoint, state: State, options: Options
     if plan.route is not None:
         # The policy's own answer stands, and the probabilities give only the best guess.
         doubtful = plan.route.answer < 0
+        if referral and (protocol := model.protocol(point)) and protocol.written.within_thresholds:
+            doubtful |= thresholds_forbid(options.probabilities, plan.route.answer, referral)
         diagnosis = np.where(doubtful, diagnosis, plan.route.answer)
         checks = _checks(state, options, diagnosis, doubtful)
     return Decisions(

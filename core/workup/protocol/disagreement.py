@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from workup.arrays import Bools, Floats, Ints
+from workup.arrays import TIE, Bools, Floats, Ints
 from workup.catalogue import Referral
 
 # An answer is in doubt if its expected error cost is this many times the least. Chosen by hand,
@@ -17,3 +17,14 @@ def probabilities_disagree(
     risks = probabilities @ losses
     against: Bools = risks[np.arange(len(risks)), answers] > _CLEARLY_WORSE * risks.min(axis=1)
     return against if referral is None else against | referral.answers(probabilities)[1]
+
+
+def thresholds_forbid(probabilities: Floats, answers: Ints, referral: Referral) -> Bools:
+    """(n,): the answer's own threshold, or `min_confidence`, is not reached."""
+    own = probabilities[np.arange(len(answers)), answers]
+    forbidden = own < (referral.min_confidence or 0) - TIE
+    if referral.rule_out is not None and referral.rule_in is not None:
+        risk = probabilities[:, referral.positive]
+        too_low, too_high = risk < referral.rule_in - TIE, risk > referral.rule_out + TIE
+        forbidden |= np.where(answers == referral.positive, too_low, too_high)
+    return np.asarray(forbidden)

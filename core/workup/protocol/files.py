@@ -67,7 +67,7 @@ def load_protocol(
 
 def protocol_yaml(protocol: Protocol, catalogue: Catalogue) -> str:
     """One line for each item of a score and for each branch, as a person would write it."""
-    heading = protocol.model_dump(include={"title", "learnt_from"}, exclude_none=True)
+    heading = protocol.model_dump(exclude={"scores", "steps"}, exclude_defaults=True)
     lines = [f"{key}: {_flow(value)}" for key, value in heading.items()]
     lines += ["scores:"] * bool(protocol.scores)
     for name, items in protocol.scores.items():

@@ -131,6 +131,8 @@ class Protocol(CatalogueEntry):
 
     title: Text | None = None
     learnt_from: Origin | None = None
+    # An answer that the patient's own probabilities do not allow becomes a referral.
+    within_thresholds: bool = False
     scores: dict[Text, Annotated[tuple[ScoreItem, ...], Field(min_length=1)]] = {}
     steps: dict[Text, Step] = Field(min_length=1)
 

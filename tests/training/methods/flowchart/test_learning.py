@@ -8,9 +8,12 @@ import pytest
 from tests.support.cohorts import clinic_cohort, plain_cohort, task_for
 from tests.support.committee import COMMITTEE, clinic_fit, under
 from tests.support.protocols import read
-from workup.catalogue import loss_matrix, referral_for
+from workup.advice import Case, advise
+from workup.catalogue import Reading, loss_matrix, referral_for
+from workup.decision import RULE_IN, RULE_OUT, play
 from workup.protocol import CompiledProtocol, protocol_yaml
-from workup_training.methods import origin_of
+from workup_training.fitting import as_model
+from workup_training.methods import METHODS, origin_of
 from workup_training.methods.classifier import fit_classifier
 from workup_training.methods.flowchart import learn_protocols
 from workup_training.methods.flowchart.branches import Actions, best_branches
@@ -76,6 +79,27 @@ def test_no_group_is_answered_against_the_thresholds():
     referral = referral_for(cohort.catalogue, loss_matrix(cohort.catalogue), 100)
     held = within_thresholds(read(text, cohort.catalogue), cohort, np.eye(2)[ill * 1], referral)
     assert [branch.answer for branch in held.steps["only"].then] == ["0", None, None, "1"]
+
+
+@pytest.mark.parametrize("rules", [LIMITS, {"positive": "1", "min_confidence": 0.95}])
+def test_no_patient_is_answered_against_the_thresholds(rules):
+    """One step reads one finding or score, so a group holds patients of very different risks."""
+    rng = np.random.default_rng(2)
+    ill = rng.random(600) < 0.3
+    values = rng.standard_normal((600, 3)) + np.outer(ill, [2.5, 1, 1])
+    task = task_for(plain_cohort(values, ill, [0, 0, 0], **rules), (100,), max_nodes=1)
+    task = METHODS["flowchart"].prepared(task)
+    model = as_model(task, METHODS["flowchart"].fit(task))
+    played = play(model, model.point(), values)
+    assert (played.probabilities[played.disposition == RULE_OUT, 1] <= 0.05).all()
+    assert (played.probabilities[played.disposition == RULE_IN, 1] >= 0.9).all()
+    protocol, closed = model.protocol(model.point()), np.ones((600, 3), bool)
+    held_back = (protocol.follow(values, None, closed).answer == 0) & ~played.conclusive
+    assert played.conclusive.mean() > 0.3 and held_back.any()
+    readings = dict(zip(model.catalogue.columns, map(Reading, values[held_back][0]), strict=True))
+    answer = advise(model, Case(readings))
+    assert answer.status == "inconclusive"
+    assert "which does not allow that" in answer.explanation.summary
 
 
 def test_cut_offs_are_round_but_fine_enough():

@@ -65,7 +65,9 @@ def learn_protocols(task: Task, fit: CrossFit) -> list[Protocol]:
             chain = search.best_chain([*_most_telling(findings, truth), *distinct.values()])
             protocol = reachable(as_protocol(chain, search, cohort.catalogue))
             protocol = within_thresholds(protocol, everyone, predicted, search.referral)
-            return protocol.model_copy(update={"learnt_from": origin})
+            # A group's risk is a mean, and one patient in it may be plainly ill by other findings.
+            held = search.referral is not None and search.referral.by_probability
+            return protocol.model_copy(update={"learnt_from": origin, "within_thresholds": held})
 
         return [learn(target) for target in task.targets]
 
