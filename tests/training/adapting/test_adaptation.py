@@ -18,13 +18,14 @@ from workup_training.describe import describe, episodes_asked
 from workup_training.evaluation import patients_hash, validate_model
 
 FLOOR = {"min_sensitivity": 0.8, "min_specificity": None, "confidence": 0.95, "positive": "1"}
+EQUAL_COSTS = {"error_costs": {"1": {"0": 1}}}
 
 
 def hospital(patients, prevalence, strength=1.2, seed=0):
     rng = np.random.default_rng(seed)
     ill = rng.random(patients) < prevalence
     values = rng.standard_normal((patients, 2)) + strength * (ill[:, None] - 0.5)
-    return plain_cohort(values.round(3), ill, [1, 4], positive="1", currency="EUR")
+    return plain_cohort(values.round(3), ill, [1, 4], positive="1", currency="EUR", **EQUAL_COSTS)
 
 
 @pytest.fixture(scope="module")
@@ -84,6 +85,20 @@ def test_too_few_patients_are_refused_or_warned_of(approved):
         adapted(approved, hospital(80, 1.0))
     warnings = " ".join(adapted(approved, hospital(90, 0.1)).model.training["warnings"])
     assert "90 patients are too few" in warnings and "Too few local patients have" in warnings
+
+
+def test_a_correction_that_misses_most_of_the_ill_is_refused_unless_a_miss_is_priced(approved):
+    unpriced = replace(approved, catalogue=priced(approved, [1, 4], error_costs={}))
+    with pytest.raises(SettingsError, match=r"(?s)finds only .*error_costs.*train again"):
+        adapted(unpriced, hospital(600, 0.08, seed=3))
+    assert adapted(unpriced, hospital(300, 0.5, seed=3)).model
+
+
+def test_a_finding_in_another_unit_is_refused(approved):
+    cohort = hospital(300, 0.5)
+    cohort.values[:, 1] *= 38.7
+    with pytest.raises(CohortError, match="of 't1' lie outside the training range"):
+        adapted(approved, cohort)
 
 
 def test_a_dearer_test_is_ordered_less(approved):

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from workup.errors import CohortError
+from workup.errors import CohortError, SettingsError
 from workup.intervals import Estimate, is_below, mean
 from workup.model import EvaluationRow, Model, TrainingRecord, floor_levels
 from workup.predictors import Recalibrated
@@ -24,10 +24,12 @@ from workup_training.evaluation import (
     held_out_evaluation,
     known_hashes,
     outcomes_of,
+    shares_out_of_range,
 )
 from workup_training.fitting import Cohort, Fitted, Method, Target, Task
 from workup_training.floor import prove_again
 from workup_training.methods import DEFAULT_METHOD
+from workup_training.misses import refuse_unpriced_misses
 from workup_training.provenance import training_record
 from workup_training.settings import TrainingSettings
 
@@ -37,6 +39,8 @@ _FEWEST_PATIENTS, _AMPLE_PATIENTS, _AMPLE_WITH_DIAGNOSIS = 50, 200, 20
 # Chosen by hand: a price that changes by this factor may well call for other steps.
 _LARGE_CHANGE = 1.5
 _NOTABLE_FALL = 0.05  # in sensitivity; as in the report's other cautions, chosen by hand
+# With this share of a finding's values outside its training range, no correction could help.
+_OTHER_SCALE = 0.75
 _NAMED = 5
 
 
@@ -71,6 +75,7 @@ def adapt_model(
     """
     eligible = cohort.take(local.rules.eligible(cohort.values, cohort.bounds))
     found = [*warnings, *_size_warnings(eligible), *cohort_warnings(local, cohort, eligible)]
+    _refuse_other_scales(local, eligible)
     found += _price_warnings(original, local)
     # The old promise and figures were about other patients.
     bare = replace(local, floor=None, evaluation=None)
@@ -99,6 +104,8 @@ def adapt_model(
         evaluation = held_out_evaluation(name, method, task, model, held_out, fitting)
     record = _record(original, model, cohort, eligible, data_file, found)
     model = replace(_described(model, fitting), evaluation=evaluation, training=record)
+    if model.protocol(model.point()) is None:
+        _refuse_unpriced_misses(model, fitting)
     assert isinstance(model.classifier, Recalibrated)
     return Adaptation(model, model.classifier, comparisons)
 
@@ -156,6 +163,27 @@ def _record(
         earlier_cohorts=known_hashes(original),
     )
     return record | {"adapted_from": original.version}
+
+
+def _refuse_other_scales(model: Model, cohort: Cohort) -> None:
+    """The correction would be fitted to values that the model misreads."""
+    for column, share in shares_out_of_range(model, cohort).items():
+        if share >= _OTHER_SCALE:
+            raise CohortError(
+                f"{percent(share, 0)} of the values of '{column}' lie outside the training range, "
+                "and adapting cannot correct for that. Convert the column to the model's unit. If "
+                "the unit is right, these patients are too unlike the model's: train a new one."
+            )
+
+
+def _refuse_unpriced_misses(model: Model, cohort: Cohort) -> None:
+    """Where a disease is rarer, corrected probabilities can send most of the ill home."""
+    try:
+        refuse_unpriced_misses(model, cohort, [model.default_error_price])
+    except SettingsError as error:
+        raise SettingsError(
+            f"{error}\nAdapting keeps what a miss costs, so train again with that, and then adapt."
+        ) from None
 
 
 def _size_warnings(cohort: Cohort) -> Iterator[str]:

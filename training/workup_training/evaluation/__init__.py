@@ -11,6 +11,7 @@ from workup_training.evaluation.other_cohort import (
     has_learnt_from,
     known_hashes,
     patients_hash,
+    shares_out_of_range,
 )
 from workup_training.evaluation.outcomes import (
     Outcomes,

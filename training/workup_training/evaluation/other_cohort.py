@@ -111,14 +111,21 @@ def _overlap(model: Model, cohort: Cohort, eligible: Cohort) -> Iterator[str]:
             )
 
 
-def _out_of_range(model: Model, cohort: Cohort) -> Iterator[str]:
+def shares_out_of_range(model: Model, cohort: Cohort) -> dict[str, float]:
+    """For each amount, the share of its values that lie outside the training range."""
+    shares = {}
     for column, seen in model.reference.get("findings", {}).items():
         values = cohort.values[:, model.catalogue.column_index[column]]
         values = values[~np.isnan(values)]
         if "low" in seen and len(values):
-            share = float(np.mean((values < seen["low"]) | (values > seen["high"])))
-            if share >= _OUT_OF_RANGE_SHARE:
-                yield (
-                    f"{percent(share, 0)} of the values of '{column}' lie outside the training "
-                    "range. Check its unit."
-                )
+            shares[column] = float(np.mean((values < seen["low"]) | (values > seen["high"])))
+    return shares
+
+
+def _out_of_range(model: Model, cohort: Cohort) -> Iterator[str]:
+    for column, share in shares_out_of_range(model, cohort).items():
+        if share >= _OUT_OF_RANGE_SHARE:
+            yield (
+                f"{percent(share, 0)} of the values of '{column}' lie outside the training "
+                "range. Check its unit."
+            )
