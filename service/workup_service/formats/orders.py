@@ -31,12 +31,19 @@ def orders_to_place(
 def is_bedside(name: str, catalogue: Catalogue) -> bool:
     """A question or an examination, which nobody orders.
 
-    It takes no time, and is free or cheaper than every test that does. The price keeps a scan
-    from counting as one because its catalogue gives it no turnaround.
+    A missing `delayed` proves nothing, since many catalogues leave it off their laboratory tests.
     """
     test = catalogue.tests[catalogue.test_index[name]]
-    cheapest = min((each.cost for each in catalogue.tests if _takes_time(each)), default=0)
-    return not _takes_time(test) and (test.cost == 0 or test.cost < cheapest)
+    if _takes_time(test):
+        return False
+    # The visit at which the patient's age and sex are taken is the consultation.
+    consultations = {
+        catalogue.test_of[column].visit
+        for column in catalogue.columns
+        if catalogue.finding(column).from_patient
+    }
+    cheapest = min((each.cost for each in catalogue.tests if each.turnaround), default=0)
+    return test.cost == 0 or test.cost < cheapest or test.visit in consultations - {None}
 
 
 def draft_order(

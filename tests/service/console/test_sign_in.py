@@ -219,6 +219,7 @@ def test_values_and_patient_come_back_to_the_same_person_only(console, database)
     expect(page.get_by_role("main")).to_contain_text("Reason: Seen elsewhere")
     console.press("Save result")
     assert console.session["observations"]["marker"] == 6.54
+    expect(page.get_by_role("main")).not_to_contain_text("not saved yet")
 
 
 def test_a_new_launch_gives_back_values_for_that_patient_only(console, hospital, database):

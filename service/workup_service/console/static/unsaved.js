@@ -53,8 +53,10 @@ export async function unlock(key) {
 export async function putBack(entries, signal) {
   if (!entries.length) return;
   const words = "Your sign-in had ended. What you had entered is back, and is not saved yet.";
-  const notice = h("div.news", { role: "status" }, words);
-  document.querySelector("main").prepend(notice);
+  const [main, back] = [document.querySelector("main"), h("p", words)];
+  main.prepend(h("div.news", { role: "status" }, back));
+  const notice = back.parentElement;
+  main.addEventListener("submit", () => back.remove(), { signal });
   let waiting = entries;
   for (let waited = 0; waiting.length && waited < PATIENCE_MS; waited += LOOK_MS) {
     if (signal.aborted) return;
@@ -62,7 +64,7 @@ export async function putBack(entries, signal) {
     await new Promise((done) => setTimeout(done, LOOK_MS));
   }
   const lines = waiting.map((entry) => h("li", entry.words));
-  if (lines.length) notice.append(" Enter these again, if they still apply:", h("ul", lines));
+  if (lines.length) notice.append("Enter these again, if they still apply:", h("ul", lines));
 }
 
 /** @returns {Control[]} */
