@@ -106,8 +106,8 @@ class Finding(CatalogueEntry):
 
 
 def check_category(finding: Finding, name: str) -> None:
-    if finding.take in ("lowest", "highest"):
-        raise ValueError(f"{name} is a category, so it has no {finding.take} result to take")
+    if finding.take in ("lowest", "highest") and not finding.choices:
+        raise ValueError(f"{name} is a category, and has a {finding.take} only by its choices")
     if finding.decimals is not None and finding.threshold is None:
         raise ValueError(f"decimals is for a number, and {name} is a category")
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import StrEnum
 
-from workup.catalogue import BOUND_CODES, Catalogue, Finding, Repeat, Take, too_old
+from workup.catalogue import BOUND_CODES, Catalogue, Finding, Repeat, Take, as_number, too_old
 from workup.record.observation import Observation, Source, Standing
 from workup.record.order import in_order_taken, order_is_in_doubt
 from workup.record.timeline import Timeline
@@ -156,7 +156,13 @@ class _Series:
             return ids[-1]
         if take == "first":
             return ids[0]
-        return (min if take == "lowest" else max)(ids, key=lambda id: _size(self.results[id]))
+        return (min if take == "lowest" else max)(ids, key=self._size)
+
+    def _size(self, id: str) -> tuple[float, int]:
+        """Choices are in the catalogue's order, and a bound lies just beyond its limit."""
+        reading = self.results[id].reading
+        assert reading is not None
+        return as_number(self.catalogue, self.name, reading), BOUND_CODES[reading.comparator]
 
     def _fill_repeat(self, repeat: Repeat, left: list[str], finding: Finding) -> list[str]:
         """Returns the results that are still left."""
@@ -228,8 +234,3 @@ class _Series:
             is_newer |= id == used
         if matters and used is not None and self.results[used].value is not None:
             self.row.unreadable.append(self.name)
-
-
-def _size(result: Observation) -> tuple[float, int]:
-    """A bound lies just beyond its limit. Only findings that are numbers have a lowest."""
-    return float(result.value or 0), BOUND_CODES[result.comparator]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.extracts import COLUMNS, HEADER, OTHER_VISIT, at, cells
+from tests.support.extracts import CATALOGUE, COLUMNS, HEADER, LOINC, OTHER_VISIT, at, cells
 
 NO_UNIT = COLUMNS.replace("--unit unit", "")
 GLUCOSE = [["1", "2345-7", "5", "2026-03-01 09:00"], ["2", "2345-7", "6", "2026-03-02 09:00"]]
@@ -33,7 +33,13 @@ def test_a_unit_that_is_assumed_is_said_to_be(beside):
 @pytest.mark.parametrize(
     "more, message",
     [
-        ({"unit": ["ICU", "ED"]}, "holds no unit that is known"),
+        ({"unit": ["ICU", "ED"]}, "may be each result's unit"),
+        ({"unit_id": ["17", "12"]}, "Give --unit 'unit_id' if it is"),
+        ({"measure": ["mmol/L", "titre"]}, "Give --unit 'measure'"),
+        ({"prefix": ["<", "~"]}, "Give --comparator 'prefix'"),
+        ({"Befundstatus": ["Endbefund", "Storniert"]}, "Give --status 'Befundstatus'"),
+        ({"stage": ["Authorised", "Deleted"]}, "Give --status 'stage'"),
+        ({"Material": ["Vollblut", "Harn"]}, "Give --specimen 'Material'"),
         (
             {"sent": ["mmol/L", "mg/dL"], "shown": ["mg/dL"] * 2},
             "'sent', 'shown' of results could each",
@@ -51,6 +57,9 @@ def test_a_doubtful_column_stops_the_command(beside, more, message):
     [
         ({"operator": ["1042", "77"]}, ["5", "6"]),
         ({"sign": ["<", ""]}, ["<5", "6"]),
+        ({"technician": ["LT", "GE"]}, ["5", "6"]),
+        ({"abnormal_flag": [">", "H"]}, [">5", "6"]),
+        ({"below_limit": ["less than", ""]}, ["<5", "6"]),
         ({"RESULT_MODIFIER": ["LT", "EQ"], "NORM_MODIFIER_LOW": ["GE", "GE"]}, ["<5", "6"]),
         ({"RESULT_MODIFIER": ["NI", "GE"]}, ["5", ">=6"]),
     ],
@@ -72,7 +81,23 @@ def test_urine_glucose_is_not_blood_glucose(run, name):
     assert "several specimens: 'Serum', 'Urine'" in run(rows, header=header).err
     assert cells(run(rows, "--keep-specimen blood", header=header))[0] == "99"
     assert cells(run(rows, "--keep-specimen glucose=urine", header=header))[0] == "1000"
-    assert "Every result of 'glucose' is from 'Urine'" in run(rows[:1], header=header).err
+
+
+def test_a_finding_that_is_all_from_urine_must_be_meant_so(run):
+    def from_urine(flags="", **glucose):
+        catalogue = CATALOGUE | {"findings": {"glucose": {"unit": "mg/dL"} | glucose}}
+        rows = [["1", "glucose", "1000", "mg/dL", "2026-03-01 09:00", "Urine, 24 h"]]
+        return run(rows, flags, header=[*HEADER, "specimen"], catalogue=catalogue)
+
+    assert "give --keep-specimen 'glucose=Urine, 24 h'" in from_urine().err
+    assert cells(from_urine("--keep-specimen 'glucose=Urine, 24 h'"))[0] == "1000"
+    assert cells(from_urine(title="Urinary glucose"))[0] == "1000"
+    assert cells(from_urine(codes=[{"system": LOINC, "code": "2350-7"}]))[0] == "1000"
+
+
+def test_a_specimen_s_type_may_be_a_code(run):
+    rows = [at("2026-03-01 08:10", "1000", "122575003"), at("2026-03-01 08:30", "99", "119297000")]
+    assert "several specimens" in run(rows, header=[*HEADER, "specimen_type"]).err
 
 
 @pytest.mark.parametrize("specimens", [["Serum", "Plasma"], ["S-1041", "S-1042"], ["BLD", "NI"]])
@@ -80,9 +105,34 @@ def test_one_kind_of_specimen_needs_no_option(beside, specimens):
     assert cells(beside(specimen=specimens)) == ["5", "6"]
 
 
-def test_a_status_column_that_is_not_used_is_named(beside):
-    result = beside(Befundstatus=["Endbefund", "Storniert"])
-    assert cells(result) == ["5", "6"] and "give --status 'Befundstatus'" in result.err
+@pytest.mark.parametrize(
+    "name, words, is_doubtful",
+    [
+        ("Freigabe", ["Endbefund", "Storniert"], True),
+        ("is_deleted", ["1", "0"], True),
+        ("marital_status", ["Married", "Married"], False),
+        ("flag", ["H", "N"], False),
+        ("row_id", ["4711", "4712"], False),
+    ],
+)
+def test_a_column_that_tells_versions_apart_may_be_their_status(run, name, words, is_doubtful):
+    rows = [at("2026-03-01 09:00", *each) for each in zip(["140", "14"], words, strict=True)]
+    result = run(rows, header=[*HEADER, name])
+    assert (result.code, f"Give --status '{name}'" in result.err) == (2 * is_doubtful, is_doubtful)
+    assert cells(run(rows, "--status ''", header=[*HEADER, name]))[0] == "140"
+
+
+def test_a_patient_s_status_is_not_taken_for_a_result_s(run):
+    rows = [
+        [visit, "2345-7", "90", "mg/dL", f"2026-03-0{visit} {hour}:00", word]
+        for visit, word in (("1", "Married"), ("2", "Single"))
+        for hour in (10, 11)
+    ]
+    assert cells(run(rows, header=[*HEADER, "marital_status"])) == ["90", "90"]
+
+
+def test_a_yes_is_no_amount(run):
+    assert cells(run([at("2026-03-01 09:00", "yes"), OTHER_VISIT]))[0] == ""
 
 
 def test_in_a_row_for_each_draw_a_unit_must_say_whose_it_is(run):

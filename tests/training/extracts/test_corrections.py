@@ -54,6 +54,12 @@ def test_an_unknown_status_stops_the_command_and_can_be_mapped(versions):
         (["09:30,800,P", "10:00,900,F", "10:20,190,C"], "190"),
         (["10:00,900,F", "23:00,900,W"], ""),
         (["10:00,900,F", "10:20,,W"], ""),
+        (["10:00,900,F", "10:20,900.0,W"], ""),
+        (["10:00,900,F", "10:20,0,W"], ""),
+        (["10:00,900,F", ",900,W"], ""),
+        (["10:00,900,F", "10:00,190,C", "10:00,180,C"], "180"),
+        (["10:00,180,C", "10:00,190,C", "10:00,900,F"], "180"),
+        (["10:00,190,W", "10:00,190,C", "10:00,900,F"], ""),
         (["10:00,900,F", "10:20,190,C", "10:40,190,W"], ""),
         (["09:00,900,F", "10:00,80,F", "10:20,900,W"], "80"),
         (["09:00,70,F", "10:00,900,W"], "70"),
@@ -72,6 +78,26 @@ def test_a_correction_that_could_mean_two_things_is_refused(versions, rows):
     result = versions(*rows)
     assert result.code == 2 and "Give --sample" in result.err
     assert cells(versions(*rows, flags="--sample time"))[0] == "70"
+
+
+@pytest.mark.parametrize(
+    "time, value, status", [("2026-03-01 08:30", "70", "W"), ("2026-09-01 09:00", "90", "C")]
+)
+def test_a_version_before_its_result_or_months_after_it_is_refused(run, time, value, status):
+    rows = [at("2026-03-01 09:00", "70", "F"), at(time, value, status)]
+    assert "Give --sample" in run(rows, header=[*HEADER, "status"]).err
+
+
+@pytest.mark.parametrize(
+    "clock, answer, status, taken",
+    [("09:00", "negative", "Cancelled", ""), ("10:00", "positive", "W", "negative")],
+)
+def test_a_category_is_withdrawn_by_its_own_answer(run, clock, answer, status, taken):
+    rows = [
+        ["1", "culture", "negative", "", "2026-03-01 09:00", "F"],
+        ["1", "culture", answer, "", f"2026-03-01 {clock}", status],
+    ]
+    assert cells(run(rows, header=[*HEADER, "status"]), "culture")[0] == taken
 
 
 def test_the_sample_says_which_result_is_corrected(versions):

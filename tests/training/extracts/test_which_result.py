@@ -53,9 +53,29 @@ def test_a_result_beyond_its_age_limit_is_outside_the_window(run):
 def test_a_take_given_as_an_option_reaches_the_model(run):
     assert run(flags="--take highest").code == 0
     learnt = read_cohort("out.csv", load_catalogue("tests.json")).catalogue
-    assert [learnt.finding(name).take for name in learnt.columns] == ["highest", None]
+    assert [learnt.finding(name).take for name in learnt.columns] == ["highest", "highest"]
     with pytest.raises(CohortError, match="built with --take highest"):
         read_cohort("out.csv", parse_catalogue(declaring(take="last")))
+
+
+@pytest.mark.parametrize("take, taken", [("highest", "positive"), ("lowest", "negative")])
+def test_a_category_is_ordered_by_its_choices_in_an_extract_and_a_session(run, take, taken):
+    answers = ["positive", "negative"] * 2 if take == "lowest" else ["negative", "positive"] * 2
+    answers.pop()
+    rows = [["1", "culture", each, "", f"2026-03-01 1{n}:00"] for n, each in enumerate(answers)]
+    assert cells(run([*rows, OTHER_VISIT], f"--take {take}"), "culture")[0] == taken
+    learnt, now = read_cohort("out.csv", load_catalogue("tests.json")).catalogue, datetime.now(UTC)
+    timeline = {str(n): Observation("culture", a, presumed_at=now) for n, a in enumerate(answers)}
+    assert timeline[row_at(timeline, learnt, now, since=now).used["culture"]].value == taken
+
+
+def test_merged_rows_are_ordered_by_choices_and_pass_over_missing_codes(run, tmp_path):
+    rows = [["1", "999", "negative"], ["1", "90", "positive"]]
+    write_csv(tmp_path / "forms.csv", [["visit", "glucose", "culture"], *rows])
+    (tmp_path / "c.json").write_text(json.dumps(declaring(missing=[999])))
+    flags = "--id visit --out o.csv --catalogue c.json --take highest"
+    assert workup("cohort", "forms.csv", *flags.split()).code == 0
+    assert pd.read_csv("o.csv").iloc[0].tolist()[-2:] == [90, "positive"]
 
 
 def test_a_drafted_catalogue_states_the_take(run):

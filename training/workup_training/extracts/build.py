@@ -161,11 +161,6 @@ class Extract:
             catalogue and all(catalogue.finding(n).take for n in catalogue.columns)
         ):
             return {}
-        if catalogue and take in ("lowest", "highest") and (ranked := _categories(catalogue)):
-            self._warn(
-                f"--take {take} orders {listed(ranked)} by their 'choices'. A session cannot, and "
-                "takes their latest result."
-            )
         return {TAKE_COLUMN: pa.repeat(take, len(self._visits.rows))}
 
     def _visits_are_encounters(self, database: DuckDBPyConnection) -> bool:
@@ -226,10 +221,6 @@ class Extract:
         if len(units) > 1:
             raise CohortError(f"The results of '{name}' are in {listed(units)}. {remedy}")
         self._warn(f"The service will refuse '{name}' in {units[0]}, as it has no unit. {remedy}")
-
-
-def _categories(catalogue: Catalogue) -> list[str]:
-    return [name for name in catalogue.columns if catalogue.finding(name).choices]
 
 
 def _add_patient_details(

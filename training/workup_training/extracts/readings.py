@@ -65,7 +65,7 @@ class ResultRow(NamedTuple):
     revised_at: float | None = None
     released_at: float | None = None
     encounter: str | None = None
-    # From a table with such columns. `sent` is the value's text, which a retraction may repeat.
+    # From a table with such columns. `sent` is the value, which a retraction may repeat.
     specimen: str | None = None
     status: str | None = None
     sent: str | None = None

@@ -73,9 +73,16 @@ class ResultTable:
         }
         self._columns = {role: table.column(n, f"--{role}") for role, n in given.items() if n}
         self._columns |= self._omop_columns()
-        label = [catalogue.label] if catalogue else []
-        taken = [*self._used, *table.find([*of_visits, *label]).values()]
-        self._columns |= find_roles(table, taken, options, warn, per_draw=per_draw)
+        known = [catalogue.label, *catalogue.columns] if catalogue else []
+        self._columns |= find_roles(
+            table,
+            [*self._used, *table.find([*of_visits, *known]).values()],
+            options,
+            warn,
+            ids=self._columns["id"],
+            code=self._columns.get("code"),
+            times=self._times,
+        )
         if (unit := self._columns.get("unit")) and holds_concepts(unit):
             self._columns["unit_concept"] = self._columns.pop("unit")
         self._statuses = status_words(options.status_means)
@@ -197,15 +204,16 @@ class ResultTable:
     ) -> Any:
         part = {role: shared[role].take(rows).combine_chunks() for role in shared.column_names}
         values = values.at(rows, values.rows[rows])
-        sent = values.texts.take(values.codes)
-        part["numeric"] = pc.match_substring_regex(values.texts, _AMOUNT).take(values.codes)
         if "status_word" in part:
             unknown = part["status_word"].filter(part["status"].is_null())
             self._unknown_statuses.update(unknown.unique().to_pylist())
             part["status"] = pc.fill_null(part["status"], "unknown")
-            part |= _versions(part, sent)
-        read = cells.read(name, values, part, has_units=has_units)
-        return _as_results(part | read | {"finding": pa.repeat(name, len(rows))})
+        part |= cells.read(name, values, part, has_units=has_units)
+        if "status_word" in part:
+            part |= _versions(part)
+        else:
+            del part["sent"]
+        return _as_results(part | {"finding": pa.repeat(name, len(rows))})
 
     def _value(self, batch: Batch) -> Column:
         """Each row's first filled value."""
@@ -260,10 +268,10 @@ def _places_by_finding(reader: ResultReader, codes: list[str]) -> dict[str, list
     return places
 
 
-def _versions(part: dict[str, Any], sent: Any) -> dict[str, Any]:
+def _versions(part: dict[str, Any]) -> dict[str, Any]:
     """What the versions of one result share, and which rows replace an earlier version."""
     # A cancelled row with no value is an order that was not carried out, and withdraws nothing.
-    withdrawn = pc.and_(pc.equal(part["status"], "cancelled"), part["numeric"])
+    withdrawn = pc.and_(pc.equal(part["status"], "cancelled"), pc.not_equal(part["sent"], ""))
     status = pc.if_else(withdrawn, "retracted", part["status"])
     has_sample = pc.not_equal(part["sample"], "")
     return {
@@ -276,7 +284,6 @@ def _versions(part: dict[str, Any], sent: Any) -> dict[str, Any]:
         ),
         "status": status,
         "replaces": pc.is_in(status, pa.array(["corrected", "retracted"])),
-        "sent": sent,
     }
 
 

@@ -1,18 +1,21 @@
 """Finds the columns that would change what results mean if they were ignored.
 
 One rule holds for the unit, status, comparator and specimen. A column is used if an option names
-it, or if its cells show what it is. Its name only decides between several such columns, and raises
-a question where it suggests what the cells do not show.
+it, or if its cells show what it is. If there is none, a column that its name or some of its cells
+make doubtful stops the command, until the analyst says what it is.
 """
 
 import re
-from collections.abc import Callable, Collection, Container
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
+from workup.arrays import Ints
 from workup.errors import SettingsError
 from workup_training.extracts.omop import COMPARATOR_CONCEPTS, holds_concepts
 from workup_training.extracts.options import ExtractOptions
-from workup_training.extracts.specimens import names_specimen
+from workup_training.extracts.specimens import names_other_specimen, names_specimen
 from workup_training.extracts.statuses import status_key, status_words
 from workup_training.tables import (
     Column,
@@ -29,8 +32,20 @@ _USUAL_NAMES = {
     "unit": r"(result |value ?)?(units?|uom)|unit (source value|of measure)",
     "status": r"((result|res|observation|obs|obx|lab|test) ?)?status( (c|cd|code|name))?",
     "comparator": r"comparator|operator( concept id)?|result modifier",
-    "specimen": r"fluid|spec(imen)?( ?(type|source|source value))?|sample ?type",
+    "specimen": r"fluid|spec(imen)?( ?(type|source))?( ?(source value|name|desc|code))?"
+    r"|sample ?type",
 }
+# Names that say less, and also fit a patient's status or a ward.
+_SUGGESTIVE_NAMES = {
+    "unit": r"^(?!.*(care|nurs|ward|hosp|stay|visit|admi|disch|price|cost)).*(\bunits?\b|uom)",
+    "status": r"status|\bstat\b|(result|obs\w*) ?state",
+    "comparator": r"comparator",
+    "specimen": r"material|matrix",
+}
+# A reference range has units and comparators of its own.
+_OF_RANGE = re.compile(r"(?<!ab)norm|range|\bref|\b(low|high)")
+# HL7's abnormal flags. Its < and >, for a result beyond the instrument's scale, stand among them.
+_FLAGS = ("h", "hh", "l", "ll", "a", "aa", "n", "high", "low", "normal", "abnormal", "critical")
 # The capitals are PCORnet's modifiers. Its TX, NI, UN and OT state no bound.
 _COMPARATORS = COMPARATOR_CONCEPTS | {
     **{sign: sign for sign in ("<", "<=", ">=", ">")},
@@ -40,9 +55,12 @@ _COMPARATORS = COMPARATOR_CONCEPTS | {
     "le": "<=",
     "ge": ">=",
     "gt": ">",
-    **dict.fromkeys(("=", "eq", "tx", "ni", "un", "ot"), ""),
+    "less than": "<",
+    "greater than": ">",
+    **dict.fromkeys(("=", "eq", "tx", "ni", "un", "ot", *_FLAGS), ""),
 }
 _MOST_DISTINCT = 1000  # chosen by hand: no list of units, statuses or specimens is longer
+_MOST_STATUSES = 20  # likewise, for a column that nothing else shows to be a status
 
 
 def comparator_of(text: str) -> str | None:
@@ -68,9 +86,17 @@ class _Cells:
 
 
 def find_roles(
-    table: Table, taken: Collection[Column], options: ExtractOptions, warn: Warn, *, per_draw: bool
+    table: Table,
+    taken: Collection[Column],
+    options: ExtractOptions,
+    warn: Warn,
+    *,
+    ids: Column,
+    code: Column | None,
+    times: Sequence[Column],
 ) -> dict[str, Column]:
     """`table` has the file's first rows, and `taken` are the columns that have another use."""
+    per_draw = code is None
     given: dict[str, str | None] = {role: getattr(options, role) for role in _USUAL_NAMES}
     found = {role: table.column(name, f"--{role}") for role, name in given.items() if name}
     spare = [_Cells.of(each) for each in table.columns if each not in (*taken, *found.values())]
@@ -84,8 +110,20 @@ def find_roles(
         if fitting:
             found[role] = _only(role, fitting)
             warn(f"'{found[role].name}' of {table.source} is used as --{role}.")
-        elif not per_draw:
-            _question(role, usual, spare, warn)
+    spare = [each for each in spare if each.counts and each.column not in found.values()]
+    settled = {*found, *(_OF_ONE_FINDING if per_draw else ())}
+    if table.find(["unit concept id"]):
+        settled.add("unit")
+    left = [role for role, name in given.items() if name is None and role not in settled]
+    doubts = [(role, c) for role in left for c in spare if _is_doubtful(role, c, statuses, ids)]
+    if "status" in left and times:
+        doubts += [("status", each) for each in _telling_versions_apart(spare, ids, code, times)]
+    if doubts:
+        role, name = doubts[0][0], doubts[0][1].column.name
+        raise SettingsError(
+            f"'{name}' of {table.source} may be each result's {role}, though its cells do not "
+            f"show it. Give --{role} '{name}' if it is, and else --{role} ''."
+        )
     for role in _OF_ONE_FINDING if per_draw else ():
         if role in found:
             raise SettingsError(
@@ -106,21 +144,66 @@ def _only(role: str, fitting: list[_Cells]) -> Column:
     return first
 
 
-def _question(role: str, usual: list[_Cells], spare: list[_Cells], warn: Warn) -> None:
-    """No column's cells show the role, though a name may suggest it."""
-    if usual and role == "unit":
-        column = usual[0].column
-        raise SettingsError(
-            f"'{column.name}' of {column.source} holds no unit that is known. Give "
-            f"--unit '{column.name}' if it is the results' unit, and else --unit ''."
-        )
-    for each in spare if role in ("status", "specimen") else ():
-        column = each.column
-        if role in name_key(column.name) and len(each.counts) > 1 and _has_words(each):
-            warn(
-                f"'{column.name}' of {column.source} was not used. If it is each result's {role}, "
-                f"give --{role} '{column.name}'."
-            )
+def _is_doubtful(role: str, cells: _Cells, statuses: Mapping[str, str], ids: Column) -> bool:
+    name, texts = name_key(cells.column.name), cells.counts
+    suggested = bool(re.search(_SUGGESTIVE_NAMES[role], name))
+    if role == "unit":
+        if re.fullmatch(_USUAL_NAMES[role], name):
+            return True
+        some = any("/" in text and is_unit(text) for text in texts)
+        return (suggested or some) and not _OF_RANGE.search(name)
+    if role == "comparator":
+        some = any(comparator_of(text) for text in texts if not text.isalnum())
+        return (suggested or some) and not _OF_RANGE.search(name)
+    if len(texts) == 1 or _describes_visit(cells.column, ids):
+        return False
+    if role == "specimen":
+        named = list(filter(names_specimen, texts))
+        some = len(named) > 1 and any(map(names_other_specimen, named))
+        return (suggested and _has_words(cells)) or some
+    words = [text for text in texts if statuses.get(status_key(text)) in ("corrected", "retracted")]
+    # One letter alone could be a grade or a ward.
+    in_letters = cells.mostly(lambda text: text == "F") and all(
+        status_key(text) in statuses for text in texts
+    )
+    return (suggested and _has_words(cells)) or any(len(w) > 1 or in_letters for w in words)
+
+
+def _describes_visit(column: Column, ids: Column) -> bool:
+    """Such as a marital status: most ids have several rows, and those of an id always agree."""
+    counts = ids.counts()
+    return bool(2 * (counts > 1).sum() > len(counts) == _groups([ids, column]).max() + 1)
+
+
+def _telling_versions_apart(
+    spare: list[_Cells], ids: Column, code: Column | None, times: Sequence[Column]
+) -> list[_Cells]:
+    """Columns of a few words that differ wherever rows share an id, a code and a time.
+
+    That is how a status behaves, in any language.
+    """
+    results = _groups([ids, *times, *([code] if code else [])])
+    repeated, found = np.bincount(results) > 1, []
+    if code:
+        # Different tests share an empty code, or OMOP's 0.
+        repeated[results[code.matching(r"^0?$")[code.codes]]] = False
+    for each in spare if repeated.any() else ():
+        is_flag = each.mostly(lambda text: text.casefold() in _FLAGS)
+        is_amount = each.mostly(lambda text: re.search(r"\d\d|[2-9]|\d[.,]", text))
+        if len(each.counts) <= _MOST_STATUSES and not (is_flag or is_amount):
+            pairs = np.unique(np.stack([results, each.column.codes]), axis=1)
+            # Most of them, since a file may also hold some plain duplicates.
+            if (np.bincount(pairs[0]) > 1)[repeated].mean() > 0.5:
+                found.append(each)
+    return found
+
+
+def _groups(columns: Sequence[Column]) -> Ints:
+    """For each row, a number that it shares with the rows that have the same cells."""
+    groups = np.zeros(len(columns[0].codes), np.int64)
+    for column in columns:
+        groups = np.unique(groups * len(column.texts) + column.codes, return_inverse=True)[1]
+    return groups
 
 
 def _has_words(cells: _Cells) -> bool:
@@ -138,11 +221,13 @@ def _may_be(role: str, cells: _Cells) -> bool:
         return cells.mostly(lambda text: comparator_of(text) is not None) or any(
             map(comparator_of, cells.counts)
         )
-    # A specimen's number is not its kind.
-    return not cells.mostly(lambda text: re.search(r"\d", text))
+    # A specimen's number is not its kind, though its type may be a code.
+    return bool(re.search("type|source", name_key(cells.column.name))) or not cells.mostly(
+        lambda text: re.search(r"\d", text) and not names_other_specimen(text)
+    )
 
 
-def _shows(role: str, cells: _Cells, statuses: Container[str]) -> bool:
+def _shows(role: str, cells: _Cells, statuses: Mapping[str, str]) -> bool:
     """Whether the cells show the role, in a column with any other name."""
     name = name_key(cells.column.name)
     if role == "unit":
@@ -155,9 +240,11 @@ def _shows(role: str, cells: _Cells, statuses: Container[str]) -> bool:
             lambda t: status_key(t) in statuses and (len(t) > 1 or ("status" in name and t == "F"))
         )
     if role == "comparator":
-        signs = [comparator_of(text) for text in cells.counts]
-        # A reference range has comparators of its own.
-        return None not in signs and any(signs) and not re.search("norm|range|ref|low|high", name)
+        # LT and GE could be somebody's initials.
+        stated = "modifier" in name or "EQ" in cells.counts
+        signs = {text: comparator_of(text) for text in cells.counts}
+        bounds = any(sign and (stated or not text.isalpha()) for text, sign in signs.items())
+        return bounds and None not in signs.values() and not _OF_RANGE.search(name)
     if holds_concepts(cells.column):
         return name == "specimen concept id" and bool(cells.counts)
     return cells.mostly(names_specimen)

@@ -42,7 +42,8 @@ CREATE TABLE taken AS SELECT r.rowid AS result, v.visit,
 # A failed result matters only where an empty cell would be read as a blank.
 _OBSERVATIONS = f"""
 SELECT visit, start, result, finding, seconds, whole_day,
-    CASE WHEN cell <> '' THEN coalesce(number, 0) END AS value,
+    CASE WHEN cell <> '' THEN coalesce(number, 0) END AS number,
+    CASE WHEN has_choices THEN nullif(cell, '') END AS choice,
     problem IS NOT NULL OR issued_late AS failed, for_repeat
 FROM taken JOIN results r ON result = r.rowid
     JOIN findings USING (finding) JOIN visits USING (visit)
@@ -102,6 +103,7 @@ def _store_findings(database: duckdb.DuckDBPyConnection, catalogue: Catalogue) -
     findings = {
         "finding": [*catalogue.columns, None],
         "reach": [*(reach[catalogue.original(name)] for name in catalogue.columns), 0.0],
+        "has_choices": [*(bool(catalogue.finding(n).choices) for n in catalogue.columns), False],
         "has_blank": [*(catalogue.finding(n).blank_is_result for n in catalogue.columns), False],
     }
     database.from_arrow(pa.table(findings)).to_table("findings")
@@ -141,18 +143,18 @@ class _Choices:
     def _timeline(self, results: Iterator[tuple[Any, ...]]) -> tuple[Timeline, set[str]]:
         """Also the ids of the results that came after the window, and can only be repeats."""
         timeline, later = {}, set()
-        for _, _, result, finding, seconds, whole_day, value, failed, for_repeat in results:
+        for _, _, result, finding, seconds, whole_day, number, choice, failed, is_later in results:
             id = str(result)
             timeline[id] = Observation(
                 finding=finding,
-                value=None if failed else value,
+                value=None if failed else choice or number,
                 observed_at=None if seconds is None else _EPOCH + timedelta(seconds=seconds),
                 whole_day=whole_day,
                 # Results with no time are taken in the order of the file.
                 presumed_at=_EPOCH if seconds is None else None,
                 status=Standing.NOT_OBTAINED if failed else Standing.STANDS,
             )
-            if for_repeat:
+            if is_later:
                 later.add(id)
         if later:
             begun = {

@@ -6,21 +6,29 @@ from collections.abc import Sequence
 
 from duckdb import DuckDBPyConnection
 
-from workup.catalogue import Catalogue
+from workup.catalogue import LOINC, Catalogue
 from workup.errors import CohortError, SettingsError, suggestion
 from workup_training.tables import Warn, listed, means_no_result, name_key
 
 _BLOOD = re.compile(
     r"(?:(?:whole|venous|arterial|capillary|peripheral|edta|or|blood|blut|bld[acv]?|ser(?:um)?"
-    r"|plas(?:ma)?|sr|pls|ppp)(?:[ ,/]+|$))+"
+    r"|plas(?:ma)?|sr|pls|ppp)(?:[ ,/]+|$))+(?:\(.*\))?"
 )
-_OTHER = re.compile(r"(?:\w+ )?(?:urine?|csf|liquor|stool|fa?eces|sputum|ascites|[\w ]+ fluid)")
+_OTHER = re.compile(
+    r"(?:\w+ ){0,2}(ur(?:ine?)?|csf|liquor|stool|fa?eces|sputum|ascites|\w+(?= fluid))"
+    r"(?: fluid| specimen| sample)?(?:(?:,| [(\d]).*)?"
+)
 # PCORnet's codes for no information, unknown and other.
 _UNSTATED = ("ni", "un", "ot")
 
 
 def names_specimen(text: str) -> bool:
-    return bool(_BLOOD.fullmatch(name_key(text)) or _OTHER.fullmatch(name_key(text)))
+    return bool(_BLOOD.fullmatch(name_key(text))) or names_other_specimen(text)
+
+
+def names_other_specimen(text: str) -> bool:
+    """Whether it names a specimen that is known not to be blood."""
+    return bool(_OTHER.fullmatch(name_key(text)))
 
 
 def keep_one_specimen(
@@ -35,6 +43,7 @@ def keep_one_specimen(
         found[name].append(word)
     if keep and not found:
         raise SettingsError("--keep-specimen needs --specimen, the column that names it.")
+    unexpected = {}
     for name, words in found.items():
         if kept := wanted.get(name) or wanted.get(""):
             database.execute(
@@ -46,8 +55,17 @@ def keep_one_specimen(
                     [word for word in words if not _is_kept(word, kept)],
                 ],
             )
-        else:
-            _check(catalogue, name, [word for word in words if _kind(word)], warn)
+        elif (word := _only_specimen(name, words)) and _is_unexpected(catalogue, name, word):
+            unexpected[name] = word
+        elif word and not names_specimen(word):
+            warn(f"Every result of '{name}' is from '{word}', a specimen that is not known.")
+    if unexpected:
+        flags = " ".join(f"--keep-specimen '{name}={word}'" for name, word in unexpected.items())
+        raise CohortError(
+            f"No result of {listed(list(unexpected))} is from blood, and the catalogue does not "
+            f"name another specimen. If that is meant, give {flags}. Otherwise give "
+            "--keep-specimen blood."
+        )
 
 
 def _wanted(catalogue: Catalogue, keep: Sequence[str]) -> dict[str, set[str]]:
@@ -75,14 +93,23 @@ def _kind(word: str) -> str:
     return key
 
 
-def _check(catalogue: Catalogue, name: str, words: list[str], warn: Warn) -> None:
-    kinds, shown = set(map(_kind, words)), [word[:40] for word in words]
-    if len(kinds) > 1:
+def _only_specimen(name: str, words: list[str]) -> str | None:
+    """One of the words for the finding's specimen, if any states it."""
+    shown = [word[:40] for word in words if _kind(word)]
+    if len(set(map(_kind, words)) - {""}) > 1:
         raise CohortError(
             f"The results of '{name}' are from several specimens: {listed(shown)}. Say which to "
             f"keep, as in --keep-specimen '{name}={shown[0]}'. --keep-specimen blood keeps blood, "
             "serum and plasma for every finding."
         )
-    called = name_key(f"{name} {catalogue.finding(name).title or ''}")
-    if any(kind not in called for kind in kinds - {"blood", "arterial"}):
-        warn(f"Every result of '{name}' is from {listed(shown)}. Check that this is meant.")
+    return shown[0] if shown else None
+
+
+def _is_unexpected(catalogue: Catalogue, name: str, word: str) -> bool:
+    """Whether it is not blood, and nothing in the catalogue says so. A LOINC code does."""
+    finding, other = catalogue.finding(name), _OTHER.fullmatch(name_key(word))
+    if other is None or {code.system for code in finding.codes} == {LOINC}:
+        return False
+    called = (name, finding.title or "", *finding.aliases, catalogue.test_of[name].name)
+    # The stem, so that a urinalysis is of urine.
+    return not re.search(rf"\b{other[1][:4]}", name_key(" ".join(called)))

@@ -33,8 +33,8 @@ from workup_training.tables import (
 # Put before OMOP's code for an answer, whose digits must never pass for an amount.
 CONCEPT = "concept:"
 SEPARATOR = "\x1f"
-# Those of a `Cell`, then the unit that it was sent in.
-_FIELDS = ("cell", "number", "problem", "unit")
+# Those of a `Cell`, then the unit that it was sent in, and its value whatever its status.
+_FIELDS = ("cell", "number", "problem", "unit", "sent")
 # Each different result is read once, and this many are remembered: about 100 MB.
 _REMEMBERED = 300_000
 
@@ -55,7 +55,7 @@ class CellReader:
     def read(
         self, name: str, values: Column, beside: dict[str, Any], *, has_units: bool
     ) -> dict[str, Any]:
-        """The `cell`, `number`, `problem` and `unit` of each row, as Arrow arrays.
+        """The `cell`, `number`, `problem`, `unit` and `sent` of each row, as Arrow arrays.
 
         `beside` has each row's code, unit, unit_concept, comparator and status.
         """
@@ -79,7 +79,9 @@ class CellReader:
             suffixes = sort_suffixes(numerals, declared)
             numbers, bounds = numerals.values.tolist(), numerals.bounds.tolist()
             for at in np.flatnonzero(~np.isnan(numerals.values)).tolist():
-                if at not in suffixes.remarks:
+                # Among a few results, a yes would pass for 1 mg/dL.
+                is_truth = finding.measured_unit and texts[at].isalpha()
+                if at not in suffixes.remarks and not is_truth:
                     plain[at] = f"{COMPARATORS[bounds[at]] or ''}{spelling(numbers[at])}"
                     units[at] = suffixes.units.get(at, "")
         if finding.choices:
@@ -95,7 +97,7 @@ class CellReader:
         finding = self.reader.catalogue.finding(name)
         unit = stated_unit(finding, concept, unit)
         if problem := self._problem(name, value, bound, unit, suffix):
-            return *Cell(problem=problem), unit
+            return *Cell(problem=problem), unit, ""
         unit, value = unit or suffix, value.removeprefix(CONCEPT)
         is_number = value[-1:].isdigit()
         if is_number and value[0] not in "<>":
@@ -105,7 +107,9 @@ class CellReader:
             self.assumed.add(name)
         term = Term(_coded(finding, value), (value,), unit or None)
         part = CodedValue("", self.reader.codings(code), term)
-        return *self.reader.cell(name, part, status), unit
+        cell = self.reader.cell(name, part, status)
+        as_final = self.reader.cell(name, part, "final") if cell.problem else cell
+        return *cell, unit, as_final.text or (value if is_number else "")
 
     def _problem(self, name: str, value: str, bound: str, unit: str, suffix: str) -> str | None:
         if value == f"{CONCEPT}0":

@@ -4,10 +4,11 @@ import math
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from datetime import datetime
-from functools import lru_cache
+from dataclasses import dataclass, replace
+from datetime import datetime, time, timedelta
+from functools import cache, lru_cache
 from typing import Any
+from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
 import pyarrow as pa
@@ -40,6 +41,14 @@ _WITHIN_HOUR = (
     r"^(?P<hour>.*?(?:[T ]|\d{4}:)\d\d?):(?P<minutes>[0-5]\d)"
     r"(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?(?P<rest>|[^:\d].*)$"
 )
+# 830, 0830 or 083000. Five digits could be the seconds since midnight, and 8.30 could be hours.
+_CLOCKS_WITHOUT_COLONS = (
+    (r"^([0-2]?\d)([0-5]\d)$", r"\1:\2"),
+    (r"^([0-2]\d)\.?([0-5]\d)\.?([0-5]\d)$", r"\1:\2:\3"),
+)
+# What C and DuckDB abbreviate or spell otherwise in a --time-format.
+_SHORTHANDS = {"%-": "%", "%T": "%H:%M:%S", "%X": "%H:%M:%S", "%F": "%Y-%m-%d", "%x": "%Y-%m-%d"}
+_SHORTHANDS |= {"%g": "%f", "%e": "%d", "%h": "%b", " %Z": "", "%Z": ""}
 _HOURS_REMEMBERED = 200_000
 _A_LIFETIME = 150 * 365 * 86_400
 _TWO_COLUMNS = "Give a date and a clock in two columns as DATE+TIME"
@@ -51,7 +60,7 @@ class Times:
 
     seconds: Floats  # since 1970, or since admission if `counted`; NaN if there is no time
     whole_day: Bools
-    clock: Floats  # the seconds since midnight, as written
+    clock: Floats  # the seconds since midnight, in --timezone unless it is written as midnight
     counted: Bools
 
 
@@ -74,8 +83,10 @@ def time_texts(columns: Sequence[Column]) -> Any:
     # A spreadsheet gives a date the time 00:00, and a clock a day in 1899, 1900 or 1970.
     day = pc.replace_substring_regex(dates.texts, r"[T ]00:00(:00(\.0+)?)?$", "").take(dates.codes)
     clock = pc.replace_substring_regex(clocks.texts, r"^(1899-12-3.|19[07]0-01-01)[T ]", "")
-    clock = pc.replace_substring_regex(clock, r"^([0-2]?\d)([0-5]\d)$", r"\1:\2")
-    is_clock = pc.match_substring_regex(clock, r"^\d\d?:").take(clocks.codes)
+    for written, plain in _CLOCKS_WITHOUT_COLONS:
+        clock = pc.replace_substring_regex(clock, written, plain)
+    # Anything else in it is a whole date and time, as in OMOP. A bare number is never read alone.
+    is_clock = pc.match_substring_regex(clock, r"^\d\d?:|^[\d.,]{1,7}$").take(clocks.codes)
     is_empty = pc.invert(pc.match_substring_regex(clock, r"\d")).take(clocks.codes)
     clock = clock.take(clocks.codes)
     joined = pc.if_else(pc.equal(day, ""), "", pc.binary_join_element_wise(day, clock, " "))
@@ -133,6 +144,9 @@ class TimeReader:
             return math.nan, False, math.nan, False
         self._zone_stated.add(moment.zone_stated)
         at, whole_day = moment.at, moment.precision is Precision.DAY
+        if self._zone and at.time() != time():
+            # A database that stores UTC shows the hospital's midnight as another hour.
+            at = at.astimezone(self._zone)
         return at.timestamp(), whole_day, at.hour * 3600 + at.minute * 60 + at.second, False
 
     def _moment(self, text: str) -> Moment:
@@ -150,14 +164,19 @@ class TimeReader:
         if hour is None:
             return place(self._day(date), self._zone, precision=Precision.DAY)
         hours = int(hour) % 12 + 12 * (half in "Pp") if half else int(hour)
+        # 24:00 is the end of its day.
+        days, hours = (1, 0) if hours == 24 else (0, hours)
         at = self._day(date).replace(hour=hours, minute=int(minute), second=int(second or 0))
+        at += timedelta(days=days)
+        if zone_text in _zone_names():
+            return replace(place(at, ZoneInfo(zone_text)), zone_stated=True)
         return place(at, self._zone, zone_text or "")
 
     def _day(self, text: str) -> datetime:
         """Raises `ValueError` unless the text can mean exactly one day."""
         if self._form and not re.match(r"\d{4}-", text):
             return datetime.strptime(text, re.split(r",?[ T:]%[HI]", self._form)[0])
-        days = set()
+        days, text = set(), re.sub(r"^((?:19|20)\d\d)(\d\d)(\d\d)$", r"\1-\2-\3", text)
         for form in _DATES:
             with suppress(ValueError):
                 days.add(datetime.strptime(re.sub(r"[-./, ]+", " ", text), form))
@@ -189,11 +208,17 @@ class TimeReader:
         return f"{problem}. Give its form, such as --time-format '%d/%m/%Y %H:%M'."
 
 
+@cache
+def _zone_names() -> set[str]:
+    """Those of a place, such as Europe/Berlin. Letters alone may mean several zones."""
+    return {name for name in available_timezones() if "/" in name}
+
+
 def _checked_form(form: str | None) -> str | None:
     if not form:
         return None
     # Python reads a number with or without its leading zero, and zone letters are read apart.
-    plain = re.sub(" ?%Z", "", form.replace("%-", "%"))
+    plain = re.sub("|".join(_SHORTHANDS), lambda found: _SHORTHANDS[found[0]], form)
     if not re.fullmatch(r"(?:[^%]|%[aAbBdfHIjmMpSyYz%])+", plain) or _repeats_a_field(plain):
         raise SettingsError(
             f"--time-format must be like '%d/%m/%Y %H:%M', or one of {', '.join(COUNTED_IN)}, "

@@ -13,27 +13,37 @@ from workup_training.tables import Warn
 # How the key of a table's row begins: the analyst named its sample, or its time stands for that.
 BY_SAMPLE, BY_TIME = "sample", "time"
 REPLACED = "A later version replaces it."
+_STANDING = ("final", "verified", "corrected")
+_DAY = 86_400
+# Chosen by hand. A correction so long after a result is as likely to be of another visit's sample.
+_LONGEST_DELAY = 30 * _DAY
 
 _SERIES_WITH_STRAYS = f"""
 WITH timed AS (SELECT rowid AS result, * FROM results
     WHERE starts_with(key, '{BY_TIME}') AND sent IS NOT NULL AND finding IS NOT NULL),
 strays AS (SELECT key, id, finding FROM timed GROUP BY ALL HAVING bool_and(replaces))
-SELECT id, finding, result, key, key IN (SELECT key FROM strays), seconds, status, sent, numeric
+SELECT id, finding, result, key, key IN (SELECT key FROM strays), seconds, status, sent,
+    whole_day
 FROM timed SEMI JOIN strays USING (id, finding) SEMI JOIN visits USING (id)
 ORDER BY id, finding, result
 """
 # A table's correction keeps the time of the result that it corrects, and is ordered by its own.
+# Of two with one time the later is the farther from the original, as a file may run newest first.
 _FOLD = f"""
 UPDATE results SET revised_at = coalesce(results.seconds, 'inf'::DOUBLE),
         seconds = first.seconds, whole_day = first.whole_day
     FROM (SELECT key, min(seconds) AS seconds, arg_min(whole_day, seconds) AS whole_day
-        FROM results WHERE sent IS NOT NULL AND status IN ('final', 'verified', 'corrected')
+        FROM results WHERE sent IS NOT NULL AND status IN {_STANDING}
             AND key IN (SELECT key FROM results WHERE replaces) GROUP BY key) first
     WHERE results.key = first.key AND replaces AND sent IS NOT NULL;
 UPDATE results SET problem = '{REPLACED}' WHERE rowid IN (
-    SELECT rowid FROM results WHERE key IS NOT NULL
+    SELECT result FROM (
+        SELECT rowid AS result, key, revised_at, replaces, "row",
+            min(CASE WHEN NOT replaces AND sent IS NOT NULL THEN "row" END)
+                OVER (PARTITION BY key) AS original
+        FROM results WHERE key IS NOT NULL)
     QUALIFY rank() OVER (PARTITION BY key ORDER BY revised_at DESC NULLS LAST, replaces DESC,
-                         CASE WHEN replaces THEN "row" END DESC) > 1);
+        CASE WHEN replaces THEN abs("row" - coalesce(original, 0)) END DESC) > 1);
 """
 _GIVE_SAMPLE = (
     "Give --sample, the column that all versions of a result share, such as the specimen's number "
@@ -49,8 +59,9 @@ class _Version(NamedTuple):
     is_stray: bool
     seconds: float | None
     status: str
+    # Its value, in the catalogue's terms. Empty if it has none.
     sent: str
-    numeric: bool
+    whole_day: bool
 
 
 def fold_versions(database: DuckDBPyConnection, warn: Warn) -> None:
@@ -68,10 +79,10 @@ def _match_strays(database: DuckDBPyConnection, warn: Warn) -> None:
         series = [_Version(*row[2:]) for row in group]
         for stray in (each for each in series if each.is_stray):
             originals = _originals(stray, series)
-            if len(originals) > 1:
+            if _is_in_doubt(stray, originals, series):
                 raise CohortError(
-                    f"A correction or retraction of '{finding}' has a time of its own, and could "
-                    f"belong to several earlier results. {_GIVE_SAMPLE}"
+                    f"A correction or retraction of '{finding}' has a time of its own, so it is "
+                    f"not known which result it replaces, if any. {_GIVE_SAMPLE}"
                 )
             has_lone_versions |= not originals
             if originals:
@@ -92,19 +103,30 @@ def _match_strays(database: DuckDBPyConnection, warn: Warn) -> None:
         )
 
 
+def _is_in_doubt(stray: _Version, originals: set[str], series: list[_Version]) -> bool:
+    if stray.seconds is None or len(originals) > 1:
+        return len(originals) > 1
+    if originals:
+        latest = max(each.seconds or 0 for each in series if each.key in originals)
+        return stray.seconds - latest > _LONGEST_DELAY
+    # It may be dated by its sample and the result by its report, or the result was entered anew.
+    return stray.status == "retracted" and any(
+        each.status in _STANDING and each.sent == stray.sent != ""
+        for each in series
+        if (each.seconds or 0) < stray.seconds + _DAY
+    )
+
+
 def _originals(stray: _Version, series: list[_Version]) -> set[str]:
     """The keys of the results that it could replace."""
-    limit = math.inf if stray.seconds is None else stray.seconds
-    earlier = [
-        each
-        for each in series
-        if each.status in ("final", "verified", "corrected") and (each.seconds or 0) <= limit
-    ]
+    limit = math.inf if stray.seconds is None else stray.seconds + stray.whole_day * (_DAY - 1)
+    earlier = [each for each in series if each.status in _STANDING and (each.seconds or 0) <= limit]
     originals = {each.key for each in earlier if not each.is_stray}
     if stray.status == "corrected":
         return originals
     # A retraction often repeats the value that it withdraws, which may be a corrected one.
     same = [each for each in earlier if each.sent == stray.sent]
     if not same:
-        return set() if stray.numeric else originals
+        # Some systems put 0 in place of the value. Any other value was another sample's.
+        return originals if stray.sent in ("", "0") else set()
     return originals if any(each.is_stray for each in same) else {each.key for each in same}

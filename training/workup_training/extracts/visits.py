@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from workup.arrays import Floats, Ints
-from workup.catalogue import Catalogue, Take, match_key, spelling
+from workup.catalogue import Catalogue, Finding, Take, match_key, spelling
 from workup.errors import SettingsError
 from workup.record import Observation, row_at
 from workup_training.extracts.options import ExtractOptions
@@ -19,12 +19,14 @@ from workup_training.tables import (
     NumberReader,
     Table,
     Warn,
+    category_keys,
     finding_columns,
     identifiers,
     listed,
     means_blank,
     means_no_result,
     name_key,
+    read_amounts,
 )
 
 _REDCAP_COLUMNS = "(redcap )?(repeat inst|event name)"
@@ -93,19 +95,20 @@ def one_row_each(
             raise ids.error(np.flatnonzero(blank), "it is empty, so the row belongs to no patient.")
         table = table.take(~blank[ids.codes])
         ids = identifiers(table.column(options.id, "--id"))
-    takes = {} if of_results or catalogue is None else _declared_takes(table, catalogue)
+    findings = {} if of_results or catalogue is None else _findings_by_column(table, catalogue)
     first = np.unique(ids.codes, return_index=True)[1]
     columns, varying = [], []
     for column in (ids if each.name == ids.name else each for each in table.columns):
         if column.name in of_results or re.match(_REDCAP_COLUMNS, name_key(column.name)):
             continue
-        rows, rivals = _filled_rows(column, ids)
+        finding = findings.get(column, Finding())
+        rows, rivals = _filled_rows(column, ids, finding)
         if rivals:
             varying.append(column.name)
             if of_results:
                 continue
-            take = takes.get(column) or options.take or "first"
-            amounts = _amounts(table, column, take)
+            take = finding.take or options.take or "first"
+            amounts = _amounts(table, column, finding, take)
             for place, own in rivals.items():
                 rows[place] = _taken(own, amounts, take)
         columns.append(column.at(rows, table.rows[first]))
@@ -119,17 +122,20 @@ def one_row_each(
     return Table(table.source, tuple(columns), table.rows[first], table.delimiter)
 
 
-def _declared_takes(table: Table, catalogue: Catalogue) -> dict[Column, Take | None]:
+def _findings_by_column(table: Table, catalogue: Catalogue) -> dict[Column, Finding]:
     found = finding_columns(table, catalogue)
     if repeats := [name for name in catalogue.repeats if name not in found]:
         raise SettingsError(f"Give --time, since only a sample's time can fill {listed(repeats)}.")
-    return {column: catalogue.finding(name).take for name, column in found.items()}
+    return {column: catalogue.finding(name) for name, column in found.items()}
 
 
-def _filled_rows(column: Column, ids: Column) -> tuple[Ints, dict[int, list[int]]]:
+def _filled_rows(
+    column: Column, ids: Column, finding: Finding
+) -> tuple[Ints, dict[int, list[int]]]:
     """For each id, its first row with a result. Also all such rows, for ids where they differ."""
     keys = list(map(match_key, column.distinct()))
-    filled = np.array([not means_no_result(key) for key in keys])[column.codes]
+    missing = set(map(match_key, finding.missing))
+    filled = np.array([not (means_no_result(k) or k in missing) for k in keys])[column.codes]
     # Where no row has a result, 'pending' must not give way to an empty cell, which is a blank.
     blank = np.array(list(map(means_blank, keys)))[column.codes]
     order = np.lexsort((blank, ~filled, ids.codes))
@@ -141,12 +147,17 @@ def _filled_rows(column: Column, ids: Column) -> tuple[Ints, dict[int, list[int]
     return rows, rivals
 
 
-def _amounts(table: Table, column: Column, take: Take) -> Floats:
-    """What `take` compares in each row. A word ranks behind every number."""
+def _amounts(table: Table, column: Column, finding: Finding, take: Take) -> Floats:
+    """What `take` compares in each row. Any other word ranks behind a number or a choice."""
     if take in ("first", "last"):
         return np.zeros(len(column.codes))
-    numerals = NumberReader(table).read(column)
-    amounts: Floats = np.nextafter(numerals.values, numerals.values + numerals.bounds)
+    amounts: Floats
+    if finding.choices:
+        keys = category_keys(column, finding.level_of, finding.missing)
+        amounts = np.array([finding.level_of.get(key or "", np.nan) for key in keys], float)
+    else:
+        numerals, _ = read_amounts(finding, column, NumberReader(table), lambda _: None)
+        amounts = np.nextafter(numerals.values, numerals.values + numerals.bounds)
     amounts[np.isnan(amounts)] = np.inf if take == "lowest" else -np.inf
     return amounts[column.codes]
 

@@ -35,11 +35,13 @@ def with_recorded_take(
     declared = {
         name: catalogue.finding(name).take
         for name in catalogue.columns
-        # A category has no lowest or highest.
-        if columns[name] in later and (take in ("first", "last") or not catalogue.is_category(name))
+        if columns[name] in later and (take in ("first", "last") or _is_ordered(catalogue, name))
     }
     # A model that states no `take` learnt from first results, and is served the last.
     agreeing = {take} if trained and take not in ("first", "last") else {take, None}
+    if trained:
+        # Training may have found a category's choices, which did not order it in the extract.
+        declared = {n: own for n, own in declared.items() if own or not catalogue.is_category(n)}
     if others := [name for name, own in declared.items() if own not in agreeing]:
         raise CohortError(
             f"{table.source} was built with --take {take}, and the catalogue takes another result "
@@ -51,6 +53,10 @@ def with_recorded_take(
     for name in (name for name, own in declared.items() if own is None):
         data.setdefault("findings", {}).setdefault(name, {})["take"] = take
     return parse_catalogue(data)
+
+
+def _is_ordered(catalogue: Catalogue, name: str) -> bool:
+    return bool(catalogue.finding(name).choices) or not catalogue.is_category(name)
 
 
 def minutes_available(table: Table, warn: Warn) -> Floats | None:
