@@ -26,7 +26,8 @@ def model():
     values = rng.standard_normal((400, 2))
     values[rng.random(400) < np.where(ill, 0.05, 0.95), 1] = np.nan
     tests = [{"name": "scan", "columns": ["fluid", "diameter"], "cost": 1}]
-    findings = {"fluid": {"unit": "mm"}, "diameter": {"unit": "mm", "blank_is_result": True}}
+    diameter = {"unit": "mm", "blank_is_result": True, "missing": [999]}
+    findings = {"fluid": {"unit": "mm"}, "diameter": diameter}
     return fit_model(plain_cohort(values, ill, tests=tests, findings=findings), (100,))
 
 
@@ -60,6 +61,13 @@ def reading(state):
     """What the advice made of the diameter."""
     chance = state["probabilities"]["1"]
     return "blank" if chance < 0.2 else "measured" if chance > 0.8 else "unknown"
+
+
+def test_a_missing_code_is_unknown_by_every_route(service, chart):
+    sent = {"fluid": 0, "diameter": 999}
+    assert reading(service.post("/recommend", json={"observations": sent}).json()) == "unknown"
+    assert reading(Chart(service, "scan").open().observe(observations=sent)) == "unknown"
+    assert reading(chart.fhir(bundle(fluid(chart), diameter(chart, 999)))) == "unknown"
 
 
 @pytest.mark.parametrize("reason", ["error", "not-performed", "unknown", "masked", "as-text"])

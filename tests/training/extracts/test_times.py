@@ -18,6 +18,9 @@ from tests.support.extracts import HEADER, OTHER_VISIT, VISITS, at, cells
         ("2026-03-01 14:00:00.5", "", ""),
         ("1 Mar 2026 1:59:30 PM", "", "90"),
         ("01.03.26 9:05", "--time-format '%d.%m.%y %H:%M'", "90"),
+        ("2026-03-01 09:00:00 Europe/Berlin", "--timezone Europe/London", "90"),
+        ("2026-03-01 24:00", "--within-hours 16", "90"),
+        ("01.03.2026 09:00:00", "--time-format '%d.%m.%Y %T'", "90"),
         ("2026-03-01", "", ""),
         ("2026-03-01", "--within-hours 16", "90"),
     ],
@@ -31,6 +34,17 @@ def test_times_are_read(run, time, flags, taken):
 )
 def test_databases_write_times_in_their_own_ways(run, time):
     assert cells(run([at(time)], "--timezone UTC --within-hours 1")) == ["90", ""]
+
+
+def test_the_hospital_s_midnight_is_no_time_when_it_is_stored_as_utc(run):
+    rows = [at(f"2026-03-0{day}T23:00:00Z") for day in (1, 2, 3)]
+    visits = [VISITS[0], ["1", "2026-03-01 22:00", "", "ill"]]
+    assert "midnight in place of" in run(rows, "--timezone Europe/Berlin", visits=visits).err
+
+
+def test_a_date_and_a_clock_may_both_be_digits(run):
+    rows = [at("20260301", "90", "090000")]
+    assert cells(run(rows, "--time time+clock", header=[*HEADER, "clock"]))[0] == "90"
 
 
 def test_a_visit_that_starts_on_a_bare_date_is_warned_of(run):
