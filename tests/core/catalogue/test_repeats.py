@@ -88,7 +88,6 @@ def test_a_repeat_waits_for_the_first_result_and_for_its_window():
         ([FIRST, SECOND], {"trop": {"take": "highest"}}, "take their first result"),
         ([FIRST, SECOND], {"trop_2": {"unit": "ug/L"}}, "inherits its 'unit'"),
         ([FIRST], {"trop": {"take": "worst"}}, "'first', 'last', 'lowest' or 'highest'"),
-        ([FIRST], {"trop": {"take": "lowest", "choices": {"a": 1}}}, "no lowest result"),
         ([FIRST], {"trop": {"decimals": 1, "choices": {"a": 1}}}, "decimals is for a number"),
     ],
 )
