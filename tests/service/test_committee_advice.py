@@ -3,15 +3,17 @@
 import csv
 import io
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from fhir.resources.R4B.bundle import Bundle
 
-from tests.support.cohorts import CLINIC, clinic_cohort
+from tests.support.cohorts import CLINIC, clinic_cohort, clinic_model
 from tests.support.committee import COMMITTEE, committee_model, under
 from tests.support.hospital import Chart, bundle
+from tests.support.protocols import following
 from tests.support.service import report, running, start
 from tests.support.tables import workup
 from workup import SettingsError, load_model, save_model
@@ -129,6 +131,38 @@ def test_a_referral_is_no_diagnosis_on_a_card_or_in_fhir(service):
         == assessment["mitigation"]
         == "Refer this patient: no diagnosis can be given"
     )
+    assert assessment["meta"]["tag"] == [{"system": "urn:workup:status", "code": "inconclusive"}]
+    assert first_prediction(assessment) == "Ill"
+    assert assessment["prediction"][0]["probabilityDecimal"] < 0.5
+
+
+def first_prediction(assessment):
+    return assessment["prediction"][0]["outcome"]["text"]
+
+
+def test_a_disputed_rule_out_leads_with_the_dispute_on_a_card_and_in_fhir(tmp_path, sqlite_url):
+    save_model(following(), tmp_path / "clinic")
+    low = {"age": 40, "pain": "none", "enzyme": 70}
+    with running(tmp_path / "clinic", sqlite_url) as service:
+        card, [assessment] = card_and_resources(service, low | {"size": 31, "density": 50})
+        plain_card, [plain] = card_and_resources(service, low)
+    assert card["indicator"] == "warning"
+    assert card["summary"].startswith("Check this answer: the protocol rules out Ill")
+    assert (assessment["mitigation"], first_prediction(assessment)) == (card["summary"], "Ill")
+    assert (plain_card["indicator"], first_prediction(plain)) == ("info", "Well")
+    assert plain["meta"]["tag"][0]["code"] == "diagnosed" and "mitigation" not in plain
+
+
+def test_the_first_prediction_is_the_diagnosis_though_another_is_likelier(tmp_path, sqlite_url):
+    model = clinic_model()
+    cautious = replace(model.point(300), losses=np.array([[0, 30.0], [1, 0]]))
+    save_model(replace(model, points=(cautious,), default_error_price=300), tmp_path / "clinic")
+    known = {"age": 50, "pain": "dull", "pregnant": "no", "enzyme": 92, "marker": 5}
+    known |= {"size": 22, "density": 42, "grade": 12}
+    with running(tmp_path / "clinic", sqlite_url) as service:
+        _, [assessment] = card_and_resources(service, known)
+    assert (assessment["status"], first_prediction(assessment)) == ("final", "Ill")
+    assert assessment["prediction"][0]["probabilityDecimal"] < 0.5
 
 
 @pytest.mark.parametrize("age", [50, 12])

@@ -96,9 +96,10 @@ def _risk_assessment(view: SessionView, patient: Patient, codebook: Codebook) ->
     catalogue = codebook.catalogue
     ranked = sorted((view.probabilities or {}).items(), key=lambda pair: -pair[1])
     conclusive = view.diagnosis is not None and view.diagnosis.conclusive
-    if not conclusive:
-        # A viewer may show only the first prediction, which must then be the risk and no guess.
-        ranked.sort(key=lambda pair: pair[0] != catalogue.positive)
+    disputed = any(each.code == "protocol_disagrees" for each in view.warnings)
+    # A viewer may show only the first prediction: the diagnosis if it stands, or else the risk.
+    label = view.diagnosis.label if view.diagnosis and not disputed else None
+    ranked.sort(key=lambda pair: pair[0] != (label or catalogue.positive))
     status = "diagnosed" if conclusive else "inconclusive"
     predictions = [
         {
@@ -122,7 +123,9 @@ def _risk_assessment(view: SessionView, patient: Patient, codebook: Codebook) ->
             "occurrenceDateTime": view.updated_at.isoformat(),
             "basis": [{"display": text} for text in results_used(view, catalogue)],
             "prediction": predictions,
-            "mitigation": headline(view, catalogue) if referred or alarms(view) else None,
+            "mitigation": headline(view, catalogue)
+            if referred or disputed or alarms(view)
+            else None,
             "note": [{"text": verdict}, *_notes(view)],
         }
     )
