@@ -84,6 +84,8 @@ class Demographics:
     birth_sex: Term | None = None
     deceased: bool = False
     merged: bool = False
+    # The FHIR ids of the records that replace this one, or that it replaces.
+    merged_with: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -140,6 +140,18 @@ def test_the_latest_details_of_a_patient_count(run):
     assert run(new, glucose(), deletion("Patient/1")).rows[0]["age"] == ""
 
 
+def test_a_result_follows_a_chain_of_merges_until_one_is_undone(run):
+    def linked(id, kind, other):
+        return resource("Patient", id, link=[{"type": kind, "other": link(other)[0]}], **stamp(2))
+
+    merges = (linked("1", "replaced-by", "Patient/2"), linked("3", "replaces", "Patient/2"))
+    lines = (glucose(), *merges, linked("4", "seealso", "Patient/1"))
+    result = run(*lines, visits="1234")
+    assert [row["glucose"] for row in result.rows] == ["90", "90", "90", ""]
+    result = run(resource("Patient", "1", **stamp(3)), *lines, visits="1234")
+    assert [row["glucose"] for row in result.rows] == ["90", "", "", ""]
+
+
 def test_an_error_file_is_reported_without_its_text(run):
     issue = {"severity": "error", "code": "incomplete", "diagnostics": "Patient Jones failed"}
     result = run(glucose(), {"resourceType": "OperationOutcome", "issue": [issue]})

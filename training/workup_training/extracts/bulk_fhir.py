@@ -31,6 +31,7 @@ from workup.messages import (
 from workup.messages.fhir import OperationOutcome, id_in, parse, read_fhir, resource_type
 from workup.times import Precision
 from workup_training.extracts.bulk_groups import ExportedVersion, groups_that_matter
+from workup_training.extracts.bulk_merges import merged_ids
 from workup_training.extracts.ndjson import Resource, resources_in
 from workup_training.extracts.readings import Cell, ResultReader, ResultRow, as_batch
 from workup_training.tables import Warn, listed
@@ -50,6 +51,7 @@ class BulkFhir:
         self._wanted = {name: each for name, each in findings.items() if each.from_patient}
         self._patients: dict[str, Demographics] = {}
         self._patient_of: dict[str, str] = {}
+        self._merged_ids = merged_ids(paths, zone)
         self._groups = groups_that_matter(paths, Codebook("", reader.catalogue), zone)
 
     def batches(self, path: Path) -> Iterator[Any]:
@@ -100,7 +102,11 @@ class BulkFhir:
             problem=None,
         )
         if kind == "Observation":
-            yield from self._result_rows(row, resource)
+            for each in self._result_rows(row, resource):
+                yield each
+                # The visit may be listed under another of the patient's records.
+                others = self._merged_ids.get(each.id or "", set()) - {each.id}
+                yield from (each._replace(id=id, encounter="") for id in sorted(others))
             return
         if kind == "OperationOutcome":
             errors.update(_error_codes(resource))

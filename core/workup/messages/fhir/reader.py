@@ -29,6 +29,7 @@ from workup.messages.fhir.bundles import deleted_name, entries_of, require_modes
 from workup.messages.fhir.references import (
     FHIR_ID,
     codings,
+    id_in,
     identifiers,
     locator_of,
     locators,
@@ -173,6 +174,7 @@ def _demographics(patient: fhir.PatientResource, source: str, zone: tzinfo | Non
     birth_sex = read_gender(
         {"F": "female", "M": "male"}.get(stated.pop() or "") if len(stated) == 1 else None
     )
+    links = (each.other for each in patient.link if each.type in ("replaced-by", "replaces"))
     return Demographics(
         source,
         Patient(patient.id, identifiers(patient.identifier)),
@@ -183,6 +185,7 @@ def _demographics(patient: fhir.PatientResource, source: str, zone: tzinfo | Non
         birth_sex=birth_sex if isinstance(birth_sex, Term) else None,
         deceased=bool(patient.deceased_boolean or patient.deceased_date_time),
         merged=patient.active is False or any(each.type == "replaced-by" for each in patient.link),
+        merged_with=tuple(filter(None, (id_in(other, "Patient") for other in links))),
     )
 
 

@@ -75,6 +75,7 @@ class Extension(_Shape):
 
 class PatientLink(_Shape):
     type: str | None = None
+    other: object = None
 
 
 class PatientResource(Resource):
