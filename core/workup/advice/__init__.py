@@ -13,5 +13,6 @@ from workup.advice.answer import (
     StopReason,
 )
 from workup.advice.cases import case_state
+from workup.advice.other_results import still_acknowledged
 from workup.advice.protocol_words import exit_words, order_words
 from workup.advice.words import condition_words

@@ -35,6 +35,8 @@ class Case:
     # None marks a finding that was not obtained. The most recent finding comes last.
     readings: Mapping[str, Reading | None] = field(default_factory=dict)
     unavailable: frozenset[str] = frozenset()
+    # Those of the unavailable tests that are repeats whose windows have closed.
+    lapsed: frozenset[str] = frozenset()
     pending: frozenset[str] = frozenset()
     # Tests charged in this work-up, which earn group discounts.
     paid: frozenset[str] = frozenset()
@@ -46,6 +48,8 @@ class Case:
     not_measured: frozenset[str] = frozenset()
     # For each finding, the work-up's other standing results, which the model does not read.
     others: Mapping[str, tuple[Reading, ...]] = field(default_factory=dict)
+    # The work-up's own results that have passed their age limits. They only keep a red flag up.
+    aged_out: Mapping[str, tuple[Reading, ...]] = field(default_factory=dict)
     # Findings in use for which a newer result came and could not be read.
     unreadable: frozenset[str] = frozenset()
     # Those of `Answer.red_flags` that a clinician has dealt with.

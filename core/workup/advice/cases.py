@@ -52,7 +52,9 @@ def history_of(model: Model, case: Case, state: State) -> tuple[list[int], Bools
     catalogue = model.catalogue
     names = (catalogue.test_of[name].name for name, found in case.readings.items() if found)
     order = [catalogue.test_index[name] for name in dict.fromkeys(names) if name in case.paid]
-    return order, (state.unavailable & ~_marked(model, [case.unavailable]))[0]
+    # A window that opened during the work-up was not closed when its earlier rounds were chosen.
+    lapsed = {t.name for t in catalogue.tests if t.name in case.lapsed and t.repeats in case.paid}
+    return order, (state.unavailable & ~_marked(model, [case.unavailable - lapsed]))[0]
 
 
 def _marked(model: Model, tests: Sequence[Iterable[str]]) -> Bools:

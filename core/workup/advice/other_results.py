@@ -1,7 +1,7 @@
 """Results that the model does not read. The clinical rules heed them, and so does a rule-out."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,8 +9,8 @@ import numpy as np
 from workup.advice.answer import Case, Caution, red_flag_name
 from workup.advice.cases import case_state
 from workup.advice.samples import Substitute, other_results, repeats_as_first_results, samples_for
-from workup.advice.words import reading_words
-from workup.catalogue import Condition
+from workup.advice.words import reading_words, result_words
+from workup.catalogue import Catalogue, Condition, Reading
 from workup.decision import Decisions, State, Stop, decide
 from workup.model import Model, OperatingPoint
 from workup.wording import diagnosis_name, listed
@@ -29,6 +29,9 @@ def raised_flags(model: Model, case: Case, state: State) -> list[RaisedFlag]:
 
     One that the results in use do not raise is left out once a clinician has acknowledged it.
     """
+    if case.aged_out:
+        others = {name: (*case.others.get(name, ()), *old) for name, old in case.aged_out.items()}
+        case = replace(case, others={**case.others, **others})
     flags = (_raised(model, case, state, number) for number in range(len(model.rules.red_flags)))
     return [
         flag
@@ -74,6 +77,19 @@ def _names(model: Model, flag: RaisedFlag) -> set[str]:
     return {red_flag_name(message, each) for each in flag.results}
 
 
+def still_acknowledged(
+    catalogue: Catalogue, acknowledged: Iterable[str], new: Iterable[tuple[str, Reading]]
+) -> tuple[str, ...]:
+    """A new sample raises its flag anew, even with the very value that was acknowledged."""
+    raised_anew = {
+        red_flag_name(flag.message, result_words(catalogue, name, reading))
+        for finding, reading in new
+        for name in (finding, catalogue.original(finding))
+        for flag in catalogue.red_flags
+    }
+    return tuple(name for name in acknowledged if name not in raised_anew)
+
+
 def objections_to(
     model: Model, point: OperatingPoint, case: Case, decisions: Decisions
 ) -> tuple[Stop, list[Caution]] | None:
@@ -103,7 +119,11 @@ def _disagreements(
     model: Model, point: OperatingPoint, case: Case, decisions: Decisions
 ) -> Iterator[Caution]:
     catalogue = model.catalogue
-    substitutes = [*other_results(case), *_repeats_passed_over(model, point, case, decisions)]
+    substitutes = [
+        *other_results(case),
+        *_strays_as_repeats(catalogue, case),
+        *_repeats_passed_over(model, point, case, decisions),
+    ]
     if not substitutes:
         return
     states = case_state(model, *(each.into(case) for each in substitutes))
@@ -119,8 +139,10 @@ def _disagreements(
             outcome = f"would not rule out {diagnosis_name(catalogue, catalogue.positive)}"
         agrees &= (instead.test < 0) & instead.conclusive
     values = defaultdict[str, list[str]](list)
+    shown = set[tuple[str, Reading]]()
     for each, agreed in zip(substitutes, agrees, strict=True):
-        if not agreed:
+        if not agreed and (sample := (catalogue.original(each.finding), each.reading)) not in shown:
+            shown.add(sample)
             values[each.finding].append(reading_words(catalogue, each.finding, each.reading))
     for name, others in values.items():
         reading = case.readings.get(name)
@@ -131,6 +153,17 @@ def _disagreements(
             message=f"{catalogue.finding_title(name)} is {used} in the result in use, but was "
             f"also {listed(others)} in this work-up, which {outcome}.",
         )
+
+
+def _strays_as_repeats(catalogue: Catalogue, case: Case) -> list[Substitute]:
+    """A sample outside every window may show a rise, which only a repeat's place would reveal."""
+    return [
+        Substitute(name, reading)
+        for name, repeat in catalogue.repeats.items()
+        if case.readings.get(name) is not None
+        for reading in dict.fromkeys(case.others.get(repeat.original, ()))
+        if reading not in (case.readings[name], *case.others.get(name, ()))
+    ]
 
 
 def _repeats_passed_over(

@@ -8,7 +8,7 @@ from workup.catalogue import Catalogue, match_key, spelling, unit_key
 from workup.errors import SettingsError
 from workup.record import Observation
 from workup_service.callers import at_terminal
-from workup_service.sessions import Session, unknown_not_blank
+from workup_service.sessions import Session, as_worked_up, unknown_not_blank
 from workup_service.storage import (
     SessionSelection,
     Store,
@@ -67,7 +67,8 @@ def cohort_rows(
                 _check_alike(catalogue_of(session.version), catalogue, session.version, warn)
                 versions.add(session.version)
             if session.outcome or not confirmed_only:
-                cells = _finding_cells(catalogue, catalogue_of(session.version), session)
+                its_own = catalogue_of(session.version)
+                cells = _finding_cells(catalogue, its_own, as_worked_up(session, its_own))
                 cells += [session.outcome or "", *(note(session) for note in notes.values())]
                 yield [as_text(cell) for cell in cells]
 

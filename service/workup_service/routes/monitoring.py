@@ -31,7 +31,7 @@ from workup_service.monitoring import (
 )
 from workup_service.problems import Problem
 from workup_service.routes.models import named_model
-from workup_service.sessions import Session
+from workup_service.sessions import Session, as_worked_up
 from workup_service.storage import Connection, QueryTime, SessionSelection
 from workup_service.web import GuardedRoute, Reader
 
@@ -123,7 +123,7 @@ def _report(
     may_see_trial: bool,
     connection: Connection,
 ) -> Monitoring:
-    sessions = selection.latest(connection, limit)
+    sessions = [as_worked_up(each, model.catalogue) for each in selection.latest(connection, limit)]
     replays = replayed(model, sessions)
     by_version, by_status = Counter[str](), Counter[str]()
     for version, status, count in replace(selection, version=None).count(connection):

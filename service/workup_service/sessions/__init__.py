@@ -19,7 +19,7 @@ from workup_service.sessions.effects import Effect, ResultChange, Value
 from workup_service.sessions.filings import Filing
 from workup_service.sessions.identity import NO_ORDER_CODES, IdentityConflict, PatientStatus
 from workup_service.sessions.ledger import Ledger, ResultVersion
-from workup_service.sessions.record import with_results
+from workup_service.sessions.record import as_worked_up, with_results
 from workup_service.sessions.results import (
     FAR_AHEAD,
     Change,

@@ -2,16 +2,17 @@
 
 from dataclasses import replace
 from datetime import datetime, timedelta
+from itertools import chain
 
-from workup.advice import Answer, advise
-from workup.catalogue import Catalogue
+from workup.advice import Answer, advise, still_acknowledged
+from workup.catalogue import Catalogue, Reading
 from workup.model import Model
 from workup.record import Observation, Row, Source, Unused
 from workup_service.sessions.attention import demand_of, is_new_alarm, round_of
 from workup_service.sessions.cautions import lasting_cautions, step_cautions, unread_cautions
 from workup_service.sessions.charges import Charge, breaches, charge_for, still_holds
 from workup_service.sessions.clock import advice_until, lapsed_repeats, window_of
-from workup_service.sessions.effects import Effect, effects
+from workup_service.sessions.effects import Effect, ResultChange, effects
 from workup_service.sessions.record import with_results
 from workup_service.sessions.results import Change
 from workup_service.sessions.session import HEAD_START, Session
@@ -38,6 +39,9 @@ def advanced(
         identity=change.identity or session.identity,
         sources=change.sources or session.sources,
     )
+    if session.acknowledged_flags:
+        acknowledged = still_acknowledged(catalogue, session.acknowledged_flags, _new_samples(done))
+        after = replace(after, acknowledged_flags=acknowledged)
     case = after.case
     added = (each for each in charges if opening or each not in session.charges)
     earlier = (breach for breach in session.breaches if still_holds(model, case, breach))
@@ -52,15 +56,38 @@ def advanced(
     ]
     _add_window(answer, catalogue, after.row)
     before = session.logged_answer
-    is_alarm = is_new_alarm(before, answer, session.acknowledged_flags)
+    is_alarm = is_new_alarm(before, answer, after.acknowledged_flags)
     return replace(
         after,
         breaches=broken,
         logged_answer=answer,
         advised_at=session.advised_at if demand_of(before) == demand_of(answer) else now,
         advice_until=advice_until(after, catalogue, now),
+        outdated_answer=_outdated_answer(session, after.row, change, answer),
         acknowledgement=None if is_alarm else session.acknowledgement,
     ), done
+
+
+def _new_samples(done: tuple[Effect, ...]) -> list[tuple[str, Reading]]:
+    """The values that are new, and no copies of a result that the session had."""
+    copied = {each.result.reading for each in done if each.change is ResultChange.REPLACED}
+    return [
+        (each.fills or each.result.finding, reading)
+        for each in done
+        if each.change is ResultChange.NEW and each.unused_because is not Unused.BEFORE_WORK_UP
+        if (reading := each.result.reading) and reading not in copied
+    ]
+
+
+def _outdated_answer(before: Session, row: Row, change: Change, answer: Answer) -> Answer | None:
+    """A patient may have gone home on this answer, so it is the one that their outcome judges."""
+    if not change.reports_nothing and answer.diagnosis is not None:
+        return None
+    heeded = chain(before.row.used.values(), *before.row.others.values())
+    has_aged = any(row.unused.get(id) is Unused.TOO_OLD for id in heeded)
+    if before.outdated_answer is None and has_aged and before.logged_answer.diagnosis is not None:
+        return before.logged_answer
+    return before.outdated_answer
 
 
 def _with_orders(

@@ -4,7 +4,17 @@ from dataclasses import replace
 from datetime import datetime
 
 from workup.catalogue import Catalogue
-from workup.record import Observation, Source, fold, row_at, trimmed
+from workup.record import (
+    Observation,
+    Row,
+    Source,
+    Standing,
+    Timeline,
+    Unused,
+    fold,
+    row_at,
+    trimmed,
+)
 from workup_service.sessions.results import Change, Entry
 from workup_service.sessions.session import Session
 
@@ -30,6 +40,9 @@ def with_results(session: Session, catalogue: Catalogue, change: Change, now: da
         if not (each.finding in wanted_again and _is_null(each) and id in session.timeline)
     }
     row = row_at(timeline, catalogue, now, since=since)
+    if copies := _typed_copies_of_repeats(timeline, row, catalogue, change.reported):
+        timeline |= {id: replace(timeline[id], status=Standing.REPLACED) for id in copies}
+        row = row_at(timeline, catalogue, now, since=since)
     in_use = set(row.used.values())
     # A null that is not in use must not come into use when a value is retracted.
     timeline = {id: each for id, each in timeline.items() if id in in_use or not _is_null(each)}
@@ -37,6 +50,37 @@ def with_results(session: Session, catalogue: Catalogue, change: Change, now: da
     if not timeline.keys() >= row.unused.keys():
         row = row_at(timeline, catalogue, now, since=since)
     return replace(session, timeline=timeline, row=row)
+
+
+def as_worked_up(session: Session, catalogue: Catalogue) -> Session:
+    """The session as if no result had aged out while it waited for its outcome.
+
+    Monitoring and the export read this, or the patients who were sent home would drop out of both.
+    """
+    if Unused.TOO_OLD not in session.row.unused.values():
+        return session
+    return replace(
+        session,
+        row=row_at(session.timeline, catalogue, session.created_at, since=session.since),
+        logged_answer=session.outdated_answer or session.logged_answer,
+    )
+
+
+def _typed_copies_of_repeats(
+    timeline: Timeline, row: Row, catalogue: Catalogue, reported: Timeline
+) -> list[str]:
+    """A repeat is typed by its own name, so only its window shows which message is its copy."""
+    copies = []
+    for name in catalogue.repeats.keys() & row.others.keys():
+        fitting = {id: timeline[id] for id in (row.used[name], *row.others[name])}
+        sent = {each.reading for id, each in fitting.items() if id in reported}
+        copies += [
+            id
+            for id, each in fitting.items()
+            if each.source is Source.TYPED and each.finding == name and each.reading in sent
+            if id not in reported
+        ]
+    return copies
 
 
 def _is_null(result: Observation) -> bool:

@@ -127,9 +127,25 @@ class Entry:
         if new.observed_at is not None:
             return next(filter(lambda id: self._is_retyped(id, new), self.timeline), None)
         used = self.row.used.get(new.finding)
+        if used is None:
+            return self._unreadable_in_place_of(new.finding)
         # Today's value does not say that last month's was wrong.
-        is_current = used is not None and self._is_own(self.timeline[used])
-        return used if is_current and self.timeline[used or ""].value is not None else None
+        is_current = self._is_own(self.timeline[used])
+        return used if is_current and self.timeline[used].value is not None else None
+
+    def _unreadable_in_place_of(self, name: str) -> str | None:
+        """In a series of repeats, the sample that would fill this finding if it could be read."""
+        original, window = self.catalogue.original(name), self.row.windows.get(name)
+        if not self.catalogue.repeats_of(original) or (window is None and name != original):
+            return None
+        fitting = [
+            (each.observed_at, id)
+            for id, each in self.timeline.items()
+            if each.status is Standing.UNREADABLE and each.finding == original
+            if each.observed_at and self._is_own(each)
+            if window is None or window.not_before <= each.observed_at <= window.not_after
+        ]
+        return min(fitting)[1] if fitting else None
 
     def _is_retyped(self, id: str, new: Observation) -> bool:
         """The same sample is typed again or, with its value unchanged, is given its time."""

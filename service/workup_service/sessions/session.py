@@ -8,9 +8,9 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from workup.advice import Answer, Case, Caution, Explanation
-from workup.catalogue import Test
+from workup.catalogue import Reading, Test
 from workup.messages import Patient
-from workup.record import Observation, Row, Timeline
+from workup.record import Observation, Row, Timeline, Unused, is_own
 from workup_service.sessions.charges import Charge, total
 from workup_service.sessions.effects import Effect
 from workup_service.sessions.filings import Filing
@@ -65,6 +65,8 @@ class Session:
     advised_at: datetime
     # After this moment the answer must be worked out again before it is shown.
     advice_until: datetime | None = None
+    # The work-up's end, if a result behind it has since aged out and no news has brought another.
+    outdated_answer: Answer | None = None
     revision: int = 1
     budget: float | None = None
     raised_from: float | None = None  # the budget at the start, once it has been raised
@@ -126,6 +128,7 @@ class Session:
         return Case(
             readings={name: result.reading for name, result in results.items()},
             unavailable=frozenset((*self.unavailable, *self.lapsed)),
+            lapsed=frozenset(self.lapsed),
             pending=frozenset(self.pending),
             paid=frozenset(charge.test for charge in self.charges if not charge.prior),
             settled=frozenset(charge.test for charge in self.charges if charge.prior),
@@ -136,9 +139,18 @@ class Session:
                 name: tuple(filter(None, (self.timeline[id].reading for id in ids)))
                 for name, ids in self.row.others.items()
             },
+            aged_out=self._aged_out(),
             unreadable=frozenset(self.row.unreadable),
             acknowledged=frozenset(self.acknowledged_flags),
         )
+
+    def _aged_out(self) -> dict[str, tuple[Reading, ...]]:
+        readings: dict[str, tuple[Reading, ...]] = {}
+        for id, why in self.row.unused.items():
+            result = self.timeline[id]
+            if why is Unused.TOO_OLD and result.reading and is_own(result, self.since):
+                readings[result.finding] = (*readings.get(result.finding, ()), result.reading)
+        return readings
 
     def is_overtaken(self, now: datetime) -> bool:
         """Whether a result may have aged out, or a window closed, since the answer was given."""

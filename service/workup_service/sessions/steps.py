@@ -167,7 +167,7 @@ def _catch_up(session: Session, model: Model, now: datetime) -> Step:
         return Step(session, None)
     step = expire(session, model, now)
     after, case = step.session, session.case
-    is_same_case = replace(after.case, others=case.others) == case
+    is_same_case = replace(after.case, others=case.others, aged_out=case.aged_out) == case
     is_same_demand = demand_of(after.logged_answer) == demand_of(session.logged_answer)
     if is_same_case and (is_same_demand or after.case == case):
         # Only a result that was not in use has aged, so there is nothing to tell anyone.
@@ -185,8 +185,9 @@ def _amend(
     is_amendment = replace(change, sources=None) == amendments and not amendments.reports_nothing
     if closing.reason == "cancelled" or not is_amendment:
         raise _closed_already(closing)
-    # Ages are judged as they were then, so that no other result leaves the record.
-    after = with_results(session, catalogue, amendments, closing.at)
+    # Ages are judged as they were for its answer, so that no other result leaves the record.
+    then = min(closing.at, session.advice_until or closing.at)
+    after = with_results(session, catalogue, amendments, then)
     results = tuple(effects(session.timeline, session.row, after.timeline, after.row))
     held_before = (session.timeline[each.id] for each in results if each.id in session.timeline)
     if not any(each.is_evidence(catalogue.finding(each.finding)) for each in held_before):

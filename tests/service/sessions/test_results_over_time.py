@@ -9,7 +9,8 @@ from tests.support.repeated_troponin import TROPONIN, UNITS, WHITE_CELLS, serial
 from tests.support.service import refusal, running, warning_codes
 from workup import save_model
 from workup.client import Client
-from workup_service.operations import verify
+from workup_service.operations import cohort_rows, verify
+from workup_service.storage import SessionSelection
 from workup_service.storage.work import transaction
 
 WELL = {"wbc": 9, "trop": 6, "trop_2": 6}
@@ -284,6 +285,78 @@ def test_an_acknowledged_flag_leaves_the_decisions_until_a_new_one_comes(chart):
     assert (state["needs_acknowledgement"], state["acknowledgement"]) == (True, None)
     assert [result.used for result in client.session(id).results] == [False, True, True]
     assert client.record_outcome(id, "ill").status == "closed"
+
+
+def test_a_new_sample_with_the_acknowledged_value_is_a_new_flag(chart):
+    chart.observe(observations={"wbc": 19.6})
+    chart.client.post(f"{chart.url}/acknowledge")
+    assert not lab(chart, WHITE_CELLS, 19.6, -60)["needs_acknowledgement"]  # the typed one's copy
+    assert not lab(chart, WHITE_CELLS, 9, -30)["needs_acknowledgement"]
+    assert lab(chart, WHITE_CELLS, 19.6, -5)["needs_acknowledgement"]
+
+
+def test_a_red_flag_outlasts_its_results_age_limit_until_it_is_acknowledged(chart, wait):
+    lab(chart, WHITE_CELLS, 19.6, 60 - DAY)
+    chart.observe(observations=WELL | {"wbc": at(9, 0)})
+    wait(DAY + 65)
+    state = chart.state
+    assert listed(state, "wbc") == [(19.6, "too_old"), (9, "wbc")]
+    assert (state["stop_reason"], state["needs_acknowledgement"]) == ("red_flag", True)
+    assert disposition(chart.client.post(f"{chart.url}/acknowledge").json()) == "rule_out"
+
+
+def test_a_rule_out_that_aged_before_its_outcome_is_monitored_and_exported(chart, wait):
+    def missed():
+        report = chart.client.get("/models/serial/monitoring", params={"shadow": False}).json()
+        return report["dispositions"]["rule_out"]["ill"]
+
+    before = missed()
+    chart.observe(observations=WELL)
+    wait(3 * DAY)
+    assert chart.state["next"]["test"] == "Blood count"
+    closed = chart.client.post(f"{chart.url}/outcome", json={"diagnosis": "ill"}).json()
+    assert missed() == before + 1
+    store, ours = chart.client.app.state.store, SessionSelection("default", "serial")
+    header, *rows = cohort_rows(store, ours, confirmed_only=True, warn=pytest.fail)
+    [row] = [dict(zip(header, row, strict=True)) for row in rows if closed["id"] in row]
+    assert row["wbc"] == "9"
+
+
+def test_a_retraction_after_a_late_outcome_ages_no_other_result(chart, wait):
+    chart.observe(observations=WELL)
+    wait(3 * DAY)
+    chart.client.post(f"{chart.url}/outcome", json={"diagnosis": "ill"})
+    state = chart.observe(retract=["trop_2"])
+    assert state["observations"] == {"wbc": 9, "trop": 6}
+    assert [warning["finding"] for warning in state["warnings"]] == ["trop_2"]
+
+
+def test_a_rise_in_a_sample_after_the_repeat_stops_a_rule_out(chart):
+    chart.observe(observations={"wbc": 9})
+    for ahead in (-200, -140, -70):
+        state = lab(chart, TROPONIN, 6, ahead)
+    assert disposition(state) == "rule_out"
+    state = lab(chart, TROPONIN, 40, -5)
+    assert (disposition(state), state["stop_reason"]) == ("refer", "results_disagree")
+    assert warning_codes(state).count("results_disagree") == 1
+
+
+def test_a_telephoned_repeat_goes_when_the_laboratory_retracts_it(chart):
+    lab(chart, TROPONIN, 6, -100)
+    chart.observe(observations={"trop_2": 7})
+    sent = chart.observation(TROPONIN, 7, "ng/L", minutes(-40).isoformat())
+    assert listed(chart.fhir(sent), "trop") == [(6, "trop"), (7, "trop_2")]
+    assert listed(chart.fhir(sent | {"status": "entered-in-error"}), "trop") == [(6, "trop")]
+
+
+@pytest.mark.parametrize(("name", "good", "bad"), [("trop_2", -70, -10), ("trop", None, -70)])
+def test_a_typed_value_takes_the_place_of_a_sample_that_could_not_be_read(chart, name, good, bad):
+    if good:
+        lab(chart, TROPONIN, 6, good)
+    unreadable = lab(chart, TROPONIN, 6, bad, unit="furlongs")["results"][-1]
+    state = chart.observe(observations={name: 6})
+    assert state["observed_at"][name] == unreadable["observed_at"]
+    assert "unreadable_result" not in warning_codes(state)
 
 
 def test_a_silent_trial_has_nothing_to_acknowledge(service):
