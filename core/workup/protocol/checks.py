@@ -20,6 +20,7 @@ from workup.catalogue import (
 from workup.errors import suggestion
 from workup.protocol.bands import bands_of, gaps, overlaps
 from workup.protocol.schema import AnyClause, Clause, Outcome, Protocol, Step
+from workup.protocol.windows import late_repeats
 
 
 class Fault(NamedTuple):
@@ -34,6 +35,7 @@ def faults(protocol: Protocol, catalogue: Catalogue) -> list[Fault]:
         or list(_overlapping_bands(protocol, catalogue))
         or list(_loop(protocol))
         or list(_unordered_tests(protocol, catalogue))
+        or list(_missed_windows(protocol, catalogue))
     )
 
 
@@ -237,3 +239,13 @@ def _unordered_tests(protocol: Protocol, catalogue: Catalogue) -> Iterator[Fault
                             f"{reader} reads '{finding}', but a patient can get here before the "
                             f"test '{test}' is ordered. Add it to the 'order' of '{name}'",
                         )
+
+
+def _missed_windows(protocol: Protocol, catalogue: Catalogue) -> Iterator[Fault]:
+    for step, test, minutes in late_repeats(reachable(protocol), catalogue):
+        yield Fault(
+            ("steps", step, "order"),
+            f"no patient can have '{test.name}' here. Its window has closed, since the results "
+            f"awaited before it take until {minutes:g} minutes after the sample for "
+            f"'{test.repeats}'. Order it before the slow tests, or together with them",
+        )

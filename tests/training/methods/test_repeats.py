@@ -12,6 +12,7 @@ from tests.support.protocols import read
 from workup import CatalogueError, load_model, save_model
 from workup.catalogue import parse_catalogue
 from workup.decision import REFER, Stop, play
+from workup.errors import ProtocolError
 from workup.model import recode
 from workup.report import render_report
 from workup_training.evaluation.rivals import try_rivals
@@ -108,10 +109,34 @@ steps:
     then: [{when: [{finding: rise, op: ">", value: 1}], answer: ill}, {answer: well}]
 """
     task = task_for(cohort, [ERROR_PRICE])
-    model = as_model(task, written_method(read(text, cohort.catalogue)).fit(task))
+    # It is read for a quick scan, since a file that always misses the window is refused.
+    model = as_model(task, written_method(read(text, parse_catalogue(SERIAL))).fit(task))
     played = play(model, model.point(), cohort.values)
     assert set(played.minutes) == {minutes} and set(played.cost) == {42 + 12 * repeated}
     assert ((played.disposition != REFER) == repeated).all()
+
+
+@pytest.mark.parametrize(
+    "rounds, longest_scan",
+    [
+        (["First", "Scan", "Second"], 45),
+        (["First, Scan", "Second"], 90),
+        (["First, Scan, Second"], 90),
+        (["First", "Scan, Second"], None),
+        (["Scan", "First", "Second"], None),
+    ],
+)
+def test_a_protocol_that_always_misses_a_window_is_refused(rounds, longest_scan):
+    def read_with(scan_minutes):
+        tests = [FIRST, SECOND, SCAN | {"turnaround": scan_minutes}]
+        return read("steps:\n" + "\n".join(steps), parse_catalogue(SERIAL | {"tests": tests}))
+
+    ways = [f"go: s{n}" for n in range(1, len(rounds))] + ["answer: well"]
+    steps = [f"  s{n}: {{order: [{rounds[n]}], then: [{{{way}}}]}}" for n, way in enumerate(ways)]
+    assert len(read_with(longest_scan or 1000).steps) == len(rounds)
+    if longest_scan:
+        with pytest.raises(ProtocolError, match=f"line {len(rounds) + 1}.*'Second' here.* 91 min"):
+            read_with(longest_scan + 1)
 
 
 @pytest.mark.slow
