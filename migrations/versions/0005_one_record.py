@@ -1,7 +1,8 @@
 """Put each session's results on one timeline, and give answers that are no diagnosis their status.
 
 It converts the JSON of releases 0.1.0 and 0.2.0 as plain data, so that it does the same whatever
-becomes of the application's classes. Each session goes on reading the results that it read before.
+becomes of the application's classes. Each session keeps its answer and the results behind it. An
+open one is advised again at its first read, from every result that stands.
 """
 
 import json
@@ -170,12 +171,15 @@ class _Record:
         # By finding, the typed results that were only outranked, and so still stand.
         self.outranked: dict[str, dict[str, Json]] = {}
         self.surely_typed: set[str] = set()
+        # The findings that a clinician retracted or typed over, rather than gave a new sample for.
+        self.rejected: set[str] = set()
 
     def enter(self, event: Json) -> None:
         change, reported, effects = event["change"], dict[str, Json](), []
         for name in change.pop("retract", ()):
             id, result = self.used.pop(name, ("", {"finding": name, "source": "typed"}))
             self.outranked.pop(name, None)
+            self.rejected.add(name)
             reported |= {id: result | {"status": "retracted"}} if id else {}
             effects.append({"id": id, "change": "retracted", "result": result, "fills": name})
         for place, (name, old_form) in enumerate(change.pop("results", {}).items()):
@@ -191,7 +195,7 @@ class _Record:
             stated = self._read(name, old_form, session["updated_at"], f"t0.{place}")
             logged = self.used.get(name)
             used[name] = logged if logged and _facts(logged[1]) == _facts(stated[1]) else stated
-        unused = self._unused(used)
+        unused = self._unused(used, is_open=session["closing"] is None)
         if steps:
             steps[-1]["change"]["reported"] |= unused
         since = _instant(session["created_at"]) - timedelta(hours=24)
@@ -237,6 +241,8 @@ class _Record:
             reported[old_id] = old | {"status": "replaced"}
         reported[id] = new
         is_retyped = new["source"] == "typed" and taken_at in (None, old.get("observed_at"))
+        if has_value and is_retyped:
+            self.rejected.add(name)
         if has_value and (id == old_id or is_retyped):
             previous = {"value": old["value"], "comparator": old["comparator"]}
             return {"change": "corrected", "previous": previous}
@@ -244,7 +250,7 @@ class _Record:
             self.outranked.setdefault(name, {})[old_id] = old
         return {}
 
-    def _unused(self, used: dict[str, tuple[str, Json]]) -> dict[str, Json]:
+    def _unused(self, used: dict[str, tuple[str, Json]], *, is_open: bool) -> dict[str, Json]:
         """The other results that stand, and those from messages that a clinician rejected."""
         unused = {}
         for id, (name, key, version) in self.sent.items():
@@ -252,17 +258,23 @@ class _Record:
             if id == used_id or not (_counts(version) or version.get("overruled")):
                 continue
             result = _as_result(name, key, version)
-            if version.get("overruled") or not used_id.startswith("m"):
-                unused[id] = result | {"status": "overruled"}
-            elif self._surely_stands(name, version) and _is_earlier(result, in_use):
+            stands = self._surely_stands(name, version) and _is_earlier(result, in_use)
+            is_later_sample = in_use.get("observed_at") and name not in self.rejected
+            if stands and not version.get("overruled") and (used_id[:1] == "m" or is_later_sample):
                 unused[id] = result
+            elif version.get("overruled") or not used_id.startswith("m"):
+                unused[id] = result | {"status": "overruled"}
         for name, (_, in_use) in used.items():
             for id, result in self.outranked.get(name, {}).items():
                 is_other = _facts(result)[:2] != _facts(in_use)[:2]
-                if id in self.surely_typed and is_other and in_use["value"] is not None:
-                    if not _is_earlier(result, in_use):
-                        result = result | {"presumed_at": None}
-                    unused |= {id: result} if _is_earlier(result, in_use) else {}
+                if id not in self.surely_typed or not is_other or in_use["value"] is None:
+                    continue
+                # A value with no time gave way to any dated result. In an open session it is
+                # read again if it was entered after that result was taken.
+                if not (is_open or _is_earlier(result, in_use)):
+                    result = result | {"presumed_at": None}
+                if result["observed_at"] is None or _is_earlier(result, in_use):
+                    unused[id] = result
         return unused
 
     def _surely_stands(self, name: str, version: Json) -> bool:

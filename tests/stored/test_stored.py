@@ -34,6 +34,8 @@ ENDINGS = {
 }
 # Sent again, these add to the session's `results`: one that cannot be read, and a second copy.
 NOW_LISTED = ("HL7: conflicting answers in one message", "both: a copy in each format")
+# A laboratory's result from years before had replaced a typed value, which is now read again.
+TYPED_AGAIN = ("FHIR: typed in, then sent", "HL7: typed in, then sent")
 LATER = [name for name in ARCHIVES if name != FIRST]
 LATER_DATABASES = [f"{name}/{kind}" for name in LATER for kind in REPLIES]
 
@@ -98,6 +100,12 @@ def as_now_shown(then):
     }
 
 
+def typed_again(database):
+    """Release 0.1.0 did not record that a value was typed, so it cannot come back into use."""
+    histories = {} if database.name == BEFORE_MENDS else database.kept.get("histories", {})
+    return {name: history for name, history in histories.items() if name in TYPED_AGAIN}
+
+
 def verify(database):
     assert workup("migrate", "--database", database.url).code == 0
     done = workup("audit", "verify", "--database", database.url)
@@ -156,9 +164,20 @@ def test_replay_prints_the_same(stored):
 
 @every_database
 def test_sessions_read_the_same_and_go_on(database):
-    replies = database.kept["replies"]
+    changed = tuple(history["url"] for history in typed_again(database).values())
+    replies = {p: r for p, r in database.kept["replies"].items() if not p.startswith(changed)}
     with serving(database, [database.folder / "models"]) as client:
-        assert differences({path: client.get(path).json() for path in replies}, replies) == []
+        for url in changed:
+            results = client.get(url).json()["results"][-2:]
+            assert [(each["value"], each["used"]) for each in results] == [
+                (233, False),
+                (240, True),
+            ]
+        now = {path: client.get(path).json() for path in replies}
+        for page in (*now.values(), *replies.values()):
+            if isinstance(listed := page.get("sessions"), list):
+                listed[:] = [each for each in listed if f"/sessions/{each['id']}" not in changed]
+        assert differences(now, replies) == []
         waiting = [r for r in replies.values() if r.get("status", "closed") != "closed"]
         in_clinic = [session for session in waiting if session["model"]["name"] != "heart"]
         assert in_clinic
@@ -197,7 +216,8 @@ def test_exports_holds_and_retries_outlast_the_release(database):
 def test_an_archived_message_sent_again_changes_nothing(database):
     """One database is enough here, since the next test sends them again on both."""
     with serving(database) as client:
-        histories = database.kept["histories"]
+        changed = typed_again(database)
+        histories = {n: h for n, h in database.kept["histories"].items() if n not in changed}
         assert unexpected_effects(client, histories, "resent") == []
         paths = [history["url"] for name, history in histories.items() if name not in NOW_LISTED]
         before = {path: database.kept["replies"][path] for path in paths}
@@ -212,8 +232,7 @@ def test_archived_results_can_be_corrected_and_retracted(database):
         # Release 0.1.0 kept a result whose copy in the other format was retracted.
         copies = histories.pop("both: a copy in each format")
         assert send(client, copies["url"], copies["later"][0]["request"])["observations"] == {}
-        # Release 0.1.0 did not record that a value was typed, so it cannot come back into use.
-        typed = None if database.name == BEFORE_MENDS else 240
+        typed = 240 if typed_again(database) else None
         for ending, chol in (ENDINGS | {"typed in, then sent": typed}).items():
             for history in (histories.pop(f"{form}: {ending}") for form in ("FHIR", "HL7")):
                 sent = [send(client, history["url"], step["request"]) for step in history["later"]]

@@ -128,7 +128,7 @@ def _differences(model: Model, stored: Session, history: Sequence[Event]) -> Ite
             yield f"revision {event.revision} differs in {', '.join(names)}"
     if session is None:
         raise ValueError
-    names = [] if _results_agree(stored, session) else ["results"]
+    names = [] if _results_agree(stored, session, newest_engine) else ["results"]
     facts = ("unavailable", "pending", "charges", "budget", "acknowledged_flags")
     names += [name for name in facts if getattr(stored, name) != getattr(session, name)]
     names += ["outcome"] if stored.outcome != history[-1].outcome else []
@@ -136,7 +136,7 @@ def _differences(model: Model, stored: Session, history: Sequence[Event]) -> Ite
         yield f"its state differs from its events in {', '.join(names)}"
 
 
-def _results_agree(stored: Session, redone: Session) -> bool:
+def _results_agree(stored: Session, redone: Session, engine: int) -> bool:
     def own(session: Session) -> Timeline:
         results = session.timeline.items()
         return {id: each for id, each in results if each.stands and is_own(each, stored.since)}
@@ -144,6 +144,11 @@ def _results_agree(stored: Session, redone: Session) -> bool:
     # An older engine went on using a result that had aged out.
     aged = {id for id, why in redone.row.unused.items() if why is Unused.TOO_OLD}
     used = {name: stored.timeline[id] for name, id in stored.row.used.items() if id not in aged}
+    for name, result in redone.results.items() if engine != ENGINE_VERSION else ():
+        # It also let any dated result replace a value that was typed with no time.
+        was_replaced = redone.row.used[name] in stored.row.unused and result.observed_at is None
+        if was_replaced and used.get(name) in redone.timeline.values():
+            used[name] = result
     return used == redone.results and own(stored) == own(redone)
 
 
