@@ -100,6 +100,34 @@ def test_a_category_is_withdrawn_by_its_own_answer(run, clock, answer, status, t
     assert cells(run(rows, header=[*HEADER, "status"]), "culture")[0] == taken
 
 
+def test_a_sample_s_number_is_read_as_an_id_is(versions):
+    rows = ("09:00,70,F,77", "10:00,90,C,77.0")
+    assert cells(versions(*rows, flags="--sample accession"))[0] == "90"
+
+
+def test_a_retraction_need_not_repeat_its_specimen(run):
+    rows = [at("2026-03-01 09:00", "70", "F", "Blood"), at("2026-03-01 09:00", "", "W", "")]
+    result = run(rows, "--keep-specimen blood", header=[*HEADER, "status", "specimen"])
+    assert cells(result)[0] == ""
+
+
+def test_a_retraction_with_no_values_withdraws_its_whole_draw(run):
+    rows = [
+        ["1", "2026-03-01 08:30", "", "negative", "F"],
+        ["1", "2026-03-01 09:00", "70", "", "F"],
+        ["1", "2026-03-01 09:00", "", "", "W"],
+    ]
+    header = ["visit", "time", "glucose", "culture", "status"]
+    result = run(rows, header=header, columns="--time time")
+    assert (cells(result)[0], cells(result, "culture")[0]) == ("", "negative")
+
+
+def test_an_order_s_status_does_not_hide_the_result_s(run):
+    rows = [at("2026-03-01 09:00", "70", "Completed", each) for each in ("Endbefund", "Storno")]
+    result = run(rows, header=[*HEADER, "order_status", "Freigabe"])
+    assert "--status 'Freigabe' if it is, and else --status 'order_status'" in result.err
+
+
 def test_the_sample_says_which_result_is_corrected(versions):
     rows = ("09:00,70,F,a1", "10:00,80,F,a2", "23:00,90,C,a1")
     assert cells(versions(*rows, flags="--sample accession"))[0] == "90"

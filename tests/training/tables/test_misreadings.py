@@ -331,6 +331,8 @@ def test_statistics_files_are_read_with_labels_and_missing_codes(tmp_path, clean
         ([0, 2, 7], {0: "None", 7: "Refused"}, ["0", "2", "Refused"]),
         ([0, 2, 8], {0: "keine", 8: "verweigert"}, ["keine", "2", "verweigert"]),
         ([2, 30], {2: "<5"}, ["<5", "30"]),
+        ([0, 2, 100], {0: "None", 100: "Don't know"}, ["0", "2", "Don't know"]),
+        ([41, 90, 97], {90: "90 or older", 97: "97 Refused"}, ["41", "90", "97 Refused"]),
     ],
 )
 def test_a_labelled_code_is_no_amount_except_on_a_scale(tmp_path, kind, codes, labels, cells):

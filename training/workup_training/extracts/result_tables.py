@@ -133,6 +133,8 @@ class ResultTable:
         """What a row says of all its results, as an Arrow table."""
         own = {role: batch[column] for role, column in self._columns.items()}
         ids = identifiers(own["id"])
+        if "sample" in own:
+            own["sample"] = identifiers(own["sample"])
         empty = pa.repeat("", len(ids.rows))
         shared = {
             "row": pa.array(ids.rows, pa.int64()),
@@ -146,7 +148,7 @@ class ResultTable:
             "unit_concept": lambda text: _filled(text).removesuffix(".0"),
             "comparator": comparator_of,
             "status": lambda text: self._statuses.get(status_key(text)),
-            "sample": _filled,
+            "sample": str,
             "specimen": str,
         }
         shared |= {role: _each(own[role], read) for role, read in readers.items() if role in own}
@@ -179,9 +181,15 @@ class ResultTable:
 
     def _per_draw(self, batch: Batch, shared: Any, cells: CellReader) -> Iterator[Any]:
         empty = np.ones(len(shared), bool)
+        filled = {
+            each: batch[each].matching(".")[batch[each].codes] for each in self._findings.values()
+        }
+        # A retraction with no values withdraws the whole draw.
+        withdrawn = pc.fill_null(pc.equal(shared["status"], "retracted"), False).to_numpy()
+        withdrawn = withdrawn & ~np.any(list(filled.values()), axis=0)
         for name, column in self._findings.items():
             values = batch[column]
-            if len(rows := np.flatnonzero(values.matching(".")[values.codes])):
+            if len(rows := np.flatnonzero(filled[column] | withdrawn)):
                 empty[rows] = False
                 own = shared.append_column("code", pa.repeat(name, len(shared)))
                 if name in self._units:

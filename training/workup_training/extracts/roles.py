@@ -110,19 +110,22 @@ def find_roles(
         if fitting:
             found[role] = _only(role, fitting)
             warn(f"'{found[role].name}' of {table.source} is used as --{role}.")
-    spare = [each for each in spare if each.counts and each.column not in found.values()]
+    unused = [each for each in spare if each.counts and each.column not in found.values()]
     settled = {*found, *(_OF_ONE_FINDING if per_draw else ())}
     if table.find(["unit concept id"]):
         settled.add("unit")
     left = [role for role, name in given.items() if name is None and role not in settled]
-    doubts = [(role, c) for role in left for c in spare if _is_doubtful(role, c, statuses, ids)]
-    if "status" in left and times:
-        doubts += [("status", each) for each in _telling_versions_apart(spare, ids, code, times)]
+    doubts = [(role, c) for role in left for c in unused if _is_doubtful(role, c, statuses, ids)]
+    # Also beside a status that was found, since that may be only the order's.
+    if options.status is None and times:
+        alike = [ids, *times, *(found[role] for role in ("status", "specimen") if role in found)]
+        doubts += [("status", each) for each in _telling_versions_apart(unused, alike, code)]
     if doubts:
         role, name = doubts[0][0], doubts[0][1].column.name
+        other = found[role].name if role in found else ""
         raise SettingsError(
             f"'{name}' of {table.source} may be each result's {role}, though its cells do not "
-            f"show it. Give --{role} '{name}' if it is, and else --{role} ''."
+            f"show it. Give --{role} '{name}' if it is, and else --{role} '{other}'."
         )
     for role in _OF_ONE_FINDING if per_draw else ():
         if role in found:
@@ -176,20 +179,20 @@ def _describes_visit(column: Column, ids: Column) -> bool:
 
 
 def _telling_versions_apart(
-    spare: list[_Cells], ids: Column, code: Column | None, times: Sequence[Column]
+    spare: list[_Cells], alike: list[Column], code: Column | None
 ) -> list[_Cells]:
     """Columns of a few words that differ wherever rows share an id, a code and a time.
 
     That is how a status behaves, in any language.
     """
-    results = _groups([ids, *times, *([code] if code else [])])
+    results = _groups([*alike, *([code] if code else [])])
     repeated, found = np.bincount(results) > 1, []
     if code:
         # Different tests share an empty code, or OMOP's 0.
         repeated[results[code.matching(r"^0?$")[code.codes]]] = False
     for each in spare if repeated.any() else ():
         is_flag = each.mostly(lambda text: text.casefold() in _FLAGS)
-        is_amount = each.mostly(lambda text: re.search(r"\d\d|[2-9]|\d[.,]", text))
+        is_amount = any(re.search(r"\d\d|[2-9]|\d[.,]", text) for text in each.counts)
         if len(each.counts) <= _MOST_STATUSES and not (is_flag or is_amount):
             pairs = np.unique(np.stack([results, each.column.codes]), axis=1)
             # Most of them, since a file may also hold some plain duplicates.

@@ -46,9 +46,11 @@ def keep_one_specimen(
     unexpected = {}
     for name, words in found.items():
         if kept := wanted.get(name) or wanted.get(""):
+            # A retraction that names no specimen must still reach its result.
             database.execute(
                 """UPDATE results SET finding = NULL, problem = ?
-                WHERE finding = ? AND list_contains(?::VARCHAR[], specimen)""",
+                WHERE finding = ? AND list_contains(?::VARCHAR[], specimen)
+                    AND NOT (specimen = '' AND status IS NOT DISTINCT FROM 'retracted')""",
                 [
                     f"It is not from a specimen that is kept for '{name}'.",
                     name,

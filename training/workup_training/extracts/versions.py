@@ -21,9 +21,12 @@ _LONGEST_DELAY = 30 * _DAY
 _SERIES_WITH_STRAYS = f"""
 WITH timed AS (SELECT rowid AS result, * FROM results
     WHERE starts_with(key, '{BY_TIME}') AND sent IS NOT NULL AND finding IS NOT NULL),
-strays AS (SELECT key, id, finding FROM timed GROUP BY ALL HAVING bool_and(replaces))
-SELECT id, finding, result, key, key IN (SELECT key FROM strays), seconds, status, sent,
-    whole_day
+strays AS (SELECT key, id, finding FROM timed GROUP BY ALL HAVING bool_and(replaces)),
+-- A draw's retraction that met its draw says nothing of the findings that this lacked.
+met AS (SELECT "row" FROM timed ANTI JOIN strays USING (key) WHERE status = 'retracted')
+SELECT id, finding, result, key,
+    key IN (SELECT key FROM strays) AND (sent <> '' OR "row" NOT IN (FROM met)),
+    seconds, status, sent, whole_day
 FROM timed SEMI JOIN strays USING (id, finding) SEMI JOIN visits USING (id)
 ORDER BY id, finding, result
 """

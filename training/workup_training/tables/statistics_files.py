@@ -107,5 +107,10 @@ def _labels_to_read(codes: set[Any], labels: dict[Any, str]) -> dict[Any, str]:
     high = min((code for code in points if code > max(plain)), default=None)
     if low is not None and high is not None and high in _SCALE_TOPS and low in (0, 1, -high):
         return {code: label for code, label in labelled.items() if not low <= code <= high}
-    # A count labelled "none" at 0 is still a count.
-    return {c: label for c, label in labelled.items() if (c, cell_key(label)) != (0, "none")}
+    return {code: label for code, label in labelled.items() if not _is_amount(code, label)}
+
+
+def _is_amount(code: float, label: str) -> bool:
+    """A count may be labelled "none" at 0, and an age "90 or older" at 90."""
+    open_ended = re.fullmatch(rf"{code:g}(\+|( \w+)? (or|and) \w+)", label.strip())
+    return bool(open_ended) or (code, cell_key(label)) == (0, "none")

@@ -25,6 +25,7 @@ _NO_RESULT = re.compile(
 # both REDCap's "masked" and musculoskeletal.
 _DOUBTFUL = re.compile(
     r"n[/.]?[dktrp]\.?|ni|inv|msk|oth|unc|qns|tnp|-9+|un(determined|specified)"
+    r"|do(es)?(n['’]?t| not) know"
     r"|(not|un)[ _-]?(determined|specified|given|indicated|possible|(evalu|assess)able)"
     r"|(\w+ )?(cancell?ed|declined|refused|rejected|insufficient|ha?emoly[sz]ed)"
     r"( sample| specimen)?"
