@@ -16,7 +16,7 @@ BREAKS = {
     "diagnosis.label: was 'string', and is 'null | string'": "`diagnosis.best_guess`",
     "diagnosis.title: was 'string', and is 'null | string'": "`diagnosis.best_guess`",
     "diagnosis.probability: was 'number', and is 'null | number'": "`diagnosis.best_guess`",
-    "workup cohort --take > default: is gone": "`--take` defaults to",
+    "workup cohort > inputs > --take > default: is gone": "`--take` defaults to",
 }
 
 
