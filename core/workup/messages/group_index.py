@@ -279,6 +279,7 @@ def _succeed(old: ResultGroup, new: ResultGroup) -> ResultGroup:
         else old.members,
         is_order=old.is_order or new.is_order,
         ordered_at=old.ordered_at or new.ordered_at,
+        scheduled_at=new.scheduled_at or old.scheduled_at,
         revised_at=latest.revised_at,
         received_at=old.received_at if latest.status == old.status else new.received_at,
         completed_after_cancellation=cancelled and latest.status == "completed",

@@ -85,6 +85,8 @@ class ResultGroup:
     received_at: datetime | None = None
     # The order was cancelled, and then completed all the same.
     completed_after_cancellation: bool = False
+    # When an order asks for its sample to be taken, if it says.
+    scheduled_at: datetime | None = None
 
 
 def overlap(ours: tuple[str, ...], theirs: tuple[str, ...]) -> bool:

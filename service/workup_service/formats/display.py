@@ -40,6 +40,7 @@ class DisplayState(StrEnum):
 class Timing(StrEnum):
     NOT_YET = "not_yet"
     DUE = "due"
+    CLOSING = "closing"  # due, not ordered, and in the last part of its window
     OVERDUE = "overdue"
 
 
@@ -64,6 +65,8 @@ class Display(BaseModel):
     )
 
 
+# The share of a window that is left when the ward is warned. Chosen by hand.
+_LAST_PART = 1 / 3
 _DISPOSITIONS = {"rule_out": DisplayState.RULED_OUT, "rule_in": DisplayState.RULED_IN}
 
 
@@ -132,6 +135,9 @@ def _timings(
         if test.name in wanted and (window := window_of(session.row, test)):
             start, end = window.not_before, window.not_after
             timing = Timing.NOT_YET if now < start else Timing.DUE if now <= end else Timing.OVERDUE
+            is_late = timing is Timing.DUE and end - now < _LAST_PART * (end - start)
+            if is_late and test.name not in session.pending:
+                timing = Timing.CLOSING
             timings.append(
                 RepeatTiming(test=test.name, timing=timing, not_before=start, not_after=end)
             )

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from workup.catalogue import Catalogue, Codebook, Test
+from workup.catalogue import Catalogue, Codebook
 from workup.messages import Patient
 from workup_service.formats.fhir import Json, service_request
 from workup_service.formats.views import Recommendation, SessionView
@@ -29,21 +29,25 @@ def orders_to_place(
 
 
 def is_bedside(name: str, catalogue: Catalogue) -> bool:
-    """A question or an examination, which nobody orders.
+    """A question or an examination, which nobody orders. In doubt, a test keeps its order.
 
-    A missing `delayed` proves nothing, since many catalogues leave it off their laboratory tests.
+    Neither a low price nor a missing `delayed` proves it: many laboratory tests have both.
     """
     test = catalogue.tests[catalogue.test_index[name]]
-    if _takes_time(test):
+    if test.delayed or test.turnaround or test.repeats or test.group:
         return False
-    # The visit at which the patient's age and sex are taken is the consultation.
-    consultations = {
-        catalogue.test_of[column].visit
+    if test.turnaround == 0 or (test.cost == 0 and not test.codes):
+        return True
+    # Asking the patient's age or sex shows what a question costs, and at which visit.
+    questions = (
+        catalogue.test_of[column]
         for column in catalogue.columns
         if catalogue.finding(column).from_patient
-    }
-    cheapest = min((each.cost for each in catalogue.tests if each.turnaround), default=0)
-    return test.cost == 0 or test.cost < cheapest or test.visit in consultations - {None}
+    )
+    return any(
+        test is asked or (test.visit and test.visit == asked.visit and test.cost <= asked.cost)
+        for asked in questions
+    )
 
 
 def draft_order(
@@ -58,7 +62,3 @@ def draft_order(
     if encounter_id:
         context["encounter"] = {"reference": f"Encounter/{encounter_id}"}
     return service_request(test, advice, Patient(patient_id), codebook) | context
-
-
-def _takes_time(test: Test) -> bool:
-    return bool(test.delayed or test.turnaround or test.repeats)

@@ -31,9 +31,13 @@ def apply_orders(intake: Intake, sources: dict[int, str], after: Session) -> Non
         waits = _is_awaited(group, intake, first_seen=was is None)
         if waits:
             tests -= answered.get(place, set())
-        tests = {_test_meant(test, group, intake, after) for test in tests}
+        coded, tests = tests, {_test_meant(test, group, intake, after) for test in tests}
         if waits:
             awaited |= tests
+        if waits and group.scheduled_at and not is_news:
+            # An order that was placed ahead turns out to be the repeat's once the first is in.
+            earlier = {_test_meant(test, group, intake, intake.session) for test in coded}
+            intake.pending |= tests - coded - earlier
         if not is_news:
             continue
         if waits and was != "ordered":
@@ -59,7 +63,7 @@ def unplaced_orders(session: Session, codebook: Codebook, now: datetime) -> list
     catalogue, ledger = codebook.catalogue, session.sources
     # Each test that is on order, with when it was ordered. A repeat may have its first test's code.
     shown = [
-        (test, group.ordered_at or group.received_at)
+        (test, _time_of(group, test, session, codebook, ledger.groups))
         for group in ledger.groups
         if group.is_order
         and (group.status == "ordered" or (group.status == "completed" and _is_own(group, session)))
@@ -95,7 +99,29 @@ def _is_own(order: ResultGroup, session: Session) -> bool:
 
 
 def _test_meant(name: str, order: ResultGroup, intake: Intake, after: Session) -> str:
-    return which_test(name, order.ordered_at or order.received_at, intake, after)
+    placed = _time_of(order, name, after, intake.groups.codebook, intake.groups.groups)
+    return which_test(name, placed, intake, after)
+
+
+def _time_of(
+    order: ResultGroup,
+    name: str,
+    session: Session,
+    codebook: Codebook,
+    groups: Iterable[ResultGroup],
+) -> datetime | None:
+    """When it was placed or, if it is a later one of a series, when its sample is to be taken."""
+    placed, scheduled = order.ordered_at or order.received_at, order.scheduled_at
+    if placed is None or scheduled is None or scheduled <= placed:
+        return placed
+    follows_another = any(
+        other.is_order
+        and other.status not in ENDED
+        and session.since <= (other.scheduled_at or other.ordered_at or scheduled) < scheduled
+        and name in codebook.tests(other.codings)
+        for other in groups
+    )
+    return scheduled if follows_another else placed
 
 
 def _may_be_first(

@@ -13,7 +13,7 @@ from fastapi import APIRouter, Depends, Query, Response
 from pydantic import BaseModel, Field
 
 from workup.catalogue import Codebook
-from workup.messages import Patient
+from workup.messages import Identifier, Patient
 from workup_service import storage
 from workup_service.callers import CLINICAL, READER
 from workup_service.formats import cds
@@ -55,6 +55,7 @@ class Cards(BaseModel):
 
 class CardPatient(BaseModel):
     patient_ref: str
+    identifiers: list[Identifier] = []
 
 
 class FeedbackReceipt(BaseModel):
@@ -135,7 +136,7 @@ async def read_card(call: Clinical, card: UUID) -> Response:
     def work(tx: Transaction) -> Reply:
         if (entry := storage.find_card(tx, str(card))) is None:
             raise Problem("not_found", "That card is not known here. Open the chart again.")
-        return json_reply(CardPatient(patient_ref=entry["patient_ref"]))
+        return json_reply(CardPatient.model_validate(entry))
 
     return await call.run(work)
 

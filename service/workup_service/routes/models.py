@@ -1,6 +1,7 @@
 """The models in service, and changing them for all workers."""
 
 import asyncio
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -12,12 +13,16 @@ from workup.model import Model
 from workup_service import operations
 from workup_service.callers import LOCAL
 from workup_service.field_types import Name, Note
+from workup_service.formats import is_bedside
 from workup_service.operations import model_folders
 from workup_service.problems import Problem
 from workup_service.storage import Release, Transaction, close_withdrawn, releases, require_release
 from workup_service.web import Admin, Body, Call, GuardedRoute, Reader, Reply, json_reply
 
 router = APIRouter(route_class=GuardedRoute, tags=["Models"])
+
+# A column of this name is often coded 0 and 1, and "yes" would say nothing of which is which.
+_SEX = re.compile(r"(?<![a-z])(sex[eo]?|gender|geschlecht|geslacht|sesso)(?![a-z])", re.IGNORECASE)
 
 
 class ModelSummary(BaseModel):
@@ -38,6 +43,7 @@ class ModelDetail(ModelSummary):
         description="Every finding, derived ones too, with what a repeat inherits."
     )
     yes_or_no: list[str] = Field(description="Findings that were only ever 0 or 1 in training.")
+    bedside: list[str] = Field(description="Tests that are asked or examined, and not ordered.")
     full_cost: float = Field(description="The bill for ordering everything.")
     max_tests: int | None
     floor: dict[str, Any] | None
@@ -92,6 +98,7 @@ async def read_model(call: Reader, name: str, version: str | None = None) -> Res
                 for each in model.catalogue.all_findings
             },
             yes_or_no=_yes_or_no(model),
+            bedside=[t.name for t in model.catalogue.tests if is_bedside(t.name, model.catalogue)],
             full_cost=round(model.rules.full_cost, 9),
             max_tests=model.max_tests,
             floor=model.floor,
@@ -183,6 +190,8 @@ def _yes_or_no(model: Model) -> list[str]:
         and seen["edges"] in ([], [0.5])
         and not (finding := model.catalogue.finding(name)).unit
         and finding.max in (None, 1)
+        and not finding.from_patient
+        and not (_SEX.search(title := finding.title or name) and "?" not in title)
     ]
 
 

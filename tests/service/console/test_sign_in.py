@@ -424,11 +424,13 @@ def test_with_no_messaging_the_order_must_still_be_placed(console, hospital):
 
 def test_a_card_s_link_starts_a_work_up_for_its_patient(console):
     chart = Chart(console.api)
-    [card] = chart.cards("order-select", [chart.order(status="draft")])
+    prefetch, number = chart.prefetch(), {"system": "urn:oid:1.2.3", "value": "MRN-4471"}
+    prefetch["patient"]["identifier"] = [number]
+    [card] = chart.cards("order-select", [chart.order(status="draft")], prefetch=prefetch)
     console.open(f"/?model=heart&card={card['uuid']}")
     sign_in(console, "ada")
     console.button("Start work-up").click()
-    assert console.session["patient_ref"] == chart.ref
+    assert (console.session["patient_ref"], console.session["identifiers"]) == (chart.ref, [number])
 
 
 def test_an_open_work_up_follows_the_record(console, hospital):

@@ -86,7 +86,8 @@ def test_a_red_flag_stays_on_top_through_a_withdrawal_until_it_is_acknowledged(
 
 
 @pytest.mark.parametrize(
-    ("minutes_ago", "timing", "missed"), [(10, "not_yet", 0), (60, "due", 0), (200, "overdue", 1)]
+    ("minutes_ago", "timing", "missed"),
+    [(10, "not_yet", 0), (60, "due", 0), (80, "closing", 0), (200, "overdue", 1)],
 )
 def test_an_advised_repeat_is_timed_and_counted(tmp_path, sqlite_url, minutes_ago, timing, missed):
     save_model(serial_model(), tmp_path / "serial")

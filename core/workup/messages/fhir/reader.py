@@ -258,6 +258,7 @@ def _group(
     locator, coded = _locator(kind, resource, placed), codings(resource.code)
     if is_order and not locator.keys:
         locator = Locator(tuple(f"order of {each.code}" for each in coded))
+    scheduled = resource.occurrence_date_time or resource.occurrence_period.start
     group = ResultGroup(
         locator,
         coded,
@@ -265,6 +266,7 @@ def _group(
         *_links(resource, placed),
         is_order=is_order,
         ordered_at=_time_if_readable(resource.authored_on, zone),
+        scheduled_at=_time_if_readable(scheduled, zone),
         revised_at=_time_if_readable(resource.meta.last_updated or resource.issued, zone),
     )
     yield ReportedGroup(placed.source, subject_of(resource.subject, patients, placed.name), group)

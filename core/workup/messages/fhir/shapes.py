@@ -134,6 +134,8 @@ class GroupResource(Linked):
     intent: str | None = None
     do_not_perform: bool = False
     authored_on: str | None = None
+    occurrence_date_time: str | None = None
+    occurrence_period: Period = Period()
 
 
 class EntryRequest(_Shape):

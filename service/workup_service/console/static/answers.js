@@ -79,6 +79,7 @@ export function timingWords({ timing, not_before: from, not_after: until }) {
   return {
     not_yet: `Not yet due: take the sample between ${start} and ${end}`,
     due: `Due now: take the sample by ${end}`,
+    closing: `Due now: take the sample by ${end}, or it will be too late`,
     overdue: `Overdue: no result of a sample taken between ${start} and ${end}`,
   }[timing];
 }

@@ -66,9 +66,7 @@ function waitsOf(session, model) {
   const lines = [...tests].map((test) => {
     const title = model.testTitle(test);
     const repeat = display.repeats.find((each) => each.test === test);
-    const { cost, turnaround } = model.tests.get(test);
-    // Nobody orders a question or an examination.
-    const toDo = cost === 0 || turnaround === 0 ? "not entered" : "not ordered";
+    const toDo = model.detail.bedside.includes(test) ? "not entered" : "not ordered";
     const ordered = awaited.includes(test);
     if (repeat)
       return [

@@ -26,7 +26,7 @@ export async function startPage({ parameters, signal }) {
   }
   const [{ models }, chart] = await Promise.all([get("/models"), loadChart()]);
   const cardId = !chart && parameters.get("card");
-  const patientRef = cardId ? (await get("/cards/{card}", { card: cardId })).patient_ref : null;
+  const named = cardId ? await get("/cards/{card}", { card: cardId }) : null;
   const { sessions } =
     chart ?? (await get("/sessions", { status: "awaiting_test", shadow: false, limit: RECENT }));
   if (!models.length) return pageHead("New work-up", h("p.note", "No model is in service."));
@@ -42,7 +42,7 @@ export async function startPage({ parameters, signal }) {
     try {
       if (!forms.has(name)) {
         const model = await loadModel(name, version);
-        forms.set(name, startForm(model, chart && (await fromRecord(model)), patientRef, signal));
+        forms.set(name, startForm(model, chart && (await fromRecord(model)), named, signal));
       }
       if (chosen === name) fill(rest, forms.get(name));
     } catch (error) {
@@ -76,11 +76,12 @@ export async function startPage({ parameters, signal }) {
 }
 
 /**
- * `record` is null outside a chart, and `patientRef` unless a card's link opened the page.
- * @param {Model} model @param {ChartRecord} record @param {string} patientRef
+ * `record` is null outside a chart, and `named` unless a card's link opened the page.
+ * @param {Model} model @param {ChartRecord} record @param {Api["CardPatient"]} named
  * @param {AbortSignal} signal
  */
-function startForm(model, record, patientRef, signal) {
+function startForm(model, record, named, signal) {
+  const patientRef = named?.patient_ref;
   const reference = labelled(
     patientRef ? "Patient reference" : "Patient reference (optional)",
     h("input", { type: "text", maxlength: 255, value: patientRef, readonly: Boolean(patientRef) }),
@@ -122,6 +123,7 @@ function startForm(model, record, patientRef, signal) {
           [...prices.querySelectorAll("input")].find((input) => input.checked).value,
         ),
         patient_ref: patient || undefined,
+        identifiers: named?.identifiers,
         ...record?.choice(),
         budget: limit,
         observations: Object.fromEntries(entered.observations),

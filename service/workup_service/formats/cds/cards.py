@@ -9,7 +9,7 @@ from datetime import tzinfo
 from urllib.parse import urlencode
 
 from workup.catalogue import Catalogue, Codebook
-from workup.messages import Skipped
+from workup.messages import Identifier, Skipped
 from workup.wording import money, title_of_test, titles_of_tests
 from workup_service.formats.cds.prefetch import PatientRecord
 from workup_service.formats.fhir import Json, without_blanks
@@ -51,9 +51,10 @@ _WITHHELD = (
     "named here, so check the chart."
 )
 _UNPLACED = (
-    "Marking a test as ordered in workup orders nothing, and the record shows no such order. "
-    "Place it, unless that was done in another way."
+    "This was marked as ordered in workup, or drafted earlier, and the record shows no such order. "
+    "Sign the draft or place the order, unless that was done in another way."
 )
+_UNCONFIRMED = "workup has not seen the order for {} in the record. Check that it was signed."
 _UNREAD = {
     "orders": "This patient's orders could not all be read. Check that a test is not on order.",
     "reports": "This patient's reports could not all be read, so a withdrawn one may be missed.",
@@ -70,6 +71,8 @@ class Card:
     orders: dict[str, list[str]] = field(default_factory=dict)
     # What its advice was computed from, for the log.
     basis: Json | None = None
+    # For the work-up that its link starts, which a laboratory's results must find.
+    identifiers: tuple[Identifier, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -79,8 +82,10 @@ class Circumstances:
     record: PatientRecord
     skipped: list[Skipped]
     drafted: Collection[str]
-    # Marked as ordered in the work-up, and not shown by the record.
+    # Marked as ordered or drafted earlier, and not shown by the record.
     unplaced: Collection[str]
+    # Drafted earlier, where the record cannot show yet whether the order was placed.
+    unconfirmed: Collection[str]
     zone: tzinfo
     console_url: str
     session_id: str | None
@@ -225,10 +230,12 @@ def _detail(advice: SessionView, codebook: Codebook, about: Circumstances) -> st
     unknown = [test for test in catalogue.tests if not advice.observations.keys() & test.columns]
     options = [o for o in why.alternatives if not is_under_way(o.test, advice, catalogue)]
     eligible = advice.status != "ineligible"
+    unconfirmed = titles_of_tests(catalogue, sorted(about.unconfirmed)) if about.unconfirmed else ""
     blocks = (
         "" if record.complete else _INCOMPLETE,
         _WITHHELD if record.withheld else "",
         _UNPLACED if about.unplaced and advice.next else "",
+        _text(_UNCONFIRMED.format(unconfirmed)) if unconfirmed and advice.next else "",
         _text(when_to_draw(advice, catalogue, about.zone)),
         _text(why.summary),
         _text(price_of_next(advice, catalogue)),

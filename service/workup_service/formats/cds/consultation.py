@@ -72,21 +72,28 @@ class Consultation:
         drafted = {which_test(test, now, intake, known) for test in self.drafted(codebook)}
         pending = awaited.difference(session.unavailable) | drafted
         after = observe(session, model, replace(intake.change, pending=tuple(pending)), now).session
+        unseen = set(unplaced_orders(after, codebook, now))
         signed = {order.test for order in standing if order.signed}
-        unsigned = {order.test for order in standing}.difference(signed, session.unavailable)
-        under_way = drafted.union(order.test for order in standing)
+        unsigned = unseen.intersection(order.test for order in standing) - signed
+        under_way = drafted.union(
+            order.test
+            for order in standing
+            if not (record.lists_orders and order.should_be_in_record(now))
+        )
         about = Circumstances(
             record=record,
             skipped=intake.skipped,
             drafted=drafted | unsigned,
-            unplaced=set(unplaced_orders(after, codebook, now)) - under_way,
+            unplaced=unseen - under_way,
+            unconfirmed=(unseen & under_way) - drafted,
             zone=self.zone,
             console_url=self.console_url,
             session_id=session.id if session.patient.named else None,
         )
         advice = as_view(replace(after, updated_at=now), catalogue, None, now)
         card = advice_card(advice, self.call.context.patient_id, codebook, about)
-        return replace(card, basis=basis_of(after))
+        identifiers = () if about.session_id else patient.identifiers
+        return replace(card, basis=basis_of(after), identifiers=identifiers)
 
     @cached_property
     def _drafts(self) -> list[fhir.GroupResource]:

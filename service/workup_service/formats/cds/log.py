@@ -19,6 +19,8 @@ from workup_service.sessions import Session
 # A clinician can still abandon an order that was accepted from a card or seen at signing. If
 # nothing comes of it, the test is proposed again. One day was chosen by hand.
 DRAFT_LASTS = timedelta(hours=24)
+# The call at signing comes before the order is stored. Chosen by hand.
+_SIGNING_TAKES = timedelta(minutes=5)
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,9 @@ class EarlierOrder:
     at: datetime
     signed: bool
     id: str | None = None
+
+    def should_be_in_record(self, now: datetime) -> bool:
+        return not self.signed or now > self.at + _SIGNING_TAKES
 
 
 class _LogEntry(BaseModel):
@@ -91,13 +96,15 @@ def call_entry(
     if call.hook == "order-sign" and drafted:
         entry["signed"] = dict(drafted)
     return entry, {
-        card.document["uuid"]: about | {"summary": card.document["summary"], "orders": card.orders}
+        card.document["uuid"]: about
+        | {"summary": card.document["summary"], "orders": card.orders}
+        | ({"identifiers": to_jsonable_python(card.identifiers)} if card.identifiers else {})
         for card in cards
     }
 
 
 def feedback_entry(feedback: Feedback, card: Json) -> Json:
-    about = dict(card)
+    about = {name: value for name, value in card.items() if name != "identifiers"}
     orders, override = about.pop("orders"), feedback.override_reason
     reason = override and override.reason
     accepted = feedback.accepted_suggestions if feedback.outcome == "accepted" else []

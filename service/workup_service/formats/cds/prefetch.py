@@ -65,6 +65,8 @@ class PatientRecord:
     withheld: bool = False
     # The optional keys that were tried, and not read in full.
     unread: tuple[str, ...] = ()
+    # Its orders were all read, so one that it does not show has not been placed.
+    lists_orders: bool = False
 
 
 @dataclass
@@ -134,6 +136,7 @@ class RecordReader:
             complete=whole.issuperset(_REQUIRED),
             withheld=any(search.withheld for search in read.values()),
             unread=tuple(key for key in wanted if key not in (*whole, *_REQUIRED)),
+            lists_orders="orders" in whole,
         )
 
     def _search(self, key: str, query: str) -> asyncio.Task[_Search]:

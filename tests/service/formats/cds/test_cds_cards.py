@@ -298,7 +298,10 @@ def test_with_no_session_a_question_is_no_order_and_a_link_starts_the_work_up(
         assert card["summary"].startswith("Start a work-up") and not ordered(card)
         link = f"https://workup.example/#/?model=heart&card={card['uuid']}"
         assert card["links"][0]["url"] == link
-        assert client.get(f"/cards/{card['uuid']}").json() == {"patient_ref": chart.ref}
+        assert client.get(f"/cards/{card['uuid']}").json() == {
+            "patient_ref": chart.ref,
+            "identifiers": [],
+        }
         assert ordered(*chart.open().cards()) == {CHOLESTEROL}
         stranger = key_headers(client, tenant="other")
         assert client.get(f"/cards/{card['uuid']}", headers=stranger).status_code == 404

@@ -3,7 +3,7 @@ import copy
 import pytest
 from sqlalchemy import func, select
 
-from tests.support.hospital import Chart
+from tests.support.hospital import CHOLESTEROL, Chart, bundle, ordered
 from tests.support.service import key_headers, running
 from tests.support.tables import workup
 from workup_service.storage.tables import cds_calls, cds_cards, cds_feedback
@@ -60,10 +60,25 @@ def test_calls_and_feedback_are_logged_exported_and_erased(heart_models, databas
                 assert sql.scalar(select(func.count()).select_from(table)) == 0
 
 
-def test_an_accepted_order_is_not_proposed_again_unless_it_is_overridden(chart):
+def test_an_accepted_draft_keeps_its_button_until_the_record_lists_the_order(chart):
+    chart.client.post(URL, json={"feedback": [accepted(*chart.cards())]})
+    [abandoned] = chart.cards(prefetch=chart.prefetch() | {"orders": None})
+    assert abandoned["summary"] == "Still to be ordered: Total cholesterol"
+    assert ordered(abandoned) == {CHOLESTEROL}
+    [drafted] = chart.cards(
+        "order-select", [chart.order()], prefetch=chart.prefetch() | {"orders": None}
+    )
+    assert drafted["summary"].startswith("Already drafted") and not ordered(drafted)
+    orders = bundle(chart.order(id="1", status="active"))
+    [placed] = chart.cards(prefetch=chart.prefetch() | {"orders": orders})
+    assert placed["summary"].startswith("Awaiting") and not ordered(placed)
+
+
+def test_with_no_sight_of_orders_an_accepted_one_is_not_proposed_again_unless_overridden(chart):
     [card] = chart.cards()
     chart.client.post(URL, json={"feedback": [accepted(card)]})
-    assert "suggestions" not in chart.cards()[0]
+    [again] = chart.cards()
+    assert "suggestions" not in again and "Check that it was signed" in again["detail"]
     chart.client.post(URL, json={"feedback": [overridden(card)]})
     assert "suggestions" in chart.cards()[0]
 

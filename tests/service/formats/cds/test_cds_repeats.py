@@ -67,6 +67,22 @@ def test_only_an_order_after_the_first_sample_is_the_repeat_s(chart):
     assert "Draw Second troponin between" in awaited["summary"]
 
 
+def test_a_repeat_that_was_scheduled_with_the_first_order_is_not_proposed_again(chart):
+    first, twice = order_of(chart, -10), order_of(chart, -9)
+    ahead = twice | {"occurrenceDateTime": (DRAWN + timedelta(minutes=60)).isoformat()}
+    assert "suggestions" in card_of(chart, orders=[first, twice]), "it may be a duplicate"
+    assert "suggestions" in card_of(chart, orders=[ahead]), "the first may have been drawn early"
+    awaited = card_of(chart, orders=[first, ahead])
+    assert awaited["summary"].startswith("Awaiting") and "suggestions" not in awaited
+    chart.fhir(first)
+    chart.fhir(ahead)
+    chart.fhir(chart.observation(TROPONIN, 8, "ng/L", DRAWN.isoformat(), id="first"))
+    assert chart.state["pending"] == ["Second troponin"]
+    assert "suggestions" not in card_of(chart, orders=[first, ahead])
+    chart.fhir(ahead | {"status": "revoked"})
+    assert chart.state["pending"] == []
+
+
 def test_a_sample_outside_the_window_is_shown_and_not_used(chart):
     early = chart.observation(TROPONIN, 9, "ng/L", (DRAWN + timedelta(minutes=10)).isoformat())
     card = card_of(chart, second=early)
