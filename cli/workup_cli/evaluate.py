@@ -35,7 +35,9 @@ _COLUMNS = {
 }
 
 
-@shared.with_settings(omit={"default_error_price", "patients_per_year"})
+@shared.with_settings(
+    omit={"default_error_price", "patients_per_year", "match_present", "miss_margin"}
+)
 def evaluate(
     data: shared.Data,
     catalogue: shared.CatalogueFile,

@@ -42,7 +42,8 @@ def train(
 
     if protocol and method != DEFAULT_METHOD:
         raise SettingsError("Give --method or --protocol, not both.")
-    if no_evaluate and (usual_answer or present_protocol or settings.patients_per_year):
+    compared = (usual_answer or present_protocol) and not settings.match_present
+    if no_evaluate and (compared or settings.patients_per_year):
         raise SettingsError(
             "--usual-answer, --present-protocol and --patients-per-year need the evaluation, so "
             "leave out --no-evaluate."
@@ -78,6 +79,7 @@ def train(
 def say_summary(model: "Model") -> None:
     from workup.model import at_price
     from workup.report import (
+        match_in_words,
         navigator_in_words,
         practice_notes,
         referral_in_words,
@@ -112,7 +114,11 @@ def say_summary(model: "Model") -> None:
         say(f"Up to {unanswered:.1%} of requests met an empty cell, and were charged.")
     if model.floor:
         _say_floor(model.floor, rows)
-    notes = [referral_in_words(catalogue, default, evaluation), navigator_in_words(model.point())]
+    notes = [
+        match_in_words(model, model.point()),
+        referral_in_words(catalogue, default, evaluation),
+        navigator_in_words(model.point()),
+    ]
     if evaluation and (figures := at_price(evaluation["points"], default)):
         say_dispositions(catalogue, [(f"{row['error_price']:.12g}", row) for row in rows])
         say_rivals(figures, evaluation)

@@ -76,6 +76,23 @@ class TrainingSettings(FitSettings):
         Flag("--default-error-price", "W", "The error price of a session that names none."),
         _PRICE,
     ] = None
+    match_present: Annotated[
+        bool,
+        Flag(
+            "--match-present",
+            "",
+            "Ship the cheapest pathway that misses no more than --present-protocol, or usual care.",
+        ),
+    ] = False
+    miss_margin: Annotated[
+        float | None,
+        Flag(
+            "--miss-margin",
+            "P",
+            "The extra misses, as a share of the ill, that count as non-inferior. By default 0.02.",
+        ),
+        Accepts("above 0 and below 1, such as 0.02", {"gt": 0, "lt": 1}),
+    ] = None
     min_sensitivity: Annotated[
         float | None,
         Flag(
@@ -123,6 +140,13 @@ class TrainingSettings(FitSettings):
             _refuse("error_prices", f"can be given at most {_MOST_PRICES} times.")
         if self.default_error_price is not None and self.max_mean_cost is not None:
             _refuse("default_error_price", "and --max-mean-cost both choose the default. Give one.")
+        limits = (self.min_sensitivity, self.min_specificity, self.max_mean_cost)
+        if self.match_present and any(limit is not None for limit in limits):
+            _refuse(
+                "match_present",
+                "chooses the pathway by itself. Leave out --min-sensitivity, --min-specificity "
+                "and --max-mean-cost.",
+            )
 
     def recorded(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in _WHERE_TO_COMPUTE}

@@ -19,6 +19,7 @@ class TrainingRecord(TypedDict, total=False):
 
     max_nodes: int | None
     patients_per_year: int | None
+    match_present: bool
     miss_margin: float | None
     method: str
     patients: int

@@ -13,6 +13,7 @@ from workup.report.nodes import (
 from workup.report.page import render_report
 from workup.report.protocol_chart import protocol_lines
 from workup.report.sentences import (
+    match_in_words,
     navigator_in_words,
     referral_in_words,
     rival_name,

@@ -4,6 +4,7 @@ from workup.advice import condition_words
 from workup.catalogue import Catalogue, finishing_cost, loss_matrix, referral_for
 from workup.model import (
     Evaluation,
+    Model,
     OperatingPoint,
     PointFigures,
     PracticeFigures,
@@ -12,7 +13,16 @@ from workup.model import (
     Waiting,
     at_price,
 )
-from workup.wording import counted, diagnosis_name, exact, money, percent, title_of_test, value_of
+from workup.wording import (
+    answer_rule,
+    counted,
+    diagnosis_name,
+    exact,
+    money,
+    percent,
+    title_of_test,
+    value_of,
+)
 
 _TEST_RULES = {
     "red_flag_check": "{test} was ordered to check a red flag before a rule-out",
@@ -101,6 +111,21 @@ def second_estimate_in_words(figures: PointFigures) -> str | None:
         f"similar patients, return is {value_of(drawn['return'], 'decimal')} and accuracy "
         f"{value_of(drawn['accuracy'])}. That second estimate assumes that the recorded findings "
         "and the diagnosis explain who was tested, and it can flatter."
+    )
+
+
+def match_in_words(model: Model, point: OperatingPoint) -> str | None:
+    """How `--match-present` chose the pathway, and what that comes to."""
+    if not model.training.get("match_present"):
+        return None
+    catalogue = model.catalogue
+    miss = point.error_price * point.losses[model.rules.positive].max()
+    rule = answer_rule(catalogue, model.referral(point))
+    return (
+        "This is the cheapest pathway tried that missed no more than today’s practice, among "
+        "past patients held out from its fitting. It was chosen on those patients, so it may miss "
+        f"more of others. It treats a miss as costing {money(catalogue, miss, brief=True)}."
+        f"{f' Its rule is to {rule}.' if rule else ''}"
     )
 
 

@@ -6,11 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from workup.arrays import Floats
+from workup.catalogue import referral_for
 from workup.model import FloorMeasure, Model, OperatingPoint
 from workup_training.fitting import Cohort, Method, Target, Task, calls, patient_returns
 
 # The constants here were chosen by hand. They affect how useful a floor is, never if it holds.
 _WEIGHT_STEPS = 9
+# To match today's practice: the factor between weights, the most weights, and the smallest share
+# of misses that they must be able to reach.
+_MATCHING_FACTOR, _MATCHING_STEPS, _FEWEST_MISSES = 1.5, 16, 0.01
 # With two floors: how a miss may weigh against a false alarm, and how much dearer both may get.
 _RATIOS, _SCALES = np.geomspace(1 / 5, 5, 7), (1.0, 8.0)
 # Calling everyone ill, or referring everyone, meets any floor on sensitivity, and helps nobody.
@@ -37,6 +41,25 @@ def candidate_targets(
         Target(target.error_price, _weighted(target.losses, positive, miss, false_alarm))
         for target in task.targets
         for miss, false_alarm in weights
+    ]
+
+
+def matching_targets(cohort: Cohort, target: Target, positive: int) -> list[Target]:
+    """The target with a miss made dearer by finer steps than a floor's, the safest first.
+
+    With true probabilities, ruling out at odds of t misses at most t × (well ÷ ill) of the ill,
+    which tells how far the weights must reach.
+    """
+    ill = int(np.sum(cohort.labels == positive))
+    referral = referral_for(cohort.catalogue, target.losses, target.error_price)
+    odds = 1.0
+    if referral and referral.rule_out:
+        odds = referral.rule_out / (1 - referral.rule_out)
+    top = max(odds * (len(cohort) - ill) / ill / max(1 / ill, _FEWEST_MISSES), 4.0)
+    steps = min(round(np.log(top) / np.log(_MATCHING_FACTOR)) + 1, _MATCHING_STEPS)
+    return [
+        Target(target.error_price, _weighted(target.losses, positive, float(f"{weight:.2g}"), 1.0))
+        for weight in np.geomspace(top, 1, steps)
     ]
 
 

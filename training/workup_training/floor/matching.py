@@ -1,0 +1,146 @@
+"""The cheapest pathway that misses no more patients than the hospital does today."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from workup.catalogue import Catalogue, loss_matrix
+from workup.errors import CohortError, SettingsError
+from workup.wording import diagnosis_name, percent
+from workup_training.describe import episodes_asked
+from workup_training.error_prices import default_among, usual_prices
+from workup_training.evaluation import USUAL_CARE_METHOD, Outcomes
+from workup_training.evaluation.cross_validation import benchmark_folds, map_folds
+from workup_training.evaluation.outcomes import outcomes_of
+from workup_training.evaluation.practice import protocol_outcomes
+from workup_training.fitting import Cohort, Method, Task, as_model, calls, positive_of
+from workup_training.floor.candidates import LEAST_SETTLED, matching_targets
+
+# With no thresholds, a false alarm counts as this many referrals, which rules in from 90%.
+_REFERRALS_PER_ERROR = 10
+# With fewer ill patients, nearly any pathway could match today's misses by luck. Chosen by hand.
+_FEWEST_CASES = 10
+
+
+@dataclass(frozen=True)
+class _Totals:
+    """What one way of testing did for held-out patients. Those of the folds are added up."""
+
+    missed: int = 0
+    well_cleared: int = 0
+    cost: float = 0.0  # of everything but the misses
+
+    def __add__(self, other: "_Totals") -> "_Totals":
+        return _Totals(
+            missed=self.missed + other.missed,
+            well_cleared=self.well_cleared + other.well_cleared,
+            cost=self.cost + other.cost,
+        )
+
+
+def matching_price(catalogue: Catalogue) -> float:
+    """The error price to start from, if none is given. The search finds the price of a miss."""
+    if not (referral := catalogue.referral_cost):
+        return default_among(usual_prices(catalogue), catalogue)
+    if catalogue.thresholds is None or not catalogue.thresholds.rule_out:
+        return _REFERRALS_PER_ERROR * referral
+    # At this price, a referral and a rule-out cost the same at the catalogue's threshold.
+    miss = max(float(loss_matrix(catalogue)[positive_of(catalogue)].max()), 1.0)
+    even = float(f"{referral / catalogue.thresholds.rule_out / miss:.2g}")
+    return max(even, _REFERRALS_PER_ERROR * referral)
+
+
+def matched_to_present(method: Method, task: Task) -> Task:
+    """The task with a miss weighed so that `method` misses no more than today's practice.
+
+    That is the task's present protocol, or else usual care. Candidates that weigh a miss by steps
+    are cross-fitted, so every patient judges each of them without having helped to fit it. They
+    are taken from the safest down, until one misses more `positive` patients than today's practice
+    did. The cheapest of those before it is chosen, counting everything but the misses.
+
+    This matches the misses that were seen. It does not prove that the true rate is no higher: the
+    evaluation gives an upper limit for the difference, which benchmarks/match_present.py checks.
+
+    Error prices with no match are left out. Raises `CohortError` if none is left.
+    """
+    cohort = task.cohort
+    positive, cases = _cases(cohort)
+    ladders = [matching_targets(cohort, target, positive) for target in task.targets]
+    wide = replace(task, targets=[target for ladder in ladders for target in ladder])
+    folds = map_folds(partial(_try, method), wide, benchmark_folds(cohort), "folds of candidates")
+    today, *tried = (sum(parts, _Totals()) for parts in zip(*folds, strict=True))
+    least_cleared, remaining = LEAST_SETTLED * (len(cohort) - cases), iter(tried)
+    chosen, as_safe = [], []
+    for ladder in ladders:
+        useful = []
+        for target, totals in [(target, next(remaining)) for target in ladder]:
+            if totals.missed > today.missed:
+                break
+            as_safe.append(totals)
+            if totals.well_cleared >= least_cleared:
+                useful.append((target, totals.cost))
+        if useful:
+            chosen.append(min(useful, key=lambda candidate: candidate[1])[0])
+    if not chosen:
+        raise CohortError(_refusal(task, cases, today, tried[0], as_safe))
+    return replace(task, targets=chosen)
+
+
+def _cases(cohort: Cohort) -> tuple[int, int]:
+    catalogue = cohort.catalogue
+    if (positive := positive_of(catalogue)) is None:
+        raise SettingsError(
+            "--match-present needs to know which diagnosis must not be missed. "
+            f"Set 'positive' in the catalogue to one of: {', '.join(catalogue.labels[:20])}."
+        )
+    if (cases := int(np.sum(cohort.labels == positive))) < _FEWEST_CASES:
+        raise CohortError(
+            f"--match-present needs at least {_FEWEST_CASES} patients with "
+            f"{diagnosis_name(catalogue, str(catalogue.positive))} to compare misses on, and "
+            f"there are {cases}. Add patients."
+        )
+    return positive, cases
+
+
+def _try(method: Method, task: Task, held_out: Cohort) -> list[_Totals]:
+    """Today's practice, and then each candidate."""
+    model = as_model(task, method.fit(task))
+    if task.present_protocol:
+        one_price = replace(model, points=model.points[:1])
+        [today] = protocol_outcomes(task.present_protocol, one_price, held_out)
+    else:
+        today = outcomes_of(USUAL_CARE_METHOD, model, model.points[0], held_out)
+    candidates = (outcomes_of(method, model, point, held_out) for point in model.points)
+    return [_totals(outcomes) for outcomes in (today, *candidates)]
+
+
+def _totals(outcomes: Outcomes) -> _Totals:
+    cohort, episodes = outcomes.cohort, outcomes.episodes
+    ill, cleared = cohort.labels == cohort.rules.positive, calls(episodes, cohort.rules.positive)[1]
+    of_misses = loss_matrix(cohort.catalogue)[cohort.labels, episodes.diagnosis][ill & cleared]
+    lost = np.sum(1 - outcomes.returns()) - of_misses.sum()
+    burden = np.sum(episodes_asked(episodes) @ cohort.rules.burden)
+    return _Totals(
+        missed=int(np.sum(ill & cleared)),
+        well_cleared=int(np.sum(~ill & cleared)),
+        cost=float(lost * outcomes.error_price + burden),
+    )
+
+
+def _refusal(
+    task: Task, cases: int, today: _Totals, safest: _Totals, as_safe: list[_Totals]
+) -> str:
+    cause = f"the safest candidate missed {safest.missed}"
+    if as_safe:
+        share = max(each.well_cleared for each in as_safe) / max(len(task.cohort) - cases, 1)
+        cause = (
+            "the candidates that missed no more refer nearly everyone or call them ill, and rule "
+            f"out at most {percent(share, 0)} of the well"
+        )
+    practice = "the present protocol" if task.present_protocol else "usual care"
+    return (
+        f"No useful pathway is as safe as {practice}, which missed {today.missed} of {cases} ill "
+        f"patients: {cause}. No model was saved. "
+        "The cohort is too small, or its tests too weak, to improve on today's practice."
+    )
