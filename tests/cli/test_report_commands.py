@@ -128,3 +128,13 @@ def test_todays_practice_reaches_evaluate_train_and_the_report(tmp_path):
         assert words in said
     assert "For 2,000 patients a year" in workup("report", tmp_path / "model").out
     assert "For 30 patients" in workup("report", tmp_path / "model", "--patients-per-year", 30).out
+
+
+@pytest.mark.slow
+def test_matching_usual_care_needs_no_error_price(tmp_path):
+    header, *rows = ward_rows(60)
+    # The doctors are right, but for calling the first half of the patients well.
+    said = [[*row, "well" if place < 30 else row[-1]] for place, row in enumerate(rows)]
+    options = ("--usual-answer", "said", "--match-present", "--no-evaluate", "--jobs", 1)
+    data = write_ward(tmp_path, [[*header, "said"], *said])
+    assert "cheapest pathway tried" in workup("train", *data, *options, "--out", tmp_path / "m").out

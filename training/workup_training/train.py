@@ -36,7 +36,7 @@ from workup_training.fitting import (
     as_model,
     blank_warnings,
 )
-from workup_training.floor import Floor, fit_to_floor, floored
+from workup_training.floor import Floor, fit_to_floor, floored, matched_to_present, matching_price
 from workup_training.methods import (
     DEFAULT_METHOD,
     METHODS,
@@ -89,6 +89,8 @@ def train(
     if method == DEFAULT_METHOD:
         for warning in blank_warnings(task.cohort):
             listener.warn(warning)
+    if settings.match_present:
+        task = matched_to_present(chosen, task)
     if floor := _floor(settings):
         model = fit_to_floor(chosen, task, floor, evaluate=evaluate)
     else:
@@ -187,12 +189,12 @@ def _check_protocols(
     methods: Mapping[str, Method], task: Task, settings: TrainingSettings, listener: Listener
 ) -> None:
     catalogue, given = task.cohort.catalogue, [each.protocol for each in methods.values()]
-    if all(given) and (
-        _floor(settings) or settings.max_nodes or settings.max_mean_cost is not None
-    ):
+    shaped = _floor(settings) or settings.match_present or settings.max_nodes
+    if all(given) and (shaped or settings.max_mean_cost is not None):
         raise SettingsError(
-            "--min-sensitivity, --min-specificity, --max-mean-cost and --max-nodes shape what is "
-            "learnt, and a protocol is followed as it is written. Leave them out."
+            "--match-present, --min-sensitivity, --min-specificity, --max-mean-cost and "
+            "--max-nodes shape what is learnt, and a protocol is followed as it is written. "
+            "Leave them out."
         )
     for warning in dict.fromkeys(origin_warning(each, task.cohort) for each in given if each):
         if warning:
@@ -238,6 +240,8 @@ def _task(cohort: Cohort, settings: TrainingSettings, listener: Listener) -> Tas
 
 
 def _prices(cohort: Cohort, settings: TrainingSettings) -> list[float]:
+    if settings.match_present and not settings.error_prices:
+        return [settings.default_error_price or matching_price(cohort.catalogue)]
     usual = usual_prices if settings.max_mean_cost is None else dense_prices
     asked = settings.error_prices or (*usual(cohort.catalogue), *higher_prices(cohort))
     prices = {*asked, settings.default_error_price}

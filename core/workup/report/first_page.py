@@ -92,10 +92,12 @@ def patient_rows(catalogue: Catalogue, figures: Figures, practice: PracticeFigur
         rows += [
             Row("Ruled out, or sent home", today.cleared, model.cleared),
             Row("… of whom ill, and so missed", today.missed, model.missed, change["misses"]),
+        ]
+    if today.diagnosed or model.diagnosed:
+        alarms = today.false_alarms, model.false_alarms
+        rows += [
             Row("Diagnosed", today.diagnosed, model.diagnosed),
-            Row(
-                "… of whom not ill", today.false_alarms, model.false_alarms, change["false_alarms"]
-            ),
+            Row("… of whom not ill", *alarms, change["false_alarms"]),
         ]
     if catalogue.positive is None or len(catalogue.labels) > 2:
         rows.append(Row("Given a wrong diagnosis", today.wrong, model.wrong, change["errors"]))
@@ -111,7 +113,8 @@ def cost_rows(catalogue: Catalogue, figures: Figures, practice: PracticeFigures)
         today, model = (test.cost * side.referred for side in _sides(figures, practice))
         name = f"Cash for {test.title or test.name} ({currency})"
         rows.append(Row(name, today, model, scaled(change["referrals"], test.cost)))
-    rows.append(Row("Paid tests", None, None, practice["tests_difference"]))
+    if any(spent):
+        rows.append(Row("Paid tests", None, None, practice["tests_difference"]))
     if minutes := change.get("minutes"):
         rows.append(Row("Hours of waiting", None, None, scaled(minutes, 1 / 60)))
     return rows
@@ -124,7 +127,7 @@ def headline(
     change = practice["difference"]
     lines = [_verdict_in_words(catalogue, practice, patients)]
     if misses := change.get("misses"):
-        lines.append(_misses_in_words(scaled(misses, patients)))
+        lines.append(_misses_in_words(misses, patients))
     test = catalogue.reference_test
     sent_on = f"sent for {test.title or test.name}" if test else "referred"
     for found, what in (
@@ -212,11 +215,17 @@ def _verdict_in_words(catalogue: Catalogue, practice: PracticeFigures, patients:
     )
 
 
-def _misses_in_words(misses: Estimate) -> str:
+def _misses_in_words(misses: Estimate, patients: int) -> str:
+    def count(share: float) -> str:
+        """Less than one patient is easier to picture as one in so many."""
+        words = f"{_about(patients * share)} {'more' if share > 0 else 'fewer'}"
+        rare = patients * abs(share) < 1
+        return f"{words} (one in every {_about(1 / share)} patients)" if rare else words
+
     value, most = misses["value"], misses["high"]
-    change = f"about {_about(value)} {'more' if value > 0 else 'fewer'}" if value else "as many"
-    worst = f", and could miss up to {_about(most)} more" if most and most > 0 else ""
-    return f"The model would miss {change} ill patients{worst}."
+    change = f"about {count(value)}" if value else "as many"
+    worst = f", and at worst {count(most)}" if most and most > 0 else ""
+    return f"Of the ill, the model would miss {change}{worst}."
 
 
 def _cash_in_words(catalogue: Catalogue, bill: Estimate, what: str) -> str:

@@ -152,6 +152,7 @@ def _record(
         max_mean_cost=None,
         waiting_price=None,
         patients_per_year=None,
+        match_present=False,
     )
     record = training_record(
         method=original.training.get("method", DEFAULT_METHOD),
