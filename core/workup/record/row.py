@@ -198,19 +198,19 @@ class _Series:
 
     def _may_be(self, named: Observation, repeat: Repeat, earlier: Observation | None) -> bool:
         """A result reported by a repeat's name is that repeat, unless the times deny it."""
-        if named.value is None or earlier is None or earlier.observed_at is None:
+        if named.value is None or named.time is None or earlier is None or earlier.time is None:
             return True
         if not is_own(earlier, self.since):
             return False
-        if earlier.whole_day or named.whole_day or named.time is None:
+        # A result is typed once it is back, so its sample may be older by the test's turnaround.
+        turnaround = self.catalogue.test_of[repeat.finding].turnaround or 0
+        allowance = turnaround * _MINUTE * (named.observed_at is None) + _DAY * earlier.whole_day
+        if named.time - earlier.time > repeat.latest * _MINUTE + allowance:
+            return False
+        # A first sample with no stated time may have been taken long before it was entered.
+        if earlier.observed_at is None or earlier.whole_day or named.whole_day:
             return True
-        minutes = (named.time - earlier.observed_at) / _MINUTE
-        if named.observed_at is None and minutes > repeat.latest:
-            # A result is typed once it is back, so its sample may still have been in time.
-            return minutes <= repeat.latest + (
-                self.catalogue.test_of[repeat.finding].turnaround or 0
-            )
-        return repeat.admits(minutes)
+        return repeat.admits(min((named.time - earlier.time) / _MINUTE, repeat.latest))
 
     def _set_aside(self, ids: list[str], name: str, why: Unused = Unused.OUTRANKED) -> None:
         finding = self.catalogue.finding(name)

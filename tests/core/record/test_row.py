@@ -88,7 +88,8 @@ def test_an_older_result_or_a_date_starts_no_clock(first):
 @pytest.mark.parametrize(("entered", "fills"), [(10, False), (135, True), (136, False)])
 def test_a_repeat_typed_with_no_time_counts_unless_it_cannot_have_been_in_time(entered, fills):
     assert ("trop_2" in read(sent("trop", 5, 0), typed("trop_2", 7, entered))[1]) == fills
-    assert "trop_2" in read(typed("trop", 5, 0), typed("trop_2", 7, entered))[1]
+    both_typed = read(typed("trop", 5, 0), typed("trop_2", 7, entered))[1]
+    assert ("trop_2" in both_typed) == (entered <= 135)
 
 
 def test_a_first_result_that_is_typed_late_is_not_its_own_repeat():

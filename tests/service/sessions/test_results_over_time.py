@@ -192,6 +192,26 @@ def test_the_repeat_of_a_test_that_gave_nothing_is_barred_and_has_not_lapsed(cha
     assert "Second troponin" not in state["unavailable"]
 
 
+@pytest.mark.parametrize(
+    ("later", "timed", "fills"),
+    [
+        (1, False, True),
+        (130, False, True),
+        (140, False, False),
+        (89, True, True),
+        (95, True, False),
+    ],
+)
+def test_a_repeat_by_name_is_too_late_even_if_the_first_had_no_time(
+    chart, wait, later, timed, fills
+):
+    chart.observe(observations={"wbc": 9, "trop": 6})
+    wait(later)
+    state = chart.observe(observations={"trop_2": at(6, later) if timed else 6})
+    assert listed(state, "trop")[-1] == (6, "trop_2" if fills else "outside_window")
+    assert (disposition(state) == "rule_out") == fills
+
+
 def test_a_bound_gives_a_range(chart):
     state = chart.observe(observations={"trop": {"value": 5, "comparator": "<"}, "trop_2": 7})
     assert state["derived"]["rise"]["low"] == 2
