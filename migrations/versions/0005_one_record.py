@@ -31,7 +31,7 @@ _TIME = sa.DateTime(timezone=True)
 
 _sessions = sa.table(
     "sessions",
-    *map(sa.column, ("id", "state", "status", "urgency", "search_text")),
+    *map(sa.column, ("id", "state", "status", "urgency", "needs_decision", "search_text")),
     sa.column("advice_until", _TIME),
     sa.column("waiting_since", _TIME),
 )
@@ -106,14 +106,28 @@ def _columns(session: Json, row: sa.Row[Any]) -> Json:
     shown = "\n".join(filter(None, names)) or f"Episode {row.id[-6:]}"
     ordered = map(_instant, session.get("ordered_at", {}).values())
     updated_at = _instant(session["updated_at"])
+    urgency = max(row.urgency, withdrawn := _urgency_if_withdrawn(session))
     return {
         "session": row.id,
         "state": _text(session),
         "status": session["logged_answer"]["status"] if row.status == "diagnosed" else row.status,
         "search_text": unicodedata.normalize("NFKC", shown).casefold(),
         "advice_until": updated_at if is_open else None,
-        "waiting_since": min(ordered, default=updated_at) if row.urgency >= 2 else None,
+        "waiting_since": min(ordered, default=updated_at) if urgency >= 2 else None,
+        "urgency": urgency,
+        "needs_decision": bool(row.needs_decision or withdrawn),
     }
+
+
+def _urgency_if_withdrawn(session: Json) -> int:
+    """A withdrawal closed these sessions, but their red flags and referrals still need someone."""
+    if session.get("shadow") or (session["closing"] or {}).get("reason") != "withdrawn":
+        return 0
+    answer = session["logged_answer"]
+    codes = {each["code"] for each in answer.get("warnings", ())}
+    if "red_flag" in codes:
+        return 3
+    return 2 if answer["status"] == "inconclusive" or "protocol_disagrees" in codes else 0
 
 
 def _convert(session: Json, events: list[Json], catalogue_of: Callable[[str], Catalogue]) -> None:

@@ -12,6 +12,7 @@ from workup_service.sessions import (
     Closing,
     Session,
     needs_acknowledgement,
+    orders_to_cancel,
     round_of,
     window_of,
 )
@@ -60,6 +61,7 @@ class Display(BaseModel):
     repeats: list[RepeatTiming] = Field(
         default=[], description="Those that are advised, ordered or missed."
     )
+    to_cancel: list[str] = Field(default=[], description="Tests on order and contraindicated.")
     needless: list[str] = Field(
         default=[], description="Repeats that are unavailable, and were never wanted."
     )
@@ -85,6 +87,7 @@ def session_display(
     if closing is None:
         wanted = {*display.round, *session.pending, *session.missed}
         display.asked_for = _asked_for(session, display, catalogue)
+        display.to_cancel = orders_to_cancel(session)
         display.repeats = _timings(session, catalogue, wanted, now)
     elif needs_acknowledgement(session) and session.answer.red_flags:
         # A withdrawal ends the model's advice, but this patient still needs someone.

@@ -7,6 +7,7 @@ from workup_service.sessions.attention import (
     awaits_result,
     needs_acknowledgement,
     needs_decision,
+    orders_to_cancel,
     round_of,
     search_text,
     searchable,

@@ -51,23 +51,33 @@ def needs_decision(session: Session) -> bool:
         return needs_acknowledgement(session)
     if needs_acknowledgement(session) or session.identity != PatientStatus():
         return True
+    if orders_to_cancel(session):
+        return True
     return answer.next is not None and not answer.next.pending
 
 
+def orders_to_cancel(session: Session) -> list[str]:
+    """The tests that are on order, and have turned out to be contraindicated."""
+    barred = {each.test for each in session.answer.warnings if each.code == "contraindicated"}
+    return [test for test in session.pending if test in barred]
+
+
 def needs_acknowledgement(session: Session) -> bool:
-    """A referral or a red flag is shown, and no clinician has said that it is dealt with."""
+    """A red flag, a referral or a disputed answer is shown, and nobody has dealt with it."""
     in_care = session.closing is None or session.closing.reason == "withdrawn"
     return in_care and session.acknowledgement is None and is_alarm(session.answer)
 
 
 def is_alarm(answer: Answer) -> bool:
-    return bool(answer.red_flags) or _is_referral(answer)
+    return bool(answer.red_flags) or _is_referral(answer) or _is_disputed(answer)
 
 
 def is_new_alarm(before: Answer, answer: Answer, acknowledged_flags: Iterable[str]) -> bool:
     if answer.red_flags.difference(acknowledged_flags):
         return True
-    return _is_referral(answer) and not is_alarm(before)
+    if _is_disputed(answer):
+        return not _is_disputed(before)
+    return _is_referral(answer) and not (before.red_flags or _is_referral(before))
 
 
 def demand_of(answer: Answer) -> object:
@@ -78,6 +88,7 @@ def demand_of(answer: Answer) -> object:
         answer.next and answer.next.test,
         end and (end.label, end.conclusive, end.disposition),
         answer.red_flags,
+        _is_disputed(answer),
     )
 
 
@@ -98,3 +109,8 @@ def searchable(text: str) -> str:
 def _is_referral(answer: Answer) -> bool:
     """Any answer that leaves the diagnosis to a clinician."""
     return answer.diagnosis is not None and not answer.diagnosis.conclusive
+
+
+def _is_disputed(answer: Answer) -> bool:
+    """A protocol's answer, which the probabilities speak against."""
+    return any(each.code == "protocol_disagrees" for each in answer.warnings)

@@ -12,7 +12,8 @@ from workup_service.sessions.session import Session
 _WORDS = {
     "nothing_to_retract": "had no value to retract",
     "value_kept": "keeps its earlier value. Retract it to remove it",
-    "older_result_ignored": "has a later result, which stands",
+    "older_result_ignored": "was just reported from an earlier sample. The model still reads the "
+    "later one",
     "undated_result_replaced": "replaced a result that had no time",
     "not_obtained": "was not obtained, so it counts as unknown and not as blank",
     "order_cancelled": "came after its order was cancelled. Retract it, or confirm it by entering "

@@ -3,6 +3,7 @@
 from playwright.sync_api import expect
 
 from tests.service.console.driver import NEEDS_MARKER
+from tests.support.serial import taken
 
 
 def test_a_red_flag_shows_in_an_open_dialog_and_its_text_survives(console):
@@ -17,6 +18,15 @@ def test_a_red_flag_shows_in_an_open_dialog_and_its_text_survives(console):
     expect(console.field("Reason")).to_have_value("Half a sent")
     expect(console.field("Reason")).to_be_focused()
     assert console.accessibility_faults() == []
+
+
+def test_a_late_sample_raises_its_flag_and_is_not_passed_off_as_the_latest(console):
+    session = console.begin({"age": 60, "enzyme": 60}, model="committee")
+    console.post(f"/sessions/{session['id']}/observe", observations={"enzyme": taken(150, 120)})
+    console.redrawn_by(console.return_to_tab)
+    expect(console.heading).to_contain_text("Call the surgeon")
+    expect(console.news).to_contain_text("not in use")
+    expect(console.panel("Probabilities")).to_contain_text("leave out enzyme 150")
 
 
 def test_a_correction_that_meets_a_new_result_stays_open_to_be_sent_again(console):

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.committee import RED_FLAGS, clinic_model_under
+from tests.support.protocols import following
 from tests.support.serial import serial_model, taken
 from tests.support.service import key_headers, report, running, sql, start
 from workup import save_model
@@ -103,3 +104,30 @@ def test_an_advised_repeat_is_timed_and_counted(tmp_path, sqlite_url, minutes_ag
     assert figures["repeats"] == {"Second troponin": counts}
     assert figures["pathway_alone"]["lacking"] == {"Second troponin": 1}
     assert figures["derived"] == {"rise": {"exact": 1, "ranges": 0, "quartiles": [12, 12, 12]}}
+
+
+def test_a_disputed_rule_out_needs_a_decision_until_it_is_acknowledged(tmp_path, sqlite_url):
+    save_model(following(), tmp_path / "clinic")
+    with running(tmp_path / "clinic", sqlite_url) as client:
+        low = {"age": 40, "pain": "none", "enzyme": 70}
+        session = start(client, patient_ref="p", observations=low)
+        assert listed(client, status="needs_decision") == []
+        disputed = report(client, session, {"size": 31, "density": 50})
+        assert (disputed["display"]["state"], disputed["needs_acknowledgement"]) == ("disputed", 1)
+        assert listed(client, status="needs_decision") == ["p"]
+        client.post(f"/sessions/{session['id']}/acknowledge", json={}).raise_for_status()
+        report(client, session, {"age": 41})
+        assert listed(client, status="needs_decision") == []
+
+
+def test_a_contraindicated_order_needs_a_decision_until_it_is_cancelled(tmp_path, sqlite_url):
+    save_model(clinic_model_under({}), tmp_path / "clinic")
+    with running(tmp_path / "clinic", sqlite_url) as client:
+        well = {"age": 40, "pain": "none", "enzyme": 40, "marker": 2}
+        session = start(client, patient_ref="p", observations=well)
+        report(client, session, pending=["scan"])
+        barred = report(client, session, {"pregnant": "yes"})
+        assert (barred["status"], barred["display"]["to_cancel"]) == ("diagnosed", ["scan"])
+        assert listed(client, status="needs_decision") == ["p"]
+        report(client, session, available=["scan"])
+        assert listed(client, status="needs_decision") == []

@@ -87,7 +87,7 @@ export function timingWords({ timing, not_before: from, not_after: until }) {
 /** @param {Session} session */
 export function acknowledgedWords({ acknowledgement, display }) {
   const { at, actor, actor_name: name } = acknowledgement;
-  const isOnShow = ["red_flag", "refer", "inconclusive"].includes(display.state);
+  const isOnShow = ["red_flag", "refer", "inconclusive", "disputed"].includes(display.state);
   const opening = isOnShow ? "Acknowledged" : "An earlier red flag or referral was acknowledged";
   return `${opening} by ${name ?? actorWords(actor)}, ${when(at)}`;
 }

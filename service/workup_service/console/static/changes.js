@@ -1,6 +1,6 @@
 // Says what came in from the laboratory, or from a colleague, while a work-up was on show.
 
-import { counted, list } from "./words.js";
+import { counted, list, takenWords } from "./words.js";
 
 const MOST_NAMED = 6;
 
@@ -14,7 +14,12 @@ export function changeWords(before, after, model) {
     const known = new Set(other.results.map(version));
     return session.results
       .filter((result) => !known.has(version(result)))
-      .map((result) => `${model.fullTitle(result.finding)} ${model.resultWords(result)}`);
+      .map((result) => {
+        // A sample that arrives late must not pass for the patient's latest.
+        const taken = !result.used && takenWords(result);
+        const words = `${model.fullTitle(result.finding)} ${model.resultWords(result)}`;
+        return taken ? `${words} (${taken}, not in use)` : words;
+      });
   };
   /** @param {"pending" | "unavailable"} state */
   const newly = (state) =>

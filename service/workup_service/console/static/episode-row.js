@@ -68,6 +68,8 @@ function waitsOf(session, model) {
     const repeat = display.repeats.find((each) => each.test === test);
     const toDo = model.detail.bedside.includes(test) ? "not entered" : "not ordered";
     const ordered = awaited.includes(test);
+    if (display.to_cancel.includes(test))
+      return h("span.flag-words", `${title}: contraindicated, cancel the order`);
     if (repeat)
       return [
         title,

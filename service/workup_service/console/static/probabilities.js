@@ -1,7 +1,7 @@
 // How likely each diagnosis is, how the last change moved that, and which findings weigh most.
 
 import { bar, card, h } from "./dom.js";
-import { chance, counted, own } from "./words.js";
+import { chance, counted, list, own } from "./words.js";
 
 const MOST_SHOWN = 5;
 // Anything weaker would read "odds ×1.0".
@@ -23,6 +23,7 @@ export function probabilityPanel(workup) {
     "Probabilities",
     session.diagnosis?.conclusive === false &&
       h("p.note", "These are estimates, and not a diagnosis."),
+    leftOut(workup),
     h("ul.chances", rows),
     rest.length > 0 &&
       h("details", h("summary", `${rest.length} less likely`), h("ul.chances", rest)),
@@ -30,6 +31,18 @@ export function probabilityPanel(workup) {
   );
   panel.classList.add("probabilities");
   return panel;
+}
+
+/**
+ * A red flag or a referral may rest on a sample of which the probabilities know nothing.
+ * @param {Workup} workup
+ */
+function leftOut({ session, model }) {
+  const others = session.results
+    .filter(({ unused_because: why }) => why === "outranked" || why === "outside_window")
+    .map((result) => `${model.fullTitle(result.finding)} ${model.resultWords(result)}`);
+  const words = others.length > MOST_SHOWN ? counted(others.length, "other result") : list(others);
+  return others.length > 0 && h("p.unused", `These figures leave out ${words}.`);
 }
 
 /** @param {string} title @param {number} now @param {number} before */
