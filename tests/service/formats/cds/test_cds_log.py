@@ -1,7 +1,8 @@
 import copy
+from datetime import UTC, datetime, timedelta
 
 import pytest
-from sqlalchemy import func, select
+from sqlalchemy import func, select, update
 
 from tests.support.hospital import CHOLESTEROL, Chart, bundle, ordered
 from tests.support.service import key_headers, running
@@ -72,6 +73,17 @@ def test_an_accepted_draft_keeps_its_button_until_the_record_lists_the_order(cha
     orders = bundle(chart.order(id="1", status="active"))
     [placed] = chart.cards(prefetch=chart.prefetch() | {"orders": orders})
     assert placed["summary"].startswith("Awaiting") and not ordered(placed)
+
+
+def test_an_order_abandoned_at_signing_is_proposed_again_after_some_minutes(chart):
+    no_orders = chart.prefetch() | {"orders": None}
+    chart.cards("order-sign", [chart.order(id="1")])
+    assert not ordered(*chart.cards(prefetch=no_orders))
+    earlier = datetime.now(UTC) - timedelta(minutes=6)
+    theirs = update(cds_calls).where(cds_calls.c.session_id == chart.state["id"])
+    with chart.client.app.state.store.engine.begin() as sql:
+        sql.execute(theirs.values(at=earlier))
+    assert ordered(*chart.cards(prefetch=no_orders)) == {CHOLESTEROL}
 
 
 def test_with_no_sight_of_orders_an_accepted_one_is_not_proposed_again_unless_overridden(chart):
