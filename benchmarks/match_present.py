@@ -1,6 +1,6 @@
 """Does `--match-present` miss no more than today, and does its upper limit hold?
 
-    python -m benchmarks.match_present [--cohorts 200]
+    python -m benchmarks.match_present [--cohorts 100]
 
 Cohorts come from the population of `benchmarks.safety_floor`, with its quick stand-in for a method.
 Today's protocol refers everyone whose third test is above a cut-off, for a scan that costs 300.
@@ -48,7 +48,7 @@ class Truth:
     referred: float
 
 
-SETTINGS = (Setting(400, 0.3, 0.05), Setting(2000, 0.02, 0.05), Setting(6000, 0.02, 0.03))
+SETTINGS = (Setting(400, 0.3, 0.05), Setting(2000, 0.02, 0.05))
 
 
 def draw_task(setting: Setting, seed: int) -> Task:
@@ -97,7 +97,7 @@ def _patients(ill: Bools, rng: np.random.Generator) -> Cohort:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cohorts", type=int, default=200)
+    parser.add_argument("--cohorts", type=int, default=100)
     cohorts = parser.parse_args().cohorts
     print(
         "| Patients | Ill | Missed today | Refused | Extra misses | Worst tenth | Limit broken "

@@ -63,6 +63,20 @@ def matching_targets(cohort: Cohort, target: Target, positive: int) -> list[Targ
     ]
 
 
+def targets_between(safer: Target, bolder: Target) -> list[Target]:
+    """A few more weights of a miss, evenly spaced in ratio, the safest first."""
+    ratios = np.divide(
+        bolder.losses, safer.losses, out=np.ones_like(safer.losses), where=safer.losses > 0
+    )
+    return [
+        Target(
+            safer.error_price,
+            np.where(ratios < 1, (safer.losses * ratios**part).round(2), safer.losses),
+        )
+        for part in (0.2, 0.4, 0.6, 0.8)
+    ]
+
+
 def safest_first(
     method: Method,
     model: Model,

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import takewhile
 
 import numpy as np
 
@@ -14,8 +15,8 @@ from workup_training.evaluation import USUAL_CARE_METHOD, Outcomes
 from workup_training.evaluation.cross_validation import benchmark_folds, map_folds
 from workup_training.evaluation.outcomes import outcomes_of
 from workup_training.evaluation.practice import protocol_outcomes
-from workup_training.fitting import Cohort, Method, Task, as_model, calls, positive_of
-from workup_training.floor.candidates import LEAST_SETTLED, matching_targets
+from workup_training.fitting import Cohort, Method, Target, Task, as_model, calls, positive_of
+from workup_training.floor.candidates import LEAST_SETTLED, matching_targets, targets_between
 
 # With no thresholds, a false alarm counts as this many referrals, which rules in from 90%.
 _REFERRALS_PER_ERROR = 10
@@ -39,6 +40,12 @@ class _Totals:
         )
 
 
+@dataclass(frozen=True)
+class _Candidate:
+    target: Target
+    totals: _Totals
+
+
 def matching_price(catalogue: Catalogue) -> float:
     """The error price to start from, if none is given. The search finds the price of a miss."""
     if not (referral := catalogue.referral_cost):
@@ -57,7 +64,8 @@ def matched_to_present(method: Method, task: Task) -> Task:
     That is the task's present protocol, or else usual care. Candidates that weigh a miss by steps
     are cross-fitted, so every patient judges each of them without having helped to fit it. They
     are taken from the safest down, until one misses more `positive` patients than today's practice
-    did. The cheapest of those before it is chosen, counting everything but the misses.
+    did, and that last step is taken again in finer ones. The cheapest candidate before the failure
+    is chosen, counting everything but the misses.
 
     This matches the misses that were seen. It does not prove that the true rate is no higher: the
     evaluation gives an upper limit for the difference, which benchmarks/match_present.py checks.
@@ -67,24 +75,42 @@ def matched_to_present(method: Method, task: Task) -> Task:
     cohort = task.cohort
     positive, cases = _cases(cohort)
     ladders = [matching_targets(cohort, target, positive) for target in task.targets]
-    wide = replace(task, targets=[target for ladder in ladders for target in ladder])
-    folds = map_folds(partial(_try, method), wide, benchmark_folds(cohort), "folds of candidates")
-    today, *tried = (sum(parts, _Totals()) for parts in zip(*folds, strict=True))
-    least_cleared, remaining = LEAST_SETTLED * (len(cohort) - cases), iter(tried)
-    chosen, as_safe = [], []
-    for ladder in ladders:
-        useful = []
-        for target, totals in [(target, next(remaining)) for target in ladder]:
-            if totals.missed > today.missed:
-                break
-            as_safe.append(totals)
-            if totals.well_cleared >= least_cleared:
-                useful.append((target, totals.cost))
-        if useful:
-            chosen.append(min(useful, key=lambda candidate: candidate[1])[0])
+    today, tried = _cross_fitted(method, task, ladders)
+    passed = [_as_safe(candidates, today) for candidates in tried]
+    # The best weight lies between the last candidate that passed and the first that failed.
+    between = [
+        targets_between(ladder[len(safe) - 1], ladder[len(safe)])
+        if 0 < len(safe) < len(ladder)
+        else []
+        for ladder, safe in zip(ladders, passed, strict=True)
+    ]
+    if any(between):
+        for safe, finer in zip(passed, _cross_fitted(method, task, between)[1], strict=True):
+            safe += _as_safe(finer, today)
+    least_cleared = LEAST_SETTLED * (len(cohort) - cases)
+    useful = ([c for c in safe if c.totals.well_cleared >= least_cleared] for safe in passed)
+    chosen = [min(some, key=lambda c: c.totals.cost).target for some in useful if some]
     if not chosen:
-        raise CohortError(_refusal(task, cases, today, tried[0], as_safe))
+        as_safe = [candidate.totals for safe in passed for candidate in safe]
+        raise CohortError(_refusal(task, cases, today, tried[0][0].totals, as_safe))
     return replace(task, targets=chosen)
+
+
+def _cross_fitted(
+    method: Method, task: Task, ladders: list[list[Target]]
+) -> tuple[_Totals, list[list[_Candidate]]]:
+    """What today's practice did, and each target of each ladder."""
+    wide = replace(task, targets=[target for ladder in ladders for target in ladder])
+    folds = benchmark_folds(task.cohort)
+    by_fold = map_folds(partial(_try, method), wide, folds, "folds of candidates")
+    totals = (sum(parts, _Totals()) for parts in zip(*by_fold, strict=True))
+    today = next(totals)
+    return today, [[_Candidate(target, next(totals)) for target in ladder] for ladder in ladders]
+
+
+def _as_safe(candidates: list[_Candidate], today: _Totals) -> list[_Candidate]:
+    """Those before the first that misses more. A later one could pass only by luck."""
+    return list(takewhile(lambda candidate: candidate.totals.missed <= today.missed, candidates))
 
 
 def _cases(cohort: Cohort) -> tuple[int, int]:
