@@ -54,6 +54,8 @@ def evaluate(
     patient_column: shared.PatientColumn = None,
     site_column: shared.SiteColumn = None,
     usual_answer: shared.UsualAnswer = None,
+    group_columns: shared.GroupColumns = None,
+    also_outcomes: shared.AlsoOutcomes = None,
     encoding: shared.Encoding = None,
     sheet: shared.Sheet = None,
 ) -> None:
@@ -72,7 +74,16 @@ def evaluate(
     with progress() as show:
         listener = Listener(show, warn)
         cohort = shared.load_cohort(
-            data, catalogue, patient_column, site_column, listener, encoding, sheet, usual_answer
+            data,
+            catalogue,
+            patient_column,
+            site_column,
+            listener,
+            encoding,
+            sheet,
+            usual_answer,
+            group_columns=group_columns,
+            also_outcomes=also_outcomes,
         )
         paths = protocols or []
         alike = len({path.name for path in paths}) < len(paths)
@@ -97,7 +108,7 @@ def _say_rows(rows: list["EvaluationRow"], catalogue: "Catalogue") -> None:
     from workup.report import rival_name
     from workup.wording import money
     from workup_cli.differences import say_differences
-    from workup_cli.figures import say_dispositions
+    from workup_cli.figures import say_dispositions, say_other_columns
 
     lines = [_line(row) for row in rows]
     rivals = {(rival_name(r), r["error_price"]): r for row in rows for r in row["rivals"]}
@@ -143,6 +154,10 @@ def _say_rows(rows: list["EvaluationRow"], catalogue: "Catalogue") -> None:
         catalogue, [(f"{row['method']} at {row['error_price']:.12g}", row) for row in rows]
     )
     say_differences(catalogue, rows)
+    for row in rows:
+        if "groups" in row or "other_outcomes" in row:
+            say(f"\n{row['method']} at {row['error_price']:.12g}:")
+            say_other_columns(catalogue, row)
 
 
 def _line(row: "EvaluationRow") -> dict[str, Any]:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from workup.catalogue import Catalogue
-from workup.model import Evaluation, EvaluationRow, Figures, PanelFigures
-from workup.report import rival_name
+from workup.model import Evaluation, EvaluationRow, Figures, PanelFigures, PracticeFigures
+from workup.report import other_outcomes_in_words, practice_name, rival_name
 from workup.wording import exact, interval_of, referred, value_of
 from workup_cli.terminal import say, say_table
 
@@ -63,6 +63,38 @@ def say_rivals(figures: Figures, evaluation: Evaluation) -> None:
             for name, rival in rivals
         ],
         left=1,
+    )
+
+
+def say_other_columns(
+    catalogue: Catalogue, row: EvaluationRow | None, practices: Sequence[PracticeFigures] = ()
+) -> None:
+    """The figures of `--group-column` and `--also-outcome`, beside those of today's practice."""
+    if row is None:
+        return
+    lines = []
+    for place, group in enumerate(row.get("groups", ())):
+        lines.append((f"{group['column']}: {group['group']}", *_group_cells(group)))
+        lines += [
+            (f"  with {practice_name(each)}", *_group_cells(each["groups"][place]))
+            for each in practices
+        ]
+    if lines:
+        say("")
+        header = ("", "Patients", "Accuracy", "Sensitivity", referred(catalogue), "Mean spend")
+        say_table(header, lines, left=1)
+    for text in other_outcomes_in_words(row, practices):
+        say(f"\n{text}")
+
+
+def _group_cells(group: Figures) -> tuple[str, ...]:
+    dispositions = group.get("dispositions")
+    return (
+        exact(group["patients"]),
+        value_of(group["accuracy"]),
+        value_of(group.get("sensitivity")),
+        value_of(dispositions["refer"]["share"] if dispositions else None),
+        value_of(group["mean_cost"], "amount"),
     )
 
 

@@ -26,6 +26,8 @@ def train(
     patient_column: shared.PatientColumn = None,
     site_column: shared.SiteColumn = None,
     usual_answer: shared.UsualAnswer = None,
+    group_columns: shared.GroupColumns = None,
+    also_outcomes: shared.AlsoOutcomes = None,
     present_protocol: shared.PresentProtocol = None,
     encoding: shared.Encoding = None,
     sheet: shared.Sheet = None,
@@ -43,10 +45,10 @@ def train(
     if protocol and method != DEFAULT_METHOD:
         raise SettingsError("Give --method or --protocol, not both.")
     compared = (usual_answer or present_protocol) and not settings.match_present
-    if no_evaluate and (compared or settings.patients_per_year):
+    if no_evaluate and (compared or settings.patients_per_year or group_columns or also_outcomes):
         raise SettingsError(
-            "--usual-answer, --present-protocol and --patients-per-year need the evaluation, so "
-            "leave out --no-evaluate."
+            "--group-column, --also-outcome, --usual-answer, --present-protocol and "
+            "--patients-per-year need the evaluation, so leave out --no-evaluate."
         )
     check_methods([] if protocol else [method], settings, to_serve=True)
     check_destination(out)
@@ -54,7 +56,16 @@ def train(
     with progress() as show:
         listener = Listener(show, warn)
         cohort = shared.load_cohort(
-            data, catalogue, patient_column, site_column, listener, encoding, sheet, usual_answer
+            data,
+            catalogue,
+            patient_column,
+            site_column,
+            listener,
+            encoding,
+            sheet,
+            usual_answer,
+            group_columns=group_columns,
+            also_outcomes=also_outcomes,
         )
         written = (
             load_protocol(protocol, cohort.catalogue, warn=listener.warn) if protocol else None
@@ -82,12 +93,13 @@ def say_summary(model: "Model") -> None:
         match_in_words,
         navigator_in_words,
         practice_notes,
+        practices_at,
         referral_in_words,
         second_estimate_in_words,
         too_late_in_words,
     )
     from workup.wording import money
-    from workup_cli.figures import say_dispositions, say_rivals
+    from workup_cli.figures import say_dispositions, say_other_columns, say_rivals
 
     catalogue, evaluation, default = model.catalogue, model.evaluation, model.default_error_price
     rows = evaluation["rows"] if evaluation else []
@@ -122,6 +134,7 @@ def say_summary(model: "Model") -> None:
     if evaluation and (figures := at_price(evaluation["points"], default)):
         say_dispositions(catalogue, [(f"{row['error_price']:.12g}", row) for row in rows])
         say_rivals(figures, evaluation)
+        say_other_columns(catalogue, at_price(rows, default), practices_at(evaluation, default))
         notes.append(second_estimate_in_words(figures))
         notes += practice_notes(model, evaluation, default, model.training.get("patients_per_year"))
     for text in filter(None, notes):

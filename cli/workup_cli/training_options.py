@@ -30,6 +30,20 @@ UsualAnswer = Annotated[
     str | None,
     Option(metavar="COL", help="The doctors' own answer, for the figures of usual care."),
 ]
+GroupColumns = Annotated[
+    list[str] | None,
+    Option(
+        "--group-column", metavar="COL", help="Also report by this unlearnt column. Repeatable."
+    ),
+]
+AlsoOutcomes = Annotated[
+    list[str] | None,
+    Option(
+        "--also-outcome",
+        metavar="COL",
+        help="Count those with this other outcome who are ruled out. Repeatable.",
+    ),
+]
 PresentProtocol = Annotated[
     Path | None, Option(metavar="FILE", help="The hospital's written protocol, to compare with.")
 ]
@@ -102,6 +116,9 @@ def load_cohort(
     encoding: str | None,
     sheet: str | None,
     usual_answer: str | None = None,
+    *,
+    group_columns: list[str] | None = None,
+    also_outcomes: list[str] | None = None,
 ) -> "Cohort":
     from workup import load_catalogue
     from workup_training.tables import read_cohort
@@ -112,6 +129,8 @@ def load_cohort(
         patient_column=patient_column,
         site_column=site_column,
         usual_answer=usual_answer,
+        group_columns=group_columns or (),
+        also_outcomes=also_outcomes or (),
         encoding=encoding,
         sheet=sheet,
         # Warnings are kept in the model, which must not tell where the table was stored.

@@ -9,7 +9,9 @@ import typer
 from workup_cli.report import write_page
 from workup_cli.terminal import say, say_table, warn
 from workup_cli.training_options import (
+    AlsoOutcomes,
     Encoding,
+    GroupColumns,
     PatientsPerYear,
     PresentProtocol,
     Sheet,
@@ -35,6 +37,8 @@ def validate(
         str | None, typer.Option(metavar="COL", help="Also give the figures for each site.")
     ] = None,
     usual_answer: UsualAnswer = None,
+    group_columns: GroupColumns = None,
+    also_outcomes: AlsoOutcomes = None,
     present_protocol: PresentProtocol = None,
     patients_per_year: PatientsPerYear = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print every figure as JSON.")] = False,
@@ -48,7 +52,8 @@ def validate(
     from workup import load_model
     from workup.model import at_price
     from workup.protocol import load_protocol
-    from workup.report import cautions, practice_notes, render_report
+    from workup.report import cautions, practice_notes, practices_at, render_report
+    from workup_cli.figures import say_other_columns
     from workup_training.evaluation import validate_model
     from workup_training.tables import read_cohort
 
@@ -61,6 +66,9 @@ def validate(
         patient_column=patient_column,
         site_column=site_column,
         usual_answer=usual_answer,
+        group_columns=group_columns or (),
+        also_outcomes=also_outcomes or (),
+        may_lack_tests=True,
         encoding=encoding,
         sheet=sheet,
         warn=warn,
@@ -79,6 +87,8 @@ def validate(
         print(json.dumps({"version": model.version, **chosen, **results}, indent=2))
     else:
         _print_figures(model, results, at_price(results["points"], price))
+        row = at_price(results["rows"], price)
+        say_other_columns(model.catalogue, row, practices_at(results, price))
         for text in practice_notes(model, results, price, patients_per_year):
             say(f"\n{text}")
     for caution in cautions(model, price, results):

@@ -3,6 +3,7 @@
 from workup.model.evaluation import (
     RIVALS,
     Calibration,
+    ColumnGroup,
     Design,
     Detection,
     Difference,
@@ -14,6 +15,7 @@ from workup.model.evaluation import (
     GroupFigures,
     MissedBy,
     NetBenefit,
+    OtherOutcome,
     PanelFigures,
     PointFigures,
     PracticeFigures,

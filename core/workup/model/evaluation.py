@@ -47,6 +47,7 @@ class Calibration(TypedDict):
     of: NotRequired[str | None]  # the diagnosis judged; None for each patient's leading one
     ece: NotRequired[float]
     bins: NotRequired[list[CalibrationBin]]
+    logarithmic: NotRequired[bool]  # the bins are finer at small risks, for a rare diagnosis
 
 
 class NetBenefit(TypedDict):
@@ -63,6 +64,14 @@ class DispositionFigures(TypedDict):
     case_share: Estimate | None
 
 
+class OtherOutcome(TypedDict):
+    """The patients with an outcome of `--also-outcome`, and those of them who were ruled out."""
+
+    column: str
+    patients: int
+    ruled_out: int
+
+
 class Figures(Detection, _Return):
     """What one way of testing did for patients whom it was not fitted on."""
 
@@ -76,6 +85,14 @@ class Figures(Detection, _Return):
     unanswered: Estimate
     dispositions: NotRequired[dict[str, DispositionFigures]]
     waiting: NotRequired[Waiting]
+    other_outcomes: NotRequired[list[OtherOutcome]]
+
+
+class ColumnGroup(Figures):
+    """The patients with one value in a column of `--group-column`."""
+
+    column: str
+    group: str
 
 
 class GroupFigures(Figures):
@@ -178,6 +195,7 @@ class PracticeFigures(Figures):
     errors: float  # the share of wrong answers; a referral is none
     difference: Difference
     tests_difference: Estimate  # in priced tests
+    groups: NotRequired[list[ColumnGroup]]
     tested: NotRequired[Tested]
     missed_by: NotRequired[MissedBy]
     scenarios: list[Scenario]
@@ -212,6 +230,8 @@ class EvaluationRow(_RowReturn):
     dispositions: NotRequired[dict[str, DispositionFigures]]
     waiting: NotRequired[Waiting]
     return_with_drawn_tests: NotRequired[float]
+    groups: NotRequired[list[ColumnGroup]]
+    other_outcomes: NotRequired[list[OtherOutcome]]
     protocol_disagrees: NotRequired[Disagreements]
     # Added by `workup evaluate`.
     rivals: NotRequired[list[RivalFigures]]

@@ -15,6 +15,9 @@ from workup.report.protocol_chart import protocol_lines
 from workup.report.sentences import (
     match_in_words,
     navigator_in_words,
+    other_outcomes_in_words,
+    practice_name,
+    practices_at,
     referral_in_words,
     rival_name,
     rule_in_catalogue,

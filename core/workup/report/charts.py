@@ -7,10 +7,10 @@ from typing import Literal
 from xml.etree.ElementTree import Element
 
 from workup.intervals import Estimate
-from workup.model import Calibration, Evaluation, Figures, NetBenefit
+from workup.model import Calibration, Evaluation, Figures, NetBenefit, PracticeFigures
 from workup.report import svg
-from workup.report.first_page import Group
-from workup.report.svg import ACCENT, AMBER, INK, MUTED, PAPER, RULE, add
+from workup.report.first_page import Group, benefit_of_practice
+from workup.report.svg import ACCENT, AMBER, INK, MUTED, PAPER, RULE, TINT, VIOLET, add
 from workup.wording import exact, tally
 
 Point = tuple[float, float]
@@ -121,8 +121,8 @@ def cost_chart(evaluation: Evaluation, chosen: float, currency: str, referred: s
 
 
 def calibration_chart(calibration: Calibration) -> str:
-    ticks = _ticks(0, 1)
-    axes = _Axis("Stated probability", ticks, _percent), _Axis("Observed share", ticks, _percent)
+    rare = calibration.get("logarithmic", False)
+    axes = (_risk_axis(title, 0.0001 * rare) for title in ("Stated probability", "Observed share"))
     plot = _Plot("Observed share against stated probability", 372, 310, *axes)
     bins = calibration["bins"]
     plot.line("This model", [(b["stated"], b["observed"]["value"]) for b in bins], ACCENT)
@@ -132,24 +132,51 @@ def calibration_chart(calibration: Calibration) -> str:
     return svg.markup(plot.root)
 
 
-def benefit_chart(curve: Sequence[NetBenefit]) -> str:
+def benefit_chart(curve: Sequence[NetBenefit], today: PracticeFigures | None) -> str:
     """The decision curve, cut off a little below the level of treating nobody."""
     ends = [(entry["threshold"], *_ends(entry["model"])) for entry in curve]
-    top = max(0.01, curve[0]["treat_all"], *(high for _, _, high in ends))
-    ticks = _ticks(-top / 10, top)
+    top = max(0.002, curve[0]["treat_all"], *(high for _, _, high in ends))
+    ticks, least = _ticks(-top / 10, top), curve[0]["threshold"]
     plot = _Plot(
         "Net benefit against the threshold for treatment",
         372,
         310,
-        _Axis("Probability at which one would treat", _ticks(0, 1), _percent),
+        _risk_axis("Probability at which one would act", least if least < 0.01 else 0),
         _Axis("Net benefit", ticks, lambda tick: f"{tick + 0.0:g}".replace("-", "−")),
     )
     band = [*((x, low) for x, low, _ in ends), *((x, high) for x, _, high in reversed(ends))]
     plot.path(band, fill=ACCENT, opacity=0.13)
-    plot.line("This model", [(e["threshold"], e["model"]["value"]) for e in curve], ACCENT)
-    plot.line("Treat all", _down_to(ticks[0], curve), AMBER, "6 3")
-    plot.line("Treat none", [(0, 0), (1, 0)], INK, "1.5 3.5")
+    plot.line("Model", [(e["threshold"], e["model"]["value"]) for e in curve], ACCENT)
+    if today:
+        course = [(e["threshold"], benefit_of_practice(today, e["threshold"])) for e in curve]
+        plot.line("Today", _down_to(ticks[0], course), VIOLET, "8 2 2 2")
+    everyone = [(entry["threshold"], entry["treat_all"]) for entry in curve]
+    plot.line("All", _down_to(ticks[0], everyone), AMBER, "6 3")
+    plot.line("None", [(0, 0), (1, 0)], INK, "1.5 3.5")
     return svg.markup(plot.root)
+
+
+def participant_flow(steps: Sequence[str], ends: Sequence[Sequence[str]]) -> str:
+    """A column of boxes, the last of which branches into the `ends`, each of a few lines."""
+    width, top = 760, 46 * len(steps) + 10
+    root = svg.canvas(width, top + 14 + 17 * max(map(len, ends)), "Flow of participants")
+
+    def box(middle: float, y: float, size: float, lines: Sequence[str]) -> None:
+        add(root, "path", d=f"M{middle:.0f} {y}v-18", stroke=MUTED, opacity=int(y > 1))
+        height = 11 + 17 * len(lines)
+        add(root, "rect", x=middle - size / 2, y=y, width=size, height=height, rx=4, fill=TINT)
+        for place, line in enumerate(lines):
+            text = svg.clipped(line, size - 12, 12)
+            add(root, "text", text, x=middle, y=y + 18 + 17 * place, text_anchor="middle")
+
+    for place, step in enumerate(steps):
+        box(width / 2, 1 + 46 * place, 480, [step])
+    room = width / len(ends)
+    bar = f"M{width / 2} {top - 27}v9M{room / 2:.0f} {top - 18}H{width - room / 2:.0f}"
+    add(root, "path", d=bar, stroke=MUTED)
+    for place, lines in enumerate(ends):
+        box(room * (place + 0.5), top, room - 16, lines)
+    return svg.markup(root)
 
 
 def patients_picture(groups: Sequence[Group], today: str, patients: int) -> str:
@@ -209,14 +236,21 @@ def _ends(estimate: Estimate) -> tuple[float, float]:
     return (value, value) if low is None or high is None else (low, high)
 
 
-def _down_to(floor: float, curve: Sequence[NetBenefit]) -> list[Point]:
-    """The treat-all line, ending where it leaves the chart."""
-    points = [(entry["threshold"], entry["treat_all"]) for entry in curve]
+def _down_to(floor: float, points: list[Point]) -> list[Point]:
+    """A falling line, ending where it leaves the chart."""
     kept = [point for point in points if point[1] >= floor] or points[:1]
-    if len(kept) < len(points):
+    if len(kept) < len(points) and points[0][1] >= floor:
         (x1, y1), (x2, y2) = kept[-1], points[len(kept)]
         kept.append((x1 + (x2 - x1) * max(y1 - floor, 0) / (y1 - y2), floor))
     return kept
+
+
+def _risk_axis(title: str, least: float) -> _Axis:
+    """Logarithmic from `least`, a power of ten, unless that is 0."""
+    if not least:
+        return _Axis(title, _ticks(0, 1), _percent)
+    ticks = [10.0**power for power in range(round(math.log10(least)), 1)]
+    return _Axis(title, ticks, _percent, math.log)
 
 
 def _percent(tick: float) -> str:

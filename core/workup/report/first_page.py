@@ -61,6 +61,13 @@ def shares_of(figures: Figures, wrong: float) -> Shares:
     return Shares(sent_on, wrong, missed, alarms, diagnosed)
 
 
+def benefit_of_practice(practice: PracticeFigures, threshold: float) -> float:
+    """Its net benefit, counting as acted on everyone whom it does not rule out."""
+    shares = shares_of(practice, practice["errors"])
+    found = practice["positives"] / practice["patients"] - shares.missed
+    return found - (1 - shares.cleared - found) * threshold / (1 - threshold)
+
+
 def picture_groups(
     catalogue: Catalogue, figures: Figures, practice: PracticeFigures
 ) -> list[Group]:
@@ -180,7 +187,7 @@ def patient_by_patient(
         )
     return (
         f"{counts} To show that it is within {allowed} (non-inferior), with an {POWER:.0%} chance, "
-        f"would take about {_about(needed)} such patients: {_about(max(needed - cases, 1))} more."
+        f"would take about {_about(max(needed - cases, 1))} more such patients."
     )
 
 

@@ -17,6 +17,7 @@ from workup.report.business_case import business_case
 from workup.report.caveats import cautions
 from workup.report.flowchart import draw_flowchart
 from workup.report.nodes import left_out_in_words, node_titles, nodes_of, overall_fidelity
+from workup.report.participants import flow_of_participants
 from workup.report.verdict import margin_of
 
 _LEADING_TESTS = 25  # about a printed page
@@ -162,6 +163,7 @@ def _templates() -> jinja2.Environment:
         sentences=sentences,
         common_tests=_common_tests,
         draw_flowchart=draw_flowchart,
+        flow_of_participants=flow_of_participants,
         leading_tests=_leading_tests,
         left_out_in_words=left_out_in_words,
         nodes_of=nodes_of,

@@ -1,9 +1,13 @@
 """Sentences that the report and the commands both print."""
 
+from collections.abc import Sequence
+
 from workup.advice import condition_words
 from workup.catalogue import Catalogue, finishing_cost, loss_matrix, referral_for
 from workup.model import (
     Evaluation,
+    EvaluationRow,
+    Figures,
     Model,
     OperatingPoint,
     PointFigures,
@@ -127,6 +131,22 @@ def match_in_words(model: Model, point: OperatingPoint) -> str | None:
         f"more of others. It treats a miss as costing {money(catalogue, miss, brief=True)}."
         f"{f' Its rule is to {rule}.' if rule else ''}"
     )
+
+
+def other_outcomes_in_words(
+    figures: Figures | EvaluationRow, practices: Sequence[PracticeFigures] = ()
+) -> list[str]:
+    lines = []
+    for place, outcome in enumerate(figures.get("other_outcomes", ())):
+        today = "".join(
+            f", and {practice_name(each)} {each['other_outcomes'][place]['ruled_out']:,}"
+            for each in practices
+        )
+        lines.append(
+            f"Of the {counted(outcome['patients'], 'patient')} with “{outcome['column']}”, the "
+            f"model rules out {outcome['ruled_out']:,}{today}."
+        )
+    return lines
 
 
 def navigator_in_words(point: OperatingPoint) -> str | None:

@@ -15,6 +15,7 @@ from workup.decision import DISPOSITIONS, RULE_IN
 from workup.intervals import Estimate, mean, proportion, rate, standard_error, with_rare_events
 from workup.model import (
     Calibration,
+    ColumnGroup,
     Detection,
     DispositionFigures,
     EvaluationRow,
@@ -22,6 +23,7 @@ from workup.model import (
     FiguresBySite,
     GroupFigures,
     NetBenefit,
+    OtherOutcome,
     PointFigures,
 )
 from workup.wording import demographics
@@ -33,6 +35,11 @@ from workup_training.fitting import Cohort, calls, positive_of
 # All chosen by hand, to keep the report's tables and charts readable.
 _THRESHOLDS = tuple(step / 20 for step in range(1, 19))
 _GROUP_THRESHOLDS = (0.2, 0.5)
+# Below this prevalence, decisions are made at small risks, so the charts must show those.
+_RARE = 0.1
+_RARE_THRESHOLDS = (0.001, 0.002, 0.003, 0.005, 0.01, 0.02, 0.03, *_THRESHOLDS)
+_RARE_GROUP_THRESHOLDS = (0.005, 0.05)
+_RARE_BIN_EDGES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3)
 _MOST_SUBGROUP_FINDINGS = 4
 _MOST_LEVELS = 8
 
@@ -65,6 +72,10 @@ def evaluation_row(name: str, outcomes: Outcomes) -> EvaluationRow:
         row["dispositions"] = _dispositions(outcomes)
     if cohort.catalogue.has_rounds:
         row["waiting"] = waiting(cohort, episodes)
+    if cohort.groups:
+        row["groups"] = column_groups(outcomes)
+    if cohort.other_outcomes:
+        row["other_outcomes"] = _other_outcomes(outcomes)
     if (marks := outcomes.disagreements) is not None:
         row["protocol_disagrees"] = {
             "patients": int(marks.sum()),
@@ -93,7 +104,34 @@ def main_figures(outcomes: Outcomes) -> Figures:
         figures["dispositions"] = _dispositions(outcomes)
     if cohort.catalogue.has_rounds:
         figures["waiting"] = waiting(cohort, episodes)
+    if cohort.other_outcomes:
+        figures["other_outcomes"] = _other_outcomes(outcomes)
     return figures
+
+
+def column_groups(outcomes: Outcomes) -> list[ColumnGroup]:
+    return [
+        {
+            **main_figures(outcomes.take(names == name)),
+            "column": column,
+            "group": name,
+        }
+        for column, names in outcomes.cohort.groups.items()
+        for name in np.unique(names).tolist()
+    ]
+
+
+def _other_outcomes(outcomes: Outcomes) -> list[OtherOutcome]:
+    cleared = calls(outcomes.episodes, outcomes.cohort.rules.positive)[1]
+    return [
+        {"column": column, "patients": int(had.sum()), "ruled_out": int(np.sum(had & cleared))}
+        for column, had in outcomes.cohort.other_outcomes.items()
+    ]
+
+
+def _is_rare(cohort: Cohort) -> bool:
+    positive = positive_of(cohort.catalogue)
+    return positive is not None and bool(np.mean(cohort.labels == positive) < _RARE)
 
 
 def by_site(outcomes: Outcomes) -> FiguresBySite:
@@ -117,7 +155,9 @@ def full_figures(outcomes: Outcomes) -> PointFigures:
         "off_pathway": rate(~episodes.on_pathway, patients),
         "test_usage": _usage(outcomes, np.ones(len(cohort.catalogue.tests), bool)),
         "calibration": _calibration_curve(outcomes),
-        "net_benefit": _net_benefit(outcomes, _THRESHOLDS),
+        "net_benefit": _net_benefit(
+            outcomes, _RARE_THRESHOLDS if _is_rare(cohort) else _THRESHOLDS
+        ),
         "rules_fired": rules_fired(cohort, episodes),
         "by_diagnosis": [
             {"label": label, "patients": int(np.sum(cohort.labels == k)), **_detection(outcomes, k)}
@@ -135,12 +175,13 @@ def full_figures(outcomes: Outcomes) -> PointFigures:
 def _group_figures(outcomes: Outcomes, rows: Bools) -> GroupFigures:
     """For a subgroup or a site. Tests that nobody in any group was asked for are left out."""
     group, used = outcomes.take(rows), np.asarray(episodes_asked(outcomes.episodes).any(axis=0))
+    thresholds = _RARE_GROUP_THRESHOLDS if _is_rare(outcomes.cohort) else _GROUP_THRESHOLDS
     return {
         **main_figures(group),  # type: ignore[typeddict-item]
         "commonest": round(float(np.bincount(group.cohort.labels).max() / rows.sum()), 6),
         "test_usage": _usage(group, used),
         "calibration": _calibration(group),
-        "net_benefit": _net_benefit(group, _GROUP_THRESHOLDS),
+        "net_benefit": _net_benefit(group, thresholds),
     }
 
 
@@ -232,11 +273,13 @@ def _calibration_curve(outcomes: Outcomes) -> Calibration:
     cohort, episodes = outcomes.cohort, outcomes.episodes
     of = _calibrated_label(cohort.catalogue)
     stated, held = statistics.forecasts(cohort.labels, episodes.probabilities, of)
-    bins = statistics.calibration_bins(stated)
+    rare = of is not None and _is_rare(cohort)
+    bins = np.digitize(stated, _RARE_BIN_EDGES) if rare else statistics.calibration_bins(stated)
     return {
         **_calibration(outcomes),
         "of": None if of is None else cohort.catalogue.labels[of],
         "ece": round(statistics.calibration_error(cohort.labels, episodes.probabilities, of), 6),
+        "logarithmic": rare,
         "bins": [
             {
                 "patients": int((bins == number).sum()),

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
 from workup.drift import FEWEST_VALUES, shift_between
 from workup.model import FindingReference, Model, ShiftedFinding
-from workup.wording import counted, percent, rough
+from workup.wording import counted, listed, percent, rough, titles_of_tests
 from workup_training.describe import binned, reference_of
 from workup_training.fitting import Cohort, data_hash
 from workup_training.methods import origin_of
@@ -20,7 +21,7 @@ _NAMED_SITES = _NAMED_FINDINGS = 5
 def cohort_warnings(model: Model, cohort: Cohort, eligible: Cohort) -> list[str]:
     """What could make the model's figures on these patients mislead."""
     warnings = [*_overlap(model, cohort, eligible), *_out_of_range(model, eligible)]
-    warnings += _shifts(model, eligible)
+    warnings += [*_never_recorded(eligible), *_shifts(model, eligible)]
     if left_out := len(cohort) - len(eligible):
         warnings.append(f"The figures leave out {counted(left_out, 'ineligible patient')}.")
     return warnings
@@ -65,6 +66,22 @@ def shifted_findings(model: Model, cohort: Cohort) -> list[ShiftedFinding]:
         for column, shift in sorted(corrected.items(), key=lambda entry: -entry[1].index)
         if shift.is_notable
     ]
+
+
+def _never_recorded(cohort: Cohort) -> Iterator[str]:
+    catalogue, empty = cohort.catalogue, [np.isnan(values).all() for values in cohort.values.T]
+    lacking = set(compress(catalogue.columns, empty))
+    if tests := [test.name for test in catalogue.tests if lacking >= set(test.columns)]:
+        yield (
+            f"The table has no result of {titles_of_tests(catalogue, tests)}. Such a test counts "
+            "as unavailable, so the figures may differ where it can be had."
+        )
+    if findings := [
+        f"'{name}'"
+        for name in compress(catalogue.columns, empty)
+        if catalogue.test_of[name].name not in tests and not catalogue.finding(name).blank_is_result
+    ]:
+        yield f"The table has no value of {listed(findings)}, though it has the rest of the test."
 
 
 def _shifts(model: Model, cohort: Cohort) -> Iterator[str]:

@@ -19,7 +19,7 @@ from workup_training.evaluation.differences import (
     lead_in_return,
     paired_difference,
 )
-from workup_training.evaluation.figures import main_figures
+from workup_training.evaluation.figures import column_groups, main_figures
 from workup_training.evaluation.outcomes import Outcomes, outcomes_of
 from workup_training.fitting import Cohort, Task, calls, positive_of
 from workup_training.methods import written_method
@@ -94,6 +94,8 @@ def _at_one_price(
             for price, other in others
         ],
     }
+    if cohort.groups:
+        figures["groups"] = column_groups(theirs)
     if (positive := positive_of(cohort.catalogue)) is not None:
         ill = cohort.labels == positive
         by_model, by_today = (calls(each.episodes, positive)[1] & ill for each in (ours, theirs))

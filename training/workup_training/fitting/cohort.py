@@ -1,6 +1,7 @@
 """Past patients with known diagnoses, as arrays."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -26,6 +27,9 @@ class Cohort:
     unreported: Bools | None = None  # (n, F): gaps that are unknown, such as 'pending': no blanks
     minutes_available: Floats | None = None  # (n,): until the patient left or died; NaN if unknown
     referred: Bools | None = None  # (n,): who had the test of `refer_to`
+    # (n,) each, by column. Figures are reported by these, and nothing is learnt from them.
+    groups: Mapping[str, NDArray[np.str_]] = field(default_factory=dict)
+    other_outcomes: Mapping[str, Bools] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -55,6 +59,8 @@ class Cohort:
             unreported=part(self.unreported),
             minutes_available=part(self.minutes_available),
             referred=part(self.referred),
+            groups={column: names[rows] for column, names in self.groups.items()},
+            other_outcomes={column: had[rows] for column, had in self.other_outcomes.items()},
         )
 
 

@@ -1,6 +1,6 @@
 """Turns a table and a catalogue into arrays."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from workup.arrays import Bools, Floats, Ints
 from workup.catalogue import Catalogue
 from workup.errors import CohortError, SettingsError
+from workup_training.tables.absent_tests import with_absent_findings
 from workup_training.tables.blanks import unreported_cells
 from workup_training.tables.categories import (
     category_keys,
@@ -31,6 +32,7 @@ from workup_training.tables.measurements import read_measurements
 from workup_training.tables.numerals import NumberReader
 from workup_training.tables.provenance import minutes_available, with_recorded_take
 from workup_training.tables.reference_test import had_reference_test, reference_columns
+from workup_training.tables.reported_columns import group_names, has_outcome, unlearnt_columns
 from workup_training.tables.study_warnings import cautions, named_like_identifier
 from workup_training.tables.table import Column, Table, Warn
 from workup_training.tables.vocabulary import diagnosis_key
@@ -58,12 +60,17 @@ def read_cohort(
     patient_column: str | None = None,
     site_column: str | None = None,
     usual_answer: str | None = None,
+    group_columns: Sequence[str] = (),
+    also_outcomes: Sequence[str] = (),
+    may_lack_tests: bool = False,
     encoding: str | None = None,
     sheet: str | None = None,
     warn: Warn = lambda message: None,
 ) -> "Cohort":
     """The labelled rows. With `trained`, the catalogue is a model's and is not extended."""
     table = _open(path, catalogue, warn, encoding, sheet)
+    if may_lack_tests:
+        table = with_absent_findings(table, catalogue)
     table = _labelled(table, catalogue, warn)
     patient = table.column(patient_column, "--patient-column") if patient_column else None
     site = table.column(site_column, "--site-column") if site_column else None
@@ -81,14 +88,22 @@ def read_cohort(
             f"--usual-answer names '{usual_answer}', which is the true diagnosis or a finding. It "
             "takes the column with the doctors' own answer at the time."
         )
+    groups = unlearnt_columns(table, group_columns, "--group-column", used.values())
+    if also_outcomes and catalogue.positive is None:
+        raise SettingsError(
+            "--also-outcome counts patients who are ruled out, so name 'positive' in the catalogue."
+        )
+    outcomes = unlearnt_columns(table, also_outcomes, "--also-outcome", used.values())
     if not trained:
-        mentioned = {*used.values(), *filter(None, (patient, site, answer))}
+        mentioned = {*used.values(), *groups, *outcomes, *filter(None, (patient, site, answer))}
         mentioned.update(reference_columns(table, catalogue))
         refuse_unknown_columns(table, mentioned, catalogue.ignore)
     cohort = replace(
         cohort_from(table, catalogue, warn, trained=trained),
         patients=None if patient is None else _patient_numbers(patient, warn),
         sites=None if site is None else _site_names(site),
+        groups={column.name: group_names(column) for column in groups},
+        other_outcomes={column.name: has_outcome(column, warn) for column in outcomes},
     )
     if answer is not None:
         cohort = replace(cohort, usual_answers=_usual_answers(answer, cohort.catalogue, warn))

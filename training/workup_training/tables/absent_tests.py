@@ -1,0 +1,38 @@
+"""Lets a saved model be measured on a table that has no columns for some of its tests."""
+
+import difflib
+from dataclasses import replace
+
+import pyarrow as pa
+
+from workup.catalogue import Catalogue
+from workup_training.tables.table import Column, Table, name_key
+
+# A spare header this like an absent one is probably its misspelling. Chosen by hand.
+_ALIKE = 0.8
+
+
+def with_absent_findings(table: Table, catalogue: Catalogue) -> Table:
+    """An empty column for each absent finding, unless that could hide a mistake.
+
+    Such a finding is left absent, so that the table is refused with the usual hint.
+    """
+    found = table.find([*catalogue.columns, catalogue.label, *catalogue.ignore])
+    if not found.keys() & set(catalogue.columns):
+        return table
+    spare = [name_key(column.name) for column in table.columns if column not in found.values()]
+
+    def can_be_empty(name: str) -> bool:
+        # Beside other results of its test, an empty cell of such a finding would be evidence.
+        done = found.keys() & set(catalogue.test_of[name].columns)
+        if done and catalogue.finding(name).blank_is_result:
+            return False
+        return not difflib.get_close_matches(name_key(name), spare, cutoff=_ALIKE)
+
+    cells = pa.array([""] * len(table.rows), pa.string())
+    empty = (
+        Column.of(table.source, name, cells, table.rows)
+        for name in catalogue.columns
+        if name not in found and can_be_empty(name)
+    )
+    return replace(table, columns=(*table.columns, *empty))

@@ -1,0 +1,50 @@
+"""Reads the columns that figures are reported by, and that nothing is learnt from."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from workup.arrays import Bools
+from workup.errors import SettingsError
+from workup_training.tables.categories import category_keys, usual_spellings
+from workup_training.tables.table import Column, Table, Warn
+from workup_training.tables.vocabulary import TRUTH
+
+# Chosen by hand, to keep the report readable. A group of a few would also single patients out.
+_MOST_GROUPS, _FEWEST_IN_GROUP = 8, 5
+_TRUTH = TRUTH | {"1": 1, "0": 0}
+
+
+def unlearnt_columns(
+    table: Table, names: Sequence[str], flag: str, learnt: Collection[Column]
+) -> list[Column]:
+    columns = [table.column(name, flag) for name in names]
+    for column in columns:
+        if column in learnt:
+            raise SettingsError(
+                f"{flag} names '{column.name}', which is the diagnosis or a finding. "
+                "It takes a column that is not learnt from."
+            )
+    return columns
+
+
+def group_names(column: Column) -> NDArray[np.str_]:
+    """Each row's group. Beyond the commonest, and where they are tiny, groups are joined."""
+    keys = category_keys(column)
+    spelt = usual_spellings(column, keys)
+    names = np.array(["not recorded" if key is None else spelt[key] for key in keys])[column.codes]
+    distinct, counts = np.unique_counts(names)
+    common = np.argsort(-counts, kind="stable")[:_MOST_GROUPS]
+    kept = distinct[common[counts[common] >= _FEWEST_IN_GROUP]]
+    return np.where(np.isin(names, kept), names, "any other")
+
+
+def has_outcome(column: Column, warn: Warn) -> Bools:
+    keys = category_keys(column)
+    if unread := [place for place, key in enumerate(keys) if key and key not in _TRUTH]:
+        raise column.error(unread, "--also-outcome takes a column of yes and no, or of 1 and 0.")
+    if empty := [place for place, key in enumerate(keys) if key is None]:
+        warn(column.message(empty, "it is empty, so the patient counts as free of that outcome."))
+    had: Bools = np.array([bool(key and _TRUTH[key]) for key in keys])[column.codes]
+    return had
