@@ -53,7 +53,10 @@ class FindingUpdate:
                 self._refused.append(claim)
                 raise claim.fault
             new = stamped(self.history.with_known_time(claim.key, claim.version), message_id)
-            self.added.append((claim, self.history.add(claim.key, new, claim.key_is_unique)))
+            # A closed session takes no new result, and warns of every amendment.
+            is_closed = self.intake.session.closing is not None
+            new = self.history.add(claim.key, new, claim.key_is_unique, may_guess=is_closed)
+            self.added.append((claim, new))
         except Unusable as why:
             self.intake.skipped.append(Skipped.because(claim.source, claim.fault or why, self.name))
 
@@ -97,6 +100,10 @@ class FindingUpdate:
             old = self.timeline.get(id := self._unreadable_id(claim))
             if old and not old.is_withdrawn and _answers(claim, version, old):
                 yield id, replace(old, status=Standing.REPLACED)
+        # One of the series is wrong, and only a person can look up which.
+        for version in self.history.unplaced:
+            doubt = Observation(self.name, presumed_at=self.intake.now, status=Standing.UNREADABLE)
+            yield f"u{version.id}", doubt
         # A laboratory's comment on a result repeats its code and its time.
         readable = {version.instant for _, version in self.added if version.counts}
         # At one instant, a correction wins.

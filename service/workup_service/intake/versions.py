@@ -42,6 +42,7 @@ class FindingHistory:
     def __init__(self, ledger: Ledger, finding: str) -> None:
         self._ledger = ledger
         self.series = ledger.results.setdefault(finding, {})
+        self.unplaced: list[ResultVersion] = []
         self._forgotten = ledger.forgotten.get(finding)
         self._undated = sum(each.instant is None for each in ledger.versions(finding))
         # One order's results may come by two routes, and its namespace then shows it to be one.
@@ -60,15 +61,28 @@ class FindingHistory:
                 return replace(new, observed_at=old.observed_at, time_doubt=old.time_doubt)
         return new
 
-    def add(self, key: str, new: ResultVersion, key_is_unique: bool) -> ResultVersion:
-        """Put a stamped version in the place of the one before. Raises `Unusable` if it is old."""
+    def add(
+        self, key: str, new: ResultVersion, key_is_unique: bool, *, may_guess: bool
+    ) -> ResultVersion:
+        """Put a stamped version in the place of the one before. Raises `Unusable` if it is old.
+
+        Unless `may_guess`, one that could amend several results replaces none, and is `unplaced`.
+        """
         for namespace in new.namespaces:
             key = self._keys.get((namespace, _without_sender(key)), key)
         if not key_is_unique and (found := self._under_another_key(key, new)):
             key, new = found[0], replace(new, namespaces=found[1].namespaces)
         series = self.series.get(key, [])
         ours = [each for each in series if overlap(each.namespaces, new.namespaces)]
-        old = _version_before(ours, new, key_is_unique)
+        old = _same_result(ours, new)
+        is_unplaced = (
+            not (old or may_guess)
+            and new.status in ("corrected", "retracted")
+            and sum(each.counts for each in ours) > 1
+        )
+        is_first = not ours or (not key_is_unique and _is_another_measurement(new, ours[-1]))
+        if not (old or is_unplaced or is_first):
+            old = ours[-1]
         if old is None:
             self._make_room(new, series)
         else:
@@ -82,6 +96,8 @@ class FindingHistory:
         arrival = self._ledger.arrivals
         new = sampled(replace(new, arrival=arrival, first_arrival=new.first_arrival or arrival))
         self.series[key] = [*series, new]
+        if is_unplaced:
+            self.unplaced.append(new)
         return new
 
     def _under_another_key(self, key: str, new: ResultVersion) -> tuple[str, ResultVersion] | None:
@@ -173,20 +189,14 @@ def fingerprint(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
-def _version_before(
-    series: list[ResultVersion], new: ResultVersion, key_is_unique: bool
-) -> ResultVersion | None:
+def _same_result(series: list[ResultVersion], new: ResultVersion) -> ResultVersion | None:
     for old in series:
         if new.seen.keys() & old.seen.keys():
             return old
     for old in series:
         if old.observed_at == new.observed_at:
             return old
-    if taken_back := [old for old in series if _takes_back(new, old)]:
-        return taken_back[-1]
-    if not series or (not key_is_unique and _is_another_measurement(new, series[-1])):
-        return None
-    return series[-1]
+    return next((old for old in reversed(series) if _takes_back(new, old)), None)
 
 
 def _takes_back(new: ResultVersion, old: ResultVersion) -> bool:
