@@ -1,7 +1,7 @@
 """Follows merges of patient records, whatever the order in which they became known."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 
@@ -31,13 +31,34 @@ class RecordMerge:
 
 def current_record(patient: Patient, merges: Iterable[RecordMerge]) -> Patient:
     """With the numbers of the record that has survived. `merges` are in order of arrival."""
-    return _followed(patient, _in_force(merges))
+    known = list(merges)
+    in_force = _in_force(known)
+    for merge in (each for each in known if each not in in_force):
+        patient = _taken_back(patient, merge, in_force)
+    return _followed(patient, in_force)
 
 
 def whole_record(patient: Patient, merges: Iterable[RecordMerge]) -> Patient:
     """As `current_record`, and with the numbers of every record merged into it as `former`."""
-    waiting = _in_force(merges)
-    patient = _followed(patient, waiting)
+    known = list(merges)
+    return _with_former(current_record(patient, known), _in_force(known))
+
+
+def _taken_back(patient: Patient, overruled: RecordMerge, in_force: list[RecordMerge]) -> Patient:
+    """A record that a merge moved goes back, if a later merge gives it to another patient."""
+    if not overruled.retires(Patient(None, patient.former), patient.keys):
+        return patient
+    other = _with_former(_followed(overruled.survivor, in_force), in_force)
+    if not overruled.retired_keys.isdisjoint(other.keys):
+        return patient
+    theirs = other.keys - overruled.prior.keys
+    numbers = (*patient.identifiers, *patient.former)
+    own = tuple(each for each in numbers if theirs.isdisjoint(Patient(None, (each,)).keys))
+    return replace(patient, identifiers=own, former=())
+
+
+def _with_former(patient: Patient, merges: list[RecordMerge]) -> Patient:
+    waiting = list(merges)
     while ours := [each for each in waiting if patient.survives(each.survivor, each.prior)]:
         for merge in ours:
             patient = patient.with_retired(merge.prior)

@@ -106,7 +106,7 @@ class SessionHead(BaseModel):
     ordered_at: dict[str, datetime] = Field(description="When each pending test was reported.")
     former_identifiers: tuple[Identifier, ...] = Field(description="Replaced by a merge.")
     identity: PatientStatus = Field(
-        description="A conflicting birth date, a death or a merged record."
+        description="A conflicting birth date, a death, a merged record or an overruled merge."
     )
     display: Display
     outcome: Truth | None

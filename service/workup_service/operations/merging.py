@@ -12,10 +12,18 @@ from workup_service.storage import Transaction, link_patient
 def merge_records(tx: Transaction, message: Message, zone: tzinfo) -> list[Session]:
     """Returns the sessions that were moved. Closed ones move too, so that those who poll see it."""
     at, survivors = message.sent_at or tx.now, [merge.survivor for merge in message.merges]
+    priors = [merge.prior for merge in message.merges]
+    before = {each.id: (each, tx.whole_record(each.patient)) for each in tx.all_sessions(*priors)}
     new = [tx.add_merge(RecordMerge(m.prior, m.survivor.subject, at)) for m in message.merges]
     moved = []
-    for session in tx.all_sessions(*(merge.prior for merge in message.merges)):
+    found = {id: session for id, (session, _) in before.items()}
+    for session in (found | {each.id: each for each in tx.all_sessions(*priors)}).values():
         patient = tx.current_record(session.patient)
+        was = before[session.id][1] if session.id in before else patient
+        if not was.keys <= tx.whole_record(patient).keys and _is_advised(tx, session):
+            # It may hold results that came under a number which is now another patient's.
+            undone = replace(session.identity, merge_undone=True)
+            session = tx.apply(session, Change(identity=undone))
         if patient.identifiers != session.patient.identifiers:
             moved.append(_move(tx, session, patient, survivors, zone))
     touched, tx.touched = tx.touched, {each.id: each.version for each in moved}
@@ -25,12 +33,16 @@ def merge_records(tx: Transaction, message: Message, zone: tzinfo) -> list[Sessi
     return moved
 
 
+def _is_advised(tx: Transaction, session: Session) -> bool:
+    return session.closing is None and session.version not in tx.in_service.withdrawn
+
+
 def _move(
     tx: Transaction, session: Session, patient: Patient, survivors: list[Demographics], zone: tzinfo
 ) -> Session:
     link_patient(tx, session, patient)
     session = tx.save(carry_over(session, patient, tx.now))
-    if session.closing is not None or session.version in tx.in_service.withdrawn:
+    if not _is_advised(tx, session):
         return session
     if session.identity.merged:
         session = tx.apply(session, Change(identity=replace(session.identity, merged=False)))

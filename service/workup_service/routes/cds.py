@@ -92,14 +92,23 @@ async def call_cds_service(call: Client, name: str, body: cds.HookCall) -> Respo
         sessions, documents = _sessions(tx, name, patient), []
         drafted = consultation.drafted(codebook) if codebook else {}
         link = launch_link(call.settings, tx.caller.tenant, name)
+        about: list[Session | None] = [*sessions] or [None]
+        advised = [
+            (session, _card(tx, consultation, session, record, codebook))
+            if codebook and record and not _is_silent(call, session, name)
+            else (session, None)
+            for session in about
+        ]
+        # By the cards and not the sessions, since the chart may hold results that these lack.
+        advised.sort(key=lambda pair: pair[1].urgency if pair[1] else 0, reverse=True)
         # Each is logged under its own session, so that it is erased and verified with that one.
-        for place, session in enumerate(sessions[: cds.MOST_WORK_UPS] or [None]):
+        for place, (session, advice) in enumerate(advised[: cds.MOST_WORK_UPS]):
             cards: list[cds.Card] = []
             if codebook is not None and not _is_silent(call, session, name):
                 if place == 0 and len(sessions) > 1:
                     cards.append(cds.several_work_ups_card(len(sessions), name, codebook))
-                if record is not None:
-                    cards.append(_card(tx, consultation, session, record, codebook))
+                if advice is not None:
+                    cards.append(advice)
                 elif place == 0:
                     cards.append(cds.failure_card(name, codebook))
             cards = [_with_link(card, link) for card in cards] if link else cards

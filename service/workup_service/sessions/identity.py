@@ -19,6 +19,11 @@ _MERGED = Caution(
     code="patient_merged",
     message="This patient's record was merged into another or is inactive, so no test is proposed.",
 )
+_MERGE_UNDONE = Caution(
+    code="patient_merged",
+    message="A merge of this patient's record was overruled, so results here may be another "
+    "patient's, or missing. Check them against the chart.",
+)
 
 
 @dataclass(frozen=True)
@@ -38,9 +43,12 @@ class PatientStatus:
     conflict: IdentityConflict | None = None
     deceased: bool = False
     merged: bool = False
+    merge_undone: bool = False
 
     @property
     def bars_orders(self) -> Caution | None:
+        if self.merge_undone and not self.deceased:
+            return _MERGE_UNDONE
         return _DECEASED if self.deceased else _MERGED if self.merged else None
 
     def applied_to(self, answer: Answer) -> Answer:

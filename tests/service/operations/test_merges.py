@@ -163,3 +163,62 @@ def test_two_open_work_ups_are_shown_as_two(hospital):
     assert len({card["summary"] for card in advice}) == 2
     assert before["summary"] in {card["summary"] for card in advice}
     assert len(hospital.listed("A")) == len(hospital.listed("B")) == 2
+
+
+def test_the_most_urgent_card_is_first_and_is_never_cut(hospital):
+    ill = {"age": 65, "sex": "male", "trestbps": 160, "cp": "asymptomatic", "ca": 3, "oldpeak": 3}
+    ill |= {"chol": 280, "restecg": "normal"}
+    hospital.open(
+        "B",
+        observations=ill
+        | {"thal": "reversible defect", "thalach": 110, "exang": "yes", "slope": "flat"},
+    )
+
+    def cards():
+        patient = {"resourceType": "Patient", "id": hospital.chart.ref}
+        patient["identifier"] = hospital.named("B")["identifiers"]
+        found = hospital.chart.cards(prefetch={"patient": patient, "observations": None})
+        return [card["summary"] for card in found]
+
+    [urgent] = cards()
+    assert "Likely diagnosis" in urgent or "Ruled in" in urgent
+    for _ in range(5):
+        hospital.open("B")
+    _, first, *others = cards()
+    assert (first, len(others), urgent in others) == (urgent, 4, False)
+
+
+@pytest.mark.parametrize("field", ["search", "patient"])
+def test_the_worklist_finds_a_patient_by_a_retired_number(hospital, field):
+    ids = {hospital.open(record) for record in "AC"}
+    hospital.open("Z")
+    for pair in ("AB", "BC"):
+        hospital.merge(*pair)
+    for record in "ABC":
+        page = hospital.client.post("/worklist", json={field: hospital.number(record).lower()})
+        assert {each["id"] for each in page.json()["sessions"]} == ids
+
+
+@pytest.mark.parametrize("chain", [["AB"], ["AB", "BD"], ["XA", "AB"]])
+def test_a_session_follows_the_merge_that_overrules_its_own(hospital, chain):
+    moved, stays, other = (hospital.open(record) for record in (chain[0][0], "B", "C"))
+    for pair in chain:
+        hospital.merge(*pair, hour=9)
+    hospital.merge("A", "C", hour=10)
+    hospital.merge("A", "B", hour=9)
+    assert hospital.session(moved)["identifiers"] == hospital.named("C")["identifiers"]
+    doubted = [hospital.session(id)["identity"]["merge_undone"] for id in (moved, stays, other)]
+    assert doubted == [True, True, False]
+    assert "another patient's" in hospital.session(stays)["warnings"][0]["message"]
+    for record, value, held in (
+        ("A", 201, [201, None]),
+        ("B", 202, [201, 202]),
+        ("C", 203, [203, 202]),
+    ):
+        hospital.result(record, value)
+        assert [hospital.session(id)["observations"].get("chol") for id in (moved, stays)] == held
+    assert hospital.listed("B") == [stays]
+    hospital.ask("hold", "A")
+    assert refusal(hospital.ask("erase", "C")) == (409, "legal_hold")
+    hospital.ask("release", "A")
+    assert hospital.ask("erase", "B").json()["erased"] == [stays]

@@ -7,9 +7,10 @@ import { birthDate, when } from "./words.js";
  * What is in doubt, in a few words, or nothing.
  * @param {Api["PatientStatus"]} identity
  */
-export const doubtWords = ({ conflict, deceased, merged }) =>
+export const doubtWords = ({ conflict, deceased, merged, merge_undone: undone }) =>
   (conflict && "Birth date contradicted") ||
   (deceased && "Reported dead") ||
+  (undone && "Merge overruled") ||
   (merged && "Record merged or inactive");
 
 /** @param {Workup} workup */
@@ -27,12 +28,19 @@ export function identityPanel(workup) {
         conflictWords(identity.conflict),
         [answer("The work-up is right", "session"), answer("The message is right", "message")],
       ]
-    : [
-        [
-          `The record says that this patient ${identity.deceased ? "has died" : "was merged into another, or is inactive"}, so no test is proposed.`,
-        ],
-        answer("The record is wrong: carry on", "session"),
-      ];
+    : identity.merge_undone && !identity.deceased
+      ? [
+          [
+            "A merge of this patient's record was overruled, so results here may be another patient's, or missing.",
+          ],
+          answer("I have checked the results: carry on", "session"),
+        ]
+      : [
+          [
+            `The record says that this patient ${identity.deceased ? "has died" : "was merged into another, or is inactive"}, so no test is proposed.`,
+          ],
+          answer("The record is wrong: carry on", "session"),
+        ];
   const panel = card(
     "Check who this patient is",
     words.map((text) => h("p", text)),

@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from datetime import tzinfo
+from enum import IntEnum
 from urllib.parse import urlencode
 
 from workup.catalogue import Catalogue, Codebook
@@ -64,6 +65,16 @@ _ABOUT_IDENTITY = ("identity_conflict", *NO_ORDER_CODES)
 _UNREMARKABLE = ("superseded", "duplicate", "unknown_code", "unsupported_resource", "not_ordered")
 
 
+class Urgency(IntEnum):
+    """Orders the cards of one patient's work-ups, so that no reassurance hides a danger."""
+
+    NO_ACTION = 0
+    UNDER_WAY = 1
+    IN_DOUBT = 2
+    DIAGNOSED = 3
+    ALARM = 4
+
+
 @dataclass(frozen=True)
 class Card:
     document: Json
@@ -73,6 +84,7 @@ class Card:
     basis: Json | None = None
     # For the work-up that its link starts, which a laboratory's results must find.
     identifiers: tuple[Identifier, ...] = ()
+    urgency: Urgency = Urgency.IN_DOUBT
 
 
 @dataclass(frozen=True)
@@ -136,7 +148,19 @@ def advice_card(
         ],
         "links": [_link(advice, about, document["uuid"])],
     }
-    return Card(without_blanks(document), orders)
+    urgency = _urgency(advice, codebook.catalogue, doubtful=doubtful)
+    return Card(without_blanks(document), orders, urgency=urgency)
+
+
+def _urgency(advice: SessionView, catalogue: Catalogue, *, doubtful: bool) -> Urgency:
+    found = advice.diagnosis
+    if alarms(advice):
+        return Urgency.ALARM
+    if found and found.conclusive and catalogue.positive in (None, found.label):
+        return Urgency.DIAGNOSED
+    if doubtful:
+        return Urgency.IN_DOUBT
+    return Urgency.UNDER_WAY if advice.next else Urgency.NO_ACTION
 
 
 def failure_card(model_name: str, codebook: Codebook) -> Card:

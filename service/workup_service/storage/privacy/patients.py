@@ -72,7 +72,11 @@ def patient_merges(tx: Transaction, *patients: Patient) -> dict[str, RecordMerge
 
 
 def link_patient(tx: Transaction, session: Session, patient: Patient) -> None:
-    """Let the patient's new keys find the session too."""
+    """Let the patient's new keys find the session, and no longer those that a merge took back."""
+    if lost := session.patient.keys - patient.keys:
+        links = session_patients.c
+        stale = (links.session_id == session.id, links.patient_key.in_(lost))
+        tx.sql.execute(session_patients.delete().where(*stale))
     for key in patient.keys - session.patient.keys:
         link = {"tenant": session.tenant, "patient_key": key, "session_id": session.id}
         tx.insert(session_patients, link)

@@ -1,5 +1,6 @@
 """Pages of the ward's board: red flags, then those who wait, then the rest, newest first."""
 
+import json
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,8 +9,8 @@ from sqlalchemy import ColumnElement, func, select
 
 from workup_service.field_types import Name
 from workup_service.sessions import ANSWERED, RED_FLAG, WAITING, Session, Status, searchable
-from workup_service.storage.tables import sessions
-from workup_service.storage.work import Transaction, load_session
+from workup_service.storage.tables import merges, sessions
+from workup_service.storage.work import Transaction, load_merge, load_session
 
 _COLUMNS = sessions.c
 Conditions = list[ColumnElement[bool]]
@@ -40,7 +41,7 @@ class WorklistPage:
 def worklist_page(tx: Transaction, wanted: WorklistFilter) -> WorklistPage:
     tx.catch_up()
     board = [_COLUMNS.tenant == tx.caller.tenant, _COLUMNS.shadow.is_(False)]
-    matching = [*board, *_conditions(wanted)]
+    matching = [*board, *_conditions(tx, wanted)]
 
     def count(*conditions: ColumnElement[bool]) -> int:
         return int(tx.read(select(func.count()).where(*conditions)).scalar_one())
@@ -67,12 +68,27 @@ def worklist_page(tx: Transaction, wanted: WorklistFilter) -> WorklistPage:
     )
 
 
-def _conditions(wanted: WorklistFilter) -> Conditions:
-    words = searchable(wanted.search or "").split()
-    conditions: Conditions = [_COLUMNS.search_text.contains(w, autoescape=True) for w in words]
+def _merged_from(tx: Transaction, number: str) -> ColumnElement[bool]:
+    """The sessions of the patients who had this whole number before a merge."""
+    quoted = json.dumps(number, ensure_ascii=False)
+    query = select(merges.c.document).where(
+        merges.c.tenant == tx.caller.tenant, merges.c.document.icontains(quoted, autoescape=True)
+    )
+    priors = (load_merge(document).prior for document in tx.read(query).scalars().all())
+    wanted = searchable(number)
+    theirs = [p for p in priors if any(searchable(each.value) == wanted for each in p.identifiers)]
+    return _COLUMNS.id.in_([each.id for each in tx.all_sessions(*theirs)] if theirs else [])
+
+
+def _conditions(tx: Transaction, wanted: WorklistFilter) -> Conditions:
+    conditions: Conditions = [
+        _COLUMNS.search_text.contains(searchable(word), autoescape=True) | _merged_from(tx, word)
+        for word in (wanted.search or "").split()
+    ]
     if wanted.patient is not None:
         lines = "\n" + _COLUMNS.search_text + "\n"
         whole = lines.contains(f"\n{searchable(wanted.patient)}\n", autoescape=True)
+        whole |= _merged_from(tx, wanted.patient)
         conditions += [whole, _COLUMNS.urgency >= ANSWERED, _COLUMNS.status != "closed"]
     if wanted.status in ("awaiting_result", "needs_decision"):
         # The bound on urgency lets the index skip the closed sessions.
