@@ -35,3 +35,10 @@ from workup.messages.message import (
     read_gender,
 )
 from workup.messages.patients import Identifier, Patient, any_of, identifier_type, ref_key
+from workup.messages.specimens import (
+    is_unexpected_specimen,
+    names_blood,
+    names_other_specimen,
+    names_specimen,
+    specimen_named,
+)

@@ -20,6 +20,7 @@ from workup.catalogue import (
 from workup.messages.dates import completed_age
 from workup.messages.group_index import OTHER_CONTEXT, GroupIndex
 from workup.messages.message import Demographics, ReportedResult, Skipped
+from workup.messages.specimens import is_unexpected_specimen
 
 # The keys of what the patient's own details give. Other results have their own keys.
 PATIENT_KEY, BIRTH_SEX_KEY = "Patient", "Patient/birth-sex"
@@ -27,6 +28,9 @@ DETAILS_KEYS = {PATIENT_KEY, BIRTH_SEX_KEY}
 _WITHOUT_VALUE: tuple[ResultStatus, ...] = ("pending", "unobtainable", "verified")
 # HL7 v2 says "not applicable" by a code in the place of the value: of table 0353, or a null flavor.
 _NOT_APPLICABLE = {Coding("HL70353", "NA"), Coding("NULLFL", "NA")}
+_OTHER_SPECIMEN = Unusable(
+    "other_context", "It is from another kind of specimen than the finding's name or title says."
+)
 _BLANK = Measured("not applicable", None, None, None)
 
 
@@ -64,7 +68,12 @@ def claims_of(result: ReportedResult, groups: GroupIndex) -> Iterator[Claim | Sk
         elif not meant:
             yield Skipped.because(part.source, OTHER_CONTEXT)
         for name in meant:
-            found.setdefault(name, []).append(part)
+            if result.specimen and is_unexpected_specimen(
+                codebook.catalogue, name, result.specimen
+            ):
+                yield Skipped.because(part.source, _OTHER_SPECIMEN, name)
+            else:
+                found.setdefault(name, []).append(part)
     for name, parts in found.items():
         yield _claim(result, name, _one_part(parts), codebook)
 

@@ -47,6 +47,8 @@ class ReportedResult:
     members: tuple[str, ...] = ()
     # The codes that it gives itself for what it is a part of.
     within: tuple[Coding, ...] = ()
+    # The kind of specimen, if the message states it.
+    specimen: str = ""
     observed_at: datetime | None = None
     released_at: datetime | None = None
     revised_at: datetime | None = None

@@ -36,6 +36,8 @@ def test_a_unit_that_is_assumed_is_said_to_be(beside):
         ({"unit": ["ICU", "ED"]}, "may be each result's unit"),
         ({"unit_id": ["17", "12"]}, "Give --unit 'unit_id' if it is"),
         ({"measure": ["mmol/L", "titre"]}, "Give --unit 'measure'"),
+        ({"Einheit": ["mM", "mM"]}, "as in --unit 'Einheit'"),
+        ({"jednotka": ["ммоль", ""]}, "as in --unit 'jednotka'"),
         ({"prefix": ["<", "~"]}, "Give --comparator 'prefix'"),
         ({"Befundstatus": ["Endbefund", "Storniert"]}, "Give --status 'Befundstatus'"),
         ({"stage": ["Authorised", "Deleted"]}, "Give --status 'stage'"),

@@ -82,3 +82,19 @@ def test_a_cut_line_of_ndjson_is_named(run):
 def test_ids_that_could_be_patients_or_encounters_are_refused(run):
     results = ndjson(observation("a", 9, 5, encounter={"reference": "Encounter/2"}))
     assert "both FHIR patients and encounters" in run(results, "--timezone UTC").err
+
+
+def test_urine_and_blood_under_one_code_do_not_mix(run):
+    results = [
+        observation(id, hour, value, specimen={"reference": f"Specimen/{id}"})
+        for id, hour, value in (("u", 9, 50), ("b", 10, 5))
+    ]
+    specimens = [
+        {"resourceType": "Specimen", "id": id, "type": {"coding": [{"code": code}]}}
+        for id, code in (("u", "122575003"), ("b", "119364003"))
+    ]
+    export = ndjson(*results, *specimens, observation("unstated", 8, 4))
+    assert "several specimens: 'blood', 'urine'" in run(export, "--timezone UTC").err
+    assert cells(run(export, "--timezone UTC --keep-specimen blood --take highest"))[0] == "90"
+    assert cells(run(export, "--timezone UTC --keep-specimen glucose=urine"))[0] == "900"
+    assert "Give the export's Specimen file" in run(ndjson(*results), "--timezone UTC").err

@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -28,7 +29,14 @@ from workup.messages import (
     completed_age,
     results_in,
 )
-from workup.messages.fhir import OperationOutcome, id_in, parse, read_fhir, resource_type
+from workup.messages.fhir import (
+    OperationOutcome,
+    id_in,
+    kind_of_specimen,
+    parse,
+    read_fhir,
+    resource_type,
+)
 from workup.times import Precision
 from workup_training.extracts.bulk_groups import ExportedVersion, groups_that_matter
 from workup_training.extracts.bulk_merges import merged_ids
@@ -37,6 +45,7 @@ from workup_training.extracts.readings import Cell, ResultReader, ResultRow, as_
 from workup_training.tables import Warn, listed
 
 _BATCH_ROWS = 20_000  # chosen by hand: some tens of MB
+_SPECIMEN = re.compile(rb'"resourceType"\s*:\s*"Specimen"')
 _ISSUE_CODE = re.compile(r"[a-z-]{1,30}")
 
 
@@ -52,6 +61,13 @@ class BulkFhir:
         self._patients: dict[str, Demographics] = {}
         self._patient_of: dict[str, str] = {}
         self._merged_ids = merged_ids(paths, zone)
+        self._specimens = {
+            str(each.get("id")): sys.intern(kind)
+            for path in paths
+            for _, each in resources_in(path, _SPECIMEN)
+            if (kind := kind_of_specimen(each))
+        }
+        self._of_unknown_specimen: set[str] = set()
         self._groups = groups_that_matter(paths, Codebook("", reader.catalogue), zone)
 
     def batches(self, path: Path) -> Iterator[Any]:
@@ -59,6 +75,12 @@ class BulkFhir:
         rows = (row for line, each in resources_in(path) for row in self._rows(line, each, errors))
         while batch := list(islice(rows, _BATCH_ROWS)):
             yield as_batch(batch)
+        if self._of_unknown_specimen:
+            self._warn(
+                f"Results of {listed(sorted(self._of_unknown_specimen))} in {path} refer to a "
+                "Specimen whose type is in none of the files. Give the export's Specimen file too."
+            )
+            self._of_unknown_specimen.clear()
         if errors:
             self._warn(
                 f"{path} reports {errors.total()} errors in the export ({listed(list(errors))}), "
@@ -134,8 +156,10 @@ class BulkFhir:
             return
         if self._wanted and patient and row.encounter and result.status != "retracted":
             self._patient_of.setdefault(row.encounter, patient)
+        specimen_id = id_in(resource.get("specimen"), "Specimen")
         row = row._replace(
             time=_time(result),
+            specimen=result.specimen or self._specimens.get(specimen_id),
             key=result.key,
             replaces=result.status in ("corrected", "retracted"),
             revised_at=_revised_at(result),
@@ -145,7 +169,10 @@ class BulkFhir:
         own, *components = result.parts
         parts = components if components and isinstance(own.value, Absent | None) else result.parts
         for part in parts:
-            yield from self._part_rows(row, result, part)
+            for each in self._part_rows(row, result, part):
+                if each.finding and specimen_id and not each.specimen:
+                    self._of_unknown_specimen.add(each.finding)
+                yield each
 
     def _part_rows(
         self, row: ResultRow, result: ReportedResult, part: CodedValue

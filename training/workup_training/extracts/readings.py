@@ -65,8 +65,8 @@ class ResultRow(NamedTuple):
     revised_at: float | None = None
     released_at: float | None = None
     encounter: str | None = None
-    # From a table with such columns. `sent` is the value, which a retraction may repeat.
     specimen: str | None = None
+    # From a table with such a column. `sent` is the value, which a retraction may repeat.
     status: str | None = None
     sent: str | None = None
 

@@ -13,7 +13,7 @@ from workup.errors import SettingsError
 from workup_training.extracts.omop import holds_concepts, stated_unit
 from workup_training.extracts.options import ExtractOptions
 from workup_training.extracts.readings import SCHEMA, ResultReader
-from workup_training.extracts.roles import comparator_of, find_roles
+from workup_training.extracts.roles import comparator_of, find_roles, possible_units
 from workup_training.extracts.statuses import status_key, status_words, unknown_statuses
 from workup_training.extracts.table_cells import CONCEPT, SEPARATOR, CellReader, joined
 from workup_training.extracts.times import time_columns, time_texts
@@ -74,9 +74,10 @@ class ResultTable:
         self._columns = {role: table.column(n, f"--{role}") for role, n in given.items() if n}
         self._columns |= self._omop_columns()
         known = [catalogue.label, *catalogue.columns] if catalogue else []
+        self._of_visits = list(table.find([*of_visits, *known]).values())
         self._columns |= find_roles(
             table,
-            [*self._used, *table.find([*of_visits, *known]).values()],
+            [*self._used, *self._of_visits],
             options,
             warn,
             ids=self._columns["id"],
@@ -124,6 +125,13 @@ class ResultTable:
             column = self._columns["status"]
             raise unknown_statuses(column.source, column.name, sorted(self._unknown_statuses))
         if cells.assumed and not self._findings and self._options.unit is None:
+            explained = [*self._used, *self._of_visits]
+            if names := possible_units(self._table, explained, self._columns["code"]):
+                raise SettingsError(
+                    f"{self._table.source} has no known column of units, but {listed(names)} may "
+                    f"hold them. Name it, as in --unit '{names[0]}', or give --unit '' if amounts "
+                    "are in the catalogue's units."
+                )
             self._warn(
                 f"{self._table.source} has no column of units, so the catalogue's was assumed for "
                 f"{listed(sorted(cells.assumed))}. If it has one, name it with --unit."

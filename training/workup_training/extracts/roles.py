@@ -13,9 +13,9 @@ import numpy as np
 
 from workup.arrays import Ints
 from workup.errors import SettingsError
+from workup.messages import names_other_specimen, names_specimen
 from workup_training.extracts.omop import COMPARATOR_CONCEPTS, holds_concepts
 from workup_training.extracts.options import ExtractOptions
-from workup_training.extracts.specimens import names_other_specimen, names_specimen
 from workup_training.extracts.statuses import status_key, status_words
 from workup_training.tables import (
     Column,
@@ -44,6 +44,9 @@ _SUGGESTIVE_NAMES = {
 }
 # A reference range has units and comparators of its own.
 _OF_RANGE = re.compile(r"(?<!ab)norm|range|\bref|\b(low|high)")
+_NOT_OF_UNITS = re.compile(rf"{_OF_RANGE.pattern}|care|nurs|ward|hosp|stay|visit|admi|disch")
+# Short, with a letter or a sign of proportion, and no date.
+_MAY_BE_UNIT = re.compile(r"(?!.*\d{4})(?=.*([^\W\d]|[%‰/])).{1,30}")
 # HL7's abnormal flags. Its < and >, for a result beyond the instrument's scale, stand among them.
 _FLAGS = ("h", "hh", "l", "ll", "a", "aa", "n", "high", "low", "normal", "abnormal", "critical")
 # The capitals are PCORnet's modifiers. Its TX, NI, UN and OT state no bound.
@@ -60,6 +63,7 @@ _COMPARATORS = COMPARATOR_CONCEPTS | {
     **dict.fromkeys(("=", "eq", "tx", "ni", "un", "ot", *_FLAGS), ""),
 }
 _MOST_DISTINCT = 1000  # chosen by hand: no list of units, statuses or specimens is longer
+_MOST_UNITS = 3  # likewise, for one code
 _MOST_STATUSES = 20  # likewise, for a column that nothing else shows to be a status
 
 
@@ -134,6 +138,27 @@ def find_roles(
                 f"'{found[role].name}' holds. Write it in the cells, as in '<5 mg/L', and give "
                 f"--{role} ''. A column of units can also be named like 'crp unit'."
             )
+    return found
+
+
+def possible_units(table: Table, taken: Collection[Column], code: Column) -> list[str]:
+    """The unexplained columns that behave as a unit does, in any language and spelling.
+
+    Each code keeps to one word, or repeats a few.
+    """
+    found = []
+    for cells in (_Cells.of(each) for each in table.columns if each not in taken):
+        is_explained = _NOT_OF_UNITS.search(name_key(cells.column.name)) or all(
+            text.casefold() in (*_FLAGS, "f", "m", "female", "male") for text in cells.counts
+        )
+        if not is_explained and any(_MAY_BE_UNIT.fullmatch(text) for text in cells.counts):
+            filled = np.array([text in cells.counts for text in cells.column.distinct()])
+            rows = filled[cells.column.codes]
+            codes, pairs = (
+                len(np.unique(_groups(by)[rows])) for by in ([code], [code, cells.column])
+            )
+            if pairs == codes or pairs < min(rows.sum(), _MOST_UNITS * codes + 1):
+                found.append(cells.column.name)
     return found
 
 

@@ -6,29 +6,13 @@ from collections.abc import Sequence
 
 from duckdb import DuckDBPyConnection
 
-from workup.catalogue import LOINC, Catalogue
+from workup.catalogue import Catalogue
 from workup.errors import CohortError, SettingsError, suggestion
+from workup.messages import is_unexpected_specimen, names_blood, names_specimen
 from workup_training.tables import Warn, listed, means_no_result, name_key
 
-_BLOOD = re.compile(
-    r"(?:(?:whole|venous|arterial|capillary|peripheral|edta|or|blood|blut|bld[acv]?|ser(?:um)?"
-    r"|plas(?:ma)?|sr|pls|ppp)(?:[ ,/]+|$))+(?:\(.*\))?"
-)
-_OTHER = re.compile(
-    r"(?:\w+ ){0,2}(ur(?:ine?)?|csf|liquor|stool|fa?eces|sputum|ascites|\w+(?= fluid))"
-    r"(?: fluid| specimen| sample)?(?:(?:,| [(\d]).*)?"
-)
 # PCORnet's codes for no information, unknown and other.
 _UNSTATED = ("ni", "un", "ot")
-
-
-def names_specimen(text: str) -> bool:
-    return bool(_BLOOD.fullmatch(name_key(text))) or names_other_specimen(text)
-
-
-def names_other_specimen(text: str) -> bool:
-    """Whether it names a specimen that is known not to be blood."""
-    return bool(_OTHER.fullmatch(name_key(text)))
 
 
 def keep_one_specimen(
@@ -49,24 +33,28 @@ def keep_one_specimen(
             # A retraction that names no specimen must still reach its result.
             database.execute(
                 """UPDATE results SET finding = NULL, problem = ?
-                WHERE finding = ? AND list_contains(?::VARCHAR[], specimen)
+                WHERE finding = ? AND coalesce(list_contains(?::VARCHAR[], specimen), ?)
                     AND NOT (specimen = '' AND status IS NOT DISTINCT FROM 'retracted')""",
                 [
                     f"It is not from a specimen that is kept for '{name}'.",
                     name,
                     [word for word in words if not _is_kept(word, kept)],
+                    # A FHIR result that states no specimen is taken to be of blood.
+                    not any(map(names_blood, kept)),
                 ],
             )
-        elif (word := _only_specimen(name, words)) and _is_unexpected(catalogue, name, word):
+        elif (word := _only_specimen(name, words)) and is_unexpected_specimen(
+            catalogue, name, word
+        ):
             unexpected[name] = word
         elif word and not names_specimen(word):
             warn(f"Every result of '{name}' is from '{word}', a specimen that is not known.")
     if unexpected:
         flags = " ".join(f"--keep-specimen '{name}={word}'" for name, word in unexpected.items())
         raise CohortError(
-            f"No result of {listed(list(unexpected))} is from blood, and the catalogue does not "
-            f"name another specimen. If that is meant, give {flags}. Otherwise give "
-            "--keep-specimen blood."
+            f"No result of {listed(list(unexpected))} is from the specimen in its name or title, "
+            f"or from blood if those name none. If that is meant, give {flags}, and name it in the "
+            "title, or sessions will skip such results. Otherwise give --keep-specimen blood."
         )
 
 
@@ -82,7 +70,7 @@ def _wanted(catalogue: Catalogue, keep: Sequence[str]) -> dict[str, set[str]]:
 
 
 def _is_kept(word: str, kept: set[str]) -> bool:
-    return name_key(word) in kept or ("blood" in kept and bool(_BLOOD.fullmatch(name_key(word))))
+    return name_key(word) in kept or ("blood" in kept and names_blood(word))
 
 
 def _kind(word: str) -> str:
@@ -90,7 +78,7 @@ def _kind(word: str) -> str:
     key = name_key(word)
     if means_no_result(key) or key in _UNSTATED:
         return ""
-    if _BLOOD.fullmatch(key):
+    if names_blood(key):
         return "arterial" if re.search("arterial|blda", key) else "blood"
     return key
 
@@ -105,13 +93,3 @@ def _only_specimen(name: str, words: list[str]) -> str | None:
             "serum and plasma for every finding."
         )
     return shown[0] if shown else None
-
-
-def _is_unexpected(catalogue: Catalogue, name: str, word: str) -> bool:
-    """Whether it is not blood, and nothing in the catalogue says so. A LOINC code does."""
-    finding, other = catalogue.finding(name), _OTHER.fullmatch(name_key(word))
-    if other is None or {code.system for code in finding.codes} == {LOINC}:
-        return False
-    called = (name, finding.title or "", *finding.aliases, catalogue.test_of[name].name)
-    # The stem, so that a urinalysis is of urine.
-    return not re.search(rf"\b{other[1][:4]}", name_key(" ".join(called)))

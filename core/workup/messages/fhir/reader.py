@@ -21,8 +21,10 @@ from workup.messages import (
     ResultGroup,
     Skipped,
     iso_date,
+    names_specimen,
     read_birth_date,
     read_gender,
+    specimen_named,
 )
 from workup.messages.fhir import shapes as fhir
 from workup.messages.fhir.bundles import deleted_name, entries_of, require_modest_size
@@ -34,6 +36,7 @@ from workup.messages.fhir.references import (
     locator_of,
     locators,
     subject_of,
+    target,
 )
 from workup.messages.fhir.shapes import parse, resource_type
 from workup.messages.fhir.values import coded_value
@@ -75,11 +78,11 @@ def read_fhir(data: object, zone: tzinfo | None) -> Message:
         resources = list(_with_contained(entries_of(data)))
     except Unusable as why:
         raise MessageError(str(why)) from None
-    patients = _patients(resources)
+    patients, specimens = _patients(resources), dict(_specimens(resources))
     items: list[Item] = []
     for placed in resources:
         try:
-            items += _items(placed, patients, zone)
+            items += _items(placed, patients, specimens, zone)
         except Unusable as why:
             if why.code == "malformed" and placed.entry.resource is data:
                 raise MessageError(str(why)) from None
@@ -148,7 +151,36 @@ def _patients(resources: list[_Placed]) -> dict[str, Patient]:
     return patients
 
 
-def _items(placed: _Placed, patients: Mapping[str, Patient], zone: tzinfo | None) -> Iterator[Item]:
+def kind_of_specimen(resource: object) -> str:
+    """Empty unless it is a Specimen with a type."""
+    if resource_type(resource) == "Specimen":
+        with suppress(Unusable):
+            kind = parse(fhir.SpecimenResource, resource).type
+            coded = (word for each in kind.coding for word in (each.code, each.display))
+            return specimen_named((*coded, kind.text))
+    return ""
+
+
+def _specimens(resources: list[_Placed]) -> Iterator[tuple[str, str]]:
+    """Each Specimen's kind, after every reference that may point to it."""
+    for placed in resources:
+        resource = placed.entry.resource
+        if kind := kind_of_specimen(resource):
+            yield from (
+                (target(name), kind) for name in (placed.name, placed.entry.full_url) if name
+            )
+        elif isinstance(resource, dict) and isinstance(held := resource.get("contained"), list):
+            for inner in held:
+                if kind := kind_of_specimen(inner):
+                    yield f"{placed.name}#{inner.get('id')}", kind
+
+
+def _items(
+    placed: _Placed,
+    patients: Mapping[str, Patient],
+    specimens: Mapping[str, str],
+    zone: tzinfo | None,
+) -> Iterator[Item]:
     entry, kind = placed.entry, resource_type(placed.entry.resource)
     if name := deleted_name(entry):
         deletion = _deletion(name, entry.response.last_modified, zone)
@@ -161,10 +193,15 @@ def _items(placed: _Placed, patients: Mapping[str, Patient], zone: tzinfo | None
             # The id of a contained resource means nothing outside its container.
             yield replace(person, subject=replace(person.subject, ref=None))
     elif kind == "Observation":
-        yield _result(parse(fhir.ObservationResource, entry.resource), placed, patients, zone)
+        observation = parse(fhir.ObservationResource, entry.resource)
+        result, link = _result(observation, placed, patients, zone), observation.specimen
+        # A reference's own text is often the specimen's number.
+        shown = link.display if link.display and names_specimen(link.display) else ""
+        specimen = specimens.get(target(link.reference or "", placed.name), shown)
+        yield replace(result, specimen=specimen) if specimen else result
     elif kind in _GROUPS:
         yield from _group(kind, parse(fhir.GroupResource, entry.resource), placed, patients, zone)
-    else:
+    elif kind != "Specimen":
         yield Skipped.because(placed.source, _UNSUPPORTED)
 
 

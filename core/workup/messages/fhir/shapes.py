@@ -40,6 +40,7 @@ class IdentifierElement(_Shape):
 class Reference(_Shape):
     reference: Short | None = None
     type: str | None = None
+    display: str | None = None
     identifier: IdentifierElement | None = None
 
 
@@ -119,11 +120,17 @@ class Linked(Resource):
 class ObservationResource(Linked, Component):
     status: str
     focus: Many[object] = ()
+    specimen: Reference = Reference()
     effective_date_time: str | None = None
     effective_instant: str | None = None
     effective_period: Period = Period()
     effective_timing: object = None
     component: Many[Component] = ()
+
+
+class SpecimenResource(_Shape):
+    id: Short | None = None
+    type: Concept = Concept()
 
 
 class GroupResource(Linked):

@@ -17,6 +17,7 @@ from workup.messages import (
     ReportedGroup,
     ReportedResult,
     Skipped,
+    specimen_named,
 )
 from workup.messages.hl7.orders import OrderSegments
 from workup.messages.hl7.patients import demographics, patient_in
@@ -60,6 +61,8 @@ class _Block:
     # From SPM-17, for results that have no time of their own.
     collected: str = ""
     is_control: bool = False
+    # From each SPM-4.
+    specimens: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -164,6 +167,7 @@ def _blocks(
             if event in _SPECIMEN_FIRST:
                 found.append(block := _Block(block.patient))
             block.collected = segment.subcomponents(segment.repetitions(17)[0][0], 1)[0]
+            block.specimens += (specimen_named(segment.components(4, 5)),)
             roles = (each[0].upper() for each in segment.repetitions(11))
             block.is_control |= not _NOT_A_PATIENTS.isdisjoint(roles)
         elif name in ("ORC", "OBR"):
@@ -212,6 +216,16 @@ def _items(block: _Block, header: _Header) -> Iterator[Item]:
         )
 
 
+def _specimen(block: _Block) -> str:
+    """From SPM-4 or, before version 2.5, OBR-15. An order with two kinds does not say whose."""
+    if kinds := set(filter(None, block.specimens)):
+        return kinds.pop() if len(kinds) == 1 else ""
+    if "OBR" not in block.heads:
+        return ""
+    obr = block.heads["OBR"][1]
+    return specimen_named(obr.subcomponents(obr.repetitions(15)[0][0], 2))
+
+
 def _result(
     part: CodedValue,
     status: ResultStatus | None,
@@ -247,5 +261,6 @@ def _result(
         namespaces=number.namespaces if number else (),
         parents=(locator, *order.parents) if number else order.parents,
         within=order.within,
+        specimen=_specimen(block),
         fault=fault,
     ).timed(observed=observed, released=released, revised=released)
