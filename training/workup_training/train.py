@@ -90,7 +90,7 @@ def train(
         for warning in blank_warnings(task.cohort):
             listener.warn(warning)
     if settings.match_present:
-        task = matched_to_present(chosen, task)
+        task = matched_to_present(chosen, task, listener.warn)
     if floor := _floor(settings):
         model = fit_to_floor(chosen, task, floor, evaluate=evaluate)
     else:

@@ -41,6 +41,19 @@ def test_usual_care_is_matched_on_held_out_patients_and_more_safety_costs_more()
     assert weights[0] < weights[1]
 
 
+def test_a_match_that_is_no_cheaper_than_today_says_so():
+    task, warnings = draw_task(SETTING, 0), []
+    matched_to_present(QUICK, task, warnings.append)
+    assert not warnings
+
+    def dear(model, point, cohort):
+        episodes = QUICK.play(model, point, cohort)
+        return replace(episodes, spend=episodes.spend + 1000)
+
+    matched_to_present(replace(QUICK, play=dear), task, warnings.append)
+    assert "no reason to change" in warnings[0]
+
+
 def test_no_candidate_is_judged_on_a_patient_that_it_was_fitted_to():
     fitted, judged = [], set()
 

@@ -1,5 +1,6 @@
 """The cheapest pathway that misses no more patients than the hospital does today."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import takewhile
@@ -8,7 +9,7 @@ import numpy as np
 
 from workup.catalogue import Catalogue, loss_matrix
 from workup.errors import CohortError, SettingsError
-from workup.wording import diagnosis_name, percent
+from workup.wording import diagnosis_name, money, percent
 from workup_training.describe import episodes_asked
 from workup_training.error_prices import default_among, usual_prices
 from workup_training.evaluation import USUAL_CARE_METHOD, Outcomes
@@ -58,7 +59,9 @@ def matching_price(catalogue: Catalogue) -> float:
     return max(even, _REFERRALS_PER_ERROR * referral)
 
 
-def matched_to_present(method: Method, task: Task) -> Task:
+def matched_to_present(
+    method: Method, task: Task, warn: Callable[[str], None] = lambda message: None
+) -> Task:
     """The task with a miss weighed so that `method` misses no more than today's practice.
 
     That is the task's present protocol, or else usual care. Candidates that weigh a miss by steps
@@ -89,11 +92,17 @@ def matched_to_present(method: Method, task: Task) -> Task:
             safe += _as_safe(finer, today)
     least_cleared = LEAST_SETTLED * (len(cohort) - cases)
     useful = ([c for c in safe if c.totals.well_cleared >= least_cleared] for safe in passed)
-    chosen = [min(some, key=lambda c: c.totals.cost).target for some in useful if some]
+    chosen = [min(some, key=lambda c: c.totals.cost) for some in useful if some]
     if not chosen:
         as_safe = [candidate.totals for safe in passed for candidate in safe]
         raise CohortError(_refusal(task, cases, today, tried[0][0].totals, as_safe))
-    return replace(task, targets=chosen)
+    if (extra := min(each.totals.cost for each in chosen) - today.cost) >= 0:
+        warn(
+            "No pathway that is as safe as today's practice was also cheaper. The cheapest costs "
+            f"{money(cohort.catalogue, extra / len(cohort))} a patient more, in tests, referrals "
+            "and false alarms, so these patients give no reason to change."
+        )
+    return replace(task, targets=[each.target for each in chosen])
 
 
 def _cross_fitted(
