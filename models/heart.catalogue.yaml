@@ -25,7 +25,7 @@ must_order: [{test: age}, {test: sex}, {test: cp}, {test: trestbps}]
 # on a result's age are our own estimates, and come from no guideline or clinic.
 thresholds: {rule_out: 0.2, rule_in: 0.8}
 # A missed disease costs ten error prices, and a false diagnosis six. No `referral_cost` is
-# stated, so a referral costs what the thresholds imply: less than either error, at every price.
+# stated, so a referral costs what the thresholds imply, and the finishing of the work-up.
 error_costs: {"1": {"0": 10}, "0": {"1": 6}}
 waiting_price: 10
 

@@ -80,7 +80,7 @@ def rule_in_words(
 def _as_good(taken: Taken, wording: Wording, rival: Wording) -> bool:
     lost = taken.agreed(rival) - taken.agreed(wording)
     return (
-        len(wording.clauses) > 1
+        len({action for _, action in wording.clauses}) > 1
         and lost.sum() <= _SLACK * len(taken.actions)
         and bool((lost <= _SLACK_OF_AN_ACTION * taken.counts).all())
     )
