@@ -33,6 +33,16 @@ for name in [name for name in os.environ if name.startswith("WORKUP_")]:
     del os.environ[name]
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A test that needs a browser, PostgreSQL or the real cohorts is left to `make test-slow`."""
+    for item in items:
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        needs = {"chromium", "postgres_server", "shared"}.intersection(item.fixturenames)
+        if needs or parameters.get("database_url") == "postgresql":
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of real cohorts, which lies beside the checkout and is not distributed."""

@@ -89,7 +89,7 @@ def test_replay_through_the_service_is_identical(ward, tmp_path, monkeypatch):
             arguments = ("replay", renamed, data, "--error-price", price)
             served = workup(*arguments, "--url", server.url)
             assert (served.code, served.out) == (0, workup(*arguments).out), served.err
-        workup("train", *ward.files, "--out", renamed, "--error-price", 1, "--no-evaluate")
+        workup("train", *ward.files, "--out", renamed, "--error-price", 400, "--no-evaluate")
         other = workup("replay", renamed, data, "--url", server.url)
     assert (keyless.code, keyless.out) == (2, "")
     assert other.code == 2 and "does not serve this model" in other.err

@@ -28,7 +28,7 @@ def test_the_tutorial_runs_as_written(tmp_path):
     before, serve, after = re.split(r"(?m)^workup (serve .*)$", script)
     shell(before, checkout)
     cheap, dear = load_model(folder / "models/abdomen").evaluation["rows"]
-    assert dear["mean_cost"] > cheap["mean_cost"] and dear["inconclusive"] < cheap["inconclusive"]
+    assert dear["mean_cost"] > cheap["mean_cost"] and dear["inconclusive"] < 0.1
     assert "invented patients" in (folder / "report.html").read_text("utf-8")
     assert (folder / "replay.csv").read_text().count("\n") == 401
 

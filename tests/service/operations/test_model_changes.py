@@ -162,7 +162,8 @@ def test_verify_finds_what_was_altered(client, workup, tampering, words):
 
 def logged_warnings(capsys):
     lines = map(json.loads, capsys.readouterr().err.splitlines())
-    return [(line["event"], line["model"]) for line in lines if line["level"] == "warning"]
+    warnings = (line for line in lines if line["level"] == "warning" and "model" in line)
+    return [(line["event"], line["model"]) for line in warnings]
 
 
 def test_a_second_servers_changes_are_warned_of_and_audited(models, versions, sqlite_url, capsys):
