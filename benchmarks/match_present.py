@@ -20,11 +20,12 @@ from workup.catalogue import catalogue_data, loss_matrix, parse_catalogue
 from workup.decision import REFER
 from workup.errors import CohortError
 from workup.protocol import Protocol
+from workup_training.error_prices import matching_price
 from workup_training.evaluation.differences import paired_difference
 from workup_training.evaluation.outcomes import cross_validated_outcomes
 from workup_training.evaluation.practice import protocol_outcomes
 from workup_training.fitting import Cohort, Target, Task, as_model, calls
-from workup_training.floor import matched_to_present, matching_price
+from workup_training.floor import matched_to_present
 
 _PLAIN = catalogue_data(CATALOGUE)
 _SCAN = {"name": "scan", "columns": ["scan"], "cost": 300.0}

@@ -6,13 +6,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from workup.catalogue import Catalogue, loss_matrix
-from workup_training.fitting import Cohort
+from workup_training.fitting import Cohort, positive_of
 
 _LEADING_DIGITS = (1, 2, 3, 5, 10)
 _FINER_DIGITS = (1, 1.5, 2, 3, 5, 7, 10)
 # The usual prices suit a cohort in which the best answer without tests costs about this much, in
 # error prices: a little less than a guess at even odds. Chosen by hand.
 _USUAL_STAKE = 0.3
+# To match today's practice, a false alarm counts as this many referrals: a rule-in from 90%.
+_REFERRALS_PER_ERROR = 10
 
 
 def usual_prices(catalogue: Catalogue) -> tuple[float, ...]:
@@ -41,6 +43,18 @@ def higher_prices(cohort: Cohort) -> tuple[float, ...]:
         return ()
     prices = _spaced_prices(top, top * factor, 2 if factor < 5 else 3, _LEADING_DIGITS)
     return tuple(price for price in prices if price > top)
+
+
+def matching_price(catalogue: Catalogue) -> float:
+    """The error price for `--match-present`, whose search then finds the price of a miss."""
+    if not (referral := catalogue.referral_cost):
+        return default_among(usual_prices(catalogue), catalogue)
+    if catalogue.thresholds is None or not catalogue.thresholds.rule_out:
+        return _REFERRALS_PER_ERROR * referral
+    # At this price, a referral and a rule-out cost the same at the catalogue's threshold.
+    miss = max(float(loss_matrix(catalogue)[positive_of(catalogue)].max()), 1.0)
+    even = float(f"{referral / catalogue.thresholds.rule_out / miss:.2g}")
+    return max(even, _REFERRALS_PER_ERROR * referral)
 
 
 def default_among(prices: Sequence[float], catalogue: Catalogue) -> float:

@@ -20,7 +20,7 @@ from workup.protocol import Protocol
 from workup.report import pathway_warnings
 from workup_training.default_pathway import with_default
 from workup_training.describe import describe
-from workup_training.error_prices import dense_prices, higher_prices, usual_prices
+from workup_training.error_prices import dense_prices, higher_prices, matching_price, usual_prices
 from workup_training.evaluation import (
     USUAL_CARE,
     USUAL_CARE_METHOD,
@@ -36,7 +36,7 @@ from workup_training.fitting import (
     as_model,
     blank_warnings,
 )
-from workup_training.floor import Floor, fit_to_floor, floored, matched_to_present, matching_price
+from workup_training.floor import Floor, fit_to_floor, floored, matched_to_present
 from workup_training.methods import (
     DEFAULT_METHOD,
     METHODS,

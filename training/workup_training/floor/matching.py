@@ -7,11 +7,10 @@ from itertools import takewhile
 
 import numpy as np
 
-from workup.catalogue import Catalogue, loss_matrix
+from workup.catalogue import loss_matrix
 from workup.errors import CohortError, SettingsError
 from workup.wording import diagnosis_name, money, percent
 from workup_training.describe import episodes_asked
-from workup_training.error_prices import default_among, usual_prices
 from workup_training.evaluation import USUAL_CARE_METHOD, Outcomes
 from workup_training.evaluation.cross_validation import benchmark_folds, map_folds
 from workup_training.evaluation.outcomes import outcomes_of
@@ -19,8 +18,6 @@ from workup_training.evaluation.practice import protocol_outcomes
 from workup_training.fitting import Cohort, Method, Target, Task, as_model, calls, positive_of
 from workup_training.floor.candidates import LEAST_SETTLED, matching_targets, targets_between
 
-# With no thresholds, a false alarm counts as this many referrals, which rules in from 90%.
-_REFERRALS_PER_ERROR = 10
 # With fewer ill patients, nearly any pathway could match today's misses by luck. Chosen by hand.
 _FEWEST_CASES = 10
 
@@ -45,18 +42,6 @@ class _Totals:
 class _Candidate:
     target: Target
     totals: _Totals
-
-
-def matching_price(catalogue: Catalogue) -> float:
-    """The error price to start from, if none is given. The search finds the price of a miss."""
-    if not (referral := catalogue.referral_cost):
-        return default_among(usual_prices(catalogue), catalogue)
-    if catalogue.thresholds is None or not catalogue.thresholds.rule_out:
-        return _REFERRALS_PER_ERROR * referral
-    # At this price, a referral and a rule-out cost the same at the catalogue's threshold.
-    miss = max(float(loss_matrix(catalogue)[positive_of(catalogue)].max()), 1.0)
-    even = float(f"{referral / catalogue.thresholds.rule_out / miss:.2g}")
-    return max(even, _REFERRALS_PER_ERROR * referral)
 
 
 def matched_to_present(
