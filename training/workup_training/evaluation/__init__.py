@@ -1,5 +1,6 @@
 """How well a method or a saved model does on patients that it has not seen."""
 
+from workup_training.evaluation.cross_validation import benchmark_folds, map_folds
 from workup_training.evaluation.evaluator import (
     compared_evaluations,
     cross_validated_evaluation,
@@ -19,6 +20,7 @@ from workup_training.evaluation.outcomes import (
     outcomes_of,
     protocol_disagreements,
 )
+from workup_training.evaluation.practice import protocol_outcomes
 from workup_training.evaluation.statistics import lower_bound
 from workup_training.evaluation.usual_care import USUAL_CARE, USUAL_CARE_METHOD
 from workup_training.evaluation.validation import validate_model

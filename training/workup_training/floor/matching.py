@@ -11,10 +11,14 @@ from workup.catalogue import loss_matrix
 from workup.errors import CohortError, SettingsError
 from workup.wording import diagnosis_name, money, percent
 from workup_training.describe import episodes_asked
-from workup_training.evaluation import USUAL_CARE_METHOD, Outcomes
-from workup_training.evaluation.cross_validation import benchmark_folds, map_folds
-from workup_training.evaluation.outcomes import outcomes_of
-from workup_training.evaluation.practice import protocol_outcomes
+from workup_training.evaluation import (
+    USUAL_CARE_METHOD,
+    Outcomes,
+    benchmark_folds,
+    map_folds,
+    outcomes_of,
+    protocol_outcomes,
+)
 from workup_training.fitting import Cohort, Method, Target, Task, as_model, calls, positive_of
 from workup_training.floor.candidates import LEAST_SETTLED, matching_targets, targets_between
 
