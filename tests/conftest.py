@@ -37,9 +37,8 @@ for name in [name for name in os.environ if name.startswith("WORKUP_")]:
 def pytest_collection_modifyitems(items):
     """A test that needs a browser, PostgreSQL or the real cohorts is left to `make test-slow`."""
     for item in items:
-        parameters = item.callspec.params if hasattr(item, "callspec") else {}
         needs = {"chromium", "postgres_server", "shared"}.intersection(item.fixturenames)
-        if needs or parameters.get("database_url") == "postgresql":
+        if needs or "postgresql" in item.name:
             item.add_marker(pytest.mark.slow)
 
 

@@ -108,7 +108,7 @@ def as_cell(value):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("seed", "take"), enumerate(["first", "last", "lowest"]))
+@pytest.mark.parametrize(("seed", "take"), [(0, "first"), (1, "last"), (2, "lowest")])
 def test_every_route_gives_the_same_row(tmp_path, seed, take):
     rng, findings = random.Random(seed), SERIAL["findings"]
     catalogue = SERIAL | {"findings": findings | {"wbc": findings["wbc"] | {"take": take}}}

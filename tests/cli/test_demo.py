@@ -3,9 +3,13 @@
 import socket
 import time
 
+import pytest
+
 from tests.support.server import WORKUP, Process
 from tests.support.tables import workup
 from workup.client import Client
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_demo_shows_a_round_a_referral_and_a_red_flag_and_keeps_serving(tmp_path):

@@ -60,6 +60,7 @@ def test_the_example_catalogue_fits_the_tutorials_patients(tmp_path):
     assert len(cohort) == 400 and cohort.rules.full_cost == 321.5
 
 
+@pytest.mark.slow
 def test_the_python_example_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}

@@ -11,6 +11,8 @@ from tests.support.cohorts import clinic_cohort
 from tests.support.tables import ward_rows, workup, write_csv, write_ward
 from workup import save_model
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def folder(evaluated, tmp_path_factory):
@@ -130,7 +132,6 @@ def test_todays_practice_reaches_evaluate_train_and_the_report(tmp_path):
     assert "For 30 patients" in workup("report", tmp_path / "model", "--patients-per-year", 30).out
 
 
-@pytest.mark.slow
 def test_matching_usual_care_needs_no_error_price(tmp_path):
     header, *rows = ward_rows(60)
     # The doctors are right, but for calling the first half of the patients well.

@@ -12,6 +12,8 @@ from tests.support.tools import skip_outside_ci
 from workup_service.problems import CODES
 from workup_service.settings import ServiceSettings
 
+pytestmark = pytest.mark.slow
+
 
 def test_every_setting_is_documented():
     listed = re.findall(r"^\| `WORKUP_(\w+)`", page("configuration.md"), re.MULTILINE)

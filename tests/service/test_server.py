@@ -18,6 +18,8 @@ from tests.support.service import refusal, start
 from tests.support.waiting import eventually
 from workup_service.logs import lines
 
+pytestmark = pytest.mark.slow
+
 HEAD = b"POST /sessions HTTP/1.1\r\nHost: localhost\r\n"
 WHOLE = b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n"
 JSON = {"Content-Type": "application/json"}
@@ -64,10 +66,16 @@ def large(**body):
     return json.dumps(body) + " " * 200_000
 
 
+def has_ended(pid):
+    """A killed process shows as a zombie while its other threads are still ending."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return "zombie" in status and "\nThreads:\t1\n" in status
+
+
 def background_processes(server):
     tasks = Path(f"/proc/{server.process.pid}/task").glob("*/children")
     children = [int(pid) for task in tasks for pid in task.read_text().split()]
-    living = [pid for pid in children if "zombie" not in Path(f"/proc/{pid}/status").read_text()]
+    living = [pid for pid in children if not has_ended(pid)]
     return [pid for pid in living if os.getpriority(os.PRIO_PROCESS, pid) > os.nice(0)]
 
 
@@ -97,7 +105,6 @@ def test_a_large_request_is_answered_by_a_background_process(server, http):
     eventually(lambda: not status.exists() or "zombie" in status.read_text())
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_a_hung_background_process_is_replaced_and_cannot_keep_the_service_up(described_models):
     server = Server(described_models, env={"WORKUP_DATABASE_TIMEOUT": "1"})

@@ -1,6 +1,7 @@
 """Requests generated from the OpenAPI document, valid and not, against a real server."""
 
 import httpx
+import pytest
 import schemathesis
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
@@ -13,6 +14,8 @@ from schemathesis.specs.openapi.checks import (
 )
 
 from tests.support.server import Server
+
+pytestmark = pytest.mark.slow
 
 EXAMPLES = 20
 CHECKS = [

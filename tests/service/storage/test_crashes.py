@@ -11,6 +11,8 @@ from tests.support.postgres import Cluster
 from tests.support.server import Server, run_workup
 from workup.client import Client, ServiceError
 
+pytestmark = pytest.mark.slow
+
 
 def test_twenty_kills_under_load_lose_and_double_nothing(described_models, database_url):
     kill_under_load(described_models, database_url, 20)

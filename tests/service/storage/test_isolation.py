@@ -20,6 +20,8 @@ from tests.support.service import command, refusal, report, start
 from tests.support.tools import skip_outside_ci
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 TIMEOUT = {"WORKUP_DATABASE_TIMEOUT": "2"}
 RESULT = {"observations": {"enzyme": 80}}
 UNAVAILABLE = (503, "unavailable")

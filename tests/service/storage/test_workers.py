@@ -12,6 +12,8 @@ from tests.support.postgres import fresh_database
 from tests.support.server import Server
 from workup.client import Client, ServiceError
 
+pytestmark = pytest.mark.slow
+
 ROUNDS = 15
 
 

@@ -13,6 +13,8 @@ from tests.support.service import running
 from tests.support.tools import skip_outside_ci
 from workup.bundled_files import bundled
 
+pytestmark = pytest.mark.slow
+
 REPORTING = ("/sessions/{id}/observe", "/sessions/{id}/fhir", "/sessions/{id}/hl7", "/hl7")
 CLIENT = """
 import io, sys

@@ -17,6 +17,8 @@ from workup_training.adapting import adapt_model, changed_prices, with_local_cat
 from workup_training.describe import describe, episodes_asked
 from workup_training.evaluation import patients_hash, validate_model
 
+pytestmark = pytest.mark.slow
+
 FLOOR = {"min_sensitivity": 0.8, "min_specificity": None, "confidence": 0.95, "positive": "1"}
 EQUAL_COSTS = {"error_costs": {"1": {"0": 1}}}
 

@@ -18,6 +18,8 @@ from workup_training.evaluation.sites import sites_left_out
 from workup_training.fitting import Runner, as_model
 from workup_training.floor import Floor
 
+pytestmark = pytest.mark.slow
+
 
 def task_of(patients=300, visits=1):
     return draw_task(Setting(Floor(0.9), patients, visits), seed=3)

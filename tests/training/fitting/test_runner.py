@@ -10,6 +10,8 @@ from workup_training.fitting import Runner, runner
 from workup_training.settings import TrainingSettings
 from workup_training.train import Listener, compare, train
 
+pytestmark = pytest.mark.slow
+
 
 def outcome(**where):
     """Training spreads the prices over the workers, and evaluation the folds."""

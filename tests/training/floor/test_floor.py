@@ -12,6 +12,8 @@ from workup.decision import REFER, RULE_OUT
 from workup_training.floor import Floor, fit_to_floor, within_mean_cost
 from workup_training.floor.floor import patients_needed
 
+pytestmark = pytest.mark.slow
+
 SETTING = Setting(Floor(0.9), 600)
 
 

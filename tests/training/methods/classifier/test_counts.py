@@ -12,6 +12,8 @@ from workup.decision import play
 from workup.model import save_model
 from workup_training.methods.classifier import fit_classifier
 
+pytestmark = pytest.mark.slow
+
 DIAGNOSES, QUESTIONS = 24, 40
 CHANCES = np.where(np.random.default_rng(0).random((DIAGNOSES, QUESTIONS)) < 0.2, 0.85, 0.02)
 
@@ -32,7 +34,6 @@ def trained():
     return fit_model(interviews(600, 1), (100,))
 
 
-@pytest.mark.slow
 def test_no_small_graph_holds_two_dozen_diagnoses_so_the_navigator_is_chosen(tmp_path):
     save_model(trained(), tmp_path / "model")
     model, fresh = load_model(tmp_path / "model"), interviews(500, 2)

@@ -11,6 +11,8 @@ from tests.support.cohorts import clinic_cohort, clinic_model, fit_model, plain_
 from workup.decision import play
 from workup_training.evaluation.statistics import auc, calibration_error
 
+pytestmark = pytest.mark.slow
+
 PRIOR = np.array([0.6, 0.4])
 POSITIVE = np.array([[0.3, 0.25, 0.1, 0.5, 0.03], [0.7, 0.8, 0.75, 0.5, 0.96]])  # [diagnosis, test]
 COSTS = np.array([1, 3, 6, 1, 25])
@@ -31,7 +33,6 @@ def optimal_return(error_price):
     return value((-1,) * 5)
 
 
-@pytest.mark.slow
 def test_the_pathway_is_within_a_hundredth_of_the_exact_optimum():
     rng = np.random.default_rng(0)
     labels = (rng.random(3000) < PRIOR[1]).astype(int)
@@ -73,7 +74,6 @@ def test_noise_buys_no_tests(seed):
     assert play(model, model.points[0], rng.standard_normal((500, 6))).spend.mean() < 0.5
 
 
-@pytest.mark.slow
 def test_a_test_that_says_nothing_alone_is_ordered_first_and_branched_on():
     model = fit_model(context_cohort(5000, seed=0)[0], (50,))
     fresh, block = context_cohort(1000, seed=1)

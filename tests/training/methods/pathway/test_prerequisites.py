@@ -12,6 +12,8 @@ from workup.catalogue import Reading
 from workup.decision import play
 from workup.predictors import Graph
 
+pytestmark = pytest.mark.slow
+
 WEAK, QUESTION, SCAN = 8, 8, 9
 WAITS = {
     "requires": {"requires": ["question"]},

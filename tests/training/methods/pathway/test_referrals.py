@@ -12,6 +12,8 @@ from workup_training.fitting import as_model, patient_returns
 from workup_training.methods.classifier import fit_classifier
 from workup_training.methods.pathway.fit import fit_policies
 
+pytestmark = pytest.mark.slow
+
 SIGN, WEAK, STRONG = range(3)
 
 

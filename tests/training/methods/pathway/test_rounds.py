@@ -15,6 +15,8 @@ from workup_training.fitting import as_model
 from workup_training.methods.classifier import fit_classifier
 from workup_training.methods.pathway.fit import fit_policies
 
+pytestmark = pytest.mark.slow
+
 ERROR_PRICE = 1000
 RIGHT = np.array([0.8, 0.75, 0.75, 0.96])  # the chance that each test agrees with the diagnosis
 COSTS, MINUTES = [4, 4, 4, 60], [60, 60, 45, 90]
@@ -72,7 +74,6 @@ def expected_cost(waiting_price, **situation):
 
 
 @pytest.mark.parametrize("waiting_price", [0, 30, 150])
-@pytest.mark.slow
 def test_the_return_is_within_a_hundredth_of_the_optimum(waiting_price):
     cost, _ = expected_cost(waiting_price)
     assert -1e-9 < cost - least_cost(waiting_price) < 0.01
