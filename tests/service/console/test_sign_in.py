@@ -435,7 +435,8 @@ def test_a_card_s_link_starts_a_work_up_for_its_patient(console):
 
 def test_an_open_work_up_follows_the_record(console, hospital):
     patient = hospital.admit("Olga", "Open", BORN)
-    console.post("/sessions", model="heart", patient_ref=patient, observations=BEDSIDE)
+    known = BEDSIDE | {"exang": "no", "oldpeak": 0, "slope": "upsloping"}
+    console.post("/sessions", model="heart", patient_ref=patient, observations=known)
     console.expected_failures += [412]
     order = hospital.add_order(patient, CHOLESTEROL)
     launch(console, hospital, patient)
