@@ -85,8 +85,9 @@ def as_tab(console):
 
 
 def expire_sign_ins(database):
+    """The rows are deleted, since a report of typing that is under way could extend them."""
     with create_engine(database).begin() as sql:
-        sql.execute(sign_ins.update().where(TOKENS).values(expires_at=datetime.now(UTC)))
+        sql.execute(sign_ins.delete().where(TOKENS))
 
 
 def test_groups_give_roles_and_history_names_the_person(console, hospital):
