@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
+from typing import NamedTuple
 
 from pydantic import BaseModel, Field
 
@@ -9,55 +10,70 @@ from workup.errors import FindingError, ModelFileError, SettingsError, WorkupErr
 
 MEDIA_TYPE = "application/problem+json"
 
-CODES: dict[str, int] = {
-    "bad_request": 400,
-    "invalid_json": 400,
-    "invalid_idempotency_key": 400,
-    "unauthenticated": 401,
-    "forbidden": 403,
-    "not_local": 403,
-    "not_found": 404,
-    "session_not_found": 404,
-    "model_not_found": 404,
-    "method_not_allowed": 405,
-    "session_closed": 409,
-    "model_withdrawn": 409,
-    "no_earlier_version": 409,
-    "legal_hold": 409,
-    "no_patient": 409,
-    "identity_conflict": 409,
-    "no_conflict": 409,
-    "nothing_to_acknowledge": 409,
-    "erased": 410,
-    "prefetch_missing": 412,
-    "revision_mismatch": 412,
-    "body_too_large": 413,
-    "unsupported_media_type": 415,
-    "invalid_request": 422,
-    "invalid_message": 422,
-    "too_deep": 422,
-    "idempotency_key_reused": 422,
-    "model_required": 422,
-    "unknown_model": 422,
-    "invalid_model": 422,
-    "unknown_error_price": 422,
-    "unknown_finding": 422,
-    "unknown_test": 422,
-    "unknown_result": 422,
-    "unknown_category": 422,
-    "unknown_diagnosis": 422,
-    "unknown_unit": 422,
-    "wrong_type": 422,
-    "not_finite": 422,
-    "impossible_value": 422,
-    "invalid_value": 422,
-    "unsettled_bound": 422,
-    "too_old": 422,
-    "in_the_future": 422,
-    "contradiction": 422,
-    "rate_limited": 429,
-    "internal_error": 500,
-    "unavailable": 503,
+
+class Refusal(NamedTuple):
+    """An error code's HTTP status, and its cause as docs/api.md gives it."""
+
+    status: int
+    cause: str
+
+
+_UNKNOWN = "The request names something that the service, model or session does not have."
+_BAD_VALUE = "The finding cannot take the value, such as text, NaN or a number beyond its limits."
+
+CODES: dict[str, Refusal] = {
+    "bad_request": Refusal(400, "The request cannot be read."),
+    "invalid_json": Refusal(400, "The body is not valid JSON."),
+    "invalid_idempotency_key": Refusal(400, "The `Idempotency-Key` is malformed."),
+    "unauthenticated": Refusal(401, "The request has no valid key or token."),
+    "forbidden": Refusal(
+        403, "The caller's role, the patient of a chart launch or a silent trial forbids this."
+    ),
+    "not_local": Refusal(403, "A service with no keys takes only local requests."),
+    "not_found": Refusal(404, "There is no such route or resource."),
+    "session_not_found": Refusal(404, "No session matches."),
+    "model_not_found": Refusal(404, "No such model or version is stored."),
+    "method_not_allowed": Refusal(405, "The route does not take that method."),
+    "session_closed": Refusal(409, "The session is closed."),
+    "model_withdrawn": Refusal(409, "The model version was withdrawn."),
+    "no_earlier_version": Refusal(409, "There is no version to roll back to."),
+    "legal_hold": Refusal(409, "A legal hold blocks the erasure."),
+    "no_patient": Refusal(409, "FHIR needs a session that names its patient."),
+    "identity_conflict": Refusal(409, "The message's birth date contradicts the session."),
+    "no_conflict": Refusal(409, "The session has no identity conflict to resolve."),
+    "nothing_to_acknowledge": Refusal(409, "The session shows no referral or red flag."),
+    "erased": Refusal(410, "The retried request's session has been erased."),
+    "prefetch_missing": Refusal(412, "A CDS Hooks call lacks data that cannot be fetched."),
+    "revision_mismatch": Refusal(412, "`If-Match` does not name the current revision."),
+    "body_too_large": Refusal(413, "The body exceeds `WORKUP_MAX_BODY_BYTES`."),
+    "unsupported_media_type": Refusal(415, "The body was not sent as JSON."),
+    "invalid_request": Refusal(422, "A field or parameter is unknown, missing or malformed."),
+    "invalid_message": Refusal(422, "A FHIR or HL7 message cannot be used."),
+    "too_deep": Refusal(422, "The JSON's nesting exceeds `WORKUP_MAX_DEPTH`."),
+    "idempotency_key_reused": Refusal(422, "The key was used for a different request."),
+    "model_required": Refusal(422, "The request must name a model."),
+    "unknown_model": Refusal(422, _UNKNOWN),
+    "invalid_model": Refusal(422, "The model's files are damaged."),
+    "unknown_error_price": Refusal(422, _UNKNOWN),
+    "unknown_finding": Refusal(422, _UNKNOWN),
+    "unknown_test": Refusal(422, _UNKNOWN),
+    "unknown_result": Refusal(422, _UNKNOWN),
+    "unknown_category": Refusal(422, _UNKNOWN),
+    "unknown_diagnosis": Refusal(422, _UNKNOWN),
+    "unknown_unit": Refusal(422, _UNKNOWN),
+    "wrong_type": Refusal(422, _BAD_VALUE),
+    "not_finite": Refusal(422, _BAD_VALUE),
+    "impossible_value": Refusal(422, _BAD_VALUE),
+    "invalid_value": Refusal(422, _BAD_VALUE),
+    "unsettled_bound": Refusal(422, "A bound could lie on either side of the finding's threshold."),
+    "too_old": Refusal(422, "The result is older than the finding's `max_age_days`."),
+    "in_the_future": Refusal(422, "The result is dated more than a day ahead."),
+    "contradiction": Refusal(422, "A name appears twice, or in lists that contradict each other."),
+    "rate_limited": Refusal(429, "The caller must wait for `Retry-After`."),
+    "internal_error": Refusal(500, "The service has a fault."),
+    "unavailable": Refusal(
+        503, "The database or identity provider is not answering, or the session is locked."
+    ),
 }
 
 
@@ -93,7 +109,7 @@ class Problem(WorkupError):
         super().__init__(detail)
         self.code = code
         self.detail = detail
-        self.status = CODES[code]
+        self.status = CODES[code].status
         self.errors = list(errors)
         self.headers = dict(headers or {})
 

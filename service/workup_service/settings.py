@@ -96,58 +96,184 @@ class SmartIssuer(BaseModel, extra="forbid"):
 
 
 class ServiceSettings(BaseSettings):
+    """docs/configuration.md is generated from these fields, in this order."""
+
     model_config = SettingsConfigDict(env_prefix="WORKUP_", env_ignore_empty=True)
 
-    models: Annotated[list[Path], NoDecode, _split(os.pathsep)] = [bundled("models")]
-    database: str = Field(default="sqlite:///workup.db", repr=False)
-    host: str = "127.0.0.1"
-    port: Annotated[int, BeforeValidator(_unless_service_link)] = Field(
-        default=_PORT, ge=1, le=65535
+    models: Annotated[list[Path], NoDecode, _split(os.pathsep)] = Field(
+        default=[bundled("models")],
+        description="A model folder, or a folder of them. Separate several as in `PATH`. Each "
+        "model is served under its folder's name.",
     )
-    workers: int = Field(default=1, ge=1, le=256)
-    log_level: Annotated[Literal["info", "warning", "error"], BeforeValidator(str.lower)] = "info"
-    database_timeout: float = Field(default=10, gt=0, le=3600)
+    database: str = Field(
+        default="sqlite:///workup.db",
+        repr=False,
+        description="A SQLite path or URL, or `postgresql://USER:PASSWORD@HOST/DATABASE`.",
+    )
+    host: str = Field(
+        default="127.0.0.1",
+        description="The address to listen on. Any but loopback needs an API key or an identity "
+        "provider.",
+    )
+    port: Annotated[int, BeforeValidator(_unless_service_link)] = Field(
+        default=_PORT,
+        ge=1,
+        le=65535,
+        description="The port to listen on. A `tcp://…` value, which Kubernetes may set, is "
+        "ignored.",
+    )
+    workers: int = Field(default=1, ge=1, le=256, description="The number of worker processes.")
+    log_level: Annotated[Literal["info", "warning", "error"], BeforeValidator(str.lower)] = Field(
+        default="info",
+        description="`info` logs each request to stderr. `warning` and `error` do not.",
+    )
+    database_timeout: float = Field(
+        default=10,
+        gt=0,
+        le=3600,
+        description="Seconds to wait for a lock, a connection or a query. A request gets 503 "
+        "within 1.5 times this. Monitoring and log queries may take 6 times this.",
+    )
 
-    client_timeout: float = Field(default=30, gt=0, le=3600)
-    max_body_bytes: int = Field(default=2 * 1024 * 1024, ge=1)
-    max_depth: int = Field(default=48, ge=4, le=200)
-    rate_limit: float = Field(default=5000, gt=0)
-    rate_burst: int | None = Field(default=None, ge=1)
-    idempotency_hours: float = Field(default=48, gt=0, le=100_000)
-    close_after_days: float = Field(default=30, ge=0, le=100_000)
-    retention_days: float | None = Field(default=None, ge=0, le=100_000)
+    client_timeout: float = Field(
+        default=30,
+        gt=0,
+        le=3600,
+        description="Seconds for a client to read a reply and send its next request.",
+    )
+    max_body_bytes: int = Field(
+        default=2 * 1024 * 1024, ge=1, description="The largest request body."
+    )
+    max_depth: int = Field(default=48, ge=4, le=200, description="The deepest nesting of JSON.")
+    rate_limit: float = Field(
+        default=5000,
+        gt=0,
+        description="Requests a second, for each caller in each worker. The default is high so "
+        "that bulk replays are not throttled.",
+    )
+    rate_burst: int | None = Field(
+        default=None,
+        ge=1,
+        description="Requests that a caller may send at once. By default, twice the rate.",
+    )
+    idempotency_hours: float = Field(
+        default=48, gt=0, le=100_000, description="How long a reply is kept for a retry."
+    )
+    close_after_days: float = Field(
+        default=30,
+        ge=0,
+        le=100_000,
+        description="`workup purge` closes a session that has been idle this long.",
+    )
+    retention_days: float | None = Field(
+        default=None,
+        ge=0,
+        le=100_000,
+        description="`workup purge` erases closed sessions unchanged for this long, and CDS Hooks "
+        "records this old. By default it erases none.",
+    )
 
-    bootstrap_key: SecretStr | None = Field(default=None, min_length=32, exclude=True)
-    operator_tenant: str = DEFAULT_TENANT
-    jwt_issuer: str | None = None
-    jwt_audience: str | None = None
-    jwt_jwks: str | None = None
-    jwt_algorithms: Annotated[list[Algorithm], NoDecode, _split(",")] = ["RS256", "ES256"]
-    jwt_role_claim: str = "roles"
-    jwt_tenant_claim: str | None = None
+    bootstrap_key: SecretStr | None = Field(
+        default=None,
+        min_length=32,
+        exclude=True,
+        description="A random secret of 32 characters or more, stored at start as an admin key of "
+        "the operator tenant.",
+    )
+    operator_tenant: str = Field(
+        default=DEFAULT_TENANT, description="The tenant whose admins may change models."
+    )
+    jwt_issuer: str | None = Field(default=None, description="The `iss` that a token must have.")
+    jwt_audience: str | None = Field(default=None, description="The `aud` that a token must have.")
+    jwt_jwks: str | None = Field(
+        default=None, description="The issuer's public keys, as an https URL or a file."
+    )
+    jwt_algorithms: Annotated[list[Algorithm], NoDecode, _split(",")] = Field(
+        default=["RS256", "ES256"],
+        description="The accepted signatures, also for ID tokens: any of RS, PS, ES and EdDSA.",
+    )
+    jwt_role_claim: str = Field(
+        default="roles", description="The claim that lists the roles. It may be a dotted path."
+    )
+    jwt_tenant_claim: str | None = Field(
+        default=None,
+        description="The claim that names the tenant. Without it, the tenant is `default`.",
+    )
 
-    console_url: ProtectedAddress | None = None
-    idle_minutes: float = Field(default=15, ge=1, le=720)
-    frame_origins: Annotated[list[Origin], NoDecode, _split(",")] = []
-    oidc_issuer: ProtectedAddress | None = None
-    oidc_client_id: str | None = None
-    oidc_client_secret: ClientSecret | None = None
-    oidc_scope: str = "openid profile"
-    oidc_groups_claim: str = "groups"
-    oidc_roles: Annotated[dict[str, Role], NoDecode, BeforeValidator(_from_json)] = {}
-    oidc_tenant: Tenant = DEFAULT_TENANT
-    smart_issuers: Annotated[list[SmartIssuer], NoDecode, BeforeValidator(_from_json)] = []
+    console_url: ProtectedAddress | None = Field(
+        default=None, description="The service's URL as browsers know it."
+    )
+    idle_minutes: float = Field(
+        default=15,
+        ge=1,
+        le=720,
+        description="An idle console signs out after this long, from 1 to 720.",
+    )
+    frame_origins: Annotated[list[Origin], NoDecode, _split(",")] = Field(
+        default=[], description="The origins that may show the console in a frame."
+    )
+    oidc_issuer: ProtectedAddress | None = Field(
+        default=None, description="The OpenID Connect provider, exactly as it names itself."
+    )
+    oidc_client_id: str | None = Field(
+        default=None, description="The console's client id at that provider."
+    )
+    oidc_client_secret: ClientSecret | None = Field(
+        default=None, description="The secret of a confidential client, sent with HTTP Basic."
+    )
+    oidc_scope: str = Field(
+        default="openid profile",
+        description="The scopes to request. Add any that the groups claim needs.",
+    )
+    oidc_groups_claim: str = Field(
+        default="groups", description="The claim that lists the groups. It may be a dotted path."
+    )
+    oidc_roles: Annotated[dict[str, Role], NoDecode, BeforeValidator(_from_json)] = Field(
+        default={}, description="A JSON object that maps groups to roles."
+    )
+    oidc_tenant: Tenant = Field(
+        default=DEFAULT_TENANT,
+        description="The tenant of everyone who signs in through the provider.",
+    )
+    smart_issuers: Annotated[list[SmartIssuer], NoDecode, BeforeValidator(_from_json)] = Field(
+        default=[], description="A JSON list of the record systems that may launch the console."
+    )
 
-    shadow_models: Words = []
-    time_zone: ZoneInfo | None = None
-    hl7_processing_ids: Words = ["P"]
-    hl7_default_authority: str | None = Field(default=None, min_length=1)
-    cds_look_back_days: int = Field(default=1826, ge=1, le=100_000)
-    cds_fetch_timeout: float = Field(default=5, gt=0, le=600)
-    cds_clients: Annotated[list[CdsClient], NoDecode, BeforeValidator(_from_json)] = []
-    cds_public_url: WebAddress | None = None
-    cds_origins: Annotated[list[Origin], NoDecode, _split(",")] = []
-    cds_fhir_servers: Annotated[list[WebAddress], NoDecode, _split(",")] = []
+    shadow_models: Words = Field(default=[], description="The models that are in a silent trial.")
+    time_zone: ZoneInfo | None = Field(
+        default=None,
+        description="The zone of message times that have no offset, such as `Europe/Zurich`.",
+    )
+    hl7_processing_ids: Words = Field(default=["P"], description="The accepted values of MSH-11.")
+    hl7_default_authority: str | None = Field(
+        default=None,
+        min_length=1,
+        description="The assigning authority to assume where PID-3 or MRG-1 has none.",
+    )
+    cds_look_back_days: int = Field(
+        default=1826,
+        ge=1,
+        le=100_000,
+        description="Older chart results are ignored, unless the finding sets `max_age_days`.",
+    )
+    cds_fetch_timeout: float = Field(
+        default=5,
+        gt=0,
+        le=600,
+        description="Seconds for all the FHIR requests of one hook call, launch or note.",
+    )
+    cds_clients: Annotated[list[CdsClient], NoDecode, BeforeValidator(_from_json)] = Field(
+        default=[], description="A JSON list of the record systems that sign their CDS Hooks calls."
+    )
+    cds_public_url: WebAddress | None = Field(
+        default=None, description="The service's URL as those systems know it."
+    )
+    cds_origins: Annotated[list[Origin], NoDecode, _split(",")] = Field(
+        default=[], description="The origins that may call `/cds-services` from a browser."
+    )
+    cds_fhir_servers: Annotated[list[WebAddress], NoDecode, _split(",")] = Field(
+        default=[], description="The FHIR servers from which missing prefetch data may be fetched."
+    )
 
     @property
     def signs_in(self) -> bool:

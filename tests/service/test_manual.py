@@ -23,7 +23,7 @@ def test_every_setting_is_documented():
 def test_every_refusal_is_documented_with_its_status():
     rows = re.findall(r"^\| (\d{3}) \| (.+?) \|", page("api.md"), re.MULTILINE)
     listed = {code: int(status) for status, cell in rows for code in re.findall(r"\w+", cell)}
-    assert listed == CODES
+    assert listed == {code: refusal.status for code, refusal in CODES.items()}
 
 
 def test_every_route_is_documented(api):
