@@ -66,7 +66,7 @@ def begin(
         shadow=shadow,
     )
     session, results = advanced(blank, model, change, now, opening=True)
-    return Step(session, _event(session, "created", change, results, session.charges))
+    return Step(session, _event(session, "created", change, results, charged_before=()))
 
 
 def observe(session: Session, model: Model, change: Change, now: datetime) -> Step:
@@ -80,8 +80,7 @@ def observe(session: Session, model: Model, change: Change, now: datetime) -> St
     # Advice that nobody saw is neither followed nor departed from.
     followed = None if session.shadow else followed_advice(session, after, model.catalogue)
     after, dropped = _with_uptake(session, after, followed)
-    charges = tuple(each for each in after.charges if each not in session.charges)
-    event = _event(after, "observed", change, results, charges)
+    event = _event(after, "observed", change, results, charged_before=session.charges)
     return Step(after, replace(event, followed=False if dropped and followed is None else followed))
 
 
@@ -89,8 +88,7 @@ def expire(session: Session, model: Model, now: datetime) -> Step:
     """Advise again with no news but the time."""
     after, results = advanced(replace(session, revision=session.revision + 1), model, Change(), now)
     after, dropped = _with_uptake(session, after, None)
-    charges = tuple(each for each in after.charges if each not in session.charges)
-    event = _event(after, "expired", Change(), results, charges)
+    event = _event(after, "expired", Change(), results, charged_before=session.charges)
     return Step(after, replace(event, followed=False if dropped else None))
 
 
@@ -123,8 +121,7 @@ def acknowledge(session: Session, model: Model, given: Acknowledgement) -> Step:
             ),
         )
     after, results = advanced(after, model, Change(), given.at)
-    charges = tuple(each for each in after.charges if each not in session.charges)
-    event = _event(after, "acknowledged", Change(), results, charges)
+    event = _event(after, "acknowledged", Change(), results, charged_before=session.charges)
     return Step(after, replace(event, note=given.note))
 
 
@@ -226,7 +223,8 @@ def _event(
     kind: StepKind,
     change: Change,
     results: tuple[Effect, ...],
-    charges: tuple[Charge, ...],
+    *,
+    charged_before: tuple[Charge, ...],
 ) -> Event:
     return Event(
         session.revision,
@@ -235,7 +233,7 @@ def _event(
         session.version,
         change=replace(change, sources=None),
         effects=results,
-        charges=charges,
+        charges=tuple(each for each in session.charges if each not in charged_before),
         logged_answer=session.logged_answer,
         engine=ENGINE_VERSION,
     )
