@@ -26,7 +26,7 @@ CONFLICT = (
 
 @dataclass
 class Delivery:
-    # As they are afterwards.
+    # The sessions after the delivery.
     sessions: list[Session] = field(default_factory=list)
     intakes: list[Intake] = field(default_factory=list)
 
@@ -39,7 +39,11 @@ class Delivery:
 
 
 def deliver(tx: Transaction, sessions: list[Session], message: Message, zone: tzinfo) -> Delivery:
-    """If it contradicts one session, that is shown there, and no session takes anything from it."""
+    """Apply a message to the sessions.
+
+    If its birth date contradicts a session, that session records the conflict, and no session takes
+    any result from the message.
+    """
     intakes = []
     for session in sessions:
         if not session.patient.named:
@@ -59,7 +63,7 @@ def deliver(tx: Transaction, sessions: list[Session], message: Message, zone: tz
 def deliver_beside_trial(
     tx: Transaction, sessions: list[Session], message: Message, zone: tzinfo
 ) -> tuple[Delivery, Delivery]:
-    """To the ordinary sessions, and to a silent trial's, which must never hold the others up."""
+    """Deliver to ordinary sessions, then to a silent trial's, which must never block them."""
     ordinary = deliver(tx, [each for each in sessions if not each.shadow], message, zone)
     shadows = [each for each in sessions if each.shadow and not ordinary.conflict]
     silent = deliver(tx, shadows, message, zone)
@@ -88,7 +92,7 @@ def amend_closed_sessions(tx: Transaction, message: Message, zone: tzinfo) -> De
 
 
 def _may_amend(item: Item) -> bool:
-    """Most messages cannot, and so need not look through the patient's closed sessions."""
+    """Whether an item could amend a result. Most cannot, so closed sessions are rarely read."""
     if isinstance(item, ReportedGroup):
         return item.group.status in ("withdrawn", "deleted")
     return isinstance(item, ReportedResult) and item.status in (
@@ -101,7 +105,7 @@ def _may_amend(item: Item) -> bool:
 def open_shadow_sessions(
     tx: Transaction, message: Message, known: list[Session], models: list[str], zone: tzinfo
 ) -> Delivery:
-    """For each of these models that the message has a result or an order for, and no session."""
+    """Open a silent-trial session where a patient has none and the message concerns the model."""
     opened = Delivery()
     for name in filter(tx.in_service.serving.__contains__, models):
         model = tx.served(name)[1]
@@ -132,9 +136,10 @@ def open_shadow_sessions(
 
 
 def _require_first(tx: Transaction, opened: list[Session]) -> None:
-    """Two messages about a new patient often come together, and must open one session.
+    """Raise `Conflict` if another request has just opened a session for the same patient.
 
-    Call this after all advice is worked out, since on SQLite its lock keeps every writer waiting.
+    Two messages about a new patient often arrive together, and must open only one session. Call
+    this after all advice is worked out, because on SQLite its lock keeps every writer waiting.
     """
     patients, ours = [each.patient for each in opened], {each.id for each in opened}
     tx.lock_patient(any_of(patients))
@@ -165,7 +170,7 @@ def recipients(tx: Transaction, message: Message, addressed: Session | None) -> 
 
 
 def _part_for(patient: Patient, message: Message) -> Message:
-    """Without the other patients' items, which their own sessions account for."""
+    """The message without other patients' items, which are delivered to their own sessions."""
     theirs = set(filter(patient.same_as, message.subjects))
     if len(theirs) == len(message.subjects):
         return message

@@ -22,7 +22,7 @@ class _Change(NamedTuple):
 
 
 def model_folders(roots: Sequence[Path]) -> dict[str, Path]:
-    """By name. A root may itself be a model folder."""
+    """The model folders, by model name. A root may itself be a model folder."""
     found: dict[str, Path] = {}
     for root in roots:
         for folder in _folders_in(root):
@@ -59,7 +59,7 @@ def serve_folders(store: Store, roots: Sequence[Path]) -> None:
 def _reconcile(
     tx: Transaction, good: dict[str, VerifiedModel], present: set[str]
 ) -> list[_Change] | None:
-    """Returns the changes, which reach running servers too. None if there is nothing to serve."""
+    """Update the stored models, and return the changes. None if there is nothing to serve."""
     tx.announce_change()
     known, changes = storage.stored_names(tx), []
 
@@ -67,7 +67,7 @@ def _reconcile(
         was = known[name].version if name in known and not known[name].retired else None
         tx.touched_model = now or was
         tx.audit(action, subject=name)
-        # Filling an empty database changes nobody's models.
+        # The first start on an empty database affects no other server, so it logs no warning.
         if known:
             changes.append(_Change(event, name, was, now))
 
@@ -86,7 +86,7 @@ def _reconcile(
                 "activate_model", name, "model_replaced" if row else "model_added", model.version
             )
     for name, row in known.items():
-        # With no good folder at all, a missing mount is likelier than a wish to serve nothing.
+        # If no folder loaded, a volume is probably not mounted, so retire nothing.
         if good and name not in present and row.folder_version is not None and not row.retired:
             update_name(tx, name, retired=True)
             record("retire_model", name, "model_retired", None)
@@ -104,5 +104,5 @@ def _is_model(folder: Path) -> bool:
     try:
         return any((folder / name).is_file() for name in FILES)
     except OSError:
-        # Such as lost+found, on a volume of its own.
+        # An unreadable folder, such as a volume's lost+found, is not a model.
         return False

@@ -23,7 +23,7 @@ def create_key(tx: Transaction, name: str, role: Role) -> tuple[str, str]:
 
 
 def adopt_key(tx: Transaction, key: str) -> None:
-    """Store the operator's own first key. Once revoked, it stays revoked."""
+    """Store the bootstrap key as an admin key. Once revoked, it stays revoked."""
     tx.announce_change()
     if all(stored.digest != digest(key) for stored in list_keys(tx)):
         _store_key(tx, secrets.token_hex(6), key, "bootstrap", "admin")
@@ -42,7 +42,7 @@ def revoke_key(tx: Transaction, which: str) -> str:
     [key] = named
     if key.revoked_at is None:
         mark_revoked(tx, key.id)
-        # The key's own tenant holds the audit row of its creation, and gets this one too.
+        # Audit the revocation under the key's own tenant, where its creation was audited.
         tx.caller = replace(tx.caller, tenant=key.tenant)
         tx.audit("revoke_key", subject=f"key:{key.id}")
     return str(key.id)

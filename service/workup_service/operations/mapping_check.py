@@ -37,7 +37,7 @@ _DETAILS = "the patient's details"
 
 @dataclass
 class MappingCheck:
-    """Each counter is keyed by the columns of its table."""
+    """Counts for the printed tables. The comment on each counter lists the parts of its key."""
 
     files: int = 0
     messages: int = 0
@@ -58,7 +58,7 @@ class MappingCheck:
 
 
 def check_mapping(model: Model, name: str, path: Path, settings: ServiceSettings) -> MappingCheck:
-    """Each message goes to an empty session of each of its patients."""
+    """Dry-run each message against an empty session, once for each patient that it names."""
     listed = sorted(path.rglob("*")) if path.is_dir() else [path]
     hidden = (".", "__MACOSX")
     files = [
@@ -99,7 +99,7 @@ def _messages(raw: bytes, settings: ServiceSettings) -> Iterator[Message | Messa
 
 
 def _pieces(raw: bytes) -> Iterator[object]:
-    """HL7 messages as bytes, since each names its own encoding, or else JSON documents."""
+    """Split a file into JSON documents or HL7 messages. HL7 stays bytes: each has its encoding."""
     try:
         if b"MSH" not in raw[:1000] or raw.lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"{", b"[")):
             text = decode_text(raw).text

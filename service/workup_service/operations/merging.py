@@ -10,7 +10,10 @@ from workup_service.storage import Transaction, link_patient
 
 
 def merge_records(tx: Transaction, message: Message, zone: tzinfo) -> list[Session]:
-    """Returns the sessions that were moved. Closed ones move too, so that those who poll see it."""
+    """Store the merges, and return the sessions that moved to a surviving record.
+
+    Closed sessions move too, so that a client which polls for changes sees the merge.
+    """
     at, survivors = message.sent_at or tx.now, [merge.survivor for merge in message.merges]
     priors = [merge.prior for merge in message.merges]
     before = {each.id: (each, tx.whole_record(each.patient)) for each in tx.all_sessions(*priors)}
@@ -21,7 +24,7 @@ def merge_records(tx: Transaction, message: Message, zone: tzinfo) -> list[Sessi
         patient = tx.current_record(session.patient)
         was = before[session.id][1] if session.id in before else patient
         if not was.keys <= tx.whole_record(patient).keys and _is_advised(tx, session):
-            # It may hold results that came under a number which is now another patient's.
+            # A merge was undone, so the session may hold results that are now another patient's.
             undone = replace(session.identity, merge_undone=True)
             session = tx.apply(session, Change(identity=undone))
         if patient.identifiers != session.patient.identifiers:
@@ -49,5 +52,5 @@ def _move(
     # A survivor that has itself been retired since no longer has the patient's details.
     record = replace(patient, former=())
     details = tuple(each for each in survivors if record.same_as(each.subject))
-    # If the survivor's birth date contradicts the session, that is shown there.
+    # Deliver the surviving record's details, so that a conflicting birth date is flagged.
     return deliver(tx, [session], Message(details), zone).sessions[0]

@@ -32,7 +32,7 @@ def load_outcomes(
     amend: bool = False,
     dry_run: bool = False,
 ) -> dict[Fate, list[int]]:
-    """The rows' numbers, by what became of them. All are checked before any is recorded."""
+    """Record the outcomes, and return the row numbers by fate. All rows are checked first."""
 
     def match(row: OutcomeRow, tx: Transaction) -> tuple[Fate, Step | None]:
         return judge(row, _named(tx, row.id, system), tx)

@@ -1,4 +1,4 @@
-"""Retention: closes abandoned sessions, and erases what is past its time."""
+"""Closes abandoned sessions, and erases records that are past their retention period."""
 
 from dataclasses import dataclass
 from datetime import datetime

@@ -34,7 +34,7 @@ from workup_service.sessions import (
 )
 from workup_service.storage import Store, histories, load_event, load_session, logged_calls
 
-# Another processor may round differently.
+# Another processor may round floating-point numbers differently.
 _TOLERANCE = 1e-9
 _CASE = TypeAdapter(Case)
 
@@ -58,9 +58,9 @@ class Verification:
     sessions: int = 0
     recommendations: Tally = field(default_factory=Tally)
     cards: Tally = field(default_factory=Tally)
-    # Those that gave no advice, or that were logged without what they were computed from.
+    # Cards that gave no advice, or that were logged without the findings that they rested on.
     cards_without_basis: int = 0
-    # A session's or a call's id, and what differs in it. Never a value.
+    # The id of a session or CDS call, and the names of the parts that differ. No patient values.
     differences: list[tuple[str, str]] = field(default_factory=list)
 
 
@@ -145,7 +145,7 @@ def _results_agree(stored: Session, redone: Session, engine: int) -> bool:
     aged = {id for id, why in redone.row.unused.items() if why is Unused.TOO_OLD}
     used = {name: stored.timeline[id] for name, id in stored.row.used.items() if id not in aged}
     for name, result in redone.results.items() if engine != ENGINE_VERSION else ():
-        # It also let any dated result replace a value that was typed with no time.
+        # An older engine also let any dated result replace a value that was typed with no time.
         was_replaced = redone.row.used[name] in stored.row.unused and result.observed_at is None
         if was_replaced and used.get(name) in redone.timeline.values():
             used[name] = result
@@ -207,7 +207,7 @@ def _redone(model: Model, stored: Session, before: Session | None, event: Event)
 
 
 def _without_advice(model: Model, before: Session, event: Event) -> Session:
-    """After an event that gave no advice: a merge, the closing, or one that came after it."""
+    """Replay an event that gave no advice: a merge, the closing, or a step after the closing."""
     if event.kind == "acknowledged":
         return acknowledge(before, model, _acknowledgement(event)).session
     if event.kind == "amended":

@@ -21,7 +21,7 @@ from workup_service.sessions.session import HEAD_START, Session
 def advanced(
     session: Session, model: Model, change: Change, now: datetime, *, opening: bool = False
 ) -> tuple[Session, tuple[Effect, ...]]:
-    """Results that come with the `opening` are free."""
+    """The session after a change, and the effect on each result. `opening` results are free."""
     catalogue = model.catalogue
     after = with_results(session, catalogue, change, now)
     done = tuple(effects(session.timeline, session.row, after.timeline, after.row))
@@ -69,7 +69,7 @@ def advanced(
 
 
 def _new_samples(done: tuple[Effect, ...]) -> list[tuple[str, Reading]]:
-    """The values that are new, and no copies of a result that the session had."""
+    """The newly arrived values, leaving out copies of results that the session already had."""
     copied = {each.result.reading for each in done if each.change is ResultChange.REPLACED}
     return [
         (each.fills or each.result.finding, reading)
@@ -80,7 +80,10 @@ def _new_samples(done: tuple[Effect, ...]) -> list[tuple[str, Reading]]:
 
 
 def _outdated_answer(before: Session, row: Row, change: Change, answer: Answer) -> Answer | None:
-    """A patient may have gone home on this answer, so it is the one that their outcome judges."""
+    """The last diagnosis or referral, if a result that it rested on has since aged out.
+
+    The patient may have gone home on that answer, so their outcome is compared with it.
+    """
     if not change.reports_nothing and answer.diagnosis is not None:
         return None
     heeded = chain(before.row.used.values(), *before.row.others.values())
@@ -97,7 +100,7 @@ def _with_orders(
     arrived: dict[str, Observation],
     now: datetime,
 ) -> Session:
-    """With the tests that are now awaited, and those that cannot be had."""
+    """The session with its pending, unavailable and lapsed tests brought up to date."""
     restored = {catalogue.test_of[name].name for name in arrived}
     restored.update(change.available, change.pending)
     unavailable = (set(session.unavailable) - restored).union(change.unavailable)
@@ -148,7 +151,7 @@ def _charged(
 def _no_longer_free(
     before: Session, after: Session, catalogue: Catalogue, arrived: dict[str, Observation]
 ) -> set[str]:
-    """Tests whose earlier result has aged out, or was only earlier because its date was wrong."""
+    """Free tests that can now be charged: the result aged out, or its date was corrected."""
     tests = set()
     for name, id in before.row.used.items():
         test, old, new = catalogue.test_of[name], before.timeline[id], arrived.get(name)
@@ -166,7 +169,7 @@ def _no_longer_free(
 
 
 def _is_fresh(session: Session, test: str, result: Observation) -> bool:
-    """Whether a result is not shown to be from before the session began."""
+    """Whether a result counts as taken in this session. It does unless its time is earlier."""
     # Hospital systems drop fractions of a second, which must not make a fresh result free.
     began = session.created_at.replace(microsecond=0) - session.shadow * HEAD_START
     taken = result.observed_at
@@ -174,8 +177,8 @@ def _is_fresh(session: Session, test: str, result: Observation) -> bool:
         return True
     if taken.second or taken.microsecond:
         return False
-    # A whole minute stands for all of that minute. Midnight may be a date with no time, and
-    # then only an order in this work-up tells the result from one of earlier that day.
+    # A time with no seconds could be any moment of that minute. Midnight may be a date with no
+    # time, and such a result counts as new only if its test was ordered in this session.
     whole_day = taken.hour == taken.minute == 0 and test in session.pending
     return began - taken < (timedelta(days=1) if whole_day else timedelta(minutes=1))
 

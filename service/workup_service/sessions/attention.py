@@ -1,4 +1,4 @@
-"""What a session asks of the ward, and the words by which the worklist finds it."""
+"""How urgently a session needs the ward's attention, and the text that the worklist searches."""
 
 import unicodedata
 from collections.abc import Iterable
@@ -45,7 +45,7 @@ def awaits_result(session: Session) -> bool:
 
 
 def needs_decision(session: Session) -> bool:
-    """A test is advised and not yet ordered, the model gives no diagnosis, or a doubt is open."""
+    """Whether a clinician must act: to order or cancel a test, acknowledge, or check identity."""
     answer = session.answer
     if session.closing is not None:
         return needs_acknowledgement(session)
@@ -81,7 +81,7 @@ def is_new_alarm(before: Answer, answer: Answer, acknowledged_flags: Iterable[st
 
 
 def demand_of(answer: Answer) -> object:
-    """What an answer asks of the ward. Another probability alone does not change it."""
+    """The parts of an answer that the ward acts on. A change in probability is not one of them."""
     end = answer.diagnosis
     return (
         answer.status,
@@ -93,7 +93,7 @@ def demand_of(answer: Answer) -> object:
 
 
 def search_text(session: Session) -> str:
-    """Every name that the worklist can show for the patient. It calls a nameless one by the id."""
+    """The patient's reference and numbers or, with neither, the label that the worklist shows."""
     patient = session.patient
     names = [each.value for each in patient.identifiers]
     if patient.ref is not None:
@@ -102,7 +102,7 @@ def search_text(session: Session) -> str:
 
 
 def searchable(text: str) -> str:
-    """Folded here, since a database's own idea of letter case may end at ASCII."""
+    """Fold letter case in Python, because a database may fold only ASCII letters."""
     return unicodedata.normalize("NFKC", text).casefold()
 
 
@@ -112,5 +112,5 @@ def _is_referral(answer: Answer) -> bool:
 
 
 def _is_disputed(answer: Answer) -> bool:
-    """A protocol's answer, which the probabilities speak against."""
+    """Whether a written protocol gave an answer that the model's probabilities contradict."""
     return any(each.code == "protocol_disagrees" for each in answer.warnings)

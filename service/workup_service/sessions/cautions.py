@@ -1,4 +1,4 @@
-"""What a clinician should know about a session's results, beside what the advice says of them."""
+"""Warnings about a session's results, which are added to the warnings of the advice."""
 
 from collections.abc import Iterable, Iterator
 
@@ -36,7 +36,7 @@ def caution(code: str, name: str) -> Caution:
 def step_cautions(
     before: Session, after: Session, change: Change, effects: Iterable[Effect]
 ) -> Iterator[Caution]:
-    """For the sender of this one change."""
+    """Warnings about this one change. They are not repeated after the next change."""
     held, results = before.results, after.results
     for name in change.retract:
         if name not in held and name not in change.results:
@@ -56,7 +56,7 @@ def step_cautions(
 
 
 def unread_cautions(session: Session, answer: Answer) -> Iterator[Caution]:
-    """The advice itself warns of an unreadable result only where that withholds its answer."""
+    """Warn of unreadable results. The advice names only those that made it withhold an answer."""
     row, warned = session.row, {w.finding for w in answer.warnings if w.code == "unreadable_result"}
     valued = {name for name, result in session.results.items() if result.reading}
     unread = (session.timeline[id] for id, why in row.unused.items() if why is Unused.UNREADABLE)
@@ -67,7 +67,7 @@ def unread_cautions(session: Session, answer: Answer) -> Iterator[Caution]:
 
 
 def lasting_cautions(catalogue: Catalogue, session: Session) -> Iterator[Caution]:
-    """For as long as their results stand."""
+    """Warnings that are repeated at every step, for as long as the result is in the session."""
     results = session.results
     for name, result in results.items():
         if result.order_cancelled:

@@ -14,7 +14,7 @@ from workup.model import Model
 class Charge:
     test: str
     cost: float
-    # Known before the session began: free, and it earns no group discount.
+    # The result was known before the session began, so it is free and earns no group discount.
     prior: bool = False
 
 
@@ -32,7 +32,7 @@ def charge_for(model: Model, earlier: Sequence[Charge], test: str) -> Charge:
 
 
 def breaches(model: Model, case: Case, charges: Iterable[Charge]) -> Iterator[Caution]:
-    """How these new charges broke the rules that bind recommendations. `case` includes them."""
+    """Warn of new charges that broke the budget or a prerequisite. `case` includes the charges."""
     catalogue = model.catalogue
     for charge in charges:
         if charge.prior:
@@ -45,7 +45,7 @@ def breaches(model: Model, case: Case, charges: Iterable[Charge]) -> Iterator[Ca
 
 
 def still_holds(model: Model, case: Case, breach: Caution) -> bool:
-    """A warning goes when its cause does. The advice itself warns of a contraindication."""
+    """Whether a warning's cause remains. Contraindications are left to the advice's warnings."""
     if breach.code == "over_budget":
         return case.budget is not None and case.spent > case.budget + TIE
     if breach.code != "prerequisite_missing" or breach.test is None:

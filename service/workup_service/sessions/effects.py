@@ -13,7 +13,7 @@ class ResultChange(StrEnum):
     CORRECTED = "corrected"
     RETRACTED = "retracted"
     REPLACED = "replaced"  # by another copy of the same result
-    NOW_USED = "now_used"  # unchanged, and read in the place of one that went
+    NOW_USED = "now_used"  # unchanged, but the model now reads it in place of another result
     AGED_OUT = "aged_out"
 
 
@@ -28,7 +28,7 @@ class Effect:
     id: str
     change: ResultChange
     result: Observation
-    # The finding that it fills after the step or, if it has gone, filled before it.
+    # The finding that this result fills after the step. For a removed result, the one it filled.
     fills: str | None = None
     unused_because: Unused | None = None
     previous: Value | None = None

@@ -10,7 +10,7 @@ _SETTLES_IN = timedelta(minutes=1)
 
 @dataclass(frozen=True)
 class Filing:
-    """It is stored before the note is sent, so a crash or a lost reply leaves a trace."""
+    """An attempt to file a note. It is stored before sending, so that it survives a crash."""
 
     sent_at: datetime
     filed: bool = False

@@ -1,4 +1,4 @@
-"""What messages have said against working this patient up, and what that does to the advice."""
+"""Reports of a death, a merge or a conflicting birth date, and their effect on the advice."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -28,7 +28,7 @@ _MERGE_UNDONE = Caution(
 
 @dataclass(frozen=True)
 class IdentityConflict:
-    """Birth dates are ISO 8601, and may be only a year or a month."""
+    """A message whose birth date contradicts the session. A date may be only a year or a month."""
 
     at: datetime
     message_birth_date: str
@@ -38,7 +38,7 @@ class IdentityConflict:
 
 @dataclass(frozen=True)
 class PatientStatus:
-    """What a clinician must look into. Only a clinician clears it."""
+    """Doubts about who the patient is, or whether they are alive, for a clinician to resolve."""
 
     conflict: IdentityConflict | None = None
     deceased: bool = False

@@ -20,39 +20,39 @@ class ResultVersion:
     """The latest version of one result for one finding."""
 
     status: ResultStatus
-    # As it was sent.
+    # The value as the message gave it.
     value: int | float | str | bool | None = None
     unit: str | None = None
     comparator: Comparator | None = None
-    # In the catalogue's terms, in which a blank has no value.
+    # The value in the catalogue's unit or categories. None for a blank.
     converted: int | float | str | None = None
     bound: Comparator | None = None
     observed_at: datetime | None = None
     released_at: datetime | None = None
-    # These three describe its `instant`, as in `Observation`.
+    # These three fields say how precisely `instant` is known, as they do in `Observation`.
     whole_day: bool = False
     time_doubt: TimeDoubt | None = None
     taken_by: datetime | None = None
     revised_at: datetime | None = None
     sent_at: datetime | None = None
     order: str | None = None
-    # Those of its order number.
+    # The namespaces of the order number.
     namespaces: tuple[str, ...] = ()
-    # What reports may call it, and the orders and panels that it says it is a part of.
+    # The ids by which reports may refer to this result, and the orders and panels it belongs to.
     names: tuple[str, ...] = ()
     parents: tuple[Locator, ...] = ()
-    # The time and value of each version so far, by which a copy in another format is known.
+    # The time and value of each version so far, used to recognise a copy sent in another format.
     samples: tuple[str, ...] = ()
-    # A hash of the content of each version so far, the latest last, with one of its message.
+    # For each version so far, oldest first: a hash of its content, and a hash of its message.
     seen: dict[str, str] = field(default_factory=dict)
     follows_final: bool = False
-    # The place of this version among the session's arrivals, and that of the result's first.
+    # The arrival numbers, within the session, of this version and of the result's first version.
     arrival: int = 0
     first_arrival: int = 0
 
     @property
     def id(self) -> str:
-        """Its id in the session's timeline. Every version of one result has the same."""
+        """The result's id in the session's timeline, which all of its versions share."""
         return f"m{self.first_arrival}"
 
     @property
@@ -79,11 +79,11 @@ class Ledger:
     groups: tuple[ResultGroup, ...] = ()
     # ISO 8601, and perhaps only a year or a month.
     birth_date: str | None = None
-    # How many items came under each SYSTEM|CODE that the catalogue lacks.
+    # How many results or orders arrived under each SYSTEM|CODE that the catalogue lacks.
     unmapped: dict[str, int] = field(default_factory=dict)
 
     def copy(self) -> "Ledger":
-        """One that can be changed. It shares the versions, which cannot."""
+        """A copy that is safe to change. The versions are immutable, so they are shared."""
         results = {
             finding: {key: list(series) for key, series in by_key.items()}
             for finding, by_key in self.results.items()
@@ -96,12 +96,12 @@ class Ledger:
         return dict(_LEDGER.dump_python(self, mode="json", exclude_defaults=True))
 
     def versions(self, finding: str) -> list[ResultVersion]:
-        """In order of arrival."""
+        """The finding's result versions, in order of arrival."""
         series = self.results.get(finding, {}).values()
         return sorted((each for kept in series for each in kept), key=lambda each: each.arrival)
 
     def entries(self) -> Iterator[tuple[str, str, ResultVersion]]:
-        """Every version, after its finding and its key."""
+        """Every version, as (finding, key, version)."""
         for finding, by_key in self.results.items():
             for key, series in by_key.items():
                 yield from ((finding, key, version) for version in series)

@@ -1,4 +1,4 @@
-"""A session's timeline and row after a change."""
+"""Updates a session's timeline of results, and the row of them that the model reads."""
 
 from dataclasses import replace
 from datetime import datetime
@@ -20,7 +20,7 @@ from workup_service.sessions.session import Session
 
 
 def with_results(session: Session, catalogue: Catalogue, change: Change, now: datetime) -> Session:
-    """Typed values and messages enter the one timeline, and the row is read from it afresh."""
+    """Add typed values and messages' results to the timeline, and rebuild the row from it."""
     since = session.since
     kept = {id: each for id, each in session.timeline.items() if id not in change.reinstate}
     timeline, row = fold(kept, change.reported, since), session.row
@@ -44,7 +44,7 @@ def with_results(session: Session, catalogue: Catalogue, change: Change, now: da
         timeline |= {id: replace(timeline[id], status=Standing.REPLACED) for id in copies}
         row = row_at(timeline, catalogue, now, since=since)
     in_use = set(row.used.values())
-    # A null that is not in use must not come into use when a value is retracted.
+    # Drop unused nulls, or one would take the place of a value that is later retracted.
     timeline = {id: each for id, each in timeline.items() if id in in_use or not _is_null(each)}
     timeline = trimmed(timeline, in_use, since)
     if not timeline.keys() >= row.unused.keys():
@@ -69,7 +69,11 @@ def as_worked_up(session: Session, catalogue: Catalogue) -> Session:
 def _typed_copies_of_repeats(
     timeline: Timeline, row: Row, catalogue: Catalogue, reported: Timeline
 ) -> list[str]:
-    """A repeat is typed by its own name, so only its window shows which message is its copy."""
+    """The typed results of repeat tests that a message has now reported too.
+
+    A typed repeat has the repeat's name and a message has the original finding's, so the two are
+    matched by the repeat's time window and their value.
+    """
     copies = []
     for name in catalogue.repeats.keys() & row.others.keys():
         fitting = {id: timeline[id] for id in (row.used[name], *row.others[name])}
@@ -84,5 +88,5 @@ def _typed_copies_of_repeats(
 
 
 def _is_null(result: Observation) -> bool:
-    """A blank from a message is a result, which only its sender or a retraction takes back."""
+    """Whether this only records that there is no value. A blank in a message is a real result."""
     return result.not_measured or (result.value is None and result.source is Source.TYPED)

@@ -16,9 +16,9 @@ FAR_AHEAD = timedelta(days=1)
 
 @dataclass(frozen=True)
 class Change:
-    """What one request reports, with every name checked. It is applied in this order."""
+    """What one request reports, with its names validated. Fields are applied in this order."""
 
-    # Results that a clinician overruled and now wants after all. `reported` has them as they stand.
+    # Results that a clinician rejected and now accepts. `reported` holds their current versions.
     reinstate: tuple[str, ...] = ()
     # From a hospital message: new results, and new versions of those in the timeline.
     reported: Timeline = field(default_factory=dict)
@@ -30,10 +30,10 @@ class Change:
     not_pending: tuple[str, ...] = ()
     unavailable: tuple[str, ...] = ()
     pending: tuple[str, ...] = ()
-    # These two replace the session's.
+    # When given, these two replace the session's `identity` and `sources`.
     identity: PatientStatus | None = None
     sources: Ledger | None = None
-    budget: float | None = None  # raises the session's
+    budget: float | None = None  # a new, higher budget for the session
 
     @property
     def reports_nothing(self) -> bool:
@@ -51,7 +51,7 @@ def read_result(
     reading = read_quantity(catalogue, name, value, unit, comparator)
     original = None if value is None else Original(cast(float, value), unit, comparator)
     result = as_result(name, reading, original, Source.TYPED)
-    # A word that the catalogue lists as missing says that nothing is known, so it is no blank.
+    # A word that the catalogue lists under `missing` means "not obtained", and is never a blank.
     is_missing = reading is None and value is not None
     return replace(result, status=Standing.NOT_OBTAINED) if is_missing else result
 
@@ -68,7 +68,7 @@ def as_result(
 
 @dataclass(frozen=True)
 class Entry:
-    """One request's entry into a timeline, whose `row` is the one that the clinician saw."""
+    """Enters one request's typed values in a timeline. `row` is what the clinician saw."""
 
     timeline: Timeline
     row: Row
@@ -93,7 +93,7 @@ class Entry:
         return rejected | typed
 
     def _results_of(self, name: str) -> list[str]:
-        """A finding's results. In a series of repeats, the other samples stay."""
+        """The ids to retract for a finding. In a series of repeats, the other samples are kept."""
         original, used = self.catalogue.original(name), self.row.used.get(name)
         in_series = bool(self.catalogue.repeats_of(original))
         return [
@@ -129,7 +129,7 @@ class Entry:
         used = self.row.used.get(new.finding)
         if used is None:
             return self._unreadable_in_place_of(new.finding)
-        # Today's value does not say that last month's was wrong.
+        # A new value corrects only a result of this work-up. Last month's result was not wrong.
         is_current = self._is_own(self.timeline[used])
         return used if is_current and self.timeline[used].value is not None else None
 
@@ -148,7 +148,7 @@ class Entry:
         return min(fitting)[1] if fitting else None
 
     def _is_retyped(self, id: str, new: Observation) -> bool:
-        """The same sample is typed again or, with its value unchanged, is given its time."""
+        """Whether `new` re-enters a typed sample, or dates an undated one of the same value."""
         old = self.timeline[id]
         if not old.stands or old.source is not Source.TYPED or old.value is None:
             return False
@@ -162,7 +162,7 @@ class Entry:
         if new.observed_at is not None:
             return replace(new, corrects=corrected)
         old = self.timeline.get(corrected or "")
-        # A first sample that moved to now would change places with the later ones.
+        # Keep the corrected result's time. Dated now, a first sample would sort after later ones.
         if (
             old
             and old.time
@@ -183,7 +183,7 @@ class Entry:
 
 
 def unknown_not_blank(catalogue: Catalogue, results: dict[str, Observation]) -> list[str]:
-    """The findings of tests that were done which have no result, and in a table would be blanks."""
+    """Findings that a finished test left unknown, where a training table would record a blank."""
     done = {catalogue.test_of[name].name for name, each in results.items() if each.reading}
     return [
         name

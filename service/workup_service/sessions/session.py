@@ -59,36 +59,38 @@ class Session:
     model: str
     version: str
     error_price: float
-    # Only the rules, the audit and monitoring read this. What a caller may see is `answer`.
+    # Only the rules, the audit and monitoring may read this. Callers see `answer`, which hides the
+    # advice in a silent trial.
     logged_answer: Answer
-    # When the answer began to ask what it now asks: this test, this referral or these red flags.
+    # When the current test, referral or red flags were first advised.
     advised_at: datetime
     # After this moment the answer must be worked out again before it is shown.
     advice_until: datetime | None = None
-    # The work-up's end, if a result behind it has since aged out and no news has brought another.
+    # The last diagnosis or referral, kept if one of its results has since aged out and no new
+    # report has led to another.
     outdated_answer: Answer | None = None
     revision: int = 1
     budget: float | None = None
     raised_from: float | None = None  # the budget at the start, once it has been raised
     patient: Patient = field(default_factory=Patient)
     timeline: Timeline = field(default_factory=dict)
-    # What the answer read of the timeline. Its findings are in the order of their charges.
+    # The results that the model read for the answer, in the order in which they were charged.
     row: Row = field(default_factory=Row)
     unavailable: tuple[str, ...] = ()
     # Repeats whose window has passed. They are unavailable too, but nobody reported that.
     lapsed: tuple[str, ...] = ()
-    missed: tuple[str, ...] = ()  # those of them that had been advised or ordered
+    missed: tuple[str, ...] = ()  # the lapsed repeats that had been advised or ordered
     pending: tuple[str, ...] = ()
-    # When each pending test was reported as ordered. Release 0.1.0 did not store it.
+    # When each pending test was reported as ordered. Older stored sessions may lack an entry.
     ordered_at: dict[str, datetime] = field(default_factory=dict)
     charges: tuple[Charge, ...] = ()
     breaches: tuple[Caution, ...] = ()
     # How often the advice was taken up, and how often something else was done.
     followed: int = 0
     departed: int = 0
-    # For each step that followed the advice by an order, those of its tests that are still awaited.
+    # For each step that ordered the advised tests, those of the tests that are still awaited.
     followed_orders: tuple[tuple[str, ...], ...] = ()
-    # The latest one, until a new red flag or referral needs another.
+    # The latest acknowledgement. A new red flag or referral clears it.
     acknowledgement: Acknowledgement | None = None
     acknowledged_flags: tuple[str, ...] = ()
     # In a silent trial: the advice is logged, and shown to no clinical caller.
@@ -97,7 +99,7 @@ class Session:
     closing: Closing | None = None
     identity: PatientStatus = field(default_factory=PatientStatus)
     sources: Ledger = field(default_factory=Ledger)
-    # By the note's id.
+    # The attempts to file notes in the patient's record, by the note's id.
     filings: dict[str, Filing] = field(default_factory=dict)
 
     @property
@@ -114,7 +116,7 @@ class Session:
 
     @property
     def since(self) -> datetime:
-        """The work-up's own results are those taken from this moment."""
+        """Results taken since this moment belong to this work-up. Earlier ones are history."""
         return self.created_at - HEAD_START
 
     @property

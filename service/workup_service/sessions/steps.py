@@ -70,7 +70,7 @@ def begin(
 
 
 def observe(session: Session, model: Model, change: Change, now: datetime) -> Step:
-    """With nothing reported, this only brings the advice up to the time."""
+    """Apply a reported change. An empty change only refreshes advice that has expired."""
     if session.closing is not None:
         return _amend(session, session.closing, model.catalogue, change, now)
     if change.reports_nothing:
@@ -85,7 +85,7 @@ def observe(session: Session, model: Model, change: Change, now: datetime) -> St
 
 
 def expire(session: Session, model: Model, now: datetime) -> Step:
-    """Advise again with no news but the time."""
+    """Advise again because time has passed, although nothing new was reported."""
     after, results = advanced(replace(session, revision=session.revision + 1), model, Change(), now)
     after, dropped = _with_uptake(session, after, None)
     event = _event(after, "expired", Change(), results, charged_before=session.charges)
@@ -94,7 +94,7 @@ def expire(session: Session, model: Model, now: datetime) -> Step:
 
 def acknowledge(session: Session, model: Model, given: Acknowledgement) -> Step:
     """Record that a clinician has dealt with the referral or the red flags that are shown."""
-    # The patients of a withdrawn model still need someone, though their sessions are closed.
+    # Withdrawing a model closes its sessions, but their red flags and referrals still need care.
     if session.closing is None or session.closing.reason != "withdrawn":
         _require_open(session)
     if not is_alarm(session.answer):
@@ -182,7 +182,7 @@ def _amend(
     is_amendment = replace(change, sources=None) == amendments and not amendments.reports_nothing
     if closing.reason == "cancelled" or not is_amendment:
         raise _closed_already(closing)
-    # Ages are judged as they were for its answer, so that no other result leaves the record.
+    # Judge results' ages as at the time of the answer, so that amending ages out no other result.
     then = min(closing.at, session.advice_until or closing.at)
     after = with_results(session, catalogue, amendments, then)
     results = tuple(effects(session.timeline, session.row, after.timeline, after.row))
@@ -208,7 +208,10 @@ def _amend(
 
 
 def _with_uptake(before: Session, after: Session, followed: bool | None) -> tuple[Session, int]:
-    """Also returns how many orders that followed the advice have ended with no result."""
+    """Update the counts of advice followed and departed from.
+
+    Also returns how many orders that followed the advice have just ended with no result.
+    """
     orders, dropped = followed_orders(before, after, took_advice=followed is True)
     return replace(
         after,

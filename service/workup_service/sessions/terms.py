@@ -1,4 +1,4 @@
-"""On what terms any test could be done for one patient now, whether it is advised or not."""
+"""The price, contraindications and missing prerequisites of any test, for one patient."""
 
 from typing import Literal
 
@@ -35,7 +35,7 @@ def terms_of(session: Session, model: Model, name: str) -> Terms:
                 state="met" if met else "clear" if clear else "unknown",
             )
         )
-    # By results and not by charges, since a test whose result was retracted stays charged.
+    # Prerequisites are judged by results, because a test stays charged after a retraction.
     done = {catalogue.test_of[n].name for n, r in session.results.items() if r.value is not None}
     charged = any(charge.test == test.name for charge in session.charges)
     return Terms(

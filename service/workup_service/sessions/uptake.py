@@ -1,11 +1,11 @@
-"""Whether a step of a session took up the advice before it."""
+"""Whether the clinician followed the advice that was showing before a step."""
 
 from workup.catalogue import Catalogue
 from workup_service.sessions.session import Session, unobtained
 
 
 def followed_advice(before: Session, after: Session, catalogue: Catalogue) -> bool | None:
-    """Whether a step took up the advice. None if it neither ordered, did nor declined a test."""
+    """Whether a step followed the advice. None if no test was ordered, done or declined."""
     if before.logged_answer.status == "ineligible":
         return None
     earlier = {charge.test for charge in before.charges}.union(before.pending)
@@ -30,7 +30,10 @@ def followed_advice(before: Session, after: Session, catalogue: Catalogue) -> bo
 def followed_orders(
     before: Session, after: Session, *, took_advice: bool
 ) -> tuple[tuple[tuple[str, ...], ...], int]:
-    """The orders still awaited, and how many have just ended with no result, as departures."""
+    """The advised orders that are still awaited, and how many just ended with no result.
+
+    An order that ends with no result counts as a departure from the advice.
+    """
     done, steps = {charge.test for charge in after.charges}, list(before.followed_orders)
     if took_advice and (advice := before.logged_answer.next):
         advised = {advice.test, *advice.together}.difference(before.pending)

@@ -16,11 +16,11 @@ from workup_service.problems import unavailable
 from workup_service.sessions import Filing
 from workup_service.web import CLOCK_LEEWAY, Chart, FhirServer
 
-# Chosen by hand. With more notes than this, a retry cannot tell whether its own is among them.
+# Chosen by hand. If a patient's notes fill more pages, a retry cannot tell if its note was filed.
 _MOST_PAGES = 20
 _IN_DOUBT = "The note may have been filed: the record system did not confirm it."
 
-# Stores the second filing in place of the first. False if another request has changed it since.
+# Compare-and-swap of the stored filing: (expected, new). False if another request changed it.
 Swap = Callable[[Filing | None, Filing | None], Awaitable[bool]]
 
 
@@ -73,7 +73,7 @@ class NoteFiler:
         await self.swap(attempt, replace(attempt, filed=True))
 
     async def _is_in_record(self, earlier: Filing) -> bool:
-        """Raises a `Problem` if the record does not show one way or the other."""
+        """Whether the earlier attempt filed the note. Raises a `Problem` if that is not known."""
         cannot_tell = unavailable(f"{_IN_DOUBT} Look in the chart, and copy it if it is missing.")
         try:
             documents = await self._documents()

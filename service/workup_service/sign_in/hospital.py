@@ -12,7 +12,7 @@ from workup_service.settings import ServiceSettings
 from workup_service.sign_in.providers import Grant, Provider, refused
 from workup_service.web import CLOCK_LEEWAY, claim_at
 
-# Entra ID sends up to 200, which would not fit a line of the log.
+# Entra ID sends up to 200 groups, which are too many for one line of the log.
 _MOST_GROUPS_LOGGED = 30
 
 
@@ -21,7 +21,7 @@ class Freshness:
     """How recently the person must have logged in, so that nobody gets in as the last user."""
 
     began: int
-    # In seconds before `began`. With 0, they must log in now, and the provider must say so.
+    # How many seconds before `began` the login may be. With 0, the provider must prove a new login.
     max_age: int
 
     @classmethod
@@ -30,7 +30,7 @@ class Freshness:
 
     @classmethod
     def of(cls, secret: str) -> Self:
-        """Read it only from a secret that has matched the state, which proves it unchanged."""
+        """Call this only once the secret has matched the OAuth state, which proves it unchanged."""
         try:
             _, began, max_age = secret.split(".")
             return cls(int(began), int(max_age))
@@ -97,7 +97,7 @@ def _roles(settings: ServiceSettings, claims: Mapping[str, Any]) -> list[Role]:
     groups = given if isinstance(given, list) else [given]
     if roles := [role for group, role in settings.oidc_roles.items() if group in groups]:
         return roles
-    # Not matched by its last part: /nursing/doctors may be another group than /doctors.
+    # A group must match by its full path, because /nursing/doctors is not /doctors.
     paths = [each for each in groups if str(each).rpartition("/")[2] in settings.oidc_roles]
     hint = ""
     if paths:

@@ -16,11 +16,11 @@ from workup_service.settings import ServiceSettings, SmartIssuer, is_protected
 from workup_service.sign_in.providers import Grant, Provider, refused
 from workup_service.web import Banner, Chart, FhirServer, Messaging, SignIn
 
-# Patients and their relatives launch apps too, from a portal.
+# Only a practitioner is accepted, because patients and relatives can launch apps from a portal.
 _CLINICIAN = re.compile(r"(?:^|/)(Practitioner(?:Role)?/[^/?#]+)(?:/_history/[^/?#]+)?$")
 # A scope that creates notes, as SMART 1 (`write`) or SMART 2 (`c` of `cruds`) spells it.
 _MAY_FILE = re.compile(r"(patient|user)/(DocumentReference|\*)\.(write|\*|c)")
-# A record system can list dozens, which would crowd the name out of the banner.
+# A record system can list dozens of identifiers, which would crowd the name out of the banner.
 _MOST_NUMBERS = 3
 
 
@@ -141,13 +141,13 @@ def _text(grant: Grant, name: str) -> str | None:
 
 
 def _messaging(grant: Grant) -> Messaging | None:
-    """A draft names the patient and their results, so it goes only to a protected origin."""
+    """A draft order holds patient data, so messaging needs an https or loopback origin."""
     origin, handle = (_text(grant, f"smart_web_messaging_{part}") for part in ("origin", "handle"))
     return Messaging(origin, handle) if origin and handle and is_protected(origin) else None
 
 
 async def _name_of(practitioner: str, server: FhirServer) -> str | None:
-    """The name is for colleagues to read, and a launch can do without it."""
+    """The practitioner's name, or None. It is only displayed, so a failed read is no error."""
     try:
         return _Person.model_validate(await server.get(practitioner)).full_name
     except (FetchFailed, ValidationError):

@@ -36,7 +36,7 @@ class Item(BaseModel):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def id(self) -> str:
-        """It follows the content, so that nothing is accepted or left out but what was shown."""
+        """A hash of the content, so that a choice applies only to exactly what was shown."""
         fields = {"id", "value", "comparator", "observed_at"}
         shown = self.model_dump_json(
             include={"kind": True, "name": True, "result": fields, "replaces": {"id"}}
@@ -54,13 +54,13 @@ class Offer(BaseModel):
 
 
 class Acceptance(Body):
-    """The ids of items. One that is in neither list was not seen, and is offered again."""
+    """The ids of the items to accept and to leave out. Any other item is offered again."""
 
     accept: list[str] = Field(default=[], max_length=10_000)
     leave_out: list[str] = Field(default=[], max_length=10_000)
 
 
-# Takes the patient's record into a session.
+# Works out what the patient's record would change in a session.
 TakeIn = Callable[[Session], Intake]
 
 
@@ -87,7 +87,7 @@ def offer_of(session: Session, take_in: TakeIn, record: PatientRecord) -> Offer:
 
 
 def accepted_change(session: Session, take_in: TakeIn, choice: Acceptance) -> Change:
-    """A result with a value enters only if it was accepted. All else enters unless left out."""
+    """A result with a value enters only if accepted. Other items enter unless left out."""
     intake = take_in(session)
     items, change = _items(intake), intake.change
     earlier, as_they_stand = _left_out(session, take_in)
@@ -103,7 +103,7 @@ def accepted_change(session: Session, take_in: TakeIn, choice: Acceptance) -> Ch
         for id, result in (change.reported | as_they_stand).items()
         if id in accepted or not (id in waiting or (result.stands and result.reading))
     }
-    # A correction or a retraction of a result in use stays on offer: the old value is in doubt.
+    # An unticked correction or retraction is offered again, because the value in use is in doubt.
     for id in _result_ids(item for item in unticked if item.kind == "result"):
         if id not in session.timeline or not session.timeline[id].stands:
             reported[id] = replace(change.reported[id], status=Standing.OVERRULED)
@@ -131,7 +131,7 @@ def _result_ids(items: Iterable[Item]) -> set[str]:
 
 
 def _items(intake: Intake) -> list[Item]:
-    """What would bear on the advice. A test that once failed is not offered: it may be had now."""
+    """The items that could change the advice. A failed test is left out, as it may work now."""
     change, session, catalogue = intake.change, intake.session, intake.catalogue
     after = with_results(session, catalogue, change, intake.now)
     counted = {*after.row.used.values(), *(id for ids in after.row.others.values() for id in ids)}
@@ -171,7 +171,7 @@ def _result_item(new: ResultView, held: Iterable[ResultView]) -> Item:
 
 
 def _left_out(session: Session, take_in: TakeIn) -> tuple[list[Item], Timeline]:
-    """The overruled results, as the record now has them: it may have withdrawn one since."""
+    """The results that a clinician rejected, except any that the record has since withdrawn."""
     corrected = {each.corrects for each in session.timeline.values() if each.stands}
     overruled = {
         id

@@ -2,7 +2,7 @@
 
 The service keeps nothing between the two halves of a sign-in, so any worker can finish it. The
 browser's tab keeps one secret, from which the state, the nonce and the PKCE verifier are derived.
-Those that appear in addresses do not reveal the secret, so a stolen code is of no use.
+The values that appear in URLs do not reveal the secret, so a stolen code is of no use.
 """
 
 import hmac
@@ -102,7 +102,7 @@ class Provider:
         return f"{str(self.settings.console_url).rstrip('/')}/signed-in"
 
     def _derived(self, secret: str, purpose: str) -> str:
-        """It depends on the provider too, so that one's code is never sent to another."""
+        """Derive a value for this provider only, so that its code is never sent to another."""
         message = f"{purpose} {self.base} {self.document}"
         return hmac.new(secret.encode(), message.encode(), "sha256").hexdigest()
 
@@ -171,7 +171,7 @@ class Provider:
 
 
 def refused(why: str, **facts: object) -> Problem:
-    """`facts` are for the administrator, who reads the log. Neither may hold patient data."""
+    """Log a refused sign-in. `facts` go only to the log. No argument may hold patient data."""
     log.warning("sign_in_refused", cause=why, **facts)
     return Problem("forbidden", why)
 

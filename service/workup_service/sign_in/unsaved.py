@@ -1,7 +1,7 @@
-"""The key with which a tab locks away what was typed in it, when its sign-in ends.
+"""The key with which a browser tab encrypts unsaved values when its sign-in ends.
 
-Only the same person gets the same key again, and in a chart only for the same patient. So the
-next user of a shared computer cannot read those values, which never reach the service.
+Only the same person gets the same key again, and in a chart only for the same patient. So the next
+user of a shared computer cannot read those values, which never reach the service.
 """
 
 import json

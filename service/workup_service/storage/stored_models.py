@@ -41,7 +41,7 @@ def releases(tx: Transaction, name: str | None = None) -> list[Release]:
 
 
 def store_version(tx: Transaction, version: str, files: dict[str, bytes]) -> bool:
-    """Returns whether this replaced another manifest of the version, as a new evaluation does."""
+    """Store a model's files. True if its manifest changed, as it does with a new evaluation."""
     tx.announce_change()
     this = model_versions.c.version == version
     content = {

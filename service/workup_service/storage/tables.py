@@ -24,7 +24,7 @@ class Instant(sa.TypeDecorator[datetime]):
         return value and (value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
 
 
-# SQLite numbers rows by itself only in a column of exactly this type.
+# SQLite auto-increments a primary key only if its type is exactly INTEGER.
 Serial = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 metadata = sa.MetaData()
@@ -54,7 +54,8 @@ sessions = Table(
     # Null unless time alone will change an open session's advice.
     Column("advice_until", Instant),
     Index("sessions_by_advice_until", "tenant", "advice_until"),
-    # Raised by every write that rests on the session, even one that leaves its revision alone.
+    # For optimistic locking. It rises with every write that read the session, even a write that
+    # leaves the session's revision unchanged.
     Column("row_version", sa.Integer, nullable=False, server_default="0"),
     Index("sessions_by_creation", "tenant", "created_at", "id"),
     Index("sessions_by_update", "tenant", "updated_at", "id"),
@@ -83,7 +84,7 @@ session_patients = Table(
 merges = Table(
     "merges",
     metadata,
-    # In order of arrival.
+    # Ids sort in order of arrival.
     Column("id", Text, primary_key=True),
     Column("tenant", Text, nullable=False),
     Column("at", Instant, nullable=False),
@@ -113,7 +114,7 @@ replies = Table(
     Column("code", Text),
     Column("media_type", Text, nullable=False),
     Column("headers", sa.JSON, nullable=False),
-    # Null for a reply that is worked out again.
+    # Null if the reply was not kept, so that a retry computes it again, or if it was erased.
     Column("body", sa.LargeBinary),
     Index("replies_by_session", "session_id"),
 )
@@ -169,7 +170,7 @@ model_versions = Table(
     "model_versions",
     metadata,
     Column("version", Text, primary_key=True),
-    # Of the manifest, whose evaluation can change while the version stays.
+    # The manifest's hash. A new evaluation changes the manifest, but not the model's version.
     Column("checksum", Text, nullable=False),
     Column("stored_at", Instant, nullable=False),
     Column("withdrawn_at", Instant),
@@ -184,7 +185,7 @@ model_names = Table(
     metadata,
     Column("name", Text, primary_key=True),
     Column("version", Text, nullable=False),
-    # What the folder held when it was last read, so that a restart acts only on a change.
+    # The version last seen in the model's folder, so that a restart deploys only a changed folder.
     Column("folder_version", Text),
     Column("retired", sa.Boolean, nullable=False),
 )

@@ -1,4 +1,5 @@
-// Who is signed in, and what they may do. The service enforces it; this only spares them refusals.
+// Who is signed in, and their roles. The service enforces roles, and the console only hides what
+// would be refused.
 
 import { get } from "./api.js";
 import { credential, setKeyForUnsaved, signOut } from "./credential.js";
@@ -12,7 +13,7 @@ let identity = null;
 export const mayWrite = () =>
   identity.roles.some((role) => role === "clinical" || role === "admin");
 
-/** The first call gives what this person left unsaved here, if their last sign-in ran out. */
+/** Loads who is signed in. The first call returns any unsaved values from their last sign-in. */
 export async function loadIdentity() {
   if (identity) return null;
   const [caller, { idle_minutes: minutes }, { key }] = await Promise.all([

@@ -31,7 +31,7 @@ function ask(workup) {
   const alert = alertBox();
   let seen = workup.session.advised_at;
   function save() {
-    // The page refreshes behind a dialog, and a flag that came just now must not go unread.
+    // The page refreshes behind the dialog, so a new red flag must not be acknowledged unread.
     const changed = seen !== workup.session.advised_at;
     seen = workup.session.advised_at;
     if (changed)

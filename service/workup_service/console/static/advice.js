@@ -44,7 +44,7 @@ function panelFor(workup) {
 }
 
 /**
- * The tests whose forms the panel holds.
+ * The tests whose entry forms are shown in the advice panel.
  * @param {Workup} workup
  */
 export const testsAskedFor = ({ session, editable }) => (editable ? session.display.asked_for : []);
@@ -78,7 +78,7 @@ const flagWords = ({ display }) =>
   display.red_flags.map((message) => h("span.flag-words", message));
 
 /**
- * A protocol's answer stands, but must not be read without the probability that speaks against it.
+ * The panel for a protocol's answer that the probabilities contradict. Both are shown together.
  * @param {Workup} workup
  */
 function disputed(workup) {
@@ -165,7 +165,7 @@ function diagnosis(workup) {
     ["Cost of this work-up", model.money(cost)],
     ["Ordering everything", model.money(model.detail.full_cost)],
   ]);
-  // The title must say so too: the name of a disease in large type reads as its diagnosis.
+  // Put "ruled out" in the title too, or the disease's name in large type reads as the diagnosis.
   const [kicker, title] = onlyRuledOut
     ? ["Ruled out", `${ruledOut} is ruled out`]
     : [disposition === "rule_in" ? "Ruled in" : "Diagnosis", model.diagnosisTitle(label)];

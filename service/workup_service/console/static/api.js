@@ -5,7 +5,7 @@ import { signIn } from "./sign-in.js";
 
 const TIMEOUT_MS = 60_000;
 
-/** A refusal, or no answer at all. */
+/** An error reply from the service, or a request that got no reply. */
 export class Problem extends Error {
   /** @param {{detail: string, code: string, errors?: Api["Fault"][]}} problem */
   constructor({ detail, code, errors = [] }) {
@@ -29,7 +29,7 @@ export function query(parameters) {
 }
 
 /**
- * The address of a route such as "/models/{name}". What its path does not name is its query.
+ * The URL of a route such as "/models/{name}". Parameters that are not in the path go in the query.
  * @param {string} route @param {Record<string, any>} parameters
  */
 function addressOf(route, parameters) {
@@ -49,7 +49,7 @@ export const getText = async (route, parameters) =>
   (await send(addressOf(route, parameters))).text();
 
 /**
- * A read whose terms name a patient, and so must stay out of the address.
+ * A read that is sent as a POST, because its terms name a patient and must stay out of the URL.
  * @type {Post}
  */
 export const ask = async (route, terms) => {

@@ -1,4 +1,4 @@
-// Reads a budget, and raises that of a work-up under way.
+// Reads a typed budget, and raises the budget of an open work-up.
 
 import { alertBox, button, form, h, labelled, openDialog, setError, submitButton } from "./dom.js";
 import { EntryError, readNumber } from "./numbers.js";
@@ -12,7 +12,7 @@ export const budgetField = (label, model) =>
   );
 
 /**
- * Undefined if there is none, and null if it is wrong.
+ * The typed budget: undefined if the field is empty, and null if it is invalid.
  * @param {Labelled} field
  */
 export function readBudget(field) {

@@ -27,13 +27,13 @@ function showBanner({ name, birth_date: born, numbers }) {
   banner.dataset.words = `${name ?? "No name recorded"} · born ${facts[0][1]}`;
   banner.hidden = false;
   bannerShown = true;
-  // The service keeps a launch to its patient, so there is no list of others to offer.
+  // A launch reaches only its own patient, so hide the list of episodes.
   document.querySelector('[data-section="episodes"]').toggleAttribute("hidden", true);
 }
 
 /**
- * Where a launch lands: on the patient's one open work-up, failing any on one that was closed in
- * the last day, and otherwise on starting or choosing one.
+ * The page that a launch opens: the patient's one open work-up or, with none, one closed in the
+ * last day. Otherwise it is the page for starting or choosing a work-up.
  */
 export async function landingAddress() {
   const { sessions, closed, model } = await loadChart();

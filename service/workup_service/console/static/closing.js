@@ -25,7 +25,7 @@ export function closingButtons(workup) {
 /** @param {Workup} workup */
 function askOutcome(workup) {
   const { model } = workup;
-  // Nothing is chosen beforehand: the model's own answer would bias its monitoring.
+  // No diagnosis is preselected, because defaulting to the model's answer would bias monitoring.
   const menu = select([
     ["", "Choose…"],
     ...model.labels

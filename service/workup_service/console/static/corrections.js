@@ -1,4 +1,4 @@
-// Puts a result right, or adds the result of a further sample. The two are never the same act.
+// The dialogs that correct a result and that add a further sample. They are kept separate.
 
 import { alertBox, button, fill, form, h, openDialog, submitButton } from "./dom.js";
 import { findingsForm } from "./findings-form.js";
@@ -26,7 +26,7 @@ export function openCorrection(workup, test, sample) {
     /** @type {[string, Api["Measurement"]][]} */
     const observations = [...entered.observations].map(([name, reading]) => {
       const { id, value } = old.get(name);
-      // A blank cannot correct a value. It takes its place once that is retracted.
+      // The API cannot correct a value to a blank, so retract the value and send the blank as new.
       if (reading.value !== null || value === null) return [name, { ...reading, corrects: id }];
       retracted.push(id);
       return [

@@ -1,21 +1,21 @@
-// The key or token with which this tab calls the service, and the end of it.
+// The key or token with which this tab calls the service, and signing out.
 
 import { forget, recall, remember } from "./tab.js";
 import { lockAway } from "./unsaved.js";
 
-// All of the browser's tabs share these two. The first changes at each sign-out, and the second
-// holds when someone who signed in through the provider last used a tab that is still open.
+// All tabs share these two storage keys. SIGNED_OUT changes at each sign-out. LAST_USE is when
+// someone who signed in through the provider last used a tab that is still open.
 const SIGNED_OUT = "workup.signed-out";
 const LAST_USE = "workup.last-use";
 // Chosen by hand: time enough to follow a link to a new tab.
 const SAME_PERSON_MS = 60_000;
 
-// A launch's address names it. Frames of one tab share their storage, so without that a frame in
-// one patient's chart could reload with the sign-in of another's.
+// The launch's id is in its URL. Frames of one tab share their storage, so without the id a frame
+// in one patient's chart could reload with the sign-in for another patient.
 export const launchId = () => new URLSearchParams(location.search).get("chart");
 
 /**
- * `key` locks away what is unsaved, and `signedOut` is the last sign-out before this sign-in.
+ * `key` encrypts unsaved values, and `signedOut` marks the last sign-out before this sign-in.
  * @type {{secret?: string, launch?: string, signedOut?: string, byProvider?: boolean, key?: number[]}}
  */
 let held = recall("credential")?.launch === launchId() ? recall("credential") : {};
@@ -47,7 +47,7 @@ export function noteUse() {
   if (held.byProvider) localStorage.setItem(LAST_USE, String(Date.now()));
 }
 
-/** Only then is the person whom the provider remembers the one at the keyboard. */
+/** Only if another tab is in use can the provider's remembered login be trusted as this user's. */
 export const isUsedInAnotherTab = () =>
   Date.now() - Number(localStorage.getItem(LAST_USE)) < SAME_PERSON_MS;
 
@@ -98,7 +98,7 @@ export async function leave(why) {
   await new Promise(() => {});
 }
 
-/** Also asked when a page loads, since a tab that was put to sleep hears no event. */
+/** Signs out if another tab has. Also called on load, since a sleeping tab misses events. */
 export async function followSignOut() {
   if (!credential() || held.signedOut === localStorage.getItem(SIGNED_OUT)) return;
   endSignIn(credential());

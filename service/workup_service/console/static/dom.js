@@ -1,4 +1,4 @@
-// Builds elements. A string can only ever become text.
+// Builds DOM elements. Strings always become text, and never markup.
 
 /**
  * h("p.note", {id: "x", onclick}, "text", child). Null and false are left out.
@@ -133,7 +133,7 @@ export function table(label, header, rows, figuresFrom = header.length) {
 }
 
 /**
- * A bar, `share` full. It repeats a figure beside it, so screen readers skip it.
+ * A bar filled to `share`. It only repeats the figure beside it, so screen readers skip it.
  * @param {number} share
  */
 export function bar(share) {

@@ -108,7 +108,7 @@ export async function episodesPage({ signal }) {
       const count = listing.querySelectorAll("tbody tr").length;
       announce(`Page ${view.page + 1}: ${counted(count, "episode")}.`);
     } catch (error) {
-      // Rows from the filter before would pass for this one's.
+      // Clear the list, or the previous filter's rows would look like this filter's results.
       fill(listing);
       alert.textContent = error.message;
     }
@@ -160,7 +160,7 @@ function filterForm(models, chosen, apply) {
       }),
     );
   for (const menu of [status, model, order]) menu.addEventListener("change", submit);
-  // The field's × and Escape empty it without sending the form, and the list would look whole.
+  // The field's × and Escape clear it without submitting, which would leave the list filtered.
   search.addEventListener("input", () => given(search) || submit());
   const fields = [
     labelled("Find a patient", search, "", h("div.inline", search, h("button", "Search"))),

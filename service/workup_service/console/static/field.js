@@ -11,7 +11,7 @@ const MOST_BUTTONS = 6;
 const NOT_KNOWN = "(not known)";
 
 /**
- * `buttons` shows a few choices side by side. Yes and no are always shown so.
+ * With `buttons`, a few choices are shown side by side. Yes and No are always shown as buttons.
  * @param {Finding} finding @param {{buttons: boolean}} style
  */
 export function findingField(finding, { buttons }) {
@@ -23,7 +23,7 @@ export function findingField(finding, { buttons }) {
 function valueField(finding, buttons) {
   const names = choicesOf(finding);
   if (!names.length) return numberField(finding.title, finding, finding.conversions);
-  // "Not known" is sent as null. Where null would be read as a result, it only undoes a choice.
+  // "Not known" is sent as null. If a blank counts as a result, it only clears the choice instead.
   const options = [
     ...names.map((name) => [name, capitalised(name)]),
     [finding.blank_is_result ? "" : NOT_KNOWN, "Not known"],
@@ -158,7 +158,7 @@ function choiceField(finding, parts, chosen, choose) {
 }
 
 /**
- * The service turns the measurement into a choice. Giving one of the two clears the other.
+ * Adds a measurement field, which the service turns into a choice. Filling one clears the other.
  * @param {Finding} finding @param {Field} choice @returns {Field}
  */
 function withMeasurement(finding, choice) {

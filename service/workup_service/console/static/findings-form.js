@@ -53,7 +53,7 @@ export function findingsForm(
     h("p.hint", "Yes is recorded as 1, and no as 0.");
 
   /**
-   * Put each message at its field, and go to the first. True if there was any.
+   * Shows each error at its field, and focuses the first. Returns true if there were any.
    * @param {Map<unknown, string>} messages
    */
   function showErrors(messages) {
@@ -94,7 +94,7 @@ export function findingsForm(
         }
       };
       const taken = checked(time);
-      // A new time goes with the values that were changed. Alone, it is meant for all of them.
+      // A new time applies to the changed values or, if none was changed, to all of them.
       const onlyRetimed = taken !== undefined && !names.some(changed);
       const filled = names.filter((name) => fields.get(name).state());
       /** @param {string} name */
@@ -124,7 +124,7 @@ export function findingsForm(
 }
 
 /**
- * For a question with many parts. It fills the form, and sends nothing.
+ * The button that answers "no" to a question's remaining parts. It fills the form without sending.
  * @param {Model} model @param {Map<string, Field>} fields @param {HTMLElement} grid
  */
 function restButton(model, fields, grid) {

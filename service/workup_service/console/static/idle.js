@@ -5,7 +5,8 @@ import { recall } from "./tab.js";
 import { counted } from "./words.js";
 
 const CHECK_MS = 5_000;
-// The service allows for this delay: see _REPORTING_DELAY in console_tokens.py.
+// How often activity is reported. The service allows for it: see _REPORTING_DELAY in
+// console_tokens.py.
 const REPORT_MS = 60_000;
 
 /** @type {number} */
@@ -18,7 +19,7 @@ export function signOutWhenIdle(limit) {
   return signOutIfIdle();
 }
 
-/** The last use is kept across a reload, which must not revive a tab that was put to sleep. */
+/** The time of last use survives a reload, so that reloading cannot revive an idle tab. */
 function signOutIfIdle() {
   if (!credential() || !minutes || Date.now() - recall("user.active") < minutes * 60_000)
     return false;

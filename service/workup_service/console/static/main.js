@@ -43,7 +43,7 @@ async function show() {
   for (const link of document.querySelectorAll(".masthead nav a")) {
     link.ariaCurrent = link.getAttribute("data-section") === section ? "page" : null;
   }
-  // The last patient must not stay on show under the next one's address.
+  // Clear the page at once, so that the previous patient is not shown under the next one's URL.
   fill(main, h("p.loading", "Loading…"));
   fill(document.getElementById("announcer"));
   let content;

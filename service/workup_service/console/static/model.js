@@ -13,7 +13,7 @@ const BARE_LABEL = /^(.|\d+|yes|no|true|false)$/i;
 const loaded = new Map();
 
 /**
- * With no version, the current one.
+ * Loads a version of a model, or its current version if none is given.
  * @param {string} name @param {string} version
  */
 export function loadModel(name, version) {
@@ -66,7 +66,7 @@ export class Model {
   }
 
   /**
-   * A title that stands by itself, outside its test's form. A bare code gets its question.
+   * A finding's title for use outside its test's form. A bare code is shown with its question.
    * @param {string} name
    */
   fullTitle(name) {
@@ -136,7 +136,7 @@ export class Model {
   }
 
   /**
-   * A value as it was `entered`, with what that came to in the catalogue's terms.
+   * A value as it was `entered`, followed by its conversion to the catalogue's unit or category.
    * @param {string} name @param {Reading | Reading["value"]} reading @param {Reading} entered
    */
   enteredWords(name, reading, entered) {
@@ -167,7 +167,7 @@ export class Model {
   }
 
   /**
-   * The service quotes names, where a clinician knows titles.
+   * Replaces the quoted names in a message with the titles that a clinician knows.
    * @param {string} message
    */
   withTitles(message) {
@@ -186,7 +186,7 @@ export const asReading = (reading) =>
   typeof reading !== "object" ? { value: reading } : (reading ?? { value: null });
 
 /**
- * One name for each of a category's codes; none for a number.
+ * One name for each of a categorical finding's codes. A numeric finding has no choices.
  * @param {Finding} finding
  */
 export function choicesOf(finding) {

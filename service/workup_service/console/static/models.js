@@ -16,7 +16,7 @@ const STATES = {
   withdrawn: ["caution", "Withdrawn"],
 };
 
-// The service keeps monitoring from a launch, since its figures are other patients'.
+// A launch from a chart may not read monitoring, whose figures come from other patients.
 const pages = () => [["report", "Report"], ...(launchId() ? [] : [["monitoring", "Monitoring"]])];
 
 /** @param {Visit} visit */
@@ -91,7 +91,7 @@ export async function modelHead(model, current, signal, actions) {
 }
 
 /**
- * Links of which one is current. `choices` are [address, text, whether it is].
+ * A row of links. Each of `choices` is [address, text, whether it is the current page].
  * @param {string} label @param {(string | boolean)[][]} choices
  */
 export const switcher = (label, choices) =>

@@ -9,7 +9,7 @@ fill(dialogNotices, stale, flags, news);
 
 /** @param {string} words */
 export function showStale(words) {
-  // Writing the same words again would have a screen reader repeat them at every look.
+  // Write only changed text, or a screen reader would repeat it at every refresh.
   for (const place of [document.getElementById("stale"), stale])
     if (place.textContent !== words) place.textContent = words;
 }

@@ -29,7 +29,7 @@ export function offerList(model, offer, items, unticked) {
 }
 
 /**
- * Only what was on show can be accepted or left out.
+ * The ids to accept and to leave out. Only items that were shown are in either list.
  * @param {Api["Item"][]} shown @param {Set<string>} unticked @returns {Api["Acceptance"]}
  */
 export function choiceOf(shown, unticked) {

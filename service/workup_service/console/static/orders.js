@@ -11,7 +11,7 @@ import { list } from "./words.js";
 const slotOf = (session) => `user.drafts.${session.id}`;
 
 /**
- * By test, its draft's place on the record system's scratchpad, so that none is sent twice.
+ * The scratchpad location of each test's draft order, kept so that no draft is sent twice.
  * @param {Session} session @returns {Map<string, string>}
  */
 const sentDrafts = (session) => new Map(recall(slotOf(session)));
@@ -79,7 +79,7 @@ function showDrafts({ session, model }, place, orders, messaging) {
     draw();
     const draftOrderLocations = orders.map(({ test }) => sent.get(test)).filter(Boolean);
     if (alert.textContent || !draftOrderLocations.length) return;
-    // A record system need not have this page, and the drafts are there either way.
+    // The reply is ignored: a record system may have no review page, and has the drafts anyway.
     const review = { activityType: "order-review", activityParameters: { draftOrderLocations } };
     askRecordSystem(messaging, "ui.launchActivity", review);
   }

@@ -1,4 +1,4 @@
-// The runners-up, and a way to any test that is left.
+// The next best tests, and the menu for entering any other test.
 
 import { button, card, form, h, labelled, select, table } from "./dom.js";
 import { openTest } from "./test-dialog.js";

@@ -68,7 +68,7 @@ function namedValue(line, findings) {
 }
 
 /**
- * By its title or its column's name. Letter case counts only where it tells two apart.
+ * Finds a finding by title or column name. Letter case matters only if two findings would match.
  * @param {string} label @param {Finding[]} findings
  */
 function findingCalled(label, findings) {

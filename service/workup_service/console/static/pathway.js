@@ -78,7 +78,7 @@ function legend(workup) {
 }
 
 /**
- * The words only approximate the policy, so they are shown with how well they do.
+ * The step's rule in words. It only approximates the policy, so its agreement is shown too.
  * @param {Workup} workup
  */
 function rule({ session, model }) {
@@ -121,8 +121,8 @@ function chart({ session, model, flowchart }) {
   const edge = (from, to) => drawing.querySelector(`[data-from="${from}"][data-to="${to}"]`);
   const nodes = model.nodes(session.error_price);
   const done = testsDone(session, model);
-  // A node is a set of tests. The patient passed it if its n tests were their first n.
-  // Under a protocol, whose steps can share their tests, the answer lists them.
+  // A node is a set of tests. The patient passed a node of n tests if those were their first n. A
+  // protocol's steps can share tests, so there the answer lists the steps that were passed.
   const { steps } = session.explanation;
   const passed =
     steps?.map((id) => nodes[id]) ??

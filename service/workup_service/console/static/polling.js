@@ -3,12 +3,12 @@
 import { showStale } from "./notices.js";
 import { clockTime } from "./words.js";
 
-// Chosen by hand: prompt enough for a result, and each look leaves a row in the audit trail.
+// Chosen by hand: soon enough for a result, but not more often, as each poll is audited.
 export const POLL_MS = 15_000;
 
 /**
- * Calls `refresh` now and then, and on returning to the tab, until `signal` ends the page. While it
- * fails, the page says since when it is out of date.
+ * Calls `refresh` at intervals, and on returning to the tab, until `signal` aborts. While
+ * refreshing fails, the page shows since when it has been out of date.
  * @param {AbortSignal} signal @param {() => Promise<unknown>} refresh
  */
 export function keepFresh(signal, refresh) {
@@ -37,7 +37,7 @@ export function keepFresh(signal, refresh) {
 }
 
 /**
- * Has the whole page drawn again once `load` gives something other than what is `shown`.
+ * Redraws the whole page when `load` returns something different from `shown`.
  * @param {AbortSignal} signal @param {unknown} shown @param {() => Promise<unknown>} load
  */
 export function redrawOnChange(signal, shown, load) {

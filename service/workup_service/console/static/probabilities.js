@@ -12,7 +12,7 @@ export function probabilityPanel(workup) {
   const { session, model, previousProbabilities: earlier } = workup;
   const now = session.probabilities;
   const { positive } = model.catalogue;
-  // Two diagnoses keep their places, so that the eye can follow them.
+  // With two diagnoses the order is fixed, so that the bars do not swap places.
   /** @param {string} label */
   const rank = (label) => (model.labels.length === 2 ? Number(label === positive) : now[label]);
   const rows = [...model.labels]
@@ -34,7 +34,7 @@ export function probabilityPanel(workup) {
 }
 
 /**
- * A red flag or a referral may rest on a sample of which the probabilities know nothing.
+ * Notes the samples that the probabilities do not use, as a red flag or referral may rest on one.
  * @param {Workup} workup
  */
 function leftOut({ session, model }) {

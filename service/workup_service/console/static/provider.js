@@ -39,7 +39,7 @@ export async function goToProvider(launch) {
 
 /** @param {URLSearchParams} parameters */
 async function launchFromChart(parameters) {
-  // Whatever comes of this launch, the tab must not fall back on the patient of the one before.
+  // End the previous sign-in first, so that a failed launch cannot show the previous patient.
   endSignIn(recall("credential")?.secret);
   dropCredential();
   for (const name of ["credential", "user.", "attempt", "notice"]) forget(name);
@@ -72,7 +72,7 @@ function showAddress(iss, page = "") {
   history.replaceState(null, "", `./${launch}${page}`);
 }
 
-/** Carry on with the launch or the sign-in that the address is a step of, if it is one. */
+/** If the URL is a step of a launch or a sign-in, carries on with that step. */
 export async function arrive() {
   /** @type {Record<string, (parameters: URLSearchParams) => Promise<void>>} */
   const steps = { launch: launchFromChart, "signed-in": returnFromProvider };

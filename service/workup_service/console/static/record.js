@@ -6,11 +6,11 @@ import { choiceOf, itemWords, offerList, replacing } from "./offer.js";
 import { POLL_MS } from "./polling.js";
 import { counted } from "./words.js";
 
-/** Whether a test is on order, or a result is unreadable, is no matter of judgement. */
+/** Orders and unreadable results are taken in at once. Results and retractions need acceptance. */
 const isFact = (/** @type {Api["Item"]} */ { kind }) => kind !== "result" && kind !== "retracted";
 
 /**
- * For a new work-up. A record that cannot be read must not stop it, nor pass for an empty one.
+ * Reads the record for a new work-up. A failed read is shown as such, and does not block the start.
  * @param {Model} model @returns {Promise<ChartRecord>}
  */
 export async function fromRecord(model) {
@@ -46,7 +46,7 @@ export async function fromRecord(model) {
 }
 
 /**
- * Keeps a work-up's panel of what the record has and it lacks, until `signal` ends the page.
+ * Keeps up the panel of results that the record has and the work-up lacks, until `signal` aborts.
  * @param {Workup} workup @param {AbortSignal} signal
  */
 export function watchRecord(workup, signal) {
@@ -63,7 +63,7 @@ export function watchRecord(workup, signal) {
 class RecordPanel {
   alert = alertBox();
   unticked = new Set();
-  // Each fact is sent once, so that one which cannot be saved is not tried without end.
+  // Each order or unreadable result is sent once, so that a failure is not retried for ever.
   sentFacts = new Set();
   // The last offer as JSON. The panel is drawn again only when it changes.
   drawn = "";

@@ -68,7 +68,7 @@ export async function reportPage({ name, parameters, signal }) {
 }
 
 /**
- * A browser prints only the part of a frame that is in view, so its own Print gets this copy.
+ * Copies the report into the page for printing, as browsers print only a frame's visible part.
  * @param {Document} report @param {HTMLElement} host
  */
 function copyForPrint(report, host) {

@@ -21,7 +21,7 @@ export function resultsPanel(workup) {
     ...session.cost.charges.map((charge) => charge.test),
     ...results.map(testOf),
     ...session.pending,
-    // A repeat that nobody wanted is not worth a line once its window has passed.
+    // A lapsed repeat test is listed only if it had been advised or ordered.
     ...session.unavailable.filter((test) => !session.display.needless.includes(test)),
   ]);
   const rows = [...names].map((name) =>

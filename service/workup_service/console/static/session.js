@@ -35,7 +35,7 @@ import { counted, patientName } from "./words.js";
 const STALE = ["revision_mismatch", "session_closed"];
 
 /**
- * The forms of the work-up last on show, so that a look at its History loses nothing typed.
+ * The forms of the last work-up shown, kept so that visiting its History loses no typed values.
  * @type {{id?: string, drafts?: Map<string, FindingsForm>}}
  */
 let kept = {};
@@ -141,7 +141,7 @@ export class Workup {
   async refresh() {
     const latest = await this.fetch();
     if (this.busy || latest.revision < this.session.revision) return;
-    // Not by revision alone: withdrawing a model changes what a session shows at once.
+    // Compare the whole session, because withdrawing a model changes it without a new revision.
     if (JSON.stringify(latest) === JSON.stringify(this.session)) return;
     const focused = document.activeElement;
     this.showNews(latest);
@@ -149,14 +149,14 @@ export class Workup {
   }
 
   /**
-   * A change from elsewhere. An open dialog stays, with what was typed in it, and tells the news.
+   * Shows a change made elsewhere. An open dialog keeps its typed values, and shows the change.
    * @param {Session} session
    */
   showNews(session) {
     if (!this.element.isConnected) return;
     const words = changeWords(this.session, session, this.model) + overtakenWords(this, session);
-    // A test's dialog may no longer hold: its rules and findings rest on the results. It closes,
-    // and what was typed in it moves to the page. The flowchart's would show the old place.
+    // New results can change a test's rules and fields, so its dialog closes and its typed values
+    // move to the page. The flowchart's dialog closes too, as it would show the old step.
     if (dialogOnShow()?.matches(".of-test, .large")) dialogOnShow().close();
     this.show(session);
     this.news.textContent = words;
@@ -184,7 +184,7 @@ export class Workup {
     const flags = session.display.red_flags;
     showFlagsInDialogs(flags);
     const advised = session.probabilities !== null && session.closed?.reason !== "cancelled";
-    // These bear on the advice, and so stand above it, unless it is a red flag.
+    // These panels can change the advice, so they go above it. Only a red flag goes higher.
     const first = [identityPanel(this), this.editable && this.record];
     const left = [
       advicePanel(this),

@@ -1,4 +1,4 @@
-// The dialog that asks who is there. The page behind it is empty.
+// The sign-in dialog. The page behind it is empty.
 
 import { credential, launchId, leave, setCredential, wasAdmitted } from "./credential.js";
 import {
@@ -19,8 +19,8 @@ import { forget, recall } from "./tab.js";
 let asking = null;
 
 /**
- * Resolves once there is a credential to try in place of `refused`. A page that someone has used
- * starts afresh instead, so that none of it, and no waiting change, passes to the next person.
+ * Resolves once there is a credential to try in place of `refused`. If someone has used the page,
+ * it reloads instead, so that neither its content nor a pending request passes to the next person.
  * @param {string} [refused] @param {boolean} [unsaved]
  */
 export async function signIn(refused, unsaved) {
@@ -42,7 +42,7 @@ async function ask(notice) {
     {
       "aria-labelledby": "sign-in",
       oncancel: (event) => event.preventDefault(),
-      // A browser lets a second Escape close it regardless.
+      // Browsers close a dialog at a second Escape whatever the page does, so reopen it.
       onclose: () => (credential() ? dialog.remove() : dialog.showModal()),
     },
     h("img", { src: "console/icon.svg", alt: "", width: 40, height: 40 }),

@@ -76,7 +76,8 @@ export async function startPage({ parameters, signal }) {
 }
 
 /**
- * `record` is null outside a chart, and `named` unless a card's link opened the page.
+ * `record` is null outside a chart. `named` is the patient of the card whose link opened the page,
+ * if any.
  * @param {Model} model @param {ChartRecord} record @param {Api["CardPatient"]} named
  * @param {AbortSignal} signal
  */
@@ -91,7 +92,7 @@ function startForm(model, record, named, signal) {
   // A barcode scanner ends with Enter, which must not start a work-up with nothing filled in.
   enterMovesOn(reference.control, budget.control);
   const prices = priceOptions(model);
-  // The form has one time, and a repeat needs its own. It is entered in the work-up.
+  // Repeat tests are left out, because each needs its own time and this form has only one.
   const known = findingsForm(
     model,
     model.columns.filter((name) => !model.testOf.get(name).repeats),
@@ -99,7 +100,7 @@ function startForm(model, record, named, signal) {
   enterMovesOn(budget.control, known.element.querySelector("input, select"));
   const alert = alertBox();
   let busy = false;
-  // A retry after a lost reply must not be asked about the work-up that it began itself.
+  // The reference already checked for open work-ups, so that a retry does not warn of its own.
   /** @type {string} */
   let cleared;
 

@@ -71,8 +71,8 @@ export function testForm(workup, name, otherActions) {
 }
 
 /**
- * Typed values stay on show until they are saved or discarded, even when the advice moves on to
- * other tests than the `shown` ones. None is kept out of sight, to come back later by surprise.
+ * Panels for values that were typed for tests other than the `shown` ones. They stay visible until
+ * they are saved or discarded, so that no hidden value reappears later.
  * @param {Workup} workup @param {string[]} shown
  */
 export function unsavedPanels(workup, shown) {
@@ -97,7 +97,7 @@ export function unsavedPanels(workup, shown) {
 }
 
 /**
- * A field leaves its form when a result for it arrives, so the news quotes what was typed in it.
+ * A field is removed when its result arrives from elsewhere, so quote what had been typed in it.
  * @param {Workup} workup @param {Session} latest
  */
 export function overtakenWords({ drafts, model }, latest) {

@@ -7,7 +7,7 @@ import { EntryError } from "./numbers.js";
 const CLOCK_SLACK_MS = 5 * 60_000;
 
 /**
- * `read` gives undefined until the `initial` time is changed.
+ * The field's `read` returns undefined unless the user has changed the `initial` time.
  * @param {string | false} initial @param {boolean} [needed]
  */
 export function timeField(initial, needed) {

@@ -9,7 +9,7 @@ const PATIENCE_MS = 3_000;
 const LOOK_MS = 100;
 
 /**
- * A control's place on the page, its label, what it held, and that in words.
+ * A control's place on the page, its label, its value, and that value in words.
  * @typedef {{place: string, label: string, value: string | boolean, words: string}} Entry
  * @typedef {{page: string, entries: Entry[]}} Unsaved
  */
@@ -29,7 +29,7 @@ export async function lockAway(key) {
 }
 
 /**
- * What the holder of this key left in this tab. Null if there is nothing, or it is someone else's.
+ * Decrypts the values saved in this tab. Null if there are none, or they are someone else's.
  * @param {number[]} key @returns {Promise<Unsaved>}
  */
 export async function unlock(key) {
@@ -102,7 +102,7 @@ function entryOf(control) {
 }
 
 /**
- * False unless exactly one control has that label, since a value must not land in another's field.
+ * Restores one value, but only if exactly one control has its label. Returns false otherwise.
  * @param {Entry} entry
  */
 function enter({ place, label, value }) {

@@ -14,7 +14,7 @@ const UNIT_NAMES = new Map([
 export const unitName = (unit) => UNIT_NAMES.get(unit) ?? unit ?? "";
 
 /**
- * With no separators, which half the world would read as a decimal comma.
+ * A number with no thousands separators, which many readers would take for a decimal comma.
  * @param {number} value
  */
 export const plain = (value, digits = 12) => String(Number(value.toPrecision(digits)));
@@ -99,7 +99,7 @@ export const patientName = (session) =>
   session.patient_ref ?? session.identifiers[0]?.value ?? `Episode ${session.id.slice(-6)}`;
 
 /**
- * A reply's entry by name. A plain look-up would find a built-in for a name such as "constructor".
+ * Looks up an own property. A plain look-up would find a built-in for a name such as "constructor".
  * @type {<T>(entries: Record<string, T>, name: string) => T}
  */
 export const own = (entries, name) => (Object.hasOwn(entries, name) ? entries[name] : undefined);

@@ -13,7 +13,7 @@ from workup.errors import SettingsError
 from workup_service.storage.databases.schema import Schema, schema_of, upgrade
 from workup_service.storage.tables import change_token, replies, sessions
 
-# All that most requests read. One statement sees the session and the reply at the same moment.
+# Most requests need only this query. One statement sees the session and the reply consistently.
 FIRST_QUERY = (
     select(change_token.c.token, sessions.c.state, sessions.c.row_version, replies.c.key)
     .select_from(change_token)
@@ -42,7 +42,7 @@ class Database(ABC):
 
     @property
     def name(self) -> str:
-        """For messages: no password, which the query could also hold."""
+        """The URL for messages, without its password or its query string, which may hold one."""
         return self.url.set(query={}).render_as_string(hide_password=True)
 
     @contextmanager
@@ -57,7 +57,7 @@ class Database(ABC):
 
     @abstractmethod
     def scrub(self, *, rebuild: bool, seconds: float) -> bool:
-        """Clear deleted rows out of the files. False if a reader stays in the way for so long."""
+        """Clear deleted rows out of the files. False if a reader blocks that for `seconds`."""
 
     @abstractmethod
     def back_up(self, destination: Path) -> None:
@@ -69,7 +69,7 @@ class Database(ABC):
             return FirstRow(*connection.execute(FIRST_QUERY, wanted).one())
 
     def migrate(self) -> bool:
-        """Bring the schema up to date, and say if it was not. Processes may do so at once."""
+        """Migrate the schema, and return whether it changed. Concurrent calls are safe."""
         with self._starting(), self.writing(migrating=True) as connection:
             self._require_usable(connection)
             changed = upgrade(connection)
@@ -77,7 +77,7 @@ class Database(ABC):
         return changed
 
     def require_current_schema(self, *, create: bool) -> None:
-        """An older release may still be serving from this database, so it is not migrated.
+        """Refuse an older schema without migrating it, as an older release may be serving it.
 
         With `create`, an empty database gets its tables.
         """

@@ -29,9 +29,9 @@ _FIXED_OPTIONS = {"prepare_threshold": None, "client_encoding": "UTF8"}
 
 _BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED"
 _MIGRATION_LOCK = 0x776F726B7570  # "workup" in ASCII
-# Chosen by hand. After this the work is run again later, and meanwhile holds no connection.
+# How long to wait for a row lock before freeing the connection and retrying. Chosen by hand.
 _ROW_LOCK_MILLISECONDS = 100
-# With the setting off, a crash would lose results that were acknowledged. Other levels are kept.
+# With synchronous_commit off, a crash would lose acknowledged results. Other values are kept.
 _DURABLE = (
     "SELECT set_config('synchronous_commit', 'on', true) "
     "WHERE current_setting('synchronous_commit') = 'off'"
@@ -48,7 +48,7 @@ class _TimedConnection(psycopg.Connection[Any]):
             return super().wait(gen, interval, timeout or self.seconds)
         except psycopg.OperationalError as error:
             if error.sqlstate is None:
-                # Otherwise a statement that waits for a lock would keep its place on the server.
+                # Cancel the statement, or the server would keep it queued for its lock.
                 with suppress(psycopg.Error):
                     self.cancel_safe(timeout=_CANCEL_SECONDS)
                 self.close()
@@ -91,7 +91,7 @@ class Postgres(Database):
         if migrating:
             first = f"SET LOCAL lock_timeout = 0; SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"
         else:
-            # The second limit frees the rows of a worker that is frozen or cut off.
+            # The idle timeout releases the row locks of a worker that is frozen or cut off.
             first = (
                 f"SET LOCAL lock_timeout = {_ROW_LOCK_MILLISECONDS}; "
                 f"SET LOCAL idle_in_transaction_session_timeout = {math.ceil(self.timeout * 1000)}"

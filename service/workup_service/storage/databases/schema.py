@@ -36,7 +36,7 @@ def schema_of(connection: Connection) -> Schema:
 
 
 def upgrade(connection: Connection) -> bool:
-    """Whether there was anything to do."""
+    """Migrate to the current schema. Returns False if the schema was already current."""
     from alembic import command
 
     if schema_of(connection) is Schema.CURRENT:

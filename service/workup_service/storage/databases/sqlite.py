@@ -48,7 +48,7 @@ class Sqlite(Database):
         return super().migrate()
 
     def require_current_schema(self, *, create: bool) -> None:
-        # Not asked first: reading would create the file, and race with another process that does.
+        # Check the file and not the schema: a query would create the file, racing other processes.
         if create and not (self.path.exists() and self.path.stat().st_size):
             self.migrate()
         else:
@@ -85,7 +85,7 @@ class Sqlite(Database):
         super().close()
 
     def _empty_log(self, seconds: float) -> bool:
-        """A checkpoint shuts out writers while it waits for readers, so each try is brief."""
+        """Empty the write-ahead log in brief tries, since a waiting checkpoint blocks writers."""
         deadline = time.monotonic() + seconds
         while True:
             with (
@@ -111,7 +111,7 @@ class Sqlite(Database):
                 yield connection
 
     def _if_free(self, statement: str) -> Connection | None:
-        """None if another program is writing."""
+        """Run the statement and return its connection, or None if another program is writing."""
         with ExitStack() as unless_run:
             try:
                 connection = unless_run.enter_context(self._writer.connect())

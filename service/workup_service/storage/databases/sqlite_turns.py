@@ -20,7 +20,7 @@ POLL_SECONDS = 0.002
 
 
 class Turns:
-    """The turn is the write lock of a second, empty database, which works wherever SQLite does."""
+    """A lock between processes. It is the write lock of an empty database, so it is portable."""
 
     def __init__(self, path: Path) -> None:
         self._path = path

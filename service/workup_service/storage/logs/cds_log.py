@@ -33,7 +33,7 @@ class LogQuery(BaseModel):
 def log_call(
     tx: Transaction, session_id: str | None, call: Document, cards: Mapping[str, Document]
 ) -> None:
-    """`cards` holds, by each card's uuid, what feedback on it will be read against."""
+    """Store a call. `cards` maps each card's uuid to the details needed to read its feedback."""
     # Ids in time order are the cursor of the export.
     call_id = f"{tx.now.timestamp() * 1e6:017.0f}_{secrets.token_hex(8)}"
     owner = {"tenant": tx.caller.tenant, "patient_key": ref_key(call["patient_ref"])}
@@ -54,9 +54,9 @@ def find_card(tx: Transaction, card_id: str) -> Document | None:
 def log_feedback(
     tx: Transaction, model: str, card_id: str, digest: str, entry: Callable[[Document], Document]
 ) -> bool:
-    """False if this model gave the tenant no such card. One `digest` is kept once for a card."""
+    """Store feedback once for each `digest`. False if the model gave the tenant no such card."""
     wanted = (cds_cards.c.id == card_id, cds_cards.c.tenant == tx.caller.tenant)
-    # The lock keeps an erasure from coming between, which would leave this feedback behind.
+    # Lock the card, or a concurrent erasure of the patient could miss this feedback.
     card = tx.sql.execute(select(cds_cards).where(*wanted).with_for_update()).one_or_none()
     if card is None or card.document["model"] != model:
         return False
@@ -73,7 +73,7 @@ def log_feedback(
 def recent_entries(
     tx: Transaction, patient_ref: str, period: timedelta
 ) -> tuple[list[tuple[datetime, Document]], list[tuple[datetime, Document]]]:
-    """A patient's feedback, and their calls at signing. Each is oldest first, after its time."""
+    """A patient's recent feedback and order-sign calls, as (time, entry), oldest first."""
 
     def entries(table: Table, *conditions: ColumnElement[bool]) -> list[tuple[datetime, Document]]:
         theirs = (table.c.patient_key == ref_key(patient_ref), table.c.tenant == tx.caller.tenant)
@@ -107,7 +107,7 @@ def feedback_page(connection: Connection, tenant: str, query: LogQuery) -> LogPa
 
 
 def spend_token(tx: Transaction, digest: str, expires_at: datetime, grace: timedelta) -> bool:
-    """False if the token was used before, on any worker. It is kept until `grace` past expiry."""
+    """Record a token's use until `grace` after it expires. False if any worker saw it before."""
     if tx.read(select(jwt_ids.c.digest).where(jwt_ids.c.digest == digest)).scalar():
         return False
     tx.write(jwt_ids.delete().where(jwt_ids.c.expires_at < tx.now - grace))

@@ -1,4 +1,4 @@
-"""Erases stored merges once they are past their time. They hold a patient's numbers."""
+"""Erases merges that are past the retention period, because they hold patients' identifiers."""
 
 from dataclasses import replace
 from datetime import datetime

@@ -35,10 +35,10 @@ _SESSION_PARTS = [
 
 
 def as_stored(tx: Transaction, named: Patient) -> Patient:
-    """Adds each identifier as sessions have it, where only one side states its type.
+    """Add the stored form of each identifier, where only the request or the session has a type.
 
-    A session that has the identifier exactly as it was named comes first, since under one system
-    numbers of two types can be two patients'.
+    An identifier that some session has exactly as named gains no other form, because in one system
+    the same number under two types can belong to two patients.
     """
     found = [
         stored
@@ -50,7 +50,7 @@ def as_stored(tx: Transaction, named: Patient) -> Patient:
 
 
 def patient_sessions(tx: Transaction, patient: Patient) -> list[Session]:
-    """Locked until the commit."""
+    """The patient's sessions, oldest first, locked until the commit."""
     found = tx.lock(_linked(tx, _keys_through_merges(tx, patient)))
     tx.touched |= {session.id: session.version for session in found}
     return sorted(found, key=lambda session: session.created_at)
@@ -72,7 +72,7 @@ def patient_merges(tx: Transaction, *patients: Patient) -> dict[str, RecordMerge
 
 
 def link_patient(tx: Transaction, session: Session, patient: Patient) -> None:
-    """Let the patient's new keys find the session, and no longer those that a merge took back."""
+    """Index the session under the patient's new keys, and drop those of an undone merge."""
     if lost := session.patient.keys - patient.keys:
         links = session_patients.c
         stale = (links.session_id == session.id, links.patient_key.in_(lost))
@@ -122,7 +122,7 @@ def erase_sessions(tx: Transaction, ids: Collection[str]) -> None:
     for table in _SESSION_PARTS:
         tx.sql.execute(table.delete().where(table.c.session_id.in_(ids)))
     tx.sql.execute(sessions.delete().where(sessions.c.id.in_(ids)))
-    # The key stays, so that a late retry does not bring the patient back.
+    # The idempotency key is kept, so that a late retry cannot recreate the erased session.
     stored = replies.update().where(replies.c.session_id.in_(ids))
     tx.sql.execute(stored.values(fingerprint=None, body=None, headers={}))
 
@@ -169,8 +169,8 @@ def held_keys() -> CompoundSelect[str, str]:
 
 
 def _typed_forms(tx: Transaction, untyped: Identifier) -> set[Identifier]:
-    """How sessions have this number, if a message with their numbers would match it."""
-    # A key is a hash that includes the type, so only the worklist's text can find these sessions.
+    """The typed forms in which sessions hold this number. Refused if two patients could match."""
+    # A patient key is a hash that includes the type, so search the worklist's text instead.
     text = searchable(untyped.value)
     holders = {
         patient: forms
@@ -192,7 +192,7 @@ def _typed_forms(tx: Transaction, untyped: Identifier) -> set[Identifier]:
 
 
 def _untyped_form(tx: Transaction, typed: Identifier, named: Patient) -> set[Identifier]:
-    """The number with no type, if sessions have it so, and none calls it a record number."""
+    """The identifier without its type, if the sessions that match hold it only in that form."""
     untyped = replace(typed, type=None)
     alone = Patient(identifiers=(untyped,))
     if not alone.same_as(named):
@@ -220,7 +220,7 @@ def _linked(tx: Transaction, keys: Collection[str]) -> set[str]:
 
 
 def _hold_keys(patient: Patient) -> set[str]:
-    """A hold on a number with no type covers whomever a message with that number would match."""
+    """The keys of the holds that cover a patient, including holds on their untyped numbers."""
     untyped = (Patient(identifiers=(replace(each, type=None),)) for each in patient.identifiers)
     return patient.keys.union(*(each.keys for each in untyped if each.same_as(patient)))
 

@@ -1,4 +1,4 @@
-"""Finds the sessions and rows that are past their time."""
+"""Finds the sessions and rows that are past their retention period."""
 
 from datetime import UTC, datetime, timedelta
 
@@ -22,7 +22,7 @@ def unclosed_before(time: datetime) -> ColumnElement[bool]:
 
 
 def closed_before(time: datetime) -> ColumnElement[bool]:
-    """Sessions under a legal hold are left out."""
+    """Selects the sessions closed before `time`, except those under a legal hold."""
     held = select(session_patients.c.session_id).where(_on_hold(session_patients))
     columns = sessions.c
     return (columns.closed_at < time) & columns.id.not_in(held)

@@ -1,4 +1,4 @@
-"""Clears erased rows out of the database's files, as far as that holds nobody up."""
+"""Clears erased rows out of the database's files, when that can be done without a long lock."""
 
 import asyncio
 from contextlib import suppress
@@ -8,7 +8,7 @@ from workup_service.problems import Problem
 from workup_service.storage.databases import Sqlite
 from workup_service.storage.work import Store
 
-# A rebuild shuts out every writer, for about 0.15 s at this size.
+# A rebuild blocks every writer, so a larger file is left for `workup purge` to rebuild.
 _QUICK_TO_REBUILD = 16 * 1024 * 1024
 # Chosen by hand: long enough for a request's read to end, and then how often to try again.
 _WAIT_FOR_READERS, _RETRY_SECONDS = 0.25, 2.0

@@ -81,7 +81,7 @@ def _conditions(tx: Transaction, wanted: SessionFilter) -> list[ColumnElement[bo
         number = Identifier(*wanted.identifier.split("|", 1))
         patients.append(tx.whole_record(Patient(None, (number,))))
     linked = select(links.session_id).where(links.tenant == tenant)
-    # The link already holds the tenant. Naming it twice tempts SQLite to scan the tenant's index.
+    # The subquery filters by tenant already. A second filter makes SQLite scan the tenant's index.
     conditions: list[ColumnElement[bool]] = [
         columns.id.in_(linked.where(links.patient_key.in_(patient.keys))) for patient in patients
     ] or [columns.tenant == tenant]

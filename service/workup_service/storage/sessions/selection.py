@@ -24,7 +24,7 @@ class SessionSelection:
     shadow: bool | None = None
 
     def count(self, connection: Connection) -> list[tuple[str, str, int]]:
-        """How many there are of each version and status."""
+        """The number of sessions for each model version and status."""
         groups = _COLUMNS.version, _COLUMNS.status
         query = select(*groups, func.count()).where(*self._conditions()).group_by(*groups)
         return [(version, status, n) for version, status, n in connection.execute(query)]

@@ -36,7 +36,7 @@ def for_each_session(
     act: Callable[[Transaction, Session], bool],
     *conditions: ColumnElement[bool],
 ) -> int:
-    """Count the sessions on which `act` acted. Each is audited under its own tenant."""
+    """Call `act` on each matching session, and count and audit those where it returns True."""
 
     def work(tx: Transaction, ids: list[str], *, wait: bool) -> tuple[int, set[str]]:
         query = select(sessions.c.id).where(sessions.c.id.in_(ids)).order_by(sessions.c.id)
@@ -75,7 +75,7 @@ def histories(store: Store) -> Iterator[tuple[str, str, str, list[str]]]:
 
 
 def close_withdrawn(store: Store, caller: Caller) -> int:
-    """Close the open sessions of withdrawn versions, which tells those who poll for changes."""
+    """Close the open sessions of withdrawn versions, so that polling clients see a change."""
     withdrawn = store.run_now(lambda tx: tx.in_service.withdrawn)
     if not withdrawn:
         return 0

@@ -1,4 +1,4 @@
-"""Pages of the ward's board: red flags, then those who wait, then the rest, newest first."""
+"""Pages of the ward's board: red flags, then waiting patients, then the other sessions."""
 
 import json
 from dataclasses import dataclass
@@ -35,7 +35,7 @@ class WorklistPage:
     sessions: list[Session]
     more: bool
     total: int  # of the open sessions that match, or of the closed ones if those were asked for
-    red_flags_elsewhere: int  # that await a clinician, and are on another page or filtered out
+    red_flags_elsewhere: int  # unacknowledged, and on another page or filtered out
 
 
 def worklist_page(tx: Transaction, wanted: WorklistFilter) -> WorklistPage:
@@ -46,7 +46,7 @@ def worklist_page(tx: Transaction, wanted: WorklistFilter) -> WorklistPage:
     def count(*conditions: ColumnElement[bool]) -> int:
         return int(tx.read(select(func.count()).where(*conditions)).scalar_one())
 
-    # Those who wait are read apart, so that ordering by the wait never sorts the closed sessions.
+    # Waiting sessions get their own query, so that sorting by wait never sorts the closed ones.
     waiting, rest = _COLUMNS.urgency >= WAITING, _COLUMNS.urgency < WAITING
     by_wait = [_COLUMNS.waiting_since] if wanted.order == "longest_wait" else []
     query = select(_COLUMNS.urgency, _COLUMNS.state).where(*matching)

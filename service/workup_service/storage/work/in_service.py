@@ -18,7 +18,7 @@ from workup_service.storage.tables import api_keys, change_token, model_names, m
 
 Read = Callable[[Executable], Result[Any]]
 
-# Versions that only older sessions still use. Chosen by hand, to bound their memory.
+# How many models to cache that only older sessions still use. Chosen by hand, to bound memory.
 _EARLIER_MODELS_KEPT = 32
 
 
@@ -83,19 +83,19 @@ class InServiceCache:
         self._lock = threading.Lock()
 
     def at(self, token: str, read: Read) -> InService:
-        """What was in service when the database had this change token, or has been since."""
+        """The keys and models as of this change token or later, reloaded if the token is new."""
         known = self.latest
         if token == known.token:
             return known
         fresh = _load(read)
         with self._lock:
-            # Otherwise another thread has stored a copy meanwhile, which may be newer.
+            # If another thread has stored a copy meanwhile, keep that one, as it may be newer.
             if self.latest is known:
                 self.latest = fresh
         return fresh
 
     def model(self, models: ModelsInService, version: str, read: Read) -> Model:
-        """Verified as it is read from the database. A model in service is never dropped."""
+        """A model from the cache or the database. Models in service are never evicted."""
         key = (version, models.checksums.get(version))
         with self._lock:
             if key in self._models:
@@ -111,7 +111,7 @@ class InServiceCache:
         return model
 
     def log_changes(self) -> None:
-        """Warn of each model that has changed under this worker, whoever changed it."""
+        """Log a warning for each model whose version has changed since the last call."""
         before, self._logged = self._logged, self.latest
         if before is None or before is self._logged:
             return

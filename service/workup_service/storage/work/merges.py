@@ -24,7 +24,7 @@ def load_merge(document: str) -> RecordMerge:
 
 
 class KnownMerges:
-    """Each key is looked up once. What this work has added is seen before the commit."""
+    """A transaction's cache of merges, which includes those it has added but not committed."""
 
     def __init__(self, read: Callable[[Executable], Result[Any]]) -> None:
         self._read = read
@@ -33,7 +33,7 @@ class KnownMerges:
         self._added = 0
 
     def near(self, tenant: str, patient: Patient) -> dict[str, RecordMerge]:
-        """Those that share a number with one of the patient's records, in order of arrival."""
+        """The merges that share a number with any of the patient's records, oldest first."""
         near: dict[str, RecordMerge] = {}
         seen, whole = set[str](), patient
         while keys := _keys(whole) - seen:

@@ -8,8 +8,8 @@ from workup_service.storage.tables import replies
 from workup_service.storage.work.store import Store
 from workup_service.storage.work.transaction import Transaction
 
-# The first is about a stored reply. A disk that has just been found full may still have room for
-# so little, so after any outage the probe writes more than a request does.
+# The usual probe is about the size of a stored reply. A nearly full disk may have room for that
+# much, so after an outage the probe writes more than any request does.
 _USUAL_BYTES, _BYTES_AFTER_OUTAGE = 4 * 1024, 256 * 1024
 
 
@@ -20,7 +20,7 @@ class Readiness:
         self._probe: asyncio.Task[None] | None = None
 
     async def require(self) -> None:
-        """Callers need no key, so those that ask at the same time share one probe."""
+        """Raise unless a write commits. Callers need no key, so concurrent ones share a probe."""
         if self._probe is None or self._probe.done():
             self._probe = asyncio.create_task(self._write())
         await asyncio.shield(self._probe)

@@ -1,8 +1,8 @@
-"""Runs each unit of work by itself, and runs it again if another got to its session first.
+"""Runs each request's transaction, and retries it if another changed the same session first.
 
 The work reads and advises with no lock held. Its writes then commit in one short step, on the
 condition that the sessions, keys and models it read are unchanged. So a request waits only for
-those that concern the same session, and holds neither a thread nor a connection while it does.
+other requests on the same session, and holds neither a thread nor a connection while it waits.
 """
 
 import asyncio
@@ -31,7 +31,7 @@ from workup_service.storage.work.writes import CommitInDoubt, Conflict
 
 T = TypeVar("T")
 
-# Together, as many as their PostgreSQL pool has connections. These limits were all chosen by hand.
+# The threads add up to the size of the PostgreSQL pool. These limits were all chosen by hand.
 _WORK_THREADS, _SLOW_THREADS = 4, 2
 _MOST_UNDER_WAY = 4096
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.001, 0.5
@@ -58,7 +58,7 @@ class _Job(Generic[T]):
     reply_key: str | None = None
     began: float = field(default_factory=time.monotonic)
     pause: float = _FIRST_PAUSE
-    # A duplicate key or a dead connection that comes back this often is no passing race.
+    # A duplicate key or a dead connection is retried this often, and then treated as a real fault.
     retries_left: int = 3
 
 
@@ -67,7 +67,8 @@ class Store:
         self.database = open_database(settings)
         self.engine = self.database.engine
         self.in_service = InServiceCache()
-        # Who commands and start-up act as, where they concern no one tenant.
+        # The caller that commands and start-up are audited as, when they concern no particular
+        # tenant.
         self.operator = at_terminal(settings.operator_tenant)
         # Counts the times that the database was found unable to serve.
         self.outages = 0
@@ -77,7 +78,7 @@ class Store:
 
     @property
     def is_stuck(self) -> bool:
-        """Whether the threads that every request needs hang far beyond any deadline."""
+        """Whether all the request threads have hung for far longer than any deadline."""
         return self._work.all_stuck(_STUCK_AFTER * self.database.timeout)
 
     async def run(
@@ -112,7 +113,7 @@ class Store:
             self.in_service.log_changes()
 
     def run_now(self, work: Callable[[Transaction], T], caller: Caller = ANONYMOUS) -> T:
-        """The same, in this thread: for commands, and for work that is already in a thread."""
+        """Like `run`, but blocking: for commands, and for work that is already in a thread."""
         job = _Job(work, caller)
         while True:
             try:
@@ -163,7 +164,7 @@ class Store:
             tx.undo()
 
     def _pause_after(self, error: Exception, job: _Job[Any]) -> float:
-        """Seconds to wait before the next attempt. Raises if there is to be none."""
+        """Seconds to wait before the next attempt. Raises if the work must not be retried."""
         waited, cause = time.monotonic() - job.began, getattr(error, "orig", error)
         if isinstance(error, Conflict) or getattr(cause, "sqlstate", None) in _CONTENTION:
             if waited > self.database.timeout:
@@ -182,7 +183,7 @@ class Store:
         if not _is_outage(error):
             raise error
         self.outages += 1
-        # The driver's name for the fault. Its message could quote a row.
+        # Log only the name of the driver's error, because its message could quote patient data.
         name = getattr(cause, "sqlite_errorname", None) or type(cause).__name__
         log.error("database_unavailable", error=describe(error)["error"], cause=name)
         raise _outage() from None

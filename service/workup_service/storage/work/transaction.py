@@ -51,7 +51,7 @@ SESSION_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 _SESSION, _EVENT = TypeAdapter(Session), TypeAdapter(Event)
 
-# How many overtaken sessions one request advises again, so that it stays quick. Chosen by hand.
+# The most sessions with expired advice that one request refreshes. Chosen by hand, for speed.
 _CATCH_UP = 100
 
 _STORED = select(sessions.c.id, sessions.c.state, sessions.c.row_version)
@@ -66,11 +66,11 @@ def load_event(document: str) -> Event:
 
 
 class Transaction:
-    """Reads take no lock, and writes wait for the commit.
+    """Reads take no lock, and writes are buffered until the commit.
 
-    The commit requires that the keys and models are as the work found them and, if it writes more
-    than its audit rows, that no session it read has changed. Work that must exclude others, such
-    as an erasure, uses `sql` or `lock` instead.
+    The commit fails if the keys or models have changed. If the work writes more than audit rows, it
+    also fails if any session that was read has changed. Work that must exclude other work, such as
+    an erasure, uses `sql` or `lock` instead.
     """
 
     def __init__(
@@ -114,7 +114,7 @@ class Transaction:
 
     @property
     def sql(self) -> Connection:
-        """A write transaction with every write so far applied. On SQLite it excludes all others."""
+        """A write transaction, with buffered writes applied. On SQLite it blocks other writers."""
         if self._writer is None:
             self._writer = self._open.enter_context(self._database.writing())
         apply_writes(self._writer, self._take_writes())
@@ -129,7 +129,7 @@ class Transaction:
             return connection.execute(query).freeze()()
 
     def announce_change(self) -> None:
-        """Call before changing keys or models: workers then reload them, and changes take turns."""
+        """Call before changing keys or models. It serialises changes, and makes workers reload."""
         unchanged, token = change_token.c.token == self._token, secrets.token_hex(8)
         if not self.sql.execute(
             change_token.update().where(unchanged).values(token=token)
@@ -162,7 +162,7 @@ class Transaction:
         return session
 
     def lock(self, session_ids: Iterable[str]) -> list[Session]:
-        """Those of these sessions that still exist, whatever their tenant, until the commit."""
+        """Lock these sessions until the commit, in any tenant, and return those that exist."""
         query = _STORED.where(sessions.c.id.in_(list(session_ids))).order_by(sessions.c.id)
         rows = self.sql.execute(query.with_for_update()).all()
         # A session may have changed while this waited, and its next event must not predate that.
@@ -171,7 +171,7 @@ class Transaction:
         return [self._remember(load_session(row.state), row) for row in rows]
 
     def lock_patient(self, patient: Patient) -> None:
-        """Until the commit, exclude other work that does the same for this patient."""
+        """Until the commit, block any other transaction that locks this patient."""
         connection = self.sql
         for key in () if self._database.is_sqlite else sorted(patient.keys):
             connection.execute(select(func.pg_advisory_xact_lock(int(key[:15], 16))))
@@ -185,15 +185,15 @@ class Transaction:
         return self._merges.near(self.caller.tenant, patient)
 
     def current_record(self, patient: Patient) -> Patient:
-        """With the numbers that have survived every merge."""
+        """The patient, with only the identifiers that have survived every merge."""
         return current_record(patient, self.merges_near(patient).values())
 
     def whole_record(self, patient: Patient) -> Patient:
-        """Also with every number that was merged away. Match a message against this."""
+        """The patient, with the identifiers from before any merge too. Match messages to this."""
         return whole_record(patient, self.merges_near(patient).values())
 
     def add_merge(self, merge: RecordMerge) -> bool:
-        """False if it was known already."""
+        """Store a merge. Returns False if it was already stored."""
         rows = self._merges.add(self.caller.tenant, merge, self.now)
         self._writes.steps += rows
         return bool(rows)
@@ -223,15 +223,15 @@ class Transaction:
         return session if step.event is None and step.session == session else self.save(step)
 
     def current(self, session: Session) -> Session:
-        """The session with advice that time has not overtaken. New advice is logged like any."""
+        """The session, advised again if its advice has expired. The new advice is logged."""
         if not session.is_overtaken(self.now) or session.version in self.in_service.withdrawn:
             return session
-        # A page of sessions is read without the row versions that a write must check.
+        # Read it again, because a listing does not fetch the row version that a write checks.
         latest = self.session(session.id)
         return self.apply(latest, Change()) if latest.closing is None else latest
 
     def catch_up(self) -> None:
-        """Call before selecting sessions by their state, which time may have changed."""
+        """Refresh expired advice. Call this before a query that filters sessions by state."""
         columns, touched = sessions.c, dict(self.touched)
         overtaken = _STORED.where(
             columns.tenant == self.caller.tenant,
@@ -300,7 +300,7 @@ class Transaction:
             if not writes.steps:
                 return
             if all(map(_is_audit_row, writes.steps)):
-                # A mere read stands even if its session has changed since, or is locked.
+                # A read-only request succeeds even if its session has since changed or been locked.
                 self._versions_read.clear()
         writes.token = self._token
         connection = self.sql
@@ -318,7 +318,7 @@ class Transaction:
             self._sessions.get(row.id) or self._remember(load_session(row.state), row)
             for row in self.read(_STORED.where(sessions.c.id.in_(linked), *conditions)).all()
         )
-        # A shared number alone, which a slip can cause, does not make a session a patient's.
+        # A typing error can give two patients one number, so check the whole identity too.
         theirs = (s for s in found if any(map(self.whole_record(s.patient).same_as, patients)))
         return sorted(theirs, key=lambda session: session.created_at)
 
@@ -333,7 +333,7 @@ class Transaction:
 
     def _remember(self, session: Session, row: Any) -> Session:
         self._versions_read.setdefault(session.id, row.row_version)
-        # It may have changed since this work began, and its next event must not predate that.
+        # Another request changed the session after this one began. Keep its events in time order.
         if session.updated_at > self.now:
             self.now = datetime.now(UTC)
         self._sessions[session.id] = session

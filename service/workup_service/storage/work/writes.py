@@ -18,7 +18,7 @@ _UPDATE_SESSION = (
     .values(row_version=sessions.c.row_version + 1)
 )
 _SAME_TOKEN = select(change_token.c.token).where(change_token.c.token == bindparam("token"))
-# A row that another holds is skipped, so the work is retried later and no thread waits for it.
+# A locked row is skipped, which causes a retry later, so that no thread waits for the lock.
 _UNCHANGED = (
     select(sessions.c.id)
     .where(sessions.c.id == bindparam("session"), sessions.c.row_version == bindparam("expected"))
@@ -35,7 +35,7 @@ class Conflict(Exception):
 
 
 class CommitInDoubt(SQLAlchemyError):
-    """The connection was lost during a commit, which may have succeeded. It is never sent again."""
+    """The connection was lost during a commit that may have succeeded, so it is not retried."""
 
 
 @contextmanager
@@ -60,12 +60,12 @@ class Writes:
     # The new columns of the sessions that the work changed.
     sessions: dict[str, Values] = field(default_factory=dict)
     steps: list[NewRow | Executable] = field(default_factory=list)
-    # The change token of the keys and models that the work used, if that is to be checked.
+    # If set, the commit fails unless the keys and models still have this change token.
     token: str | None = None
 
 
 def apply_writes(connection: Connection, writes: Writes) -> None:
-    """Apply the writes in an open transaction, or raise `Conflict` if what they rest on changed."""
+    """Apply the writes in an open transaction. Raises `Conflict` if the data read has changed."""
     update = _UPDATE_IF_UNCHANGED if writes.token is None else _UPDATE_IF_SAME_TOKEN_TOO
     token = {} if writes.token is None else {"token": writes.token}
     for session_id, version in sorted(writes.expected.items()):
