@@ -24,7 +24,7 @@ def test_the_commands_run_as_written(tmp_path):
     before, serve, after = re.split(r"(?m)^workup (serve .*)$", "".join(blocks(PAGE, "sh")))
     printed, folder = shell(before, checkout), tmp_path / "chest-pain"
     assert "Change in troponin: rise = abs(trop_2 - trop), in ng/L." in printed
-    assert ", order Second troponin." in printed and "Second troponin (50\xa0min)" in printed
+    assert "Second troponin repeats Troponin, 50 to 90 minutes after its sample." in printed
     with (folder / "replay.csv").open() as file:
         bills = {(row["cost"], row["minutes"]) for row in csv.DictReader(file)}
     assert bills == {("12", "45"), ("24", "95")}
