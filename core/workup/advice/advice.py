@@ -30,7 +30,7 @@ from workup.model import Model
 
 def advise(model: Model, case: Case, error_price: float | None = None) -> Answer:
     """A pure function of its arguments, so an audit can recompute a logged answer."""
-    # Throughout this folder, every array has the one row of this patient.
+    # Throughout this package, every array has a single row, for this patient.
     point, state = model.point(error_price), case_state(model, case)
     history, flags = history_of(model, case, state), raised_flags(model, case, state)
     state = heeding_every_result(model, case, state, flags)

@@ -35,7 +35,7 @@ class Case:
     # None marks a finding that was not obtained. The most recent finding comes last.
     readings: Mapping[str, Reading | None] = field(default_factory=dict)
     unavailable: frozenset[str] = frozenset()
-    # Those of the unavailable tests that are repeats whose windows have closed.
+    # The unavailable tests that are repeats whose windows have closed.
     lapsed: frozenset[str] = frozenset()
     pending: frozenset[str] = frozenset()
     # Tests charged in this work-up, which earn group discounts.
@@ -44,15 +44,15 @@ class Case:
     settled: frozenset[str] = frozenset()
     spent: float = 0.0
     budget: float | None = None
-    # Those of the None readings whose measurement failed or was not made. They are never blanks.
+    # The None readings whose measurement failed or was not made. They never count as blanks.
     not_measured: frozenset[str] = frozenset()
-    # For each finding, the work-up's other standing results, which the model does not read.
+    # For each finding, the work-up's other valid results, which the model does not read.
     others: Mapping[str, tuple[Reading, ...]] = field(default_factory=dict)
-    # The work-up's own results that have passed their age limits. They only keep a red flag up.
+    # Results of this work-up that have passed their age limits. They count only for red flags.
     aged_out: Mapping[str, tuple[Reading, ...]] = field(default_factory=dict)
     # Findings in use for which a newer result came and could not be read.
     unreadable: frozenset[str] = frozenset()
-    # Those of `Answer.red_flags` that a clinician has dealt with.
+    # The entries of `Answer.red_flags` that a clinician has acknowledged.
     acknowledged: frozenset[str] = frozenset()
 
 
@@ -187,7 +187,7 @@ class Answer(BaseModel):
 
     @property
     def red_flags(self) -> frozenset[str]:
-        """One name for each flag and result that raises it, so a new result is a new flag."""
+        """A key for each red flag and the result behind it, so a new result is a new flag."""
         return frozenset(
             red_flag_name(flag.message, result)
             for flag in self.warnings

@@ -12,7 +12,10 @@ from workup.model import Model
 
 
 def case_state(model: Model, *cases: Case) -> State:
-    """One row for each patient. All have a budget, or none has."""
+    """The decision step's state, with a row for each case.
+
+    Either all cases have a budget, or none.
+    """
     catalogue, rules = model.catalogue, model.rules
     values = np.full((len(cases), len(catalogue.columns)), np.nan)
     bounds = np.zeros(values.shape, np.int8)
@@ -48,11 +51,11 @@ def case_state(model: Model, *cases: Case) -> State:
 
 
 def history_of(model: Model, case: Case, state: State) -> tuple[list[int], Bools]:
-    """The paid tests in the order of their results, and (T,) those that gave no result."""
+    """The paid tests in the order of their results, and a (T,) mask of the unavailable tests."""
     catalogue = model.catalogue
     names = (catalogue.test_of[name].name for name, found in case.readings.items() if found)
     order = [catalogue.test_index[name] for name in dict.fromkeys(names) if name in case.paid]
-    # A window that opened during the work-up was not closed when its earlier rounds were chosen.
+    # A repeat whose window closed during this work-up was still available in the earlier rounds.
     lapsed = {t.name for t in catalogue.tests if t.name in case.lapsed and t.repeats in case.paid}
     return order, (state.unavailable & ~_marked(model, [case.unavailable - lapsed]))[0]
 

@@ -156,7 +156,7 @@ def _unchecked_red_flags(model: Model, state: State, decisions: Decisions) -> It
 
 
 def _floor_covers(model: Model, point: OperatingPoint, state: State, decisions: Decisions) -> bool:
-    """Whether the tests done are just those that the model would have asked for from the start."""
+    """Whether the safety floor applies: the tests done are those the model would order."""
     if decisions.test[0] < 0 and decisions.stop_reason[0] == Stop.BUDGET:
         return False
     if point.policy.graph is not None and decisions.node[0] < 0:

@@ -21,17 +21,17 @@ def gains_of(decisions: Decisions, settling: Settling | None) -> Floats:
     outlook = decisions.plan.outlook
     gains = np.full(decisions.round.shape[1], np.nan) if outlook is None else outlook.gain[0]
     if settling is not None:
-        # The policy's estimate is a rough one, and may be zero for a test that can end the doubt.
+        # The policy's estimate is rough, and may be zero for a test that could end the doubt.
         gains = np.where(settling.can_settle, np.fmax(gains, settling.gain), gains)
     return np.asarray(np.maximum(gains, 0))
 
 
 def runners_up(decisions: Decisions, gains: Floats) -> list[Alternative]:
     options = decisions.options
-    # For a patient in doubt, a figure of zero would claim that the test could not end it.
+    # For a doubtful patient, listing a gain of zero would wrongly imply that the test cannot help.
     listed = gains > TIE if decisions.doubtful[0] else ~np.isnan(gains)
     others = np.flatnonzero(options.allowed[0] & listed & ~decisions.round[0])
-    # Ranked by gain per price. By gain less price, the cheapest useless test would come first.
+    # Rank by gain divided by price. Gain minus price would put the cheapest useless test first.
     merit = (gains / (options.prices[0] + 1e-12)).round(9)
     return [
         Alternative(
@@ -75,7 +75,7 @@ def evidence_for(state: State, decisions: Decisions) -> list[Evidence]:
 
 
 def _known_items(catalogue: Catalogue, results: list[bool]) -> list[tuple[str, str, list[int]]]:
-    """The name, title and columns of each thing to weigh."""
+    """The name, title and columns of each known finding, or of a whole test with many findings."""
     known: dict[str, list[int]] = {}
     columns = catalogue.columns
     for column in compress(range(len(results)), results):

@@ -94,7 +94,7 @@ def explain(
         summary=summary,
         chance_of_change=chance,
         alternatives=alternatives,
-        # What moves the probabilities is not what moves a protocol.
+        # A protocol does not follow the probabilities, so they cannot explain its answer.
         evidence=[] if route else evidence_for(state, decisions),
         steps=steps_passed(protocol, route) if protocol and route else None,
     )
@@ -285,7 +285,7 @@ def _why_stop(
 
 
 def _share_short_of(chance: float, upper: float | None, lower: float | None = None) -> str:
-    """With a decimal where rounding would make it look as if it had reached a limit."""
+    """A percentage, with a decimal if rounding would make it seem to have reached a threshold."""
     if upper is not None and 0 < upper - chance < 0.01:
         return f"{math.floor(1000 * chance) / 10:g}%"
     if lower is not None and 0 < chance - lower < 0.01:

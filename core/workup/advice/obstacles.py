@@ -22,9 +22,9 @@ def settling_test(
     gains: Floats,
     settling: Settling | None,
 ) -> Obstacle | None:
-    """The test that was called for and could not be had, or else the most useful one left.
+    """The test that was wanted but unobtainable, or else the most useful remaining test.
 
-    If the probabilities are too doubtful, only a test with a result that would end the doubt.
+    For a doubtful patient, a test is named only if one of its results would allow a diagnosis.
     """
     if decisions.conclusive[0]:
         return None
@@ -35,7 +35,7 @@ def settling_test(
     if test is None:
         return None
     kind, words = _in_the_way(model, case, state, decisions, test, gains[test])
-    # A patient beyond a threshold is not in doubt, so the policy's own wish settles nothing.
+    # A patient beyond a threshold already has an answer, which the policy's test could only change.
     beyond = model.catalogue.thresholds and not decisions.doubtful[0]
     effect = "change" if beyond and decisions.missed[0] == decisions.plan.missed[0] else "settle"
     return Obstacle(
@@ -50,7 +50,7 @@ def settling_test(
 def missed_words(
     model: Model, case: Case, state: State, decisions: Decisions, named: Obstacle | None
 ) -> str:
-    """A sentence on the test for want of which the work-up stopped, unless it is `named`."""
+    """A sentence about the unobtainable test that stopped the work-up, unless `named` covers it."""
     if (test := _missed_test(decisions)) is None:
         return ""
     words, change = "", decisions.plan.missed_change.item(0)
@@ -71,7 +71,7 @@ def _missed_test(decisions: Decisions) -> int | None:
         return None
     if options.lost[0, missed] or options.done[0, missed] or _at_limit(decisions):
         return int(missed)
-    # The policy wanted this test only on the way to one that is lost.
+    # The policy wanted this test only as a step towards another test, which is unobtainable.
     behind = options.lost[0] & options.rules.leads[missed]
     among = behind if behind.any() else options.lost[0]
     gains = 0.0 if decisions.plan.outlook is None else np.nan_to_num(decisions.plan.outlook.gain[0])
@@ -105,7 +105,7 @@ def _in_the_way(
     if _at_limit(decisions):
         return "max_tests", f"the limit on tests, {model.max_tests}, is reached"
     if gain > options.prices[0, test]:
-        # The runners-up show this gain, so the words must not deny it.
+        # The list of alternatives shows this gain, so the message must not contradict it.
         words = "it did not reliably pay for such patients, though by a rougher estimate it would"
         return "price", words
     return "price", "it is not expected to be worth its price"

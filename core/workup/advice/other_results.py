@@ -1,4 +1,7 @@
-"""Results that the model does not read. The clinical rules heed them, and so does a rule-out."""
+"""A work-up's other results, which the model does not read.
+
+Clinical rules and rule-outs are still checked against them.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -18,16 +21,17 @@ from workup.wording import diagnosis_name, listed
 
 @dataclass(frozen=True)
 class RaisedFlag:
-    number: int  # in the catalogue's `red_flags`
-    conditions: tuple[Condition, ...]  # those of its conditions that hold
-    results: tuple[str, ...]  # in words, each result by which one does
+    number: int  # the flag's index in the catalogue's `red_flags`
+    conditions: tuple[Condition, ...]  # the flag's conditions that hold
+    results: tuple[str, ...]  # in words, each result that meets one of those conditions
     by_results_in_use: bool
 
 
 def raised_flags(model: Model, case: Case, state: State) -> list[RaisedFlag]:
-    """The red flags that any standing results raise.
+    """The red flags that any valid result raises.
 
-    One that the results in use do not raise is left out once a clinician has acknowledged it.
+    A flag raised only by results that the model does not read is dropped once a clinician has
+    acknowledged it.
     """
     if case.aged_out:
         others = {name: (*case.others.get(name, ()), *old) for name, old in case.aged_out.items()}
@@ -41,7 +45,7 @@ def raised_flags(model: Model, case: Case, state: State) -> list[RaisedFlag]:
 
 
 def heeding_every_result(model: Model, case: Case, state: State, flags: list[RaisedFlag]) -> State:
-    """The state, with what the clinical rules make of all the work-up's standing results."""
+    """The state, updated by applying the clinical rules to every valid result of the work-up."""
     rules = model.rules
     if flags:
         raised = np.isin(np.arange(len(rules.red_flags)), [flag.number for flag in flags])
@@ -80,7 +84,10 @@ def _names(model: Model, flag: RaisedFlag) -> set[str]:
 def still_acknowledged(
     catalogue: Catalogue, acknowledged: Iterable[str], new: Iterable[tuple[str, Reading]]
 ) -> tuple[str, ...]:
-    """A new sample raises its flag anew, even with the very value that was acknowledged."""
+    """The acknowledgements that still apply.
+
+    A new sample raises its flag again, even if it has the value that was acknowledged.
+    """
     raised_anew = {
         red_flag_name(flag.message, result_words(catalogue, name, reading))
         for finding, reading in new
@@ -93,7 +100,7 @@ def still_acknowledged(
 def objections_to(
     model: Model, point: OperatingPoint, case: Case, decisions: Decisions
 ) -> tuple[Stop, list[Caution]] | None:
-    """Why the answer in `decisions` cannot stand beside the work-up's other results, if so."""
+    """Warnings for the work-up's other results that contradict the answer in `decisions`."""
     if decisions.test[0] >= 0 or not decisions.conclusive[0]:
         return None
     catalogue = model.catalogue
@@ -156,7 +163,7 @@ def _disagreements(
 
 
 def _strays_as_repeats(catalogue: Catalogue, case: Case) -> list[Substitute]:
-    """A sample outside every window may show a rise, which only a repeat's place would reveal."""
+    """Try each sample that missed every window as the repeat, since it may reveal a rise."""
     return [
         Substitute(name, reading)
         for name, repeat in catalogue.repeats.items()
@@ -169,7 +176,10 @@ def _strays_as_repeats(catalogue: Catalogue, case: Case) -> list[Substitute]:
 def _repeats_passed_over(
     model: Model, point: OperatingPoint, case: Case, decisions: Decisions
 ) -> list[Substitute]:
-    """The probabilities read every repeat, but a protocol may have ended before it asks for one."""
+    """The repeats that a protocol ended without ordering, each tried as the first result.
+
+    The classifier reads every repeat, so this is needed only for protocols.
+    """
     catalogue, route = model.catalogue, decisions.plan.route
     if route is None or (protocol := model.protocol(point)) is None:
         return []

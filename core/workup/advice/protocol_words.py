@@ -38,7 +38,7 @@ def step_title(protocol: CompiledProtocol, number: int) -> str:
 
 
 def order_words(catalogue: Catalogue, step: Step) -> str:
-    """Empty for a step that orders nothing."""
+    """The tests that a step orders, in words. Empty if it orders nothing."""
     return f"Order {titles_of_tests(catalogue, step.order)}" if step.order else ""
 
 
@@ -121,7 +121,10 @@ def protocol_cautions(
 
 
 def disagreement_words(model: Model, point: OperatingPoint, decisions: Decisions) -> str | None:
-    """The probabilities read every known result, also those that the protocol passes over."""
+    """A warning if the probabilities contradict the protocol's answer.
+
+    The probabilities use every known result, including results that the protocol ignores.
+    """
     if decisions.test[0] >= 0 or not decisions.conclusive[0]:
         return None
     catalogue, given = model.catalogue, decisions.diagnosis
@@ -140,7 +143,10 @@ def disagreement_words(model: Model, point: OperatingPoint, decisions: Decisions
 
 
 def _subject(model: Model, answer: int) -> int:
-    """A clinician thinks in the chance of the illness, and not in the chance of its absence."""
+    """The diagnosis whose probability to quote.
+
+    Clinicians think in the chance of the illness, and not of its absence.
+    """
     return answer if model.catalogue.positive is None else model.rules.positive
 
 

@@ -1,4 +1,4 @@
-"""A patient as they would look with each of the work-up's other results in use."""
+"""Variants of a patient, each with one result replaced by another result of the work-up."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -15,7 +15,7 @@ from workup.model import Model
 
 @dataclass(frozen=True)
 class Substitute:
-    """Another standing result, put in the place of a finding."""
+    """Another valid result, used in place of a finding's current one."""
 
     finding: str
     reading: Reading
@@ -33,9 +33,10 @@ class Samples:
     states: State
 
     def meeting(self, checks: list[Check]) -> list[Bools] | None:
-        """For each of a rule's conditions, the rows by which it holds. None if one does not.
+        """For each of a rule's conditions, the rows in which it holds, or None if any never holds.
 
-        Conditions on one finding must hold for one result. Others may hold for any samples.
+        Conditions on the same finding must hold for the same result. Conditions on different
+        findings may hold in different rows.
         """
         groups = defaultdict[frozenset[int], list[tuple[Bools, Bools]]](list)
         for check in checks:
@@ -50,12 +51,12 @@ class Samples:
 
 
 def samples_for(model: Model, case: Case, state: State, checks: Iterable[Check]) -> Samples:
-    """Every standing result that bears on a rule with these conditions."""
+    """A variant of the patient for each valid result that these conditions could read."""
     named = {model.catalogue.columns[column] for check in checks for column in _columns(check)}
     cases = [
         each.into(case)
         for each in (*other_results(case), *repeats_as_first_results(model, case))
-        # A rule that names a repeat tells the samples apart itself, so they keep their places.
+        # If the rule names a repeat, it already distinguishes the samples, so they are not swapped.
         if each.finding in named and each.repeat not in named
     ]
     return Samples([case, *cases], case_state(model, case, *cases) if cases else state)
@@ -69,7 +70,7 @@ def other_results(case: Case) -> Iterator[Substitute]:
 
 
 def repeats_as_first_results(model: Model, case: Case) -> list[Substitute]:
-    """A rule on a finding is also a rule on each later sample of it."""
+    """Each repeat as a substitute for its first result, since a rule also covers later samples."""
     return [
         Substitute(repeat.original, reading, name)
         for name, repeat in model.catalogue.repeats.items()

@@ -18,15 +18,15 @@ _MOST_RESULTS = 128
 
 @dataclass(frozen=True)
 class Settling:
-    """For one patient whose probabilities allow no diagnosis. Both arrays are (T,)."""
+    """What each test could do for one patient who is too doubtful to diagnose. Arrays are (T,)."""
 
-    can_settle: Bools  # the test alone has a result at which they would allow one
+    can_settle: Bools  # some result of this test alone would allow a diagnosis
     gain: Floats  # the fall in the expected cost of the answer, in error prices
 
 
 @dataclass(frozen=True)
 class _Results:
-    """Results within the range of the training patients', and how common each was."""
+    """A test's possible results, within the range seen in training, and how common each was."""
 
     values: Floats  # (results, the test's findings)
     shares: Floats
@@ -35,7 +35,7 @@ class _Results:
 def settling_of(
     model: Model, referral: Referral | None, state: State, decisions: Decisions
 ) -> Settling | None:
-    """None unless the work-up ends because the probabilities are too doubtful."""
+    """Which tests could settle the patient. None unless the work-up ends in doubt."""
     ends_in_doubt = decisions.test[0] < 0 and decisions.doubtful[0]
     if referral is None or not ends_in_doubt or decisions.plan.route is not None:
         return None
@@ -65,7 +65,7 @@ def settling_of(
 
 @lru_cache(maxsize=32)
 def _results_of(model: Model) -> dict[int, _Results]:
-    """By test. One that no training patient had is left out."""
+    """The possible results of each test, leaving out tests that no training patient had."""
     described, found = model.reference.get("findings", {}), {}
     for index, test in enumerate(model.catalogue.tests):
         grids = [_grid(described.get(column)) for column in test.columns]

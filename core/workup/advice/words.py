@@ -25,14 +25,14 @@ def condition_words(catalogue: Catalogue, criterion: Criterion, *, holds: bool =
 
 
 def either(alternatives: list[str]) -> str:
-    """In brackets, so that an "and" beside them cannot be misread."""
+    """Join alternatives with "or", in brackets so that a neighbouring "and" cannot be misread."""
     return f"({' or '.join(alternatives)})" if alternatives[1:] else alternatives[0]
 
 
 def alternatives_where(
     criterion: Criterion, check: Check, state: State, *, holds: bool | None
 ) -> list[Condition]:
-    """Those that hold for the one patient of `state`, that fail or, for None, that are open."""
+    """The alternatives that hold (True), fail (False) or are undecided (None) for the patient."""
     verdicts = (each.judge(state.values, state.bounds) for each in check.comparisons)
     return [
         condition

@@ -10,15 +10,18 @@ from workup.catalogue.rules import Rules
 
 @dataclass(frozen=True)
 class FinalChecks:
-    """For n patients, if each were to stop now. Training and the decision step share it."""
+    """The red flags and required tests of n patients, if each were to stop now.
 
-    flags: Bools  # (n, red flags): those that hold
+    Training and the decision step both use these checks.
+    """
+
+    flags: Bools  # (n, red flags): the flags that hold
     for_flags: Bools  # (n, T): tests to order, since they could exclude a red flag
     required: Bools  # (n, T): tests that the diagnosis requires and that have no result
-    unchecked: Bools  # (n, T): tests behind a red flag that bars a rule-out and is still open
+    unchecked: Bools  # (n, T): tests needed by an undecided red flag that blocks a rule-out
 
     def owed(self, rules: Rules, done: Bools, lost: Bools) -> Bools:
-        """(n, T): the tests to be had before stopping, with those that they wait for."""
+        """(n, T): the tests that must be done before stopping, with their prerequisites."""
         return rules.with_prerequisites((self.for_flags | self.required) & ~lost, done | lost)
 
     def take(self, rows: Rows) -> "FinalChecks":
@@ -26,7 +29,7 @@ class FinalChecks:
 
 
 def judge_red_flags(rules: Rules, values: Floats, bounds: Ints | None) -> tuple[Bools, Bools]:
-    """(n, red flags) each: those that hold, and those that are neither shown nor excluded."""
+    """Two (n, red flags) masks: the flags that hold, and the flags that are still undecided."""
     held = np.ones((len(values), len(rules.red_flags)), bool)
     excluded = np.zeros_like(held)
     for flag, checks in enumerate(rules.red_flags):
@@ -45,9 +48,10 @@ def final_checks(
     diagnosis: Ints,
     doubtful: Bools,
 ) -> FinalChecks:
-    """`lost` marks the tests that cannot be had. Nothing is demanded of a `doubtful` patient.
+    """Find the tests that red flags and the diagnosis require before each patient can stop.
 
-    Every diagnosis but `positive` counts as a rule-out.
+    `lost` marks the unobtainable tests. No test is required of a `doubtful` patient. Every
+    diagnosis but `positive` counts as a rule-out.
     """
     done = rules.tests_with(~np.isnan(values))
     held, undecided = judge_red_flags(rules, values, bounds)

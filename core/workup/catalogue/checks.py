@@ -13,7 +13,7 @@ _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": opera
 
 
 def bounded(limits: Floats, bounds: Ints | None) -> Ranges:
-    """What each of n results allows. `bounds` holds `BOUND_CODES`."""
+    """The range of true values that each of n results allows. `bounds` holds `BOUND_CODES`."""
     if bounds is None:
         return Ranges(limits, limits)
     side = np.where(np.isnan(limits), 0, bounds)
@@ -24,9 +24,9 @@ def bounded(limits: Floats, bounds: Ints | None) -> Ranges:
 
 
 def compare(ranges: Ranges, op: str, limits: tuple[float, ...]) -> tuple[Bools, Bools]:
-    """(n,) each: who surely meets the comparison, and who surely does not.
+    """Two (n,) masks: the patients who surely meet the comparison, and those who surely fail it.
 
-    A patient is in neither if the value is unknown, or if its range lies on both sides.
+    A patient is in neither if the value is unknown, or if its range spans the limit.
     """
     low, high = ranges
     known = ~np.isnan(low)
@@ -42,10 +42,13 @@ def compare(ranges: Ranges, op: str, limits: tuple[float, ...]) -> tuple[Bools, 
 
 @dataclass(frozen=True)
 class Comparison:
-    """Of one finding, measured or derived, with fixed values. A category is its level."""
+    """Compares a measured or derived finding with fixed values.
+
+    A category is compared by its level number.
+    """
 
     finding: str
-    columns: tuple[int, ...]  # its own, or those that its formula reads
+    columns: tuple[int, ...]  # the finding's column, or the columns that its formula reads
     formula: Formula | None
     op: str
     limits: tuple[float, ...]
@@ -60,20 +63,20 @@ class Comparison:
         return compare(self.ranges(values, bounds), self.op, self.limits)
 
     def suspected(self, values: Floats, bounds: Ints | None) -> Bools:
-        """(n,): it holds, or results that are in hand fail to exclude it, as a bound may."""
+        """(n,): the comparison holds, or a known result such as "<5" cannot exclude it."""
         in_hand = ~np.isnan(values[:, self.columns]).any(axis=1)
         return np.asarray(in_hand & ~self.judge(values, bounds)[1])
 
 
 @dataclass(frozen=True)
 class Check:
-    """It holds if any of its comparisons does. Most conditions have only one."""
+    """A compiled condition, which holds if any of its comparisons does. Most have only one."""
 
     comparisons: tuple[Comparison, ...]
-    tests: tuple[int, ...]  # those that give its findings
+    tests: tuple[int, ...]  # the tests that give its findings
 
     def judge(self, values: Floats, bounds: Ints | None) -> tuple[Bools, Bools]:
-        """(n,) each: who surely meets it, and who surely does not."""
+        """Two (n,) masks: who surely meets the condition, and who surely fails it."""
         return any_of([each.judge(values, bounds) for each in self.comparisons])
 
     def suspected(self, values: Floats, bounds: Ints | None) -> Bools:
@@ -82,7 +85,7 @@ class Check:
         )
 
     def unsettled(self, values: Floats, bounds: Ints | None) -> Bools:
-        """(n, F): the findings behind the comparisons that leave it open."""
+        """(n, F): the findings that leave the condition undecided."""
         findings = np.zeros(values.shape, bool)
         verdicts = [each.judge(values, bounds) for each in self.comparisons]
         met, _ = any_of(verdicts)

@@ -43,14 +43,14 @@ class Measured:
 
 
 class Codebook:
-    """A model's codes. What the catalogue leaves uncoded is `urn:workup:<model>|<name>`."""
+    """Looks up a model's codes. A finding or test with no code has `urn:workup:<model>|<name>`."""
 
     def __init__(self, model_name: str, catalogue: Catalogue) -> None:
         self.catalogue = catalogue
         self.local_system = f"urn:workup:{quote(model_name, safe='')}"
         self._findings: dict[Coding, set[str]] = defaultdict(set)
         self._tests: dict[Coding, set[str]] = defaultdict(set)
-        # A code that a repeat shares leads to the original. Only a sample's time tells them apart.
+        # A repeat's code maps to the original finding. Only the sample's time tells them apart.
         for test in catalogue.tests:
             shared = self.test_codes(test.repeats) if test.repeats else ()
             for code in test.codes or self._local(test.name):
@@ -65,14 +65,20 @@ class Codebook:
         return self.catalogue.finding(name).codes or self._local(name)
 
     def test_codes(self, name: str) -> tuple[Code, ...]:
-        """The first is the one to order. The others name orders that include the test."""
+        """The test's codes.
+
+        The first is the one to order, and the others name orders that include the test.
+        """
         test = self.catalogue.tests[self.catalogue.test_index[name]]
         while not test.codes and test.repeats:
             test = self.catalogue.tests[self.catalogue.test_index[test.repeats]]
         return test.codes or self._local(name)
 
     def findings(self, codings: Iterable[Coding]) -> list[str]:
-        """One code may feed several findings, but two codes of one value must not disagree."""
+        """The findings that these codes name.
+
+        One code may feed several findings, but two codes on one value must agree.
+        """
         matches = [names for each in codings if (names := self._look_up(self._findings, each))]
         widest = max(matches, key=len, default=set())
         if any(names - widest for names in matches):
@@ -134,7 +140,10 @@ def _standardised(coding: Coding) -> Coding:
 
 
 def _refuse_private_answer(finding: Finding, value: object, sent: float | str | bool) -> None:
-    """A sender of LOINC or SNOMED CT knows neither the catalogue's numbering nor its threshold."""
+    """Refuse an answer that relies on the catalogue's own numbering or threshold.
+
+    A system that sends LOINC or SNOMED CT codes knows neither.
+    """
     is_number = not isinstance(sent, str | bool)
     if finding.threshold is None:
         if is_number and match_key(sent) not in map(match_key, finding.choices):

@@ -41,7 +41,7 @@ HL7_STATUSES: dict[str, ResultStatus] = {
 
 
 class Unusable(WorkupError):
-    """One reported item cannot be used, and the rest still count. The text quotes no value."""
+    """One reported item cannot be used, though the rest can. The message never quotes a value."""
 
     def __init__(self, code: str, message: str) -> None:
         super().__init__(message)
@@ -77,7 +77,7 @@ class Absent:
     """The sender says that there is no value, and whether one is still to come."""
 
     for_now: bool = False
-    # There is nothing to measure, as against a measurement that failed or was not made.
+    # True if there was nothing to measure, and false if the measurement failed or was not made.
     not_applicable: bool = False
 
 

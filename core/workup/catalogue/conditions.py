@@ -69,7 +69,7 @@ AnyOf.model_rebuild()
 
 
 class MustOrder(CatalogueEntry):
-    # Left out, it means everyone. Left blank, it is more likely a slip, and is refused.
+    # Omitting `when` means every patient. An empty `when` is probably a slip, so it is refused.
     when: Conditions = Field(default=(), min_length=1)
     test: Text
 

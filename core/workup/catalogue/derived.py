@@ -47,7 +47,10 @@ class Derived(CatalogueEntry):
 
 
 def compile_formulas(catalogue: "Catalogue") -> dict[str, Formula]:
-    """In the catalogue's order. Each is written out in full, so it reads only columns."""
+    """Compile the formulas, in the catalogue's order.
+
+    Derived findings within a formula are expanded, so each program reads only columns.
+    """
     if len(catalogue.derived) > _MAX_DERIVED:
         raise EntryError(("derived",), f"the limit is {_MAX_DERIVED} derived findings")
     parsed = {}

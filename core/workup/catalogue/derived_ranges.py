@@ -49,7 +49,7 @@ def derived_readings(
 
 
 def derived_range(formula: Formula, values: Floats, bounds: Ints | None) -> Range | None:
-    """For the one patient of the arrays. None if there is no result."""
+    """A derived finding's range for the arrays' single patient, or None if it has no result."""
     (low,), (high,) = formula.ranges(values, bounds)
     if math.isnan(low):
         return None
@@ -60,7 +60,7 @@ def derived_range(formula: Formula, values: Floats, bounds: Ints | None) -> Rang
 
 
 def _at_limit(end: float, largest_input: float) -> float | None:
-    """Without the tiny step by which a range stops short of a limit that it excludes."""
+    """Remove the tiny offset by which a range stops short of an excluded limit, as in "<5"."""
     if math.isinf(end):
         return None
     return 0.0 if abs(end) <= 2 * SHORT_OF_LIMIT * largest_input else float(f"{end:.7g}")

@@ -1,4 +1,4 @@
-"""What catalogues and protocols share as files: strict YAML, and plain words for its faults."""
+"""Strict YAML reading and plain error messages, shared by catalogues and protocols."""
 
 import json
 import re
@@ -18,7 +18,7 @@ from workup.text import decode_text
 # How many values a file's aliases may repeat. A few nested ones can stand for billions.
 _MAX_ALIASED_VALUES = 100_000
 _MAPPING = "this must be a mapping, written {name: value, …}"
-# For the mistakes that pydantic words in Python's terms.
+# Plain messages for the errors that pydantic describes in Python's terms.
 _WORDING = {
     "missing": "this field is required",
     "float_type": "this must be a plain number such as 1200.50, with no quotes, comma or unit",
@@ -53,7 +53,7 @@ def _fields_at(document: type[BaseModel], place: Iterable[str | int]) -> list[st
 
 
 def line_of(node: yaml.Node, place: Place) -> int:
-    """Of the entry at `place` or, if that was left out, of the nearest one that holds it."""
+    """The line of the entry at `place` or, if that entry is absent, of its nearest parent."""
     mark = node.start_mark
     for key in place:
         if isinstance(node, yaml.SequenceNode) and isinstance(key, int):
@@ -104,7 +104,7 @@ class StrictLoader(yaml.SafeLoader):
             if key.value in seen:
                 line = key.start_mark.line + 1
                 raise ValueError(f"the key '{key.value}' appears twice in one entry (line {line})")
-            # A draft's blank may be filled in further down, since that overwrites nothing.
+            # A key that a draft left empty may be given again further down, since no value is lost.
             if value.value != "":
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
@@ -113,7 +113,8 @@ class StrictLoader(yaml.SafeLoader):
 def _written_out_size(node: yaml.Node, sizes: dict[yaml.Node, int]) -> int:
     """How many values the node holds once every alias is replaced by what it stands for."""
     if node not in sizes:
-        sizes[node] = _MAX_ALIASED_VALUES + 1  # what an alias counts for inside its own anchor
+        # So that an alias inside its own anchor exceeds the limit.
+        sizes[node] = _MAX_ALIASED_VALUES + 1
         if isinstance(node, yaml.MappingNode):
             parts = [part for pair in node.value for part in pair]
         else:

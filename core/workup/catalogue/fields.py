@@ -22,7 +22,7 @@ def spelling(value: object) -> str:
 
 
 def match_key(value: object) -> str:
-    """What two spellings of one category share, whatever their case and spacing."""
+    """A key for comparing categories that ignores letter case and spacing."""
     text = " ".join(spelling(value).casefold().split())
     # Leading zeros stay, since "007" and "7" can be different codes.
     if NUMBER.fullmatch(text) and not text.isdigit():
@@ -48,7 +48,7 @@ Place = tuple[str | int, ...]  # the keys and positions that lead to an entry of
 
 
 class EntryError(ValueError):
-    """What a check across entries found wrong with one of them."""
+    """A fault in one entry, found by a check that compares several entries."""
 
     def __init__(self, place: Place, message: str) -> None:
         super().__init__(message)

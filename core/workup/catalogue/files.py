@@ -1,4 +1,4 @@
-"""Reads a catalogue from JSON or YAML, and words what is wrong with it."""
+"""Reads a catalogue from JSON or YAML, and explains what is wrong with it."""
 
 import json
 import os
@@ -47,7 +47,7 @@ def load_catalogue(
 def parse_catalogue(
     data: object, source: str = "The catalogue", *, text: str | None = None
 ) -> Catalogue:
-    """With the `text` that the data was read from, a refusal gives each entry's line."""
+    """Check the data as a catalogue. Given the source `text`, errors include line numbers."""
     if not isinstance(data, dict):
         raise CatalogueError(f"{source} must be a mapping with 'label' and 'tests'.")
     # A heading with nothing under it, as a draft leaves them, takes its default.
@@ -75,14 +75,14 @@ def catalogue_data(catalogue: Catalogue) -> dict[str, Any]:
 
 
 def with_every_test(catalogue: Catalogue) -> Catalogue:
-    """With the test of `refer_to` as an ordinary one, for building a table that records it."""
+    """The catalogue with the `refer_to` test as an ordinary one, so that a cohort can record it."""
     if catalogue.refer_to is None:
         return catalogue
     return parse_catalogue(catalogue_data(catalogue) | {"refer_to": None})
 
 
 def _nodes(text: str) -> yaml.Node | None:
-    """JSON is YAML too, apart from its tabs and a few control characters."""
+    """Parse the text as YAML. JSON is valid YAML, apart from tabs and a few control characters."""
     try:
         root: yaml.Node | None = yaml.compose(text.replace("\t", " "), StrictLoader)
     except yaml.YAMLError:

@@ -61,7 +61,7 @@ class Finding(CatalogueEntry):
     answers: dict[Text, tuple[Code, ...]] = {}
     from_patient: Literal["birth_date", "sex"] | None = None
     max_age_days: Annotated[Number, Field(gt=0, le=100_000)] | None = None
-    blank_is_result: bool = False  # in a test that was done
+    blank_is_result: bool = False  # a blank is evidence, provided that the test was done
     whole_number: bool = False
     take: Take | None = None  # which of a patient's several results counts
     decimals: Decimals | None = None
@@ -88,7 +88,7 @@ class Finding(CatalogueEntry):
 
     @cached_property
     def levels(self) -> tuple[str, ...]:
-        """The distinct codes, in order. Arrays hold a category as its place here."""
+        """The distinct category codes, in order. Arrays store a category as its index here."""
         return tuple(dict.fromkeys(self.choices.values()))
 
     @cached_property
@@ -99,7 +99,7 @@ class Finding(CatalogueEntry):
 
     @cached_property
     def level_of(self) -> dict[str, int]:
-        """The level for the `match_key` of every name and code."""
+        """Maps the `match_key` of each choice's name and code to its level."""
         place = {code: level for level, code in enumerate(self.levels)}
         names = {match_key(name): place[code] for name, code in self.choices.items()}
         return names | {match_key(code): level for code, level in place.items()}

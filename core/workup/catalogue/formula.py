@@ -11,15 +11,15 @@ from workup.catalogue.ranges import Ranges, apply
 # In postfix order: ("number", value), ("finding", column) or (operation, number of operands).
 Program = tuple[tuple[str, float], ...]
 
-# "<5" ends this share of 5 below it: far less than any laboratory prints, and far more than the
-# noise of binary arithmetic.
+# The range of "<5" ends just below 5, by this fraction of 5. The offset is far smaller than any
+# laboratory prints, and far larger than floating-point error.
 SHORT_OF_LIMIT = 1e-9
 
 
 @dataclass(frozen=True)
 class Formula:
     program: Program
-    # For each column that it reads, the `min` and `max` within which a bound must lie.
+    # The `min` and `max` of each column that the formula reads. They limit the range of a bound.
     inputs: Mapping[int, tuple[float | None, float | None]]
 
     def ranges(self, values: Floats, bounds: Ints | None) -> Ranges:
@@ -32,7 +32,7 @@ class Formula:
 
 
 def with_derived(values: Floats, programs: tuple[Program, ...]) -> Floats:
-    """A column more for each program. A bound counts as its limit, as in all that is learnt."""
+    """Append a column for each derived finding. As in all training, "<5" counts as 5."""
     if not programs:
         return values
 
@@ -61,7 +61,10 @@ def _run(program: Program, read: Callable[[int], Ranges], count: int) -> Ranges:
 
 
 def _allowed_by(limits: Floats, sides: Ints, least: float | None, most: float | None) -> Ranges:
-    """With no `min`, "<5" is a limit of detection, of an amount that cannot be negative."""
+    """The range that a result allows.
+
+    With no `min`, "<5" is taken for a detection limit, so its range starts at 0.
+    """
     floor = np.where(limits > 0, 0.0, -np.inf) if least is None else np.minimum(least, limits)
     ceiling = np.maximum(np.inf if most is None else most, limits)
     step = SHORT_OF_LIMIT * np.where(limits == 0, 1, np.abs(limits))

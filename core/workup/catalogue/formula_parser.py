@@ -11,7 +11,8 @@ from workup.catalogue.fields import spelling
 from workup.catalogue.formula import Program
 
 MAX_CHARACTERS = 2000
-# Numbers, names and operations, counting those of the derived findings that a formula uses.
+# The limit on a formula's numbers, names and operations, including those of the derived findings
+# that it uses.
 MAX_PARTS = 500
 _MAX_DEPTH = 100
 
@@ -176,7 +177,7 @@ class _Compiler:
 
 
 def _has_two_numbers(node: ast.AST) -> bool:
-    """As in max(a, 0,7), which is valid, but not what was meant."""
+    """Detect a decimal comma, as in max(a, 0,7), which parses but is not what was meant."""
     is_extreme = isinstance(node, ast.Call) and getattr(node.func, "id", "") in ("min", "max")
     return (
         is_extreme

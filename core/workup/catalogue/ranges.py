@@ -14,7 +14,10 @@ from workup.catalogue.rounding import rounded, without_noise
 
 
 class Ranges(NamedTuple):
-    """(n,) each, both ends included. The ends of an exact value are equal."""
+    """The (n,) lower and upper ends of n ranges, both included.
+
+    For an exact value they are equal.
+    """
 
     low: Floats
     high: Floats
@@ -28,7 +31,7 @@ class Ranges(NamedTuple):
         return ~(np.isnan(self.low) | np.isnan(self.high))
 
     def only(self, rows: Bools) -> "Ranges":
-        """No result outside these rows."""
+        """The same ranges, with no result outside these rows."""
         return Ranges(np.where(rows, self.low, np.nan), np.where(rows, self.high, np.nan))
 
     def cleaned(self) -> "Ranges":
@@ -44,7 +47,7 @@ def _span(*ends: Floats) -> Ranges:
 
 
 def _sum(a: Floats, b: Floats) -> Floats:
-    # A difference inherits the noise of its operands, which may be far larger than it is.
+    # A difference inherits the rounding error of its operands, which may be far larger than itself.
     return without_noise(a + b, digits=14, size=np.maximum(np.abs(a), np.abs(b)))
 
 
@@ -96,7 +99,7 @@ def _round(a: Ranges, decimals: Ranges | None = None) -> Ranges:
 
 
 def _truth(surely: Bools, possibly: Bools, *operands: Ranges) -> Ranges:
-    """1 or 0, or from 0 to 1 where the ranges leave it open."""
+    """A truth value as a range: 1, 0, or from 0 to 1 where it is undecided."""
     known = np.logical_and.reduce([operand.known for operand in operands])
     return Ranges(1.0 * surely, 1.0 * possibly).only(known)
 
@@ -130,7 +133,7 @@ def _each_end(function: Callable[[Floats, Floats], Floats]) -> Callable[..., Ran
     return lambda *all_: Ranges(*(reduce(function, ends) for ends in zip(*all_, strict=True)))
 
 
-# Models store these names.
+# Saved models refer to operations by these names, so they must not change.
 _OPERATIONS: dict[str, Callable[..., Ranges]] = {
     "+": _add,
     "-": lambda a, b: _add(a, _negate(b)),

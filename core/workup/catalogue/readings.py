@@ -86,11 +86,11 @@ def as_printed(
 
 
 def as_number(catalogue: Catalogue, name: str, reading: Reading) -> float:
-    """The value as arrays hold it: a category by its level, a bound at its limit."""
+    """The value as arrays store it: a category's level number, or the limit of a bound."""
     finding = catalogue.finding(name)
     if not finding.choices:
         return float(reading.value)
-    # A checked choice is nearly always spelt as its key already, and `match_key` is slow.
+    # A checked choice nearly always equals its key already, which spares the slow `match_key`.
     level = finding.level_of.get(str(reading.value))
     return float(finding.level_of[match_key(reading.value)] if level is None else level)
 
@@ -115,7 +115,10 @@ def possible_number(
     value: object,
     sent_in: tuple[str, Conversion] | None = None,
 ) -> float:
-    """The value is in the catalogue's unit. A refusal gives the limit in the one it was sent in."""
+    """Check a value, given in the catalogue's unit, against the finding's limits.
+
+    An error also states the limit in the unit that the value was sent in.
+    """
     number = finite_number(name, value)
     for side, limit, sign in (("below", limits.min, -1), ("above", limits.max, 1)):
         if limit is not None and sign * number > sign * limit:

@@ -9,7 +9,7 @@ from workup.catalogue.fields import match_key, require_known
 from workup.catalogue.finding import Finding
 from workup.catalogue.tests import Test
 
-# All else in a finding's entry says how a result is read, which is the same for its repeats.
+# A repeat inherits every other field, since those fields say how a result is read.
 OWN_FIELDS = frozenset({"title", "aliases", "take"})
 
 
@@ -24,12 +24,12 @@ class Repeat:
     latest: float
 
     def admits(self, minutes: float) -> bool:
-        """Whether a sample taken so long after that of `of` is this repeat."""
+        """Whether a sample taken this many minutes after the earlier one is within the window."""
         return minutes > 0 and self.earliest <= minutes <= self.latest
 
 
 def pair_repeats(tests: Sequence[Test]) -> dict[str, Repeat]:
-    """By finding, each after the one that it repeats."""
+    """The `Repeat` of each repeating finding, listed after the finding that it repeats."""
     by_name = {test.name: test for test in tests}
     repeats: dict[str, Repeat] = {}
     for test in sorted(tests, key=lambda test: len(_earlier(test, by_name))):
@@ -86,7 +86,7 @@ def check_repeated_findings(repeats: Mapping[str, Repeat], written: Mapping[str,
 
 
 def _earlier(test: Test, by_name: Mapping[str, Test]) -> list[Test]:
-    """The test that it repeats, the one that this repeats, and so on."""
+    """The chain of earlier tests: the one that is repeated, the one before that, and so on."""
     chain = [test]
     while (name := chain[-1].repeats) is not None:
         if name in (each.name for each in chain):
@@ -96,7 +96,10 @@ def _earlier(test: Test, by_name: Mapping[str, Test]) -> list[Test]:
 
 
 def _check_pairing(test: Test, repeated: Test, *, original: Test) -> None:
-    """A slip in the order would read one analyte as another, so the names must not suggest one."""
+    """Refuse columns whose names suggest that they are paired in the wrong order.
+
+    Such a slip would read one analyte as another.
+    """
     problem = f"the columns of '{test.name}' pair in order with those of '{repeated.name}'"
     if len(test.columns) > len(repeated.columns):
         raise ValueError(f"{problem}, which has only {len(repeated.columns)}")

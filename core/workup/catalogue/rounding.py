@@ -6,14 +6,14 @@ from workup.arrays import Floats, Ints
 
 
 def rounded(values: Floats, decimals: int | Floats) -> Floats:
-    """A half goes away from zero, even one such as 6.45 that a float holds as 6.4499…"""
+    """Round halves away from zero, even a half such as 6.45 that a float stores as 6.4499…"""
     scale = 10.0**decimals
     steps = np.floor(np.round(np.abs(values) * scale, 8) + 0.5)
     return np.asarray(np.copysign(steps, values) / scale + 0.0)
 
 
 def without_noise(values: Floats, *, digits: int = 12, size: Floats | None = None) -> Floats:
-    """To so many significant digits of `size`, so that 0.3 - 0.1 is not below a limit of 0.2."""
+    """Round to significant digits of `size`, so that 0.3 - 0.1 is not below a limit of 0.2."""
     with np.errstate(all="ignore"):
         magnitude = np.floor(np.log10(np.abs(values) if size is None else size))
         scale = 10.0 ** (digits - 1 - magnitude)
@@ -22,7 +22,7 @@ def without_noise(values: Floats, *, digits: int = 12, size: Floats | None = Non
 
 
 def rounded_results(values: Floats, bounds: Ints, decimals: int | None) -> tuple[Floats, Ints]:
-    """A bound whose limit moves comes to include it: to one decimal, <0.04 is <=0 and not <0."""
+    """Round results. A bound whose limit moves becomes inclusive: to one decimal, <0.04 is <=0."""
     if decimals is None:
         return values, bounds
     printed = rounded(values, decimals)

@@ -31,11 +31,11 @@ class Rules:
         self.burden: Floats = np.array([test.burden for test in tests], float)
         # [a, b] is true when b repeats a.
         self.repeats: Bools = np.array([[a.name == b.repeats for b in tests] for a in tests])
-        # A free test is asked for unprompted. A repeat is not, since the patient must wait.
+        # Free tests are asked of everyone. A repeat is never free, since the patient must wait.
         self.free: Bools = (self.cost == 0) & (self.burden == 0) & ~self.repeats.any(axis=0)
         self.window: Floats = np.array([test.after or (0, np.inf) for test in tests], float)
         self.own_turnaround: Floats = np.array([test.turnaround or 0 for test in tests], float)
-        # A repeat's includes the wait for its window.
+        # A repeat's turnaround includes the wait for its window.
         self.turnaround: Floats = np.array([catalogue.minutes(test) for test in tests], float)
         # What it costs to wait for each test, in the currency.
         self._waiting_price = catalogue.waiting_price or 0
@@ -46,7 +46,8 @@ class Rules:
         self.same_group: Bools = np.array(
             [[a.group is not None and a.group == b.group for b in tests] for a in tests]
         )
-        # [a, b] is true when b requires a, when a screens for a contraindication to b, and either.
+        # [a, b] is true in `requires` when b requires a, in `screens` when a checks for a
+        # contraindication to b, and in `precedes` when either holds.
         self.requires: Bools = np.array([[a.name in b.needs for b in tests] for a in tests])
         screens = [catalogue.screens(test) for test in tests]
         self.screens: Bools = np.array([[a.name in names for names in screens] for a in tests])
@@ -93,7 +94,8 @@ class Rules:
     def apart(self) -> Bools:
         """[a, b] is true when b waits for the result of a, and so cannot share its round.
 
-        That holds for a screen, a repeat, and a required test unless one sample serves both.
+        That is so if a checks for a contraindication to b, if b repeats a, or if b requires a and
+        they do not share a sample.
         """
         return self.screens | self.repeats | self.requires & ~self.same_group
 
@@ -105,12 +107,12 @@ class Rules:
 
     @cached_property
     def in_working_order(self) -> Ints:
-        """Every test, each after those that it waits for."""
+        """Every test, sorted so that prerequisites come first."""
         return np.argsort(self.leads.sum(axis=0), kind="stable")
 
     @cached_property
     def steps_to(self) -> dict[int, Ints]:
-        """For each test that waits: its prerequisites, in an order that works, then itself."""
+        """For each test with prerequisites: those prerequisites in a valid order, then the test."""
         order = self.in_working_order
         return {
             int(test): np.append(order[self.leads[order, test]], test)
@@ -140,7 +142,7 @@ class Rules:
         return np.where(paid, 0.0, np.where(paid @ self.same_group, self.discounted, self.cost))
 
     def round_bill(self, prices: Floats, ordered: Bools) -> Floats:
-        """(n,): the bill for tests ordered together, from each one's (n, T) price alone."""
+        """(n,): the bill for tests ordered together, given each test's (n, T) price on its own."""
         shares_sample = ordered @ self.earlier_in_group
         bills = np.where(shares_sample, np.minimum(prices, self.discounted), prices)
         total: Floats = (bills * ordered).sum(axis=1)
@@ -155,7 +157,7 @@ class Rules:
         return minutes
 
     def waiting_for(self, ordered: Bools) -> Floats:
-        """The price of that wait, in the currency."""
+        """The price of waiting for these tests, in the currency."""
         return self.minutes_for(ordered) * self._waiting_price / 60
 
     def spend(self, sequence: Ints) -> Floats:
@@ -181,11 +183,14 @@ class Rules:
         return float(self.cost[list(check.tests)].sum())
 
     def tests_wanted(self, check: Check, values: Floats, bounds: Ints | None) -> Bools:
-        """(n, T): the tests with a missing finding that leaves the condition open."""
+        """(n, T): the tests with a missing finding that leaves the condition undecided."""
         return self.tests_with(check.unsettled(values, bounds) & np.isnan(values))
 
     def contraindicated(self, values: Floats, bounds: Ints | None) -> Bools:
-        """(n, T). A bound that leaves the question open rules the test out, to be safe."""
+        """(n, T): the contraindicated tests.
+
+        A bound that leaves a contraindication undecided also bars the test, to be safe.
+        """
         ruled_out = np.zeros((len(values), len(self.cost)), bool)
         for test, check in self.contraindications:
             ruled_out[:, test] |= check.suspected(values, bounds)
@@ -207,12 +212,15 @@ class Rules:
             wanted = wider
         return wanted
 
-    # Which tests are legal. The decision step and every training method ask these, and only these.
-    # Each takes the tests of one patient, (T,), or of many, (n, T).
+    # The methods below say which tests may be ordered. The decision step and all training methods
+    # rely on them alone. Each takes masks for one patient, (T,), or for many, (n, T).
 
     def barred(self, values: Floats, bounds: Ints | None, done: Bools, failed: Bools) -> Bools:
-        """Tests that no money could buy: the `failed`, the contraindicated, and those that
-        require one of these."""
+        """The tests that cannot be ordered at any price.
+
+        These are the `failed` tests, the contraindicated ones, and any test that requires one of
+        them.
+        """
         return self.with_dependants(failed | self.contraindicated(values, bounds), done)
 
     def with_dependants(self, barred: Bools, done: Bools) -> Bools:
@@ -225,10 +233,10 @@ class Rules:
         return barred
 
     def ready(self, done: Bools, barred: Bools | None = None) -> Bools:
-        """The tests that are not done and wait for no other.
+        """The tests that are not done and have no outstanding prerequisite.
 
-        A required test must be done. One that only screens for a contraindication holds nothing
-        up if it is `barred`.
+        A required test must be done first. A test that only checks for a contraindication is
+        skipped if it is `barred`.
         """
         if not self.has_order:
             return ~done
@@ -239,7 +247,7 @@ class Rules:
         return ready
 
     def may_join(self, test: int, done: Bools, ordered: Bools, barred: Bools) -> Bools:
-        """(n,): whether what `test` waits for lets it join the `ordered` tests in a round."""
+        """(n,): whether the prerequisites of `test` let it join the round of `ordered` tests."""
         missing = (
             ~(done | ordered) @ self.requires[:, test] | ~(done | barred) @ self.apart[:, test]
         )
@@ -252,24 +260,24 @@ class Rules:
         return room
 
     def next_tests(self, done: Bools, max_tests: int | None) -> Bools:
-        """The tests that are ready and within the limit, for a patient whom no rule bars."""
+        """The tests that are ready and within `max_tests`, assuming that none is barred."""
         return self.ready(done) & (self.free | (self.room(done, max_tests) > 0)[..., None])
 
     def steps_towards(self, wanted: Bools, passed: Bools, ready: Bools) -> Bools:
-        """What to order now on the way to the `wanted` tests. The `passed` hold nothing up."""
+        """What to order now on the way to the `wanted` tests, skipping `passed` prerequisites."""
         return self.with_prerequisites(wanted & ~passed, passed) & ready
 
     def with_free(self, done: Bools) -> Bools:
-        """The tests done, and the free ones that then follow unasked."""
+        """The tests done, plus the free tests that follow automatically."""
         while (unlocked := self.free & self.ready(done)).any():
             done = done | unlocked
         return done
 
     @cached_property
     def root(self) -> Bools:
-        """(T,): what everyone is asked first: for eligibility, by `must_order`, or for free.
+        """(T,): the tests that everyone has first: eligibility, mandatory and free tests.
 
-        A test for everyone is left out if its wait has a price, so that others can share the wait.
+        A mandatory test is left out if its wait has a price, so that others can share its round.
         """
         wanted = np.zeros_like(self.free)
         wanted[[test for check in self.eligibility for test in check.tests]] = True

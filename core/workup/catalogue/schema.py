@@ -77,7 +77,7 @@ class Catalogue(CatalogueEntry):
     must_order: tuple[MustOrder, ...] = ()
     thresholds: Thresholds | None = None
     red_flags: tuple[RedFlag, ...] = ()
-    # Answers are dispositions even without thresholds or red flags. Set for a protocol that refers.
+    # Gives dispositions without thresholds or red flags. Training sets it for a referring protocol.
     referrals: bool = False
     referral_cost: Amount | None = None
     refer_to: Text | None = None  # the test that a referral means
@@ -179,7 +179,7 @@ class Catalogue(CatalogueEntry):
         return [repeat for repeat in self.repeats.values() if repeat.original == original]
 
     def minutes(self, test: Test) -> float:
-        """From ordering a test to its result.
+        """The minutes from ordering a test to its result.
 
         A repeat is ordered once the earlier result is back, and first waits for its window.
         """
@@ -189,12 +189,12 @@ class Catalogue(CatalogueEntry):
         return max(test.after[0] - elapsed, 0.0) + (test.turnaround or 0.0)
 
     def is_category(self, column: str) -> bool:
-        """True even before training has found its choices."""
+        """Whether the finding is categorical, even if training has not yet found its choices."""
         listed = map(self.original, self.categorical)
         return bool(self.finding(column).choices) or self.original(column) in listed
 
     def finding(self, column: str) -> Finding:
-        """Its entry, with what it inherits as a repeat and with the catalogue's `missing`."""
+        """The finding's entry, plus what it inherits as a repeat and the catalogue's `missing`."""
         return self._completed_findings.get(column, _UNDESCRIBED)
 
     @cached_property
@@ -214,7 +214,7 @@ class Catalogue(CatalogueEntry):
         return findings
 
     def finding_title(self, column: str) -> str:
-        """Failing its own, the title of a test that gives nothing else."""
+        """The finding's title. If it has none and is its test's only finding, the test's title."""
         test = self.test_of.get(column)
         alone = test.title if test and len(test.columns) == 1 else None
         return self.finding(column).title or alone or column

@@ -1,11 +1,14 @@
-"""What is refused before a model is trained, though a stored model's catalogue may hold it."""
+"""Checks that apply only before training, so that stored models which fail them still load."""
 
 from workup.catalogue.schema import Catalogue
 from workup.errors import CatalogueError
 
 
 def refuse_shared_codes(catalogue: Catalogue) -> None:
-    """One result would fill both findings, so a test that was never done would seem to be."""
+    """Refuse a code that findings of different tests share.
+
+    One result would fill both findings, so a test that was never done would seem to be done.
+    """
     owners: dict[tuple[str, str], str] = {}
     for column in catalogue.columns:
         for code in () if column in catalogue.repeats else catalogue.finding(column).codes:

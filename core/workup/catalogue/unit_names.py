@@ -2,7 +2,8 @@
 
 import re
 
-# Letter case is ignored only for these. Elsewhere it matters: G/L counts cells, g/L weighs.
+# Letter case is ignored only for these units. Elsewhere it matters: G/L is a cell count, and g/L is
+# a concentration.
 _ALIASES = {
     "a": ("year", "years", "yr", "yrs", "y"),
     "mo": ("month", "months"),
@@ -26,7 +27,7 @@ _ALIASES = {
 _CANONICAL = {alias: unit for unit, aliases in _ALIASES.items() for alias in aliases}
 # Laboratories also print the two kinds of D-dimer unit without braces.
 _ANNOTATION = re.compile(r"\{[^{}]*\}|(?i: ?\(?(?<![a-z])(?:feu|ddu)\b\)?)")
-# These only name what is counted. Any other annotation may change the meaning, as {FEU} does.
+# These annotations only name what is counted. Any other may change the meaning, as {FEU} does.
 _HARMLESS = {
     *("", "AGE", "BEAT", "BEATS", "H.B.", "BREATH", "BREATHS", "CELL", "CELLS", "COUNT", "COUNTS"),
     *("RBC", "RBCS", "WBC", "WBCS", "PLATELETS", "RATIO", "SCORE", "TOTAL", "SAT"),
@@ -36,7 +37,7 @@ _MICRO = re.compile(r"[µμ]|\bmc(?=g)")
 
 
 def unit_key(unit: str) -> str:
-    """What two spellings of one unit share. It ends with any annotation that has a meaning."""
+    """A key that is equal for all spellings of one unit. It keeps any meaningful annotation."""
     bare = _bare_unit(unit)
     notes = {re.sub(r"[^\w.]|_", "", note).upper() for note in _ANNOTATION.findall(unit)}
     if bare == "1":  # such as {INR} or {vessels}, where the annotation names the number

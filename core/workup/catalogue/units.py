@@ -69,7 +69,7 @@ def _convert(finding: Finding, name: str, value: object, unit: str) -> object:
 
 
 def _choose(threshold: Threshold, name: str, amount: float, bound: Comparator | None) -> str:
-    """The choice on which every value that the report allows agrees."""
+    """The choice that a measurement implies. For a bound, every possible value must agree."""
     allowed = bounded(np.array([amount], float), np.array([BOUND_CODES[bound]]))
     (met,), (unmet,) = compare(allowed, threshold.op, (threshold.value,))
     if not (met or unmet):

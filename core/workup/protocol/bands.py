@@ -15,10 +15,13 @@ from workup.protocol.schema import ScoreItem
 
 @dataclass(frozen=True)
 class Band:
-    """From `first` to `last`, both included. A limit that is excluded is one float outside."""
+    """A range from `first` to `last`, both included.
+
+    An excluded limit is replaced by the nearest float inside the band.
+    """
 
     finding: str
-    row: int  # among the score's items
+    row: int  # the band's position among the score's items
     points: float
     low: float  # the limits as they are written, or infinite
     high: float
@@ -49,7 +52,10 @@ class Gap:
 
 
 def bands_of(items: Sequence[ScoreItem], catalogue: Catalogue) -> list[list[Band]]:
-    """Sets of two or more bands, in rising order, whose items are alike in all other conditions."""
+    """Group a score's items into sets of two or more bands, in rising order.
+
+    The items of one set have all their other conditions in common.
+    """
     found: dict[tuple[str, frozenset[Criterion]], list[Band]] = {}
     for row, item in enumerate(items):
         limits: dict[str, list[Condition]] = {}

@@ -29,7 +29,7 @@ class Fault(NamedTuple):
 
 
 def faults(protocol: Protocol, catalogue: Catalogue) -> list[Fault]:
-    """Those of the first kind that has any, since each kind of check relies on those before it."""
+    """The faults of the first check that finds any, since each check relies on earlier ones."""
     return (
         list(_unknown_or_unusable(protocol, catalogue))
         or list(_overlapping_bands(protocol, catalogue))
@@ -92,9 +92,9 @@ def reachable(protocol: Protocol) -> Protocol:
 
 
 def tests_ordered(protocol: Protocol, catalogue: Catalogue) -> dict[str, Bools]:
-    """For each step, the (T,) tests that every way to its branches has ordered.
+    """For each step, the (T,) tests that are ordered on every route to its branches.
 
-    That includes prerequisites, free tests, and those that the catalogue asks of everyone.
+    These include prerequisites, free tests, and tests that the catalogue requires of everyone.
     """
     rules, names = Rules(catalogue), list(catalogue.test_index)
     everyone = np.isin(names, [rule.test for rule in catalogue.must_order if not rule.when])
@@ -117,7 +117,7 @@ def label_of(catalogue: Catalogue, answer: str) -> str | None:
 
 
 def _placed(conditions: Sequence[Any]) -> Iterator[tuple[Place, Any]]:
-    """Each comparison of a `when`, with its place there."""
+    """Each comparison of a `when`, with its position in the file."""
     for row, each in enumerate(conditions):
         if isinstance(each, AnyOf | AnyClause):
             yield from (((row, "any", *place), inner) for place, inner in _placed(each.any))

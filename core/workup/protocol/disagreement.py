@@ -5,8 +5,8 @@ import numpy as np
 from workup.arrays import TIE, Bools, Floats, Ints
 from workup.catalogue import Referral
 
-# An answer is in doubt if its expected error cost is this many times the least. Chosen by hand,
-# so that a near tie is not.
+# An answer is disputed if its expected error cost is this many times that of the best answer. The
+# factor was chosen by hand, so that a near tie is not disputed.
 _CLEARLY_WORSE = 1.5
 
 

@@ -108,7 +108,7 @@ def _refusal(path: object, root: yaml.Node, found: Sequence[Fault]) -> ProtocolE
 
 
 def _with_labels(protocol: Protocol, catalogue: Catalogue) -> Protocol:
-    """Each answer spelt as its label, which outlives a change of titles."""
+    """Replace diagnosis titles in the answers by labels, which survive a change of titles."""
 
     def labelled(way: Outcome) -> Outcome:
         return way.model_copy(update={"answer": way.answer and label_of(catalogue, way.answer)})
@@ -140,7 +140,11 @@ def _clause_data(
 
 
 class _Quoted(str):
-    """YAML needs quotes round ">" and not round "<". With both quoted, an edit cannot trip."""
+    """An operator that is always quoted.
+
+    YAML needs quotes for ">" but not for "<", so quoting both keeps an edit from one to the other
+    valid.
+    """
 
 
 class _Dumper(yaml.SafeDumper):
@@ -159,6 +163,9 @@ def _plain(text: str) -> int | float | str:
 
 
 def _flow(value: object) -> str:
-    """On one line. The brackets keep YAML from ending a lone value with a document marker."""
+    """The value as one line of YAML.
+
+    The brackets keep YAML from ending a lone value with a document marker.
+    """
     options: dict[str, Any] = {"allow_unicode": True, "sort_keys": False, "width": sys.maxsize}
     return str(yaml.dump([value], Dumper=_Dumper, default_flow_style=True, **options)).strip()[1:-1]

@@ -32,12 +32,12 @@ class Route:
     """How far each of n patients has come. Steps are numbered as they are written."""
 
     step: Ints  # (n,): where the patient waits or has ended
-    taken: Ints  # (n, steps): the place in `Step.exits` by which each step was left, or -1
+    taken: Ints  # (n, steps): the index in `Step.exits` of the exit taken, or -1
     wanted: Bools  # (n, T): the tests that the step waits for; none once the protocol has ended
-    prerequisites: Bools  # (n, T): the tests that those still wait for
+    prerequisites: Bools  # (n, T): the outstanding prerequisites of the wanted tests
     on_order: Bools  # (n, T)
     answer: Ints  # (n,): the diagnosis, or -1 for a patient who waits or is referred
-    lacking: Ints  # (n,): if `if_missing` ended it, a test whose result could have settled it
+    lacking: Ints  # (n,): if `if_missing` ended the route, a test that could have avoided that
 
     @property
     def ended(self) -> Bools:
@@ -56,7 +56,8 @@ class CompiledProtocol:
         self.working_order = [self.names.index(name) for name in protocol.in_working_order()]
         ordered = tests_ordered(protocol, catalogue)
         self.ordered: Bools = np.array([ordered[name] for name in self.names])
-        # (steps, T). A test that is only read is a free one or a prerequisite, which may be undone.
+        # (steps, T): the tests that each step orders or reads. A step can read a free test or a
+        # prerequisite without ordering it, and that test may not be done yet.
         self._needs = np.zeros_like(self.ordered)
         for number, step in enumerate(self.steps):
             read = (name for clause in step.clauses for name in protocol.findings_read(clause))
@@ -76,7 +77,10 @@ class CompiledProtocol:
     def follow(
         self, values: Floats, bounds: Ints | None, closed: Bools, on_order: Bools | None = None
     ) -> Route:
-        """`closed` (n, T) marks the tests from which nothing more will come."""
+        """Take each patient as far as their results allow.
+
+        `closed` (n, T) marks the tests from which no more results will come.
+        """
         count = len(values)
         answer, lacking = np.full((2, count), -1)
         taken = np.full((count, len(self.steps)), -1)
@@ -93,7 +97,7 @@ class CompiledProtocol:
     def judge(
         self, clause: Clause | AnyClause, values: Floats, bounds: Ints | None
     ) -> tuple[Bools, Bools]:
-        """(n,) each: who surely meets it, and who surely does not."""
+        """Two (n,) masks: who surely meets the condition, and who surely fails it."""
         if isinstance(clause, AnyClause):
             return any_of([self.judge(each, values, bounds) for each in clause.alternatives])
         if clause.score is None:
@@ -108,9 +112,9 @@ class CompiledProtocol:
     def open_findings(
         self, step: Step, values: Floats, bounds: Ints | None
     ) -> dict[tuple[str, Doubt], Bools]:
-        """For each finding and what is wrong with it, (n,) those for whom it leaves a branch open.
+        """Maps each (finding, doubt) to the (n,) patients for whom it leaves a branch undecided.
 
-        A derived finding is named only if its inputs are not at fault.
+        A derived finding is named only if its inputs are not the cause.
         """
         found: dict[tuple[str, Doubt], Bools] = {}
         for branch, possible in zip(step.then, self._possible(step, values, bounds), strict=True):
@@ -132,7 +136,7 @@ class CompiledProtocol:
     def _doubts(
         self, name: str, values: Floats, bounds: Ints | None
     ) -> Iterator[tuple[tuple[str, Doubt], Bools]]:
-        """What is at fault for each patient, supposing that this finding leaves something open."""
+        """Each reason why this finding may leave a condition undecided, and for which patients."""
         inputs = self.catalogue.inputs(name)
         columns = [self.catalogue.column_index[each] for each in inputs]
         missing = np.isnan(values[:, columns])

@@ -35,7 +35,7 @@ class Clause(CatalogueEntry):
 
     @property
     def condition(self) -> Condition:
-        """As a condition of the catalogue, in which a score stands where a finding would."""
+        """The clause as a catalogue condition, with a score's name in place of a finding's."""
         return Condition(finding=str(self.finding or self.score), op=self.op, value=self.value)
 
     @property
@@ -95,7 +95,7 @@ class Outcome(CatalogueEntry):
 
 
 class Branch(Outcome):
-    # Left out, it means everyone. Left blank, it is more likely a slip, and is refused.
+    # Omitting `when` means every patient. An empty `when` is probably a slip, so it is refused.
     when: Clauses = Field(default=(), min_length=1)
 
     @property
@@ -120,14 +120,14 @@ class Step(CatalogueEntry):
 
 
 class Origin(CatalogueEntry):
-    """The patients that a protocol was learnt from, so that it is not judged on them unawares."""
+    """Identifies the patients that a protocol was learnt from, so that evaluating on them warns."""
 
     patients: int
     fingerprint: Text
 
 
 class Protocol(CatalogueEntry):
-    """The first step is the start."""
+    """Named steps and point scores. Every patient starts at the first step."""
 
     title: Text | None = None
     learnt_from: Origin | None = None

@@ -44,7 +44,7 @@ class CompiledScore:
         return Ranges(*total.round(_DECIMALS))
 
     def open_findings(self, values: Floats, bounds: Ints | None) -> dict[str, Bools]:
-        """For each finding, (n,) those for whom it leaves one of its comparisons open."""
+        """For each finding, the (n,) patients for whom it leaves a comparison undecided."""
         findings, found = self._findings(values, bounds), dict[str, Bools]()
         for each in self._comparisons.values():
             met, unmet = compare(findings[each.finding], each.op, each.limits)
@@ -64,7 +64,7 @@ class CompiledScore:
         return findings
 
     def _points(self, items: list[ScoreItem], findings: Mapping[str, Ranges]) -> Floats:
-        """(2, n): the least and the most, taking each open item on its own."""
+        """(2, n): the fewest and the most points, treating undecided items as independent."""
         ends = []
         for item in items:
             met, unmet = all_of([self._judge(criterion, findings) for criterion in item.when])
@@ -77,9 +77,9 @@ class CompiledScore:
         return any_of([compare(findings[each.finding], each.op, each.limits) for each in compared])
 
     def _points_of_bands(self, items: list[ScoreItem], name: str, allowed: Ranges) -> Floats:
-        """As `_points`, for items on one finding. Bands of age, for one, exclude each other.
+        """Like `_points`, for items on one finding, which may exclude each other as age bands do.
 
-        So the items are tried at each limit that they name, and just either side of it.
+        The items are added up at each limit that they name, and just either side of it.
         """
         compared = (self._comparisons[each] for item in items for each in item.conditions)
         limits = np.concatenate([each.limits for each in compared])

@@ -10,13 +10,16 @@ from workup.protocol.schema import Protocol
 
 
 def late_repeats(protocol: Protocol, catalogue: Catalogue) -> Iterator[tuple[str, Test, float]]:
-    """Each step and repeat, with the fewest minutes since the earlier sample by any way there."""
+    """Yield (step, repeat, minutes) for each repeat that every route reaches too late.
+
+    `minutes` is the shortest possible time since the earlier sample.
+    """
     rules, names = Rules(catalogue), list(catalogue.test_index)
-    # A rule may order these sooner, or bar them, so their steps may take no time.
+    # A clinical rule may order these tests sooner, or bar them, so their steps may take no time.
     by_rule = rules.root | rules.free | np.isin(names, [rule.test for rule in catalogue.must_order])
     uncertain = by_rule | np.array([bool(test.contraindicated_if) for test in catalogue.tests])
     at_once = ~rules.precedes[~rules.root].any(axis=0)
-    # On entering each step: the tests that any way has ordered, and the least age of each sample.
+    # On entering each step: the tests that some route has ordered, and each sample's minimum age.
     first = next(iter(protocol.steps))
     maybe_had: dict[str, Bools] = {first: np.zeros(len(names), bool)}
     ages = {first: np.full(len(names), -np.inf)}
