@@ -81,7 +81,11 @@ def draft_for(
     coded: Catalogue | None = None,
     id_column: str | None = None,
 ) -> str:
-    """`coded` has the findings that `workup cohort` made from results, and `id_column` its link."""
+    """Draft a catalogue for the table.
+
+    `coded` holds the findings that `workup cohort` made from results, and `id_column` is the column
+    that linked them to visits.
+    """
     target = table.column(label, "--label") if label else None
     diagnoses, labels = _diagnoses(target, warn) if target else ([], np.full(len(table.rows), -1))
     columns = {column.name: column for column in table.columns if column is not target}
@@ -106,7 +110,7 @@ def draft_for(
         for doubt in (*doubtful_categories(column, cells), *no_result_warnings(column, cells)):
             warn(doubt)
     tests = _tests(findings, listed.prices, warn)
-    # Where gaps say "not done" or "pending", it is not the blank that goes with the diagnosis.
+    # Skip findings with gaps such as "not done", since those gaps may explain the association.
     if blanks := [
         name
         for name in _telling_blanks(findings, tests, diagnoses, labels)
@@ -140,7 +144,7 @@ def draft_for(
 
 
 def _diagnoses(column: Column, warn: Warn) -> tuple[list[str], Ints]:
-    """Their names, and each row's place among them, or -1."""
+    """The names of the diagnoses, and each row's index among them, or -1."""
     keys = category_keys(column, key_of=diagnosis_key)
     spelt = dict(sorted(diagnoses_in(column, keys).items()))
     for doubt in doubtful_categories(column, keys):
@@ -152,7 +156,7 @@ def _diagnoses(column: Column, warn: Warn) -> tuple[list[str], Ints]:
 def _telling_blanks(
     findings: dict[str, ColumnDraft], tests: list[Price], diagnoses: list[str], labels: Ints
 ) -> list[str]:
-    """Those of which `train` would say that `blank_is_result` matters."""
+    """The findings whose blanks are associated with the diagnosis, as `train` judges it."""
     # In a test of one finding, a blank only says that the test was not done.
     panels = [test.columns for test in tests if len(test.columns) > 1]
     if not panels or not diagnoses:
@@ -180,7 +184,7 @@ def _with_codes(draft: ColumnDraft, column: Column, finding: Finding | None) -> 
 
 
 def _tests(findings: dict[str, ColumnDraft], prices: list[Price], warn: Warn) -> list[Price]:
-    """In the table's order. A finding with two different prices gets neither."""
+    """The tests, in the table's order. A finding with two different prices is left unpriced."""
     offers: dict[str, list[Price]] = {name: [] for name in findings}
     for price in prices:
         columns = tuple(dict.fromkeys(name for name in price.columns if name in findings))
@@ -218,7 +222,7 @@ def _warn_of_blanks(
 
 
 def _miss_cost_lines(diagnoses: list[str], labels: Ints) -> Iterator[str]:
-    """The example takes the rarest diagnosis for the one that must not be missed."""
+    """Example lines for `error_costs`, assuming that the rarest diagnosis must not be missed."""
     missed, called = "ill", "well"
     if len(diagnoses) > 1:
         by_count = np.argsort(np.bincount(labels[labels >= 0]), kind="stable")

@@ -77,7 +77,7 @@ def draft_column(
     filled[list(words)] = True
     if not filled.any():
         return ColumnDraft(column.name, "empty", ignored=True)
-    # Where a spreadsheet made dates of results, the results that it left alone remain.
+    # A spreadsheet may have turned some results into dates. The remaining results reveal that.
     if 2 * counts[dates].sum() > counts[filled].sum() and not _results_among_dates(column, dates):
         return ColumnDraft(column.name, "dates; turn them into an age or a duration", ignored=True)
     if is_measurement(column, numerals):
@@ -95,7 +95,8 @@ def _reason_in_name(column: Column) -> str | None:
     if named_like_identifier(column.name) and len(column.texts) > 5:
         return _IDENTIFIER
     key = name_key(column.name)
-    # REDCap marks each form 0, 1 or 2, and a finding of this name would be 0 or 1.
+    # REDCap's "<form> complete" columns hold 0, 1 or 2. A real finding of that name would have no
+    # 2.
     if key.endswith(" complete") and column.matching("^(2|Complete)$").any():
         return _REDCAP
     return next((reason for pattern, reason in _NAMED.items() if re.fullmatch(pattern, key)), None)

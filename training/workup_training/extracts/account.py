@@ -5,7 +5,8 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
-# In the order of their numbers in the SQL. A row that feeds two findings counts under the first.
+# The SQL refers to these outcomes by index. A row that feeds two findings with different outcomes
+# counts under the one listed first.
 OUTCOMES = (
     "used",
     "usable, but another result was taken",
@@ -55,12 +56,12 @@ class Account:
     rows: dict[str, int]
     unmapped: list[UnmappedCode]
     problems: list[Problem]
-    # For each finding, the visits that have it.
+    # For each finding, how many visits have a result.
     filled: dict[str, int] = field(default_factory=dict)
 
 
 def account_of(database: DuckDBPyConnection, id: str, visits: int) -> Account:
-    """From the tables that `select` makes. `id` is the results' column."""
+    """Count the outcomes in the tables that `select` makes. `id` is the results' id column."""
 
     def rows(query: str) -> list[Any]:
         return database.execute(query).fetchall()

@@ -37,7 +37,8 @@ from workup_training.tables import (
     read_table,
 )
 
-# All JSON goes to the FHIR reader, whose errors quote nothing. A table's would quote line 1.
+# Any JSON goes to the FHIR reader. The table reader's errors would quote line 1, which may hold
+# patient data.
 _JSON = re.compile(rb'\A(\xef\xbb\xbf)?[\s\[]*\{|"resourceType"')
 
 
@@ -70,7 +71,7 @@ class Extract:
         self._visits = read_table(
             visits, expected, warn, encoding=options.encoding, sheet=options.sheet
         )
-        # A FHIR file has no table.
+        # The value is None for a FHIR file.
         self._files: dict[Path, ResultTable | None] = {}
         for path in results:
             if not (start := first_bytes(path, 4096)):
@@ -101,7 +102,10 @@ class Extract:
         )
 
     def build(self, drafted: Catalogue | None = None) -> BuiltCohort:
-        """With no catalogue, given or `drafted`, the account only lists the codes."""
+        """Build the cohort.
+
+        If no catalogue is given or `drafted`, the account only lists the codes.
+        """
         catalogue, options = drafted or self._catalogue, self._options
         columns, count = cells_of(self._visits), len(self._visits.rows)
         if not self._files:
@@ -115,7 +119,7 @@ class Extract:
                 keep_one_specimen(database, catalogue, options.keep_specimen, self._warn)
             fold_versions(database, self._warn)
             by_encounter = fhir is not None and self._visits_are_encounters(database)
-            # A table's results, given beside the FHIR files, have only the one id.
+            # Results from a table have no encounter id, so they fall back on their own id.
             id_column = "coalesce(encounter, r.id)" if by_encounter else "r.id"
             if ties := select(database, reader.catalogue, options, id_column):
                 self._warn(
@@ -155,7 +159,10 @@ class Extract:
         return minutes
 
     def _recorded_take(self) -> dict[str, Any]:
-        """Training must learn of a --take that the catalogue does not state, or serving differs."""
+        """The --take to record in the cohort if the catalogue does not state it.
+
+        Without that record, the service would take a different result from training.
+        """
         take, catalogue = self._options.take, self._catalogue
         if take is None or (
             catalogue and all(catalogue.finding(n).take for n in catalogue.columns)

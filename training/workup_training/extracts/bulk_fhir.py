@@ -88,7 +88,10 @@ class BulkFhir:
             )
 
     def patient_of(self, encounter_id: str) -> str | None:
-        """Known once every file has been read, if some finding has `from_patient`."""
+        """The patient of a visit.
+
+        Known only after every file is read, and only if some finding has `from_patient`.
+        """
         return self._patient_of.get(encounter_id)
 
     def details(self, patient_id: str, start: float | None) -> dict[str, Cell]:
@@ -209,14 +212,14 @@ class BulkFhir:
         except MessageError:
             return None
         first = message.items[0]
-        # The other items are resources that it contains, such as its report.
+        # The other items are resources contained in the result, such as its report.
         if isinstance(first, ReportedResult) and len(message.items) > 1:
             return next(results_in(message, self._groups.codebook))
         return first
 
 
 def _time(result: ReportedResult) -> str:
-    """As it was written: a date stays one, and a time that had no offset gains none by a guess."""
+    """The time as it was written: a date stays a date, and no missing offset is guessed."""
     moment = result.observed_at or result.released_at
     if moment is None or result.time_precision < Precision.DAY:
         return ""
@@ -226,14 +229,17 @@ def _time(result: ReportedResult) -> str:
 
 
 def _revised_at(result: ReportedResult) -> float | None:
-    """A correction with no stamp is later than the result that it corrects."""
+    """When this version was made.
+
+    A correction with no timestamp counts as later than the original.
+    """
     if result.revised_at is None:
         return math.inf if result.status == "corrected" else None
     return result.revised_at.timestamp()
 
 
 def _error_codes(outcome: Resource) -> list[str]:
-    """Only the codes, since the text beside them may name patients."""
+    """The codes of an export's errors. Their text is left out, since it may name patients."""
     with suppress(Unusable):
         issues = parse(OperationOutcome, outcome).issue
         codes = (each.code or "" for each in issues if each.severity != "information")

@@ -1,7 +1,7 @@
-"""What other lines of a bulk export say of a result: that it is taken back, or means another thing.
+"""Finds the lines of a bulk export that withdraw a result or change what its code means.
 
-A deletion, a retraction, an order or a report may be on any line of any file, so these are
-gathered before the results are read.
+A deletion, a retraction, an order or a report may be on any line of any file, so these are gathered
+before the results are read.
 """
 
 import re
@@ -23,7 +23,7 @@ _MAY_HAVE_PARTS = re.compile(rb'"(hasMember|DiagnosticReport|ServiceRequest|Proc
 
 @dataclass(frozen=True)
 class ExportedVersion:
-    """A resource, as `GroupIndex` asks about it."""
+    """One version of an exported resource, with the fields that `GroupIndex` reads."""
 
     names: tuple[str, ...]
     parents: tuple[Locator, ...] = ()
@@ -33,7 +33,10 @@ class ExportedVersion:
 
 
 def groups_that_matter(paths: list[Path], codebook: Codebook, zone: tzinfo | None) -> GroupIndex:
-    """Only those that hand something down to their results, since an export may have millions."""
+    """Index only the orders, reports and panels that affect their results.
+
+    An export may have millions of others.
+    """
     findings = codebook.catalogue.findings.values()
     words = (*_ENDINGS, *{code.code for each in findings for code in each.not_within})
     telling = re.compile("|".join(map(re.escape, words)).encode())
@@ -42,7 +45,7 @@ def groups_that_matter(paths: list[Path], codebook: Codebook, zone: tzinfo | Non
         for line, resource in resources_in(path, telling):
             groups += _stated_by(resource, f"{path}, line {line}", codebook, zone)
     index = _indexed(groups, codebook)
-    # Their other versions may undo them or hold their links, and a part may have parts of its own.
+    # Also read the groups' other versions, which may undo them or link them, and any subgroups.
     while index.marked and (further := _linked_to(index, paths, set(groups), zone)):
         groups += further
         index = _indexed(groups, codebook)
@@ -88,7 +91,7 @@ def _linked_to(
 def _indexed(groups: Iterable[ResultGroup], codebook: Codebook) -> GroupIndex:
     index = GroupIndex((), codebook)
     for group in groups:
-        # Refused only where a hundred groups share one number, which then names none of them.
+        # This fails only if a hundred groups share an identifier, which is then useless.
         with suppress(Unusable):
             index.enter(group)
     return index

@@ -15,7 +15,7 @@ _PATIENT = re.compile(rb'"resourceType"\s*:\s*"Patient"')
 
 
 def merged_ids(paths: list[Path], zone: tzinfo | None) -> dict[str, set[str]]:
-    """By each merged Patient's id, the ids of all of that patient's records."""
+    """Maps each merged Patient's id to the ids of all that patient's records."""
     latest = dict(_people(paths, _MERGED, zone))
     # A later version with no link undoes the merge.
     for id, person in _people(paths if latest else [], _PATIENT, zone):

@@ -13,7 +13,7 @@ from workup_training.tables import Warn, listed
 def warn_of_losses(
     database: DuckDBPyConnection, account: Account, options: ExtractOptions, id: str, warn: Warn
 ) -> None:
-    """`id` is the results' column."""
+    """Warn of results that were left out. `id` is the results' id column."""
     [(unmatched,)] = database.execute(
         f"SELECT count(*) FROM visits v ANTI JOIN results r ON {id} = v.id"
     ).fetchall()

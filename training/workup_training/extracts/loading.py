@@ -70,7 +70,10 @@ def _visit_times(table: Table, name: str | None, flag: str, times: TimeReader, w
 
 
 def _from_admission(start: Times, until: Times, options: ExtractOptions) -> tuple[Floats, Floats]:
-    """A --start that is a date, or none at all, is the admission from which the results count."""
+    """Read times that count from admission.
+
+    A --start that is a date, or is absent, stands for the admission itself.
+    """
     admitted = np.where(start.counted, np.nan, start.seconds)
     decided = np.where(until.counted, until.seconds, until.seconds - admitted)
     if (np.isnan(decided) & ~np.isnan(until.seconds)).any():
@@ -111,7 +114,7 @@ def load_results(
         timed(SCHEMA.empty_table()).to_table("results")
     for batch in batches:
         timed(batch).insert_into("results")
-    # A result at the very start of a visit is no sign of a missing time.
+    # A midnight result whose visit also starts at midnight does not suggest a missing time.
     clocks = database.execute(
         """SELECT clock FROM results WHERE "row" >= ? AND clock IS NOT NULL AND NOT whole_day
         AND (clock > 0 OR seconds NOT IN (SELECT start FROM visits WHERE start IS NOT NULL))""",
@@ -124,10 +127,10 @@ def load_results(
 
 
 def _midnight_is_too_common(clocks: Floats) -> bool:
-    """Whether 00:00:00 must stand for an unknown time. Other round hours show what is usual."""
+    """Whether 00:00:00 is so much commoner than other whole hours that it must mean "no time"."""
     midnights = int((clocks == 0).sum())
     usual = max(int((clocks == hour * _HOUR).sum()) for hour in (1, 12, 23))
-    # Chosen by hand: three times as many as usual, and three more, unless there is no other time.
+    # The margin was chosen by hand. A file whose times are all midnight also qualifies.
     return midnights >= 3 * usual + 3 or midnights == len(clocks) > 0
 
 

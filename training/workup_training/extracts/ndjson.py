@@ -22,7 +22,7 @@ _LONGEST_LINE = _LONGEST_LINE_MB * 1_000_000
 def resources_in(
     path: Path, holding: re.Pattern[bytes] | None = None
 ) -> Iterator[tuple[int, Resource]]:
-    """Each after its line's number. A line that lacks `holding` is passed over unparsed."""
+    """Yield (line number, resource). A line that does not match `holding` is skipped unparsed."""
     number = 0
     try:
         with io.BufferedReader(open_unpacked(path)) as file:

@@ -58,7 +58,10 @@ def holds_concepts(column: Column) -> bool:
 
 
 def stated_unit(finding: Finding, concept: str, source: str) -> str:
-    """A value is in its concept's unit, as it may have been converted from the source's."""
+    """The value's unit.
+
+    The unit concept comes first, since the value may have been converted from the source's unit.
+    """
     if concept in ("", "0"):
         return source
     if concept not in _UNITS:

@@ -14,7 +14,7 @@ from workup_training.extracts.account import Account
 
 # Chosen by hand: as many findings as an analyst will review in one draft.
 _DRAFTED = 50
-# What a spreadsheet would run. A number, or a result such as +ve, stays as it is.
+# Cells that a spreadsheet would run as formulas. Numbers and results such as +ve do not match.
 _FORMULA = r"(?s)^([=@].*|[+-].*[(|!].*)$"
 
 

@@ -29,7 +29,7 @@ from workup_training.tables import means_blank, means_no_result, name_key
 NO_VALUE = "It holds no result."
 # Written where an empty cell would be read as the finding's blank.
 NOT_OBTAINED = "not obtained"
-# Stands in where there is no catalogue. It has one plain finding, which no code will match.
+# A placeholder for when there is no catalogue. No code matches its single finding.
 ANY_FINDING = parse_catalogue(
     {"label": "(label)", "tests": [{"name": "(any)", "columns": "(any)", "cost": 0}]}
 )
@@ -53,20 +53,20 @@ class ResultRow(NamedTuple):
     time: str
     code: str
     unit: str
-    # Whether it was sent as an amount, for drafting a finding for its code.
+    # Whether the value was numeric, which a draft catalogue needs to know.
     numeric: bool
     finding: str | None
     cell: str | None
     number: float | None
     problem: str | None
-    # What the versions of one result share, and whether this version replaces the others.
+    # The key shared by all versions of one result, and whether this version replaces the others.
     key: str | None = None
     replaces: bool = False
     revised_at: float | None = None
     released_at: float | None = None
     encounter: str | None = None
     specimen: str | None = None
-    # From a table with such a column. `sent` is the value, which a retraction may repeat.
+    # Set only for a table with a status column. `sent` is the value, which a retraction may repeat.
     status: str | None = None
     sent: str | None = None
 
@@ -116,10 +116,14 @@ class ResultReader:
     def findings(
         self, codings: Sequence[Coding], code: str, within: Collection[Coding] = ()
     ) -> list[str]:
-        """By the codings or, failing that, by the name in `code`. Raises `Unusable`."""
+        """The findings that the codings name or, failing that, that `code` names.
+
+        Raises `Unusable`.
+        """
         named = self._names.get(name_key(code), set())
         if codings:
-            # Another system's code is not a coded finding's, even if it looks like its name.
+            # A foreign code must not match a finding that has its own codes, even if it equals the
+            # name.
             named = {name for name in named if not self.catalogue.finding(name).codes}
         names = self._codebook.findings(codings) or (list(named) if len(named) == 1 else [])
         kept = [name for name in names if not self._codebook.is_ruled_out(name, within)]
@@ -179,7 +183,7 @@ class ResultReader:
 
 
 def _unlisted_category(value: object) -> Cell:
-    """Training will take its choices from the cells, so the answer is kept as it was sent."""
+    """Keep the answer as it was sent, since training will take the choices from the cells."""
     if isinstance(value, Term) and (value.texts or value.codings):
         return Cell(value.texts[0] if value.texts else value.codings[0].code)
     if isinstance(value, Quantity | bool):

@@ -96,7 +96,7 @@ class ResultTable:
 
     @property
     def midnight_is_no_time(self) -> bool:
-        """OMOP puts 00:00:00 where its source had only a date."""
+        """True for OMOP, which writes 00:00:00 where its source had only a date."""
         names = {name_key(name) for name in self._table.names}
         return any(
             f"{table} {part}" in names
@@ -138,7 +138,7 @@ class ResultTable:
             )
 
     def _shared(self, batch: Batch) -> Any:
-        """What a row says of all its results, as an Arrow table."""
+        """The fields that all results in one row share, as an Arrow table."""
         own = {role: batch[column] for role, column in self._columns.items()}
         ids = identifiers(own["id"])
         if "sample" in own:
@@ -251,7 +251,8 @@ class ResultTable:
             texts = pc.if_else(wins, own.take(column.codes), texts)
             numbers = np.where(wins, own_numbers[column.codes], numbers)
         if source := self._columns.get("source_value"):
-            # Some sites write concept 0 where there was no answer at all. The source's text tells.
+            # Some sites write concept 0 where there was no answer at all. Its source value shows
+            # that.
             unmapped &= pc.not_equal(_each(batch[source], _filled), "").to_numpy(False)
         merged = Column.of(first.source, first.name, texts, first.rows, numbers)
         unmapped &= pc.equal(_each(merged, _filled), "").to_numpy(False)
@@ -285,7 +286,7 @@ def _places_by_finding(reader: ResultReader, codes: list[str]) -> dict[str, list
 
 
 def _versions(part: dict[str, Any]) -> dict[str, Any]:
-    """What the versions of one result share, and which rows replace an earlier version."""
+    """The key shared by all versions of one result, and which rows replace an earlier version."""
     # A cancelled row with no value is an order that was not carried out, and withdraws nothing.
     withdrawn = pc.and_(pc.equal(part["status"], "cancelled"), pc.not_equal(part["sent"], ""))
     status = pc.if_else(withdrawn, "retracted", part["status"])
@@ -304,7 +305,7 @@ def _versions(part: dict[str, Any]) -> dict[str, Any]:
 
 
 def _unmapped(shared: Any, values: Column, rows: Bools) -> Any:
-    """Only what the account and a draft say of a code: its units, and whether it is numeric."""
+    """For an unmapped code, read only its units and whether it is numeric, for the draft."""
     part = {name: shared[name].filter(rows) for name in ("row", "id", "time", "code")}
     pairs = joined(shared["unit_concept"], shared["unit"]).filter(rows).combine_chunks()
     pairs = pairs.dictionary_encode()

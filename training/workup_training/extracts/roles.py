@@ -1,8 +1,8 @@
-"""Finds the columns that would change what results mean if they were ignored.
+"""Finds the columns that hold each result's unit, status, comparator and specimen.
 
-One rule holds for the unit, status, comparator and specimen. A column is used if an option names
-it, or if its cells show what it is. If there is none, a column that its name or some of its cells
-make doubtful stops the command, until the analyst says what it is.
+Ignoring such a column would change what the results mean. A column is used if an option names it,
+or if its cells show what it is. Otherwise, if a column's name or some of its cells suggest the
+role, the command stops and asks the analyst.
 """
 
 import re
@@ -35,7 +35,7 @@ _USUAL_NAMES = {
     "specimen": r"fluid|spec(imen)?( ?(type|source))?( ?(source value|name|desc|code))?"
     r"|sample ?type",
 }
-# Names that say less, and also fit a patient's status or a ward.
+# Names that only suggest a role, since they could also mean a patient's status or a ward.
 _SUGGESTIVE_NAMES = {
     "unit": r"^(?!.*(care|nurs|ward|hosp|stay|visit|admi|disch|price|cost)).*(\bunits?\b|uom)",
     "status": r"status|\bstat\b|(result|obs\w*) ?state",
@@ -45,7 +45,7 @@ _SUGGESTIVE_NAMES = {
 # A reference range has units and comparators of its own.
 _OF_RANGE = re.compile(r"(?<!ab)norm|range|\bref|\b(low|high)")
 _NOT_OF_UNITS = re.compile(rf"{_OF_RANGE.pattern}|care|nurs|ward|hosp|stay|visit|admi|disch")
-# Short, with a letter or a sign of proportion, and no date.
+# A unit is short, has a letter or a sign such as %, and holds no year.
 _MAY_BE_UNIT = re.compile(r"(?!.*\d{4})(?=.*([^\W\d]|[%‰/])).{1,30}")
 # HL7's abnormal flags. Its < and >, for a result beyond the instrument's scale, stand among them.
 _FLAGS = ("h", "hh", "l", "ll", "a", "aa", "n", "high", "low", "normal", "abnormal", "critical")
@@ -99,7 +99,10 @@ def find_roles(
     code: Column | None,
     times: Sequence[Column],
 ) -> dict[str, Column]:
-    """`table` has the file's first rows, and `taken` are the columns that have another use."""
+    """Find the column for each role.
+
+    `table` holds the file's first rows, and `taken` are the columns that already have another use.
+    """
     per_draw = code is None
     given: dict[str, str | None] = {role: getattr(options, role) for role in _USUAL_NAMES}
     found = {role: table.column(name, f"--{role}") for role, name in given.items() if name}
@@ -108,7 +111,8 @@ def find_roles(
     for role in (role for role, name in given.items() if name is None):
         usual = [c for c in spare if re.fullmatch(_USUAL_NAMES[role], name_key(c.column.name))]
         fitting = [each for each in usual if _may_be(role, each)]
-        # In a row of many findings, a column with another name belongs to one of those.
+        # Where a row holds many findings, a unit or comparator column with an unusual name belongs
+        # to just one of them.
         if not (fitting or (per_draw and role in _OF_ONE_FINDING)):
             fitting = [each for each in spare if _shows(role, each, statuses)]
         if fitting:
@@ -120,7 +124,7 @@ def find_roles(
         settled.add("unit")
     left = [role for role, name in given.items() if name is None and role not in settled]
     doubts = [(role, c) for role in left for c in unused if _is_doubtful(role, c, statuses, ids)]
-    # Also beside a status that was found, since that may be only the order's.
+    # Check this even if a status column was found, since that may be the order's status.
     if options.status is None and times:
         alike = [ids, *times, *(found[role] for role in ("status", "specimen") if role in found)]
         doubts += [("status", each) for each in _telling_versions_apart(unused, alike, code)]
@@ -142,9 +146,9 @@ def find_roles(
 
 
 def possible_units(table: Table, taken: Collection[Column], code: Column) -> list[str]:
-    """The unexplained columns that behave as a unit does, in any language and spelling.
+    """The unused columns that behave like units, whatever their language and spelling.
 
-    Each code keeps to one word, or repeats a few.
+    In such a column, each code has just one word, or a few repeated ones.
     """
     found = []
     for cells in (_Cells.of(each) for each in table.columns if each not in taken):
@@ -198,7 +202,10 @@ def _is_doubtful(role: str, cells: _Cells, statuses: Mapping[str, str], ids: Col
 
 
 def _describes_visit(column: Column, ids: Column) -> bool:
-    """Such as a marital status: most ids have several rows, and those of an id always agree."""
+    """Whether the column describes the visit, as a marital status does.
+
+    That is so if most ids have several rows, and the rows of an id always agree.
+    """
     counts = ids.counts()
     return bool(2 * (counts > 1).sum() > len(counts) == _groups([ids, column]).max() + 1)
 
@@ -220,7 +227,7 @@ def _telling_versions_apart(
         is_amount = any(re.search(r"\d\d|[2-9]|\d[.,]", text) for text in each.counts)
         if len(each.counts) <= _MOST_STATUSES and not (is_flag or is_amount):
             pairs = np.unique(np.stack([results, each.column.codes]), axis=1)
-            # Most of them, since a file may also hold some plain duplicates.
+            # Require only a majority, since a file may also hold some exact duplicates.
             if (np.bincount(pairs[0]) > 1)[repeated].mean() > 0.5:
                 found.append(each)
     return found
@@ -235,12 +242,15 @@ def _groups(columns: Sequence[Column]) -> Ints:
 
 
 def _has_words(cells: _Cells) -> bool:
-    """As opposed to a specimen's number, or the time of a status."""
+    """Whether the cells are words, and not specimen numbers or times."""
     return not cells.mostly(lambda text: re.search(r"\d\d", text))
 
 
 def _may_be(role: str, cells: _Cells) -> bool:
-    """For a column with the role's usual name. Each of its cells is checked when it is read."""
+    """Whether a column with the role's usual name could have the role.
+
+    Each cell is checked later, when it is read.
+    """
     if not cells.counts or role == "status":
         return True
     if role == "unit":
@@ -256,14 +266,14 @@ def _may_be(role: str, cells: _Cells) -> bool:
 
 
 def _shows(role: str, cells: _Cells, statuses: Mapping[str, str]) -> bool:
-    """Whether the cells show the role, in a column with any other name."""
+    """Whether the cells alone show that a column has the role, whatever its name."""
     name = name_key(cells.column.name)
     if role == "unit":
         # A flag, H or L, could be an hour or a litre.
         telling = r"%|[^\W\d]" if "unit" in name else r"[/%]|[^\W\d]{3}"
         return cells.mostly(lambda text: is_unit(text) and re.search(telling, text))
     if role == "status":
-        # A letter, F, could as well be a sex.
+        # The letter F could mean female as well as final.
         return cells.mostly(
             lambda t: status_key(t) in statuses and (len(t) > 1 or ("status" in name and t == "F"))
         )

@@ -1,4 +1,4 @@
-"""Finds the results in each visit's window, and asks the core's record which of them count."""
+"""Finds the results in each visit's window, and chooses among them as a session would."""
 
 from array import array
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ from workup.record import Observation, Row, Standing, Timeline, Unused, row_at
 from workup_training.extracts.options import ExtractOptions
 from workup_training.extracts.versions import REPLACED
 
-# Beyond this, DuckDB spills to disk. With Python's share it keeps ten million results under 2 GB.
+# Beyond this, DuckDB spills to disk. It keeps the process under 2 GB for ten million results.
 _MEMORY = "800MB"
 _BATCH_ROWS = 100_000
 _DAY = 86_400
@@ -74,9 +74,10 @@ def scratch_database() -> Iterator[duckdb.DuckDBPyConnection]:
 def select(
     database: duckdb.DuckDBPyConnection, catalogue: Catalogue, options: ExtractOptions, id: str
 ) -> int:
-    """From `visits` and `results`, makes the tables `taken`, `matches` and `chosen`.
+    """From `visits` and `results`, make the tables `taken`, `matches` and `chosen`.
 
-    `id` is the results' column. Returns the number of cells that a tie in time left to file order.
+    `id` is the results' id column. Returns the number of cells for which file order had to break a
+    tie in time.
     """
     _store_findings(database, catalogue)
     without_window = "r.seconds IS NOT NULL" if options.time else "true"
@@ -141,7 +142,7 @@ class _Choices:
         self.ties += self._count_ties(row, timeline)
 
     def _timeline(self, results: Iterator[tuple[Any, ...]]) -> tuple[Timeline, set[str]]:
-        """Also the ids of the results that came after the window, and can only be repeats."""
+        """A visit's results in order, and the ids of late results that can only be repeats."""
         timeline, later = {}, set()
         for _, _, result, finding, seconds, whole_day, number, choice, failed, is_later in results:
             id = str(result)

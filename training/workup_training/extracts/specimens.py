@@ -18,7 +18,7 @@ _UNSTATED = ("ni", "un", "ot")
 def keep_one_specimen(
     database: DuckDBPyConnection, catalogue: Catalogue, keep: Sequence[str], warn: Warn
 ) -> None:
-    """Takes from each finding the results of other specimens. `keep` has [FINDING=]WORD."""
+    """Drop each finding's results from other specimens. `keep` holds [FINDING=]WORD entries."""
     wanted, found = _wanted(catalogue, keep), defaultdict[str, list[str]](list)
     for name, word in database.execute(
         """SELECT DISTINCT finding, specimen FROM results
@@ -59,7 +59,7 @@ def keep_one_specimen(
 
 
 def _wanted(catalogue: Catalogue, keep: Sequence[str]) -> dict[str, set[str]]:
-    """The words by finding, and under '' those for every other finding."""
+    """The specimen to keep for each finding. The key '' holds the default for all others."""
     wanted = defaultdict[str, set[str]](set)
     for name, _, word in (each.rpartition("=") for each in keep):
         if name and name not in catalogue.column_index:
@@ -74,7 +74,11 @@ def _is_kept(word: str, kept: set[str]) -> bool:
 
 
 def _kind(word: str) -> str:
-    """Serum, plasma and whole blood are one kind. Arterial blood has other gases."""
+    """The kind of specimen.
+
+    Serum, plasma and whole blood are one kind, but arterial blood is another because its gases
+    differ.
+    """
     key = name_key(word)
     if means_no_result(key) or key in _UNSTATED:
         return ""
@@ -84,7 +88,10 @@ def _kind(word: str) -> str:
 
 
 def _only_specimen(name: str, words: list[str]) -> str | None:
-    """One of the words for the finding's specimen, if any states it."""
+    """The finding's specimen, if any result states one.
+
+    Raises `CohortError` if there are several.
+    """
     shown = [word[:40] for word in words if _kind(word)]
     if len(set(map(_kind, words)) - {""}) > 1:
         raise CohortError(

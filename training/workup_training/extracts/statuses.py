@@ -7,7 +7,7 @@ from workup.catalogue import FHIR_STATUSES, HL7_STATUSES, ResultStatus
 from workup.errors import SettingsError
 from workup_training.tables import listed, name_key
 
-# Beside FHIR's words and HL7's letters, those that mean the same in every laboratory.
+# Status words that mean the same in every laboratory, in addition to FHIR's and HL7's.
 _PLAIN: dict[str, str] = {
     **{status: status for status in get_args(ResultStatus)},
     **dict.fromkeys(("final result", "auth (verified)", "complete", "completed"), "final"),
@@ -39,7 +39,10 @@ def status_words(status_means: Sequence[str]) -> dict[str, str]:
 
 
 def unknown_statuses(source: str, column: str, words: Sequence[str]) -> SettingsError:
-    """Such a word may withdraw or correct another row, so its own cannot just be left out."""
+    """The error for unknown statuses.
+
+    Such a row cannot simply be skipped, since it may withdraw or correct another row.
+    """
     shown = [word[:40] for word in words]
     return SettingsError(
         f"'{column}' of {source} has statuses that are not known: {listed(shown, 20)}. Say what "

@@ -30,10 +30,10 @@ from workup_training.tables import (
     sort_suffixes,
 )
 
-# Put before OMOP's code for an answer, whose digits must never pass for an amount.
+# A prefix for OMOP's answer codes, so that their digits are never read as an amount.
 CONCEPT = "concept:"
 SEPARATOR = "\x1f"
-# Those of a `Cell`, then the unit that it was sent in, and its value whatever its status.
+# The fields of a `Cell`, then the unit as sent, and the value as sent regardless of status.
 _FIELDS = ("cell", "number", "problem", "unit", "sent")
 # Each different result is read once, and this many are remembered: about 100 MB.
 _REMEMBERED = 300_000
@@ -44,7 +44,7 @@ def joined(*texts: Any) -> Any:
 
 
 class CellReader:
-    """For one file. Its `first_rows` can settle whether 1,234 is over a thousand."""
+    """Reads the cells of one file. Its `first_rows` can show whether 1,234 is a decimal."""
 
     def __init__(self, reader: ResultReader, first_rows: Table) -> None:
         self.reader, self._numbers = reader, NumberReader(first_rows)
@@ -79,7 +79,7 @@ class CellReader:
             suffixes = sort_suffixes(numerals, declared)
             numbers, bounds = numerals.values.tolist(), numerals.bounds.tolist()
             for at in np.flatnonzero(~np.isnan(numerals.values)).tolist():
-                # Among a few results, a yes would pass for 1 mg/dL.
+                # A "yes" in a finding with a unit must not be read as an amount, such as 1 mg/dL.
                 is_truth = finding.measured_unit and texts[at].isalpha()
                 if at not in suffixes.remarks and not is_truth:
                     plain[at] = f"{COMPARATORS[bounds[at]] or ''}{spelling(numbers[at])}"

@@ -46,7 +46,7 @@ _CLOCKS_WITHOUT_COLONS = (
     (r"^([0-2]?\d)([0-5]\d)$", r"\1:\2"),
     (r"^([0-2]\d)\.?([0-5]\d)\.?([0-5]\d)$", r"\1:\2:\3"),
 )
-# What C and DuckDB abbreviate or spell otherwise in a --time-format.
+# Shorthands that C and DuckDB allow in a --time-format, with their Python equivalents.
 _SHORTHANDS = {"%-": "%", "%T": "%H:%M:%S", "%X": "%H:%M:%S", "%F": "%Y-%m-%d", "%x": "%Y-%m-%d"}
 _SHORTHANDS |= {"%g": "%f", "%e": "%d", "%h": "%b", " %Z": "", "%Z": ""}
 _HOURS_REMEMBERED = 200_000
@@ -85,7 +85,8 @@ def time_texts(columns: Sequence[Column]) -> Any:
     clock = pc.replace_substring_regex(clocks.texts, r"^(1899-12-3.|19[07]0-01-01)[T ]", "")
     for written, plain in _CLOCKS_WITHOUT_COLONS:
         clock = pc.replace_substring_regex(clock, written, plain)
-    # Anything else in it is a whole date and time, as in OMOP. A bare number is never read alone.
+    # Any other text in the clock column is a full date and time, as in OMOP. A bare number counts
+    # as a clock, so that it is never read as a date.
     is_clock = pc.match_substring_regex(clock, r"^\d\d?:|^[\d.,]{1,7}$").take(clocks.codes)
     is_empty = pc.invert(pc.match_substring_regex(clock, r"\d")).take(clocks.codes)
     clock = clock.take(clocks.codes)
@@ -134,7 +135,7 @@ class TimeReader:
             )
 
     def _read_hour(self, text: str) -> tuple[float, bool, float, bool]:
-        """In the order of the fields of `Times`."""
+        """Parse a time on the hour. Returns the values of the fields of `Times`, in order."""
         if self._unit and _NUMBER.fullmatch(text):
             seconds = float(text.replace(",", ".")) * self._unit
             return seconds if abs(seconds) < _A_LIFETIME else math.nan, False, math.nan, True
@@ -210,7 +211,10 @@ class TimeReader:
 
 @cache
 def _zone_names() -> set[str]:
-    """Those of a place, such as Europe/Berlin. Letters alone may mean several zones."""
+    """The zone abbreviations of a place such as Europe/Berlin.
+
+    Without a place, an abbreviation may mean several zones.
+    """
     return {name for name in available_timezones() if "/" in name}
 
 

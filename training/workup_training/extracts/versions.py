@@ -1,4 +1,4 @@
-"""Brings each correction and retraction to the result that it replaces."""
+"""Matches each correction and retraction to the result that it replaces."""
 
 import math
 from itertools import groupby
@@ -10,7 +10,7 @@ from duckdb import DuckDBPyConnection
 from workup.errors import CohortError
 from workup_training.tables import Warn
 
-# How the key of a table's row begins: the analyst named its sample, or its time stands for that.
+# Prefixes of a row's key, which say whether its versions are matched by --sample or by time.
 BY_SAMPLE, BY_TIME = "sample", "time"
 REPLACED = "A later version replaces it."
 _STANDING = ("final", "verified", "corrected")
@@ -30,8 +30,8 @@ SELECT id, finding, result, key,
 FROM timed SEMI JOIN strays USING (id, finding) SEMI JOIN visits USING (id)
 ORDER BY id, finding, result
 """
-# A table's correction keeps the time of the result that it corrects, and is ordered by its own.
-# Of two with one time the later is the farther from the original, as a file may run newest first.
+# A correction in a table takes the time of the result that it corrects, and its own time orders the
+# versions. In a tie, the row farther from the original is later, as a file may run newest first.
 _FOLD = f"""
 UPDATE results SET revised_at = coalesce(results.seconds, 'inf'::DOUBLE),
         seconds = first.seconds, whole_day = first.whole_day
@@ -58,7 +58,7 @@ _GIVE_SAMPLE = (
 class _Version(NamedTuple):
     result: int
     key: str
-    # It corrects or retracts, and no result has its time.
+    # True for a correction or retraction whose time matches no result.
     is_stray: bool
     seconds: float | None
     status: str
@@ -74,7 +74,10 @@ def fold_versions(database: DuckDBPyConnection, warn: Warn) -> None:
 
 
 def _match_strays(database: DuckDBPyConnection, warn: Warn) -> None:
-    """Where --time is the time of reporting, a correction is later than what it corrects."""
+    """Match the corrections and retractions whose time differs from their result's.
+
+    This happens where --time is the time of reporting.
+    """
     keys: dict[int, str] = {}
     has_lone_versions = False
     rows = database.execute(_SERIES_WITH_STRAYS).fetchall()
@@ -112,7 +115,8 @@ def _is_in_doubt(stray: _Version, originals: set[str], series: list[_Version]) -
     if originals:
         latest = max(each.seconds or 0 for each in series if each.key in originals)
         return stray.seconds - latest > _LONGEST_DELAY
-    # It may be dated by its sample and the result by its report, or the result was entered anew.
+    # A retraction may precede its result: one may be dated by the sample and the other by the
+    # report, or the result may have been entered again.
     return stray.status == "retracted" and any(
         each.status in _STANDING and each.sent == stray.sent != ""
         for each in series
@@ -121,7 +125,7 @@ def _is_in_doubt(stray: _Version, originals: set[str], series: list[_Version]) -
 
 
 def _originals(stray: _Version, series: list[_Version]) -> set[str]:
-    """The keys of the results that it could replace."""
+    """The keys of the results that this correction or retraction could replace."""
     limit = math.inf if stray.seconds is None else stray.seconds + stray.whole_day * (_DAY - 1)
     earlier = [each for each in series if each.status in _STANDING and (each.seconds or 0) <= limit]
     originals = {each.key for each in earlier if not each.is_stray}
@@ -130,6 +134,6 @@ def _originals(stray: _Version, series: list[_Version]) -> set[str]:
     # A retraction often repeats the value that it withdraws, which may be a corrected one.
     same = [each for each in earlier if each.sent == stray.sent]
     if not same:
-        # Some systems put 0 in place of the value. Any other value was another sample's.
+        # Some systems retract with a value of 0. Any other value must belong to another sample.
         return originals if stray.sent in ("", "0") else set()
     return originals if any(each.is_stray for each in same) else {each.key for each in same}

@@ -132,11 +132,11 @@ def _findings_by_column(table: Table, catalogue: Catalogue) -> dict[Column, Find
 def _filled_rows(
     column: Column, ids: Column, finding: Finding
 ) -> tuple[Ints, dict[int, list[int]]]:
-    """For each id, its first row with a result. Also all such rows, for ids where they differ."""
+    """Each id's first row with a result, and all such rows for the ids whose results differ."""
     keys = list(map(match_key, column.distinct()))
     missing = set(map(match_key, finding.missing))
     filled = np.array([not (means_no_result(k) or k in missing) for k in keys])[column.codes]
-    # Where no row has a result, 'pending' must not give way to an empty cell, which is a blank.
+    # If no row has a result, prefer 'pending' to an empty cell, which could count as evidence.
     blank = np.array(list(map(means_blank, keys)))[column.codes]
     order = np.lexsort((blank, ~filled, ids.codes))
     rows = order[np.unique(ids.codes[order], return_index=True)[1]]
@@ -163,7 +163,7 @@ def _amounts(table: Table, column: Column, finding: Finding, take: Take) -> Floa
 
 
 def _taken(rows: list[int], amounts: Floats, take: Take) -> int:
-    """The rows have no times, so the record takes them in the order of the file."""
+    """Choose among an id's results. The rows have no times, so the order of the file is used."""
     [name] = ANY_FINDING.columns
     timeline = {
         str(row): Observation(name, float(amounts[row]), presumed_at=_SOME_TIME) for row in rows

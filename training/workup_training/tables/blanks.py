@@ -11,7 +11,7 @@ from workup_training.tables.vocabulary import means_blank
 
 
 def worded_gaps(column: Column, gaps: Bools) -> Bools:
-    """Of the rows in `gaps`, which have no result, those with a word or a code that says why."""
+    """Which rows of `gaps` hold a word or a code, such as 'pending', and not a plain blank."""
     places = np.unique(column.codes[gaps])
     worded = [place for place in places if not means_blank(match_key(column.text(place)))]
     return gaps & np.isin(column.codes, worded)
@@ -20,7 +20,7 @@ def worded_gaps(column: Column, gaps: Bools) -> Bools:
 def unreported_cells(
     catalogue: Catalogue, columns: Mapping[str, Column], values: Floats
 ) -> Bools | None:
-    """(n, F): the gaps that would pass for blanks, though they say 'pending' or the like."""
+    """(n, F): the cells that say 'pending' or the like, and so must not count as blanks."""
     unreported = np.zeros(values.shape, bool)
     for place, name in enumerate(catalogue.columns):
         if catalogue.finding(name).blank_is_result:

@@ -37,7 +37,8 @@ def category_keys(
     """
     refuse_spreadsheet_errors(column)
     keys = [t.casefold() if t.casefold() in known else key_of(t) for t in column.distinct()]
-    # Where the column also has the known spelling, other accents or zeros may make another word.
+    # If the column also has the known spelling, a variant with other accents or zeros stays
+    # distinct.
     by_number = {match_key(key): key for key in known}
     meant = {
         key: key if key in known else by_number.get(match_key(key), known_spelling(key, known))
@@ -55,7 +56,7 @@ def category_keys(
 
 
 def _merged_truths(keys: set[str], known: Collection[str]) -> dict[str, str]:
-    """One key for each side of a column that says yes and no in several ways."""
+    """Maps the various spellings of yes and of no in a column to one key each."""
     together = keys.union(known)
     sides: list[tuple[str, ...]] = [(*NO, "0"), (*YES, "1")]
     initials = bool(together & {"y", "n"} and together & {"t", "f"})
@@ -107,7 +108,7 @@ def read_choices(finding: Finding, column: Column, warn: Warn) -> Floats:
     valid = ", ".join(n if n == code else f"{n} ({code})" for n, code in finding.choices.items())
     keys = category_keys(column, finding.level_of, finding.missing)
     if "-" in keys and "-" not in finding.level_of:
-        # A model that never learnt the dash must still take the table that it was trained on.
+        # A model whose choices lack the dash must still be able to read its own training table.
         problem = "beside pluses, '-' is a negative result, yet it is not among the 'choices'. It "
         places = [at for at, key in enumerate(keys) if key == "-"]
         warn(column.message(places, f"{problem}was read as no result. Add it, and train again."))

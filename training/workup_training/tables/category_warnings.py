@@ -36,7 +36,7 @@ def doubtful_categories(
             f"{listed(sorted({texts[at] for at in places}))} counts as an answer of its own. If it "
             "means no result, list it under 'missing', and not among the 'choices'.",
         )
-    # Among codes that are as long, or that are all numbers, five digits are one more code.
+    # Five digits are a code, and not a date, if the other categories are long codes or all numbers.
     others = [text for text in texts if not re.fullmatch(DATE_SERIAL, text)]
     codes = re.search(r"\d{4}", " ".join(others)) or not re.search(r"\D", "".join(others))
     serials = "" if codes else f"|{DATE_SERIAL}"
@@ -104,7 +104,10 @@ def _words(key: str) -> list[str]:
 
 
 def _same_word(first: list[str], second: list[str]) -> bool:
-    """Only slips that cannot make an opposite: punctuation, an abbreviation, one wrong letter."""
+    """Whether two words differ only by punctuation, an abbreviation or one wrong letter.
+
+    Differences that could make an opposite do not count.
+    """
     if "".join(first) == "".join(second):
         return True
     if len(first) != len(second):

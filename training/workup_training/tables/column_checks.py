@@ -58,11 +58,11 @@ def refuse_unknown_columns(table: Table, used: Collection[Column], ignore: Colle
 
 
 def refuse_long_format(table: Table) -> None:
-    """Judged by the headers alone, for when there is no catalogue to go by."""
+    """Refuse a table with a row per result, judging by its headers since there is no catalogue."""
     if any(name_key(name) in _RESULT_VALUES for name in table.names):
         for column in table.columns:
             named = name_key(column.name) in _RESULT_NAMES
-            # A numeric code tells a long table only by repeating.
+            # A column of numeric codes indicates a row per result only if the codes repeat.
             listing = column.matching(r"[\pL-]").all() or 2 * len(column.stored) <= len(table.rows)
             if named and len(column.stored) > 1 and listing:
                 raise _long_format(table, column, [int(column.codes[0])])

@@ -79,7 +79,7 @@ def _patient_rows(source: str, header: Header, warn: Warn) -> Table:
 
 
 def typed_table(source: str, names: list[str], arrays: list[Any], first_row: int = 1) -> Table:
-    """From Arrow arrays of any type, or lists that mix numbers with text."""
+    """Build a table from Arrow arrays of any type, or from lists that mix numbers with text."""
     rows = np.arange(len(arrays[0]) if arrays else 0) + first_row
     check_shape(source, len(rows), len(names))
     columns = (
@@ -130,6 +130,6 @@ def _numbers_or_text(array: Any) -> Any:
     except pa.ArrowException:
         return pa.array([None if c is None else str(c) for c in array.to_pylist()], pa.string())
     if pa.types.is_floating(array.type) or (pa.types.is_decimal(array.type) and array.type.scale):
-        # Widened bit by bit, a float32 of 6.1 would be 6.0999999, and fall below a cut-off of 6.1.
+        # Widened directly, a float32 of 6.1 would be 6.0999999, and fall below a cut-off of 6.1.
         return pc.cast(texts, pa.float64())
     return texts

@@ -28,7 +28,8 @@ class Header:
     sheet: Sheet
     number: int
     cells: list[str]
-    # Compared in order: expected names that it holds, whether the next row is as wide, all names.
+    # Compared in order: the number of expected names in the row, whether the next row is as wide,
+    # and the number of distinct names.
     score: tuple[int, bool, int]
     has_rows: bool
 
@@ -38,7 +39,7 @@ def find_header(source: str, sheets: list[Sheet], expected: Collection[str], war
     headers = [header for sheet in sheets if (header := _best_row(sheet, keys))]
     if not headers:
         raise CohortError(f"{source} is empty.")
-    # A template or a dictionary of the columns has the same names, and fewer cells.
+    # Prefer the fuller sheet, since a template or a data dictionary has the same column names.
     best = max(
         headers,
         key=lambda h: (h.has_rows and h.score[0] > 0, h.score[0], h.sheet.filled_cells, h.score),
@@ -60,7 +61,7 @@ def _best_row(sheet: Sheet, keys: set[str]) -> Header | None:
     try:
         rows.extend(islice((row for row in sheet.rows() if not _blank(row[1])), _HEADER_WITHIN))
     except CohortError:
-        # The wrong delimiter can unbalance quotes. With the right one, the error comes again.
+        # The wrong delimiter can unbalance quotes. A real error recurs with the right delimiter.
         if sheet.delimiter is None:
             raise
     headers = []
@@ -70,7 +71,7 @@ def _best_row(sheet: Sheet, keys: set[str]) -> Header | None:
             cells = [low or up for up, low in zip_longest(rows[at - 1][1], cells, fillvalue="")]
         names = [_key(cell) for cell in cells if cell.strip()]
         regular = len(names) > 1 and (sheet.delimiter is None or len(below) - len(cells) in (0, 1))
-        # Split at the wrong delimiter, the cells still hold the right one.
+        # If the cells contain semicolons or tabs, the comma is the wrong delimiter.
         regular &= sheet.delimiter != "," or not re.search("[;\t]", "".join(cells))
         score = (len(keys.intersection(names)), regular, len(set(names)))
         headers.append(Header(sheet, number, cells, score, at + 1 < len(rows)))
@@ -138,7 +139,7 @@ def _has_row_names(source: str, header: Header, rows: list[list[str]], warn: War
         return False
     numbers = [int(cells[0]) if cells[0].isdecimal() else 0 for cells in rows]
     rising = all(a < b for a, b in pairwise([0, *numbers])) and (numbers[0] == 1 or len(rows) > 9)
-    # If the first name is an identifier's, either these numbers or the next cells are its values.
+    # If the first header names an identifier, these numbers may be its values and not row names.
     second_could_be = len({cells[1] for cells in rows if "." not in cells[1]}) == len(rows) > 1
     if named_like_identifier(header.cells[0]) and not second_could_be:
         return False
@@ -176,7 +177,10 @@ def _body(source: str, header: Header, empty: list[int], warn: Warn) -> Iterator
 
 
 def _fitted(source: str, header: Header, width: int, rows: Iterator[Row]) -> Iterator[Row]:
-    """Rows cut or padded to the header. In text, one of another length is refused: cells moved."""
+    """Cut or pad rows to the header's width.
+
+    In a text file, a row of another width is refused, since its cells have shifted.
+    """
     usual = None
     for number, cells in rows:
         usual = usual or max(len(cells), width)

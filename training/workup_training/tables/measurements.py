@@ -44,7 +44,11 @@ def words_among(column: Column, numerals: Numerals) -> dict[int, str]:
 
 
 def is_measurement(column: Column, numerals: Numerals) -> bool:
-    """Whether it holds amounts. However often a word occurs, amounts vary as categories do not."""
+    """Whether the column holds amounts.
+
+    Amounts take many distinct values, which categories do not, so frequent words among them do not
+    decide.
+    """
     if _graded_from_dash(column, numerals):
         return False
     numeric = ~np.isnan(numerals.values)
@@ -164,11 +168,11 @@ def _written_units(
 def _unit_beside(
     catalogue: Catalogue, name: str, column: Column, values: Floats, units: Column
 ) -> str | None:
-    """The unit in a column such as 'crp unit', if the catalogue has one to hold it against."""
+    """The unit in a column such as 'crp unit', if the catalogue has one to check it against."""
     texts, beside = units.distinct(), units.codes[~np.isnan(values)[column.codes]].tolist()
     stated = [at for at in beside if not means_no_result(match_key(texts[at]), among_numbers=True)]
     own = catalogue.finding(name).unit
-    # A few filled cells do not speak for the empty ones.
+    # If most unit cells are empty, the few filled ones do not set the unit for the whole column.
     usual = texts[stated[0]] if stated and (not own or 2 * len(stated) > len(beside)) else own
     if other := [at for at in set(stated) if unit_key(texts[at]) != unit_key(usual or "")]:
         raise units.error(
@@ -234,7 +238,7 @@ def _check_limits(catalogue: Catalogue, name: str, column: Column, values: Float
 def _warn_of_date_serials(column: Column, values: Floats, warn: Warn) -> None:
     """A spreadsheet that takes 3.5 for the third of May stores a day number, near 46000."""
     large = np.flatnonzero(values >= 1000)
-    # A count that is truly this large has neighbours in the thousands.
+    # A genuine count of this size would come with other values in the thousands.
     serials = all(re.fullmatch(DATE_SERIAL, f"{value:g}") for value in values[large])
     if len(large) and serials and (values < 1000).any():
         problem = "it looks like a date's serial number, far from the other values."

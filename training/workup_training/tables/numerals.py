@@ -32,12 +32,12 @@ class Numerals:
 
 
 def _either_way(mark: str) -> str:
-    """1,234 or 1.234: a little over one, or over a thousand."""
+    """Matches 1,234 or 1.234, which could be a little over one or over a thousand."""
     return rf"[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}"
 
 
 def _grouped(decimal: str) -> str:
-    """Numbers whose thousands marks can be nothing else."""
+    """Matches numbers whose marks can only be thousands separators."""
     group = rf"[{_OTHER[decimal]}][0-9]{{3}}"
     return rf"[1-9][0-9]{{0,2}}(?:(?:{group})+[{decimal}][0-9]*|(?:{group}){{2,}})"
 

@@ -13,9 +13,10 @@ from workup_training.tables.vocabulary import DASHES, means_no_result
 # what a column usually holds, and the most distinct values in a column of numeric codes.
 _TOP, _BOTTOM, _ENOUGH, _CODES = 3, 15, 5, 10
 _NUMBER = r"^[<>=≤≥ ]*[-+−]?[.,]?\d[\d.,'’ ]*(?:[eE][-+]?\d+)?%?$"
-# The letters of most scripts. The class of all letters takes a millisecond a column to compile.
+# The letters of most scripts. The full Unicode class takes a millisecond per column to compile.
 _WORD = r"^[^\d<>]*[A-Za-z\x{c0}-\x{1fff}\x{3040}-\x{d7af}]"
-# The short ones could also be a name, a code or an answer, so they count only near the end.
+# Short words such as "n" could also be a name, a code or an answer, so they mark a summary only
+# near the end of the table.
 _SUMMARY_NAME = re.compile(
     rf"(?:{SUMMARY}|n|min|max|minimum|maximum|se|sem|iqr|range|variance|q[13]|\d*%|percent(?:age)?"
     r"|missing|valid|blanks?|std)(?:[.:]|\.? \D.*)?",
@@ -84,7 +85,7 @@ class _Profile:
 
 
 def _describes_columns(columns: list[_Profile], row: int) -> bool:
-    """No number and no usual answer, but words or dashes where the numbers belong."""
+    """Whether the row holds labels or units: no results, and words where numbers belong."""
     if any(c.is_number[c.column.codes[row]] or c.has_usual_word(row) for c in columns):
         return False
     if {c.text(row) for c in columns} <= DASHES | {""}:
@@ -110,7 +111,10 @@ def _named_summaries(columns: list[_Profile]) -> Bools:
 
 
 def _summarises_columns(columns: list[_Profile], row: int, apart: bool) -> bool:
-    """It has a summary's name, or is unlike any patient. `apart` means below a blank row."""
+    """Whether the row is a summary, by its name or by being unlike any patient.
+
+    `apart` means that it lies below a blank row.
+    """
     first = next((each for each in columns if each.text(row)), columns[0])
     varied = first.of_numbers or 2 * len(first.counts) > len(first.column.codes)
     if varied and _SUMMARY_NAME.fullmatch(first.text(row)):
@@ -119,7 +123,7 @@ def _summarises_columns(columns: list[_Profile], row: int, apart: bool) -> bool:
     codes = [each.repeats[each.column.codes[row]] for each in numbers if each.of_codes]
     if any(each.of_words for each in numbers) or codes.count(False) > max(1, len(codes) / 2):
         return True
-    # Any one of these is true of some patients, so it takes two.
+    # A real patient can show any one of these signs, so two are required.
     answers = [each.text(row) for each in columns if each.of_words and each.always_filled]
     fraction = any(c.of_whole_numbers and c.is_fraction[c.column.codes[row]] for c in numbers)
     return sum((apart, False in codes, fraction, bool(answers) and not any(answers))) > 1

@@ -21,7 +21,10 @@ MINUTES_COLUMN = "workup_minutes_available"
 def with_recorded_take(
     table: Table, catalogue: Catalogue, columns: Mapping[str, Column], *, trained: bool
 ) -> Catalogue:
-    """A model that learns from each patient's highest result must be served the highest too."""
+    """Copy the table's recorded --take into the catalogue.
+
+    A model that learns from each patient's highest result must be served the highest too.
+    """
     marker = table.find([TAKE_COLUMN]).get(TAKE_COLUMN)
     takes = set(marker.distinct()) - {""} if marker else set()
     if marker is None or not takes:
@@ -40,7 +43,8 @@ def with_recorded_take(
     # A model that states no `take` learnt from first results, and is served the last.
     agreeing = {take} if trained and take not in ("first", "last") else {take, None}
     if trained:
-        # Training may have found a category's choices, which did not order it in the extract.
+        # Skip categories with no `take`: training may have found their choices, which had no order
+        # when the table was built.
         declared = {n: own for n, own in declared.items() if own or not catalogue.is_category(n)}
     if others := [name for name, own in declared.items() if own not in agreeing]:
         raise CohortError(

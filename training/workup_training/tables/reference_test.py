@@ -9,7 +9,7 @@ from workup_training.tables.table import Column, Table, Warn, listed
 
 
 def reference_columns(table: Table, catalogue: Catalogue) -> dict[Column, str]:
-    """Those that the table has, each with its finding."""
+    """The reference test's columns that the table has, each with its finding."""
     findings = catalogue.reference_test.columns if catalogue.reference_test else ()
     names = {
         header: name for name in findings for header in (name, *catalogue.finding(name).aliases)
@@ -18,7 +18,10 @@ def reference_columns(table: Table, catalogue: Catalogue) -> dict[Column, str]:
 
 
 def had_reference_test(table: Table, catalogue: Catalogue, warn: Warn) -> Bools | None:
-    """None without `refer_to`, or if the table does not say."""
+    """Which patients had the reference test.
+
+    None without `refer_to`, or if the table does not say.
+    """
     if (test := catalogue.reference_test) is None:
         return None
     if not (columns := reference_columns(table, catalogue)):

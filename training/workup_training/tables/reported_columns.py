@@ -30,7 +30,7 @@ def unlearnt_columns(
 
 
 def group_names(column: Column) -> NDArray[np.str_]:
-    """Each row's group. Beyond the commonest, and where they are tiny, groups are joined."""
+    """Each row's group. Tiny groups, and all but the commonest, are merged into "any other"."""
     keys = category_keys(column)
     spelt = usual_spellings(column, keys)
     names = np.array(["not recorded" if key is None else spelt[key] for key in keys])[column.codes]

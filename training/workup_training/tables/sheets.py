@@ -189,7 +189,10 @@ def _worksheet_rows(source: str, raw: bytes, sheet: Any, merged: list[Any]) -> I
 
 
 def _stored_rows(sheet: Any) -> Iterator[tuple[int, list[Any]]]:
-    """Only what the file holds. `iter_rows` makes up every empty cell before a stray far one."""
+    """Yield only the cells that the file stores.
+
+    `iter_rows` would generate every empty cell up to a stray distant one.
+    """
     from openpyxl.cell.read_only import ReadOnlyCell
     from openpyxl.worksheet._reader import WorkSheetParser
 

@@ -74,7 +74,7 @@ def _cells(cells: list[Any], name: str, about: Any) -> Any:
 def _missing_codes(
     codes: set[Any], labels: dict[Any, str], name: str, about: Any
 ) -> dict[Any, Any]:
-    """A missing code says that the value is not known. Only 'not applicable' says it is blank."""
+    """Missing codes mean that the value is unknown. Only 'not applicable' is read as a blank."""
     missing = {
         code
         for code in codes

@@ -60,12 +60,12 @@ def means_no_result(key: str, *, among_numbers: bool = False) -> bool:
 
 
 def says_no_result(key: str) -> bool:
-    """Whether it does so in words, which somebody may have meant as a category."""
+    """Whether the cell says "no result" in words, which somebody may have meant as a category."""
     return bool(_NO_RESULT.fullmatch(key.strip("()[]<>*. ")))
 
 
 def means_blank(key: str) -> bool:
-    """Of the cells that hold no result, those that do not say that a measurement is lacking."""
+    """Whether a cell with no result is a plain blank, as opposed to 'pending' or the like."""
     return bool(_EMPTY.fullmatch(key) or _NOT_APPLICABLE.fullmatch(key)) or key in _NOTHING_THERE
 
 

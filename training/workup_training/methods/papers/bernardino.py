@@ -110,7 +110,7 @@ def _fit_point(
 
 
 def validated_graph(evidence: Logits, held: Bools, target: Target, settings: PaperOptions) -> Moves:
-    """Search with each sample count, fitting without `held`; keep the graph that suits them."""
+    """Search once per sample count without the `held` patients, and keep their best graph."""
     regressor = Regressor(evidence, target, ~held[None])
 
     def trial(samples: int) -> tuple[float, Moves]:
@@ -125,7 +125,7 @@ def validated_graph(evidence: Logits, held: Bools, target: Target, settings: Pap
 def _search(
     induction: Induction, target: Target, settings: PaperOptions, samples: int | None
 ) -> None:
-    """By Equation 6, or at random if there are no samples."""
+    """Grow the graph by Equation 6, or at random if there are no samples."""
     evidence = induction.regressor.evidence
     heuristic = SampledReturn(evidence, target, samples, settings.seed) if samples else None
     opening = explore(induction, heuristic, settings.seed)

@@ -21,7 +21,8 @@ _DRAWS = 64
 _TINY = 1e-12
 _PATIENTS_AT_ONCE = 32
 _VALIDATED = 400
-# Nats that a test must bring for each error price that it costs, the most frugal first.
+# Candidate rates: the nats of information that a test must give per error price of its cost. The
+# strictest comes first.
 _RATES = (32.0, 16.0, 8.0, 4.0, 2.0, 1.0, 0.5)
 
 
@@ -36,7 +37,7 @@ class VaeClassifier:
     vae: PartialVae
     code_noise: Floats  # (draws, latent)
     input_noise: Floats  # (draws, D)
-    # Every rate and error price meets the same states.
+    # A cache, since the same states recur for every rate and error price.
     _remembered: dict[bytes, Floats] = field(default_factory=dict)
 
     def encode(self, values: Floats, unreported: Bools | None = None) -> Floats:

@@ -1,4 +1,4 @@
-"""The papers' shared classifier, and what it says of each patient when fitted without them."""
+"""The papers' shared classifier, and its out-of-fold logits for each patient."""
 
 from dataclasses import dataclass
 
@@ -36,24 +36,24 @@ class Logits:
     parts: Floats  # (K, n, T)
 
     def logits(self, rows: Ints, sets: Bools) -> Floats:
-        """(K, rows): each row with a set of its own."""
+        """(K, rows): the logits of each row, given that row's own set of tests."""
         logits: Floats = np.einsum("knt,nt->kn", self.parts[:, rows], sets.astype(float))
         return logits + self.base[:, rows]
 
     def logits_of(self, sets: Bools) -> Floats:
-        """(K, n, sets): every patient with every set."""
+        """(K, n, sets): the logits of every patient for every set of tests."""
         logits: Floats = self.parts @ sets.T.astype(float)
         return logits + self.base[:, :, None]
 
     def rewards(self, sets: Bools, losses: Floats) -> Floats:
-        """(n, sets): one less the error cost of diagnosing there."""
+        """(n, sets): 1 minus the error cost of diagnosing from each set of tests."""
         return 1 - error_costs(self.logits_of(sets), self.labels, losses)
 
     def finishing(self, rows: Ints, sets: Bools, target: Target) -> Floats:
-        """(rows,): one less the cost of stopping, each row at a set of its own.
+        """(rows,): 1 minus the cost of stopping, given each row's own set of tests.
 
-        The papers know only errors. A catalogue's referrals count too, and so do the tests that
-        its red flags and diagnoses demand first.
+        The papers count only errors. Here referrals count too, and so do the tests that red flags
+        and diagnoses require before stopping.
         """
         rules, logits, labels = self.space.rules, self.logits(rows, sets), self.labels[rows]
         referral = referral_for(self.catalogue, target.losses, target.error_price)
@@ -66,7 +66,7 @@ class Logits:
         return rewards
 
     def finishing_at(self, tests: Bools, target: Target) -> Floats:
-        """(n,): the same, with everyone at these (T,) tests."""
+        """(n,): `finishing`, for every patient with the same (T,) tests."""
         everyone = np.arange(len(self.labels))
         return self.finishing(everyone, np.tile(tests, (len(everyone), 1)), target)
 
@@ -127,7 +127,7 @@ def _learn(cohort: Cohort, space: Space, seed: int) -> Logits:
 
 
 def evidence_of(classifier: KernelClassifier, cohort: Cohort, space: Space) -> Logits:
-    """For patients whom the classifier has not seen."""
+    """The classifier's logits for patients whom it was not fitted on."""
     rules = cohort.rules
     barred = rules.contraindicated(cohort.values, cohort.bounds)
     values = np.where(barred[:, rules.test_of_column], np.nan, cohort.values)

@@ -11,14 +11,18 @@ from workup_training.methods.papers.induction import Induction, single_tests
 
 Heuristic = Callable[[list[TestSet]], Floats]
 
-# Equation 6 is a mean over patients. It is taken on a sample of about this many logits a set.
+# Equation 6 is a mean over patients. It is estimated on a sample, sized to give about this many
+# logits for each set of tests.
 _LOGITS = 2000
 _CACHED_CELLS = 150_000  # a batch of this size stays in the processor's cache
-_LEAST_IMPROVEMENT = 1e-4  # in the root's value, to restart the patience
+_LEAST_IMPROVEMENT = 1e-4  # the gain in the root's value that resets the patience
 
 
 def explore(induction: Induction, heuristic: Heuristic | None, seed: int) -> Iterator[TestSet]:
-    """Open the root, then the most promising neighbour each time; or, with no heuristic, any."""
+    """Open the root, and then the most promising neighbour each time.
+
+    With no heuristic, open a random neighbour.
+    """
     rng = np.random.default_rng(seed)
     frontier = {as_set(induction.space.root): 0.0}
     while frontier:

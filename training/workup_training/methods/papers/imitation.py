@@ -45,7 +45,7 @@ class States:
 
 @dataclass(frozen=True)
 class Candidate:
-    """A policy, and where it took the validation patients."""
+    """A policy, with the outcome of running it on the validation patients."""
 
     trade_off: float
     policy: ImitationPolicy
@@ -64,7 +64,10 @@ class Simulator:
         self._owner = np.repeat(np.arange(len(encoded)), [part.shape[1] for part in encoded])
 
     def play(self, rows: Ints, actor: Oracle | ImitationPolicy) -> tuple[States, Bools, Bools]:
-        """Every state met, with the actor's action; then the tests done and asked at the end."""
+        """Run the actor.
+
+        Returns each state visited with its action, and the final tests done and asked.
+        """
         obtainable = self.evidence.obtainable[rows]
         asked = np.tile(self.space.root, (len(rows), 1))
         last = np.where(asked & obtainable, np.arange(self.space.tests), -1).max(axis=1)

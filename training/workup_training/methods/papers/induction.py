@@ -34,7 +34,7 @@ def single_tests(space: Space, node: TestSet) -> dict[int, Move]:
 @dataclass
 class ValueNode:
     moves: dict[int, Move]  # to opened nodes only
-    # By move or STOP: the regression of the value there, before the move's price.
+    # For each move or STOP, the regression weights of its value, before the move's price.
     weights: dict[int, Floats] = field(default_factory=dict)
     value: Floats = field(default_factory=lambda: np.array(np.nan))  # (n,)
     action: Ints = field(default_factory=lambda: np.array(STOP))  # (n,)
@@ -131,7 +131,7 @@ class Induction:
         return earned
 
     def gains(self, *, travelled: bool) -> KernelGains:
-        """The rules for serving: of the edges that patients took, or of them all."""
+        """The decision rules to serve, for the edges that patients took or for all edges."""
         steps: dict[TestSet, Iterable[int]] = {t: node.moves for t, node in self.nodes.items()}
         if travelled:
             taken = ((t, self.nodes[t].action[rows]) for t, rows in self.visitors().items())

@@ -38,7 +38,7 @@ def _modes(cohort: Cohort, columns: Ints) -> Modes:
     centre = raw.sum(axis=0) / counts
     spread = np.sqrt((known * (raw - centre) ** 2).sum(axis=0) / counts)
     varies = spread > 1e-12 * np.abs(centre)
-    # A finding that never varied has taught nothing, so its axis is zero.
+    # A finding that never varied carries no information, so its axis is zero.
     axes = np.diag(varies.astype(float))
     modes = Modes(source, level, centre, np.where(varies & (level < 0), spread, 1.0), axes)
     if len(columns) <= MODES:

@@ -24,10 +24,11 @@ from workup_training.methods.papers.evidence import (
 )
 from workup_training.methods.papers.space import Space
 
-# Cost is a share of ordering everything, so a long catalogue needs more than the slides tried.
+# Cost is a share of the price of all tests, so a long catalogue needs a larger λ than the slides'.
 _TRADE_OFFS = (32.0, 16.0, 8.0, 4.0, 2.0, 1.0, 0.5, 0.1)
 
-# (rows, T + 1): each row's margin with one more test, -inf if it cannot be had; then as it is.
+# Returns (rows, T + 1): each row's margin after each further test (-inf if it is unobtainable), and
+# last its present margin.
 Margins = Callable[[Ints, Bools], Floats]
 
 
@@ -87,7 +88,7 @@ def _margins(evidence: Logits, losses: Floats, rows: Ints, done: Bools) -> Float
 
 
 def trade_offs(task: Task) -> tuple[float, ...]:
-    """The one asked for, or else those to choose among, the most frugal first."""
+    """The λ given as an option, or else the candidates for it, largest first."""
     fixed = options.LAMBDA.given(task.options)
     return _TRADE_OFFS if fixed is None else (fixed,)
 

@@ -10,9 +10,10 @@ _RIDGES = np.array([0.1, 0.3, 1, 3, 10, 30, 100])
 
 
 class Regressor:
-    """Fits one head on each row of `heads`, which marks its patients. Double-Q has two.
+    """Fits one regression, or head, on the patients marked in each row of `heads`.
 
-    Weights are (heads, 1 + the node's scores, targets), the intercept first.
+    Double-Q has two heads. Weights are (heads, 1 + the node's scores, targets), the intercept
+    first.
     """
 
     def __init__(self, evidence: Logits, target: Target, heads: Bools) -> None:
@@ -50,7 +51,10 @@ class Regressor:
         return np.flatnonzero(mask[self.evidence.classifier.owner])
 
     def _best_ridge(self, node: TestSet, gram: Floats, scores: Floats) -> float:
-        """By generalised cross-validation on finishing. The node's actions all share it."""
+        """Choose the ridge penalty by generalised cross-validation on the reward for stopping.
+
+        All of the node's actions share that penalty.
+        """
         head, count, target = self._heads[0], self._sizes[0], self.finishing(node)
         target = (target - head @ target / count) * head
         sizes, turns = np.linalg.eigh(gram)

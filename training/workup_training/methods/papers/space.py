@@ -32,7 +32,7 @@ class Space:
         )
 
     def closed(self, sets: Bools) -> Bools:
-        """The sets with every test that they wait for."""
+        """The sets of tests, extended by all their prerequisites."""
         return self.rules.with_prerequisites(sets, np.zeros_like(sets))
 
     def room(self, sets: Bools) -> Floats:

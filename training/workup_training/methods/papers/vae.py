@@ -16,9 +16,10 @@ from workup_training.fitting import Learner, cooling_rate
 LATENT = 8
 _EMBEDDING, _HIDDEN = 32, 64
 _STEPS, _BATCH, _RATE, _DECAY = 1500, 64, 0.004, 0.05
-# The diagnosis weighs this much per input. As one variable among many it would be ignored.
+# The weight of the diagnosis in the loss, per input. Unweighted, it would be lost among the inputs.
 _DIAGNOSIS_SHARE = 0.3
-# Of each input about its decoded mean. If it were learnt, the model would call most inputs noise.
+# The fixed variance of each input about its decoded mean. If it were learnt, the model would treat
+# most inputs as noise.
 VARIANCE = 0.15
 
 
@@ -48,7 +49,7 @@ class VaeLearner:
     def __init__(
         self, inputs: int, diagnoses: int, rng: np.random.Generator, dtype: DTypeLike = np.float32
     ) -> None:
-        # Its one matrix stacks the slopes and the offsets.
+        # This layer's single matrix stacks the slopes and the offsets.
         self._table = Learner([2 * inputs, _EMBEDDING], rng, dtype)
         self._encoder = Learner([_EMBEDDING, _HIDDEN, 2 * LATENT], rng, dtype)
         self._decoder = Learner([LATENT, _HIDDEN, inputs + diagnoses], rng, dtype)

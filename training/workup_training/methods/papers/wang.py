@@ -27,7 +27,7 @@ _MOST_ADDITIONS = 20
 
 @dataclass(frozen=True)
 class GroupPolicy(Unexplained):
-    """Retraces its choices from the root, and asks for the rest of the first unfinished group."""
+    """Replays its choices from the root, and asks for the rest of the first unfinished group."""
 
     kind: ClassVar[str] = "groups"
 
@@ -49,10 +49,10 @@ class GroupPolicy(Unexplained):
 
 
 def grow_groups(evidence: Logits, losses: Floats, rows: Bools, count: int) -> Iterator[Bools]:
-    """(count, T) after each greedy addition, so each stands for a larger budget.
+    """The (count, T) groups after each greedy addition, so each result has a larger budget.
 
-    The aim is that every patient is diagnosed rightly by at least one group. Each step adds
-    the test, to the group, that does most for this aim at its price.
+    The aim is that at least one group diagnoses every patient correctly. Each step adds the test,
+    to any group, that does most for this aim per unit of price.
     """
     space = evidence.space
     groups = np.tile(space.root, (count, 1))
