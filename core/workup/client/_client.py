@@ -278,7 +278,7 @@ def _encode(body: Mapping[str, object]) -> str:
 
 def _plain(value: object) -> object:
     if isinstance(value, np.datetime64):
-        # Its `.item()` can be a bare count of nanoseconds.
+        # NumPy's `.item()` can return a bare count of nanoseconds instead of a datetime.
         raise FindingError("Send a time as a datetime with its zone.", "wrong_type")
     if isinstance(value, np.floating | Decimal):
         # Read from its printed digits: a float32 of 0.3 would widen to 0.30000001,

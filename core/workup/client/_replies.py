@@ -51,7 +51,7 @@ class GuessReply(_Reply):
 
 
 class DiagnosisReply(_Reply):
-    """If not `conclusive`, `label`, `title` and `probability` are None, and in `best_guess`."""
+    """If it is not `conclusive`, `best_guess` holds the `label`, `title` and `probability`."""
 
     label: str | None
     title: str | None

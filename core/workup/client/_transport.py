@@ -68,7 +68,7 @@ def _retry_after(response: httpx.Response) -> float:
 
 
 def _unanswered(request: httpx.Request, error: httpx.RequestError) -> ServiceError:
-    # The path and query are left out, and so is httpx's text, which can quote a header.
+    # The path, the query and httpx's message are left out, since they may hold private data.
     origin = f"{request.url.scheme}://{request.url.netloc.decode()}"
     reason = error if isinstance(error, httpx.ConnectError) else type(error).__name__
     return ServiceError(

@@ -1,6 +1,7 @@
-"""Hospital messages: one neutral form, and what it says of a catalogue's findings.
+"""Hospital messages in one format-neutral form, and their mapping to a catalogue's findings.
 
-The readers are in `fhir` and `hl7`. Sessions and bulk exports both use them.
+The readers are in `fhir` and `hl7`. Sessions and bulk exports both use them. A "group" here is an
+order, report, panel or procedure that results belong to.
 """
 
 from workup.messages.claims import (

@@ -1,4 +1,4 @@
-"""What a result, or a patient's details, says about each of the catalogue's findings."""
+"""Maps a reported result, or a patient's demographics, to the catalogue's findings."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -22,11 +22,11 @@ from workup.messages.group_index import OTHER_CONTEXT, GroupIndex
 from workup.messages.message import Demographics, ReportedResult, Skipped
 from workup.messages.specimens import is_unexpected_specimen
 
-# The keys of what the patient's own details give. Other results have their own keys.
+# The result keys for findings that come from demographics, which have no id of their own.
 PATIENT_KEY, BIRTH_SEX_KEY = "Patient", "Patient/birth-sex"
 DETAILS_KEYS = {PATIENT_KEY, BIRTH_SEX_KEY}
 _WITHOUT_VALUE: tuple[ResultStatus, ...] = ("pending", "unobtainable", "verified")
-# HL7 v2 says "not applicable" by a code in the place of the value: of table 0353, or a null flavor.
+# HL7 v2 sends "not applicable" as a coded value, from table 0353 or the null flavors.
 _NOT_APPLICABLE = {Coding("HL70353", "NA"), Coding("NULLFL", "NA")}
 _OTHER_SPECIMEN = Unusable(
     "other_context", "It is from another kind of specimen than the finding's name or title says."
@@ -40,12 +40,12 @@ class Claim:
 
     source: str
     finding: str
-    # What its corrections and its retraction share with it.
+    # Identifies the result, so that its corrections and its retraction can find it.
     key: str
     status: ResultStatus
     # A blank has no `reading`. For a retraction, this is the value that it takes back.
     measured: Measured | None = None
-    # Why it gives no value. A correction that cannot be read still withdraws what it corrects.
+    # Why the value is unusable. An unreadable correction still retracts the earlier value.
     fault: Unusable | None = None
 
 
@@ -81,7 +81,7 @@ def claims_of(result: ReportedResult, groups: GroupIndex) -> Iterator[Claim | Sk
 def claims_of_person(
     person: Demographics, codebook: Codebook, today: date
 ) -> Iterator[Claim | Skipped]:
-    """The age on `today`, and the sex. Each copy of a patient's details corrects the one before."""
+    """The patient's age on `today`, and their sex. Each message corrects the previous one."""
     wanted = {name: each for name, each in codebook.catalogue.findings.items() if each.from_patient}
     if not wanted:
         why = Unusable("unknown_code", "The catalogue takes no finding from a patient's details.")
@@ -113,7 +113,7 @@ def _findings(part: CodedValue, result: ReportedResult, codebook: Codebook) -> l
     names = codebook.findings(part.codings)
     if names or len(result.parts) > 1 or result.status not in ("pending", "cancelled"):
         return names
-    # A result that is still to come may bear the code of its order.
+    # A pending or cancelled result may be sent under its order's code instead of its own.
     catalogue = codebook.catalogue
     tests = (catalogue.tests[catalogue.test_index[name]] for name in codebook.tests(part.codings))
     return [column for test in tests for column in test.columns]
@@ -127,7 +127,7 @@ def _one_part(parts: list[CodedValue]) -> CodedValue:
 
 def _claim(result: ReportedResult, name: str, part: CodedValue, codebook: Codebook) -> Claim:
     status = _status(result.status, name, part, codebook)
-    # With no key of its own, a result is known by its time.
+    # A result with no id or order number is identified by its time.
     key = result.key or f"at {result.observed_at and result.observed_at.timestamp()}"
     claim = Claim(part.source, name, key, status)
     if result.fault and status != "retracted":
@@ -137,7 +137,7 @@ def _claim(result: ReportedResult, name: str, part: CodedValue, codebook: Codebo
     try:
         return replace(claim, measured=_measure(name, part, codebook))
     except Unusable as why:
-        # A preliminary result or a retraction says what it has to say, readable or not.
+        # The value of a preliminary result or a retraction is not used, so it may be unreadable.
         return replace(claim, fault=why) if status in ("final", "corrected") else claim
 
 
@@ -150,7 +150,7 @@ def _status(sent: ResultStatus, name: str, part: CodedValue, codebook: Codebook)
 
 
 def _is_blank(name: str, part: CodedValue, codebook: Codebook) -> bool:
-    """Of the reasons for having no value, only "not applicable" tells of the patient."""
+    """Whether the missing value is evidence. Only the reason "not applicable" makes it so."""
     if not codebook.catalogue.finding(name).blank_is_result:
         return False
     if isinstance(part.value, Term):

@@ -1,4 +1,8 @@
-"""The orders, reports and panels that are known, and what their results inherit."""
+"""An index of known orders, reports and panels, and the state that their results inherit.
+
+A group's "place" is its position in the index. Its "mark" is what it passes down to its results: a
+cancellation, a deletion or a context code.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,12 +17,12 @@ from workup.messages.dates import compare
 from workup.messages.groups import GroupStatus, Locator, ResultGroup
 from workup.messages.message import Message, ReportedGroup, ReportedResult
 
-# Between two versions with no times, the one that has come further is the later.
+# When two versions have no timestamps, the one with the more advanced status is the later.
 _PROGRESS: dict[GroupStatus | None, int] = {None: -1, "ordered": 0, "completed": 1}
 _ENDED = 2
 # Each new group is compared with all that share its number. The limit was chosen by hand.
 _MOST_UNDER_ONE_NAME = 100
-# How many of a group's members are remembered beyond its latest version's. Chosen by hand.
+# How many members of a group's earlier versions are remembered. Chosen by hand.
 MEMBERS_KEPT = 200
 _NEVER, _ALWAYS = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
 
@@ -30,7 +34,7 @@ _DELETED = Unusable("retracted", "It or its report was deleted.")
 
 
 class Linked(Protocol):
-    """A result, as far as it says what it belongs to."""
+    """The fields of a result that link it to its orders and reports."""
 
     @property
     def names(self) -> tuple[str, ...]: ...
@@ -57,7 +61,7 @@ class Inherited:
     contexts: frozenset[Coding] = frozenset()
     withdrawn_at: datetime = _NEVER
     deleted_at: datetime = _NEVER
-    # An order was cancelled, whether or not that takes the result back.
+    # An order above the result was cancelled, even if the result is still usable.
     cancelled: bool = False
 
     @property
@@ -77,7 +81,7 @@ _NOTHING = Inherited()
 
 
 class GroupIndex:
-    """Groups by their names. Enter every group before asking what is inherited."""
+    """Groups, looked up by name. Enter every group before asking what a result inherits."""
 
     def __init__(self, groups: Iterable[ResultGroup], codebook: Codebook) -> None:
         self.codebook = codebook
@@ -87,7 +91,7 @@ class GroupIndex:
             self._put(len(self.groups), group)
 
     def enter(self, new: ResultGroup) -> None:
-        """A group keeps its place through all its versions. Raises `Unusable`."""
+        """Add a group, or update a known one without changing its place. Raises `Unusable`."""
         if any(len(self._places[key]) >= _MOST_UNDER_ONE_NAME for key in new.locator.keys):
             raise Unusable("too_many", f"{_MOST_UNDER_ONE_NAME} orders already have its number.")
         known = False
@@ -109,7 +113,7 @@ class GroupIndex:
         return sorted(place for place in places if self.groups[place].locator.same_as(locator))
 
     def context_codes(self, codings: Iterable[Coding]) -> frozenset[Coding]:
-        """Those of these codes under which some finding's own code means another thing."""
+        """Those of `codings` that some finding lists under `not_within`."""
         return frozenset(
             coding
             for coding in codings
@@ -117,7 +121,7 @@ class GroupIndex:
         )
 
     def contexts_of(self, result: ReportedResult) -> frozenset[Coding]:
-        """The codes above a result, its own or inherited, that may change what its code means."""
+        """The `not_within` codes of the orders and panels that a result belongs to."""
         return self.context_codes(result.within) | self.inherited(result).contexts
 
     def inherited(self, result: Linked) -> Inherited:
@@ -129,12 +133,12 @@ class GroupIndex:
         return reduce(Inherited.__or__, marks, _NOTHING)
 
     def above(self, finding: str, version: SentVersion) -> Inherited:
-        """What it inherits, also from orders that share only its number."""
+        """What a result inherits, including from orders that share only its order number."""
         beside = self._under_its_number(finding, version)
         return reduce(Inherited.__or__, beside, self.inherited(version))
 
     def exclusion(self, finding: str, version: SentVersion) -> Unusable | None:
-        """Why the groups above a result keep it from use."""
+        """Why a result's orders or reports make it unusable, or None if they do not."""
         above = self.above(finding, version)
         if above is _NOTHING:
             return None
@@ -146,14 +150,17 @@ class GroupIndex:
         return OTHER_CONTEXT if self.codebook.is_ruled_out(finding, above.contexts) else None
 
     def _under_its_number(self, finding: str, version: SentVersion) -> Iterator[Inherited]:
-        """From orders with its number and another code: a laboratory reports in its own codes."""
+        """Marks from orders with the result's number but another code.
+
+        A laboratory often reports under its own codes, and not those that were ordered.
+        """
         test = self.codebook.catalogue.test_of[finding].name
 
         def is_for_it(place: int) -> bool:
             return test in self.codebook.tests(self.groups[place].codings)
 
         for own in (each for each in version.parents if each.codes and self.marked):
-            # Several tests may share a number, so an order that names this test stands apart.
+            # Several tests may share a number, so prefer an order that names this very test.
             apart = any(map(is_for_it, self.find(own)))
             for place in self.marked.keys() & self.find(replace(own, codes=())):
                 if not apart and is_for_it(place):
@@ -163,13 +170,13 @@ class GroupIndex:
 
     @cached_property
     def marked(self) -> dict[int, Inherited]:
-        """By place, what each group hands down, if anything. Links may be of any depth, or loop."""
+        """Each group's mark, by place, including inherited ones. Links may be deep or cyclic."""
         own = ((place, self._own_mark(group)) for place, group in enumerate(self.groups))
         marked = {place: mark for place, mark in own if mark != _NOTHING}
         below: dict[int, list[int]] = defaultdict(list)
         for whole, part in self.links() if marked else ():
             below[whole].append(part)
-        # The latest first, so that few marks are handed down twice.
+        # Handling the latest marks first means that few are propagated twice.
         waiting = sorted(marked, key=lambda p: (marked[p].withdrawn_at, marked[p].deleted_at))
         while waiting:
             whole = waiting.pop()
@@ -181,7 +188,7 @@ class GroupIndex:
         return marked
 
     def links(self) -> Iterator[tuple[int, int]]:
-        """The places of each group and of a group directly within it."""
+        """Yield (parent's place, child's place) for every direct link between groups."""
         for place, group in enumerate(self.groups):
             yield from ((whole, place) for parent in group.parents for whole in self.find(parent))
             for name in group.members:
@@ -224,7 +231,7 @@ class GroupIndex:
 
 
 def groups_among(items: Sequence[object], index: GroupIndex) -> Iterator[tuple[str, ResultGroup]]:
-    """Each after its source. An Observation is a group too, if others may belong to it."""
+    """Yield (source, group). An Observation is a group too, if other results may belong to it."""
     yield from ((item.source, item.group) for item in items if isinstance(item, ReportedGroup))
     results = [item for item in items if isinstance(item, ReportedResult)]
     named = {key for result in results for parent in result.parents for key in parent.keys}
@@ -239,7 +246,7 @@ def groups_among(items: Sequence[object], index: GroupIndex) -> Iterator[tuple[s
 
 
 def _is_one_group(old: ResultGroup, new: ResultGroup) -> bool:
-    """An order, its reports and the other orders of its requisition may all share a number."""
+    """Whether these are versions of one group, and not different groups that share a number."""
     if old.locator.resource and new.locator.resource:
         return old.locator.resource in new.locator.names
     by_number = old.is_order or new.is_order or not (old.locator.names and new.locator.names)
@@ -247,7 +254,7 @@ def _is_one_group(old: ResultGroup, new: ResultGroup) -> bool:
 
 
 def _is_report(group: ResultGroup) -> bool:
-    """True also for a FHIR procedure or panel."""
+    """Whether the group is a FHIR report, procedure or panel, as opposed to an order."""
     name = group.locator.resource
     return bool(name and not name.startswith("ServiceRequest/"))
 
@@ -260,7 +267,7 @@ def _is_later(new: ResultGroup, old: ResultGroup) -> bool:
 
 
 def _succeed(old: ResultGroup, new: ResultGroup) -> ResultGroup:
-    """A version that only changes the status may leave out the links, so links are kept."""
+    """Merge two versions of a group. Links are kept, since a status update may omit them."""
     latest = new if _is_later(new, old) else old
     cancelled = any(each.is_order and each.status == "withdrawn" for each in (old, new))
     cancelled |= old.completed_after_cancellation

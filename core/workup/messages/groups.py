@@ -1,6 +1,9 @@
 """Orders, reports and panels: what results belong to, and how messages name them.
 
-These are stored with a session, so a new field needs a default.
+HL7 v2 links a result to a group by OBR-4, OBR-26, OBR-29, OBR-50, ORC-8 and ORC-31. FHIR does so by
+`hasMember`, `result`, `report`, `basedOn`, `partOf` and `derivedFrom`.
+
+These classes are stored with a session, so a new field needs a default.
 """
 
 import re
@@ -42,7 +45,7 @@ class OrderNumber:
 class Locator:
     """How a message names one order, report or result."""
 
-    # FHIR references and identifiers. One in common is enough.
+    # FHIR references and identifiers. Two locators match if they share any one.
     names: tuple[str, ...] = ()
     placer: OrderNumber | None = None
     filler: OrderNumber | None = None
@@ -73,9 +76,9 @@ class ResultGroup:
 
     locator: Locator
     codings: tuple[Coding, ...] = ()
-    # None if the message only mentions it.
+    # None if the message refers to the group without giving its status.
     status: GroupStatus | None = None
-    # A link may be written at either end: on the part, or on the whole.
+    # A message may state a link on the child (`parents`) or on the parent (`members`).
     parents: tuple[Locator, ...] = ()
     members: tuple[str, ...] = ()
     is_order: bool = False
@@ -90,5 +93,5 @@ class ResultGroup:
 
 
 def overlap(ours: tuple[str, ...], theirs: tuple[str, ...]) -> bool:
-    """True also if either side says nothing."""
+    """Whether the two share a value. An empty tuple overlaps with anything."""
     return not (ours and theirs) or not set(ours).isdisjoint(theirs)

@@ -18,7 +18,7 @@ class RecordMerge:
 
     @cached_property
     def retired_keys(self) -> set[str]:
-        """Both records may have one national number, which the merge leaves as it is."""
+        """The keys that only the prior record has. A shared national number is not retired."""
         return self.prior.keys - self.surviving_keys
 
     @cached_property
@@ -30,7 +30,7 @@ class RecordMerge:
 
 
 def current_record(patient: Patient, merges: Iterable[RecordMerge]) -> Patient:
-    """With the numbers of the record that has survived. `merges` are in order of arrival."""
+    """The patient under the surviving record's numbers. `merges` are in order of arrival."""
     known = list(merges)
     in_force = _in_force(known)
     for merge in (each for each in known if each not in in_force):
@@ -45,7 +45,7 @@ def whole_record(patient: Patient, merges: Iterable[RecordMerge]) -> Patient:
 
 
 def _taken_back(patient: Patient, overruled: RecordMerge, in_force: list[RecordMerge]) -> Patient:
-    """A record that a merge moved goes back, if a later merge gives it to another patient."""
+    """Undo an overruled merge, if a later merge gives the record to another patient."""
     if not overruled.retires(Patient(None, patient.former), patient.keys):
         return patient
     other = _with_former(_followed(overruled.survivor, in_force), in_force)
@@ -75,9 +75,9 @@ def _followed(patient: Patient, merges: list[RecordMerge]) -> Patient:
 
 
 def _in_force(merges: Iterable[RecordMerge]) -> list[RecordMerge]:
-    """Where two contradict each other, the later stands.
+    """The merges that stand. Of two that contradict each other, the later wins.
 
-    They do so if they retire one record into two others, or if together they form a circle.
+    Merges contradict each other if they retire one record into two others, or form a cycle.
     """
     kept: list[RecordMerge] = []
     for merge in sorted(merges, key=lambda merge: merge.at)[::-1]:

@@ -13,7 +13,7 @@ from workup.messages.groups import Locator, ResultGroup
 from workup.messages.patients import Patient
 from workup.times import Moment, Precision, TimeDoubt
 
-# Codes are counted and shown, so text sent in the place of one is cut short. Chosen by hand.
+# Unknown codes are counted and shown, so free text sent as a code is truncated. Chosen by hand.
 _LONGEST_CODE = 200
 AWAITED: tuple[ResultStatus, ...] = ("pending", "preliminary")
 
@@ -34,18 +34,18 @@ class ReportedResult:
     subject: Patient
     status: ResultStatus
     parts: tuple[CodedValue, ...]
-    # What its corrections and its retraction will share with it.
+    # Identifies the result, so that its corrections and its retraction can find it.
     key: str | None = None
-    # The key names this result alone, as a FHIR id does and an HL7 order number does not.
+    # True for a FHIR id. False for an HL7 order number, which several results may share.
     key_is_unique: bool = False
-    # What tells its order from another order of the same test.
+    # Distinguishes this result's order from other orders of the same test.
     order: str | None = None
     namespaces: tuple[str, ...] = ()
-    # What others may call it, what it says it is a part of, and what it lists as its own parts.
+    # The names by which other resources may refer to this result, then its parents and members.
     names: tuple[str, ...] = ()
     parents: tuple[Locator, ...] = ()
     members: tuple[str, ...] = ()
-    # The codes that it gives itself for what it is a part of.
+    # The codes of its orders and panels, as stated in the result itself.
     within: tuple[Coding, ...] = ()
     # The kind of specimen, if the message states it.
     specimen: str = ""
@@ -55,7 +55,7 @@ class ReportedResult:
     # These two describe `observed_at` or, where there is none, `released_at`.
     time_precision: Precision = Precision.CLOCK
     time_doubt: TimeDoubt | None = None
-    # Why none of its values can be used. It may still retract an earlier version.
+    # Why the result's values are unusable. It may still retract an earlier version.
     fault: Unusable | None = None
 
     def timed(
@@ -136,12 +136,12 @@ class Message:
 
     @cached_property
     def subjects(self) -> frozenset[Patient]:
-        """The patients whose details it gives."""
+        """The patients whose demographics the message gives."""
         return frozenset(item.subject for item in self.items if isinstance(item, Demographics))
 
 
 def off_scale(flags: Iterable[str | None]) -> str | None:
-    """HL7 table 0078 and FHIR's interpretations share these two codes."""
+    """The off-scale flag, "<" or ">", which HL7 table 0078 and FHIR write alike."""
     return next((flag for flag in flags if flag in ("<", ">")), None)
 
 

@@ -24,7 +24,7 @@ _TYPE_NAMES = {
 class Identifier:
     system: str
     value: str
-    # A code of HL7 table 0203. Under one system, numbers of two types can be two patients'.
+    # A code of HL7 table 0203. One patient's visit number may equal another's record number.
     type: Annotated[str | None, Field(exclude_if=lambda code: code is None)] = None
 
     @property
@@ -38,7 +38,7 @@ class Patient:
 
     ref: str | None = None
     identifiers: tuple[Identifier, ...] = ()
-    # What a merge of two records has replaced. Late results still come under these.
+    # Identifiers retired by a merge. Late results may still arrive under them.
     former: tuple[Identifier, ...] = ()
 
     @property
@@ -64,9 +64,10 @@ class Patient:
                     (ours.system, ours.kind), False
                 )
         agreeing = {system for (system, _), shared in agrees.items() if shared}
-        # A placeholder, such as an unknown national number, is shared by many patients. So one
-        # difference is enough, except in a lesser number, such as a visit's, of an agreeing system.
-        # A retired number says nothing against a patient, who may have had several.
+        # Many patients can share a placeholder, such as an unknown national number, so one mismatch
+        # rejects the patient. The exception is a secondary number, such as a visit's, in a system
+        # where another number matches. A mismatch in a retired number is ignored, since a patient
+        # may have had several.
         for system, kind in {(each.system, each.kind) for each in self.identifiers}:
             differs = not agrees.get((system, kind), True)
             if differs and (kind == RECORD_NUMBER or system not in agreeing):
@@ -76,7 +77,7 @@ class Patient:
         return bool(agreeing)
 
     def is_retired_by(self, survivor: "Patient", prior: "Patient") -> bool:
-        """Whether a merge is of this record. A late copy of an earlier merge is not."""
+        """Whether the merge retires this record. A late copy of an applied merge does not."""
         return replace(self._as_in_merge(survivor, prior), former=()).same_as(prior)
 
     def survives(self, survivor: "Patient", prior: "Patient") -> bool:
@@ -84,7 +85,7 @@ class Patient:
         return self._as_in_merge(survivor, prior).same_as(survivor)
 
     def with_retired(self, prior: "Patient") -> "Patient":
-        """Also known by the numbers of a record that was merged into this one."""
+        """This patient, with the numbers of a record merged into theirs added to `former`."""
         known = (*self.identifiers, *self.former)
         ours = [each for mine in known for each in _comparable(mine, prior.identifiers)]
         # Of other systems' numbers, one with no type may be a placeholder that many patients share.
@@ -94,7 +95,7 @@ class Patient:
         return replace(self, former=tuple(dict.fromkeys(former)))
 
     def _as_in_merge(self, survivor: "Patient", prior: "Patient") -> "Patient":
-        """If either record has a record number, no type means that, and not an internal number."""
+        """This patient, with untyped identifiers read as record numbers if the merge has one."""
         both = (*survivor.identifiers, *prior.identifiers)
         recorded = {each.system for each in both if each.type == RECORD_NUMBER}
 
@@ -119,7 +120,7 @@ class Patient:
 
 
 def any_of(patients: Iterable[Patient]) -> Patient:
-    """A patient whose keys find every session that one of a message's patients may match."""
+    """A combined patient, whose keys find every session that any of `patients` may match."""
     ref, identifiers = None, set[Identifier]()
     for patient in patients:
         ref = ref or patient.ref
@@ -139,7 +140,10 @@ def ref_key(patient_ref: str) -> str:
 
 
 def _comparable(ours: Identifier, sent: Iterable[Identifier]) -> list[Identifier]:
-    """No type means the record number if the message has one from that system, or else any."""
+    """The sent identifiers to compare with ours.
+
+    If ours has no type, these are its system's record numbers or, with none, all its numbers.
+    """
     theirs = [each for each in sent if each.system == ours.system]
     typed = [each for each in theirs if each.type == ours.kind]
     return typed or [each for each in theirs if ours.type is None or each.kind == ours.kind]

@@ -1,4 +1,4 @@
-"""The words for kinds of specimen, since urine glucose is not blood glucose."""
+"""Recognises specimen types, so that urine glucose is not read as blood glucose."""
 
 import re
 from collections.abc import Iterable
@@ -13,13 +13,13 @@ _OTHER = re.compile(
     r"(?:\w+ ){0,2}(ur(?:ine?)?|csf|liquor|stool|fa?eces|sputum|ascites|\w+(?= fluid))"
     r"(?: fluid| specimen| sample)?(?:(?:,| [(\d]).*)?"
 )
-# What a finding may be called for a specimen. For others it is the word's first four letters.
+# How a finding's name may refer to each specimen. Other specimens use their first four letters.
 _STEMS = {
     **dict.fromkeys(("ur", "urin", "urine"), r"urin|u\b|ur\b|ua\b"),
     **dict.fromkeys(("csf", "liquor", "cerebrospinal", "spinal"), "csf|liquor|cerebrospinal"),
     **dict.fromkeys(("stool", "feces", "faeces"), "stool|fa?ec"),
 }
-# Of HL7 tables 0070 and 0487, and of SNOMED CT, for senders that give a code and no name.
+# Codes of HL7 tables 0070 and 0487 and of SNOMED CT, for senders that give no specimen name.
 _CODES = {
     **dict.fromkeys(("URC", "URT", "URNS", "122575003"), "urine"),
     **dict.fromkeys(("STL", "119339001"), "stool"),
@@ -32,7 +32,7 @@ _CODES = {
     "SNV": "synovial fluid",
     "AMN": "amniotic fluid",
 }
-# No kind has a longer name, and a long text would make the patterns slow.
+# No specimen type has a longer name, and a long text would make the patterns slow.
 _LONGEST = 100
 
 
@@ -56,7 +56,11 @@ def specimen_named(spellings: Iterable[str | None]) -> str:
 
 
 def is_unexpected_specimen(catalogue: Catalogue, name: str, specimen: str) -> bool:
-    """Whether the catalogue means another. That is blood, unless a name or LOINC says otherwise."""
+    """Whether the specimen differs from the one in which the finding is measured.
+
+    A finding is of blood unless its name, title, alias or test names another specimen. A finding
+    with only LOINC codes is not checked, since LOINC codes fix the specimen.
+    """
     finding, other = catalogue.finding(name), _OTHER.fullmatch(_key(specimen))
     if {code.system for code in finding.codes} == {LOINC}:
         return False

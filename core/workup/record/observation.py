@@ -9,7 +9,7 @@ from workup.times import TimeDoubt
 
 
 class Standing(StrEnum):
-    """Whether a result can be used. One that stands with no value is a blank, or was not known."""
+    """Whether a result can be used. A standing result with no value is a blank, or is unknown."""
 
     STANDS = "stands"
     NOT_OBTAINED = "not_obtained"  # its measurement failed or was not made, so it is never a blank
@@ -40,7 +40,7 @@ class Original:
 class Observation:
     """One version of one result. Sessions store it, so a new field needs a default."""
 
-    # A repeat's own name only if it was reported by that name, and otherwise the first finding's.
+    # A repeat sample is filed under the repeated finding, unless reported by the repeat's name.
     finding: str
     value: int | float | str | None = None
     comparator: Comparator | None = None
@@ -48,7 +48,8 @@ class Observation:
     # Only the day is known, and `observed_at` is its start.
     whole_day: bool = False
     time_doubt: TimeDoubt | None = None
-    # For a time with no zone: its arrival, less the age that it had by its sender's own clock.
+    # For a time with no zone, the latest instant it can mean: the message's arrival, less the
+    # result's age by the sender's clock.
     taken_by: datetime | None = None
     # When a result with no stated time counts as taken. With neither time, it ranks as the oldest.
     presumed_at: datetime | None = None
@@ -85,7 +86,7 @@ class Observation:
         return self.status is Standing.NOT_OBTAINED
 
     def rejects(self, version: "Observation") -> bool:
-        """A new time or status does not answer the clinician who rejected this value."""
+        """Whether `version` only resends a value that a clinician has corrected or retracted."""
         is_new_value = version.stands and version.reading != self.reading
         return self.status is Standing.OVERRULED and not is_new_value
 

@@ -9,12 +9,12 @@ from workup.times import WIDEST_OFFSET, TimeDoubt, may_repeat
 
 _NEVER = datetime.min.replace(tzinfo=UTC)
 _HOUR = timedelta(hours=1)
-# A message's way here, and the difference between two computers' clocks. Chosen by hand.
+# Allows for a message's transit time and for clock skew. Chosen by hand.
 _SLACK = timedelta(minutes=5)
 
 
 def in_order_taken(results: Timeline) -> Timeline:
-    """Where their times cannot tell two results apart, the later to arrive is the later."""
+    """The results sorted by when they were taken. Arrival decides where times are ambiguous."""
     ids = sorted(results, key=lambda id: results[id].time or _NEVER)
     if any(each.time_doubt for each in results.values()):
         arrival = {id: place for place, id in enumerate(results)}
@@ -28,7 +28,7 @@ def in_order_taken(results: Timeline) -> Timeline:
 
 
 def order_is_in_doubt(one: Observation, other: Observation) -> bool:
-    """Whether either of two results could be the later, for all that their times say."""
+    """Whether a missing zone or a clock change leaves it open which result is the later."""
     if one.time is None or other.time is None or one.whole_day or other.whole_day:
         return False
     apart = abs(one.time - other.time)
@@ -42,12 +42,12 @@ def order_is_in_doubt(one: Observation, other: Observation) -> bool:
         return True
     if one.has_no_zone:
         return one.time.hour == other.time.hour and may_repeat(one.time)
-    # A time in the repeated hour is stored as its first passing, so it can only be later.
+    # A time in autumn's repeated hour is stored as its first occurrence, so it may be later.
     return (one if one.time < other.time else other).time_doubt is TimeDoubt.REPEATED_HOUR
 
 
 def _likely_lead(one: Observation, other: Observation) -> timedelta:
-    """By how much `one` was probably taken after `other`. Zero if nothing tells."""
+    """How long after `other` the result `one` was probably taken. Zero if that is unknown."""
     ours, theirs = one.time or _NEVER, other.time or _NEVER
     pair = _without_and_with_zone(one, other)
     if pair and abs(ours - theirs) <= WIDEST_OFFSET:
@@ -56,7 +56,7 @@ def _likely_lead(one: Observation, other: Observation) -> timedelta:
         return ours - theirs
     if TimeDoubt.OFFSET_OF_MESSAGE not in (one.time_doubt, other.time_doubt):
         return timedelta()
-    # Offsets an hour apart are one hospital's, before and after its clocks changed.
+    # Offsets an hour apart are taken to be one time zone, before and after a clock change.
     on_the_clock = ours.replace(tzinfo=None) - theirs.replace(tzinfo=None)
     return on_the_clock if abs(on_the_clock - (ours - theirs)) == _HOUR else ours - theirs
 
@@ -66,7 +66,7 @@ def _lead_of_local(local: Observation, placed: Observation) -> timedelta:
     if local.taken_by is None:
         return timedelta()
     if local.taken_by - clock > WIDEST_OFFSET:
-        # Its message was held up, so the other's offset is the only hint of the hospital's zone.
+        # The message was delayed, so the other result's offset is the only hint of the zone.
         return clock.replace(tzinfo=instant.tzinfo) - instant
     # Most messages arrive as soon as they are sent.
     lead = local.taken_by - instant
@@ -76,7 +76,7 @@ def _lead_of_local(local: Observation, placed: Observation) -> timedelta:
 def _without_and_with_zone(
     one: Observation, other: Observation
 ) -> tuple[Observation, Observation] | None:
-    """If just one of two timed results has no zone: that one, and then the other."""
+    """(The result with no zone, the result with one), or None unless exactly one has a zone."""
     if one.whole_day or other.whole_day or one.has_no_zone == other.has_no_zone:
         return None
     return (one, other) if one.has_no_zone else (other, one)

@@ -1,4 +1,4 @@
-"""Which of a patient's results the model reads. Sessions, extracts and the audit all ask here."""
+"""Selects the results that the model reads. Sessions, extracts and the audit all use it."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -40,18 +40,18 @@ class Window:
 
 @dataclass
 class Row:
-    """What the model reads of a timeline, and what it leaves. Results are named by their ids."""
+    """The results that the model reads, and those that it does not, by their ids."""
 
-    # By finding. The result may have no value: it is then a blank, or was not obtained.
+    # The result read for each finding. One with no value is a blank, or was not obtained.
     used: dict[str, str] = field(default_factory=dict)
     unused: dict[str, Unused] = field(default_factory=dict)
-    # By finding, the work-up's own values that are not read. They can still stop a rule-out.
+    # For each finding, the work-up's other results. They are not read, but can stop a rule-out.
     others: dict[str, list[str]] = field(default_factory=dict)
-    # Findings in use whose place might be taken by a result that could not be read.
+    # Findings for which an unreadable result might have displaced the one in use.
     unreadable: list[str] = field(default_factory=list)
     # Findings for which another result might be read, if every time's zone were known.
     time_in_doubt: list[str] = field(default_factory=list)
-    # By finding, for each repeat whose clock has started.
+    # The sampling window of each repeat whose earlier sample has been taken.
     windows: dict[str, Window] = field(default_factory=dict)
 
 
@@ -63,11 +63,11 @@ def row_at(
     since: datetime,
     take: Take = "last",
 ) -> Row:
-    """The row at the moment `now`, from which `max_age_days` is counted.
+    """Select the results to read at the time `now`, from which `max_age_days` is counted.
 
-    The work-up's own results are those from `since`. A finding takes one of these by its own
-    `take`, or else by the one given here. With none of them, it takes the latest older result.
-    Of two results with one time, the later in the timeline counts as the later.
+    Results from `since` onwards belong to the work-up. A finding chooses among them by its own
+    `take`, or else by the `take` given here. If there are none, it uses the latest older result. Of
+    two results with the same time, the later in the timeline counts as the later.
     """
     row, series = Row(), defaultdict[str, Timeline](dict)
     for id, each in timeline.items():
@@ -84,7 +84,7 @@ def row_at(
 
 
 def is_own(result: Observation, since: datetime) -> bool:
-    """Whether a result is known to be of the work-up whose results begin at `since`."""
+    """Whether a result is known to belong to the work-up, whose results begin at `since`."""
     if result.time is None:
         return False
     return result.time + _DAY > since if result.whole_day else result.time >= since
@@ -127,12 +127,12 @@ class _Series:
         if used is None or not any(each.time_doubt and not each.whole_day for each in valued):
             return False
         if has_repeats:
-            # A repeat's window is counted from these times, and is shown as an instant.
+            # A repeat's window is counted from these times, so any doubt shifts the window.
             return True
         rivals = [each for each in valued if each.reading != used.reading]
         if take in ("first", "last") and any(order_is_in_doubt(used, each) for each in rivals):
             return True
-        # The latest result is the same wherever the work-up's own begin, but no other choice is.
+        # Doubt over which results fall within the work-up affects every `take` except "last".
         local_times = (each.time for each in (used, *rivals) if each.has_no_zone and each.time)
         at_the_edge = any(abs(time - self.since) <= WIDEST_OFFSET for time in local_times)
         return take != "last" and bool(rivals) and at_the_edge
@@ -159,13 +159,13 @@ class _Series:
         return (min if take == "lowest" else max)(ids, key=self._size)
 
     def _size(self, id: str) -> tuple[float, int]:
-        """Choices are in the catalogue's order, and a bound lies just beyond its limit."""
+        """A sort key. Choices rank in the catalogue's order, and a bound just beyond its limit."""
         reading = self.results[id].reading
         assert reading is not None
         return as_number(self.catalogue, self.name, reading), BOUND_CODES[reading.comparator]
 
     def _fill_repeat(self, repeat: Repeat, left: list[str], finding: Finding) -> list[str]:
-        """Returns the results that are still left."""
+        """Fill one repeat from the unassigned results `left`, and return those that remain."""
         earlier = self.results.get(self.row.used.get(repeat.of, ""))
         start = self._clock_start(earlier)
         if start is not None:
@@ -197,12 +197,12 @@ class _Series:
         return repeat.admits((result.observed_at - start) / _MINUTE)
 
     def _may_be(self, named: Observation, repeat: Repeat, earlier: Observation | None) -> bool:
-        """A result reported by a repeat's name is that repeat, unless the times deny it."""
+        """Whether the times allow a result reported by a repeat's name to be that repeat."""
         if named.value is None or named.time is None or earlier is None or earlier.time is None:
             return True
         if not is_own(earlier, self.since):
             return False
-        # A result is typed once it is back, so its sample may be older by the test's turnaround.
+        # A result is entered once it is back, so its sample may be older by the turnaround.
         turnaround = self.catalogue.test_of[repeat.finding].turnaround or 0
         allowance = turnaround * _MINUTE * (named.observed_at is None) + _DAY * earlier.whole_day
         if named.time - earlier.time > repeat.latest * _MINUTE + allowance:
@@ -218,7 +218,7 @@ class _Series:
             result = self.results[id]
             if not result.is_evidence(finding):
                 continue
-            # A result with no time at all may well be the work-up's own.
+            # An undated result may belong to the work-up, so it is not treated as an older one.
             older = result.time is not None and not is_own(result, self.since)
             self.row.unused[id] = Unused.BEFORE_WORK_UP if older else why
             if not (older or result.value is None or finding.from_patient):
@@ -229,7 +229,7 @@ class _Series:
         for id, result in self.results.items():
             if result.status is Standing.UNREADABLE:
                 self.row.unused[id] = Unused.UNREADABLE
-                # Unless the latest is taken, an earlier one of the work-up might have been.
+                # Unless `take` is "last", an earlier unreadable result might have been chosen.
                 matters |= is_newer or (take != "last" and is_own(result, self.since))
             is_newer |= id == used
         if matters and used is not None and self.results[used].value is not None:

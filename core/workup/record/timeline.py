@@ -10,16 +10,16 @@ from workup.record.observation import Observation, Source, Standing
 # By id, in order of arrival. Every version of a result has the same id.
 Timeline = dict[str, Observation]
 
-# How many results of one finding are kept, so that a monitor's stream cannot make a session slow.
-# Beyond the latest of the work-up's own, its earliest and most extreme stay. All chosen by hand.
+# How many results of one finding are kept, so that a bedside monitor cannot slow a session. A long
+# series also keeps its earliest and most extreme results. All chosen by hand.
 _OLDER_KEPT, _OWN_KEPT, _EXTREMES_KEPT = 25, 100, 5
 _NEVER = datetime.min.replace(tzinfo=UTC)
 
 
 def fold(timeline: Timeline, versions: Mapping[str, Observation], since: datetime) -> Timeline:
-    """The timeline with these new results, corrections and retractions.
+    """The timeline with these new results, corrections and retractions applied.
 
-    The work-up's own results are those from `since`.
+    Results from `since` onwards belong to the work-up.
     """
     after = dict(timeline)
     for id, new in versions.items():
@@ -30,7 +30,7 @@ def fold(timeline: Timeline, versions: Mapping[str, Observation], since: datetim
             _replace(after, [other for other, each in after.items() if each.corrects == id])
         if new.stands and new.source is Source.MESSAGE and (old is None or not old.stands):
             _replace(after, _typed_copies(after, new, since))
-        # Arrival orders times that are in doubt, and a correction must not make a result the later.
+        # Arrival order settles ambiguous times, so a correction must keep its result's position.
         keeps_place = old is not None and old.stands and new.time_doubt is not None
         if old and (old.reading, old.status) != (new.reading, new.status) and not keeps_place:
             del after[id]
@@ -39,13 +39,13 @@ def fold(timeline: Timeline, versions: Mapping[str, Observation], since: datetim
 
 
 def trimmed(timeline: Timeline, in_use: Container[str], since: datetime) -> Timeline:
-    """Without the results of a long series that are least likely ever to count."""
+    """The timeline without those results of a long series that are least likely to be read."""
     if len(timeline) <= _OLDER_KEPT:
         return timeline
     series: dict[tuple[str, bool, bool], list[str]] = defaultdict(list)
     for id, each in sorted(timeline.items(), key=lambda pair: pair[1].time or _NEVER):
         series[each.finding, each.time is None or each.time >= since, each.stands].append(id)
-    # Without its record, a result that a clinician rejected would enter again from its message.
+    # Rejected results are kept, or resending their message would bring them back.
     kept = {
         id
         for id, each in timeline.items()
@@ -67,7 +67,7 @@ def _extremes(values: dict[str, int | float | str | None]) -> list[str]:
 
 
 def _typed_copies(timeline: Timeline, sent: Observation, since: datetime) -> list[str]:
-    """A result is often telephoned and typed before its message comes, and is then one result."""
+    """The ids of hand-entered copies of `sent`. Results are often telephoned ahead of a message."""
 
     def is_same_sample(typed: Observation) -> bool:
         if sent.observed_at is None:

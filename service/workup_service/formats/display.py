@@ -67,7 +67,7 @@ class Display(BaseModel):
     )
 
 
-# The share of a window that is left when the ward is warned. Chosen by hand.
+# A repeat is shown as closing when this share of its window is left. Chosen by hand.
 _LAST_PART = 1 / 3
 _DISPOSITIONS = {"rule_out": DisplayState.RULED_OUT, "rule_in": DisplayState.RULED_IN}
 
@@ -81,7 +81,11 @@ def answer_display(answer: Answer) -> Display:
 def session_display(
     session: Session, shown: Answer, closing: Closing | None, catalogue: Catalogue, now: datetime
 ) -> Display:
-    """`shown` and `closing` are the view's, which a withdrawal changes before the session does."""
+    """The session's display state.
+
+    `shown` and `closing` come from the view, which reflects a model's withdrawal before the stored
+    session does.
+    """
     display = answer_display(shown)
     display.needless = [test for test in session.lapsed if test not in session.missed]
     if closing is None:
@@ -90,7 +94,7 @@ def session_display(
         display.to_cancel = orders_to_cancel(session)
         display.repeats = _timings(session, catalogue, wanted, now)
     elif needs_acknowledgement(session) and session.answer.red_flags:
-        # A withdrawal ends the model's advice, but this patient still needs someone.
+        # A red flag still needs a clinician after the model has been withdrawn.
         display.state, display.red_flags = DisplayState.RED_FLAG, _flag_messages(session.answer)
     else:
         display.state = DisplayState(closing.reason)

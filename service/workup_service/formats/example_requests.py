@@ -15,7 +15,7 @@ Values = dict[str, float | str]
 
 
 def examples(name: str, model: Model, now: datetime) -> dict[str, dict[str, object]]:
-    """By path, then by title. Run in order on one session, each of them succeeds."""
+    """Example bodies by path, then by title. They all succeed if run in order on one session."""
     catalogue, codebook = model.catalogue, Codebook(name, model.catalogue)
     asked = advise(model, Case()).next
     first, last = (
@@ -86,14 +86,14 @@ def _typical_value(model: Model, name: str) -> float | str:
 def _birth_date(codebook: Codebook, values: Values, now: datetime) -> date | None:
     for name, finding in codebook.catalogue.findings.items():
         if finding.from_patient == "birth_date" and not finding.choices:
-            # Half a unit more, so that the completed age is the example's.
+            # Add half a unit, so that the age in completed units equals the example's.
             days = (float(values[name]) + 0.5) * _DAYS[unit_key(finding.measured_unit or "")]
             return now.date() - timedelta(days=int(days))
     return None
 
 
 def _measured(finding: Finding, value: float | str) -> float | str:
-    """Under a standard code, a threshold's choice is sent as a measurement."""
+    """A measurement that gives a threshold's choice, since a standard code needs a number."""
     if (limit := finding.threshold) is None:
         return value
     above = (value == limit.then) == limit.op.startswith(">")

@@ -72,7 +72,7 @@ def without_blanks(data: Any) -> Any:
 
 
 def _resources(view: SessionView, codebook: Codebook) -> list[Json]:
-    # After a merge, the FHIR id is that of a record which must take no more orders.
+    # After a merge, the FHIR id names the retired record, which must take no more orders.
     patient = Patient(None if view.former_identifiers else view.patient_ref, view.identifiers)
     if tests := tests_to_order(view, codebook.catalogue):
         # Without turnarounds, `together` is only a hint, and nothing is proposed for it.
@@ -97,7 +97,8 @@ def _risk_assessment(view: SessionView, patient: Patient, codebook: Codebook) ->
     ranked = sorted((view.probabilities or {}).items(), key=lambda pair: -pair[1])
     conclusive = view.diagnosis is not None and view.diagnosis.conclusive
     disputed = any(each.code == "protocol_disagrees" for each in view.warnings)
-    # A viewer may show only the first prediction: the diagnosis if it stands, or else the risk.
+    # A viewer may show only the first prediction, so lead with the undisputed diagnosis, or else
+    # with the positive one.
     label = view.diagnosis.label if view.diagnosis and not disputed else None
     ranked.sort(key=lambda pair: pair[0] != (label or catalogue.positive))
     status = "diagnosed" if conclusive else "inconclusive"
@@ -158,5 +159,5 @@ def _codings(codes: Iterable[Code]) -> list[Json]:
 
 
 def is_uri(system: str) -> bool:
-    """Any other system is an HL7 v2 name, which has no place in FHIR."""
+    """Whether a coding system is a URI. Other systems are HL7 v2 names, which FHIR forbids."""
     return ":" in system and len(system.split()) == 1

@@ -10,7 +10,7 @@ from workup.messages import MessageError, Skipped
 from workup.messages.hl7 import VERSIONS, Segment, escaped
 from workup_service.intake import Intake
 
-# HL7 table 0357. Only the first four are grounds to reject a message; the rest are its content.
+# HL7 table 0357. These four reject a message (AR). The other conditions are content errors.
 _REJECTIONS = {
     "unsupported_message": ("200", "Unsupported message type"),
     "unsupported_event": ("201", "Unsupported event code"),
@@ -41,7 +41,7 @@ _ACCEPTED = ("0", "Message accepted")
 _ROUTINE = {"pending", "preliminary", "not_obtained", "cancelled", "retracted", "order_detail"}
 _ROUTINE |= {"duplicate", "superseded", "overruled", "too_old", "other_context", "result_stands"}
 _ROUTINE |= {"outside_window", "session_closed"}
-# The first was chosen by hand. The second is the standard's length for MSA-3.
+# The number of notes was chosen by hand. The text's limit is the standard's length for MSA-3.
 _MOST_NOTES, _LONGEST_TEXT = 200, 80
 
 
@@ -56,7 +56,7 @@ class Verdict:
 
 
 def verdict_on(intakes: list[Intake]) -> Verdict:
-    """An error only if it held results for a model and none of them could be read."""
+    """The ACK's verdict. It is an error only if all the results for a model were unreadable."""
     if not intakes:
         return Verdict("A", "No unclosed session has this patient, so nothing was used.")
     used = {each.source for intake in intakes for each in intake.used}
@@ -65,7 +65,7 @@ def verdict_on(intakes: list[Intake]) -> Verdict:
         (note.source, note.finding, note.reason): note
         for intake in intakes
         for note in intake.skipped
-        # What one session's model has no use for, another's may have used.
+        # An item that one session skipped is not reported if another session used it.
         if note.finding or not (note.source in used or note.source in orders)
     }.values()
     results = [note for note in notes if note.finding and note.source.startswith("O")]
@@ -85,7 +85,7 @@ def refusal(error: MessageError) -> Verdict:
 
 
 def acknowledge(header: Segment, verdict: Verdict, now: datetime) -> str:
-    """It uses the sender's own delimiters, so what it echoes needs no escaping."""
+    """The ACK. It uses the sender's delimiters, so echoed fields need no escaping."""
     field, join = header.marks[0], header.marks[1].join
     version = header.first(12) if header.first(12) in VERSIONS else "2.5.1"
     mode = "C" if header.first(15) in ("AL", "ER", "SU") else "A"
@@ -120,7 +120,7 @@ def acknowledge(header: Segment, verdict: Verdict, now: datetime) -> str:
 
 
 def _address(header: Segment, field: int, version: str) -> str:
-    """An application or facility has had components since 2.3."""
+    """An application or facility field, which has components only from version 2.3."""
     parts = header.components(field, 3 if version >= "2.3" else 1)
     return header.marks[1].join(_escape(part, header) for part in parts).rstrip(header.marks[1])
 
@@ -160,7 +160,7 @@ def _text(note: Skipped, header: Segment) -> str:
 
 
 def _escape(text: str, header: Segment, longest: int = 199) -> str:
-    """Cut between escapes. 199 is the length of a string before 2.6."""
+    """Escape and truncate text without splitting an escape. Before 2.6, the limit is 199."""
     mark = header.marks[3]
     cut = escaped(text[: 2 * longest], header.marks)[:longest]
     return cut if cut.count(mark) % 2 == 0 else cut[: cut.rindex(mark)]

@@ -33,12 +33,12 @@ class Note:
 
     @property
     def id(self) -> str:
-        """It follows the text, which names its work-up, so the same note keeps the same id."""
+        """A hash of the text, which names its work-up, so the same note always has the same id."""
         return hashlib.sha256(self.text.encode()).hexdigest()[:20]
 
     @property
     def condition(self) -> str:
-        """For `If-None-Exist`."""
+        """The search for `If-None-Exist`, which keeps the note from being filed twice."""
         return f"identifier={_SYSTEM}|{self.id}"
 
     @staticmethod

@@ -12,7 +12,7 @@ from workup_service.formats.wording import is_under_way, tests_to_order
 def orders_to_place(
     advice: Recommendation, catalogue: Catalogue, unplaced: Collection[str]
 ) -> list[str]:
-    """`unplaced` are marked as ordered, and the record does not show them."""
+    """The tests to order now. `unplaced` are marked as ordered, but absent from the record."""
     if advice.next is None:
         return []
     barred = {each.test for each in advice.warnings if each.code == "contraindicated"}
@@ -29,16 +29,16 @@ def orders_to_place(
 
 
 def is_bedside(name: str, catalogue: Catalogue) -> bool:
-    """A question or an examination, which nobody orders. In doubt, a test keeps its order.
+    """Whether a test is a question or an examination, which needs no order. In doubt, it is not.
 
-    Neither a low price nor a missing `delayed` proves it: many laboratory tests have both.
+    A low price or a missing `delayed` is no proof, since many laboratory tests have both.
     """
     test = catalogue.tests[catalogue.test_index[name]]
     if test.delayed or test.turnaround or test.repeats or test.group:
         return False
     if test.turnaround == 0 or (test.cost == 0 and not test.codes):
         return True
-    # Asking the patient's age or sex shows what a question costs, and at which visit.
+    # The tests that give age or sex are questions, so they show a question's price and visit.
     questions = (
         catalogue.test_of[column]
         for column in catalogue.columns
@@ -57,7 +57,7 @@ def draft_order(
     patient_id: str,
     encounter_id: str | None = None,
 ) -> Json:
-    """The patient's id is the record system's own, whatever it looks like."""
+    """A draft ServiceRequest. `patient_id` is the record system's own, and is used unchanged."""
     context = {"subject": {"reference": f"Patient/{patient_id}"}}
     if encounter_id:
         context["encounter"] = {"reference": f"Encounter/{encounter_id}"}

@@ -31,7 +31,7 @@ class ResultView(ReportedValue):
 
 
 class ResultEvent(ResultView):
-    """What one step did to a result. For one that went, `used` is whether it had been in use."""
+    """What one event did to a result. For a removed result, `used` says whether it was in use."""
 
     change: ResultChange
     previous: Value | None = Field(description="The value that was corrected.")
@@ -82,7 +82,7 @@ def result_event(effect: Effect) -> ResultEvent:
 
 
 def repeats_due(session: Session, catalogue: Catalogue) -> list[RepeatDue]:
-    """Each repeat whose clock is running and that can still be had, whether advised or not."""
+    """Each repeat whose window is known and that can still be had, whether advised or not."""
     gone = {*session.unavailable, *session.lapsed}
     return [
         RepeatDue(test=test.name, not_before=window.not_before, not_after=window.not_after)

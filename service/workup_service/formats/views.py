@@ -165,7 +165,7 @@ def as_view(
     """`withdrawal` has the present time and the reason, if the model has been withdrawn."""
     answer, closing, label = session.answer, session.closing, session.outcome
     if withdrawal is not None:
-        # Its sessions are closed a batch at a time, but its advice stops at once.
+        # A withdrawn model's sessions are closed in batches, but its advice must stop at once.
         answer, closing = _NO_ADVICE, closing or replace(withdrawal, note=None)
     elif closing is not None and answer.next is not None:
         closed = Explanation(summary="The session was closed before a diagnosis.")
@@ -218,7 +218,7 @@ def _advice(session: Session, catalogue: Catalogue, answer: Answer) -> dict[str,
         for name, result in results.items()
         if result.value is None and unobtained(results, test_of[name])
     }
-    # Whoever sent such a null back, to `/recommend` or a new session, would make a blank of it.
+    # A null for "not obtained" is hidden where a client that sent it back would report a blank.
     shown = {
         name: result
         for name, result in results.items()

@@ -17,14 +17,14 @@ _WHY_UNUSED: dict[Unused | None, str] = {
 
 
 def clock_time(at: datetime, zone: tzinfo | None) -> str:
-    """With no zone, it keeps the offset with which it was reported."""
+    """The time in `zone` or, with no zone, in the offset with which it was reported."""
     return f"{at.astimezone(zone) if zone else at:%Y-%m-%d %H:%M %Z}"
 
 
 def results_used(view: SessionView, catalogue: Catalogue, zone: tzinfo | None = None) -> list[str]:
-    """Each with its time, and then the formulas that were worked out from them.
+    """A line for each result in use, with its time, and then a line for each formula.
 
-    With no zone, as for FHIR, only a time that was stated is given.
+    With no `zone`, as for FHIR, a time is given only if it was reported.
     """
     used = {each.finding: each for each in view.results if each.used}
     lines = [
@@ -69,7 +69,7 @@ def chances(advice: Recommendation, catalogue: Catalogue) -> list[str]:
 
 
 def is_under_way(test: str, advice: Recommendation, catalogue: Catalogue) -> bool:
-    """Ordered, or done and reported in part. Either way it must not be ordered again."""
+    """Whether the test is ordered or partly reported, and so must not be ordered again."""
     columns = catalogue.tests[catalogue.test_index[test]].columns
     return test in advice.pending or any(
         advice.observations.get(column) is not None for column in columns
@@ -85,7 +85,7 @@ def tests_to_order(advice: Recommendation, catalogue: Catalogue) -> list[str]:
 
 
 def price_of_next(advice: Recommendation, catalogue: Catalogue) -> str:
-    """In a round it names the test, or it could be read as the price of them all."""
+    """The next test's price. In a round it names the test, so as not to read as the total."""
     if (test := advice.next) is None:
         return ""
     named = f" of {test.title}" if test.minutes is not None and test.together else ""

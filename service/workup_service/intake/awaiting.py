@@ -1,4 +1,4 @@
-"""What a message with no value says of a test: that it is awaited, has failed, or is called off."""
+"""Handles results that have no value, and so mark a test as pending, failed or cancelled."""
 
 from dataclasses import replace
 from datetime import datetime
@@ -10,7 +10,7 @@ from workup_service.intake.outcome import Intake
 
 
 def note_absence(update: FindingUpdate, timeline: Timeline, row: Row) -> None:
-    """Of the orders in this message, one that is still awaited outweighs those that failed."""
+    """Update a test's state from results with no value. A pending order outranks a failed one."""
     intake = update.intake
     versions = [v for v in intake.ledger.versions(update.name) if v.id not in update.excluded]
     added = {version.id for _, version in update.added if not version.counts}
@@ -28,7 +28,7 @@ def note_absence(update: FindingUpdate, timeline: Timeline, row: Row) -> None:
         if (id := row.used.get(name)) and timeline[id].value is None:
             intake.reported[id] = replace(timeline[id], status=Standing.REPLACED)
     elif intake.whole_chart:
-        # That a test once failed or was cancelled says nothing of today's.
+        # An old failure or cancellation in a chart must not affect today's work-up.
         return
     elif "unobtainable" in statuses:
         failed = next(each for each in fresh if each.status == "unobtainable")
@@ -42,9 +42,9 @@ def note_absence(update: FindingUpdate, timeline: Timeline, row: Row) -> None:
 def wanted_finding(
     intake: Intake, name: str, timeline: Timeline, row: Row, at: datetime | None
 ) -> str | None:
-    """The finding that a sample, taken or ordered at that time under the code of `name`, is for.
+    """The finding that a sample with the code of `name`, taken or ordered at `at`, would fill.
 
-    It is the finding itself until that has a result, and then the first repeat that lacks one.
+    That is `name` until it has a result, and then its first repeat that lacks one.
     """
     catalogue = intake.catalogue
 

@@ -1,4 +1,4 @@
-"""Turns what a message claims of each finding into entries for the session's ledger."""
+"""Turns a message's results into entries for the session's ledger, one for each finding."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -23,14 +23,14 @@ from workup_service.sessions import FAR_AHEAD, Ledger, ResultVersion
 
 @dataclass(frozen=True)
 class LedgerEntry:
-    """A version of a result for one finding. `key` and `key_is_unique` are its item's."""
+    """One version of a result for one finding. The key fields are as in `ReportedResult`."""
 
     source: str
     finding: str
     key: str
     key_is_unique: bool
     version: ResultVersion
-    # Why it gives no value. A correction that cannot be read still withdraws what it corrects.
+    # Why the value is unusable. An unreadable correction still retracts the earlier value.
     fault: Unusable | None = None
 
 
@@ -48,7 +48,7 @@ def claims(
 
 
 def moved_away(result: ReportedResult, ledger: Ledger) -> Iterator[LedgerEntry]:
-    """A resource that was filed under this patient, and whose later version is not."""
+    """Retractions for a resource whose later version no longer names this patient."""
     # A server may strip the subject from what was entered in error.
     is_elsewhere = result.subject.named or result.status == "retracted"
     if result.key and result.key_is_unique and is_elsewhere:
@@ -59,7 +59,7 @@ def moved_away(result: ReportedResult, ledger: Ledger) -> Iterator[LedgerEntry]:
 
 
 def _is_later(result: ReportedResult, earlier: list[ResultVersion]) -> bool:
-    """By its stamp or, where the stamps do not tell, by a status that only follows another."""
+    """Whether `result` is the later version: by timestamp or, on a tie, by being an amendment."""
     amends = result.status in ("corrected", "retracted")
     orders = (compare(result.revised_at, each.revised_at) for each in earlier)
     return any(order > 0 or (order == 0 and amends) for order in orders)
@@ -103,7 +103,7 @@ def _from_result(
             found.add(claim.finding)
             yield _entry(result, claim, replace(version, status=claim.status), intake)
     known = stored.findings_with(result.key) if result.key and result.key_is_unique else []
-    # What the resource gave before, and no longer gives.
+    # These are the findings that an earlier version of the resource gave, and this one does not.
     for name in (name for name in known if name not in found):
         if result.status in ("corrected", "retracted", "cancelled"):
             yield LedgerEntry(result.source, name, result.key or "", True, version)
@@ -118,7 +118,10 @@ def _from_result(
 
 
 def _taken_by(result: ReportedResult, message: Message, now: datetime) -> datetime | None:
-    """Two readings of the sender's clock give a result's age, whatever that clock's zone."""
+    """Estimate when a result with no time zone was taken.
+
+    Its time and the message's time are on the same clock, so their difference is its age.
+    """
     taken = result.observed_at or result.released_at
     if taken is None or result.time_doubt is not TimeDoubt.NO_ZONE:
         return None
@@ -163,7 +166,7 @@ def _filled(version: ResultVersion, claim: Claim) -> ResultVersion:
         (sent.reading.value, sent.reading.comparator) if sent.reading else (None, None)
     )
     if claim.status in ("retracted", "cancelled"):
-        # The value that it takes back shows which copy in another format goes with it.
+        # The retracted value is kept, to find this result's copy in the other message format.
         return replace(version, converted=converted)
     return replace(
         version,

@@ -1,4 +1,4 @@
-"""Items of one message that speak of the same result, and cannot be read one by one."""
+"""Resolves conflicts between items of one message that concern the same result."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ _DISAGREE = Unusable("ambiguous_code", "The message gives other answers for the 
 
 
 def reconciled(about: list[LedgerEntry], finding: Finding) -> Iterator[LedgerEntry | Skipped]:
-    """`about` holds what one message claims for one finding."""
+    """One finding's entries from one message (`about`), with their conflicts resolved."""
     if finding.choices and not finding.threshold:
         about = _without_disagreements(about)
     valued = {(claim.key, claim.version.status) for claim in about if claim.version.counts}
@@ -25,7 +25,7 @@ def reconciled(about: list[LedgerEntry], finding: Finding) -> Iterator[LedgerEnt
 
 
 def _without_disagreements(about: list[LedgerEntry]) -> list[LedgerEntry]:
-    """One line of a report may read as a choice, such as "normal", and not be its conclusion."""
+    """Reject categories that disagree, since a report's line "normal" may not be its conclusion."""
     answers: dict[object, set[object]] = defaultdict(set)
     for claim in about:
         if claim.version.counts:

@@ -1,6 +1,6 @@
-"""One result that came both by HL7 v2 and by FHIR: what befalls either copy befalls both.
+"""Links the HL7 v2 and FHIR copies of one result, so that amending either amends both.
 
-The two formats share no id, so copies are known by their minute and their value.
+The two formats share no id, so copies are matched by their minute and their value.
 """
 
 from collections import defaultdict
@@ -12,7 +12,7 @@ from workup_service.sessions import ResultVersion
 
 
 def sampled(version: ResultVersion) -> ResultVersion:
-    """With its own time and value as the last of its `samples`."""
+    """The version, with its own minute and value appended to its `samples`."""
     sample = _sample(version)
     if sample is None or version.status in AWAITED or version.samples[-1:] == (sample,):
         return version
@@ -25,7 +25,7 @@ def outdated_copies(
     """The ids of one finding's results whose copy has been corrected or taken back."""
     if len({_format(key) for key in series}) < 2:
         return
-    # By sample, or by minute for a retraction or an unreadable correction that gave no value.
+    # The copies that were amended, keyed by minute and value, or by minute if there is no value.
     moved_on: dict[str, dict[str, ResultVersion]] = defaultdict(dict)
     for key, versions in series.items():
         for each in versions:
@@ -45,7 +45,7 @@ def outdated_copies(
 
 
 def _has_passed(ours: ResultVersion, other: ResultVersion, withdrawn: Container[str]) -> bool:
-    """A value that was corrected and then corrected back is ahead of a copy that is halfway."""
+    """Whether our copy was corrected and corrected back, while the other lags a step behind."""
     stands = other.counts and other.id not in withdrawn
     return stands and other.samples[-1] in ours.samples and ours.arrival > other.arrival
 
@@ -55,7 +55,7 @@ def _format(key: str) -> str:
 
 
 def _minute(version: ResultVersion) -> str:
-    """HL7 v2 senders often leave out the seconds."""
+    """The time of observation to the minute, since HL7 v2 senders often omit the seconds."""
     return f"{version.observed_at.timestamp() // 60:.0f}" if version.observed_at else ""
 
 

@@ -1,4 +1,4 @@
-"""Enters a message's claims for one finding in the ledger, and reports what they change in it."""
+"""Adds a message's results for one finding to the ledger, and updates the session's timeline."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,18 +15,18 @@ from workup_service.intake.versions import FindingHistory, fingerprint, stamped
 from workup_service.sessions import FAR_AHEAD, ResultVersion
 
 COPIED = Unusable("superseded", "Another copy of it was corrected or taken back.")
-# These leave no doubt that the session is missing nothing. Any other fault may hide a value.
+# A result skipped for these reasons cannot matter. Any other fault may hide a needed value.
 _HARMLESS = ("too_old", "undated", "no_value")
 
 
 class FindingUpdate:
-    """Which of the finding's results is then read is for `workup.record` to say."""
+    """Applies one message to one finding. `workup.record` then selects the result to read."""
 
     def __init__(self, name: str, intake: Intake) -> None:
         self.name, self.intake, self.timeline = name, intake, intake.session.timeline
         self.history = FindingHistory(intake.ledger, name)
         self.added: list[tuple[LedgerEntry, ResultVersion]] = []
-        # By id, the results that are kept from use by their groups or by their copies.
+        # The results, by id, that an order, a report or an amended copy makes unusable.
         self.excluded: dict[str, Unusable] = {}
         self._refused: list[LedgerEntry] = []
 
@@ -34,7 +34,7 @@ class FindingUpdate:
         for claim in about:
             self._add(claim, message_id)
         self.excluded = self._exclusions()
-        # The items of one message arrive together, so there a time beats none.
+        # A message's items arrive together, so an undated one must not outrank a dated one.
         timeless = self.intake.whole_chart or any(
             version.counts and version.instant for _, version in self.added
         )
@@ -65,7 +65,7 @@ class FindingUpdate:
         found = {each.id: why for each in versions if (why := groups.exclusion(self.name, each))}
         withdrawn = found.keys() | {each.id for each in versions if self._is_overruled(each)}
         copies = list(outdated_copies(self.history.series, withdrawn))
-        # Some senders give a correction a new id, and leave the result that it corrects.
+        # Some senders give a correction a new id, and never retract the original.
         standing = [each for each in versions if each.counts and each.id not in found]
         corrected = {each.observed_at for each in standing if each.status == "corrected"} - {None}
         copies += (v.id for v in standing if v.status != "corrected" and v.observed_at in corrected)
@@ -95,12 +95,15 @@ class FindingUpdate:
                 yield id, replace(old, status=Standing.REPLACED if is_copy else Standing.RETRACTED)
 
     def _unreadable(self, received_at: datetime | None) -> Iterator[tuple[str, Observation]]:
-        """First versions that could not be read. The ledger leaves them out, to take a resend."""
+        """Timeline entries for unreadable results.
+
+        The ledger omits them, so a resend is accepted.
+        """
         for claim, version in self.added:
             old = self.timeline.get(id := self._unreadable_id(claim))
             if old and not old.is_withdrawn and _answers(claim, version, old):
                 yield id, replace(old, status=Standing.REPLACED)
-        # One of the series is wrong, and only a person can look up which.
+        # This amendment could belong to several results, and only a person can find out which.
         for version in self.history.unplaced:
             doubt = Observation(self.name, presumed_at=self.intake.now, status=Standing.UNREADABLE)
             yield f"u{version.id}", doubt
@@ -135,7 +138,7 @@ class FindingUpdate:
 
 
 def _amends(new: Observation, old: Observation | None) -> bool:
-    """All that a closed session takes: a correction or a retraction of a result that it has."""
+    """Whether `new` corrects or retracts `old`. A closed session accepts nothing else."""
     return old is not None and old.stands and (not new.stands or new.reading != old.reading)
 
 
@@ -145,7 +148,7 @@ def _hides_value(claim: LedgerEntry) -> bool:
 
 
 def _answers(claim: LedgerEntry, version: ResultVersion, unreadable: Observation) -> bool:
-    """Whether a version under the same key is of the result that could not be read."""
+    """Whether this version replaces the unreadable result that has the same key."""
     if version.status in ("pending", "preliminary"):
         return False
     is_other_sample = None not in (version.instant, unreadable.observed_at) and (

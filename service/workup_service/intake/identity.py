@@ -10,15 +10,15 @@ from workup.messages import Demographics, completed_age
 from workup_service.intake.outcome import Intake
 from workup_service.sessions import IdentityConflict, PatientStatus, Session
 
-# A typed age is often rounded, or a birthday out. It contradicts a birth date only if it is off by
-# more than one unit and by more than this share. Chosen by hand.
+# An age entered by hand is often rounded or a year out. It contradicts a birth date only if it is
+# off by more than one unit and by more than this share. Chosen by hand.
 _AGE_SLACK = 0.05
 
 
 def checked_identity(
     people: Iterable[Demographics], intake: Intake
 ) -> tuple[PatientStatus, str | None] | IdentityConflict:
-    """The session's identity and birth date after these details, or else how they conflict."""
+    """The session's identity and birth date updated from `people`, or the conflict with them."""
     session, now = intake.session, intake.now
     identity, known = session.identity, session.sources.birth_date
     for person in people:
@@ -29,10 +29,10 @@ def checked_identity(
             if is_news and _contradicts_age(born, session, intake.catalogue, now):
                 return IdentityConflict(now, born, known)
             known = born if is_news else known
-        # Once a session is carried over, its old record is expected to say that it was merged.
-        # A card is shown in that very record, though, where nothing may be ordered.
+        # After a merge, the retired record is expected to say that it was merged, so that is no
+        # warning. A card in the retired chart still warns, since nothing may be ordered there.
         old_record = bool(session.patient.former) and person.subject.ref == session.patient.ref
-        # So is a record that was merged into the session's, and matches it only by that merge.
+        # The same holds for a record that matches the session only through a merge.
         old_record |= not session.patient.same_as(person.subject)
         old_record &= not intake.whole_chart
         identity = replace(
@@ -41,7 +41,7 @@ def checked_identity(
             merged=identity.merged or (person.merged and not old_record),
         )
     if identity.conflict and identity.conflict.message_birth_date == known:
-        # A clinician has corrected the age that it contradicted.
+        # A clinician has since corrected the age that this birth date contradicted.
         identity = replace(identity, conflict=None)
     return identity, known
 

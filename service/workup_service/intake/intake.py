@@ -46,10 +46,10 @@ def take_in(
     *,
     look_back: timedelta | None = None,
 ) -> Intake:
-    """`now` is in the hospital's time zone.
+    """Work out what a message changes in a session. `now` is in the hospital's time zone.
 
     Give `look_back` if the message is a patient's whole chart. Results older than that are left
-    out, and one with no time does not count as taken now.
+    out, and an undated result does not count as taken now.
     """
     codebook, stored = Codebook(session.model, catalogue), session.sources
     groups = GroupIndex(stored.groups, codebook)
@@ -115,7 +115,7 @@ def resolve_identity(
 
 
 def _about(patient: Patient, items: Iterable[Item], intake: Intake) -> Iterator[Item | LedgerEntry]:
-    """The items that concern this patient. The rest are noted as skipped, in their places."""
+    """The items that concern this patient. The others are yielded as `Skipped`."""
     same_as, subject, is_theirs = cache(patient.same_as), None, False
     for item in items:
         # Thousands of items may share one subject, which is slow even to look up in the cache.
@@ -128,7 +128,7 @@ def _about(patient: Patient, items: Iterable[Item], intake: Intake) -> Iterator[
         if named or not isinstance(item, ReportedGroup) or item.group.is_order:
             yield Skipped.because(item.source, _OTHER_PATIENT if named else _NO_SUBJECT)
         if isinstance(item, ReportedGroup):
-            # It orders nothing, but it may still say what this patient's results belong to.
+            # The group orders nothing for this patient, but their results may still link to it.
             status = None if named or item.group.is_order else item.group.status
             yield replace(item, group=replace(item.group, status=status, is_order=False))
         elif isinstance(item, ReportedResult):
@@ -144,10 +144,10 @@ def _refused(intake: Intake, conflict: IdentityConflict) -> Intake:
 
 
 def _enter_groups(items: list[Item | LedgerEntry], intake: Intake) -> dict[int, str]:
-    """Returns the item that names each group, by the group's place in the index."""
+    """Add the message's groups to the index. Returns each one's source, by its place there."""
     index, sources = intake.groups, dict[int, str]()
     for source, group in groups_among(items, index):
-        # What a chart holds may be years old, so only its own times are used.
+        # A chart's orders may be years old, so they are not dated by their arrival.
         received_at = (group.revised_at or group.ordered_at) if intake.whole_chart else intake.now
         revised_at = group.revised_at or (intake.now if group.status == "deleted" else None)
         try:
@@ -160,7 +160,7 @@ def _enter_groups(items: list[Item | LedgerEntry], intake: Intake) -> dict[int, 
 
 
 def _claims_among(items: Iterable[LedgerEntry | Skipped], intake: Intake) -> list[LedgerEntry]:
-    """The rest are noted as skipped."""
+    """The ledger entries among the items. Skipped items are added to `intake.skipped`."""
     listed = list(items)
     intake.skipped += (item for item in listed if isinstance(item, Skipped))
     return [item for item in listed if isinstance(item, LedgerEntry)]

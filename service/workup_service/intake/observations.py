@@ -1,4 +1,4 @@
-"""A ledger's results as the observations of the session's timeline."""
+"""Converts a result in the ledger to an observation in the session's timeline."""
 
 from dataclasses import replace
 from datetime import datetime
@@ -20,7 +20,7 @@ def as_observation(
     result = as_result(name, reading, original, source)
     if source is not Source.MESSAGE:
         return result
-    # The time of a result's release is too late to tell which repeat its sample was.
+    # A result's release time is too late to tell which repeat its sample belongs to.
     taken_at = version.observed_at if catalogue.repeats_of(name) else version.instant
     if taken_at is not None or not version.whole_day:
         result = replace(result, time_doubt=version.time_doubt, taken_by=version.taken_by)

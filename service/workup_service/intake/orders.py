@@ -1,4 +1,8 @@
-"""Which tests a message's orders start a wait for, and which waits they end."""
+"""Marks tests as pending, or no longer pending, from a message's orders.
+
+An order placed after a test's first sample is for its repeat. So is one placed ahead, if it
+schedules its sample within the repeat's window.
+"""
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
@@ -15,9 +19,10 @@ _ORDER_LAPSES = timedelta(days=90)
 
 
 def apply_orders(intake: Intake, sources: dict[int, str], after: Session) -> None:
-    """`sources` gives, for the place of each group in the message, the item that names it.
+    """Update the pending tests in `intake` from the message's orders.
 
-    `after` is the session with the message's results.
+    `sources` maps each group's place in the index to its position in the message. `after` is the
+    session with the message's results applied.
     """
     index, before = intake.groups, intake.session.sources.groups
     answered, expected = _under_each_order(intake, index)
@@ -35,14 +40,14 @@ def apply_orders(intake: Intake, sources: dict[int, str], after: Session) -> Non
         if waits:
             awaited |= tests
         if waits and group.scheduled_at and not is_news:
-            # An order that was placed ahead turns out to be the repeat's once the first is in.
+            # An order placed ahead is recognised as the repeat's only once the first result is in.
             earlier = {_test_meant(test, group, intake, intake.session) for test in coded}
             intake.pending |= tests - coded - earlier
         if not is_news:
             continue
         if waits and was != "ordered":
             intake.pending |= tests
-        # A chart's old cancellations say nothing of today's order.
+        # An old cancellation in a chart must not cancel today's order.
         elif group.status in ENDED and (was or not intake.whole_chart or _is_own(group, after)):
             tests |= {_test_meant(t, group, intake, after) for t in expected.get(place, ())}
             intake.not_pending |= tests
@@ -110,7 +115,7 @@ def _time_of(
     codebook: Codebook,
     groups: Iterable[ResultGroup],
 ) -> datetime | None:
-    """When it was placed or, if it is a later one of a series, when its sample is to be taken."""
+    """When the order was placed or, for a later order of a series, when its sample is due."""
     placed, scheduled = order.ordered_at or order.received_at, order.scheduled_at
     if placed is None or scheduled is None or scheduled <= placed:
         return placed
@@ -131,7 +136,10 @@ def _may_be_first(
     codebook: Codebook,
     groups: Iterable[ResultGroup],
 ) -> bool:
-    """Blood is often drawn before its order is entered, which must not pass for the repeat's."""
+    """Whether an order may be the first sample's.
+
+    Blood is often drawn before the order is entered.
+    """
     test = codebook.catalogue.tests[codebook.catalogue.test_index[name]]
     first = session.results.get(test.columns[0])
     if placed is None or first is None or first.time is None:
@@ -148,7 +156,7 @@ def _may_be_first(
 def which_test(name: str, placed: datetime | None, intake: Intake, after: Session) -> str:
     """A test that is ordered again after its first sample is its repeat."""
     catalogue, index = intake.catalogue, intake.groups
-    # What is ordered now follows the first result. A chart does not say which came first.
+    # An order placed now follows the first result, but one in a chart may have preceded it.
     is_past = intake.whole_chart and placed != intake.now
     if is_past and _may_be_first(name, placed, after, index.codebook, index.groups):
         return name
@@ -160,7 +168,7 @@ def which_test(name: str, placed: datetime | None, intake: Intake, after: Sessio
 def _is_awaited(order: ResultGroup, intake: Intake, *, first_seen: bool) -> bool:
     placed = order.ordered_at
     if order.status == "completed":
-        # Done for this work-up, so its result is on the way.
+        # The test was done during this work-up, so its result is on the way.
         return first_seen and placed is not None and placed >= intake.session.created_at
     lapsed = intake.whole_chart and placed is not None and intake.now - placed > _ORDER_LAPSES
     return order.status == "ordered" and not lapsed
@@ -169,7 +177,7 @@ def _is_awaited(order: ResultGroup, intake: Intake, *, first_seen: bool) -> bool
 def _under_each_order(
     intake: Intake, index: GroupIndex
 ) -> tuple[dict[int, set[str]], dict[int, set[str]]]:
-    """By an order's place, the tests answered under it, and those reported as pending."""
+    """For each order's place: the tests that have results, and the tests reported as pending."""
     answered: dict[int, set[str]] = {}
     expected: dict[int, set[str]] = {}
     for test, _, version in _by_test(intake):

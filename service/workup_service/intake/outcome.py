@@ -30,14 +30,14 @@ class OrderUsed(BaseModel):
 class Intake:
     session: Session
     catalogue: Catalogue
-    # In the hospital's time zone, where birthdays fall.
+    # In the hospital's time zone, so that ages change at local midnight.
     now: datetime
     # Set for a whole chart: the age limit for findings that have no `max_age_days`.
     look_back: timedelta | None
     ledger: Ledger
     groups: GroupIndex
     identity: PatientStatus
-    # If set, the message is refused, and the change only shows this on the session.
+    # If set, the message is refused, and the only change is to note the conflict on the session.
     conflict: IdentityConflict | None = None
     reported: Timeline = field(default_factory=dict)
     pending: set[str] = field(default_factory=set)

@@ -26,7 +26,7 @@ _RESULT_STANDS = Unusable(
 
 
 class Receipt:
-    """For one finding and its repeats. `timeline` and `row` are the session's after the message."""
+    """Lists one finding's results as used or skipped, given the session after the message."""
 
     def __init__(self, update: FindingUpdate, timeline: Timeline, row: Row) -> None:
         self.update, self.intake, self.timeline, self.row = update, update.intake, timeline, row
@@ -46,7 +46,7 @@ class Receipt:
         ]
 
     def write(self, group_sources: dict[int, str]) -> None:
-        """`group_sources` gives the item that names each order or report in the message."""
+        """Fill in the receipt. `group_sources` locates each order or report in the message."""
         accounted = len(self.intake.used)
         for claim, version in self.update.added:
             self._account(claim, version)
@@ -72,7 +72,7 @@ class Receipt:
             self._skip(claim.source, self.update.excluded.get(id, _SUPERSEDED))
 
     def _account_for_group(self, sources: dict[int, str]) -> None:
-        """No result in the message changed the value, so an order or a report may have."""
+        """Attribute a change to an order or report, when no result in the message caused it."""
         marked = [sources[place] for place in sources if place in self.intake.groups.marked]
         source, before = next(iter(marked or sources.values())), self.intake.session
         for name in self.withdrawn:

@@ -1,4 +1,4 @@
-"""Keeps a ledger small, so that a message's cost does not grow with its history."""
+"""Prunes a session's ledger, so that messages do not get slower as its history grows."""
 
 from collections.abc import Container, Iterable
 from dataclasses import replace
@@ -7,15 +7,15 @@ from workup.messages import MEMBERS_KEPT, GroupIndex, ResultGroup
 from workup_service.intake.outcome import Intake
 from workup_service.sessions import Ledger, ResultVersion
 
-# All of these were chosen by hand. An older result matters only once every later one is taken
-# back, and without it the test is asked for again.
+# A pruned result would matter only if every later one were retracted, and then the test is asked
+# for again. All these limits were chosen by hand.
 _DATED_RESULTS = 25
 _GROUPS_OF_RESULTS, _GROUPS_THAT_MATTER, _OTHER_GROUPS = 400, 100, 20
 _UNMAPPED_CODES = 100
 
 
 def pruned(intake: Intake, in_timeline: Container[str]) -> Ledger:
-    """A result that is in the timeline stays, so that its correction can reach it."""
+    """The ledger within its limits. Results in the timeline stay, so corrections can find them."""
     ledger = intake.ledger
     for name in list(ledger.results):
         _forget_oldest(ledger, name, in_timeline)

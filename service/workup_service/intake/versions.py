@@ -10,7 +10,7 @@ from workup.times import TimeDoubt, may_repeat
 from workup_service.intake.copies import sampled
 from workup_service.sessions import Ledger, ResultVersion
 
-# How far a result has come. A version that has come less far is older, whenever it arrives.
+# A version with a less advanced status is the older one, whichever arrives first.
 _PROGRESS: dict[ResultStatus, int] = {
     "pending": 0,
     "preliminary": 1,
@@ -24,12 +24,15 @@ _PROGRESS: dict[ResultStatus, int] = {
 _VALUE = ("value", "unit", "comparator", "converted", "bound")
 # Each new version is compared with its whole series. The limit was chosen by hand.
 _LONGEST_SERIES = 200
-# A repeat of a still earlier version is told from a correction only by its time. Chosen by hand.
+# How many versions are remembered, to recognise them if they are resent. Chosen by hand.
 _VERSIONS_KNOWN = 50
 
 
 def stamped(version: ResultVersion, message_id: str) -> ResultVersion:
-    """With the hashes by which a repeat is known. Stored ledgers fix how they are made."""
+    """The version, with the hashes that identify a duplicate of it.
+
+    Stored ledgers hold these hashes, so the way they are computed must not change.
+    """
     instant = version.observed_at and version.observed_at.timestamp()
     content = repr((version.status, version.value, version.unit, version.comparator, instant))
     delivery = repr((message_id, version.revised_at and version.revised_at.timestamp()))
@@ -45,7 +48,7 @@ class FindingHistory:
         self.unplaced: list[ResultVersion] = []
         self._forgotten = ledger.forgotten.get(finding)
         self._undated = sum(each.instant is None for each in ledger.versions(finding))
-        # One order's results may come by two routes, and its namespace then shows it to be one.
+        # One order's results may come through two senders, so they are also matched by namespace.
         self._keys = {
             (namespace, _without_sender(key)): key
             for key, series in self.series.items()
@@ -54,7 +57,7 @@ class FindingHistory:
         }
 
     def with_known_time(self, key: str, new: ResultVersion) -> ResultVersion:
-        """A result keeps its instant when it is sent again after the clocks have changed."""
+        """Keep a result's known time if it is resent with another offset after a clock change."""
         for old in self.series.get(key, ()):
             is_borrowed = TimeDoubt.OFFSET_OF_MESSAGE in (new.time_doubt, old.time_doubt)
             if is_borrowed and _same_on_the_clock(new.observed_at, old.observed_at):
@@ -64,9 +67,10 @@ class FindingHistory:
     def add(
         self, key: str, new: ResultVersion, key_is_unique: bool, *, may_guess: bool
     ) -> ResultVersion:
-        """Put a stamped version in the place of the one before. Raises `Unusable` if it is old.
+        """Replace a result's previous version with `new`. Raises `Unusable` if `new` is older.
 
-        Unless `may_guess`, one that could amend several results replaces none, and is `unplaced`.
+        If `new` could amend several results and `may_guess` is false, it replaces none of them and
+        is listed in `unplaced`.
         """
         for namespace in new.namespaces:
             key = self._keys.get((namespace, _without_sender(key)), key)
@@ -101,9 +105,9 @@ class FindingHistory:
         return new
 
     def _under_another_key(self, key: str, new: ResultVersion) -> tuple[str, ResultVersion] | None:
-        """An HL7 retraction or correction may lack the filler's number or OBX-4 of its result.
+        """Match an HL7 result and its amendment when one lacks the filler number or OBX-4.
 
-        This finds whichever of the two came first, if only one fits.
+        Returns the key and version of whichever came first, provided that only one fits.
         """
         own = self.series.get(key, ())
         if not (new.order or own):
@@ -131,7 +135,7 @@ class FindingHistory:
         if len(series) == _LONGEST_SERIES:
             raise Unusable("too_many", f"One order may give a finding {_LONGEST_SERIES} times.")
         if self._forgotten is not None:
-            # A correction with no time may be of a forgotten result, so it is not the latest.
+            # An undated correction may belong to a pruned result, so it cannot be the latest.
             old = new.instant <= self._forgotten if new.instant else new.status == "corrected"
             if old:
                 raise Unusable("superseded", "The session has many later results for this finding.")
@@ -169,12 +173,12 @@ def _covers(key: str, other: str) -> bool:
 
 
 def _same_order(one: ResultVersion, other: ResultVersion) -> bool:
-    """An HL7 result's first parent is its own order."""
+    """Whether two HL7 results have the same order, which is always their first parent."""
     return bool(one.parents and other.parents) and one.parents[0].same_as(other.parents[0])
 
 
 def _read_again(old: ResultVersion, new: ResultVersion) -> ResultVersion:
-    """The same content under a later stamp is no new version, but it shows today's links."""
+    """Refresh the links and timestamp of a result that is resent with unchanged content."""
     if _content(new) != _content(old):
         return old
     revised_at, parents = new.revised_at or old.revised_at, new.parents or old.parents
@@ -200,18 +204,18 @@ def _same_result(series: list[ResultVersion], new: ResultVersion) -> ResultVersi
 
 
 def _takes_back(new: ResultVersion, old: ResultVersion) -> bool:
-    """A retraction may bear the time of retracting, and then only its value shows its result."""
+    """Match a retraction to its result by value, since its time may be the time of retracting."""
     is_retraction = new.status == "retracted" and new.converted is not None
     return is_retraction and old.counts and old.converted == new.converted
 
 
 def _is_another_measurement(new: ResultVersion, last: ResultVersion) -> bool:
-    """Under one order, but at another time."""
+    """Whether `new` is a further sample under the same order, and not a version of `last`."""
     if not (new.observed_at and last.observed_at and new.status in ("final", "unobtainable")):
         return False
     if last.status != "corrected":
         return last.status == "final"
-    # One that was sent before the correction may be the original, whose time was wrong.
+    # A result sent before the correction may be the original, with the wrong time.
     same_message = not set(new.seen.values()).isdisjoint(last.seen.values())
     return same_message or compare(new.sent_at, last.sent_at) > 0
 
@@ -236,13 +240,13 @@ def _refuse_if_older(new: ResultVersion, old: ResultVersion) -> None:
 
 
 def _is_from_a_repeated_hour(version: ResultVersion) -> bool:
-    """All of that hour has one stamp, so only arrival orders its versions."""
+    """Whether it is stamped in autumn's repeated hour, in which only arrival orders versions."""
     stamp = version.revised_at or version.sent_at
     return stamp is not None and stamp.minute == stamp.second == 0 and may_repeat(stamp)
 
 
 def _reissues(new: ResultVersion, old: ResultVersion, order: int) -> bool:
-    """A laboratory may delete a result and send another. The deleted one may also just be late."""
+    """Whether `new` replaces a deleted result, and is not that result arriving late."""
     if old.status != "retracted" or len(old.seen) == 1:
         return False
     return order > 0 or (order == 0 and old.follows_final and new.status == "final")

@@ -65,7 +65,7 @@ class FeedbackReceipt(BaseModel):
 
 @router.get(CDS_PREFIX, name="discover_cds_services", response_model=Discovery)
 async def discover_cds_services(call: Visitor) -> Response:
-    """Each model under each hook, by its name and by an id for that hook alone."""
+    """List the services. Each hook of a model is under the model's name and under its own id."""
 
     def work(tx: Transaction) -> Reply:
         served = ((name, tx.model(version)) for name, version in tx.in_service.serving.items())
@@ -77,7 +77,7 @@ async def discover_cds_services(call: Visitor) -> Response:
 
 @router.post(CDS_PREFIX + "/{name}", name="call_cds_service", response_model=Cards)
 async def call_cds_service(call: Client, name: str, body: cds.HookCall) -> Response:
-    """A card for each of the patient's unclosed sessions, or for a test of the model in draft."""
+    """A card for each of the patient's open sessions, or for a drafted order of a model's test."""
 
     def confirm(tx: Transaction) -> str:
         call.authenticator.confirm(call.caller, tx.keys)
@@ -99,9 +99,9 @@ async def call_cds_service(call: Client, name: str, body: cds.HookCall) -> Respo
             else (session, None)
             for session in about
         ]
-        # By the cards and not the sessions, since the chart may hold results that these lack.
+        # Sort by the cards' urgency, since the chart may hold results that the sessions lack.
         advised.sort(key=lambda pair: pair[1].urgency if pair[1] else 0, reverse=True)
-        # Each is logged under its own session, so that it is erased and verified with that one.
+        # Each card is logged under its session, so that it is erased and verified with it.
         for place, (session, advice) in enumerate(advised[: cds.MOST_WORK_UPS]):
             cards: list[cds.Card] = []
             if codebook is not None and not _is_silent(call, session, name):
@@ -140,7 +140,7 @@ async def record_cds_feedback(call: Client, name: str, body: cds.FeedbackList) -
 
 @router.get("/cards/{card}", name="read_card", response_model=CardPatient, include_in_schema=False)
 async def read_card(call: Clinical, card: UUID) -> Response:
-    """For the console, which a card's link opens: whose card it was."""
+    """The patient of a card, for the console when the card's link opens it."""
 
     def work(tx: Transaction) -> Reply:
         if (entry := storage.find_card(tx, str(card))) is None:
@@ -225,7 +225,7 @@ async def _look_into(
 def _codebook_if_concerned(
     call: Call, tx: Transaction, consultation: cds.Consultation, patient: Patient
 ) -> Codebook | None:
-    """None unless someone is working this patient up: opening a chart raises no card."""
+    """The model's codebook, or None if the patient has no session and no drafted test."""
     name = consultation.model_name
     session = next(iter(_sessions(tx, name, patient)), None)
     if _is_silent(call, session, name):
@@ -237,12 +237,15 @@ def _codebook_if_concerned(
 
 
 def _is_silent(call: Call, session: Session | None, model_name: str) -> bool:
-    """A card on a draft order would be advice too, and would change what the trial observes."""
+    """Whether a silent trial suppresses the card. Even a card on a draft order would bias it."""
     return session.shadow if session else model_name in call.settings.shadow_models
 
 
 def _sessions(tx: Transaction, model_name: str, patient: Patient) -> list[Session]:
-    """The most urgent first, and then the latest. A shadow session only if there is no other."""
+    """The patient's open sessions, most urgent first.
+
+    A silent trial's only if there is no other.
+    """
     ours = [each for each in tx.open_sessions(patient) if each.model == model_name]
     ours.sort(key=lambda session: (urgency(session), session.updated_at), reverse=True)
     shown = [each for each in ours if not each.shadow] or ours[:1]

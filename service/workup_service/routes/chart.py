@@ -38,7 +38,7 @@ from workup_service.web import (
 
 router = APIRouter(route_class=GuardedRoute, include_in_schema=False)
 
-# Chosen by hand, to fit beside the form for a new work-up.
+# How many closed work-ups fit beside the form for a new one. Chosen by hand.
 _MOST_CLOSED = 5
 
 
@@ -50,7 +50,7 @@ class ChartView(BaseModel):
 
 
 class ChartSession(NewSession, Acceptance):
-    """Its patient is the launched one, whatever the body says."""
+    """A new session for the chart's patient. Any patient in the body is ignored."""
 
 
 @router.get("/chart", name="read_chart", response_model=ChartView)
@@ -84,7 +84,7 @@ async def record_for_session(call: Clinical, id: str) -> Response:
 
 @router.post("/chart/sessions", name="create_session", response_model=SessionView)
 async def create_session(call: Clinical, body: ChartSession) -> Response:
-    """With nothing chosen from it, it begins even if the record cannot be read."""
+    """Open a session from a chart. An unreadable record matters only if results were chosen."""
     blank = await call.store.run(lambda tx: _blank(call, tx, body.model), caller=call.caller)
     try:
         record = await _fetch(call, blank)

@@ -10,7 +10,7 @@ from workup_service.routes.documents import REPORT_STYLE
 
 router = APIRouter(include_in_schema=False)
 
-# The system's own table may call a script plain text, which a browser then refuses to run.
+# The system's MIME table may list .js as plain text, which a browser refuses to run.
 mimetypes.add_type("text/javascript", ".js")
 
 _POLICY = (

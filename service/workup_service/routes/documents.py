@@ -66,7 +66,7 @@ async def read_flowchart(call: Reader, name: str, query: _Query) -> Response:
 
 
 async def _model(call: Call, name: str, query: DocumentQuery) -> Model:
-    """Read in a short transaction, since drawing inside one would hold up other requests."""
+    """Load the model first, since drawing it inside a transaction would block other requests."""
     model = await call.store.run(lambda tx: named_model(tx, name, query.version))
     call.subject = name
     try:

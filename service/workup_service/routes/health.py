@@ -26,7 +26,7 @@ class Identity(BaseModel):
 @router.head("/healthz", include_in_schema=False)
 @router.get("/healthz")
 async def alive(request: Request) -> Health:
-    """Nothing that this worker needs has died. If this fails, restart it."""
+    """Check that this worker's threads are alive. If this fails, restart the worker."""
     if lines.has_died or request.app.state.store.is_stuck:
         raise unavailable("A thread that this worker needs has died or hangs. Restart the worker.")
     return Health(status="ok")
@@ -35,7 +35,7 @@ async def alive(request: Request) -> Health:
 @router.head("/readyz", include_in_schema=False)
 @router.get("/readyz")
 async def ready(request: Request) -> Health:
-    """The database takes a durable write."""
+    """Check that the database accepts a durable write."""
     await request.app.state.readiness.require()
     return Health(status="ready")
 

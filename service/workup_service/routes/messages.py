@@ -58,7 +58,7 @@ _HL7_ROUTE: dict[str, Any] = {
     "openapi_extra": {
         "requestBody": {
             "required": True,
-            # The body is read whatever its type. Some client generators know only the second.
+            # Any content type is accepted, but some client generators support only octet-stream.
             "content": {
                 _PLAIN: _TEXT,
                 "application/octet-stream": {"schema": {"type": "string", "format": "binary"}},
@@ -173,7 +173,7 @@ async def _receive_hl7(call: Call, session_id: str | None) -> Response:
 def _read_hl7(
     body: bytes, charset: str | None, settings: ServiceSettings
 ) -> tuple[Segment, Message | MessageError]:
-    """With no header there is nobody to address an ACK to, so that alone is an HTTP problem."""
+    """Parse a message. A missing MSH is an HTTP error, since an ACK would have no addressee."""
     try:
         segments = split_message(body, charset)
     except MessageError as error:
@@ -204,7 +204,7 @@ def _take_hl7(
 
 
 def _not_production(message: Message, delivery: Delivery) -> Verdict:
-    """A test feed's message is rejected only where it would have mattered."""
+    """The verdict on a non-production message: rejected only if it would have changed something."""
     text = "MSH-11 does not mark this as a production message, so nothing in it was used."
     results = any(not each.source.startswith("PID") for i in delivery.intakes for each in i.used)
     if results or message.merges or delivery.conflict or any(i.orders for i in delivery.intakes):

@@ -1,4 +1,4 @@
-"""A patient's rights. These are POSTs, so that no reference ends up in a proxy's log."""
+"""Export, erasure and legal holds. They are POSTs, to keep patient ids out of proxy logs."""
 
 import json
 from collections.abc import Callable
@@ -24,7 +24,7 @@ Related = Annotated[
 
 
 class NamedPatient(web.PatientFields):
-    """Reaches the sessions that have this reference or any of these identifiers."""
+    """Selects the sessions that have this reference or any of these identifiers."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -150,7 +150,7 @@ def _hold_reply(tx: Transaction, patient: Patient) -> Reply:
 
 
 async def _erasing(call: Call, erase: Callable[[Transaction], Erasure]) -> Response:
-    """A replay is scrubbed anew, so that what it says of the files is true."""
+    """Erase, then scrub the database's files. A retry scrubs again, to keep its reply accurate."""
     reply = await call.reply(
         lambda tx: Reply(erase(tx).model_dump_json(exclude_none=True).encode())
     )

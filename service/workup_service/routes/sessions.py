@@ -183,7 +183,7 @@ def begun(
     patient: Patient | None = None,
     known: Change | None = None,
 ) -> Step:
-    """A launch from a chart gives the `patient`, and what is `known` from their record."""
+    """Start a session. A chart launch supplies the `patient`, and the results already `known`."""
     name, model = tx.served(body.model)
     try:
         model.point(body.error_price)

@@ -104,14 +104,17 @@ async def finish_sign_in(call: Anyone, body: SignInFinish) -> Response:
 
 @router.post("/renew", name="renew_sign_in", status_code=204)
 async def renew_sign_in(call: Reader) -> None:
-    """Someone is using the console. Not audited: it reads nothing, and comes every minute."""
+    """Extend an active sign-in.
+
+    It is not audited, since it reads nothing and comes every minute.
+    """
     if token := ConsoleToken.of(call.request):
         await call.store.run(lambda tx: token.renew(tx, call.settings))
 
 
 @router.get("/key", name="read_key_for_unsaved")
 async def read_key_for_unsaved(call: Reader) -> KeyForUnsaved:
-    """Not audited: it reads no record, and comes with every load of the page."""
+    """The key that encrypts unsaved entries. It is not audited, since it reads no record."""
 
     def work(tx: Transaction) -> bytes:
         call.authenticator.confirm(call.caller, tx.keys)
@@ -122,7 +125,7 @@ async def read_key_for_unsaved(call: Reader) -> KeyForUnsaved:
 
 @router.post("/end", name="sign_out")
 async def sign_out(call: Reader) -> Response:
-    """A key or a provider's own token is not ours to end, and stays valid."""
+    """End a console sign-in. An API key or an identity provider's token stays valid."""
 
     def work(tx: Transaction) -> Reply:
         if token := ConsoleToken.of(call.request):

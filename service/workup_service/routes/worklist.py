@@ -27,10 +27,10 @@ class Worklist(BaseModel):
 
 @router.post("/worklist", name="read_worklist", response_model=Worklist)
 async def read_worklist(call: Reader, wanted: WorklistQuery) -> Response:
-    """A POST, so that a search for a patient stays out of the logs of proxies.
+    """A page of the worklist. It is a POST, to keep patient searches out of proxy logs.
 
-    An unchanged page comes with no sessions. Otherwise a board that refreshes itself would write
-    an audit row for each of its patients every few seconds.
+    An unchanged page comes with no sessions. Otherwise a board that refreshes itself would write an
+    audit row for each of its patients every few seconds.
     """
 
     def work(tx: Transaction) -> Reply:

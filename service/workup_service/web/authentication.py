@@ -67,7 +67,10 @@ class Authenticator:
         return not (self._tokens or self._signs_in or keys.any_made)
 
     async def authenticate(self, request: Request, origins: Collection[str] = ()) -> Caller:
-        """Judged by this worker's copy of the keys. `confirm` checks against the database."""
+        """Identify the caller from this worker's cached keys.
+
+        `confirm` then checks the database.
+        """
         credential, keys = _credential(request), self._store.in_service.latest.keys
         if credential is not None:
             if caller := keys.callers.get(digest(credential)):
@@ -81,23 +84,24 @@ class Authenticator:
                 if caller := await self._tokens.caller(credential):
                     return caller
                 raise unauthenticated()
-            # The key may be newer than that copy, which any transaction refreshes.
+            # The key may be newer than the cache, which any transaction refreshes.
             keys = await self._store.run(lambda tx: tx.keys)
             if caller := keys.callers.get(digest(credential)):
                 return caller
-            # Even an open service refuses it: the caller may have meant another database.
+            # Even a service with no keys refuses an unknown key: the caller may mean another
+            # database.
             raise _unknown_key() if self.is_open(keys) else unauthenticated()
         return self.local_caller(request, origins)
 
     def local_caller(self, request: Request, origins: Collection[str]) -> Caller:
-        """The caller of a request with no key, which only an open service admits."""
+        """The caller of a request with no key, admitted only while the service has no keys."""
         if not self.is_open(self._store.in_service.latest.keys):
             raise unauthenticated()
         _require_local(request, origins)
         return LOCAL
 
     def confirm(self, caller: Caller, keys: KeysInService) -> None:
-        """A revocation, or a first key, takes effect in every worker with its commit."""
+        """Check the caller against the current keys, so that a key change takes effect at once."""
         if caller == LOCAL and not self.is_open(keys):
             raise unauthenticated()
         if caller.name.startswith("key:") and caller.name not in keys.names:

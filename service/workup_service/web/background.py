@@ -26,12 +26,12 @@ from workup_service.logs import describe, log
 from workup_service.problems import Problem, unavailable
 
 Kind = Literal["message", "report"]
-# In the scope of a request that was handed over: its caller.
+# The ASGI scope key that holds the authenticated caller of a request that was handed over.
 ADMITTED = "workup.admitted"
 
 # Each kind has processes of its own, so a result never waits behind a report. All chosen by hand.
 _PROCESSES: dict[Kind, int] = {"message": 2, "report": 1}
-# How long a process may take over one request, in database timeouts, and at least in seconds.
+# The deadline for one request, as a multiple of the database timeout, and its minimum in seconds.
 _DEADLINE: dict[Kind, int] = {"message": 12, "report": 24}
 _SHORTEST_DEADLINE = 20.0
 _MOST_WAITING = 64
@@ -61,14 +61,14 @@ class _Process:
         self.is_alive, self.kill = self._process.is_alive, self._process.kill
 
     def answer(self, scope: Scope, body: bytes) -> _Answer | None:
-        """None after an error, which the process has logged. Raises if the process ends."""
+        """The process's answer, or None if it logged an error. Raises if the process dies."""
         self._pipe.send((scope, body))
         answer: _Answer | None = self._pipe.recv()
         return answer
 
 
 class Background:
-    """A process starts when it is first needed, and is replaced if it dies or hangs."""
+    """The pool of processes. Each starts when first needed, and is replaced if it dies or hangs."""
 
     def __init__(self, build_app: Callable[[], ASGIApp]) -> None:
         self._build_app = build_app
@@ -117,7 +117,7 @@ class Background:
         try:
             answer = await asyncio.to_thread(process.answer, scope, body)
         except BaseException:
-            # This also frees the thread that waits for it, and any lock that it holds.
+            # Killing the process also frees the thread that waits for it, and the process's locks.
             process.kill()
             raise
         finally:

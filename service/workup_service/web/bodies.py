@@ -37,7 +37,7 @@ class LimitedRequest(Request):
         await self.json()
 
     def require_single_parameters(self) -> None:
-        """The last of two filters would win, and the list would silently lack the other's rows."""
+        """Refuse a repeated query parameter, since only its last value would be used."""
         if self.scope["query_string"]:
             names = Counter(name for name, _ in self.query_params.multi_items())
             if repeated := [name for name, count in names.items() if count > 1]:

@@ -86,7 +86,7 @@ class Call:
         return reply
 
     async def read(self, query: Callable[[Connection], T]) -> T:
-        """A slow read, audited first."""
+        """Write the audit row, and then run a slow read-only query."""
 
         def audited(tx: Transaction) -> None:
             self.authenticator.confirm(self.caller, tx.keys)

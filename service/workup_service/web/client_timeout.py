@@ -33,5 +33,5 @@ class ClientTimeout(HttpToolsProtocol):
         if left > 0:
             self._timer = self.loop.call_later(left, self._close_if_stalled)
         else:
-            # `close` would wait for a client that is not reading to take what is left.
+            # `close` would wait for ever to flush its buffer to a client that has stopped reading.
             self.transport.abort()

@@ -36,7 +36,7 @@ _REPORTING_DELAY = timedelta(minutes=1)
 
 @dataclass(frozen=True)
 class Banner:
-    """What the console keeps in view of a launched patient."""
+    """The patient's details that the console always shows after a launch from a chart."""
 
     name: str | None
     birth_date: str | None
@@ -60,7 +60,7 @@ class Chart:
     access_token: str
     patient: Patient
     banner: Banner
-    # The model whose card launched it, if one did.
+    # The model whose card launched the console, if any.
     model: str | None = None
     # A reference to the clinician, and the id of the visit, for orders and notes.
     practitioner: str | None = None
@@ -95,7 +95,7 @@ class ConsoleToken:
         return token
 
     async def look_up(self, store: Store) -> SignIn | None:
-        """None if it is unknown, ended, idle for too long, or too old."""
+        """The token's sign-in, or None if it is unknown, ended, idle for too long or too old."""
         sealed = await store.run(lambda tx: find_sign_in(tx, digest(self.text)))
         try:
             record = self._cipher.decrypt(sealed or b"", ttl=int(_LONGEST.total_seconds()))

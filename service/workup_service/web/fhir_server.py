@@ -22,7 +22,7 @@ _FHIR_JSON = "application/fhir+json"
 class FhirServer:
     base: httpx.URL
     token: str | None
-    # On the clock of `time.monotonic`. It holds for all requests together.
+    # The deadline for all requests together, on the clock of `time.monotonic`.
     deadline: float
 
     @classmethod
@@ -58,7 +58,10 @@ class FhirServer:
             raise self._failure(error) from None
 
     async def create(self, resource: dict[str, Any], *, unless: str) -> None:
-        """`unless` is a search. A server with conditional creates does nothing if it matches."""
+        """Create a resource.
+
+        A server with conditional creates skips it if the search `unless` matches.
+        """
         headers = {"Content-Type": _FHIR_JSON, "If-None-Exist": unless}
         await self._send("POST", resource["resourceType"], headers, json.dumps(resource))
 

@@ -1,11 +1,11 @@
-"""Keeps a launch from a chart to its patient: the record system vouched for no other access."""
+"""Restricts a console launched from a chart to that patient, the only one it was authorised for."""
 
 from workup_service.problems import Problem
 from workup_service.web.call import Call
 from workup_service.web.console_tokens import Chart
 
-# Routes are listed one by one, so that a new one is closed to a launch until someone has judged it.
-# Monitoring is left out: over a short enough time, its figures are those of one other patient.
+# Routes are listed one by one, so that a new route is closed to a launch by default. Monitoring is
+# left out, since figures over a short period can reveal another patient's data.
 _OPEN_ROUTES = {
     "/whoami",
     "/sign-in/renew",
@@ -17,8 +17,8 @@ _OPEN_ROUTES = {
     "/models",
     *(f"/models/{{name}}{part}" for part in ("", "/versions", "/report", "/flowchart")),
 }
-# Messages are left out: a merge would give the session another patient's number, and so their
-# results.
+# The FHIR and HL7 routes are left out, since a merge message could give the session another
+# patient's number, and so their results.
 _SESSION_ROUTES = {
     f"/sessions/{{id}}{part}"
     for part in (

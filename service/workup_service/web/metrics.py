@@ -61,7 +61,7 @@ class Metrics:
 
 @contextmanager
 def shared_between(workers: int) -> Iterator[None]:
-    """Workers started inside this count into one folder, so any of them can report the sum."""
+    """Make the workers share one metrics folder, so that any of them can report the totals."""
     if workers == 1:
         yield
         return

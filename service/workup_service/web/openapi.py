@@ -81,7 +81,7 @@ def _add_examples(path: str, operation: Json, by_model: Mapping[str, Json]) -> N
 
 
 def _hide_defaults(schemas: Json) -> None:
-    """openapi-typescript takes a field with a `default` to be always there, even in a request."""
+    """Hide empty defaults, since openapi-typescript makes any field with a default required."""
     for schema in schemas.values():
         for field in schema.get("properties", {}).values():
             if field.get("default") in ([], {}, False):

@@ -6,12 +6,12 @@ from workup.trust import trusted_authorities
 
 
 def http_client(timeout: float | None) -> httpx.AsyncClient:
-    """It follows no redirect, since one could lead away from the address that was configured."""
+    """A client that follows no redirect, since one could lead away from the configured address."""
     return httpx.AsyncClient(verify=trusted_authorities(), timeout=timeout)
 
 
 def cause_of(error: Exception) -> str:
-    """For the log. Most errors' texts are left out, since they can quote a patient's id."""
+    """Describe an error for the log, mostly without its text, which can quote a patient's id."""
     if isinstance(error, httpx.HTTPStatusError):
         return f"status {error.response.status_code}"
     if isinstance(error, httpx.ConnectError):

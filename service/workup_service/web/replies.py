@@ -26,7 +26,7 @@ class Reply:
     # False for a reply with patient data but no session, which erasure could not find.
     # A retry then does the work again.
     keep: bool = True
-    # The refusal, for the audit trail.
+    # The error code, if the reply is a refusal, for the audit trail.
     code: str | None = None
 
     def response(self) -> Response:
@@ -103,7 +103,7 @@ class Idempotency:
             "headers": reply.headers,
             "body": reply.body if reply.keep else None,
         }
-        # Copies of a request whose reply is not kept would otherwise race to replace the same row.
+        # If the reply is not kept, retries skip the write, or they would race to replace one row.
         old = tx.stored_reply
         if reply.keep or old is None or _has_expired(old.at, tx, hours):
             tx.store_reply(row)

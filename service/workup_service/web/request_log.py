@@ -44,12 +44,13 @@ class RequestLog:
             try:
                 await self.app(scope, receive, send_marked)
             except Exception as error:
-                # Not raised again: the server would log its text.
+                # Not raised again, since the server would log its text, which may hold patient
+                # data.
                 response = problem_response(Request(scope), internal_error(error))
                 if status is None:
                     with suppress(OSError):
                         await response(scope, receive, send_marked)
-            # The route's template stands for the path, in which a caller can put anything.
+            # Log the route's template and not the path, in which a caller could put patient data.
             log.info(
                 "request",
                 method=scope["method"],

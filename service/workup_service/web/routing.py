@@ -29,7 +29,7 @@ class Access:
     """The dependency that guards a route, and gives it its `Call`."""
 
     roles: frozenset[Role]
-    # Tried first. None from it falls back on keys, tokens and open mode.
+    # Tried first. If it returns None, the usual checks of keys and tokens apply.
     authenticate: Callable[[Request], Awaitable[Caller | None]] | None = None
     # Other sites whose pages may call this route while the service has no keys.
     origins: Callable[[ServiceSettings], Collection[str]] | None = None
@@ -114,7 +114,7 @@ class GuardedRoute(APIRoute):
         return as_problem(error) if isinstance(error, WorkupError) else internal_error(error)
 
     def _fault(self, fault: dict[str, Any]) -> Fault:
-        """In our words, since pydantic's report repeats the value that was sent."""
+        """Reword a validation error, since pydantic's own text repeats the value that was sent."""
         part, *path = fault["loc"]
         name = ".".join(str(step)[:100] for step in path)
         detail = f"{name or 'The body'}: {fault['msg'].removeprefix('Value error, ')}."

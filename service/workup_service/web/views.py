@@ -43,12 +43,12 @@ def event_views(session: Session, tx: Transaction) -> list[EventView]:
 
 
 def exported_event_views(session: Session, tx: Transaction) -> list[EventView]:
-    """For a patient's right of access, which covers a silent trial's advice too."""
+    """The events for a patient's own data export, which includes a silent trial's advice."""
     return _events(session, tx, with_advice=True)
 
 
 def _events(session: Session, tx: Transaction, *, with_advice: bool) -> list[EventView]:
-    # Release 0.1.0 stored no names with events, but its keys still have theirs.
+    # Older events have no actor's name, so it is looked up from the actor's key.
     keys = {f"key:{key.id}": key.name for key in list_keys(tx)}
     shown = (
         replace(

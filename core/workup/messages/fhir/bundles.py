@@ -1,4 +1,4 @@
-"""The entries of a FHIR Bundle: at any depth, within limits, and only in their last version."""
+"""Flattens nested FHIR Bundles, within size limits, keeping each resource's latest version."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -49,7 +49,7 @@ def entries_of(data: object) -> Iterator[Entry]:
 
 
 def deleted_name(entry: Entry) -> str | None:
-    """What the entry says was deleted, if anything."""
+    """The name of the resource that this entry deletes, or None."""
     status, method = entry.response.status or "", (entry.request.method or "").upper()
     if status.startswith("410") or (method == "DELETE" and not status.startswith(("4", "5"))):
         return _name(entry)
@@ -57,7 +57,7 @@ def deleted_name(entry: Entry) -> str | None:
 
 
 def _last_versions(history: Bundle) -> list[Entry]:
-    """A history lists the newest first. Where every version has a time, the times decide."""
+    """The latest version of each resource: by timestamp if all have one, else the first listed."""
     versions: dict[object, list[Entry]] = defaultdict(list)
     for place, entry in enumerate(history.entry):
         versions[_name(entry) or place].append(entry)

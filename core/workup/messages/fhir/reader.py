@@ -53,7 +53,7 @@ _ORDER_STATUSES: dict[str | None, GroupStatus] = {
     "revoked": "withdrawn",
     "entered-in-error": "withdrawn",
 }
-# These suggest an order and authorise nothing. workup's own suggestions are proposals.
+# These intents only suggest an order. workup's own suggestions have the intent "proposal".
 _NOT_ORDERS = ("proposal", "plan", "directive", "option")
 
 
@@ -65,7 +65,7 @@ class _Placed:
     entry: fhir.Entry
     # For a contained resource, the name of the one that holds it.
     container: str = ""
-    # Unique within the message, and the same in the next if the resource has an id.
+    # Unique within the message, and stable across messages if the resource has an id.
     name: str = ""
 
 
@@ -101,7 +101,7 @@ def deletions_in(bundle: object, zone: tzinfo | None) -> list[ResultGroup]:
 
 
 def retraction_of(resource: dict[str, Any], zone: tzinfo | None) -> ResultGroup | None:
-    """An Observation entered in error, as a deletion. A server may strip it of all but its id."""
+    """Read an Observation entered in error as a deletion, since a server may keep only its id."""
     if resource_type(resource) == "Observation" and resource.get("status") == "entered-in-error":
         with suppress(Unusable):
             known = parse(fhir.Resource, resource)
@@ -124,7 +124,8 @@ def _with_contained(entries: Iterator[fhir.Entry]) -> Iterator[_Placed]:
         own = resource.get("id")
         own = own if isinstance(own, str) and FHIR_ID.fullmatch(own) else None
         source = f"{kind}/{own}" if own else f"{kind}[{place}]"
-        # With no id, only its content tells it from what an earlier message had in this place.
+        # A container with no id is named by a hash of its content, so that it is not confused with
+        # another message's.
         has_parts = isinstance(contained := resource.get("contained"), list) and kind in _READ
         name = f"{kind}/{own or (has_parts and sha256(repr(resource).encode()).hexdigest()[:16])}"
         yield _Placed(source, entry, name=name)
@@ -152,7 +153,7 @@ def _patients(resources: list[_Placed]) -> dict[str, Patient]:
 
 
 def kind_of_specimen(resource: object) -> str:
-    """Empty unless it is a Specimen with a type."""
+    """The specimen's type, or "" if the resource is not a Specimen with a type."""
     if resource_type(resource) == "Specimen":
         with suppress(Unusable):
             kind = parse(fhir.SpecimenResource, resource).type
@@ -162,7 +163,7 @@ def kind_of_specimen(resource: object) -> str:
 
 
 def _specimens(resources: list[_Placed]) -> Iterator[tuple[str, str]]:
-    """Each Specimen's kind, after every reference that may point to it."""
+    """Yield (reference, specimen type) for every reference that may point to a Specimen."""
     for placed in resources:
         resource = placed.entry.resource
         if kind := kind_of_specimen(resource):
@@ -195,7 +196,7 @@ def _items(
     elif kind == "Observation":
         observation = parse(fhir.ObservationResource, entry.resource)
         result, link = _result(observation, placed, patients, zone), observation.specimen
-        # A reference's own text is often the specimen's number.
+        # A reference's display text is often the specimen's number, and not its type.
         shown = link.display if link.display and names_specimen(link.display) else ""
         specimen = specimens.get(target(link.reference or "", placed.name), shown)
         yield replace(result, specimen=specimen) if specimen else result
@@ -326,14 +327,14 @@ def _locator(kind: str, resource: fhir.Resource, placed: _Placed) -> Locator:
 
 
 def _links(resource: fhir.Linked, placed: _Placed) -> tuple[tuple[Locator, ...], tuple[str, ...]]:
-    """What it is a part of, and the names of its parts."""
+    """The resource's parents, and the names of its members."""
     above = (*resource.based_on, *resource.part_of, *resource.derived_from)
     below = locators((*resource.has_member, *resource.result, *resource.report), placed.name)
     return locators(above, placed.name), tuple(name for each in below for name in each.names)
 
 
 def _time_if_readable(text: str | None, zone: tzinfo | None) -> datetime | None:
-    """A bad stamp must not hide a death, a cancellation or a stress test."""
+    """None for a malformed time, which must not hide a death, a cancellation or a stress test."""
     with suppress(Unusable):
         return read_time(text or "", zone).stamp
     return None

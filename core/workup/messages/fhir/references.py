@@ -26,7 +26,7 @@ def target(url: str, container: str = "") -> str:
 
 
 def locator_of(kind: str, resource: Resource, full_url: str | None, container: str) -> Locator:
-    """Every name by which a resource may be referred to. The first is the most lasting."""
+    """Every name by which a resource may be referred to, the most stable first."""
     # The id of a contained resource means nothing outside its container.
     own = resource.id and (f"{container}#{resource.id}" if container else f"{kind}/{resource.id}")
     return _locator((own, full_url and target(full_url)), resource.identifier)
@@ -77,7 +77,11 @@ def id_in(reference: object, kind: str) -> str:
 
 
 def _meant_by(reference: Reference, container: str) -> list[str]:
-    """Read loosely, since a missed link makes a stress test's pressure a resting one."""
+    """Every resource that a reference might mean.
+
+    It errs towards a match, since a missed link would turn a stress test's blood pressure into a
+    resting one.
+    """
     url = (reference.reference or "").strip()
     if not url or url.startswith(("#", "urn:")) or _CONDITIONAL.fullmatch(url):
         return [target(url, container)]
@@ -90,7 +94,7 @@ def _meant_by(reference: Reference, container: str) -> list[str]:
 def _locator(urls: Iterable[str | None], listed: Iterable[IdentifierElement | None]) -> Locator:
     numbers = [each for each in listed if each and each.value]
     names = (*urls, *(f"{each.system or ''}|{each.value}" for each in numbers))
-    # These two types carry an order's HL7 v2 numbers.
+    # The identifier types PLAC and FILL carry the HL7 v2 placer and filler order numbers.
     typed = {_type(each): OrderNumber(each.value or "") for each in numbers}
     return Locator(tuple(dict.fromkeys(filter(None, names))), typed.get("PLAC"), typed.get("FILL"))
 

@@ -9,9 +9,9 @@ from workup.catalogue import Unusable
 T = TypeVar("T")
 Shape = TypeVar("Shape", bound=BaseModel)
 
-# Pydantic copies a mutable default for every instance, which would take most of the reading time.
+# Tuples are used because Pydantic copies a list default for every instance, which is slow.
 Many = Annotated[tuple[T, ...], Field(strict=False, fail_fast=True)]
-# For what is compared with, or stored beside, every result. The limits were chosen by hand.
+# Size limits for fields that are compared or stored with every result. Chosen by hand.
 Few = Annotated[tuple[T, ...], Field(strict=False, fail_fast=True, max_length=100)]
 Short = Annotated[str, Field(max_length=2000)]
 
@@ -90,7 +90,7 @@ class PatientResource(Resource):
 
 
 class Component(_Shape):
-    # The kinds of value[x] that are not read are found among the extra fields.
+    # Extra fields are kept so that an unsupported kind of value[x] can be detected.
     model_config = ConfigDict(extra="allow")
 
     code: Concept

@@ -24,19 +24,19 @@ _STATUSES: dict[str, GroupStatus] = {
     **dict.fromkeys(("DC", "RP"), "discontinued"),
 }
 _ENDED = ("withdrawn", "discontinued")
-# Only a placer sends these, so the filler's number that comes with them is not the sender's own.
+# Only the placer sends these controls, so the filler number with them is another system's.
 _FROM_PLACER = ("NW", "CA", "DC", "HD", "RL", "RP", "XO")
 
 
 @dataclass(frozen=True)
 class OrderSegments:
-    """Either segment may be a blank one."""
+    """The ORC and OBR of one order. A segment that the message lacks is an empty one."""
 
     source: str
     orc: Segment
     obr: Segment
     sender: str
-    # It is in a message of orders, and not of results.
+    # True in an order message (ORM, OML), and false in a result message.
     places_orders: bool
 
     @cached_property
@@ -70,7 +70,7 @@ class OrderSegments:
 
     @cached_property
     def within(self) -> tuple[Coding, ...]:
-        """Its own codes, those of its parent order, and those of its parent result."""
+        """The codes of this order, of its parent order and of its parent result."""
         result = self.obr.subcomponents(self.obr.repetitions(26)[0][0], 12)
         coded = (self.obr.components(50, 12), self.orc.components(31, 12), result)
         return (*self.codings, *(coding for parts in coded for coding in codings(parts)))
@@ -81,7 +81,7 @@ class OrderSegments:
 
     @cached_property
     def times(self) -> tuple[str, str]:
-        """When it was observed, and when it was reported."""
+        """The observation time (OBR-7) and the report time (OBR-22)."""
         return self.obr.first(7), self.obr.first(22)
 
     @cached_property

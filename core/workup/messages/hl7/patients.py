@@ -13,7 +13,8 @@ from workup.messages import (
 from workup.messages.hl7.segments import LONGEST_NAME, Segment
 from workup.messages.hl7.values import NULL
 
-# Each number is looked up under each. One authority written in full has four. Chosen by hand.
+# Each identifier is looked up under every spelling of its authority, so spellings are limited. A
+# fully written authority has four. Chosen by hand.
 _MOST_NAMES = 12
 _GENDERS = {"F": "female", "M": "male", "O": "other"}
 
@@ -31,7 +32,7 @@ def demographics(pid: Segment, source: str, default_authority: str | None) -> De
 
 
 def patient_in(segment: Segment, field: int, default_authority: str | None) -> Patient:
-    """Each number of a list of CX, under every name that the list gives its authority."""
+    """The identifiers in a CX field, each under every spelling of its assigning authority."""
     numbers: list[tuple[str, str | None, set[str]]] = []
     for parts in segment.repetitions(field):
         raw_value, _, _, authority, kind = (

@@ -36,9 +36,9 @@ _EVENTS = {
     "OML": ("O21", "O33", "O35"),
     "ADT": ("A40",),
 }
-# In these an order's ORC follows its OBR, and in all others it comes first.
+# In these events an order's ORC follows its OBR. In all others it comes first.
 _OBR_FIRST = ("R22", "R23", "R24")
-# In these a specimen holds its orders, and its own OBX segments belong to none of them.
+# In these events the specimen precedes its orders, and its own OBX segments belong to no order.
 _SPECIMEN_FIRST = ("R22", "R23", "O33", "O35")
 # OBR-25 for an order with no results yet: received, in the laboratory, or scheduled.
 _AWAITED = ("O", "I", "S")
@@ -46,14 +46,14 @@ _SEGMENT_NAME = re.compile(r"[A-Z][A-Z0-9]{2}")
 # Every number is looked up in the database. The limit was chosen by hand.
 _MOST_PATIENT_NUMBERS = 100
 _ORDER_DETAIL = Unusable("order_detail", "It describes an order, and is no result.")
-# SPM-11 (table 0369) for calibrators, controls, proficiency tests, and pools of several people's.
+# SPM-11 (table 0369) for calibrators, controls, proficiency tests and pooled specimens.
 _NOT_A_PATIENTS = frozenset("BCEFGLOQV")
 _CONTROL = Unusable("other_context", "SPM-11 says that the specimen is not this patient's own.")
 
 
 @dataclass
 class _Block:
-    """An order's segments, and the OBX segments under them, each after its place."""
+    """An order's segments and its OBX segments, each paired with its position in the message."""
 
     patient: Patient
     heads: dict[str, tuple[str, Segment]] = field(default_factory=dict)
@@ -61,7 +61,7 @@ class _Block:
     # From SPM-17, for results that have no time of their own.
     collected: str = ""
     is_control: bool = False
-    # From each SPM-4.
+    # The specimen types, from each SPM-4.
     specimens: tuple[str, ...] = ()
 
 
@@ -181,7 +181,10 @@ def _blocks(
 
 
 def _share_orc(blocks: list[Demographics | _Block], *, has_prior_results: bool) -> None:
-    """Some senders write one ORC for several OBRs. In OML, one with OBXs is an earlier result."""
+    """Give an OBR with no ORC the preceding one, since some senders write one ORC for several.
+
+    In an OML message, an OBR with OBX segments is a prior result, and gets no ORC.
+    """
     for before, block in pairwise(blocks):
         if isinstance(before, _Block) and isinstance(block, _Block):
             is_order = "OBR" in block.heads and not (has_prior_results and block.results)
@@ -217,7 +220,7 @@ def _items(block: _Block, header: _Header) -> Iterator[Item]:
 
 
 def _specimen(block: _Block) -> str:
-    """From SPM-4 or, before version 2.5, OBR-15. An order with two kinds does not say whose."""
+    """The specimen type, from SPM-4 or else OBR-15. Empty if the order has several types."""
     if kinds := set(filter(None, block.specimens)):
         return kinds.pop() if len(kinds) == 1 else ""
     if "OBR" not in block.heads:
@@ -248,7 +251,8 @@ def _result(
         fault = why
     locator = order.locator
     if number := locator.filler or locator.placer:
-        # The placer's number is there from the start. Several tests may share it, and the filler's.
+        # Orders are told apart by the placer number, which exists before the filler's, and by their
+        # code, since several tests may share both numbers.
         key = f"{header.sender}|{number.value}|{sub_id}"
         placed = f"{header.sender}|{(locator.placer or number).value}|{order.code}"
     return ReportedResult(

@@ -9,9 +9,9 @@ from workup.messages import MessageError
 from workup.text import decode_text
 
 _HEADER = re.compile(r"MSH([^\w\s])([^\w\s]{4,5})\1", re.ASCII)
-# A byte order mark, the framing of the TCP protocol and the end-of-file mark of old editors.
+# A byte order mark, MLLP framing bytes and the end-of-file mark of old editors.
 _PADDING = "\ufeff\x0b\x1c\x1a\x00 \t"
-# These bound the work of reading, far above what a code, name or value needs. Chosen by hand.
+# These limits keep parsing fast, and are far above what real messages need. Chosen by hand.
 _MOST_SEGMENTS = 5000
 _MOST_PARTS = _MOST_ESCAPES = 100
 LONGEST_NAME = 300
@@ -74,7 +74,10 @@ class Segment:
 
 
 def split_message(body: bytes, charset: str | None = None) -> list[Segment]:
-    """Raises `MessageError` unless it starts with a message header. `charset` is HTTP's."""
+    """Split a message into segments. `charset` is the one in the HTTP Content-Type, if any.
+
+    Raises `MessageError` unless the message starts with an MSH segment.
+    """
     unframed = body.strip(b"\x0b\x1a\x1c\r\n\x00") if b"MSH" in body else body
     if not charset and (named := _MSH_18.match(unframed)):
         charset = _CHARSETS.get(named[2].decode().strip().upper())
@@ -101,7 +104,7 @@ def split_message(body: bytes, charset: str | None = None) -> list[Segment]:
 
 
 def _escapes_charset(text: str, mark: str, declared: str | None) -> str:
-    """Guessed once for the whole message, if need be, since a guess is slow."""
+    """The encoding of hexadecimal escapes. Guessing is slow, so it is done once a message."""
     if declared and not declared.startswith(("utf-16", "utf-32")):
         return declared
     escapes = re.finditer(f"{re.escape(mark)}X((?:[0-9A-Fa-f]{{2}}){{1,100}})", text)
@@ -113,6 +116,6 @@ def _escapes_charset(text: str, mark: str, declared: str | None) -> str:
 
 
 def escaped(text: str, marks: str = "|^~\\&") -> str:
-    """On one line, and with no delimiter in it."""
+    """The text on one line, with its HL7 delimiters escaped."""
     names = zip(marks, "FSRET", strict=False)
     return " ".join(text.split()).translate({ord(s): f"{marks[3]}{n}{marks[3]}" for s, n in names})

@@ -38,7 +38,7 @@ _OVERRIDE_REASONS = {
     "clinical-judgement": "My clinical judgement differs",
 }
 _TOPIC_SYSTEM = "urn:workup:topic"
-# The first is the specification's. The second was chosen by hand.
+# The summary's limit comes from CDS Hooks. The list's limit was chosen by hand.
 _LONGEST_SUMMARY, _LONGEST_LIST = 139, 20
 # How many of one patient's open work-ups get a card. Chosen by hand.
 MOST_WORK_UPS = 5
@@ -61,12 +61,12 @@ _UNREAD = {
     "reports": "This patient's reports could not all be read, so a withdrawn one may be missed.",
 }
 _ABOUT_IDENTITY = ("identity_conflict", *NO_ORDER_CODES)
-# An older, repeated or unrelated result is no news to a clinician.
+# Results skipped for these reasons are not worth listing on a card.
 _UNREMARKABLE = ("superseded", "duplicate", "unknown_code", "unsupported_resource", "not_ordered")
 
 
 class Urgency(IntEnum):
-    """Orders the cards of one patient's work-ups, so that no reassurance hides a danger."""
+    """Sorts a patient's cards, so that a reassuring one never comes before an alarming one."""
 
     NO_ACTION = 0
     UNDER_WAY = 1
@@ -80,9 +80,9 @@ class Card:
     document: Json
     # The tests that each suggestion orders, by its uuid.
     orders: dict[str, list[str]] = field(default_factory=dict)
-    # What its advice was computed from, for the log.
+    # The inputs of the advice, which are logged for the audit.
     basis: Json | None = None
-    # For the work-up that its link starts, which a laboratory's results must find.
+    # Given to the session that the card's link starts, so that laboratory results can find it.
     identifiers: tuple[Identifier, ...] = ()
     urgency: Urgency = Urgency.IN_DOUBT
 
@@ -111,7 +111,7 @@ def advice_card(
     urgent = bool(alarms(advice))
     summary = _summary(advice, codebook.catalogue, tests, about)
     if about.session_id is None and advice.next and _is_on_the_spot(advice) and not urgent:
-        # Its result needs a work-up to be entered in.
+        # A bedside result can only be entered in a session, so offer to start one.
         summary, tests = f"Start a work-up, beginning with: {advice.next.title}", []
     elif not urgent and (window := when_to_draw(advice, codebook.catalogue, about.zone)):
         summary = f"{summary}. {window.removesuffix('.')}"
@@ -220,7 +220,7 @@ def _is_on_the_spot(advice: SessionView) -> bool:
 
 
 def _link(advice: SessionView, about: Circumstances, card_id: str) -> Json | None:
-    """A browser keeps addresses, so this one names the card, and the console asks whose it is."""
+    """The link to the console. It names the card and not the patient, since browsers keep URLs."""
     if about.session_id is not None:
         label, page = "Open the work-up", f"episodes/{about.session_id}"
     elif advice.status != "ineligible":
@@ -268,7 +268,7 @@ def _detail(advice: SessionView, codebook: Codebook, about: Circumstances) -> st
             "Warnings", (each.message for each in advice.warnings if each.message != why.summary)
         ),
         _list("Probabilities", chances(advice, catalogue)),
-        # However many there are, so that none is used without its date being shown.
+        # This list is never truncated, so that every result in use is shown with its date.
         _list("Findings used", results_used(advice, catalogue, about.zone), most=None),
         _list("Other results of this work-up", results_not_used(advice, catalogue, about.zone)),
         _list("In the record but not used", unused),
@@ -287,5 +287,5 @@ def _list(title: str, items: Iterable[str], most: int | None = _LONGEST_LIST) ->
 
 
 def _text(text: str) -> str:
-    """A title from the catalogue stays text, and never becomes a link, an image or HTML."""
+    """Escape Markdown, so that a catalogue's title cannot become a link, an image or HTML."""
     return _MARKDOWN.sub(r"\\\g<0>", " ".join(text.split()))

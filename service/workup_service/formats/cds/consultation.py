@@ -1,4 +1,4 @@
-"""The answer to one CDS call: the session, with the record laid over it. No session changes."""
+"""Answers one CDS call from the session and the patient's record, without changing the session."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -56,7 +56,10 @@ class Consultation:
         earlier: Iterable[EarlierOrder],
         now: datetime,
     ) -> Card:
-        """For a patient with no session, give a new one that names no patient."""
+        """The card for a session.
+
+        For a patient who has none, pass a new session with no patient.
+        """
         patient, now = self.patient(record.message), now.astimezone(self.zone)
         catalogue, codebook = model.catalogue, Codebook(self.model_name, model.catalogue)
         intake = take_in(record.message, patient, session, catalogue, now, look_back=self.look_back)
@@ -116,11 +119,11 @@ class Consultation:
 
 
 def _is_cancelled(order: EarlierOrder, intake: Intake, codebook: Codebook) -> bool:
-    """That very order has ended, or one for its test has ended since."""
+    """Whether this order was cancelled, or another order for its test was cancelled after it."""
     for group in intake.groups.groups:
         if group.is_order and group.status in ENDED:
             since = group.received_at is not None and group.received_at >= order.at
-            # Some servers stamp each resource as it is read, so an old order can look just ended.
+            # Some servers stamp a resource when it is read, so an old order can look newly ended.
             since &= group.ordered_at is None or group.ordered_at >= order.at - DRAFT_LASTS
             itself = f"ServiceRequest/{order.id}" in group.locator.names
             ordered = codebook.test_codes(order.test)[0]

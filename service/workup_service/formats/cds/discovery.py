@@ -28,6 +28,6 @@ def services(name: str, catalogue: Catalogue) -> list[Json]:
 
 
 def model_names(service_id: str) -> list[str]:
-    """The names that its model may have, the likelier first."""
+    """The model names that a service id may stand for, the likeliest first."""
     suffixes = (f"-{hook}" for hook in get_args(Hook))
     return [service_id, *(service_id.removesuffix(s) for s in suffixes if service_id.endswith(s))]

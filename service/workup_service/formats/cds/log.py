@@ -19,7 +19,7 @@ from workup_service.sessions import Session
 # A clinician can still abandon an order that was accepted from a card or seen at signing. If
 # nothing comes of it, the test is proposed again. One day was chosen by hand.
 DRAFT_LASTS = timedelta(hours=24)
-# The call at signing comes before the order is stored. Chosen by hand.
+# The order-sign call comes before the record system stores the order. Chosen by hand.
 _SIGNING_TAKES = timedelta(minutes=5)
 
 
@@ -80,7 +80,7 @@ def call_entry(
     cards: list[Card],
     drafted: Mapping[str, str | None],
 ) -> tuple[Json, dict[str, Json]]:
-    """The entry of a call, and those of its cards by uuid. Neither holds the prefetch or token."""
+    """The log entries of a call and of its cards, by uuid. They omit the prefetch and the token."""
     about = {
         "model": model,
         "model_version": version,
@@ -132,14 +132,14 @@ def basis_of(session: Session) -> Json | None:
 
 
 def digest_of_cards(cards: list[Json]) -> str:
-    """Ties the cards' words, which a later release may put otherwise, to their advice."""
+    """A hash that lets the audit check the cards' text, which a later release may reword."""
     return hashlib.sha256(json.dumps(cards, sort_keys=True).encode()).hexdigest()
 
 
 def earlier_orders(
     feedback: Iterable[tuple[datetime, Json]], calls: Iterable[tuple[datetime, Json]], model: str
 ) -> Iterator[EarlierOrder]:
-    """From log entries with their times, oldest first. The last feedback on a card counts."""
+    """The orders in (time, log entry) pairs, oldest first. The last feedback on a card counts."""
     last = {each["card"]: (at, each) for at, each in feedback if each["model"] == model}
     for at, entry in last.values():
         yield from (EarlierOrder(test, at, signed=False) for test in entry["accepted_tests"])

@@ -19,7 +19,7 @@ _RESOURCES = {
     "orders": "ServiceRequest",
     "reports": "DiagnosticReport",
 }
-# Advice is given without the other keys, which a client may not know.
+# The other prefetch keys are optional, since a client may not support them.
 _REQUIRED = ("patient", "observations")
 # With 200 results on a page, this is years of one patient's results. Chosen by hand.
 _MOST_PAGES = 10
@@ -65,7 +65,7 @@ class PatientRecord:
     withheld: bool = False
     # The optional keys that were tried, and not read in full.
     unread: tuple[str, ...] = ()
-    # Its orders were all read, so one that it does not show has not been placed.
+    # True if every order was read, so that an order which is absent has not been placed.
     lists_orders: bool = False
 
 
@@ -98,7 +98,7 @@ def templates(codebook: Codebook) -> dict[str, str]:
 
 
 class RecordReader:
-    """Reads each key once. Null is no data, and an absent or failed key is fetched if it may be."""
+    """Reads each prefetch key once. Null means no data. A missing key is fetched, if allowed."""
 
     def __init__(
         self,

@@ -16,7 +16,7 @@ class _Camel(BaseModel):
 
 class Context(_Camel):
     user_id: Name
-    # Dots alone would climb the FHIR server's path.
+    # An id of only dots, such as "..", would escape the FHIR server's base path.
     patient_id: Annotated[str, Field(max_length=255, pattern=r"^\.*[^\x00-\x1f/.][^\x00-\x1f/]*$")]
     encounter_id: Name | None = None
     draft_orders: dict[str, Any] | None = None
