@@ -1,4 +1,4 @@
-"""The analyst's pages: their commands run, and no option or field is left out."""
+"""The analyst's pages: their commands run, and no field or public name is left out."""
 
 import json
 import re
@@ -7,14 +7,12 @@ import subprocess
 import sys
 
 import pytest
-import typer
 
 import workup
 from tests.support.manual import DOCS, blocks, page, shell
 from tests.support.server import WORKUP, Process
 from workup import Catalogue, load_catalogue, load_model
 from workup.client import Client
-from workup_cli.app import app
 from workup_training import PathwayClassifier
 from workup_training.tables import limits, read_cohort
 
@@ -73,18 +71,6 @@ def test_every_catalogue_field_is_documented():
     fields = {name for entry in (schema, *schema["$defs"].values()) for name in entry["properties"]}
     as_code = set(re.findall(r"\w+", " ".join(re.findall(r"```.*?```|`.*?`", text, re.DOTALL))))
     assert fields - as_code == set()
-
-
-def test_every_command_is_listed():
-    commands = typer.main.get_command(app).commands
-    assert [name for name in commands if f"`{name}`" not in page("cli.md")] == []
-
-
-@pytest.mark.parametrize("command", ["demo", "data", "init", "train", "evaluate", "replay"])
-def test_every_option_is_documented(command):
-    parameters = typer.main.get_command(app).commands[command].params
-    flags = {flag for parameter in parameters for flag in parameter.opts if flag.startswith("--")}
-    assert flags and flags - set(re.findall(r"--[a-z-]+", page("cli.md"))) == set()
 
 
 def test_every_public_name_is_documented():

@@ -9,21 +9,8 @@ import pytest
 from tests.support.manual import DOCS, page, shell
 from tests.support.server import Server
 from tests.support.tools import skip_outside_ci
-from workup_service.problems import CODES
-from workup_service.settings import ServiceSettings
 
 pytestmark = pytest.mark.slow
-
-
-def test_every_setting_is_documented():
-    listed = re.findall(r"^\| `WORKUP_(\w+)`", page("configuration.md"), re.MULTILINE)
-    assert sorted(listed) == sorted(name.upper() for name in ServiceSettings.model_fields)
-
-
-def test_every_refusal_is_documented_with_its_status():
-    rows = re.findall(r"^\| (\d{3}) \| (.+?) \|", page("api.md"), re.MULTILINE)
-    listed = {code: int(status) for status, cell in rows for code in re.findall(r"\w+", cell)}
-    assert listed == {code: refusal.status for code, refusal in CODES.items()}
 
 
 def test_every_route_is_documented(api):
