@@ -10,13 +10,25 @@ from pathlib import Path
 
 from joblib import Memory
 
-from benchmarks.pathway import context, flowchart, hospital, off_pathway, returns, scale, speed
+from benchmarks.pathway import (
+    ablation,
+    context,
+    flowchart,
+    hospital,
+    off_pathway,
+    returns,
+    routine_records,
+    scale,
+    speed,
+)
 from benchmarks.pathway.protocol import Setup
 from workup_training.fitting import Runner
 
 PARTS = {
     "returns": returns.report,
     "hospital": hospital.report,
+    "routine": routine_records.report,
+    "ablation": ablation.report,
     "flowchart": flowchart.report,
     "off-pathway": off_pathway.report,
     "context": context.report,

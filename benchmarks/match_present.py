@@ -21,8 +21,8 @@ from workup.decision import REFER
 from workup.errors import CohortError
 from workup.protocol import Protocol
 from workup_training.error_prices import matching_price
+from workup_training.evaluation import cross_validated_outcomes
 from workup_training.evaluation.differences import paired_difference
-from workup_training.evaluation.outcomes import cross_validated_outcomes
 from workup_training.evaluation.practice import protocol_outcomes
 from workup_training.fitting import Cohort, Target, Task, as_model, calls
 from workup_training.floor import matched_to_present

@@ -9,7 +9,7 @@ from functools import partial
 from benchmarks.papers.runs import Row, Run, fit, task_of
 from workup.model import Model, OperatingPoint
 from workup.report import draw_flowchart
-from workup_training.describe import describe, episodes_asked
+from workup_training.describe import describe
 from workup_training.evaluation.statistics import auc
 from workup_training.fitting import Cohort, Fitted, as_model, patient_returns, play_blind
 from workup_training.methods.papers.bernardino import (
@@ -42,7 +42,7 @@ def _at_one_price(cohort: Cohort, price: float) -> Cohort:
 def _outcome(model: Model, point: OperatingPoint, held: Cohort) -> Row:
     episodes = play_blind(model, point, held)
     accuracy, spend = (episodes.diagnosis == held.labels).mean(), episodes.spend.mean()
-    asked = episodes_asked(episodes)
+    asked = episodes.tests_asked
     return dict(point.summary) | {
         "error_price": point.error_price,
         "accuracy": accuracy,

@@ -48,15 +48,27 @@ def _call(work: Callable[..., Out], arguments: tuple[Any, ...]) -> Out:
 
 def split(folder: Path, fold: int, seed: int = 0) -> tuple[Task, Cohort]:
     """The training task of one fold, at the protocol's error prices, and its test patients."""
-    # Where a set declares blanks to be results, it is measured so, as its rivals were.
-    catalogue = next(folder.glob("tests-blanks.json"), folder / "tests.json")
-    cohort = read_cohort(folder / "data.csv", load_catalogue(catalogue))
-    held_out = _test_rows(folder)
+    cohort, held_out = read_set(folder), _test_rows(folder)
     if held_out is None:
         held_out = benchmark_folds(cohort) == fold
-    prices = (20, 50, 100, 200) if cohort.catalogue.currency == "unit" else (100, 300, 1000, 3000)
-    task = task_at(cohort.take(~held_out), HOSPITAL_PRICES.get(folder.name, prices), seed)
-    return task, cohort.take(held_out)
+    return task_at(cohort.take(~held_out), prices_for(folder, cohort), seed), cohort.take(held_out)
+
+
+def read_set(folder: Path) -> Cohort:
+    # Where a set declares blanks to be results, it is measured so, as its rivals were.
+    catalogue = next(folder.glob("tests-blanks.json"), folder / "tests.json")
+    return read_cohort(folder / "data.csv", load_catalogue(catalogue))
+
+
+def development_rows(folder: Path) -> Cohort:
+    """The set without the test rows of its own split, if it has one."""
+    cohort, held_out = read_set(folder), _test_rows(folder)
+    return cohort if held_out is None else cohort.take(~held_out)
+
+
+def prices_for(folder: Path, cohort: Cohort) -> Sequence[float]:
+    usual = (20, 50, 100, 200) if cohort.catalogue.currency == "unit" else (100, 300, 1000, 3000)
+    return HOSPITAL_PRICES.get(folder.name, usual)
 
 
 def folds_of(folder: Path) -> range:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 def adapt(
     folder: Annotated[Path, Argument(metavar="DIR", help="The approved model.")],
-    data: Annotated[Path, Argument(metavar="DATA", help="Local patients with known diagnoses.")],
+    data: Annotated[Path, Argument(metavar="DATA", help="The local hospital's past patients.")],
     out: Annotated[Path, Option(metavar="DIR", help="The model folder to write or replace.")],
     catalogue: Annotated[
         Path | None,
@@ -102,21 +102,21 @@ def _say_changes(original: "Model", adapted: "Adaptation") -> None:
 
 
 def _say_comparisons(adapted: "Adaptation") -> None:
-    from workup.wording import amount, decimal, exact, interval_of, percent, value_of
+    from workup.wording import exact, interval_of, value_of
 
     rows = []
     for each in adapted.comparisons:
         gain = value_of(each.gain, "decimal"), interval_of(each.gain, "decimal")
-        for row in (each.before, each.after):
-            shares = row["accuracy"], row["sensitivity"], row["specificity"], row["inconclusive"]
+        for name, figures in (("before", each.before), ("after", each.after)):
+            shares = figures["accuracy"], figures.get("sensitivity"), figures.get("specificity")
             rows.append(
                 (
-                    exact(row["error_price"]),
-                    row["method"],
-                    *("-" if share is None else percent(share) for share in shares),
-                    amount(row["mean_cost"]),
-                    decimal(row["return"]),
-                    *(gain if row is each.after else ("", "")),
+                    exact(figures["error_price"]),
+                    name,
+                    *map(value_of, (*shares, figures["inconclusive"])),
+                    value_of(figures["mean_cost"], "amount"),
+                    value_of(figures["return"], "decimal"),
+                    *(gain if name == "after" else ("", "")),
                 )
             )
     header = ("Error price", "", "Accuracy", "Sensitivity", "Specificity", "Inconclusive")

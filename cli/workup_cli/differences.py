@@ -48,7 +48,7 @@ def _lines(catalogue: Catalogue, by_price: dict[float, Difference]) -> Iterator[
                 title = name if constant else f"{name}, at {exact(price)}"
                 yield [
                     title,
-                    _signed(change["value"], style),
+                    " to ".join(_signed(e, style) for e in change.get("range", [change["value"]])),
                     " to ".join(ends),
                     _verdict(key, change),
                 ]

@@ -25,10 +25,9 @@ _COLUMNS = {
     "p90_minutes": ("90th", "g"),
     "return": ("Return", ".3f"),
     "return_se": ("s.e.", ".3f"),
-    "return_with_drawn_tests": ("Return, drawn", ".3f"),
     "auc": ("AUC", ".3f"),
     "mean_tests": ("Tests", ".1f"),
-    "unanswered": ("Empty", ".1%"),
+    "unanswered": ("Drawn", ".1%"),
     "nodes_after": ("Nodes", ".0f"),
     "return_at_new_site": ("Return, new site", ".3f"),
     "within_max_mean_cost": ("Within limit", ""),
@@ -76,14 +75,14 @@ def evaluate(
         cohort = shared.load_cohort(
             data,
             catalogue,
-            patient_column,
-            site_column,
             listener,
-            encoding,
-            sheet,
-            usual_answer,
-            group_columns=group_columns,
-            also_outcomes=also_outcomes,
+            patient_column=patient_column,
+            site_column=site_column,
+            usual_answer=usual_answer,
+            group_columns=group_columns or (),
+            also_outcomes=also_outcomes or (),
+            encoding=encoding,
+            sheet=sheet,
         )
         paths = protocols or []
         alike = len({path.name for path in paths}) < len(paths)
@@ -105,7 +104,7 @@ def evaluate(
 
 
 def _say_rows(rows: list["EvaluationRow"], catalogue: "Catalogue") -> None:
-    from workup.report import rival_name
+    from workup.report import ASSUMPTION, rival_name
     from workup.wording import money
     from workup_cli.differences import say_differences
     from workup_cli.figures import say_dispositions, say_other_columns
@@ -113,11 +112,7 @@ def _say_rows(rows: list["EvaluationRow"], catalogue: "Catalogue") -> None:
     lines = [_line(row) for row in rows]
     rivals = {(rival_name(r), r["error_price"]): r for row in rows for r in row["rivals"]}
     lines += [
-        {
-            key: value["value"] if isinstance(value, dict) and "value" in value else value
-            for key, value in rival.items()
-            if key != "unanswered"
-        }
+        {key: value for key, value in rival.items() if key != "unanswered"}
         | {"method": name, **rival.get("waiting", {})}
         for (name, _), rival in sorted(rivals.items(), key=lambda entry: entry[0])
     ]
@@ -130,24 +125,17 @@ def _say_rows(rows: list["EvaluationRow"], catalogue: "Catalogue") -> None:
     say_table(
         ("Method", *(title for title, _ in shown.values())),
         [
-            (
-                line["method"],
-                *(
-                    "-" if line.get(key) is None else format(line[key], shown[key][1])
-                    for key in shown
-                ),
-            )
+            (line["method"], *(_cell(line.get(key), shown[key][1]) for key in shown))
             for line in lines
         ],
         left=1,
     )
     say(f"Ordering everything costs {money(catalogue, rows[0]['full_cost'])}.")
-    say("Empty: the requests that met an empty cell. They are charged.")
-    if "return_with_drawn_tests" in shown:
-        say(
-            "Return, drawn: with the missing tests drawn from similar patients. It assumes that "
-            "the recorded findings and the diagnosis explain who was tested, and it can flatter."
-        )
+    say("Drawn: the requests for a test that the patient's record lacks.")
+    if any(row["unadjusted"]["patients"] != row["patients"] or row["unanswered"] for row in rows):
+        say(f"The figures are estimates for all patients. {ASSUMPTION}")
+    if any("range" in found for row in rows for found in row["intervals"].values()):
+        say("A range stands where some kind of patient was never tested or never confirmed.")
     if any(row["upper_bound"] for row in rows):
         say("† Sees the truth, so it is no rival: it bounds the methods that imitate it.")
     say_dispositions(
@@ -160,10 +148,17 @@ def _say_rows(rows: list["EvaluationRow"], catalogue: "Catalogue") -> None:
             say_other_columns(catalogue, row)
 
 
+def _cell(figure: Any, style: str) -> str:
+    """A number, an estimate, or None."""
+    if not isinstance(figure, dict):
+        return "-" if figure is None else format(figure, style)
+    return " to ".join(format(end, style) for end in figure.get("range", [figure["value"]]))
+
+
 def _line(row: "EvaluationRow") -> dict[str, Any]:
-    line: dict[str, Any] = {**row, **row.get("waiting", {})}
+    line: dict[str, Any] = {**row, **row["intervals"], **row.get("waiting", {})}
     line["method"] += " †" if row["upper_bound"] else ""
     if "sites_left_out" in row:
         figures = row["sites_left_out"]
-        line["return_at_new_site"] = figures and figures["return"]["value"]
+        line["return_at_new_site"] = figures and figures["return"]
     return line

@@ -52,11 +52,8 @@ def export(
             writer.writerow(row)
             count += 1
     note(f"Exported {count} sessions of the model '{selection.model}' and the tenant '{tenant}'.")
-    if count:
-        warn(
-            "These patients had only the tests that were chosen for them, so a model trained "
-            "on them alone is biased. See docs/monitoring.md."
-        )
+    if count and confirmed_only:
+        warn("Confirmed patients are not typical. To train or validate, export the others too.")
 
 
 def _instant(text: str | None, option: str) -> datetime | None:

@@ -3,7 +3,14 @@
 from collections.abc import Sequence
 
 from workup.catalogue import Catalogue
-from workup.model import Evaluation, EvaluationRow, Figures, PanelFigures, PracticeFigures
+from workup.model import (
+    DispositionFigures,
+    Evaluation,
+    EvaluationRow,
+    Figures,
+    PanelFigures,
+    PracticeFigures,
+)
 from workup.report import other_outcomes_in_words, practice_name, rival_name
 from workup.wording import exact, interval_of, referred, value_of
 from workup_cli.terminal import say, say_table
@@ -32,12 +39,18 @@ def say_dispositions(catalogue: Catalogue, rows: Sequence[tuple[str, EvaluationR
                 for group in row["dispositions"].values()
                 for cell in (
                     value_of(group["share"]),
-                    f"{group['cases']:,} of {group['patients']:,}",
+                    _cases(group),
                 )
             ]
             for name, row in rows
         ],
     )
+
+
+def _cases(group: DispositionFigures) -> str:
+    if group["case_share"] and "range" in group["case_share"]:
+        return value_of(group["case_share"])
+    return f"{group['cases']:,} of {group['patients']:,}"
 
 
 def say_rivals(figures: Figures, evaluation: Evaluation) -> None:

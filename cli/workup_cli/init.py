@@ -4,14 +4,14 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from workup_cli.terminal import warn
-from workup_cli.training_options import Data, Encoding, Sheet
+from workup_cli.training_options import Encoding, Sheet
 
 
 def init(
-    data: Data,
+    data: Annotated[Path, Argument(metavar="DATA", help="A table of past patients, one a row.")],
     label: Annotated[str, Option(metavar="COL", help="The column with the confirmed diagnosis.")],
     prices: Annotated[
         Path | None, Option(metavar="FILE", help="A price list: a table of tests and prices.")

@@ -58,14 +58,14 @@ def train(
         cohort = shared.load_cohort(
             data,
             catalogue,
-            patient_column,
-            site_column,
             listener,
-            encoding,
-            sheet,
-            usual_answer,
-            group_columns=group_columns,
-            also_outcomes=also_outcomes,
+            patient_column=patient_column,
+            site_column=site_column,
+            usual_answer=usual_answer,
+            group_columns=group_columns or (),
+            also_outcomes=also_outcomes or (),
+            encoding=encoding,
+            sheet=sheet,
         )
         written = (
             load_protocol(protocol, cohort.catalogue, warn=listener.warn) if protocol else None
@@ -80,7 +80,7 @@ def train(
             if present_protocol
             else None,
             evaluate=not no_evaluate,
-            data_file=data.name,
+            data_file=", ".join(path.name for path in data),
         )
     save_model(model, out)
     say_summary(model)
@@ -90,12 +90,12 @@ def train(
 def say_summary(model: "Model") -> None:
     from workup.model import at_price
     from workup.report import (
+        adjustment_in_words,
         match_in_words,
         navigator_in_words,
         practice_notes,
         practices_at,
         referral_in_words,
-        second_estimate_in_words,
         too_late_in_words,
     )
     from workup.wording import money
@@ -122,8 +122,6 @@ def say_summary(model: "Model") -> None:
         waiting = (at_price(rows, default) or model.point().summary)["waiting"]
         if late := too_late_in_words(catalogue, waiting):
             say(late)
-    if unanswered := max((row["unanswered"] for row in rows), default=0):
-        say(f"Up to {unanswered:.1%} of requests met an empty cell, and were charged.")
     if model.floor:
         _say_floor(model.floor, rows)
     notes = [
@@ -135,7 +133,7 @@ def say_summary(model: "Model") -> None:
         say_dispositions(catalogue, [(f"{row['error_price']:.12g}", row) for row in rows])
         say_rivals(figures, evaluation)
         say_other_columns(catalogue, at_price(rows, default), practices_at(evaluation, default))
-        notes.append(second_estimate_in_words(figures))
+        notes += adjustment_in_words(catalogue, evaluation, figures)
         notes += practice_notes(model, evaluation, default, model.training.get("patients_per_year"))
     for text in filter(None, notes):
         say(f"\n{text}")
@@ -145,7 +143,7 @@ def _say_floor(floor: "FloorPromise", rows: list["EvaluationRow"]) -> None:
     """Quotes the floor, since a pathway chosen for passing it would overstate its own bound."""
     from workup.model import FLOOR_MEASURES, at_price, floor_levels
 
-    levels = floor_levels(floor)
+    levels, about = floor_levels(floor), "an estimated " * floor.get("adjusted", False)
     for proof in floor["points"]:
         row = at_price(rows, proof["error_price"])
         others = "".join(
@@ -155,7 +153,7 @@ def _say_floor(floor: "FloorPromise", rows: list["EvaluationRow"]) -> None:
         )
         for measure, level in levels.items():
             say(
-                f"At {proof['error_price']:.12g}, {measure} was {proof[measure]['hits']} of "
+                f"At {proof['error_price']:.12g}, {measure} was {about}{proof[measure]['hits']} of "
                 f"{proof[measure]['of']}, which meets the floor of {level:g} "
                 f"with {floor['confidence']:.0%} confidence.{others}"
             )
@@ -163,7 +161,7 @@ def _say_floor(floor: "FloorPromise", rows: list["EvaluationRow"]) -> None:
 
 def _line(model: "Model", point: "OperatingPoint", row: "EvaluationRow | None") -> dict[str, str]:
     """One row of the table, by column."""
-    from workup.wording import amount, exact, percent
+    from workup.wording import amount, exact, percent, value_of
 
     figures, full = row or point.summary, model.rules.full_cost
     mark = "* " if point.error_price == model.default_error_price else ""
@@ -174,6 +172,9 @@ def _line(model: "Model", point: "OperatingPoint", row: "EvaluationRow | None") 
         shares["Inconclusive"] = figures["inconclusive"]
     line = {"Error price": f"{mark}{point.error_price:.12g}"}
     line |= {name: "-" if share is None else percent(share) for name, share in shares.items()}
+    for key, found in row.get("intervals", {}).items() if row else ():
+        if "range" in found and key.capitalize() in line:
+            line[key.capitalize()] = value_of(found)
     line["Mean spend"] = amount(figures["mean_cost"])
     line["Of everything"] = f"{figures['mean_cost'] / full:.1%}" if full else "-"
     if waiting := figures.get("waiting"):

@@ -18,9 +18,10 @@ if TYPE_CHECKING:
 _Command = Callable[..., None]
 
 Data = Annotated[
-    Path,
+    list[Path],
     Argument(
-        metavar="DATA", help="Past patients, one a row: CSV, XLSX, Parquet, SPSS, Stata, SAS."
+        metavar="DATA...",
+        help="Tables of past patients, one a row: CSV, XLSX, Parquet, SPSS, Stata or SAS.",
     ),
 ]
 CatalogueFile = Annotated[
@@ -108,34 +109,19 @@ def _method_options(pairs: list[str] | None) -> dict[str, str]:
 
 
 def load_cohort(
-    data: Path,
-    catalogue: Path,
-    patient_column: str | None,
-    site_column: str | None,
-    listener: "Listener",
-    encoding: str | None,
-    sheet: str | None,
-    usual_answer: str | None = None,
-    *,
-    group_columns: list[str] | None = None,
-    also_outcomes: list[str] | None = None,
+    data: list[Path], catalogue: Path, listener: "Listener", **reading: Any
 ) -> "Cohort":
+    """`reading` holds the keywords of `read_cohort`."""
     from workup import load_catalogue
     from workup_training.tables import read_cohort
 
-    cohort = read_cohort(
-        data,
-        load_catalogue(catalogue, warn=listener.warn),
-        patient_column=patient_column,
-        site_column=site_column,
-        usual_answer=usual_answer,
-        group_columns=group_columns or (),
-        also_outcomes=also_outcomes or (),
-        encoding=encoding,
-        sheet=sheet,
-        # Warnings are kept in the model, which must not tell where the table was stored.
-        warn=lambda message: listener.warn(message.replace(str(data), data.name)),
-    )
+    def warn(message: str) -> None:
+        # Warnings are kept in the model, which must not tell where the tables were stored.
+        for path in data:
+            message = message.replace(str(path), path.name)
+        listener.warn(message)
+
+    cohort = read_cohort(data, load_catalogue(catalogue, warn=listener.warn), warn=warn, **reading)
     tests, diagnoses = len(cohort.catalogue.tests), len(cohort.catalogue.labels)
     listener.progress(f"Read {len(cohort)} patients, {tests} tests and {diagnoses} diagnoses")
     return cohort

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 def validate(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A model folder.")],
-    data: Annotated[Path, typer.Argument(metavar="DATA", help="Patients with known diagnoses.")],
+    data: Annotated[Path, typer.Argument(metavar="DATA", help="The patients to measure it on.")],
     error_price: Annotated[
         float | None,
         typer.Option(metavar="W", help="The pathway to show in full; by default the model's own."),
@@ -97,9 +97,9 @@ def validate(
 
 def _print_figures(model: "Model", results: "Evaluation", chosen: Any) -> None:
     from workup.report import (
+        adjustment_in_words,
         referral_in_words,
         rule_in_catalogue,
-        second_estimate_in_words,
         waiting_in_words,
     )
     from workup.wording import (
@@ -133,7 +133,7 @@ def _print_figures(model: "Model", results: "Evaluation", chosen: Any) -> None:
         results["rivals"] and "The rivals were cross-validated on these patients.",
         referral_in_words(catalogue, chosen["error_price"], results),
         "waiting" in chosen and waiting_in_words(catalogue, chosen["waiting"]),
-        second_estimate_in_words(chosen),
+        *adjustment_in_words(catalogue, results, chosen),
     )
     for text in filter(None, notes):
         say(f"\n{text}")

@@ -1,7 +1,7 @@
 """Means and proportions with 95% intervals. Rows of one patient count as one cluster."""
 
 from statistics import NormalDist
-from typing import TypedDict
+from typing import Any, NotRequired, TypedDict, cast
 
 import numpy as np
 
@@ -14,6 +14,15 @@ class Estimate(TypedDict):
     value: float
     low: float | None
     high: float | None
+    # The least and the most that the records allow, where they allow no single figure. `value` is
+    # then the worst case.
+    range: NotRequired[list[float]]
+
+
+class _Limited(dict[str, Any]):
+    """An estimate that knows its possible values, so that no later widening goes beyond them."""
+
+    limits: tuple[float, float]
 
 
 def standard_error(values: Floats, patients: Ints | None = None) -> float | None:
@@ -32,7 +41,8 @@ def mean(values: Floats, patients: Ints | None = None, least: float = -np.inf) -
     value, error = float(values.mean()), standard_error(values, patients)
     if error is None:
         return estimate(value)
-    return estimate(value, max(value - Z * error, least), value + Z * error)
+    found = estimate(value, max(value - Z * error, least), value + Z * error)
+    return limited(found, least, np.inf)
 
 
 def with_rare_events(found: Estimate, size: float, rows: int) -> Estimate:
@@ -73,6 +83,16 @@ def estimate(value: float, low: float | None = None, high: float | None = None) 
     return Estimate(value=round(float(value), 6), low=short(low), high=short(high))
 
 
+def limited(found: Estimate, least: float, most: float) -> Estimate:
+    marked = _Limited(found)
+    marked.limits = least, most
+    return cast(Estimate, marked)
+
+
+def limits_of(found: Estimate) -> tuple[float, float]:
+    return getattr(found, "limits", (-np.inf, np.inf))
+
+
 def is_below(found: Estimate, value: float) -> bool:
     """Whether the whole interval lies below `value`."""
     return found["high"] is not None and found["high"] < value
@@ -86,4 +106,4 @@ def _wilson(share: float, count: float) -> Estimate:
     pull = Z**2 / count
     centre = (share + pull / 2) / (1 + pull)
     reach = np.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
-    return estimate(share, max(centre - reach, 0.0), min(centre + reach, 1.0))
+    return limited(estimate(share, max(centre - reach, 0.0), min(centre + reach, 1.0)), 0.0, 1.0)

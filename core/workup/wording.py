@@ -142,7 +142,10 @@ _STYLES: dict[str, Callable[[float], str]] = {
 
 
 def value_of(estimate: Estimate | None, style: str = "percent") -> str:
-    return _STYLES[style](estimate["value"]) if estimate else NOT_MEASURED
+    """The figure or, where the records allow no single one, its range."""
+    if not estimate:
+        return NOT_MEASURED
+    return " to ".join(map(_STYLES[style], estimate.get("range", [estimate["value"]])))
 
 
 def interval_of(estimate: Estimate | None, style: str = "percent") -> str:
@@ -164,7 +167,7 @@ _MEASURES = (
     ("accuracy_when_conclusive", "Accuracy when conclusive", "percent", "Without the inconclusive"),
     ("mean_cost", "Spend per patient", "amount", "Every test asked for, after discounts"),
     ("mean_tests", "Tests per patient", "amount", "Free ones included"),
-    ("unanswered", "Met an empty record", "percent", "Asked for a test that was never recorded"),
+    ("unanswered", "Lacked a test", "percent", "Asked for a test that their record lacks"),
     ("return", "Return", "decimal", "1 − weighted errors − spend ÷ error price"),
 )
 # Where patients can be referred, these take the place of the entries with the same key.

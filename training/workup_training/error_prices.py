@@ -36,7 +36,7 @@ def higher_prices(cohort: Cohort) -> tuple[float, ...]:
     """
     catalogue, top = cohort.catalogue, usual_prices(cohort.catalogue)[-1]
     losses = loss_matrix(catalogue)
-    shares = np.bincount(cohort.labels, minlength=len(losses)) / len(cohort)
+    shares = cohort.counts / cohort.counts.sum()
     stake = (shares @ losses).min() - shares @ losses.diagonal()
     factor = _USUAL_STAKE / max(stake, _USUAL_STAKE / 1000)
     if factor < 2:

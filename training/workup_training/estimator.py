@@ -109,25 +109,30 @@ class PathwayClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: ArrayLike) -> Self:
-        """Learn from past patients. Ineligible ones are left out, with a warning."""
+        """Learn from past patients. A gap in `y` is a diagnosis that was not confirmed."""
         frame, labels = self._frame(X, fitting=True), column_or_1d(y, warn=True)
         check_consistent_length(frame, labels)
-        if pd.isna(labels).any():
-            raise ValueError("y has empty diagnoses. Leave those rows out.")
-        assert_all_finite(labels, input_name="y")
-        check_classification_targets(labels)
-        classes, first = np.unique(labels, return_index=True)
+        confirmed = ~pd.isna(labels)
+        if not confirmed.any():
+            raise ValueError("Input y contains NaN in every row, so no diagnosis can be learnt.")
+        diagnoses = pd.Series(labels[confirmed]).infer_objects().to_numpy()
+        assert_all_finite(diagnoses, input_name="y")
+        check_classification_targets(diagnoses)
+        classes, first = np.unique(
+            labels[confirmed] if confirmed.all() else diagnoses, return_index=True
+        )
         if len(classes) < 2:
             raise ValueError(f"y has {len(classes)} class, and training needs at least two.")
         catalogue = self._catalogue(frame)
         named = self._named(frame, catalogue)
-        named = named.assign(**{catalogue.label: [spelling(label) for label in labels.tolist()]})
+        spelt = ["" if pd.isna(label) else spelling(label) for label in labels.tolist()]
+        named = named.assign(**{catalogue.label: spelt})
         listener = Listener(on_warning=_warn)
-        cohort = cohort_from(_table(named), catalogue, listener.warn)
+        cohort = cohort_from([_table(named)], catalogue, listener.warn)
         if len(classes) != len(cohort.catalogue.labels):
             raise CohortError(
                 "y spells one diagnosis in several ways, or has a mark for a gap, such as "
-                "'unknown'. Leave those rows out, or list it under the catalogue's 'diagnoses'."
+                "'unknown'. Make those None, or list it under the catalogue's 'diagnoses'."
             )
         for caution in cautions(cohort):
             listener.warn(caution)
@@ -138,7 +143,7 @@ class PathwayClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             for name in catalogue.columns
             if name in catalogue.categorical and not catalogue.finding(name).choices
         ]
-        self._label_of_class: Ints = cohort.labels[first]
+        self._label_of_class: Ints = cohort.labels[confirmed][first]
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:

@@ -45,7 +45,9 @@ def refuse_unpriced_misses(model: Model, cohort: Cohort, error_prices: list[floa
 def _sensitivity(model: Model, error_price: float) -> float:
     """On held-out patients, once there are any. It is 1 if the catalogue names no positive."""
     row = at_price(model.evaluation["rows"], error_price) if model.evaluation else None
-    found = (row or model.point(error_price).summary).get("sensitivity")
+    # A row has no sensitivity where the records allow only a range.
+    found = row["sensitivity"] if row else None
+    found = model.point(error_price).summary.get("sensitivity") if found is None else found
     return 1.0 if found is None else found
 
 

@@ -33,16 +33,18 @@ from workup_training.fitting import (
     Runner,
     Target,
     Task,
-    as_model,
     blank_warnings,
+    rare_test_warnings,
 )
 from workup_training.floor import Floor, fit_to_floor, floored, matched_to_present
 from workup_training.methods import (
     DEFAULT_METHOD,
     METHODS,
     WRITTEN_METHOD,
+    fit_model,
     method_named,
     origin_warning,
+    with_diagnoses,
     written_method,
 )
 from workup_training.misses import refuse_unpriced_misses
@@ -89,12 +91,15 @@ def train(
     if method == DEFAULT_METHOD:
         for warning in blank_warnings(task.cohort):
             listener.warn(warning)
+    for warning in () if protocol else rare_test_warnings(task.cohort):
+        listener.warn(warning)
     if settings.match_present:
         task = matched_to_present(chosen, task, listener.warn)
     if floor := _floor(settings):
         model = fit_to_floor(chosen, task, floor, evaluate=evaluate)
     else:
-        model = describe(as_model(task, chosen.fit(task)), task.cohort)
+        labelled = with_diagnoses(task)
+        model = describe(fit_model(chosen, labelled), labelled.cohort)
         if not protocol:
             # Refused here too, to spare the user the wait for the evaluation.
             refuse_unpriced_misses(model, task.cohort, list(model.error_prices))
@@ -256,14 +261,13 @@ def _eligible(cohort: Cohort, listener: Listener) -> Cohort:
             "catalogue's 'eligibility' or lack its findings, and were left out."
         )
         cohort = cohort.take(eligible)
-    patients = len(cohort if cohort.patients is None else np.unique(cohort.patients))
-    if patients < MIN_PATIENTS:
+    if (patients := cohort.confirmed_patients) < MIN_PATIENTS:
         raise CohortError(
-            f"{patients} eligible patients are too few: training needs at least {MIN_PATIENTS}, "
-            "and a useful pathway some hundreds."
+            f"{patients} eligible patients are too few: training needs at least {MIN_PATIENTS} "
+            "with a confirmed diagnosis, and a useful pathway some hundreds."
         )
     labels = cohort.catalogue.labels
-    if not (counts := np.bincount(cohort.labels, minlength=len(labels))).all():
+    if not (counts := cohort.counts).all():
         raise CohortError(
             f"No eligible patient has the diagnosis '{labels[counts.argmin()]}'. "
             "Remove its rows, or widen the catalogue's 'eligibility'."

@@ -11,7 +11,7 @@ from workup.decision.decisions import (
     Reason,
 )
 from workup.decision.open_round import decide_in_round
-from workup.decision.replays import Episodes, play
+from workup.decision.replays import Episodes, blank_episodes, play
 from workup.decision.state import State
 from workup.decision.step import ENGINE_VERSION, decide
 from workup.predictors import Stop

@@ -39,6 +39,18 @@ class Episodes:
     round: Ints  # (n, T): the round of each test of `asked`, from 0, padded with -1
     minutes: Floats  # from the first order to the answer
 
+    @property
+    def tests_asked(self) -> Bools:
+        """(n, T): the tests that each patient was asked for."""
+        return self.asked_where(self.asked >= 0)
+
+    def asked_where(self, requests: Bools) -> Bools:
+        """(n, T): the tests of those `requests` that are marked, in the layout of `asked`."""
+        rows, steps = np.nonzero(requests)
+        tests = np.zeros(self.asked.shape, bool)
+        tests[rows, self.asked[rows, steps]] = True
+        return tests
+
 
 def play(
     model: Model,
@@ -72,7 +84,7 @@ def play(
         unreported=unreported,
         budget=None if budget is None else np.full(count, float(budget)),
     )
-    episodes = _blank_episodes(count, tests, len(point.losses), len(rules.red_flags))
+    episodes = blank_episodes(model, count)
     active, requests = np.arange(count), np.zeros(count, int)
     clock = Clock(rules, given)
     for step in range(tests + 1):
@@ -153,7 +165,10 @@ def _record_stops(episodes: Episodes, rows: Ints, decisions: Decisions) -> None:
         episodes.disposition[rows] = decisions.disposition[stops]
 
 
-def _blank_episodes(count: int, tests: int, diagnoses: int, flags: int) -> Episodes:
+def blank_episodes(model: Model, count: int) -> Episodes:
+    """Work-ups that have no answer yet."""
+    catalogue = model.catalogue
+    tests, diagnoses, flags = map(len, (catalogue.tests, catalogue.labels, catalogue.red_flags))
     return Episodes(
         probabilities=np.full((count, diagnoses), np.nan),
         diagnosis=np.full(count, -1),

@@ -2,6 +2,7 @@
 
 from workup.model.evaluation import (
     RIVALS,
+    Adjustment,
     Calibration,
     ColumnGroup,
     Design,

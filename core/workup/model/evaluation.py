@@ -14,7 +14,7 @@ RIVALS: tuple[RivalName, ...] = ("logistic_regression", "boosted_trees")
 _Priced = TypeVar("_Priced", bound=Mapping[str, object])
 # `return` is a keyword, so it cannot be declared in a class body.
 _Return = TypedDict("_Return", {"return": Estimate}, total=False)
-_RowReturn = TypedDict("_RowReturn", {"return": float})
+_RowReturn = TypedDict("_RowReturn", {"return": float | None})
 
 
 class Detection(TypedDict, total=False):
@@ -35,6 +35,7 @@ class DiagnosisFigures(Detection):
 
 
 class CalibrationBin(TypedDict):
+    band: NotRequired[int]
     patients: int
     stated: float
     observed: Estimate
@@ -128,7 +129,7 @@ class PointFigures(FiguresBySite):
     subgroups: list[GroupFigures]
     rules_fired: NotRequired[list[RuleCount]]
     step_agreement: NotRequired[list[StepAgreement]]
-    with_drawn_tests: NotRequired[Figures]  # a second estimate, where tests are missing
+    unadjusted: NotRequired[Figures]  # of the confirmed patients as recorded, if there are gaps
 
 
 class PanelFigures(Figures):
@@ -210,12 +211,12 @@ class Disagreements(TypedDict):
 
 
 class EvaluationRow(_RowReturn):
-    """One method at one error price, as bare numbers."""
+    """One method at one error price, as bare numbers. One that has only a range is None."""
 
     method: str
     error_price: float
     patients: int
-    accuracy: float
+    accuracy: float | None
     mean_cost: float
     return_se: float | None
     auc: float | None
@@ -223,13 +224,14 @@ class EvaluationRow(_RowReturn):
     sensitivity: float | None
     specificity: float | None
     mean_tests: float
-    inconclusive: float
+    inconclusive: float | None
     unanswered: float
     nodes_before: float | None
     nodes_after: float | None
     dispositions: NotRequired[dict[str, DispositionFigures]]
     waiting: NotRequired[Waiting]
-    return_with_drawn_tests: NotRequired[float]
+    intervals: NotRequired[dict[str, Estimate]]
+    unadjusted: NotRequired[dict[str, float | None]]
     groups: NotRequired[list[ColumnGroup]]
     other_outcomes: NotRequired[list[OtherOutcome]]
     protocol_disagrees: NotRequired[Disagreements]
@@ -248,6 +250,15 @@ class ShiftedFinding(TypedDict):
     p_value: float  # times the number of findings tested
 
 
+class Adjustment(TypedDict):
+    """Counts of the patients whose gaps the figures were adjusted for."""
+
+    unconfirmed: int
+    # Those of a kind that was never confirmed or, by test, that never had it.
+    never_confirmed: int
+    never_tested: dict[str, int]
+
+
 class Evaluation(TypedDict):
     """Each list has one entry for each error price."""
 
@@ -256,6 +267,7 @@ class Evaluation(TypedDict):
     patients: int
     ineligible: NotRequired[int]
     shifted: NotRequired[list[ShiftedFinding]]  # from the training cohort, the furthest first
+    adjustment: NotRequired[Adjustment]
     diagnoses: dict[str, int]
     rows: list[EvaluationRow]
     points: list[PointFigures]

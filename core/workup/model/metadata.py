@@ -163,7 +163,7 @@ class PointSummary(_Lambda, total=False):
 class BinomialTest(TypedDict):
     hits: int
     of: int
-    lower: float  # the exact one-sided lower bound of hits / of
+    lower: float  # the exact one-sided lower bound of hits / of, less any allowance for gaps
 
 
 class FloorPoint(TypedDict):
@@ -181,6 +181,7 @@ class FloorPromise(TypedDict):
     positive: str | None
     positives: int
     negatives: int
+    adjusted: NotRequired[bool]  # for gaps in the records, so that the counts are estimates
     points: list[FloorPoint]
 
 

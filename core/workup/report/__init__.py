@@ -1,5 +1,6 @@
 """The report, the flowchart and their charts, drawn from the aggregates stored in a model."""
 
+from workup.report.adjustment import ASSUMPTION, adjustment_in_words
 from workup.report.business_case import business_case, practice_notes
 from workup.report.caveats import cautions, pathway_warnings, protocol_disagreement, winning_rival
 from workup.report.flowchart import draw_flowchart
@@ -21,7 +22,6 @@ from workup.report.sentences import (
     referral_in_words,
     rival_name,
     rule_in_catalogue,
-    second_estimate_in_words,
     too_late_in_words,
     waiting_in_words,
 )

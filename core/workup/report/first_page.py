@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from workup.catalogue import Catalogue
 from workup.intervals import Estimate, is_above, is_below
 from workup.model import Figures, PracticeFigures
+from workup.report.adjustment import has_range
 from workup.report.sentences import practice_name, stand_in_note
 from workup.report.svg import ACCENT, AMBER, RED, RULE, VIOLET
 from workup.report.verdict import POWER, Verdict, cases_needed, scaled, verdict
@@ -127,11 +128,23 @@ def cost_rows(catalogue: Catalogue, figures: Figures, practice: PracticeFigures)
     return rows
 
 
+def only_a_range(figures: Figures, practice: PracticeFigures) -> bool:
+    """Whether gaps in the records leave open how many patients either side answers wrongly."""
+    change = practice["difference"]
+    return (
+        has_range(figures)
+        or has_range(practice)
+        or "range" in change.get("misses", change["errors"])
+    )
+
+
 def headline(
     catalogue: Catalogue, figures: Figures, practice: PracticeFigures, patients: int
 ) -> list[str]:
     """The verdict, and then what it rests on: patients first, then cash and the wait."""
     change = practice["difference"]
+    if only_a_range(figures, practice):
+        return _range_in_words(catalogue, practice, patients)
     lines = [_verdict_in_words(catalogue, practice, patients)]
     if misses := change.get("misses"):
         lines.append(_misses_in_words(misses, patients))
@@ -166,6 +179,8 @@ def patient_by_patient(
 ) -> str | None:
     """Who is missed by one side only, and whether that shows the model to be non-inferior."""
     missed, cases = practice.get("missed_by"), practice.get("positives")
+    if has_range(practice) or "range" in practice["difference"].get("misses", {}):
+        return None
     if not missed or not cases or (most := practice["difference"]["misses"]["high"]) is None:
         return None
     upper = min(most * practice["patients"] / cases, 1.0)
@@ -220,6 +235,22 @@ def _verdict_in_words(catalogue: Catalogue, practice: PracticeFigures, patients:
         f"{'gains' if worth >= cash else 'loses'} {_about(worth - cash)} {currency} in the values "
         "assumed for what happens to patients."
     )
+
+
+def _range_in_words(catalogue: Catalogue, practice: PracticeFigures, patients: int) -> list[str]:
+    change = practice["difference"]
+    found = change.get("misses", change["errors"])
+    least, most = (
+        f"{_about(patients * end)} {'more' if end > 0 else 'fewer'}"
+        for end in found.get("range", [found["low"] or 0.0, found["high"] or 0.0])
+    )
+    what = "miss" if "misses" in change else "give a wrong diagnosis to"
+    return [
+        "The records cannot show exactly what would change.",
+        "Some kinds of patient were never tested, or never had their diagnosis confirmed.",
+        f"The model could {what} anything from {least} to {most}.",
+        _cash_in_words(catalogue, scaled(change["spend"], patients), "tests"),
+    ]
 
 
 def _misses_in_words(misses: Estimate, patients: int) -> str:

@@ -13,6 +13,7 @@ from workup.arrays import Floats
 from workup.catalogue import Catalogue, Test
 from workup.model import Evaluation, GroupFigures, Model, OperatingPoint, at_price
 from workup.report import charts, first_page, sentences
+from workup.report.adjustment import adjustment_in_words, has_range
 from workup.report.business_case import business_case
 from workup.report.caveats import cautions
 from workup.report.flowchart import draw_flowchart
@@ -157,6 +158,8 @@ def _templates() -> jinja2.Environment:
     )
     environment.globals.update(
         CALIBRATION=wording.CALIBRATION,
+        adjustment_in_words=adjustment_in_words,
+        has_range=has_range,
         at_price=at_price,
         charts=charts,
         first_page=first_page,

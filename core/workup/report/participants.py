@@ -1,6 +1,7 @@
 """Who was measured and what became of them, for the report's flow diagram."""
 
 from workup.model import Evaluation, Model, PointFigures
+from workup.report.adjustment import has_range
 from workup.report.first_page import shares_of
 from workup.wording import counted, referred
 
@@ -20,6 +21,10 @@ def flow_of_participants(
     ]
     if eligible != measured:
         steps.append(f"{measured:,} set aside to be measured")
+    if unconfirmed := evaluation["adjustment"]["unconfirmed"] if "adjustment" in evaluation else 0:
+        steps.append(f"{measured - unconfirmed:,} confirmed, and {unconfirmed:,} estimated")
+    if has_range(figures):
+        return steps, [["The records allow only a range of answers"]]
     if not catalogue.positive:
         sent_on = figures["dispositions"]["refer"]["patients"] if "dispositions" in figures else 0
         wrong = round(measured * (1 - figures["accuracy"]["value"]))

@@ -10,7 +10,6 @@ from workup.model import (
     Figures,
     Model,
     OperatingPoint,
-    PointFigures,
     PracticeFigures,
     RivalFigures,
     RuleCount,
@@ -25,7 +24,6 @@ from workup.wording import (
     money,
     percent,
     title_of_test,
-    value_of,
 )
 
 _TEST_RULES = {
@@ -102,19 +100,6 @@ def too_late_in_words(catalogue: Catalogue, waiting: Waiting) -> str:
     return (
         "The answer would have come too late, after the patient had left or died, for "
         f"{late['answers']:,} of {counted(late['patients'], 'patient')}{ill}."
-    )
-
-
-def second_estimate_in_words(figures: PointFigures) -> str | None:
-    if (drawn := figures.get("with_drawn_tests")) is None:
-        return None
-    return (
-        f"{value_of(figures['unanswered'])} of the patients were asked for a test that their "
-        "record lacks. It was charged and told nothing, so the return of "
-        f"{value_of(figures['return'], 'decimal')} may be too low. With such tests drawn from "
-        f"similar patients, return is {value_of(drawn['return'], 'decimal')} and accuracy "
-        f"{value_of(drawn['accuracy'])}. That second estimate assumes that the recorded findings "
-        "and the diagnosis explain who was tested, and it can flatter."
     )
 
 

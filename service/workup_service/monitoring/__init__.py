@@ -2,7 +2,7 @@
 
 from workup_service.monitoring.expectations import PREDICTED, Comparison, against_expected
 from workup_service.monitoring.finding_drift import Drift, drift
-from workup_service.monitoring.replays import PathwayAlone, Replayed, pathway_alone, replayed
+from workup_service.monitoring.replays import Measured, PathwayAlone, measured
 from workup_service.monitoring.serial_results import (
     DerivedValues,
     RepeatCounts,

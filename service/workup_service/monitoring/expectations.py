@@ -9,8 +9,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from workup_service.monitoring.answers import Interval
 from workup_service.monitoring.replays import Arm
-from workup_service.monitoring.usage import Interval
 
 PREDICTED: dict[str, Callable[[Arm], Interval | None]] = {
     "mean_cost": lambda pathway: pathway.mean_spend,

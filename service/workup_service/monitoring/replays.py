@@ -2,32 +2,33 @@
 
 A session's answer rests on every test that was reported, also those that the doctors chose. To
 judge the pathway, each patient is played again, and it sees only the results that it asks for.
+Missing results and diagnoses are adjusted for as they are in an evaluation.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, Field
 
-from workup.advice import Conclusion, Guess, case_state
-from workup.arrays import Floats
-from workup.catalogue import Catalogue
-from workup.decision import DISPOSITIONS, play
+from workup.adjustment import Gaps, World, adjusted
+from workup.advice import case_state
+from workup.arrays import Bools, Floats
+from workup.decision import DISPOSITIONS, Episodes, blank_episodes, play
 from workup.intervals import mean
 from workup.model import Model
-from workup_service.monitoring.usage import (
-    Diagnosed,
+from workup_service.monitoring.answers import (
+    Answers,
     DispositionCounts,
     Interval,
     Outcomes,
-    dispositions_of,
-    inconclusive_rate,
-    outcomes_of,
     patient_numbers,
 )
 from workup_service.sessions import Session, unknown_not_blank
+
+_CHUNK = 2048  # sessions scored at once, to bound memory
 
 
 class Arm(BaseModel):
@@ -39,7 +40,7 @@ class Arm(BaseModel):
 
 class PathwayAlone(BaseModel):
     worked_out: int = Field(description="Sessions that had every test which the pathway asks for.")
-    not_worked_out: int = Field(description="Those that lack one. No figure below includes them.")
+    not_worked_out: int = Field(description="Those that lack one, which is drawn from others.")
     ineligible: int
     lacking: dict[str, int] = Field(description="By test, the sessions that lacked it first.")
     pathway: Arm = Field(description="On the tests that the pathway asks for, and no others.")
@@ -47,102 +48,137 @@ class PathwayAlone(BaseModel):
     saving: Interval | None = Field(description="The mean of each one's spend less the pathway's.")
 
 
-@dataclass(frozen=True)
-class Replayed:
-    """Neither, for a patient to whom the model does not apply."""
+class Measured(BaseModel):
+    """Of one group of sessions."""
 
-    conclusion: Conclusion | None = None
-    lacking: str | None = None
-
-
-def replayed(model: Model, sessions: Sequence[Session]) -> dict[str, Replayed]:
-    """By session id. Results known at the start are free, and an unavailable test stays so."""
-    alike: dict[tuple[float, float | None], list[Session]] = defaultdict(list)
-    for session in sessions:
-        alike[session.error_price, session.budget].append(session)
-    found: dict[str, Replayed] = {}
-    for (price, budget), group in alike.items():
-        found |= _played(model, group, price, budget)
-    return found
+    logged: Arm
+    pathway_alone: PathwayAlone
 
 
-def pathway_alone(
-    catalogue: Catalogue, sessions: Sequence[Session], replays: Mapping[str, Replayed]
-) -> PathwayAlone:
-    alone = [(s, given) for s in sessions if (given := replays[s.id].conclusion)]
-    lacking = Counter(test for s in sessions if (test := replays[s.id].lacking))
-    same = [session for session, _ in alone]
-    as_done = [(s, s.logged_answer.diagnosis) for s in same if s.logged_answer.diagnosis]
-    spent, needed = np.array([s.spent for s in same]), np.array([given.cost for _, given in alone])
-    patients = patient_numbers(same)
+def measured(model: Model, sessions: Sequence[Session]) -> dict[float | None, Measured]:
+    """For the sessions at each error price and, under None, for them all."""
+    replays = _Replays(model, sessions)
+    return {key: Measured(**each) for key, each in adjusted(replays.gaps, replays.measure).items()}
 
-    def arm(finished: Diagnosed, bills: Floats) -> Arm:
-        return Arm(
-            mean_spend=mean(bills, patients, least=0) if same else None,
-            inconclusive_rate=inconclusive_rate(finished),
-            outcomes=outcomes_of(catalogue, same, finished),
-            dispositions=dispositions_of(catalogue, finished)
-            if catalogue.has_dispositions
-            else None,
+
+@dataclass
+class _Replays:
+    """Results known at the start are free, and a test that was unavailable stays so."""
+
+    model: Model
+    sessions: Sequence[Session]
+
+    def __post_init__(self) -> None:
+        catalogue, count = self.model.catalogue, len(self.sessions)
+        self.values = np.empty((count, len(catalogue.columns)))
+        self.bounds = np.zeros(self.values.shape, np.int8)
+        self.unreported = np.zeros(self.values.shape, bool)
+        self.known, self.unavailable = np.zeros((2, count, len(catalogue.tests)), bool)
+        self.terms: dict[tuple[float, float | None], list[int]] = defaultdict(list)
+        self.logged = blank_episodes(self.model, count)
+        for row, session in enumerate(self.sessions):
+            self._read(row, session)
+        places = {label: place for place, label in enumerate(catalogue.labels)}
+        labels = np.array([places.get(s.outcome or "", -1) for s in self.sessions], int)
+        self.logged.probabilities[:] = self._probabilities()
+        self.patients = patient_numbers(self.sessions)
+        self.prices = np.array([session.error_price for session in self.sessions])
+        self.gaps = Gaps(
+            catalogue,
+            self.model.rules,
+            self.values,
+            labels,
+            probabilities=self.logged.probabilities,
+            patients=self.patients,
+            every_test=True,
+            unavailable=self.unavailable,
         )
 
-    return PathwayAlone(
-        worked_out=len(same),
-        not_worked_out=lacking.total(),
-        ineligible=len(sessions) - len(same) - lacking.total(),
-        lacking=dict(lacking.most_common()),
-        pathway=arm(alone, needed),
-        as_done=arm(as_done, spent),
-        saving=mean(spent - needed, patients) if same else None,
-    )
+    def measure(self, worlds: Sequence[World]) -> list[dict[float | None, dict[str, Any]]]:
+        replayed = self._played(worlds[0])
+        return [self._figures(world, replayed) for world in worlds]
 
-
-def _played(
-    model: Model, sessions: list[Session], price: float, budget: float | None
-) -> dict[str, Replayed]:
-    catalogue, count = model.catalogue, len(sessions)
-    values = np.empty((count, len(catalogue.columns)))
-    bounds = np.zeros(values.shape, np.int8)
-    known, unavailable = np.zeros((2, count, len(catalogue.tests)), bool)
-    for row, session in enumerate(sessions):
-        state = case_state(model, session.case)
-        values[row], unavailable[row] = state.values[0], state.unavailable[0]
-        bounds[row] = 0 if state.bounds is None else state.bounds[0]
+    def _read(self, row: int, session: Session) -> None:
+        catalogue, state = self.model.catalogue, case_state(self.model, session.case)
+        self.values[row], self.unavailable[row] = state.values[0], state.unavailable[0]
+        self.bounds[row] = 0 if state.bounds is None else state.bounds[0]
+        unknown = unknown_not_blank(catalogue, session.results)
+        self.unreported[row, [catalogue.column_index[name] for name in unknown]] = True
         # A repeat whose window passed was simply not done. Nobody reported it as unavailable.
         lapsed = set(session.lapsed).difference(session.unavailable)
-        unavailable[row, [catalogue.test_index[test] for test in lapsed]] = False
-        known[row, [catalogue.test_index[c.test] for c in session.charges if c.prior]] = True
-    had = model.rules.tests_with(~np.isnan(values))
-    episodes = play(
-        model,
-        model.point(price),
-        values,
-        bounds if bounds.any() else None,
-        known=known & had,
-        budget=budget,
-    )
-    never_done, found = ~had & ~unavailable, {}
-    for row, session in enumerate(sessions):
-        # A replay reads every gap as a blank, so a test with an unknown one cannot be played.
-        for name in unknown_not_blank(catalogue, session.results):
-            never_done[row, catalogue.test_index[catalogue.test_of[name].name]] = True
-        asked, best = episodes.asked[row], episodes.diagnosis[row]
-        used = (*np.flatnonzero(known[row] & had[row]), *asked[asked >= 0])
-        if lacked := [test for test in used if never_done[row, test]]:
-            found[session.id] = Replayed(lacking=catalogue.tests[lacked[0]].name)
-        elif best < 0:
-            found[session.id] = Replayed()
-        else:
-            label, disposition = catalogue.labels[best], episodes.disposition[row]
-            conclusion = Conclusion.of(
-                Guess(
-                    label=label,
-                    title=catalogue.diagnosis_title(label),
-                    probability=episodes.probabilities[row, best],
-                ),
-                cost=episodes.cost[row],
-                conclusive=bool(episodes.conclusive[row]),
-                disposition=DISPOSITIONS[disposition] if disposition >= 0 else None,
+        self.unavailable[row, [catalogue.test_index[test] for test in lapsed]] = False
+        self.known[row, [catalogue.test_index[c.test] for c in session.charges if c.prior]] = True
+        self.terms[session.error_price, session.budget].append(row)
+        self.logged.cost[row] = session.spent
+        if given := session.logged_answer.diagnosis:
+            self.logged.diagnosis[row] = catalogue.labels.index(given.guess.label)
+            self.logged.conclusive[row] = given.conclusive
+            if given.disposition:
+                self.logged.disposition[row] = DISPOSITIONS.index(given.disposition)
+
+    def _probabilities(self) -> Floats:
+        classifier, found = self.model.classifier, np.empty_like(self.logged.probabilities)
+        for start in range(0, len(found), _CHUNK):
+            rows = slice(start, start + _CHUNK)
+            scores = classifier.encode(self.values[rows], self.unreported[rows])
+            found[rows] = classifier.predict(scores)
+        return found
+
+    def _played(self, world: World) -> Episodes:
+        model, episodes = self.model, blank_episodes(self.model, len(self.sessions))
+        values, bounds = world.draw.cells(self.values), world.draw.cells(self.bounds)
+        unreported = world.draw.cells(self.unreported)
+        for (price, budget), rows in self.terms.items():
+            played = play(
+                model,
+                model.point(price),
+                values[rows],
+                bounds[rows] if bounds.any() else None,
+                known=(self.known & self.gaps.had)[rows],
+                budget=budget,
+                unreported=unreported[rows],
             )
-            found[session.id] = Replayed(conclusion)
-    return found
+            for field in fields(Episodes):
+                getattr(episodes, field.name)[rows] = getattr(played, field.name)
+        # A test that no session had cannot be drawn, but would have been paid for.
+        undrawn = self.gaps.lacking & ~self.gaps.had.any(axis=0)
+        episodes.cost[:] += (episodes.tests_asked & undrawn) @ model.rules.cost
+        return episodes
+
+    def _figures(self, world: World, replayed: Episodes) -> dict[float | None, dict[str, Any]]:
+        gaps, everyone = self.gaps, np.ones(len(self.sessions), bool)
+        lacked = np.take_along_axis(gaps.lacking, replayed.asked, axis=1) & (replayed.asked >= 0)
+        first_lacked = np.where(
+            lacked.any(axis=1), replayed.asked[everyone, lacked.argmax(axis=1)], -1
+        )
+
+        def answers(episodes: Episodes, complete: Bools, *, orders_tests: bool) -> Answers:
+            labels, judged = world.judged(episodes, orders_tests=orders_tests)
+            return Answers(gaps.catalogue, judged, labels, gaps.labels, complete, self.patients)
+
+        logged = answers(self.logged, everyone, orders_tests=False)
+        alone = answers(replayed, first_lacked < 0, orders_tests=True)
+        groups = {None: everyone} | {p: self.prices == p for p in np.unique(self.prices).tolist()}
+        figures = {}
+        for key, rows in groups.items():
+            eligible = rows & (replayed.diagnosis >= 0)
+            lacking = Counter(first_lacked[eligible & (first_lacked >= 0)].tolist())
+            figures[key] = {
+                "logged": self._arm(logged, rows, paying=rows & (self.logged.diagnosis >= 0)),
+                "pathway_alone": {
+                    "worked_out": int(eligible.sum()) - lacking.total(),
+                    "not_worked_out": lacking.total(),
+                    "ineligible": int(np.sum(rows & ~eligible)),
+                    "lacking": {gaps.catalogue.tests[t].name: n for t, n in lacking.most_common()},
+                    "pathway": self._arm(alone, eligible, paying=eligible),
+                    "as_done": self._arm(logged, eligible, paying=eligible),
+                    "saving": self._mean(self.logged.cost - replayed.cost, eligible, -np.inf),
+                },
+            }
+        return figures
+
+    def _arm(self, answers: Answers, rows: Bools, *, paying: Bools) -> dict[str, Any]:
+        return answers.figures(rows) | {"mean_spend": self._mean(answers.episodes.cost, paying, 0)}
+
+    def _mean(self, amounts: Floats, rows: Bools, least: float) -> Any:
+        return mean(amounts[rows], self.patients[rows], least) if rows.any() else None

@@ -15,18 +15,17 @@ from workup_service.monitoring import (
     Comparison,
     DerivedValues,
     Drift,
+    Measured,
     PathwayAlone,
     RepeatCounts,
-    Replayed,
     UnmappedCode,
     UsageFigures,
     against_expected,
     derived_values,
     drift,
     figures,
-    pathway_alone,
+    measured,
     repeat_counts,
-    replayed,
     unmapped_codes,
 )
 from workup_service.problems import Problem
@@ -37,7 +36,7 @@ from workup_service.web import GuardedRoute, Reader
 
 router = APIRouter(route_class=GuardedRoute, tags=["Models"])
 
-# So many sessions are analysed in under a tenth of a second. More go to a background process.
+# So many sessions are analysed in a fraction of a second. More go to a background process.
 _QUICK = 300
 
 
@@ -124,7 +123,7 @@ def _report(
     connection: Connection,
 ) -> Monitoring:
     sessions = [as_worked_up(each, model.catalogue) for each in selection.latest(connection, limit)]
-    replays = replayed(model, sessions)
+    groups = measured(model, sessions)
     by_version, by_status = Counter[str](), Counter[str]()
     for version, status, count in replace(selection, version=None).count(connection):
         by_version[version] += count
@@ -146,10 +145,10 @@ def _report(
             live=live,
             in_trial=in_trial if may_see_trial else None,
         ),
-        **dict(figures(model.catalogue, sessions)),
-        pathway_alone=pathway_alone(model.catalogue, sessions, replays),
+        **dict(figures(model.catalogue, sessions, groups[None].logged)),
+        pathway_alone=groups[None].pathway_alone,
         by_error_price=[
-            _at_price(model, price, [s for s in sessions if s.error_price == price], replays)
+            _at_price(model, price, [s for s in sessions if s.error_price == price], groups[price])
             for price in sorted({session.error_price for session in sessions})
         ],
         repeats=repeat_counts(model.catalogue, sessions),
@@ -159,16 +158,14 @@ def _report(
     )
 
 
-def _at_price(
-    model: Model, price: float, sessions: list[Session], replays: dict[str, Replayed]
-) -> AtPrice:
+def _at_price(model: Model, price: float, sessions: list[Session], group: Measured) -> AtPrice:
     evaluated = at_price(model.evaluation["points"], price) if model.evaluation else None
-    alone = pathway_alone(model.catalogue, sessions, replays)
+    alone = group.pathway_alone
     return AtPrice(
         error_price=price,
         sessions=len(sessions),
         pathway_alone=alone,
         expected={name: evaluated.get(name) for name in PREDICTED} if evaluated else None,
         against_expected=against_expected(evaluated or {}, alone.pathway),
-        **dict(figures(model.catalogue, sessions)),
+        **dict(figures(model.catalogue, sessions, group.logged)),
     )

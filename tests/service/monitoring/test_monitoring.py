@@ -13,9 +13,9 @@ from workup.client import Client, ServiceError
 from workup.decision import play
 from workup.messages import Patient
 from workup.record import Observation, Row
-from workup_service.monitoring import drift, figures
+from workup_service.monitoring import drift, measured
 from workup_service.sessions import Change, Charge, begin
-from workup_training.describe import describe, episodes_asked
+from workup_training.describe import describe
 from workup_training.describe.reference import binned
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
@@ -61,11 +61,11 @@ def test_the_figures_are_those_of_the_sessions(described_models, database_url):
     assert report["advice"]["departed"] == 1
     outcomes = report["outcomes"]
     assert (outcomes["confirmed"], outcomes["scored"], outcomes["correct"]) == (25, 24, right)
-    assert outcomes["accuracy"]["value"] == pytest.approx(right / 24, abs=1e-5)
+    assert outcomes["unadjusted"]["accuracy"]["value"] == pytest.approx(right / 24, abs=1e-5)
     assert outcomes["accuracy"]["low"] < right / 24 <= outcomes["accuracy"]["high"]
     assert outcomes["coverage"]["value"] == 0.8
     assert outcomes["confusion"]["ill"]["well"] == pairs.count(("ill", "well"))
-    assert outcomes["sensitivity"]["value"] == pytest.approx(
+    assert outcomes["unadjusted"]["sensitivity"]["value"] == pytest.approx(
         pairs.count(("ill", "ill")) / truth[:24].count("ill"), abs=1e-5
     )
     by_price = {each["error_price"]: each["sessions"] for each in report["by_error_price"]}
@@ -129,7 +129,7 @@ def session_with(model, findings, brought=False):
 
 def sessions_on_pathway(model, cohort):
     """What following the advice would store, without a request for each step."""
-    asked = episodes_asked(play(model, model.point(), cohort.values))
+    asked = play(model, model.point(), cohort.values).tests_asked
     known = asked[:, model.rules.test_of_column]
     return [
         session_with(model, dict(compress(findings_of(cohort, row).items(), known[row])))
@@ -190,6 +190,6 @@ def test_repeat_visits_do_not_narrow_the_interval(described):
         replace(session, patient=Patient(f"p{n}"), outcome=("ill", "well")[n % 2])
         for n in range(20)
     ]
-    once = figures(described.catalogue, visits).outcomes.accuracy
+    once = measured(described, visits)[None].logged.outcomes.accuracy
     assert (once.low, once.high) == pytest.approx((0.299, 0.701), abs=0.006)  # Wilson, 10 of 20
-    assert figures(described.catalogue, 5 * visits).outcomes.accuracy == once
+    assert measured(described, 5 * visits)[None].logged.outcomes.accuracy == once

@@ -14,7 +14,7 @@ from workup.catalogue import catalogue_data, parse_catalogue
 from workup.decision import play
 from workup.report import render_report
 from workup_training.adapting import adapt_model, changed_prices, with_local_catalogue
-from workup_training.describe import describe, episodes_asked
+from workup_training.describe import describe
 from workup_training.evaluation import patients_hash, validate_model
 
 pytestmark = pytest.mark.slow
@@ -108,7 +108,7 @@ def test_a_dearer_test_is_ordered_less(approved):
     local = with_local_catalogue(approved, priced(approved, [1, 25]))
     model = adapt_model(approved, local, replace(cohort, catalogue=local.catalogue)).model
     before, after = (
-        episodes_asked(play(m, m.point(), cohort.values))[:, 1].mean() for m in (approved, model)
+        play(m, m.point(), cohort.values).tests_asked[:, 1].mean() for m in (approved, model)
     )
     assert after < before / 2
     assert "changed a great deal: the price of t1" in model.training["warnings"][0]

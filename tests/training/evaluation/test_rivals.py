@@ -1,4 +1,3 @@
-from dataclasses import replace
 
 import numpy as np
 
@@ -6,9 +5,8 @@ from benchmarks.safety_floor import QUICK
 from tests.support.cohorts import clinic_cohort, plain_cohort, task_for
 from workup.report import winning_rival
 from workup_training.datasets import demo_cohorts
-from workup_training.describe import episodes_asked
 from workup_training.evaluation import compared_evaluations
-from workup_training.evaluation.rivals import try_rivals
+from workup_training.evaluation.rivals import fit_rivals
 
 
 def two_sided(patients, tests=4):
@@ -19,8 +17,8 @@ def two_sided(patients, tests=4):
 
 def rivals_on(cohort, price, **settings):
     first = np.arange(len(cohort)) < len(cohort) // 2
-    found = try_rivals(task_for(cohort.take(first), (price,), **settings), cohort.take(~first))
-    return {key: outcomes for key, [outcomes] in found.items()}
+    rivals = fit_rivals(task_for(cohort.take(first), (price,), **settings))
+    return {key: rival.play(cohort.take(~first))[0] for key, rival in rivals.items()}
 
 
 def test_among_hundreds_of_tests_the_trees_find_the_one_that_matters():
@@ -36,22 +34,19 @@ def test_under_thresholds_the_trees_are_sure_enough_to_answer():
     assert trees.right.mean() > 0.88 and trees.episodes.conclusive.mean() > 0.5
 
 
-def test_a_rival_never_sees_the_diagnoses_that_it_is_measured_on():
-    cohort = two_sided(200)
-    task, held_out = task_for(cohort.take(np.arange(100)), (20,)), cohort.take(np.arange(100, 200))
-    runs = [
-        try_rivals(task, replace(held_out, labels=y))
-        for y in (held_out.labels, 1 - held_out.labels)
-    ]
-    for key, [outcomes] in runs[0].items():
-        assert (outcomes.episodes.probabilities == runs[1][key][0].episodes.probabilities).all()
+def test_a_rival_learns_nothing_from_who_was_tested():
+    rng = np.random.default_rng(0)
+    values, ill = rng.standard_normal((1200, 2)), rng.random(1200) < 0.5
+    values[rng.random(1200) > np.where(ill, 0.9, 0.2), 1] = np.nan
+    trees = rivals_on(plain_cohort(values, ill), 1000)["boosted_trees", "everything"]
+    assert trees.right.mean() < 0.6  # reading the gap would give 0.85
 
 
 def test_rivals_keep_to_the_clinical_rules_and_the_limit_on_tests():
     cohort = clinic_cohort(400)
     pregnant = cohort.values[200:, cohort.catalogue.column_index["pregnant"]] == 1
     scan = cohort.catalogue.test_index["scan"]
-    asked = episodes_asked(rivals_on(cohort, 3000)["boosted_trees", "everything"].episodes)
+    asked = rivals_on(cohort, 3000)["boosted_trees", "everything"].episodes.tests_asked
     assert pregnant.any() and (asked[:, scan] == ~pregnant).all()
     values = np.random.default_rng(1).standard_normal((400, 5))
     additive = plain_cohort(values, values.sum(axis=1) > 0)

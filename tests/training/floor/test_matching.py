@@ -9,7 +9,7 @@ from benchmarks.match_present import Setting, draw_task, simulate
 from benchmarks.safety_floor import QUICK
 from workup import CohortError, SettingsError
 from workup.decision import REFER
-from workup_training.evaluation.outcomes import cross_validated_outcomes
+from workup_training.evaluation import cross_validated_outcomes
 from workup_training.fitting import calls
 from workup_training.floor import matched_to_present
 from workup_training.settings import TrainingSettings

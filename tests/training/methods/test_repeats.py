@@ -15,7 +15,7 @@ from workup.decision import REFER, Stop, play
 from workup.errors import ProtocolError
 from workup.model import recode
 from workup.report import render_report
-from workup_training.evaluation.rivals import try_rivals
+from workup_training.evaluation.rivals import fit_rivals
 from workup_training.fitting import Cohort, as_model
 from workup_training.methods import written_method
 from workup_training.methods.classifier.layout import fit_layout
@@ -87,10 +87,8 @@ def test_a_derived_score_is_hidden_until_all_its_tests_are_done():
 
 
 def test_the_plain_rivals_read_the_change_too():
-    outcomes = try_rivals(
-        task_for(curves(150, seed=0), [ERROR_PRICE]), fresh := curves(500, seed=1)
-    )
-    given = outcomes["boosted_trees", "everything"][0].episodes.diagnosis
+    rivals, fresh = fit_rivals(task_for(curves(150, seed=0), [ERROR_PRICE])), curves(500, seed=1)
+    given = rivals["boosted_trees", "everything"].play(fresh)[0].episodes.diagnosis
     assert np.mean(given == fresh.labels) > 0.9  # the levels alone allow 0.84
 
 

@@ -3,30 +3,40 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from workup.errors import CohortError, SettingsError
 from workup.intervals import Estimate, is_below, mean
-from workup.model import EvaluationRow, Model, TrainingRecord, floor_levels
+from workup.model import Figures, Model, TrainingRecord, floor_levels
 from workup.predictors import Recalibrated
-from workup.wording import counted, diagnosis_name, exact, percent
+from workup.wording import counted, diagnosis_name, exact, percent, value_of
 from workup_training.adapting.prices import changed_prices
 from workup_training.adapting.recalibration import recalibrate
 from workup_training.describe import describe
 from workup_training.evaluation import (
-    Outcomes,
+    MODEL,
+    Played,
     cohort_warnings,
     compared_evaluations,
-    cross_validated_outcomes,
-    evaluation_row,
+    contender_of,
+    cross_validated_trial,
     has_learnt_from,
     held_out_evaluation,
     known_hashes,
-    outcomes_of,
+    main_figures,
     shares_out_of_range,
 )
-from workup_training.fitting import Cohort, Fitted, Method, Target, Task
+from workup_training.fitting import (
+    Cohort,
+    Fitted,
+    Method,
+    Target,
+    Task,
+    probabilities_of,
+    with_drawn_diagnoses,
+)
 from workup_training.floor import prove_again
 from workup_training.methods import DEFAULT_METHOD
 from workup_training.misses import refuse_unpriced_misses
@@ -48,8 +58,8 @@ _NAMED = 5
 class PriceComparison:
     """One error price on the local patients, at the local prices."""
 
-    before: EvaluationRow
-    after: EvaluationRow  # cross-validated
+    before: Figures
+    after: Figures  # cross-validated
     gain: Estimate  # in return, paired by patient
 
 
@@ -82,10 +92,7 @@ def adapt_model(
     method, name = adapting_method(bare), original.training.get("method", DEFAULT_METHOD)
     targets = [Target(point.error_price, point.losses) for point in bare.points]
     task = Task(eligible, targets, max_tests=bare.max_tests, progress=progress)
-    comparisons = [
-        _comparison(outcomes_of(method, bare, point, eligible), after)
-        for point, after in zip(bare.points, cross_validated_outcomes(method, task), strict=True)
-    ]
+    comparisons = _comparisons(bare, method, task)
     found += _harm_warnings(comparisons)
     proved = None
     if original.floor is not None:
@@ -96,12 +103,13 @@ def adapt_model(
         except CohortError as error:
             found.append(f"The safety floor is dropped, and no longer promised. {error}")
     if proved is None:
-        fitting, model = eligible, replace(bare, classifier=recalibrate(bare, eligible))
+        fitting, model = eligible, replace(bare, classifier=method.fit(task).classifier)
         evaluation = compared_evaluations({name: method}, task)[0]
     else:
         tested, fitting, held_out = proved
         model = replace(bare, classifier=tested.classifier, floor=tested.floor)
         evaluation = held_out_evaluation(name, method, task, model, held_out, fitting)
+    fitting = _with_diagnoses(model, fitting)
     record = _record(original, model, cohort, eligible, data_file, found)
     model = replace(_described(model, fitting), evaluation=evaluation, training=record)
     if model.protocol(model.point()) is None:
@@ -112,16 +120,38 @@ def adapt_model(
 
 def adapting_method(model: Model) -> Method:
     """Adapting `model`, as a method that can be cross-validated."""
-    return Method(partial(_fit, model))
+    return Method(partial(_fit, model), takes_unconfirmed=True)
 
 
 def _fit(model: Model, task: Task) -> Fitted:
-    return Fitted(recalibrate(model, task.cohort), model.points)
+    return Fitted(recalibrate(model, _with_diagnoses(model, task.cohort)), model.points)
 
 
-def _comparison(before: Outcomes, after: Outcomes) -> PriceComparison:
-    gain = mean(after.returns() - before.returns(), before.cohort.patients)
-    return PriceComparison(evaluation_row("before", before), evaluation_row("after", after), gain)
+def _with_diagnoses(model: Model, cohort: Cohort) -> Cohort:
+    if cohort.confirmed.all():
+        return cohort
+    return with_drawn_diagnoses(cohort, probabilities_of(model.classifier, cohort), seed=0)
+
+
+def _comparisons(model: Model, method: Method, task: Task) -> list[PriceComparison]:
+    adapted, unchanged = cross_validated_trial(method, task), contender_of(method, model)
+    lineups = [
+        replace(each, contenders={"before": unchanged, "after": each.contenders[MODEL]})
+        for each in adapted.lineups
+    ]
+    compared = replace(adapted, lineups=lineups).adjusted(_before_and_after)
+    return [PriceComparison(**each) for each in compared]
+
+
+def _before_and_after(played: Played) -> list[dict[str, Any]]:
+    return [
+        {
+            "before": main_figures(before),
+            "after": main_figures(after),
+            "gain": mean(after.returns() - before.beside(after).returns(), after.cohort.patients),
+        }
+        for before, after in zip(played["before"], played["after"], strict=True)
+    ]
 
 
 def _described(model: Model, cohort: Cohort) -> Model:
@@ -189,12 +219,12 @@ def _refuse_unpriced_misses(model: Model, cohort: Cohort) -> None:
 
 def _size_warnings(cohort: Cohort) -> Iterator[str]:
     catalogue = cohort.catalogue
-    patients = len(cohort if cohort.patients is None else np.unique(cohort.patients))
-    counts = np.bincount(cohort.labels, minlength=len(catalogue.labels))
+    patients, counts = cohort.confirmed_patients, cohort.counts
     if patients < _FEWEST_PATIENTS:
         raise CohortError(
-            f"The table has {counted(patients, 'eligible patient')}, too few to adapt a model. "
-            f"That takes at least {_FEWEST_PATIENTS}, and {_AMPLE_PATIENTS} or more to be reliable."
+            f"The table has {counted(patients, 'eligible patient')} with a confirmed diagnosis, "
+            f"too few to adapt a model. That takes at least {_FEWEST_PATIENTS}, "
+            f"and {_AMPLE_PATIENTS} or more to be reliable."
         )
     if np.count_nonzero(counts) < 2:
         raise CohortError(
@@ -246,10 +276,11 @@ def _harm_warnings(comparisons: list[PriceComparison]) -> Iterator[str]:
             "patients than the original, beyond chance."
         )
     for each in comparisons:
-        before, after = each.before["sensitivity"], each.after["sensitivity"]
-        if before is not None and after is not None and after <= before - _NOTABLE_FALL:
+        before, after = each.before.get("sensitivity"), each.after.get("sensitivity")
+        if before and after and after["value"] <= before["value"] - _NOTABLE_FALL:
             yield (
                 f"At the error price of {exact(each.after['error_price'])}, sensitivity falls from "
-                f"{percent(before)} to {percent(after)}: the model now needs more evidence of the "
-                "positive diagnosis. If that is too many misses, train with dearer 'error_costs'."
+                f"{value_of(before)} to {value_of(after)}: the model now needs more evidence of "
+                "the positive diagnosis. "
+                "If that is too many misses, train with dearer 'error_costs'."
             )

@@ -12,14 +12,6 @@ from workup_training.fitting import Cohort, positive_of
 _TestRule = Literal["red_flag_check", "must_order", "requires", "contraindication"]
 
 
-def episodes_asked(episodes: Episodes, reason: Reason | None = None) -> Bools:
-    """(n, T): the tests that each patient was asked for, for any reason or for one."""
-    rows, steps = np.nonzero(episodes.asked >= 0 if reason is None else episodes.reason == reason)
-    asked = np.zeros(episodes.asked.shape, bool)
-    asked[rows, episodes.asked[rows, steps]] = True
-    return asked
-
-
 def waiting(cohort: Cohort, episodes: Episodes) -> Waiting:
     rows, steps = np.nonzero((episodes.asked >= 0) & ~cohort.rules.free[episodes.asked])
     priced = np.zeros((len(cohort), episodes.round.max(initial=0) + 1), bool)
@@ -52,7 +44,7 @@ def rules_fired(cohort: Cohort, episodes: Episodes) -> list[RuleCount]:
         RuleCount(rule="red_flag", flag=flag, patients=int(held))
         for flag, held in enumerate(episodes.flags.sum(axis=0))
     ]
-    known = np.where(episodes_asked(episodes)[:, rules.test_of_column], cohort.values, np.nan)
+    known = np.where(episodes.tests_asked[:, rules.test_of_column], cohort.values, np.nan)
     checked = [
         test
         for checks, must in zip(rules.red_flags, rules.must_exclude, strict=True)
@@ -63,12 +55,12 @@ def rules_fired(cohort: Cohort, episodes: Episodes) -> list[RuleCount]:
     by_test: dict[_TestRule, tuple[list[int], Bools]] = {
         "red_flag_check": (
             [test for test in checked if not rules.root[test]],
-            episodes_asked(episodes, Reason.RED_FLAG_CHECK),
+            episodes.asked_where(episodes.reason == Reason.RED_FLAG_CHECK),
         ),
         "must_order": ([t for t, _ in rules.must_order], rules.mandated(known, cohort.bounds)),
         "requires": (
             np.flatnonzero(rules.diagnosis_requires.any(axis=0)).tolist(),
-            episodes_asked(episodes, Reason.DIAGNOSIS_REQUIRES),
+            episodes.asked_where(episodes.reason == Reason.DIAGNOSIS_REQUIRES),
         ),
         "contraindication": (
             [test for test, _ in rules.contraindications],

@@ -7,32 +7,39 @@ import numpy as np
 from workup.arrays import Bools
 from workup.decision import DISPOSITIONS, REFER
 from workup.model import CohortReference, Model, OperatingPoint, PointSummary
-from workup_training.describe.counts import episodes_asked, rules_fired, waiting
+from workup_training.describe.counts import rules_fired, waiting
 from workup_training.describe.nodes import play_and_describe
 from workup_training.describe.protocol_steps import play_and_count
 from workup_training.describe.reference import binned, reference_of
-from workup_training.fitting import Cohort, calls, positive_of
+from workup_training.fitting import Cohort, as_in_service, calls, positive_of
 
 
 def describe(model: Model, cohort: Cohort) -> Model:
-    """The same model, with its reference and each operating point's summary filled in."""
-    reference = reference_of(cohort)
+    """The same model, with its reference and each operating point's summary filled in.
+
+    Every patient must have a diagnosis. Missing tests are drawn, as they would be done in service.
+    """
+    reference, complete = reference_of(cohort), as_in_service(cohort)
     points = tuple(
-        replace(point, summary=point.summary | _summary(model, point, cohort, reference))
+        replace(point, summary=point.summary | _summary(model, point, complete, cohort, reference))
         for point in model.points
     )
     return replace(model, points=points, reference=reference)
 
 
 def _summary(
-    model: Model, point: OperatingPoint, cohort: Cohort, reference: CohortReference
+    model: Model,
+    point: OperatingPoint,
+    cohort: Cohort,
+    recorded: Cohort,
+    reference: CohortReference,
 ) -> PointSummary:
     catalogue = model.catalogue
     if protocol := model.protocol(point):
         episodes, nodes = play_and_count(model, point, protocol, cohort)
     else:
         episodes, nodes = play_and_describe(model, point, cohort)
-    asked = episodes_asked(episodes)
+    asked = episodes.tests_asked
     answers = episodes.diagnosis[episodes.disposition != REFER]
     given = np.bincount(answers, minlength=len(catalogue.labels)) / len(cohort)
     summary: PointSummary = {
@@ -46,7 +53,9 @@ def _summary(
             zip(catalogue.test_index, asked.mean(axis=0).round(5).tolist(), strict=True)
         ),
         "findings": {
+            # Drawn values add no certainty, so a test for drift counts only the recorded ones.
             column: binned(reference["findings"][column], cohort.values[asked[:, test], place])
+            | {"patients": int(np.sum(~np.isnan(recorded.values[asked[:, test], place])))}
             for place, (column, test) in enumerate(
                 zip(catalogue.columns, model.rules.test_of_column, strict=True)
             )

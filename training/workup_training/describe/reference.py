@@ -12,10 +12,9 @@ _BINS = 10
 
 def reference_of(cohort: Cohort) -> CohortReference:
     catalogue = cohort.catalogue
-    counts = np.bincount(cohort.labels, minlength=len(catalogue.labels))
     reference: CohortReference = {
         "patients": len(cohort),
-        "diagnoses": dict(zip(catalogue.labels, counts.tolist(), strict=True)),
+        "diagnoses": dict(zip(catalogue.labels, cohort.counts.tolist(), strict=True)),
         "findings": {
             column: _describe(catalogue.finding(column), values)
             for column, values in zip(catalogue.columns, cohort.values.T, strict=True)

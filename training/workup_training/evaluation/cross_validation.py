@@ -19,10 +19,8 @@ Out = TypeVar("Out")
 
 
 def benchmark_folds(cohort: Cohort) -> Ints:
-    patients = len(cohort) if cohort.patients is None else len(np.unique(cohort.patients))
-    if patients < FOLDS or (
-        cohort.patients is not None and max(np.bincount(cohort.labels)) < FOLDS
-    ):
+    patients = cohort.confirmed_patients
+    if patients < FOLDS or (cohort.patients is not None and cohort.counts.max() < FOLDS):
         raise CohortError(
             f"{patients} patients are too few for {FOLDS}-fold cross-validation. "
             "Add patients, or train with --no-evaluate."

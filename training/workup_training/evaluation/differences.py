@@ -5,7 +5,7 @@ import numpy as np
 from workup.arrays import Bools, Floats, Ints
 from workup.catalogue import loss_matrix
 from workup.decision import REFER
-from workup.intervals import Estimate, Z, estimate, mean, standard_error, with_rare_events
+from workup.intervals import Estimate, Z, estimate, limited, mean, standard_error, with_rare_events
 from workup.model import Difference
 from workup_training.evaluation.outcomes import Outcomes
 from workup_training.fitting import Cohort, calls, positive_of
@@ -13,6 +13,7 @@ from workup_training.fitting import Cohort, calls, positive_of
 
 def paired_difference(ours: Outcomes, theirs: Outcomes, their_name: str) -> Difference:
     """Ours minus theirs, as means per patient with 95% intervals."""
+    theirs = theirs.beside(ours)
     patients, catalogue = ours.cohort.patients, ours.cohort.catalogue
 
     def amounts(first: Floats, second: Floats) -> Estimate:
@@ -51,6 +52,7 @@ def cost_per_error_avoided(ours: Outcomes, theirs: Outcomes) -> Estimate | None:
 
     That difference has the same allowance for few patients as in `paired_difference`.
     """
+    theirs = theirs.beside(ours)
     patients, wrong = ours.cohort.patients, (_wrong(theirs), _wrong(ours))
     extra, avoided = ours.episodes.spend - theirs.episodes.spend, 1.0 * wrong[0] - wrong[1]
     found = _more_events(*wrong, patients)
@@ -77,7 +79,7 @@ def _more_events(first: Bools, second: Bools, patients: Ints | None) -> Estimate
     low, high = found["low"], found["high"]
     if low is None or high is None:
         return estimate(found["value"], -1, 1)
-    return estimate(found["value"], max(low, -1), min(high, 1))
+    return limited(estimate(found["value"], max(low, -1), min(high, 1)), -1, 1)
 
 
 def _referred(outcomes: Outcomes) -> Bools:

@@ -27,7 +27,7 @@ from workup.model import (
     PointFigures,
 )
 from workup.wording import demographics
-from workup_training.describe import episodes_asked, rules_fired, waiting
+from workup_training.describe import rules_fired, waiting
 from workup_training.evaluation import statistics
 from workup_training.evaluation.outcomes import Outcomes
 from workup_training.fitting import Cohort, calls, positive_of
@@ -174,7 +174,7 @@ def full_figures(outcomes: Outcomes) -> PointFigures:
 
 def _group_figures(outcomes: Outcomes, rows: Bools) -> GroupFigures:
     """For a subgroup or a site. Tests that nobody in any group was asked for are left out."""
-    group, used = outcomes.take(rows), np.asarray(episodes_asked(outcomes.episodes).any(axis=0))
+    group, used = outcomes.take(rows), np.asarray(outcomes.episodes.tests_asked.any(axis=0))
     thresholds = _RARE_GROUP_THRESHOLDS if _is_rare(outcomes.cohort) else _GROUP_THRESHOLDS
     return {
         **main_figures(group),  # type: ignore[typeddict-item]
@@ -238,7 +238,7 @@ def _detection(outcomes: Outcomes, label: int) -> Detection:
 
 
 def _usage(outcomes: Outcomes, tests: Bools) -> dict[str, Estimate]:
-    asked, cohort = episodes_asked(outcomes.episodes), outcomes.cohort
+    asked, cohort = outcomes.episodes.tests_asked, outcomes.cohort
     return {
         name: rate(asked[:, test], cohort.patients)
         for name, test in cohort.catalogue.test_index.items()
@@ -282,6 +282,7 @@ def _calibration_curve(outcomes: Outcomes) -> Calibration:
         "logarithmic": rare,
         "bins": [
             {
+                "band": int(number),
                 "patients": int((bins == number).sum()),
                 "stated": round(float(stated[bins == number].mean()), 6),
                 "observed": rate(held[bins == number], cohort.take(bins == number).patients),

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from functools import partial
 from typing import Self
 
 import numpy as np
@@ -12,8 +11,7 @@ from workup.decision import Episodes, play
 from workup.errors import CohortError
 from workup.model import Model, OperatingPoint, PointSummary
 from workup.protocol import probabilities_disagree
-from workup_training.evaluation.cross_validation import benchmark_folds, map_folds
-from workup_training.fitting import Cohort, Method, Target, Task, as_model, patient_returns
+from workup_training.fitting import Cohort, Method, Target, patient_returns
 from workup_training.methods import Panel
 
 
@@ -28,6 +26,7 @@ class Outcomes:
     summaries: tuple[PointSummary, ...] = ()
     panels: tuple[tuple[str, ...], ...] = ()  # for a fixed panel: the tests of each fold's
     disagreements: Bools | None = None  # for a protocol: see `protocol_disagreements`
+    contrary: Episodes | None = None  # see `World.contrary`
 
     @property
     def right(self) -> Bools:
@@ -43,11 +42,20 @@ class Outcomes:
         """Each patient's return, by default under the catalogue's error costs."""
         return patient_returns(self.cohort, self.episodes, self.error_price, losses)
 
+    def beside(self, ours: "Outcomes") -> Self:
+        """As the other side of a comparison, in which both must have the same true diagnoses."""
+        cohort = self.cohort.with_labels(ours.cohort.labels)
+        return replace(self, cohort=cohort, episodes=self.contrary or self.episodes)
+
     def take(self, rows: Bools) -> Self:
         arrays = (getattr(self.episodes, field.name)[rows] for field in fields(Episodes))
         marks = None if self.disagreements is None else self.disagreements[rows]
         return replace(
-            self, cohort=self.cohort.take(rows), episodes=Episodes(*arrays), disagreements=marks
+            self,
+            cohort=self.cohort.take(rows),
+            episodes=Episodes(*arrays),
+            disagreements=marks,
+            contrary=None,
         )
 
 
@@ -66,15 +74,8 @@ def protocol_disagreements(model: Model, point: OperatingPoint, episodes: Episod
     )
 
 
-def cross_validated_outcomes(method: Method, task: Task) -> list[Outcomes]:
-    """The method alone, with no baselines: each patient is worked up by a fit without them."""
-    folds = benchmark_folds(task.cohort)
-    return pool(task.cohort, folds, map_folds(partial(fit_and_play, method), task, folds))
-
-
-def fit_and_play(method: Method, task: Task, held_out: Cohort) -> list[Outcomes]:
-    model = as_model(task, method.fit(task))
-    return [outcomes_of(method, model, point, held_out) for point in model.points]
+def play_panels(panels: Sequence[tuple[Model, Target, Bools]], cohort: Cohort) -> list[Outcomes]:
+    return [play_panel(model, target, tests, cohort) for model, target, tests in panels]
 
 
 def play_panel(model: Model, target: Target, tests: Bools, cohort: Cohort) -> Outcomes:
@@ -93,6 +94,9 @@ def pool(cohort: Cohort, folds: Ints, results: Sequence[Sequence[Outcomes]]) -> 
     order = np.argsort(np.argsort(folds, kind="stable"))
     by_price = [{outcomes.error_price: outcomes for outcomes in result} for result in results]
     prices = [price for price in by_price[0] if all(price in fold for fold in by_price)]
+    if cohort.catalogue is not (played := results[0][0].cohort.catalogue):
+        # A protocol's catalogue may allow referrals where the table's does not.
+        cohort = replace(cohort, catalogue=played)
     if not prices:
         raise CohortError("The folds have no error price in common, so they cannot be pooled.")
     return [_join(cohort, [fold[price] for fold in by_price], order) for price in prices]

@@ -13,7 +13,6 @@ from workup.intervals import mean, rate
 from workup.model import Model, OperatingPoint, PracticeFigures, Scenario
 from workup.predictors import ProtocolPolicy
 from workup.protocol import Protocol
-from workup_training.describe import episodes_asked
 from workup_training.evaluation.differences import (
     cost_per_error_avoided,
     lead_in_return,
@@ -48,7 +47,7 @@ def protocol_outcomes(protocol: Protocol, model: Model, cohort: Cohort) -> list[
 
 
 def _guessing_at_gaps(outcomes: Outcomes) -> Outcomes:
-    """A model that cannot refer is scored by its best guess where a record lacks a test.
+    """A model that cannot refer is scored by its best guess where a result cannot be had.
 
     A protocol beside it is scored likewise, so that it alone does not pay for such referrals.
     """
@@ -75,7 +74,7 @@ def _at_one_price(
     others = [(None, theirs), *((each.error_price, each) for each in earlier)]
     cohort = ours.cohort
     answers = cohort.usual_answers if against == "usual-care" else None
-    tests = [(episodes_asked(o.episodes) & ~cohort.rules.free).sum(axis=1) for o in (ours, theirs)]
+    tests = [(o.episodes.tests_asked & ~cohort.rules.free).sum(axis=1) for o in (ours, theirs)]
     figures: PracticeFigures = {
         **main_figures(theirs),  # type: ignore[typeddict-item]
         "against": against,
@@ -88,7 +87,7 @@ def _at_one_price(
             "model": rate(tests[0] > 0, cohort.patients),
             "today": rate(tests[1] > 0, cohort.patients),
         },
-        "scenarios": _scenarios(ours, theirs),
+        "scenarios": _scenarios(ours, theirs.beside(ours)),
         "per_error_avoided": [
             {"against": price, "ratio": cost_per_error_avoided(ours, other)}
             for price, other in others
@@ -98,7 +97,8 @@ def _at_one_price(
         figures["groups"] = column_groups(theirs)
     if (positive := positive_of(cohort.catalogue)) is not None:
         ill = cohort.labels == positive
-        by_model, by_today = (calls(each.episodes, positive)[1] & ill for each in (ours, theirs))
+        sides = ours, theirs.beside(ours)
+        by_model, by_today = (calls(each.episodes, positive)[1] & ill for each in sides)
         figures["missed_by"] = {
             "model_only": int(np.sum(by_model & ~by_today)),
             "today_only": int(np.sum(by_today & ~by_model)),

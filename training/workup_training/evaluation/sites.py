@@ -8,7 +8,7 @@ from workup.errors import CohortError
 from workup.model import FiguresBySite
 from workup_training.evaluation.cross_validation import map_folds
 from workup_training.evaluation.figures import by_site
-from workup_training.evaluation.outcomes import Outcomes, fit_and_play, pool
+from workup_training.evaluation.trial import MODEL, Lineup, Played, Trial, fitted_lineup
 from workup_training.fitting import Cohort, Method, Task
 
 # Both chosen by hand. Each site left out costs one more training.
@@ -26,20 +26,26 @@ def sites_left_out(method: Method, task: Task) -> tuple[list[FiguresBySite], lis
         cause = f"that takes 2 to {_MOST_SITES} sites, and there are {len(names)}"
         return [], [f"No site was left out in turn: {cause}."]
     results = map_folds(partial(_without_site, method), task, folds, "sites left out")
-    tried = np.array([bool(result) for result in results])
+    tried = np.array([lineup is not None for lineup in results])
     warnings = [
         f"The site {name} could not be left out: the other sites' patients are too few to train on."
         for name in names[~tried]
     ]
     rows, fitted = tried[folds], list(filter(None, results))
-    pooled = pool(cohort.take(rows), folds[rows], fitted) if fitted else []
-    return [by_site(outcomes) for outcomes in pooled], warnings
+    if not fitted:
+        return [], warnings
+    return Trial(cohort.take(rows), fitted, folds[rows], task.runner).adjusted(_by_site), warnings
 
 
-def _without_site(method: Method, task: Task, site: Cohort) -> list[Outcomes]:
-    if len(task.cohort) < _FEWEST_TO_FIT or len(np.unique(task.cohort.labels)) < 2:
-        return []
+def _by_site(played: Played) -> list[FiguresBySite]:
+    return [by_site(outcomes) for outcomes in played[MODEL]]
+
+
+def _without_site(method: Method, task: Task, site: Cohort) -> Lineup | None:
+    counts = task.cohort.counts
+    if counts.sum() < _FEWEST_TO_FIT or np.count_nonzero(counts) < 2:
+        return None
     try:
-        return fit_and_play(method, task, site)
+        return fitted_lineup(method, task, site)
     except CohortError:
-        return []
+        return None

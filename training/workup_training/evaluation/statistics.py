@@ -5,7 +5,7 @@ from scipy import special, stats
 from sklearn.linear_model import LogisticRegression
 
 from workup.arrays import Bools, Floats, Ints
-from workup.intervals import Estimate, Z, estimate, standard_error
+from workup.intervals import Estimate, Z, estimate, limited, standard_error
 
 CALIBRATION_BINS = 10
 # Probabilities whose log-odds spread less than this differ only by the fold that they fell in.
@@ -36,9 +36,9 @@ def auc_estimate(
     value = float(np.mean([area for area, _ in parts]))
     error = standard_error(np.mean([influence for _, influence in parts], axis=0), patients)
     if not error or not 0 < value < 1:
-        return estimate(value)
+        return limited(estimate(value), 0, 1)
     centre, reach = special.logit(value), Z * error / (value * (1 - value))
-    return estimate(value, special.expit(centre - reach), special.expit(centre + reach))
+    return limited(estimate(value, *special.expit([centre - reach, centre + reach])), 0, 1)
 
 
 def forecasts(labels: Ints, probabilities: Floats, of: int | None = None) -> tuple[Floats, Bools]:

@@ -64,4 +64,4 @@ def _fit(task: Task) -> Fitted:
     return Fitted(fit_classifier(task).served, tuple(points))
 
 
-USUAL_CARE_METHOD = Method(_fit, servable=False, play=play_usual_care)
+USUAL_CARE_METHOD = Method(_fit, servable=False, play=play_usual_care, orders_tests=False)

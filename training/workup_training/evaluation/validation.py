@@ -16,6 +16,8 @@ def validate_model(
     eligible = cohort.take(model.rules.eligible(cohort.values, cohort.bounds))
     if not len(eligible):
         raise CohortError("No patient in this table meets the catalogue's eligibility rules.")
+    if not eligible.confirmed.any():
+        raise CohortError("No eligible patient in this table has a confirmed diagnosis.")
     warnings = cohort_warnings(model, cohort, eligible)
     if present_protocol and (learnt := origin_warning(present_protocol, eligible)):
         warnings.append(learnt)

@@ -9,6 +9,15 @@ from workup_training.fitting.method import Fitted, Method, Target, Task, as_mode
 from workup_training.fitting.network import Learner, cooling_rate, side_by_side
 from workup_training.fitting.regression import logistic
 from workup_training.fitting.regulariser import regularise
+from workup_training.fitting.routine import (
+    as_in_service,
+    completed,
+    gaps_of,
+    probabilities_of,
+    rare_test_warnings,
+    with_drawn_diagnoses,
+    with_drawn_tests,
+)
 from workup_training.fitting.runner import Runner
 from workup_training.fitting.scoring import calls, patient_returns
 from workup_training.fitting.stopping import Stop, answers, known_after, stop_after

@@ -41,6 +41,7 @@ def telling_blanks(cohort: Cohort) -> list[str]:
     The most telling come first. Whether a blank is a result, or only reveals the site or the year,
     cannot be told from the table.
     """
+    cohort = cohort.take(cohort.confirmed)
     rules, known = cohort.rules, ~np.isnan(cohort.values)
     tested = rules.tests_with(known)[:, rules.test_of_column]
     columns = np.flatnonzero((tested & ~known).any(axis=0) & ~rules.blank_is_result)

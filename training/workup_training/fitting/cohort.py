@@ -1,4 +1,4 @@
-"""Past patients with known diagnoses, as arrays."""
+"""Past patients, as arrays."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -19,7 +19,7 @@ class Cohort:
 
     catalogue: Catalogue
     values: Floats  # (n, F) in `catalogue.columns` order: NaN if empty, a category by its level
-    labels: Ints  # (n,): places in `catalogue.labels`
+    labels: Ints  # (n,): places in `catalogue.labels`, or -1 if no diagnosis was confirmed
     bounds: Ints | None = None  # (n, F): see BOUND_CODES
     patients: Ints | None = None  # (n,): rows with one number never straddle folds
     sites: NDArray[np.str_] | None = None  # (n,)
@@ -39,10 +39,28 @@ class Cohort:
         return Rules(self.catalogue)
 
     @property
+    def confirmed(self) -> Bools:
+        return self.labels >= 0
+
+    @property
+    def counts(self) -> Ints:
+        """(K,): the rows with each confirmed diagnosis."""
+        return np.bincount(self.labels[self.confirmed], minlength=len(self.catalogue.labels))
+
+    @property
+    def confirmed_patients(self) -> int:
+        """A patient with several rows counts once."""
+        patients = np.arange(len(self)) if self.patients is None else self.patients
+        return len(np.unique(patients[self.confirmed]))
+
+    @property
     def blanks(self) -> Bools:
         """(n, F): the blanks that are results."""
         blanks = self.rules.blanks(self.values)
         return blanks if self.unreported is None else blanks & ~self.unreported
+
+    def with_labels(self, labels: Ints) -> Self:
+        return self if labels is self.labels else replace(self, labels=labels)
 
     def take(self, rows: Ints | Bools) -> Self:
         def part(array: Any) -> Any:

@@ -11,7 +11,7 @@ from workup_training.fitting.cohort import Cohort
 
 def assign_folds(cohort: Cohort, folds: int, seed: int) -> Ints:
     """Each row's fold, from 0. With seed 0 and no patient column these are the benchmark's."""
-    labels = cohort.labels
+    labels = cohort.labels + 1  # the unconfirmed are spread evenly too
     # scikit-learn refuses to stratify unless some diagnosis has a row for every fold.
     stratified = np.bincount(labels).max() >= folds
     if cohort.patients is not None:

@@ -58,6 +58,8 @@ class Method:
     play: Callable[[Model, OperatingPoint, Cohort], Episodes] = play_blind
     upper_bound: bool = False
     refers: bool = False  # it can refer a patient, whatever the catalogue says
+    orders_tests: bool = True  # false for usual care, which has only the recorded results
+    takes_unconfirmed: bool = False  # otherwise its task has a diagnosis for every patient
     protocol: Protocol | None = None  # the one that it follows, if it learns none
 
     def prepared(self, task: Task) -> Task:

@@ -7,23 +7,29 @@ from typing import cast
 
 import numpy as np
 
-from workup.arrays import Bools, Ints
+from workup.arrays import Ints
 from workup.errors import CohortError, SettingsError
-from workup.model import BinomialTest, FloorMeasure, FloorPoint, FloorPromise, Model, OperatingPoint
+from workup.model import FloorMeasure, FloorPoint, FloorPromise, Model, OperatingPoint
 from workup.wording import diagnosis_name, money
 from workup_training.describe import describe
-from workup_training.evaluation import held_out_evaluation, lower_bound
-from workup_training.fitting import Cohort, Fitted, Method, Task, as_model, calls, positive_of
+from workup_training.evaluation import held_out_evaluation
+from workup_training.fitting import (
+    Cohort,
+    Fitted,
+    Method,
+    Task,
+    as_in_service,
+    as_model,
+    positive_of,
+)
 from workup_training.floor.candidates import LEAST_SETTLED, candidate_targets, safest_first
-from workup_training.methods import METHODS
+from workup_training.floor.proofs import CONFIDENCE, Proof, proofs_of
+from workup_training.methods import METHODS, fit_model, with_diagnoses
 
-CONFIDENCE = 0.95
 # Between a quarter and a half is held out: ten times the fewest patients that could pass.
 _SHARES, _AMPLE = (0.25, 0.5), 10
 # Not the training seed, so that trying seeds cannot shop for an easier sample.
 _SPLIT_SEED = 0
-
-_Proof = dict[FloorMeasure, BinomialTest]
 
 
 @dataclass(frozen=True)
@@ -64,7 +70,8 @@ def fit_to_floor(method: Method, task: Task, floor: Floor, *, evaluate: bool = T
     binomial test on the patients set aside, until one fails. Nothing is refitted. So, for
     independent patients drawn like the cohort, the chance that a model is returned in which
     any point is below the floor is at most 5%. A referral is neither a miss nor a false alarm,
-    and any other inconclusive answer counts as its best guess.
+    and any other inconclusive answer counts as its best guess. Gaps in the records lower the
+    bound, as `proofs_of` describes.
 
     Error prices at which nothing passed are left out. Raises `CohortError` if none is left.
     """
@@ -87,21 +94,18 @@ def prove_again(method: Method, task: Task, old: FloorPromise) -> tuple[Model, C
     floor = Floor(old["min_sensitivity"], old["min_specificity"])
     positive = task.cohort.catalogue.labels.index(str(old["positive"]))
     cohort, held_out = _set_aside(task.cohort, positive, floor)
-    model = as_model(task, method.fit(replace(task, cohort=cohort)))
-    proofs = {}
-    for point in model.points:
-        answers = calls(method.play(model, point, held_out), positive)
-        proof = proofs[point.error_price] = _proof(floor, held_out.labels == positive, *answers)
+    model = fit_model(method, replace(task, cohort=cohort))
+    proofs, adjusted = proofs_of(method, model, held_out, floor.levels, positive)
+    by_price = dict(zip(model.error_prices, proofs, strict=True))
+    for price, proof in by_price.items():
         if not _passes(floor, proof):
-            raise CohortError(
-                f"At the error price of {point.error_price:.12g}, its {_counts_in_words(proof)}."
-            )
-    return replace(model, floor=_promise(floor, held_out, proofs)), cohort, held_out
+            raise CohortError(f"At the error price of {price:.12g}, its {_counts_in_words(proof)}.")
+    return replace(model, floor=_promise(floor, held_out, by_price, adjusted)), cohort, held_out
 
 
 def floored(method: Method, floor: Floor) -> Method:
     """The whole procedure as a method, so that it can be cross-validated."""
-    return replace(method, fit=partial(_fit_floored, method, floor))
+    return replace(method, fit=partial(_fit_floored, method, floor), takes_unconfirmed=True)
 
 
 def within_mean_cost(model: Model, limit: float) -> Model:
@@ -136,44 +140,50 @@ def _certify(method: Method, task: Task, floor: Floor) -> tuple[Model, Cohort, C
             f"Set 'positive' in the catalogue to one of: {', '.join(catalogue.labels[:20])}."
         )
     cohort, held_out = _set_aside(task.cohort, positive, floor)
-    fitting = replace(task, cohort=cohort)
+    fitting = with_diagnoses(replace(task, cohort=cohort))
     wide = replace(fitting, targets=candidate_targets(fitting, positive, floor.levels))
     model = as_model(wide, method.fit(wide))
     task.progress(f"Testing the floor on {len(held_out)} held-out patients")
-    ill = held_out.labels == positive
-    passed: dict[float, tuple[OperatingPoint, _Proof]] = {}
-    failure = None
-    candidates, safest_is_useless = safest_first(method, model, cohort, positive, floor.levels)
-    for point in candidates:
-        proof = _proof(floor, ill, *calls(method.play(model, point, held_out), positive))
+    passed: dict[float, tuple[OperatingPoint, Proof]] = {}
+    failure, in_service = None, as_in_service(fitting.cohort)
+    candidates, safest_is_useless = safest_first(method, model, in_service, positive, floor.levels)
+    tested = replace(model, points=tuple(candidates))
+    proofs, adjusted = proofs_of(method, tested, held_out, floor.levels, positive)
+    for point, proof in zip(candidates, proofs, strict=True):
         if not _passes(floor, proof):
             failure = proof
             break
         # At one price, each later candidate has the better return.
         passed[point.error_price] = point, proof
     if not passed:
-        raise CohortError(_refusal(floor, failure, safest_is_useless))
+        raise CohortError(_refusal(floor, failure, safest_is_useless, held_out))
     prices = [target.error_price for target in task.targets if target.error_price in passed]
-    promise = _promise(floor, held_out, {price: passed[price][1] for price in prices})
+    promise = _promise(floor, held_out, {price: passed[price][1] for price in prices}, adjusted)
     points = tuple(passed[price][0] for price in prices)
     model = replace(model, points=points, default_error_price=prices[0], floor=promise)
-    return model, cohort, held_out
+    return model, fitting.cohort, held_out
 
 
-def _promise(floor: Floor, held_out: Cohort, proofs: dict[float, _Proof]) -> FloorPromise:
-    ill = held_out.labels == positive_of(held_out.catalogue)
-    return {
+def _promise(
+    floor: Floor, held_out: Cohort, proofs: dict[float, Proof], adjusted: bool
+) -> FloorPromise:
+    measure, counted = next(iter(next(iter(proofs.values())).items()))
+    positives = counted["of"] if measure == "sensitivity" else len(held_out) - counted["of"]
+    promise: FloorPromise = {
         "min_sensitivity": floor.min_sensitivity,
         "min_specificity": floor.min_specificity,
         "confidence": CONFIDENCE,
         "positive": held_out.catalogue.positive,
-        "positives": int(ill.sum()),
-        "negatives": int((~ill).sum()),
+        "positives": positives,
+        "negatives": len(held_out) - positives,
         "points": [
             cast(FloorPoint, {"error_price": float(price), **proof})
             for price, proof in proofs.items()
         ],
     }
+    if adjusted:
+        promise["adjusted"] = True
+    return promise
 
 
 def _set_aside(cohort: Cohort, positive: int, floor: Floor) -> tuple[Cohort, Cohort]:
@@ -184,8 +194,12 @@ def _set_aside(cohort: Cohort, positive: int, floor: Floor) -> tuple[Cohort, Coh
     # with many rows would tend to come first.
     single = shuffled[np.unique(patients[shuffled], return_index=True)[1]]
     single = np.random.default_rng(_SPLIT_SEED + 1).permutation(single)
-    ill = cohort.labels[single] == positive
-    groups = {"sensitivity": single[ill], "specificity": single[~ill]}
+    ill, confirmed = cohort.labels[single] == positive, cohort.confirmed[single]
+    groups = {
+        "sensitivity": single[ill],
+        "specificity": single[confirmed & ~ill],
+        "unconfirmed": single[~confirmed],
+    }
     wanted = 0.0
     for measure, level in floor.levels.items():
         needed, there = patients_needed(level), len(groups[measure])
@@ -197,22 +211,11 @@ def _set_aside(cohort: Cohort, positive: int, floor: Floor) -> tuple[Cohort, Coh
     return cohort.take(~np.isin(patients, patients[aside])), cohort.take(aside)
 
 
-def _proof(floor: Floor, ill: Bools, called: Bools, cleared: Bools) -> _Proof:
-    proof: _Proof = {}
-    for measure in floor.levels:
-        right = ~cleared[ill] if measure == "sensitivity" else ~called[~ill]
-        hits = int(right.sum())
-        # Rounded down, and coarsely enough that the model's version does not hang on last bits.
-        lower = math.floor(1e9 * lower_bound(hits, len(right), CONFIDENCE)) / 1e9
-        proof[measure] = {"hits": hits, "of": len(right), "lower": lower}
-    return proof
-
-
-def _passes(floor: Floor, proof: _Proof) -> bool:
+def _passes(floor: Floor, proof: Proof) -> bool:
     return all(proof[measure]["lower"] >= level for measure, level in floor.levels.items())
 
 
-def _counts_in_words(proof: _Proof) -> str:
+def _counts_in_words(proof: Proof) -> str:
     return ", and its ".join(
         f"{measure} was {count['hits']} of {count['of']}, which proves {count['lower']:.3f}"
         for measure, count in proof.items()
@@ -232,7 +235,7 @@ def _too_small(cohort: Cohort, measure: str, level: float, there: int) -> str:
     )
 
 
-def _refusal(floor: Floor, failure: _Proof | None, safest_is_useless: bool) -> str:
+def _refusal(floor: Floor, failure: Proof | None, safest_is_useless: bool, held_out: Cohort) -> str:
     asked = " and ".join(f"--min-{measure} {level:g}" for measure, level in floor.levels.items())
     if failure is None:
         cause = "every candidate refers nearly all patients, or gives them the same answer"
@@ -243,6 +246,12 @@ def _refusal(floor: Floor, failure: _Proof | None, safest_is_useless: bool) -> s
                 ". Safer ones were left out, since they refer nearly everyone or give them the "
                 f"same answer, and so settle fewer than {LEAST_SETTLED:.0%} of those they should"
             )
+    if failure is not None and (unconfirmed := int(np.sum(~held_out.confirmed))):
+        cause += (
+            f". A floor is for all patients, and {unconfirmed} of the {len(held_out)} held out "
+            "have no confirmed diagnosis, so these counts are estimates. Where patients like them "
+            "were never confirmed, the worst is assumed. Confirming a random sample would help"
+        )
     return (
         f"No pathway could be shown to meet {asked} with {CONFIDENCE:.0%} confidence: {cause}. "
         "The cohort is too small, or its tests too weak, for this floor. "

@@ -1,45 +1,47 @@
 """The cheapest pathway that misses no more patients than the hospital does today."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import takewhile
+from typing import TypedDict
 
 import numpy as np
 
 from workup.catalogue import loss_matrix
 from workup.errors import CohortError, SettingsError
+from workup.intervals import Estimate
 from workup.wording import diagnosis_name, money, percent
-from workup_training.describe import episodes_asked
 from workup_training.evaluation import (
     USUAL_CARE_METHOD,
+    Contender,
+    Lineup,
     Outcomes,
+    Played,
+    Trial,
     benchmark_folds,
+    contender_of,
     map_folds,
-    outcomes_of,
+    paired_difference,
     protocol_outcomes,
 )
-from workup_training.fitting import Cohort, Method, Target, Task, as_model, calls, positive_of
+from workup_training.fitting import Cohort, Method, Target, Task, calls, positive_of
 from workup_training.floor.candidates import LEAST_SETTLED, matching_targets, targets_between
+from workup_training.methods import fit_model
 
 # With fewer ill patients, nearly any pathway could match today's misses by luck. Chosen by hand.
 _FEWEST_CASES = 10
+_TODAY = "today"
 
 
-@dataclass(frozen=True)
-class _Totals:
-    """What one way of testing did for held-out patients. Those of the folds are added up."""
+class _Totals(TypedDict):
+    """What one way of testing did for the held-out patients of all folds."""
 
-    missed: int = 0
-    well_cleared: int = 0
-    cost: float = 0.0  # of everything but the misses
-
-    def __add__(self, other: "_Totals") -> "_Totals":
-        return _Totals(
-            missed=self.missed + other.missed,
-            well_cleared=self.well_cleared + other.well_cleared,
-            cost=self.cost + other.cost,
-        )
+    ill: int
+    missed: int
+    extra_misses: Estimate  # per patient, beyond those of today's practice
+    cleared_share: float  # of the well
+    cost: float  # of everything but the misses
 
 
 @dataclass(frozen=True)
@@ -65,10 +67,10 @@ def matched_to_present(
     Error prices with no match are left out. Raises `CohortError` if none is left.
     """
     cohort = task.cohort
-    positive, cases = _cases(cohort)
+    positive = _positive(cohort)
     ladders = [matching_targets(cohort, target, positive) for target in task.targets]
     today, tried = _cross_fitted(method, task, ladders)
-    passed = [_as_safe(candidates, today) for candidates in tried]
+    passed = [_as_safe(candidates) for candidates in tried]
     # The best weight lies between the last candidate that passed and the first that failed.
     between = [
         targets_between(ladder[len(safe) - 1], ladder[len(safe)])
@@ -78,14 +80,13 @@ def matched_to_present(
     ]
     if any(between):
         for safe, finer in zip(passed, _cross_fitted(method, task, between)[1], strict=True):
-            safe += _as_safe(finer, today)
-    least_cleared = LEAST_SETTLED * (len(cohort) - cases)
-    useful = ([c for c in safe if c.totals.well_cleared >= least_cleared] for safe in passed)
-    chosen = [min(some, key=lambda c: c.totals.cost) for some in useful if some]
+            safe += _as_safe(finer)
+    useful = ([c for c in safe if c.totals["cleared_share"] >= LEAST_SETTLED] for safe in passed)
+    chosen = [min(some, key=lambda c: c.totals["cost"]) for some in useful if some]
     if not chosen:
         as_safe = [candidate.totals for safe in passed for candidate in safe]
-        raise CohortError(_refusal(task, cases, today, tried[0][0].totals, as_safe))
-    if (extra := min(each.totals.cost for each in chosen) - today.cost) >= 0:
+        raise CohortError(_refusal(task, today, tried[0][0].totals, as_safe))
+    if (extra := min(each.totals["cost"] for each in chosen) - today["cost"]) >= 0:
         warn(
             "No pathway that is as safe as today's practice was also cheaper. The cheapest costs "
             f"{money(cohort.catalogue, extra / len(cohort))} a patient more, in tests, referrals "
@@ -100,18 +101,18 @@ def _cross_fitted(
     """What today's practice did, and each target of each ladder."""
     wide = replace(task, targets=[target for ladder in ladders for target in ladder])
     folds = benchmark_folds(task.cohort)
-    by_fold = map_folds(partial(_try, method), wide, folds, "folds of candidates")
-    totals = (sum(parts, _Totals()) for parts in zip(*by_fold, strict=True))
+    lineups = map_folds(partial(_lineup, method), wide, folds, "folds of candidates")
+    totals = iter(Trial(task.cohort, lineups, folds, task.runner).adjusted(_all_totals).values())
     today = next(totals)
     return today, [[_Candidate(target, next(totals)) for target in ladder] for ladder in ladders]
 
 
-def _as_safe(candidates: list[_Candidate], today: _Totals) -> list[_Candidate]:
+def _as_safe(candidates: list[_Candidate]) -> list[_Candidate]:
     """Those before the first that misses more. A later one could pass only by luck."""
-    return list(takewhile(lambda candidate: candidate.totals.missed <= today.missed, candidates))
+    return list(takewhile(lambda each: each.totals["extra_misses"]["value"] <= 0, candidates))
 
 
-def _cases(cohort: Cohort) -> tuple[int, int]:
+def _positive(cohort: Cohort) -> int:
     catalogue = cohort.catalogue
     if (positive := positive_of(catalogue)) is None:
         raise SettingsError(
@@ -124,47 +125,55 @@ def _cases(cohort: Cohort) -> tuple[int, int]:
             f"{diagnosis_name(catalogue, str(catalogue.positive))} to compare misses on, and "
             f"there are {cases}. Add patients."
         )
-    return positive, cases
+    return positive
 
 
-def _try(method: Method, task: Task, held_out: Cohort) -> list[_Totals]:
+def _lineup(method: Method, task: Task, held_out: Cohort) -> Lineup:
     """Today's practice, and then each candidate."""
-    model = as_model(task, method.fit(task))
+    model = fit_model(method, task)
+    singles = [replace(model, points=(point,)) for point in model.points]
+    today = contender_of(USUAL_CARE_METHOD, singles[0])
     if task.present_protocol:
-        one_price = replace(model, points=model.points[:1])
-        [today] = protocol_outcomes(task.present_protocol, one_price, held_out)
-    else:
-        today = outcomes_of(USUAL_CARE_METHOD, model, model.points[0], held_out)
-    candidates = (outcomes_of(method, model, point, held_out) for point in model.points)
-    return [_totals(outcomes) for outcomes in (today, *candidates)]
+        today = Contender(partial(protocol_outcomes, task.present_protocol, singles[0]))
+    candidates = {place: contender_of(method, single) for place, single in enumerate(singles)}
+    return Lineup(model.classifier, {_TODAY: today, **candidates})
 
 
-def _totals(outcomes: Outcomes) -> _Totals:
+def _all_totals(played: Played) -> dict[Hashable, _Totals]:
+    return {name: _totals(outcomes, played[_TODAY][0]) for name, [outcomes] in played.items()}
+
+
+def _totals(outcomes: Outcomes, today: Outcomes) -> _Totals:
     cohort, episodes = outcomes.cohort, outcomes.episodes
     ill, cleared = cohort.labels == cohort.rules.positive, calls(episodes, cohort.rules.positive)[1]
     of_misses = loss_matrix(cohort.catalogue)[cohort.labels, episodes.diagnosis][ill & cleared]
     lost = np.sum(1 - outcomes.returns()) - of_misses.sum()
-    burden = np.sum(episodes_asked(episodes) @ cohort.rules.burden)
+    burden = np.sum(episodes.tests_asked @ cohort.rules.burden)
     return _Totals(
         missed=int(np.sum(ill & cleared)),
-        well_cleared=int(np.sum(~ill & cleared)),
+        ill=int(ill.sum()),
+        extra_misses=paired_difference(outcomes, today, _TODAY)["misses"],
+        cleared_share=float(cleared[~ill].mean()),
         cost=float(lost * outcomes.error_price + burden),
     )
 
 
-def _refusal(
-    task: Task, cases: int, today: _Totals, safest: _Totals, as_safe: list[_Totals]
-) -> str:
-    cause = f"the safest candidate missed {safest.missed}"
+def _refusal(task: Task, today: _Totals, safest: _Totals, as_safe: list[_Totals]) -> str:
+    cause = f"the safest candidate missed {safest['missed']}"
     if as_safe:
-        share = max(each.well_cleared for each in as_safe) / max(len(task.cohort) - cases, 1)
+        share = max(each["cleared_share"] for each in as_safe)
         cause = (
             "the candidates that missed no more refer nearly everyone or call them ill, and rule "
             f"out at most {percent(share, 0)} of the well"
         )
+    if "range" in safest["extra_misses"] and not as_safe:
+        cause = (
+            "some kinds of patient were never tested or never confirmed, and the records allow "
+            "that every candidate misses more of them"
+        )
     practice = "the present protocol" if task.present_protocol else "usual care"
     return (
-        f"No useful pathway is as safe as {practice}, which missed {today.missed} of {cases} ill "
-        f"patients: {cause}. No model was saved. "
+        f"No useful pathway is as safe as {practice}, which missed {today['missed']} of "
+        f"{today['ill']} ill patients: {cause}. No model was saved. "
         "The cohort is too small, or its tests too weak, to improve on today's practice."
     )

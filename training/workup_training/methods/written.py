@@ -34,7 +34,7 @@ def origin_of(cohort: Cohort) -> Origin:
     catalogue = cohort.catalogue
     numbers = sorted(name for name in catalogue.columns if not catalogue.finding(name).choices)
     values = cohort.values[:, [catalogue.column_index[name] for name in numbers]]
-    counts = np.sort(np.bincount(cohort.labels))
+    counts = np.sort(np.trim_zeros(cohort.counts, "b"))
     # NaN has many bit patterns, and infinity is never a finding's value.
     columns = np.sort(np.nan_to_num(values, nan=np.inf), axis=0).ravel()
     return Origin(

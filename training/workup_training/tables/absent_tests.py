@@ -1,12 +1,11 @@
-"""Lets a saved model be measured on a table that has no columns for some of its tests."""
+"""Lets a table have no columns for some tests, where that cannot hide a mistake."""
 
 import difflib
 from dataclasses import replace
 
-import pyarrow as pa
-
 from workup.catalogue import Catalogue
-from workup_training.tables.table import Column, Table, name_key
+from workup_training.tables.several import empty_column
+from workup_training.tables.table import Table, name_key
 
 # A spare header this like an absent one is probably its misspelling. Chosen by hand.
 _ALIKE = 0.8
@@ -29,10 +28,6 @@ def with_absent_findings(table: Table, catalogue: Catalogue) -> Table:
             return False
         return not difflib.get_close_matches(name_key(name), spare, cutoff=_ALIKE)
 
-    cells = pa.array([""] * len(table.rows), pa.string())
-    empty = (
-        Column.of(table.source, name, cells, table.rows)
-        for name in catalogue.columns
-        if name not in found and can_be_empty(name)
-    )
+    absent = (name for name in catalogue.columns if name not in found)
+    empty = (empty_column(table, name) for name in absent if can_be_empty(name))
     return replace(table, columns=(*table.columns, *empty))

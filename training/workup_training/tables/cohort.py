@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -32,7 +33,8 @@ from workup_training.tables.measurements import read_measurements
 from workup_training.tables.numerals import NumberReader
 from workup_training.tables.provenance import minutes_available, with_recorded_take
 from workup_training.tables.reference_test import had_reference_test, reference_columns
-from workup_training.tables.reported_columns import group_names, has_outcome, unlearnt_columns
+from workup_training.tables.reported_columns import group_names, has_outcome, refuse_learnt
+from workup_training.tables.several import joined, named_columns, refuse_overlap, stacked
 from workup_training.tables.study_warnings import cautions, named_like_identifier
 from workup_training.tables.table import Column, Table, Warn
 from workup_training.tables.vocabulary import diagnosis_key
@@ -53,7 +55,7 @@ class Patients:
 
 
 def read_cohort(
-    path: FilePath,
+    paths: FilePath | list[Path],
     catalogue: Catalogue,
     *,
     trained: bool = False,
@@ -67,50 +69,54 @@ def read_cohort(
     sheet: str | None = None,
     warn: Warn = lambda message: None,
 ) -> "Cohort":
-    """The labelled rows. With `trained`, the catalogue is a model's and is not extended."""
-    table = _open(path, catalogue, warn, encoding, sheet)
+    """The patients of one table or several. With `trained`, the catalogue is not extended."""
+    files = paths if isinstance(paths, list) else [paths]
+    tables = [_open(path, catalogue, warn, encoding, sheet) for path in files]
+    refuse_overlap(tables)
+    if len(tables) > 1:
+        # A test may be newer than the first cohort, or older than an export.
+        held = {name for table in tables for name in table.find(catalogue.columns)}
+        may_lack_tests |= held == set(catalogue.columns)
     if may_lack_tests:
-        table = with_absent_findings(table, catalogue)
-    table = _labelled(table, catalogue, warn)
-    patient = table.column(patient_column, "--patient-column") if patient_column else None
-    site = table.column(site_column, "--site-column") if site_column else None
-    used = require_columns(table, (*catalogue.columns, catalogue.label))
-    if patient in used.values():
-        raise SettingsError(
-            f"--patient-column names '{patient_column}', which the catalogue learns from. "
-            "An identifier belongs under 'ignore'."
-        )
-    if site is used[catalogue.label]:
-        raise SettingsError(f"--site-column names '{site_column}', which holds the diagnosis.")
-    answer = table.column(usual_answer, "--usual-answer") if usual_answer else None
-    if answer in used.values():
-        raise SettingsError(
-            f"--usual-answer names '{usual_answer}', which is the true diagnosis or a finding. It "
-            "takes the column with the doctors' own answer at the time."
-        )
-    groups = unlearnt_columns(table, group_columns, "--group-column", used.values())
+        tables = [with_absent_findings(table, catalogue) for table in tables]
+    tables = _patient_rows(tables, catalogue, warn)
+    learnt = [require_columns(table, (*catalogue.columns, catalogue.label)) for table in tables]
+    mentioned = {column for columns in learnt for column in columns.values()}
     if also_outcomes and catalogue.positive is None:
         raise SettingsError(
             "--also-outcome counts patients who are ruled out, so name 'positive' in the catalogue."
         )
-    outcomes = unlearnt_columns(table, also_outcomes, "--also-outcome", used.values())
-    if not trained:
-        mentioned = {*used.values(), *groups, *outcomes, *filter(None, (patient, site, answer))}
-        mentioned.update(reference_columns(table, catalogue))
-        refuse_unknown_columns(table, mentioned, catalogue.ignore)
+
+    def column(name: str, flag: str) -> Column:
+        parts = named_columns(tables, name, flag)
+        for part, columns in zip(parts, learnt, strict=True):
+            refuse_learnt(part, flag, columns, catalogue.label)
+        mentioned.update(parts)
+        return stacked(parts)
+
+    patient = column(patient_column, "--patient-column") if patient_column else None
+    site = column(site_column, "--site-column") if site_column else None
+    answer = column(usual_answer, "--usual-answer") if usual_answer else None
+    groups = [column(name, "--group-column") for name in group_columns]
+    outcomes = [column(name, "--also-outcome") for name in also_outcomes]
+    for table in () if trained else tables:
+        refuse_unknown_columns(
+            table, {*mentioned, *reference_columns(table, catalogue)}, catalogue.ignore
+        )
     cohort = replace(
-        cohort_from(table, catalogue, warn, trained=trained),
+        cohort_from(tables, catalogue, warn, trained=trained),
         patients=None if patient is None else _patient_numbers(patient, warn),
         sites=None if site is None else _site_names(site),
-        groups={column.name: group_names(column) for column in groups},
-        other_outcomes={column.name: has_outcome(column, warn) for column in outcomes},
+        groups={each.name: group_names(each) for each in groups},
+        other_outcomes={each.name: has_outcome(each, warn) for each in outcomes},
     )
     if answer is not None:
         cohort = replace(cohort, usual_answers=_usual_answers(answer, cohort.catalogue, warn))
     if patient is not None:
         _refuse_scattered_results(cohort, patient)
     elif not trained:
-        _warn_of_repeated_patients(table, warn)
+        for table in tables:
+            _warn_of_repeated_patients(table, warn)
     for caution in () if trained else cautions(cohort):
         warn(caution)
     return cohort
@@ -140,32 +146,40 @@ def read_patients(
 
 
 def cohort_from(
-    table: Table, catalogue: Catalogue, warn: Warn, *, trained: bool = False
+    tables: Sequence[Table], catalogue: Catalogue, warn: Warn, *, trained: bool = False
 ) -> "Cohort":
-    """From a table in which every row has a diagnosis."""
+    """Each table is read by its own conventions, such as its decimal mark."""
     # Imported here, since it loads scikit-learn, which `init`, `cohort` and `replay` do not need.
     from workup_training.fitting import Cohort
 
-    columns = require_columns(table, (*catalogue.columns, catalogue.label))
-    catalogue = with_recorded_take(table, catalogue, columns, trained=trained)
+    names = (*catalogue.columns, catalogue.label)
+    read = [(table, require_columns(table, names)) for table in tables]
+    for table, columns in read:
+        catalogue = with_recorded_take(table, catalogue, columns, trained=trained)
     if not trained:
-        catalogue = complete(catalogue, columns, warn)
-    patients = _findings(table, catalogue, columns, warn)
-    labels = places_of(
-        columns[catalogue.label],
-        label_keys(catalogue, columns[catalogue.label]),
-        {diagnosis_key(label): place for place, label in enumerate(catalogue.labels)},
-        f"the model knows only the diagnoses {', '.join(catalogue.labels)}. "
-        "Correct the cell, or remove the row.",
-    )
+        together = {name: stacked([columns[name] for _, columns in read]) for name in names}
+        catalogue = complete(catalogue, together, warn)
+    parts = [_findings(table, catalogue, columns, warn) for table, columns in read]
+    sizes = [len(table.rows) for table in tables]
+    referred = [had_reference_test(table, catalogue, warn) for table in tables]
     return Cohort(
         catalogue,
-        patients.values,
-        labels,
-        patients.bounds,
-        unreported=patients.unreported,
-        minutes_available=minutes_available(table, warn),
-        referred=had_reference_test(table, catalogue, warn),
+        np.concatenate([part.values for part in parts]),
+        np.concatenate([_labels(columns[catalogue.label], catalogue) for _, columns in read]),
+        joined([part.bounds for part in parts], sizes, 0),
+        unreported=joined([part.unreported for part in parts], sizes, False),
+        minutes_available=joined([minutes_available(t, warn) for t in tables], sizes, np.nan),
+        referred=None if any(each is None for each in referred) else joined(referred, sizes, False),
+    )
+
+
+def _labels(column: Column, catalogue: Catalogue) -> Ints:
+    return places_of(
+        column,
+        label_keys(catalogue, column),
+        {diagnosis_key(label): place for place, label in enumerate(catalogue.labels)},
+        f"the model knows only the diagnoses {', '.join(catalogue.labels)}. "
+        "Correct the cell, or empty it.",
     )
 
 
@@ -225,19 +239,27 @@ def _usual_answers(column: Column, catalogue: Catalogue, warn: Warn) -> Ints:
     return answers
 
 
-def _labelled(table: Table, catalogue: Catalogue, warn: Warn) -> Table:
-    column = require_columns(table, (*catalogue.columns, catalogue.label))[catalogue.label]
-    labelled = np.array([key is not None for key in label_keys(catalogue, column)])[column.codes]
-    if labelled.all():
-        return table
-    if not labelled.any():
-        raise CohortError(f"No row of {table.source} has a diagnosis in '{column.name}'.")
-    warn(
-        f"{(~labelled).sum()} of {len(labelled)} rows are unlabelled (no diagnosis in "
-        f"'{column.name}') and were left out, first row {table.rows[~labelled][0]}. If they "
-        "differ from the others, the figures are biased."
-    )
-    return table.take(labelled)
+def _patient_rows(tables: list[Table], catalogue: Catalogue, warn: Warn) -> list[Table]:
+    """Without the rows that have neither a diagnosis nor a finding, such as a note at the foot."""
+    kept, confirmed = [], 0
+    for table in tables:
+        columns = require_columns(table, (*catalogue.columns, catalogue.label))
+        label = columns.pop(catalogue.label)
+        rows = np.array([key is not None for key in label_keys(catalogue, label)])[label.codes]
+        confirmed += rows.sum()
+        for column in () if rows.all() else columns.values():
+            rows |= column.matching(".")[column.codes]
+        if not rows.all():
+            warn(
+                f"{(~rows).sum()} rows of {table.source} have neither a finding nor a diagnosis, "
+                f"and were left out, first row {table.rows[~rows][0]}."
+            )
+        if rows.any():
+            kept.append(table if rows.all() else table.take(rows))
+    if not confirmed:
+        sources = " or ".join(table.source for table in tables)
+        raise CohortError(f"No row of {sources} has a diagnosis in '{label.name}'.")
+    return kept
 
 
 def _findings(

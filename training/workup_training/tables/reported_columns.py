@@ -1,6 +1,6 @@
 """Reads the columns that figures are reported by, and that nothing is learnt from."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from workup.arrays import Bools
 from workup.errors import SettingsError
 from workup_training.tables.categories import category_keys, usual_spellings
-from workup_training.tables.table import Column, Table, Warn
+from workup_training.tables.table import Column, Warn
 from workup_training.tables.vocabulary import TRUTH
 
 # Chosen by hand, to keep the report readable. A group of a few would also single patients out.
@@ -16,17 +16,14 @@ _MOST_GROUPS, _FEWEST_IN_GROUP = 8, 5
 _TRUTH = TRUTH | {"1": 1, "0": 0}
 
 
-def unlearnt_columns(
-    table: Table, names: Sequence[str], flag: str, learnt: Collection[Column]
-) -> list[Column]:
-    columns = [table.column(name, flag) for name in names]
-    for column in columns:
-        if column in learnt:
-            raise SettingsError(
-                f"{flag} names '{column.name}', which is the diagnosis or a finding. "
-                "It takes a column that is not learnt from."
-            )
-    return columns
+def refuse_learnt(column: Column, flag: str, learnt: Mapping[str, Column], label: str) -> None:
+    """A site may also be a finding. Any other column that a flag names must not be learnt from."""
+    if column is learnt[label] or (column in learnt.values() and flag != "--site-column"):
+        raise SettingsError(
+            f"{flag} names '{column.name}', which "
+            f"{'holds the diagnosis' if column is learnt[label] else 'the catalogue learns from'}. "
+            "It takes another column, which can be listed under 'ignore'."
+        )
 
 
 def group_names(column: Column) -> NDArray[np.str_]:

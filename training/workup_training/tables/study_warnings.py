@@ -8,7 +8,6 @@ import numpy as np
 
 from workup.arrays import Floats, Ints
 from workup.catalogue import match_key
-from workup_training.tables.table import listed
 
 if TYPE_CHECKING:
     from workup_training.fitting import Cohort
@@ -27,8 +26,8 @@ _ENOUGH = 30
 
 
 def cautions(cohort: "Cohort") -> Iterator[str]:
-    catalogue = cohort.catalogue
-    for label, count in zip(catalogue.labels, np.bincount(cohort.labels), strict=True):
+    cohort, catalogue = cohort.take(cohort.confirmed), cohort.catalogue
+    for label, count in zip(catalogue.labels, cohort.counts, strict=True):
         if count < _RARE:
             yield (
                 f"The diagnosis '{label}' is very rare ({count} of {len(cohort)} patients), so it "
@@ -49,12 +48,6 @@ def cautions(cohort: "Cohort") -> Iterator[str]:
         category = bool(catalogue.finding(name).choices)
         if problem := _problem(name, values[known], cohort.labels[known], category):
             yield f"The finding '{name}' {problem}"
-    if telling := _tests_missing_by_diagnosis(cohort):
-        yield (
-            f"Missingness predicts the label: whether {listed(telling)} was "
-            "done depends on the diagnosis. The model takes no evidence from that, but those who "
-            "were tested may differ from future patients."
-        )
 
 
 def named_like_identifier(name: str) -> bool:
@@ -158,20 +151,3 @@ def _lone_extreme(distinct: Floats) -> bool:
         return False
     gap = max(distinct[1] - distinct[0], distinct[-1] - distinct[-2])
     return bool(gap > 10 * (distinct[-2] - distinct[1]))
-
-
-def _tests_missing_by_diagnosis(cohort: "Cohort") -> list[str]:
-    """Tests whose absence goes with the diagnosis, beyond chance and by enough to matter."""
-    # Slow to import, and `init` and `replay` never come here.
-    from scipy.stats import chi2_contingency
-
-    present = cohort.rules.tests_with(~np.isnan(cohort.values))
-    totals = np.bincount(cohort.labels)
-    telling = []
-    for test, done in zip(cohort.catalogue.tests, present.T, strict=True):
-        if done.any() and not done.all():
-            tested = np.bincount(cohort.labels[done], minlength=len(totals))
-            result = chi2_contingency([tested, totals - tested])
-            if result.pvalue < 0.001 / present.shape[1] and result.statistic > 0.01 * len(cohort):
-                telling.append(test.name)
-    return telling

@@ -87,6 +87,9 @@ export async function monitoringPage({ name, parameters, signal }) {
 /** @param {Api["Interval"]} figure */
 function estimate(figure, words = percent) {
   if (!figure) return [h("b", "–")];
+  if (figure.range) {
+    return [h("b", figure.range.map((end) => words(end)).join(" to ")), h("small", "Only a range")];
+  }
   return [
     h("b", words(figure.value)),
     figure.low !== null && h("small", `${words(figure.low)} to ${words(figure.high)}`),
@@ -131,7 +134,7 @@ function tiles({ shadow, volume, spend, advice, outcomes: scored }, model) {
     ),
     h(
       "p.hint",
-      "Ranges are 95% intervals. Cancelled work-ups are left out. Accuracy counts only those with a recorded outcome, best guesses included, and rests on every test that was done, advised or not.",
+      "Small figures are 95% intervals. Cancelled work-ups are left out. Accuracy includes best guesses, and rests on every test that was done. Outcomes that were not recorded are estimated from similar patients; where none was recorded, only a range can be given.",
       sample,
     ),
   );
@@ -157,11 +160,11 @@ function pathwayAlone({ pathway_alone: alone }, model) {
     lacking.length > 0 &&
       h(
         "p",
-        `Left out: ${counted(alone.not_worked_out, "work-up")} for which the pathway needs a test that was not done: ${list(lacking)}.`,
+        `In ${counted(alone.not_worked_out, "work-up")}, the pathway needs a test that was not done, so its result is estimated from similar patients: ${list(lacking)}.`,
       ),
     h(
       "p.hint",
-      `Both rows are the model's answers for the same ${counted(alone.worked_out, "work-up")}. `,
+      `Both rows are the model's answers for the same ${counted(alone.worked_out + alone.not_worked_out, "work-up")}. `,
       alone.pathway.dispositions && REFERRALS,
     ),
   );
@@ -244,7 +247,7 @@ function againstExpected({ by_error_price: prices, dispositions: refers }, model
       const header = [
         title,
         "Expected",
-        `The pathway alone, in ${counted(alone.worked_out, "work-up")}`,
+        `The pathway alone, in ${counted(alone.worked_out + alone.not_worked_out, "work-up")}`,
       ];
       return table(title, header, compared.map(row), 1);
     });

@@ -1,7 +1,7 @@
 """Picks each rival's panel by validation, and plays the rivals under the catalogue's rules."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import partial
 
 import numpy as np
@@ -9,27 +9,28 @@ import numpy as np
 from workup.arrays import Bools, Floats, Ints
 from workup.catalogue import Catalogue, catalogue_data, parse_catalogue, referral_for
 from workup.model import RIVALS, Model, RivalName, RivalTests
-from workup_training.evaluation.outcomes import Outcomes, play_panel
+from workup_training.evaluation.outcomes import play_panels
 from workup_training.evaluation.rivals.classifiers import Features, fit_rival
 from workup_training.evaluation.rivals.panels import panel_price, short_list
-from workup_training.fitting import Cohort, Target, Task, answers, last_tests
-
-RivalOutcomes = dict[tuple[RivalName, RivalTests], list[Outcomes]]
+from workup_training.evaluation.trial import Contender
+from workup_training.fitting import Cohort, Target, Task, answers, as_in_service, last_tests
 
 # Chosen by hand, for speed. Validation stops after the fold that takes it past _VALIDATED.
 _FITTED, _SELECTED, _VALIDATED, _INNER_FOLDS = 20_000, 4000, 500, 3
 
 
-def try_rivals(task: Task, held_out: Cohort) -> RivalOutcomes:
-    """Each rival on its best panel and on everything, with one outcome for each target."""
+def fit_rivals(task: Task) -> dict[Hashable, Contender]:
+    """Each rival on its best panel and on everything, keyed by the rival and by which it is."""
     rows = np.random.default_rng([task.seed, 5]).permutation(len(task.cohort))[:_FITTED]
     cohort = task.cohort.take(rows)
+    # Drawn results keep a rival from learning who was tested, which would not hold in service.
+    cohort = as_in_service(cohort, _inner_folds(cohort))
     features = Features.of(cohort)
     table, labels = features.table(cohort.values, cohort.unreported), cohort.labels
     test = last_tests(cohort.rules, features.tests)
     panels = short_list(cohort.rules, table[:_SELECTED], test, labels[:_SELECTED], task.max_tests)
     catalogue, everything = _in_one_round(cohort.catalogue), np.ones_like(panels[0])
-    outcomes: RivalOutcomes = {}
+    contenders: dict[Hashable, Contender] = {}
     for name in RIVALS:
         best = _best_panels(name, task, features, panels, table[:_SELECTED], cohort)
         fitted: dict[bytes, Model] = {}
@@ -38,13 +39,19 @@ def try_rivals(task: Task, held_out: Cohort) -> RivalOutcomes:
             "everything": [everything] * len(best),
         }
         for tests, masks in options.items():
-            outcomes[name, tests] = []
+            chosen = []
             for target, mask in zip(task.targets, masks, strict=True):
                 if (key := mask.tobytes()) not in fitted:
                     rival = fit_rival(name, features, mask, table, labels, len(target.losses))
                     fitted[key] = Model(catalogue, rival, (), target.error_price)
-                outcomes[name, tests].append(play_panel(fitted[key], target, mask, held_out))
-    return outcomes
+                chosen.append((fitted[key], target, mask))
+            contenders[name, tests] = Contender(partial(play_panels, chosen))
+    return contenders
+
+
+def _inner_folds(cohort: Cohort) -> Ints:
+    patients = np.arange(len(cohort)) if cohort.patients is None else cohort.patients
+    return np.unique(patients, return_inverse=True)[1] % _INNER_FOLDS
 
 
 def _in_one_round(catalogue: Catalogue) -> Catalogue:
@@ -64,8 +71,7 @@ def _best_panels(
 ) -> list[Bools]:
     """For each target, the panel with the best return on patients that it was not fitted to."""
     labels, diagnoses = cohort.labels[: len(table)], len(cohort.catalogue.labels)
-    patients = np.arange(len(table)) if cohort.patients is None else cohort.patients[: len(table)]
-    folds = np.unique(patients, return_inverse=True)[1] % _INNER_FOLDS
+    folds = _inner_folds(cohort)[: len(table)]
     needed = math.ceil(_VALIDATED * _INNER_FOLDS / len(table))
     tried = [fold for fold in range(needed) if (folds == fold).any() and (folds != fold).any()]
     if not tried:

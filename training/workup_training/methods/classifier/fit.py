@@ -10,11 +10,11 @@ from threadpoolctl import threadpool_limits
 
 from workup.arrays import Bools, Floats, Ints
 from workup.predictors import CountedInformation, Ensemble, Member, NetworkAverage, Scores
-from workup_training.fitting import Cohort, Task, assign_folds, side_by_side
+from workup_training.fitting import Cohort, Task, assign_folds, side_by_side, with_drawn_tests
 from workup_training.methods.classifier.counts import counted_information, fit_counts, fit_logistic
-from workup_training.methods.classifier.decay import decay_factor
 from workup_training.methods.classifier.gaps import fill_gaps, gap_evidence
 from workup_training.methods.classifier.layout import Layout, fit_layout
+from workup_training.methods.classifier.length import training_length
 from workup_training.methods.classifier.masks import Masks, likely_masks
 from workup_training.methods.classifier.members import (
     Examples,
@@ -32,15 +32,12 @@ _CHUNK = 2048  # rows scored at once, to bound memory
 _WEIGHING_ROWS, _WEIGHING_CELLS, _MASKS_PER_PATIENT = 24_000, 400_000, 40
 # An interview has this many priced tests, and this share of their findings have few answers.
 _INTERVIEW_TESTS, _INTERVIEW_SHARE = 30, 0.7
-_COUNTED_FINDINGS = 8  # with few answers each, from which counting is tried
-_LOGISTIC_SCORES = 10  # from free tests, from which they get a member of their own
 # The discriminant solves a system for each subset. That is too slow for a larger cohort, which
 # has no need of it, and for more scores from free tests.
 _DISCRIMINANT_PATIENTS, _DISCRIMINANT_FREE_SCORES = 3000, 80
 # Trees take time in proportion to scores × diagnoses, and gain little with many of either.
 _TREE_DIAGNOSES, _TREE_CELLS = 12, 800
 _TREE_PATIENTS = 100  # the fewest
-_DECAY_PATIENTS = 1000  # with fewer, one fold is too small to choose the networks' decay
 
 
 @dataclass(frozen=True)
@@ -57,7 +54,7 @@ def _mean_of_networks(parts: Sequence[NetworkAverage]) -> NetworkAverage:
     return NetworkAverage(side_by_side([part.networks for part in parts]))
 
 
-def _recipes(examples: Examples, decay: float) -> list[_Recipe]:
+def _recipes(examples: Examples, length: float) -> list[_Recipe]:
     """The members that suit the cohort's shape."""
     layout, patients, diagnoses = examples.layout, len(examples.labels), len(examples.log_prior)
     free, discrete = examples.masks.root[layout.test].sum(), _priced_discrete(examples).sum()
@@ -66,14 +63,14 @@ def _recipes(examples: Examples, decay: float) -> list[_Recipe]:
         if patients <= _DISCRIMINANT_PATIENTS and free <= _DISCRIMINANT_FREE_SCORES:
             recipes.append(_Recipe(fit_discriminant, 0.3))
         recipes.append(_Recipe(fit_mixture, 0.15))
-    recipes.append(_Recipe(partial(fit_network, decay_factor=decay), 0.35, _mean_of_networks))
+    recipes.append(_Recipe(partial(fit_network, length=length), 0.35, _mean_of_networks))
     cells = len(layout.common_columns) * (diagnoses - 1)
     if diagnoses <= _TREE_DIAGNOSES and cells <= _TREE_CELLS and patients >= _TREE_PATIENTS:
         recipes.append(_Recipe(fit_trees, 0.2, mean_of_trees))
     # Only these two read the rare answers of a wide table.
-    if free >= _LOGISTIC_SCORES or (free and layout.common is not None):
+    if free:
         recipes.append(_Recipe(fit_logistic, 0.5 * interview))
-    if discrete >= _COUNTED_FINDINGS or (discrete and layout.common is not None):
+    if discrete:
         recipes.append(_Recipe(fit_counts, 0.5 * interview))
     return recipes
 
@@ -95,6 +92,7 @@ class CrossFit:
     """Scores each training patient with members that never saw them."""
 
     served: Ensemble
+    cohort: Cohort  # on which tests are chosen: see `with_drawn_tests`
     layout: Layout
     by_fold: Sequence[tuple[Member, ...]]
     fold: Ints  # (n,)
@@ -141,12 +139,11 @@ def fit_classifier(task: Task) -> CrossFit:
 
 def _cross_fit(task: Task) -> CrossFit:
     cohort, rng = task.cohort, np.random.default_rng([task.seed, 0])
-    everyone = _examples(cohort, rng)
+    fold = assign_folds(cohort, _FOLDS, task.seed + 1)
+    complete, trusted = with_drawn_tests(cohort, fold, rng)
+    everyone = _examples(cohort, complete, rng)
     layout, known = everyone.layout, everyone.known
-    fold, decay = assign_folds(cohort, _FOLDS, task.seed + 1), 1.0
-    if len(cohort) >= _DECAY_PATIENTS:
-        decay = decay_factor(everyone, fold == 0, task.seed)
-    recipes = _recipes(everyone, decay)
+    recipes = _recipes(everyone, training_length(everyone, fold == 0, task.seed))
     work = partial(_fit_fold, everyone, recipes, fold, task.seed)
     by_fold = list(task.runner.for_one_fit(len(cohort)).map(work, range(_FOLDS)))
     unweighed = Ensemble(
@@ -163,8 +160,13 @@ def _cross_fit(task: Task) -> CrossFit:
     if _is_interview(everyone):
         counted = counted_information(fit_counts(everyone, rng), everyone)
     filled = everyone.scores * known
-    fit = CrossFit(unweighed, layout, by_fold, fold, filled, known, gaps, everyone.masks, counted)
-    weights = _weights(fit, cohort.labels, np.array([r.usual_weight for r in recipes]), rng)
+    fit = CrossFit(
+        unweighed, cohort, layout, by_fold, fold, filled, known, gaps, everyone.masks, counted
+    )
+    # The members are weighed on recorded results only.
+    weights = _weights(fit, np.array([recipe.usual_weight for recipe in recipes]), rng)
+    if trusted is not cohort:
+        fit = _scoring(fit, trusted)
     # If no member is of use the first stays, with no weight, and the model states the base rates.
     kept = np.flatnonzero(weights.any(axis=0)).tolist() or [0]
     members = tuple(
@@ -183,16 +185,36 @@ def _cross_fit(task: Task) -> CrossFit:
     )
 
 
-def _examples(cohort: Cohort, rng: np.random.Generator) -> Examples:
-    layout = fit_layout(cohort, rng)
+def _scoring(fit: CrossFit, cohort: Cohort) -> CrossFit:
+    """The same members, scoring the same patients with more of their results known."""
+    scores = _scores(fit.layout, cohort)
+    known, diagnoses = ~np.isnan(scores), len(fit.served.log_prior)
+    gaps = gap_evidence(known[:, fit.layout.mask_columns], cohort.labels, diagnoses)
+    return replace(fit, cohort=cohort, filled=np.nan_to_num(scores), known=known, gap_evidence=gaps)
+
+
+def _scores(layout: Layout, cohort: Cohort) -> Floats:
     parts = map(cohort.take, np.array_split(np.arange(len(cohort)), 1 + len(cohort) // _CHUNK))
-    scores = np.vstack([layout.encode(p.values, p.unreported).astype(np.float32) for p in parts])
+    return np.vstack([layout.encode(p.values, p.unreported).astype(np.float32) for p in parts])
+
+
+def _examples(cohort: Cohort, complete: Cohort, rng: np.random.Generator) -> Examples:
+    layout = fit_layout(cohort, rng)
+    scores = _scores(layout, complete)
     counts = np.bincount(cohort.labels, minlength=len(cohort.catalogue.labels)) + 0.5
     prior, rules = counts / counts.sum(), cohort.rules
-    known, tested = ~np.isnan(scores), rules.tests_with(~np.isnan(cohort.values))
-    complete = fill_gaps(scores, cohort.labels, layout, rng)
-    evenly = Masks(np.ones(len(rules.cost)), rules.root)
-    examples = Examples(complete, known, tested, cohort.labels, np.log(prior), layout, evenly)
+    tested, present = rules.tests_with(~np.isnan(cohort.values)), ~np.isnan(scores)
+    known = present & layout.revealed(tested)
+    examples = Examples(
+        scores=fill_gaps(scores, cohort.labels, layout, rng),
+        known=known,
+        drawn=present & ~known,
+        tested=tested,
+        labels=cohort.labels,
+        log_prior=np.log(prior),
+        layout=layout,
+        masks=Masks(np.ones(len(rules.cost)), rules.root),
+    )
     return replace(
         examples, masks=likely_masks(rules, layout, fit_discriminant(examples, rng), prior)
     )
@@ -206,8 +228,8 @@ def _fit_fold(
     return tuple(recipe.fit(examples, rng) for recipe in recipes)
 
 
-def _weights(fit: CrossFit, labels: Ints, usual: Floats, rng: np.random.Generator) -> Floats:
-    log_prior = fit.served.log_prior
+def _weights(fit: CrossFit, usual: Floats, rng: np.random.Generator) -> Floats:
+    log_prior, labels = fit.served.log_prior, fit.cohort.labels
     size = min(_WEIGHING_ROWS, _WEIGHING_CELLS // len(log_prior), _MASKS_PER_PATIENT * len(labels))
     rows = np.resize(rng.permutation(len(labels)), size)
     # Rows share masks, which makes scoring them quick.

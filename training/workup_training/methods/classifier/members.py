@@ -23,7 +23,7 @@ _SMALLEST_CLUSTER = 2.5  # a cluster of one or two would store those patients in
 
 _LEARNING_RATE = 0.012
 _SMALL_COHORT, _LARGE_COHORT = 500, 2000
-_NOISE = (0.3, 0.05)  # input noise and usual weight decay, in a small cohort and in a large one
+_NOISE = (0.3, 0.05)  # input noise and weight decay, in a small cohort and in a large one
 _POOL = 8192  # masks and noise are drawn once, and sliced at random, for speed
 # Bounds on the multiplications in a network's first layer over its training, and on its steps.
 _MOST_WORK, _FEWEST_STEPS = 2.5e10, 600
@@ -34,7 +34,8 @@ class Examples:
     """What a member is fitted on."""
 
     scores: Floats  # (n, D), with the gaps filled
-    known: Bools  # (n, D): not filled
+    known: Bools  # (n, D): really recorded
+    drawn: Bools  # (n, D): filled with the rest of a test that was drawn
     tested: Bools  # (n, T)
     labels: Ints
     log_prior: Floats
@@ -42,10 +43,14 @@ class Examples:
     masks: Masks
 
     def take(self, rows: Bools, rng: np.random.Generator) -> "Examples":
-        """Their gaps are filled again, so that no value comes from a patient who is left out."""
-        known, labels = self.known[rows], self.labels[rows]
-        scores = fill_gaps(np.where(known, self.scores[rows], np.nan), labels, self.layout, rng)
-        return replace(self, scores=scores, known=known, tested=self.tested[rows], labels=labels)
+        """Their gaps are filled again, so that no value comes from a patient who is left out.
+
+        A drawn test stays, since it came from the patient's own fold.
+        """
+        known, drawn, labels = self.known[rows], self.drawn[rows], self.labels[rows]
+        kept = np.where(known | drawn, self.scores[rows], np.nan)
+        scores, tested = fill_gaps(kept, labels, self.layout, rng), self.tested[rows]
+        return replace(self, scores=scores, known=known, drawn=drawn, tested=tested, labels=labels)
 
     def shown(self, count: int, rng: np.random.Generator) -> Bools:
         """(count, D) random masks. A test shows only the findings that some patient had of it."""
@@ -122,20 +127,20 @@ def _clusters(scores: Floats, size: int, rng: np.random.Generator) -> tuple[Floa
     return weights / weights.sum(), means, variances
 
 
-def fit_network(
-    examples: Examples, rng: np.random.Generator, decay_factor: float = 1.0
-) -> NetworkAverage:
-    """One network, whose size and training grow with the patients and diagnoses."""
+def fit_network(examples: Examples, rng: np.random.Generator, length: float) -> NetworkAverage:
+    """One network, which trains for a share `length` of the most steps that its cohort allows."""
     log_prior, layout = examples.log_prior, examples.layout
     scores = examples.scores[:, layout.common_columns]
     count, width = scores.shape
     columns = np.r_[layout.common_columns, layout.common_mask_columns]
     ample = float(np.interp(np.log(count), np.log([_SMALL_COHORT, _LARGE_COHORT]), (0, 1)))
-    many = len(log_prior) > 3
+    # By the effective number of diagnoses, to which a very rare one adds little.
+    many = np.exp(-np.exp(log_prior) @ log_prior) > 3
     hidden = 128 if many else 96 if ample > 0.3 else 48
     batch = 256 if ample > 0.3 else 128
     steps = int(np.clip(36 * np.sqrt(count), 200, 6000) * (2.6 if many else 1.2))
     steps = min(steps, max(_FEWEST_STEPS, int(_MOST_WORK / (len(columns) * hidden * batch))))
+    steps = round(length * steps)
     blur = _NOISE[0] * (1 - ample) + _NOISE[1] * ample
     masks = np.ascontiguousarray(examples.shown(_POOL + batch, rng)[:, columns], np.float32)
     noise: Floats = rng.standard_normal(masks.shape, np.float32)
@@ -152,5 +157,5 @@ def fit_network(
         inputs *= masks[mask : mask + batch]
         logits = np.ascontiguousarray(learner.forward(inputs).T) + offset
         learner.backward((softmax(logits.T) - truth.take(rows, axis=0)) / batch)
-        learner.step(cooling_rate(_LEARNING_RATE, step, steps), decay_factor * blur)
+        learner.step(cooling_rate(_LEARNING_RATE, step, steps), blur)
     return NetworkAverage(side_by_side([learner.network()]))

@@ -10,10 +10,11 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from workup.predictors import MOST_LEAVES, Trees
 from workup_training.methods.classifier.members import Examples
 
-_ROWS, _MOST_COPIES = 20_000, 16  # each patient is repeated under several masks
+# Each patient is repeated under several masks: usually so often, but within these numbers of rows.
+_USUAL_COPIES, _MOST_COPIES, _ROWS, _MOST_PATIENTS = 4, 16, (8000, 20_000), 60_000
 _LEAF_PATIENTS = 4
-_ROUNDS, _PATIENTS_A_ROUND = 70, 8
-_MOST_TREES = 200  # each round grows one for each diagnosis
+_ROUNDS, _PATIENTS_A_ROUND = 36, 8
+_MOST_TREES = 110  # each round grows one for each diagnosis
 _TOTAL_RATE, _HIGHEST_RATE = 8.0, 0.25  # the learning rate is the first over the rounds
 _SMALL_COHORT, _SMALL_LEAVES = 1500, 10
 _FEATURE_SHARE, _BINS = 0.6, 63
@@ -22,9 +23,8 @@ _FEATURE_SHARE, _BINS = 0.6, 63
 def fit_trees(examples: Examples, rng: np.random.Generator) -> Trees:
     """Boosts on masked copies of the patients, in which a hidden score is NaN."""
     count, diagnoses = len(examples.labels), len(examples.log_prior)
-    rows = np.resize(
-        rng.permutation(count), min(max(_ROWS, count), _MOST_COPIES * count, 3 * _ROWS)
-    )
+    size = min(np.clip(_USUAL_COPIES * count, *_ROWS), _MOST_COPIES * count)
+    rows = np.resize(rng.permutation(count), max(size, min(count, _MOST_PATIENTS)))
     copies = max(1, len(rows) // count)
     columns = examples.layout.common_columns
     shown = examples.shown(len(rows), rng)[:, columns]

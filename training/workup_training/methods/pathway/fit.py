@@ -29,7 +29,7 @@ from workup_training.methods.pathway.solve import Solution, Solver
 _SEARCH_PATIENTS, _FINAL_PATIENTS = 8000, 40_000
 # In a smaller cohort, choosing among shortcuts only fits noise, so more nodes are grown instead.
 _SHORTCUT_PATIENTS = 1000
-_NODES, _SHORTCUT_ROUNDS, _NODES_WITHOUT_SHORTCUTS = 150, 2, 200
+_NODES, _SHORTCUT_ROUNDS, _NODES_WITHOUT_SHORTCUTS = 64, 1, 80
 _ROLLOUTS = 4000
 # Every node holds a few numbers for each patient and diagnosis. These bound the memory.
 _SEARCH_CELLS, _FINAL_CELLS = 200_000, 400_000
@@ -60,10 +60,10 @@ def fit_policies(task: Task, fit: CrossFit) -> Fitted:
     order = rng.permutation(len(task.cohort))
     diagnoses = len(fit.served.log_prior)
     searched = order[: min(_SEARCH_PATIENTS, _SEARCH_CELLS // diagnoses)]
-    search = final = Sample.of(task.cohort, fit, np.sort(searched), task.max_tests)
+    search = final = Sample.of(fit, np.sort(searched), task.max_tests)
     if len(order) > len(searched):
         fitted = order[: min(_FINAL_PATIENTS, _FINAL_CELLS // diagnoses)]
-        final = Sample.of(task.cohort, fit, np.sort(fitted), task.max_tests)
+        final = Sample.of(fit, np.sort(fitted), task.max_tests)
     with threadpool_limits(1):
         information = fit.counted or fit_information_model(final, rng)
         rollouts = roll_out(final, information, min(4 * len(final), _ROLLOUTS), rng)

@@ -24,7 +24,8 @@ from workup_training.methods.pathway.sample import Sample
 _TRIES = 6  # tests tried in each state
 # The information model trains on so many states for each patient, up to a bound on its time that
 # grows with the tests.
-_STATES_PER_PATIENT, _MOST_STATES, _MORE_STATES_PER_TEST = 16, 18_000, 500
+_STATES_PER_PATIENT, _MOST_STATES, _MORE_STATES_PER_TEST = 16, 12_000, 300
+_STATES_OF_FEW_TESTS = 1200  # for each test: a few tests have few subsets to learn
 _RANDOM_SHARE, _ROUNDS = 0.25, 2  # of the states; the rest are gathered in so many rounds
 _PATIENTS_PER_MASK = 60  # sharing masks makes scoring quick
 _DEPTH = 16  # of a rollout, in tests
@@ -46,7 +47,7 @@ class RolloutStep:
 def fit_information_model(sample: Sample, rng: np.random.Generator) -> InformationModel:
     """Learn first from random states, then also from those to which the model itself leads."""
     fit, tests = sample.fit, len(sample.rules.cost)
-    most = _MOST_STATES + _MORE_STATES_PER_TEST * tests
+    most = min(_MOST_STATES + _MORE_STATES_PER_TEST * tests, _STATES_OF_FEW_TESTS * tests)
     states = int(np.clip(_STATES_PER_PATIENT * len(sample), 1000, most))
     patients = rng.integers(len(sample), size=int(_RANDOM_SHARE * states))
     masks = fit.masks.draw(len(patients) // _PATIENTS_PER_MASK + 1, rng)
@@ -58,7 +59,7 @@ def fit_information_model(sample: Sample, rng: np.random.Generator) -> Informati
     learner = Learner([examples[0].shape[1], hidden, hidden // 2, tests], rng)
     learner.biases[-1][:] = -3
     learner.weights[-1][:] *= 0.1
-    steps = int(np.clip(states // 40, 40, 600))
+    steps = int(np.clip(states // 40, 40, 450))
     for _ in range(_ROUNDS):
         _train(learner, examples, steps, len(sample), rng)
         model = InformationModel(learner.network(), fit.layout.mask_columns)
@@ -93,7 +94,6 @@ def _examples(
     """
     fit, rows = sample.fit, sample.rows[patients]
     before = fit.probabilities(rows, done)
-    # Empty cells are tried too, and move nothing: a test that is seldom obtained is worth little.
     keys = np.where(done, np.inf, rng.exponential(size=done.shape) / priority)
     tried = np.zeros_like(done)
     np.put_along_axis(tried, keys.argsort(axis=1)[:, :_TRIES], True, axis=1)

@@ -14,9 +14,6 @@ _ALPHA, _Q = 0.002, 0.5  # a node that a share Î¼ of patients visit is charged Î
 _NEARLY_ALL = 0.9
 # Trying each removal takes too long in a larger graph, which loses its least visited nodes instead.
 _COMPARED_NODES = 14
-# Up to this many patients, leaving one test out of every route is tried too. For a larger cohort
-# shortcuts.py has already offered such routes.
-_SMALL_COHORT = 1000
 
 
 def regularised(solver: Solver, grown: Solution) -> Solution:
@@ -69,24 +66,11 @@ def _smaller(solver: Solver, solution: Solution, optional: list[TestSet], least:
     if size > _COMPARED_NODES:
         return without(optional[: min(size // 8, size - least)])
     smaller = [without([tests]) for tests in optional]
-    if len(solver.sample) <= _SMALL_COHORT:
-        smaller += [left for left in _each_test_skipped(solver, solution) if len(left) < size]
     # Removing one node can strand others, so the loss is shared among those that must go.
     return min(
         smaller,
         key=lambda left: (left[solver.root].cost.mean() - cost) / (size - max(len(left), least)),
     )
-
-
-def _each_test_skipped(solver: Solver, solution: Solution) -> Iterator[Solution]:
-    """Removing a node also cuts off the tests after it. These keep them."""
-    sample = solver.sample
-    used = np.any([sample.mask(tests & ~solver.root) for tests in solution], axis=0)
-    for test in np.flatnonzero(used & ~sample.rules.free).tolist():
-        sets: set[TestSet] = set()
-        for tests in solution:
-            solver.include(sets, tests & ~(1 << test))
-        yield trimmed(solver, solver.solve(sets, earlier=solution))
 
 
 def as_pathway(solver: Solver, solution: Solution, navigator: Navigator) -> Pathway:

@@ -8,7 +8,6 @@ import numpy as np
 from workup.arrays import Bools, Floats, Ints
 from workup.catalogue import Catalogue, Referral, Rules, referral_for
 from workup_training.fitting import (
-    Cohort,
     Stop,
     Target,
     TestSet,
@@ -41,13 +40,10 @@ class Sample:
     _probabilities: dict[TestSet, Floats] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, cohort: Cohort, fit: CrossFit, rows: Ints, max_tests: int | None) -> "Sample":
-        part = cohort.take(rows)
-        rules, patients = (
-            cohort.rules,
-            (rows, part.labels, part.values, part.bounds, part.unreported),
-        )
-        return cls(fit, cohort.catalogue, rules, *patients, max_tests, rules.waiting)
+    def of(cls, fit: CrossFit, rows: Ints, max_tests: int | None) -> "Sample":
+        part, rules = fit.cohort.take(rows), fit.cohort.rules
+        patients = rows, part.labels, part.values, part.bounds, part.unreported
+        return cls(fit, part.catalogue, rules, *patients, max_tests, rules.waiting)
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -16,7 +16,7 @@ from workup_training.methods.pathway.solve import Solution, Solver
 # Beyond these sizes, a graph did no better on new patients than its first steps and the navigator:
 # in a small cohort, and from so many patients.
 _SMALL_NODES, _MORE_NODES, _MORE_NODES_PATIENTS = 8, 12, 1000
-_PLAYED_PATIENTS = 2500
+_PLAYED_PATIENTS = 2000
 # Noise, in standard errors of the paired difference. The larger graph was fitted to the patients
 # who judge it, so it must beat the navigator by more.
 _NOISE, _NOISE_OF_LARGE = 0.5, 3.0

@@ -1,0 +1,61 @@
+"""Draws a diagnosis for each patient who has no confirmed one."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from workup.adjustment.regression import expit, logistic, most_related, with_bends
+from workup.adjustment.selection import never_selected, propensity
+from workup.arrays import Bools, Floats, Ints
+
+# Ridge penalties, chosen by hand: for the shift, for the two splines, and for single findings.
+_SHIFT, _SPLINE, _FINDING = 0.1, 0.5, 20.0
+
+
+@dataclass(frozen=True)
+class MissingDiagnoses:
+    """Corrects a classifier's probabilities by the confirmed patients, and draws from them.
+
+    The correction includes a spline of the chance of being confirmed, so it can also mend an error
+    that the findings' own terms miss (Little and An 2004).
+    """
+
+    labels: Ints  # -1 if unconfirmed
+    odds: Floats  # (n, K): the classifier's log odds of each diagnosis
+    shared: Floats  # the inputs that every diagnosis's regression has
+    penalties: Floats
+    never_confirmed: Bools
+
+    @classmethod
+    def of(cls, findings: Floats, labels: Ints, probabilities: Floats) -> Self:
+        """`findings` also says which tests each patient had."""
+        confirmed, chances = labels >= 0, probabilities.clip(1e-4, 1 - 1e-4)
+        odds = np.log(chances / (1 - chances))
+        risk = -odds[:, chances.mean(axis=0).argmax()]
+        selection = propensity(findings, risk, confirmed)
+        surprise = (np.eye(odds.shape[1])[labels] - chances) * confirmed[:, None]
+        related = findings[:, most_related(findings, surprise)]
+        return cls(
+            labels,
+            odds,
+            np.column_stack([np.ones(len(risk)), with_bends(selection), related]),
+            np.r_[_SHIFT, np.full(4, _SPLINE), np.full(related.shape[1], _FINDING)],
+            never_selected(np.column_stack([findings, risk, selection]), confirmed),
+        )
+
+    def draw(self, weights: Floats, rng: np.random.Generator) -> Ints:
+        """Every patient's diagnosis. `weights` says how often each confirmed patient counts."""
+        confirmed, penalties = self.labels >= 0, np.r_[self.penalties, np.full(4, _SPLINE)]
+
+        def corrected(label: int) -> Floats:
+            odds, has = self.odds[:, label], 1.0 * (self.labels == label)
+            inputs = np.hstack([self.shared, with_bends(odds)])
+            return expit(logistic(inputs, has, weights * confirmed, penalties, offset=odds))
+
+        if (diagnoses := self.odds.shape[1]) == 2:
+            drawn = (rng.random(len(confirmed)) < corrected(1)).astype(int)
+        else:
+            totals = np.cumsum([corrected(label) for label in range(diagnoses)], axis=0)
+            drawn = (totals < rng.random(len(confirmed)) * totals[-1]).sum(axis=0)
+        return np.where(confirmed, self.labels, drawn)

@@ -1,0 +1,176 @@
+"""What a table of routine records lacks, and plausible ways of completing it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from workup.adjustment.diagnoses import MissingDiagnoses
+from workup.adjustment.regression import most_related, ridge
+from workup.adjustment.results import Matching, MissingResult
+from workup.adjustment.scores import Scores
+from workup.adjustment.selection import FEWEST_RECORDS, never_selected, propensity
+from workup.arrays import Bools, Floats, Ints
+from workup.catalogue import Catalogue, Rules
+
+# A second pass lets a drawn result agree with the rarer tests too. More passes only add noise.
+_PASSES = 2
+_RANDOM_FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Draw:
+    """One completed table."""
+
+    labels: Ints
+    rows: Ints  # (n, F): the patient from whom each cell is copied
+
+    def cells(self, table: NDArray[Any]) -> NDArray[Any]:
+        """Any (n, F) array, such as the values or their bounds, with the gaps filled."""
+        return np.take_along_axis(table, self.rows, axis=0)
+
+
+@dataclass(frozen=True, eq=False)
+class Gaps:
+    """Assumes that the recorded findings explain who was tested and whose diagnosis was confirmed.
+
+    Who was tested may also depend on a confirmed diagnosis. A free test is never drawn: everyone
+    is asked it, so a gap in it will recur in service. Nor is a test that nobody had.
+    """
+
+    catalogue: Catalogue
+    rules: Rules
+    values: Floats
+    labels: Ints  # -1 if unconfirmed
+    # (n, K), from all recorded findings, by a classifier that was not fitted to these patients.
+    # Needed only if a diagnosis is unconfirmed.
+    probabilities: Floats | None = None
+    folds: Ints | None = None
+    patients: Ints | None = None
+    # For sessions, in which even a free test, or one that nobody had, was merely not entered.
+    every_test: bool = False
+    unavailable: Bools | None = None  # (n, T): reported as such, and so never drawn
+
+    @cached_property
+    def had(self) -> Bools:
+        """(n, T)"""
+        return self.rules.tests_with(~np.isnan(self.values))
+
+    @cached_property
+    def lacking(self) -> Bools:
+        """(n, T): the tests that would have had a result in service."""
+        lacking: Bools = ~self.had & (self.every_test | self.had.any(axis=0) & ~self.rules.free)
+        return lacking if self.unavailable is None else lacking & ~self.unavailable
+
+    @property
+    def exist(self) -> bool:
+        return bool(self.lacking.any() or (self.labels < 0).any())
+
+    @property
+    def never_confirmed(self) -> Bools:
+        """(n,): the patients of a kind whose diagnosis was never confirmed."""
+        return self.labels < 0 if self._diagnoses is None else self._diagnoses.never_confirmed
+
+    def never_tested(self, labels: Ints) -> Bools:
+        """(n, T): the patients of a kind that never had the test, given a draw's `labels`."""
+        never = self.lacking.copy()
+        for test, result in self._results.items():
+            unseen = np.bincount(labels[result.had], minlength=labels.max() + 1) == 0
+            never[:, test] = result.never | unseen[labels]
+        return never & self.lacking
+
+    def draw(self, rng: np.random.Generator, *, resample: bool = True, pooling: float = 0) -> Draw:
+        """With `resample`, draws differ by as much as the records leave uncertain (Rubin 1987).
+
+        `pooling` shrinks a test towards saying nothing: a diagnosis with that many donors takes
+        half of its results from patients with any diagnosis.
+        """
+        count = len(self.labels)
+        weights = np.ones(count)
+        if resample:
+            patients = np.arange(count) if self.patients is None else self.patients
+            weights = 1.0 * rng.poisson(1.0, patients.max() + 1)[patients]
+        labels = self.diagnoses(rng, weights)
+        own = np.broadcast_to(np.arange(count)[:, None], self.values.shape)
+        if not self._results:
+            return Draw(labels, own)
+        folds = rng.integers(_RANDOM_FOLDS, size=count) if self.folds is None else self.folds
+        matchings = {
+            test: Matching(_pooled(labels, result.had, pooling, rng), folds, weights, rng)
+            for test, result in self._results.items()
+        }
+        rows, table = own.copy(), self._scores.table.copy()
+        complete = self.lacking.sum(axis=0)[self._test_of_score] == 0
+        for _ in range(_PASSES if len(matchings) > 1 else 1):
+            for test, result in self._results.items():
+                its = result.columns
+                copied, scores = result.draw(table[:, complete & ~its], matchings[test])
+                rows[np.ix_(~result.had, result.findings)] = copied
+                table[np.ix_(~result.had, its)] = scores
+                complete |= its
+        return Draw(labels, np.where(self.lacking[:, self.rules.test_of_column], rows, own))
+
+    def diagnoses(self, rng: np.random.Generator, weights: Floats) -> Ints:
+        """The confirmed diagnoses, and a drawn one for every other patient."""
+        return self.labels if self._diagnoses is None else self._diagnoses.draw(weights, rng)
+
+    @cached_property
+    def _scores(self) -> Scores:
+        return Scores.of(self.catalogue, self.values)
+
+    @cached_property
+    def _test_of_score(self) -> Ints:
+        tests: Ints = self.rules.test_of_column[self._scores.finding]
+        return tests
+
+    @cached_property
+    def _diagnoses(self) -> MissingDiagnoses | None:
+        if (self.labels >= 0).all():
+            return None
+        assert self.probabilities is not None
+        sometimes = self.had[:, self.had.any(axis=0) & ~self.had.all(axis=0)]
+        findings = np.hstack([self._scores.table, 2 * (sometimes - sometimes.mean(axis=0))])
+        return MissingDiagnoses.of(findings, self.labels, self.probabilities)
+
+    @cached_property
+    def _results(self) -> dict[int, MissingResult]:
+        """By test, the commonest first, since a rarer test is usually ordered after it."""
+        missing, results = self.lacking.sum(axis=0), {}
+        for test in np.argsort(missing, kind="stable").tolist():
+            if not (missing[test] and self.had[:, test].any()):
+                continue
+            earlier, risk = self._known_before(test)
+            findings, had = np.flatnonzero(self.rules.test_of_column == test), self.had[:, test]
+            chance = propensity(earlier, risk, had)
+            results[test] = MissingResult(
+                self._scores,
+                had,
+                findings,
+                known=~np.isnan(self.values[:, findings]),
+                propensity=chance,
+                never=never_selected(np.column_stack([earlier, risk, chance]), had),
+            )
+        return results
+
+    def _known_before(self, test: int) -> tuple[Floats, Floats]:
+        """The scores of the commoner tests, and an index of how ill they make a patient look."""
+        missing = self.lacking.sum(axis=0)
+        scores = self._scores.table[:, missing[self._test_of_score] < missing[test]]
+        confirmed = self.labels >= 0
+        if confirmed.sum() < FEWEST_RECORDS or not scores.size:
+            return scores, np.zeros(len(scores))
+        ill = 1.0 * (self.labels != np.bincount(self.labels[confirmed]).argmax())[confirmed, None]
+        inputs = scores[:, most_related(scores[confirmed], ill)]
+        centred = inputs[confirmed] - inputs[confirmed].mean(axis=0)
+        return scores, inputs @ ridge(centred, ill - ill.mean(), np.ones(len(ill)))[0][:, 0]
+
+
+def _pooled(labels: Ints, had: Bools, pooling: float, rng: np.random.Generator) -> Ints:
+    """The diagnosis among whose donors each patient's result is looked for."""
+    if not pooling:
+        return labels
+    donors = np.bincount(labels[had], minlength=labels.max() + 1)[labels]
+    strays = ~had & (rng.random(len(labels)) < pooling / (pooling + donors))
+    return np.where(strays, rng.choice(labels[had], len(labels)), labels)
