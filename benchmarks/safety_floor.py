@@ -55,6 +55,10 @@ class Setting:
     patients: int
     visits: int = 1  # nearly identical rows per patient
     thresholds: bool = False
+    # The share of those with the lowest first result who have each later test, and a confirmed
+    # diagnosis. It rises to everyone with the highest.
+    tested: float = 1.0
+    confirmed: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -98,7 +102,7 @@ class _CheapestFirst(Unexplained):
 
 def _fit_quick(task: Task) -> Fitted:
     values, labels = task.cohort.values, task.cohort.labels
-    means = np.column_stack([values[labels == label].mean(axis=0) for label in (0, 1)])
+    means = np.column_stack([np.nanmean(values[labels == label], axis=0) for label in (0, 1)])
     points = (OperatingPoint(t.error_price, t.losses, _CheapestFirst()) for t in task.targets)
     return Fitted(_NaiveBayes(means, np.log(np.bincount(labels))), tuple(points))
 
@@ -115,7 +119,18 @@ SETTINGS = (
     Setting(Floor(0.85, 0.85), 1000),
     Setting(Floor(0.90, 0.90), 1000),
     Setting(Floor(0.95), 1000, thresholds=True),
+    Setting(Floor(0.90), 3000, tested=0.1),
+    Setting(Floor(0.90), 3000, confirmed=0.1),
 )
+
+
+def _with_gaps(cohort: Cohort, setting: Setting, rng: np.random.Generator) -> Cohort:
+    suspicion = stats.norm.cdf(cohort.values[:, :1]) ** 4
+    lots = rng.random((len(cohort), len(SHIFTS)))
+    values = cohort.values.copy()
+    values[:, 1:][lots[:, 1:] > setting.tested + (1 - setting.tested) * suspicion] = np.nan
+    confirmed = lots[:, 0] <= setting.confirmed + (1 - setting.confirmed) * suspicion[:, 0]
+    return replace(cohort, values=values, labels=np.where(confirmed, cohort.labels, -1))
 
 
 def draw_task(setting: Setting, seed: int) -> Task:
@@ -128,6 +143,7 @@ def draw_task(setting: Setting, seed: int) -> Task:
         parse_catalogue(catalogue_data(CATALOGUE) | THRESHOLDS) if setting.thresholds else CATALOGUE
     )
     cohort = Cohort(catalogue, noise + np.outer(ill[patients], SHIFTS), ill[patients].astype(int))
+    cohort = _with_gaps(cohort, setting, rng)
     if setting.visits > 1:
         cohort = replace(cohort, patients=patients)
     return Task(cohort, [Target(price, loss_matrix(CATALOGUE)) for price in ERROR_PRICES], seed)

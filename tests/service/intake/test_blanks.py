@@ -2,6 +2,7 @@
 
 import csv
 import io
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import numpy as np
@@ -11,7 +12,7 @@ from tests.support.cohorts import fit_model, plain_cohort
 from tests.support.hospital import Chart, bundle, concept, obx, reasons
 from tests.support.service import command, running, warning_codes
 from workup import save_model
-from workup_service.monitoring import replayed
+from workup_service.monitoring import measured
 
 LOCAL = "urn:workup:scan"
 REASONS = "http://terminology.hl7.org/CodeSystem/data-absent-reason"
@@ -155,7 +156,12 @@ def test_an_export_a_replay_and_an_audit_tell_the_three_apart(service, model, mo
     assert [cells[each] for each in ids] == ["", "not obtained", "not obtained"]
     store = service.app.state.store
     sessions = store.run_now(lambda tx: [tx.session(each) for each in ids], store.operator)
-    assert [each.lacking for each in replayed(model, sessions).values()] == [None, "scan", "scan"]
+    # Replayed, a blank is evidence and an unknown is none, as in the session.
+    for session in sessions:
+        session = replace(session, outcome=model.catalogue.labels[0])
+        both = measured(model, [session])[None].pathway_alone
+        if both.as_done.outcomes.scored:
+            assert both.pathway.outcomes.confusion == both.as_done.outcomes.confusion
     assert command(monkeypatch, capsys, "audit", "verify", *database)[0] == 0
 
 

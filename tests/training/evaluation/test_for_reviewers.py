@@ -66,7 +66,7 @@ def test_groups_and_other_outcomes_are_counted_for_the_model_and_for_today(model
 @pytest.mark.parametrize(
     ("options", "error", "words"),
     [
-        ({"group_columns": ["t0"]}, SettingsError, "not learnt from"),
+        ({"group_columns": ["t0"]}, SettingsError, "the catalogue learns from"),
         ({"group_columns": ["wart"]}, CohortError, "Did you mean 'ward'"),
         ({"also_outcomes": ["ward"]}, CohortError, "yes and no"),
     ],

@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.drawn_tests import REASONS, draw_records
-from benchmarks.safety_floor import PRICES, QUICK
+from benchmarks.safety_floor import CATALOGUE, PRICES, QUICK, SHIFTS
 from tests.core.report.test_page import text_of
 from tests.support.cohorts import clinic_cohort, task_for
 from tests.support.committee import REQUIRES
@@ -25,7 +24,7 @@ from workup_training.evaluation import (
     validate_model,
 )
 from workup_training.evaluation.differences import cost_per_error_avoided
-from workup_training.fitting import as_model
+from workup_training.fitting import Cohort, as_model
 from workup_training.methods import written_method
 from workup_training.tables import read_cohort
 
@@ -39,10 +38,22 @@ steps:
 """
 
 
+def draw_records(patients, seed):
+    """The same patients as recorded, and complete. Later tests follow a high first result."""
+    rng = np.random.default_rng([seed, 0])
+    ill = rng.random(patients) < 0.3
+    noise = 0.6 * rng.standard_normal((patients, 1)) + 0.8 * rng.standard_normal((patients, 4))
+    values = noise + np.outer(ill, SHIFTS)
+    done = rng.random(values.shape) < 1 / (1 + np.exp(0.5 - values[:, :1]))
+    done[:, 0] = True
+    complete = Cohort(CATALOGUE, values, ill.astype(int))
+    return replace(complete, values=np.where(done, values, np.nan)), complete
+
+
 @pytest.fixture(scope="module")
 def hospital(tmp_path_factory):
     """A model, records whose doctors call everyone ill, and figures without and with a protocol."""
-    recorded, complete = draw_records(REASONS[0], 400, seed=1)
+    recorded, complete = draw_records(400, seed=1)
     task = task_for(complete, (200, 1000))
     model = describe(as_model(task, QUICK.fit(task)), complete)
     vars(model)["version"] = "stand-in"  # its parts cannot be saved, and so have no hash
@@ -180,7 +191,7 @@ def test_the_cost_per_error_avoided_has_an_interval_or_says_why_not(hospital):
 
 def test_the_interval_of_the_cost_per_error_avoided_holds_the_true_cost(hospital):
     model, count, rng = hospital[0], 400, np.random.default_rng(0)
-    cohort = draw_records(REASONS[0], count, seed=2)[1]
+    cohort = draw_records(count, seed=2)[1]
     played = play(model, model.point(), cohort.values)
 
     def choice(wrong, spend):

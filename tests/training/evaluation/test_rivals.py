@@ -1,4 +1,3 @@
-
 import numpy as np
 
 from benchmarks.safety_floor import QUICK

@@ -55,14 +55,20 @@ def test_a_match_that_is_no_cheaper_than_today_says_so():
 
 
 def test_no_candidate_is_judged_on_a_patient_that_it_was_fitted_to():
-    fitted, judged = [], set()
+    fitted, judged = {}, set()
+
+    def fit(task):
+        found = QUICK.fit(task)
+        fitted[found.classifier.means.tobytes()] = task.cohort
+        return found
 
     def play(model, point, cohort):
-        assert not set(cohort.values[:, 0]) & set(fitted[-1].values[:, 0])
+        seen = fitted[model.classifier.means.tobytes()]
+        assert not set(cohort.values[:, 0]) & set(seen.values[:, 0])
         judged.update(cohort.values[:, 0])
         return QUICK.play(model, point, cohort)
 
-    spy = replace(QUICK, fit=lambda task: fitted.append(task.cohort) or QUICK.fit(task), play=play)
+    spy = replace(QUICK, fit=fit, play=play)
     matched_to_present(spy, draw_task(SETTING, 1))
     assert len(judged) == SETTING.patients
 
