@@ -229,7 +229,7 @@ def test_the_doctors_answers_are_read_and_never_guessed(tmp_path):
     labels = cohort.catalogue.labels
     assert cohort.usual_answers[:4].tolist() == [labels.index("ill"), labels.index("well"), -1, -1]
     assert any(text.startswith("10 cells of 'said', first in row 4") for text in warnings)
-    with pytest.raises(SettingsError, match="true diagnosis"):
+    with pytest.raises(SettingsError, match="holds the diagnosis"):
         read_cohort(path, catalogue, usual_answer="y")
     with pytest.raises(CohortError, match="No cell of 'other'"):
         read_cohort(path, catalogue, usual_answer="other")

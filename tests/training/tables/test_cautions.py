@@ -33,8 +33,6 @@ WARNED = {
     "'crp' gives away the diagnosis": filled("crp", lambda n, ill, old: 10 + ill + n / 999),
     "'pain' gives away the diagnosis": filled("pain", lambda n, ill, old: "abcd"[n % 2 * 2 + ill]),
     "'flu' is very rare (1 of 300": with_cell(ROWS, 9, "diagnosis", "flu"),
-    "1 of 300 rows are unlabelled": with_cell(ROWS, 9, "diagnosis", "NA"),
-    "predicts the label: whether 'pain'": filled("pain", lambda n, ill, old: old * (ill or n % 2)),
     "'age' is often 999": filled("age", lambda n, ill, old: old if n % 20 else 999),
     "'hämoglobin' is often 0": filled("hämoglobin", lambda n, ill, old: old if n % 20 else 0),
     "'hämoglobin' has a value far beyond": with_cell(ROWS, 9, "hämoglobin", "1400"),
@@ -70,13 +68,14 @@ def test_patients_who_are_alike_by_chance_are_not_copies(tmp_path):
 
 @pytest.mark.parametrize("option", ["patient_column", "site_column"])
 def test_the_label_cannot_group_the_folds(tmp_path, option):
-    with pytest.raises(SettingsError, match="names 'Diagnosis'"):
+    with pytest.raises(SettingsError, match="which holds the diagnosis"):
         read_ward(write_csv(tmp_path / "a.csv", ROWS), **{option: "Diagnosis"})
 
 
-def test_an_unlabelled_row_is_not_read_at_all(tmp_path):
-    rows = with_cell(with_cell(ROWS, 9, "diagnosis", ""), 9, "age", "pending")
-    assert len(read_ward(write_csv(tmp_path / "a.csv", rows))[0]) == 299
+def test_an_unconfirmed_patient_is_kept_and_a_row_with_no_findings_is_not(tmp_path):
+    rows = [*with_cell(ROWS, 9, "diagnosis", "NA"), ["Checked in May", *[""] * (len(ROWS[0]) - 1)]]
+    cohort, warnings = read_ward(write_csv(tmp_path / "a.csv", rows))
+    assert (len(cohort), cohort.confirmed.sum()) == (300, 299) and "row 302" in warnings
 
 
 def test_one_patients_rows_share_a_fold_however_they_are_spelt(tmp_path):

@@ -20,8 +20,7 @@ def regularised(solver: Solver, grown: Solution) -> Solution:
     def solve(penalties: Mapping[TestSet, float]) -> Mapping[TestSet, float]:
         return solver.shares(solver.solve(penalties, penalties))
 
-    # If every error costs less than one error price, the penalty shrinks in proportion.
-    alpha = _ALPHA * min(1.0, solver.target.losses.max())
+    alpha = _ALPHA * solver.scale
     kept = regularise(solve, solver.shares(grown), alpha, _Q, relative=True)
     return trimmed(solver, solver.solve(kept))
 

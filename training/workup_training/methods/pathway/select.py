@@ -42,7 +42,7 @@ def selected(solver: Solver, best: Solution, navigator: Navigator) -> Pathway:
         pathway = as_pathway(solver, solution, navigator)
         candidates.append(replace(pathway, hands_over=np.ones(len(solution), bool)))
     costs = [_played_costs(solver, candidate) for candidate in candidates]
-    costs[0] -= _NEGLIGIBLE * min(1.0, solver.target.losses.max())
+    costs[0] -= _NEGLIGIBLE * solver.scale
     place = _first_within_noise(costs, _NOISE)
     if len(large) > len(first_steps[-1]):
         whole = as_pathway(solver, large, navigator)

@@ -14,6 +14,7 @@ from workup_training.methods.pathway.sample import Sample
 
 # Ridge penalties. The doubt terms always matter, but most findings do not, so they are shrunk hard.
 _DOUBT_RIDGE, _FINDING_RIDGE = 1.0, 44.0
+_USUAL_STAKE = 0.07  # the least cost of answering untested, in error prices, on the tuning sets
 
 
 class SearchNode:
@@ -157,6 +158,14 @@ class Solver:
         if tests not in self._nodes:
             self._nodes[tests] = self._new_node(tests)
         return self._nodes[tests]
+
+    @cached_property
+    def scale(self) -> float:
+        """From 0 to 1: how much is at stake here, against the cohorts that the penalties suit.
+
+        With a rare diagnosis, all the errors together may cost less than one usual penalty.
+        """
+        return min(1.0, float(self.node(self.root).risk.mean()) / _USUAL_STAKE)
 
     def _new_node(self, tests: TestSet) -> SearchNode:
         return SearchNode(self.sample, self.target, tests)
