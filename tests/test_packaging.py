@@ -48,7 +48,10 @@ def test_the_wheel_holds_every_source_file_and_nothing_else(installed):
     expected = {place / path for top, place in PLACES.items() for path in files_under(ROOT / top)}
     packed = {path for path in files_under(installed) if not path.parts[0].endswith(".dist-info")}
     assert packed == expected
-    assert Path("workup/_bundled/models/heart/arrays.npz") in packed
+    for name in ("heart", "thyroid"):
+        assert Path(f"workup/_bundled/models/{name}/arrays.npz") in packed
+    for name in ("thyroid.csv", "thyroid.md"):
+        assert Path("workup_training/datasets", name) in packed
 
 
 def test_the_wheel_serves_its_own_model_to_the_manuals_client(installed):

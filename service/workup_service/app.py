@@ -46,18 +46,24 @@ def prepare(settings: ServiceSettings) -> None:
                 f"With no keys, anyone who can reach {settings.host} could read patients' records. "
                 "Make a key first, with the same --database: workup keys create NAME --role admin"
             )
-        serve_folders(store, settings.models)
+        serve_folders(store, settings)
         known = store.run_now(lambda tx: tx.in_service.current)
         # Ignoring a misspelt name would show the advice that the site meant to hide.
-        if unknown := [name for name in settings.shadow_models if name not in known]:
-            hint = suggestion(unknown[0], known)
-            raise SettingsError(f"WORKUP_SHADOW_MODELS: there is no model '{unknown[0]}'. {hint}")
+        for name in settings.shadow_models:
+            _require_model("WORKUP_SHADOW_MODELS", name, known)
+        if settings.default_model is not None:
+            _require_model("WORKUP_DEFAULT_MODEL", settings.default_model, known)
         database = store.database.name
         log.info("database_opened", database=database, migrated=migrated)
         if authenticator.is_open(keys):
             log.warning("open_to_local_callers", database=database, detail=_OPEN)
     finally:
         store.close()
+
+
+def _require_model(variable: str, name: str, known: dict[str, str]) -> None:
+    if name not in known:
+        raise SettingsError(f"{variable}: there is no model '{name}'. {suggestion(name, known)}")
 
 
 def worker_app(settings: ServiceSettings, background: web.Background | None = None) -> FastAPI:

@@ -51,7 +51,7 @@ CODES: dict[str, Refusal] = {
     "invalid_message": Refusal(422, "A FHIR or HL7 message cannot be used."),
     "too_deep": Refusal(422, "The JSON's nesting exceeds `WORKUP_MAX_DEPTH`."),
     "idempotency_key_reused": Refusal(422, "The key was used for a different request."),
-    "model_required": Refusal(422, "The request must name a model."),
+    "model_required": Refusal(422, "The request names no model, and there is no default."),
     "unknown_model": Refusal(422, _UNKNOWN),
     "invalid_model": Refusal(422, "The model's files are damaged."),
     "unknown_error_price": Refusal(422, _UNKNOWN),

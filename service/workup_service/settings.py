@@ -105,6 +105,11 @@ class ServiceSettings(BaseSettings):
         description="A model folder, or a folder of them. Separate several as in `PATH`. Each "
         "model is served under its folder's name.",
     )
+    default_model: str | None = Field(
+        default=None,
+        description="The model of a request that names none. By default, the only model in "
+        "service, or `heart` if the shipped models are served and no other.",
+    )
     database: str = Field(
         default="sqlite:///workup.db",
         repr=False,
@@ -274,6 +279,10 @@ class ServiceSettings(BaseSettings):
     cds_fhir_servers: Annotated[list[WebAddress], NoDecode, _split(",")] = Field(
         default=[], description="The FHIR servers from which missing prefetch data may be fetched."
     )
+
+    @property
+    def serves_shipped_models(self) -> bool:
+        return {root.resolve() for root in self.models} == {bundled("models").resolve()}
 
     @property
     def signs_in(self) -> bool:

@@ -27,7 +27,9 @@ def only_model(store: Store, tenant: str) -> str:
     """The model to export when none is named."""
     with store.reading() as connection:
         names = models_used(connection, tenant)
-    names = names or list(store.run_now(lambda tx: tx.in_service.current))
+    if not names:
+        models = store.run_now(lambda tx: tx.in_service)
+        names = [models.default] if models.default else list(models.current)
     if len(names) != 1:
         known = ", ".join(sorted(names)) or "this database has none"
         raise SettingsError(f"Say which --model to export: {known}.")

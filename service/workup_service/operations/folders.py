@@ -9,6 +9,7 @@ from workup.model import FILES
 from workup_service import storage
 from workup_service.logs import log
 from workup_service.operations.deployment import VerifiedModel, deploy
+from workup_service.settings import ServiceSettings
 from workup_service.storage import Store, Transaction, update_name
 
 _SAME_FOLDERS = "This holds for every server on this database. Give them all the same folders."
@@ -32,9 +33,14 @@ def model_folders(roots: Sequence[Path]) -> dict[str, Path]:
     return found
 
 
-def serve_folders(store: Store, roots: Sequence[Path]) -> None:
+def serve_folders(store: Store, settings: ServiceSettings) -> None:
     """Deploy only the folders that changed, so that a restart undoes no rollback or withdrawal."""
-    folders = model_folders(roots)
+    folders = model_folders(settings.models)
+    if settings.serves_shipped_models:
+        # An example that a new release ships must not replace a site's own model of that name.
+        names = store.run_now(storage.stored_names)
+        deployed = {name for name, row in names.items() if row.folder_version is None}
+        folders = {name: folder for name, folder in folders.items() if name not in deployed}
     good: dict[str, VerifiedModel] = {}
     damaged: dict[str, ModelFileError] = {}
     for name, folder in folders.items():
@@ -44,7 +50,7 @@ def serve_folders(store: Store, roots: Sequence[Path]) -> None:
             damaged[name] = error
     changes = store.run_now(lambda tx: _reconcile(tx, good, set(folders)), store.operator)
     if changes is None:
-        places = ", ".join(map(str, roots))
+        places = ", ".join(map(str, settings.models))
         raise next(iter(damaged.values()), None) or ModelFileError(
             f"There is no model folder in {places}. Make one with 'workup train --out DIR/NAME'."
         )

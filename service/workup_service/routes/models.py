@@ -35,6 +35,7 @@ class ModelSummary(BaseModel):
     default_error_price: float
     withdrawn: bool
     shadow: bool = Field(description="If true, its new sessions are part of a silent trial.")
+    default: bool = Field(description="If true, a request that names no model gets this one.")
 
 
 class ModelDetail(ModelSummary):
@@ -178,6 +179,7 @@ def _summary(call: Call, tx: Transaction, name: str, model: Model) -> ModelSumma
         default_error_price=model.default_error_price,
         withdrawn=model.version in tx.in_service.withdrawn,
         shadow=name in call.settings.shadow_models,
+        default=name == tx.in_service.default,
     )
 
 

@@ -80,7 +80,7 @@ class PatientFields(Body):
 
 
 class Opening(Report, PatientFields):
-    model: str | None = Field(default=None, description="Needed if several are served.")
+    model: str | None = Field(default=None, description="Needed unless the service has a default.")
     error_price: Amount | None = Field(default=None, description="One that the model offers.")
     budget: Amount | None = Field(default=None, description="The most that advice may spend.")
 

@@ -44,9 +44,9 @@ def examples(document, path, model="heart"):
     ]
 
 
-@pytest.fixture(params=["heart", "site", "clinic"])
+@pytest.fixture(params=["heart", "thyroid", "site", "clinic"])
 def served(request, heart_models, models, sqlite_url):
-    folder = {"heart": bundled("models"), "site": heart_models, "clinic": models}[request.param]
+    folder = {"site": heart_models, "clinic": models}.get(request.param, bundled("models"))
     with running(folder, sqlite_url) as client:
         yield client, request.param, client.get("/openapi.json").json()
 

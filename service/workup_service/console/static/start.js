@@ -49,8 +49,11 @@ export async function startPage({ parameters, signal }) {
       fill(rest, fill(alertBox(), error.message));
     }
   }
+  const asked = parameters.get("model");
   const first =
-    models.length === 1 ? models[0] : models.find(({ name }) => name === parameters.get("model"));
+    models.length === 1
+      ? models[0]
+      : models.find((model) => (asked ? model.name === asked : model.default));
   const options = models.map((model) =>
     radio(
       { name: "model", value: model.name, checked: model === first, onchange: () => choose(model) },

@@ -7,19 +7,22 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from sqlalchemy import Executable, Result, select
+from sqlalchemy import Executable, Result, Row, select
 
 from workup.errors import suggestion
 from workup.model import FILES, Model, model_from_files
 from workup_service.callers import Caller
 from workup_service.logs import log
 from workup_service.problems import Problem
+from workup_service.settings import ServiceSettings
 from workup_service.storage.tables import api_keys, change_token, model_names, model_versions
 
 Read = Callable[[Executable], Result[Any]]
 
 # How many models to cache that only older sessions still use. Chosen by hand, to bound memory.
 _EARLIER_MODELS_KEPT = 32
+# Clients that name no model rely on this one, since it was once the only model shipped.
+_SHIPPED_DEFAULT = "heart"
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,8 @@ class ModelsInService:
     checksums: dict[str, str] = field(default_factory=dict)
     # The reason for which each withdrawn version was withdrawn.
     withdrawn: dict[str, str] = field(default_factory=dict)
+    # The model of a request that names none.
+    default: str | None = None
 
     @property
     def serving(self) -> dict[str, str]:
@@ -49,10 +54,10 @@ class ModelsInService:
     def resolve(self, name: str | None) -> tuple[str, str]:
         """The name and version with which a new work-up begins."""
         if name is None:
-            if len(self.current) != 1:
-                known = ", ".join(self.current) or "none is in service"
-                raise Problem("model_required", f"Say which 'model' to use: {known}.")
-            [name] = self.current
+            name = self.default
+        if name is None:
+            known = ", ".join(self.current) or "none is in service"
+            raise Problem("model_required", f"Say which 'model' to use: {known}.")
         if name not in self.current:
             hint = suggestion(name, self.current)
             raise Problem("unknown_model", f"There is no model '{name[:100]}'. {hint}")
@@ -76,7 +81,8 @@ class InService:
 class InServiceCache:
     """Shared by a worker's threads. Nothing is read from the database while its lock is held."""
 
-    def __init__(self) -> None:
+    def __init__(self, settings: ServiceSettings) -> None:
+        self._settings = settings
         self.latest = InService()
         self._logged: InService | None = None
         self._models: OrderedDict[tuple[str, str | None], Model] = OrderedDict()
@@ -87,7 +93,7 @@ class InServiceCache:
         known = self.latest
         if token == known.token:
             return known
-        fresh = _load(read)
+        fresh = _load(read, self._settings)
         with self._lock:
             # If another thread has stored a copy meanwhile, keep that one, as it may be newer.
             if self.latest is known:
@@ -130,7 +136,7 @@ def stored_model(read: Read, version: str) -> Model:
     return model_from_files(dict(zip(FILES, row, strict=True)), f"{version} in the database")
 
 
-def _load(read: Read) -> InService:
+def _load(read: Read, settings: ServiceSettings) -> InService:
     # The token is read first, so a change that comes between these queries causes another load.
     token = read(select(change_token)).scalar_one()
     keys = read(select(api_keys)).all()
@@ -147,5 +153,18 @@ def _load(read: Read) -> InService:
         current={row.name: row.version for row in names if not row.retired},
         checksums={row.version: row.checksum for row in versions},
         withdrawn={row.version: row.withdrawn_reason or "" for row in versions if row.withdrawn_at},
+        default=_default_model([row for row in names if not row.retired], settings),
     )
     return InService(token, KeysInService(callers, any_made=bool(keys)), models)
+
+
+def _default_model(names: list[Row[Any]], settings: ServiceSettings) -> str | None:
+    if settings.default_model is not None:
+        return settings.default_model
+    if len(names) == 1:
+        return str(names[0].name)
+    if not settings.serves_shipped_models or all(row.name != _SHIPPED_DEFAULT for row in names):
+        return None
+    # Once a site deploys a model under another name, a request that names none may mean that one.
+    deployed = {row.name for row in names if row.folder_version is None}
+    return _SHIPPED_DEFAULT if deployed <= {_SHIPPED_DEFAULT} else None

@@ -66,7 +66,7 @@ class Store:
     def __init__(self, settings: ServiceSettings) -> None:
         self.database = open_database(settings)
         self.engine = self.database.engine
-        self.in_service = InServiceCache()
+        self.in_service = InServiceCache(settings)
         # The caller that commands and start-up are audited as, when they concern no particular
         # tenant.
         self.operator = at_terminal(settings.operator_tenant)
