@@ -12,25 +12,34 @@ from workup_cli.terminal import note
 
 class DataSet(StrEnum):
     HEART = "heart"
+    THYROID = "thyroid"
 
 
 def data(
-    name: Annotated[DataSet, Argument(help="heart: the UCI patients of the shipped model.")],
+    name: Annotated[
+        DataSet, Argument(help="thyroid comes with workup. heart is downloaded from UCI.")
+    ],
     out: Annotated[
         Path | None, Option(metavar="FILE", help="Write the CSV here. By default, to stdout.")
     ] = None,
     url: Annotated[
-        str | None, Option("--url", metavar="URL", help="A mirror of UCI's zip archive.")
+        str | None, Option("--url", metavar="URL", help="For heart: a mirror of UCI's zip archive.")
     ] = None,
 ) -> None:
-    """Download a public data set, check its hashes and write it as CSV."""
-    from workup_training.datasets import CREDIT, URL, heart_csv
+    """Write the public cohort of a shipped model as CSV."""
+    from workup.errors import SettingsError
+    from workup_training import datasets
 
-    note(f"Downloading the {name} data")
-    text = heart_csv(url or URL)
+    if name is DataSet.HEART:
+        note("Downloading the heart data")
+        text, credit = datasets.heart_csv(url or datasets.HEART_URL), datasets.HEART_CREDIT
+    elif url is not None:
+        raise SettingsError("The thyroid data comes with workup, so leave out --url.")
+    else:
+        text, credit = datasets.thyroid_csv(), datasets.THYROID_CREDIT
     if out is None:
         sys.stdout.write(text)
     else:
         out.parent.mkdir(parents=True, exist_ok=True)
         out.write_bytes(text.encode())
-    note(CREDIT)
+    note(credit)

@@ -1,5 +1,6 @@
 """`workup demo`, as a real process outside the checkout."""
 
+import re
 import socket
 import time
 
@@ -12,20 +13,27 @@ from workup.client import Client
 pytestmark = pytest.mark.slow
 
 
-def test_the_demo_shows_a_round_a_referral_and_a_red_flag_and_keeps_serving(tmp_path):
+def test_the_demo_shows_two_patients_and_the_saving_and_keeps_serving(tmp_path):
     with Process([*WORKUP, "demo"], env={"TMPDIR": str(tmp_path)}) as demo:
         deadline = time.monotonic() + 300
         while "Ctrl-C" not in demo.log and time.monotonic() < deadline:
             time.sleep(0.05)
+        printed = demo.log
         with Client(demo.url) as client:
-            assert {model["name"] for model in client.models()} == {"breast", "heart"}
-            ids = [rest.split()[0] for rest in demo.log.split("/sessions/")[1:]]
-            ruled_out, referred, flagged = map(client.session, ids)
-            assert client.monitoring("breast")["by_error_price"][0]["expected"]["accuracy"]
-        for words in ("is ruled out", "Refer this patient", "Red flag: ", " together ("):
-            assert words in demo.log
-    assert ruled_out.diagnosis.disposition == "rule_out"
-    assert (referred.diagnosis.disposition, flagged.stop_reason) == ("refer", "red_flag")
+            assert {model["name"] for model in client.models()} == {"thyroid", "heart"}
+            stops, goes_on = map(client.session, re.findall(r"/episodes/(\S+)", printed))
+            assert client.model("thyroid")["evaluation"]["patients"] == 700
+            assert client.monitoring("thyroid")["by_error_price"][0]["expected"]["accuracy"]
+            assert client.create_session().model.name == "heart"
+            # The README's second patient, whom the demo's own model must treat as it says.
+            history = {"age": 58, "sex": "female", "on_thyroxine": "no", "thyroid_surgery": "no"}
+            raised = client.create_session("thyroid", observations=history | {"TSH": 45})
+            assert raised.next.test == "TT4"
+            assert client.observe(raised.id, {"TT4": 20}).diagnosis.label == "primary hypothyroid"
+    assert "TSH" in stops.observations and "TT4" not in stops.observations
+    assert {"TSH", "TT4"} <= set(goes_on.observations)
+    assert stops.status == goes_on.status == "diagnosed"
+    assert int(re.search(r"saves (\d+)%", printed)[1]) > 30
     assert not any(tmp_path.iterdir())
 
 

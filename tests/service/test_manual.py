@@ -30,7 +30,7 @@ def test_the_docs_page_needs_no_internet(api):
     [
         (
             "../README.md",
-            ['["sex","cp","trestbps"]', '"probability":0.8', '"disposition":"rule_in"'],
+            ['"TSH"', '["Not hypothyroid",22.78]', '"Total thyroxine', '["Primary hypothyroidism"'],
         ),
         ("api.md", ['"closed"', '"outcome"', "Did you mean 'chol'?"]),
         (

@@ -1,11 +1,14 @@
 import numpy as np
+import pytest
+from sklearn.datasets import load_breast_cancer
 
 from benchmarks.safety_floor import QUICK
 from tests.support.cohorts import clinic_cohort, plain_cohort, task_for
+from workup.catalogue import parse_catalogue
 from workup.report import winning_rival
-from workup_training.datasets import demo_cohorts
 from workup_training.evaluation import compared_evaluations
 from workup_training.evaluation.rivals import fit_rivals
+from workup_training.fitting import Cohort
 
 
 def two_sided(patients, tests=4):
@@ -28,8 +31,27 @@ def test_among_hundreds_of_tests_the_trees_find_the_one_that_matters():
     assert (rivals["boosted_trees", "everything"].episodes.spend == 200).all()
 
 
-def test_under_thresholds_the_trees_are_sure_enough_to_answer():
-    trees = rivals_on(demo_cohorts()[0], 300)["boosted_trees", "panel"]
+@pytest.fixture
+def breast_masses():
+    """Ten tests of three findings each, with thresholds that only a sure classifier passes."""
+    data = load_breast_cancer()
+    columns = np.arange(30).reshape(3, 10).T
+    catalogue = {
+        "label": "diagnosis",
+        "positive": "malignant",
+        "diagnoses": {"malignant": "Malignant", "benign": "Benign"},
+        "thresholds": {"rule_out": 0.02, "rule_in": 0.98},
+        "referral_cost": 25,
+        "tests": [
+            {"name": f"t{test}", "columns": [f"x{column}" for column in own], "cost": 1}
+            for test, own in enumerate(columns)
+        ],
+    }
+    return Cohort(parse_catalogue(catalogue), data.data[:, columns.ravel()], data.target)
+
+
+def test_under_thresholds_the_trees_are_sure_enough_to_answer(breast_masses):
+    trees = rivals_on(breast_masses, 300)["boosted_trees", "panel"]
     assert trees.right.mean() > 0.88 and trees.episodes.conclusive.mean() > 0.5
 
 

@@ -1,4 +1,4 @@
-"""The public cohorts behind the demonstration and the shipped model."""
+"""The public cohorts behind the shipped models and the demonstration."""
 
-from workup_training.datasets.demo import demo_cohorts
-from workup_training.datasets.heart import CREDIT, URL, heart_csv
+from workup_training.datasets.heart import HEART_CREDIT, HEART_URL, heart_csv
+from workup_training.datasets.thyroid import THYROID_CREDIT, thyroid_cohort, thyroid_csv

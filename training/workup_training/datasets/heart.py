@@ -1,4 +1,4 @@
-"""Rebuilds the shipped model's cohort from the UCI Heart Disease archive."""
+"""Rebuilds the heart model's cohort from the UCI Heart Disease archive."""
 
 import hashlib
 import io
@@ -12,8 +12,8 @@ import httpx
 from workup.errors import CohortError
 from workup.trust import trusted_authorities
 
-URL = "https://archive.ics.uci.edu/static/public/45/heart+disease.zip"
-CREDIT = (
+HEART_URL = "https://archive.ics.uci.edu/static/public/45/heart+disease.zip"
+HEART_CREDIT = (
     "UCI Heart Disease, licensed CC BY 4.0. Collected by Andras Janosi (Budapest), William "
     "Steinbrunn (Zurich), Matthias Pfisterer (Basel) and Robert Detrano (Long Beach and Cleveland)."
 )
