@@ -28,6 +28,7 @@ PARTS = {
     "returns": returns.report,
     "hospital": hospital.report,
     "routine": routine_records.report,
+    "routine-estimates": routine_records.report_estimates,
     "ablation": ablation.report,
     "flowchart": flowchart.report,
     "off-pathway": off_pathway.report,

@@ -1,6 +1,6 @@
 """Redraws the experiments of both papers, with the default method alongside.
 
-    python -m benchmarks.papers DATA [--out docs/papers] [--only PART ...] [--redo METHOD ...]
+    python -m benchmarks.papers DATA [--out build/papers/figures] [--only PART ...] [--redo METHOD ...]
 
 DATA holds one folder per set, each with data.csv and tests.json. Prints Markdown tables.
 """
@@ -28,7 +28,9 @@ def _arguments() -> argparse.Namespace:
     methods = sorted({run.method for runs, _, _ in PARTS.values() for run in runs})
     parser = argparse.ArgumentParser(prog="python -m benchmarks.papers", description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--out", type=Path, default=Path("docs/papers"), help="for the figures")
+    parser.add_argument(
+        "--out", type=Path, default=Path("build/papers/figures"), help="for the figures"
+    )
     parser.add_argument("--cache", type=Path, default=Path("build/papers"), help="finished folds")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--redo", nargs="+", choices=methods, default=[], help="measure afresh")

@@ -11,6 +11,7 @@ from unittest.mock import patch
 
 import numpy as np
 
+from benchmarks.pathway.context import ERROR_PRICE, PATIENTS, context_cohort
 from benchmarks.pathway.protocol import (
     Setup,
     development_rows,
@@ -30,6 +31,7 @@ from workup_training.methods.pathway import fit_policies
 _FOLDS, _FOLD_SEED = 3, 27
 _LARGE = 1000  # patients, from which one fold is enough
 _NEVER = 10**9
+_CONTEXT = "cube-nm"  # generated, and not read from a folder
 _CLASSIFIER, _PATHWAY = "workup_training.methods.classifier.", "workup_training.methods.pathway."
 _recipes = classifier_fit._recipes
 
@@ -77,11 +79,11 @@ PARTS = {
     "Choosing the networks' length": _of_classifier(
         "fit.training_length", lambda *_: 0.3, "segmentation", "ionosphere", "icu"
     ),
-    "Look-ahead": _of_search("grow.Grower._look_ahead", lambda *_: False, *_SMALL, *_BIG),
-    "Branching": _of_search("grow._ROUNDS", 0, *_SMALL, *_BIG),
+    "Look-ahead": _of_search("grow.Grower._look_ahead", lambda *_: False, *_SMALL, *_BIG, _CONTEXT),
+    "Branching": _of_search("grow._ROUNDS", 0, *_SMALL, *_BIG, _CONTEXT),
     "Shortcuts": _of_search("fit._SHORTCUT_ROUNDS", 0, *_BIG),
     "The penalty on rare nodes": _of_search("prune._ALPHA", 0.0, *_SMALL, *_BIG),
-    "Shipping a large graph": _of_search("select._NOISE_OF_LARGE", _NEVER, *_SMALL, *_BIG),
+    "Shipping a large graph": _of_search("select._NOISE_OF_LARGE", _NEVER, *_BIG, _CONTEXT),
     "Training the navigator on its own routes": _of_search(
         "navigator._ROUNDS", 0, "ionosphere", "spam", "segmentation"
     ),
@@ -89,6 +91,10 @@ PARTS = {
 
 
 def _folds(folder: Path) -> Iterator[tuple[Task, Cohort]]:
+    if folder.name == _CONTEXT:
+        training, test = (context_cohort(PATIENTS, seed)[0] for seed in (27, 28))
+        yield task_at(training, [ERROR_PRICE]), test
+        return
     cohort = development_rows(folder)
     folds = assign_folds(cohort, _FOLDS, _FOLD_SEED)
     price = max(prices_for(folder, cohort))  # at which the most tests are ordered
@@ -116,7 +122,11 @@ def run_set(folder: Path) -> dict[str, Floats]:
 
 
 def report(setup: Setup) -> str:
-    names = [name for name in setup.sets if any(name in part.sets for part in PARTS.values())]
+    names = [
+        name
+        for name in (_CONTEXT, *setup.sets)
+        if any(name in part.sets for part in PARTS.values())
+    ]
     found = dict(zip(names, setup.run(run_set, [(setup.data / n,) for n in names]), strict=True))
     rows = []
     for part in PARTS:

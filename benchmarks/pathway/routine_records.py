@@ -15,8 +15,11 @@ from sklearn.linear_model import LogisticRegression
 from benchmarks.pathway.protocol import Setup, read_set, returns_of, table, task_at, with_error
 from workup.arrays import Bools, Floats
 from workup.decision import play
+from workup.intervals import Estimate, is_above, is_below, mean
+from workup_training.evaluation import MODEL, Played, Trial, lineup_of
 from workup_training.evaluation.cross_validation import FOLDS, benchmark_folds
-from workup_training.fitting import Cohort, as_model
+from workup_training.fitting import Cohort, as_model, assign_folds
+from workup_training.methods import DEFAULT_METHOD, METHODS, fit_model
 from workup_training.methods.pathway import fit_pathway
 
 ERROR_PRICES = {
@@ -27,7 +30,7 @@ ERROR_PRICES = {
     "heart531": 3000,
     "pima": 1000,
 }
-_DRAWS = 3  # of who was tested
+_DRAWS, _DRAWS_OF_ESTIMATES = 3, 5  # of who was tested
 _DEAR = 10  # CAD
 _LEAST_CHANCE, _HIGHEST_CHANCE = 0.05, 0.5
 _HABIT = 0.7  # how often one lot decides all of a patient's dear tests
@@ -69,6 +72,42 @@ def run_draw(folder: Path, draw: int) -> Floats:
         model = as_model(task, fit_pathway(task))
         returns.append(returns_of(play(model, model.point(), test.values), test, price))
     return np.concatenate(returns)
+
+
+def estimate_errors(folder: Path) -> Floats:
+    """(draws, 3): the error of the plain return and of the adjusted, and if its interval holds.
+
+    A third of the complete patients train a model. It is measured on routine records of the others,
+    and the truth is its return on their complete records.
+    """
+    cohort, price, method = read_set(folder), ERROR_PRICES[folder.name], METHODS[DEFAULT_METHOD]
+    measured = assign_folds(cohort, 3, 0) != 0
+    lineups = [lineup_of(method, fit_model(method, task_at(cohort.take(~measured), [price])))]
+
+    def return_of(played: Played) -> Estimate:
+        return mean(played[MODEL][0].returns())
+
+    truth, errors = Trial(cohort.take(measured), lineups).adjusted(return_of)["value"], []
+    for draw in range(_DRAWS_OF_ESTIMATES):
+        trial = Trial(as_routine_records(cohort, 200 + draw).take(measured), lineups)
+        plain, found = return_of(trial.as_recorded(MODEL)), trial.adjusted(return_of)
+        holds = not (is_below(found, truth) or is_above(found, truth))
+        errors.append([plain["value"] - truth, found["value"] - truth, holds])
+    return np.array(errors)
+
+
+def report_estimates(setup: Setup) -> str:
+    names = [name for name in ERROR_PRICES if name in setup.sets]
+    found = setup.run(estimate_errors, [(setup.data / name,) for name in names])
+    rows = [
+        [
+            name,
+            *(f"{e:+.3f}" for e in each.mean(axis=0)[:2]),
+            f"{each[:, 2].sum():g} of {len(each)}",
+        ]
+        for name, each in zip(names, found, strict=True)
+    ]
+    return table(["Set", "Error, unadjusted", "Error, adjusted", "Interval held"], rows)
 
 
 def report(setup: Setup) -> str:

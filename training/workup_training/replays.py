@@ -94,7 +94,6 @@ def work_up(
     session: Session,
     catalogue: Catalogue,
     observations: dict[str, object],
-    watch: Callable[[Session], None] = lambda session: None,
 ) -> ReplayRow:
     """Answer each request from `observations`, until the session ends."""
     asked: list[str] = []
@@ -104,7 +103,6 @@ def work_up(
     while (wanted := session.next) is not None:
         if wanted.test in asked:
             raise SettingsError(f"The service asked for '{wanted.test}' twice in one session.")
-        watch(session)
         together = wanted.together if catalogue.has_rounds else []
         others = (catalogue.tests[catalogue.test_index[name]].columns for name in together)
         findings = list(chain(wanted.findings, *others))

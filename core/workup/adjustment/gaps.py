@@ -18,6 +18,7 @@ from workup.catalogue import Catalogue, Rules
 # A second pass lets a drawn result agree with the rarer tests too. More passes only add noise.
 _PASSES = 2
 _RANDOM_FOLDS = 5
+_POOLING = 3  # a diagnosis with so many donors takes half of its results from any diagnosis
 
 
 @dataclass(frozen=True)
@@ -81,11 +82,13 @@ class Gaps:
             never[:, test] = result.never | unseen[labels]
         return never & self.lacking
 
-    def draw(self, rng: np.random.Generator, *, resample: bool = True, pooling: float = 0) -> Draw:
+    def draw(
+        self, rng: np.random.Generator, *, resample: bool = True, cautious: bool = False
+    ) -> Draw:
         """With `resample`, draws differ by as much as the records leave uncertain (Rubin 1987).
 
-        `pooling` shrinks a test towards saying nothing: a diagnosis with that many donors takes
-        half of its results from patients with any diagnosis.
+        A `cautious` draw is for learning from. Where a diagnosis has few donors, it mixes in other
+        patients' results, so that chance differences among those few count for less.
         """
         count = len(self.labels)
         weights = np.ones(count)
@@ -98,7 +101,12 @@ class Gaps:
             return Draw(labels, own)
         folds = rng.integers(_RANDOM_FOLDS, size=count) if self.folds is None else self.folds
         matchings = {
-            test: Matching(_pooled(labels, result.had, pooling, rng), folds, weights, rng)
+            test: Matching(
+                _pooled(labels, result.had, rng) if cautious else labels,
+                folds,
+                weights,
+                rng,
+            )
             for test, result in self._results.items()
         }
         rows, table = own.copy(), self._scores.table.copy()
@@ -167,10 +175,8 @@ class Gaps:
         return scores, inputs @ ridge(centred, ill - ill.mean(), np.ones(len(ill)))[0][:, 0]
 
 
-def _pooled(labels: Ints, had: Bools, pooling: float, rng: np.random.Generator) -> Ints:
+def _pooled(labels: Ints, had: Bools, rng: np.random.Generator) -> Ints:
     """The diagnosis among whose donors each patient's result is looked for."""
-    if not pooling:
-        return labels
     donors = np.bincount(labels[had], minlength=labels.max() + 1)[labels]
-    strays = ~had & (rng.random(len(labels)) < pooling / (pooling + donors))
+    strays = ~had & (rng.random(len(labels)) < _POOLING / (_POOLING + donors))
     return np.where(strays, rng.choice(labels[had], len(labels)), labels)

@@ -11,7 +11,7 @@ import numpy as np
 
 from workup.adjustment.regression import most_related, ridge
 from workup.adjustment.scores import Scores
-from workup.arrays import Bools, Floats, Ints
+from workup.arrays import Bools, Floats, Ints, one_hot
 
 # All chosen by hand.
 _OWN_SLOPES = 20  # donors with one diagnosis, from which it gets slopes of its own
@@ -79,7 +79,10 @@ class MissingResult:
         position = np.column_stack([alike, _PROPENSITY_WEIGHT * self.propensity])
         donors = matching.donors(had, position)
         rows, drawn = np.tile(donors[:, None], len(self.findings)), results[donors]
-        moved = drawn + expected[~had] - expected[donors]
+        # Moving a number adds noise, which is worth it only as far as the prediction is good.
+        moved = drawn + _explained(results, expected, had, matching) * (
+            expected[~had] - expected[donors]
+        )
         for place in np.flatnonzero(self.scores.is_number[own]):
             finding = np.searchsorted(self.findings, self.scores.finding[own[place]])
             known = self.known[:, finding]
@@ -110,6 +113,18 @@ def _expected(others: Floats, results: Floats, had: Bools, matching: Matching) -
             expected[group] += inputs[group] @ slopes
             expected[fitted] = before + left_out
     return expected
+
+
+def _explained(results: Floats, expected: Floats, had: Bools, matching: Matching) -> Floats:
+    """For each score, the share of its variance within a diagnosis that `expected` explains."""
+    labels = matching.labels[had]
+    members = one_hot(labels, labels.max() + 1).astype(float)
+    centred = (
+        results[had] - (members.T @ results[had] / members.sum(axis=0).clip(1)[:, None])[labels]
+    )
+    left = ((centred - expected[had]) ** 2).sum(axis=0) / ((centred**2).sum(axis=0) + 1e-9)
+    share: Floats = (1 - left).clip(0)
+    return share
 
 
 def _leading(expected: Floats) -> Floats:

@@ -1,17 +1,24 @@
 """A silent trial: advice that is logged and never shown, and the pathway judged by itself."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from datetime import UTC, datetime
 
 import numpy as np
 import pytest
 
-from tests.support.cohorts import clinic_cohort, clinic_model
+from benchmarks.routine import clinic
+from benchmarks.routine.estimates import DOCTORS, records_of, truth_of
+from tests.support.cohorts import clinic_cohort, clinic_model, fit_model
 from tests.support.hospital import Chart, obx, verdict
 from tests.support.service import key_headers, meanwhile, refusal, report, running, sql, start
 from tests.support.tables import workup
 from workup import SettingsError
 from workup.decision import play
+from workup.record import Observation
+from workup_service.monitoring import measured
 from workup_service.operations import OutcomeRow, load_outcomes
+from workup_service.sessions import Change, begin
 from workup_training.replays import observations_of
 from workup_training.tables import Patients
 
@@ -172,11 +179,12 @@ def test_monitoring_keeps_the_pathways_own_result_apart(models, sqlite_url):
     eligible = truth.diagnosis >= 0
     assert (alone["worked_out"], alone["ineligible"]) == (eligible.sum(), (~eligible).sum())
     right = (truth.diagnosis == cohort.labels)[eligible]
-    assert alone["pathway"]["outcomes"]["accuracy"]["value"] == pytest.approx(
+    assert alone["pathway"]["outcomes"]["unadjusted"]["accuracy"]["value"] == pytest.approx(
         right.mean(), abs=1e-4
     )
     spends = [alone[arm]["mean_spend"]["value"] for arm in ("as_done", "pathway")]
-    assert spends[1] == pytest.approx(truth.cost[eligible].mean(), abs=1e-3)
+    # The session with no results counts too, with drawn ones.
+    assert spends[1] == pytest.approx(truth.cost[eligible].mean(), abs=1)
     assert 0 < alone["saving"]["value"] == pytest.approx(-np.diff(spends)[0], abs=1e-3)
     assert alone["as_done"]["outcomes"]["accuracy"] == figures["outcomes"]["accuracy"]
 
@@ -245,3 +253,23 @@ def test_a_table_does_not_override_what_is_done_while_it_is_checked(client):
         "already recorded": [4],
     }
     assert client.get(paths[0]).json()["outcome"]["diagnosis"] == "well"
+
+
+def test_a_trial_counts_the_patients_for_whom_the_doctors_left_out_a_test():
+    """The doctors scan, and confirm, mostly those who look ill."""
+    model = fit_model(clinic.patients(900, np.random.default_rng(0))[0], (1000,))
+    records = records_of(DOCTORS["Both, and follow up abnormal scans"], 1500, seed=0)
+    table, sessions = Patients(records.values, None), []
+    for row, label in enumerate(records.labels):
+        given = observations_of(model.catalogue, table, row)
+        results = {n: Observation(n, value) for n, value in given.items() if value is not None}
+        session = begin(model, "m", Change(results=results), now=datetime.now(UTC), tenant="t")
+        charges = tuple(replace(charge, prior=False) for charge in session.session.charges)
+        outcome = ("well", "ill", None)[label]
+        sessions.append(replace(session.session, charges=charges, outcome=outcome))
+    alone = measured(model, sessions)[None].pathway_alone
+    sensitivity, _, spend, _ = truth_of(model, 20_000)
+    found = alone.pathway.outcomes.sensitivity
+    assert alone.not_worked_out > 300 and found.range is None
+    assert found.low < sensitivity < found.high < found.low + 0.3
+    assert alone.pathway.mean_spend.value == pytest.approx(spend, abs=3)

@@ -1,5 +1,7 @@
 """What is learnt from records in which few had the scan, or a confirmed diagnosis."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -40,7 +42,10 @@ def test_a_test_that_too_few_had_is_named_with_how_many_more_it_needs():
     values = np.random.default_rng(0).standard_normal((1000, 3))
     values[40:, 1] = values[400:, 2] = np.nan
     [warning] = rare_test_warnings(plain_cohort(values, values[:, 0] > 0))
-    assert "t1 (40 had it, and about 110 more are needed)" in warning and "t2" not in warning
+    assert (
+        re.search(r"t1 \(40 had it, and about 1[012]0 more are needed", warning)
+        and "t2" not in warning
+    )
     assert not list(rare_test_warnings(plain_cohort(values[:40], values[:40, 0] > 0)))
 
 

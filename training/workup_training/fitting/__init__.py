@@ -15,8 +15,8 @@ from workup_training.fitting.routine import (
     gaps_of,
     probabilities_of,
     rare_test_warnings,
+    trust_by_numbers,
     with_drawn_diagnoses,
-    with_drawn_tests,
 )
 from workup_training.fitting.runner import Runner
 from workup_training.fitting.scoring import calls, patient_returns

@@ -6,15 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from workup.adjustment import Draw, Gaps
-from workup.arrays import Bools, Floats, Ints
+from workup.arrays import Bools, Floats, Ints, one_hot
 from workup.predictors import Classifier
 from workup.wording import listed, title_of_test
 from workup_training.fitting.cohort import Cohort
 
 # A test that this many patients had is trusted by half. Tuned on routine records made from the sets
 # of docs/benchmarks.md, with other draws and splits than the published ones.
-_HALF_TRUSTED = 75
-_POOLING = 3  # see `Gaps.draw`
+_HALF_TRUSTED = 70
 _ENOUGH = 0.8  # of its worth: a test that is valued at less is named in a warning
 _NAMED = 8
 _CHUNK = 2048  # rows scored at once, to bound memory
@@ -61,34 +60,24 @@ def as_in_service(cohort: Cohort, folds: Ints | None = None) -> Cohort:
     return completed(cohort, gaps.draw(np.random.default_rng(0), resample=False))
 
 
-def with_drawn_tests(
-    cohort: Cohort, folds: Ints, rng: np.random.Generator
-) -> tuple[Cohort, Cohort]:
-    """The cohort with every missing test drawn, and with only a share of them drawn.
-
-    A classifier learns from the first. Tests are chosen on the second, in which the share grows
-    with the number who had the test, since a few results can look decisive by chance.
-    """
-    gaps = gaps_of(cohort, folds)
-    if not gaps.exist:
-        return cohort, cohort
-    draw = gaps.draw(rng, resample=False, pooling=_POOLING)
-    # One lot for each patient keeps together the tests that are ordered together.
-    trusted: Bools = rng.random((len(cohort), 1)) < _trust(gaps.had.sum(axis=0))
-    own = np.arange(len(cohort))[:, None]
-    partial = Draw(draw.labels, np.where(trusted[:, cohort.rules.test_of_column], draw.rows, own))
-    return completed(cohort, draw), completed(cohort, partial)
+def trust_by_numbers(cohort: Cohort) -> Floats:
+    """(T,), from 0 to 1. The results of a few patients can look decisive by chance."""
+    evidence = _evidence(cohort, gaps_of(cohort).had)
+    trust: Floats = evidence**2 / (evidence**2 + _HALF_TRUSTED**2)
+    return trust
 
 
 def rare_test_warnings(cohort: Cohort) -> Iterator[str]:
     """Names the tests that too few patients had for their full worth to be trusted."""
-    rules, had = cohort.rules, gaps_of(cohort).had.sum(axis=0)
-    valued_at = 1 - (1 - had / len(cohort)) * (1 - _trust(had))
-    needed = round(_HALF_TRUSTED * np.sqrt(_ENOUGH / (1 - _ENOUGH)))
+    had, catalogue = gaps_of(cohort).had, cohort.catalogue
+    evidence, enough = _evidence(cohort, had), _HALF_TRUSTED * np.sqrt(_ENOUGH / (1 - _ENOUGH))
+    valued_at = 1 - (1 - had.mean(axis=0)) * (1 - trust_by_numbers(cohort))
+    [per_patient] = _evidence(cohort, np.ones((len(cohort), 1), bool)) / len(cohort)
+    lacking = 10 * np.ceil((enough - evidence) / per_patient / 10)
     rare = [
-        f"{title_of_test(cohort.catalogue, cohort.catalogue.tests[test].name)} ({had[test]} had "
-        f"it, and about {needed - had[test]} more are needed)"
-        for test in np.flatnonzero((valued_at < _ENOUGH) & ~rules.free & (had < needed))
+        f"{title_of_test(catalogue, catalogue.tests[test].name)} ({had[:, test].sum():,} had it, "
+        f"and about {lacking[test]:,.0f} more are needed)"
+        for test in np.flatnonzero((valued_at < _ENOUGH) & ~cohort.rules.free)
     ]
     if rare:
         more = [f"{len(rare) - _NAMED} other tests"] * (len(rare) > _NAMED)
@@ -98,6 +87,13 @@ def rare_test_warnings(cohort: Cohort) -> Iterator[str]:
         )
 
 
-def _trust(patients: Ints) -> Floats:
-    trust: Floats = patients**2 / (patients**2 + _HALF_TRUSTED**2)
-    return trust
+def _evidence(cohort: Cohort, had: Bools) -> Floats:
+    """(T,): the confirmed patients who had each test, as an evenly split group that tells as much.
+
+    A thousand results from the well say little of a test if only five are from the ill.
+    """
+    by_diagnosis = had.T @ one_hot(cohort.labels, len(cohort.catalogue.labels)).astype(float)
+    total = by_diagnosis.sum(axis=1)
+    commonest = np.maximum(by_diagnosis.max(axis=1) / total.clip(1), 0.5)
+    evidence: Floats = 4 * total * commonest * (1 - commonest)
+    return evidence

@@ -9,11 +9,12 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from workup.arrays import Bools, Floats, Ints
-from workup.predictors import CountedInformation, Ensemble, Member, NetworkAverage, Scores
-from workup_training.fitting import Cohort, Task, assign_folds, side_by_side, with_drawn_tests
+from workup.predictors import Ensemble, Member, NetworkAverage
+from workup_training.fitting import Cohort, Task, assign_folds, completed, gaps_of, side_by_side
 from workup_training.methods.classifier.counts import counted_information, fit_counts, fit_logistic
+from workup_training.methods.classifier.cross_fit import CrossFit, scores_of
 from workup_training.methods.classifier.gaps import fill_gaps, gap_evidence
-from workup_training.methods.classifier.layout import Layout, fit_layout
+from workup_training.methods.classifier.layout import fit_layout
 from workup_training.methods.classifier.length import training_length
 from workup_training.methods.classifier.masks import Masks, likely_masks
 from workup_training.methods.classifier.members import (
@@ -24,10 +25,10 @@ from workup_training.methods.classifier.members import (
 )
 from workup_training.methods.classifier.signs import find_signs
 from workup_training.methods.classifier.trees import fit_trees, mean_of_trees
+from workup_training.methods.classifier.trust import with_trusted_tests
 from workup_training.methods.classifier.weighing import HeldOutEvidence, member_weights
 
 _FOLDS = 5
-_CHUNK = 2048  # rows scored at once, to bound memory
 # The members are weighed on at most so many rows, probabilities, and masks for each patient.
 _WEIGHING_ROWS, _WEIGHING_CELLS, _MASKS_PER_PATIENT = 24_000, 400_000, 40
 # An interview has this many priced tests, and this share of their findings have few answers.
@@ -87,50 +88,6 @@ def _is_interview(examples: Examples) -> bool:
     return bool(many and discrete.mean() >= _INTERVIEW_SHARE)
 
 
-@dataclass(frozen=True)
-class CrossFit:
-    """Scores each training patient with members that never saw them."""
-
-    served: Ensemble
-    cohort: Cohort  # on which tests are chosen: see `with_drawn_tests`
-    layout: Layout
-    by_fold: Sequence[tuple[Member, ...]]
-    fold: Ints  # (n,)
-    filled: Floats  # (n, D), zero where missing
-    known: Bools  # (n, D)
-    gap_evidence: Floats  # (n, K)
-    masks: Masks
-    counted: CountedInformation | None  # for an interview
-
-    def without(self, fold: int) -> Ensemble:
-        """The classifier whose members never saw that fold."""
-        return replace(self.served, members=self.by_fold[fold], signs=None)
-
-    def shown(self, rows: Ints, tests: Bools) -> tuple[Floats, Bools]:
-        """The scores of `rows` that `tests`, (T,) or (rows, T), would reveal."""
-        known = self.known.take(rows, axis=0) & self.layout.revealed(tests)
-        return self.filled.take(rows, axis=0) * known, known
-
-    def evidence(self, rows: Ints, tests: Bools) -> tuple[Floats, Ints]:
-        """(members, rows, K), and each row's number of known scores."""
-        shape = len(self.by_fold[0]), len(rows), len(self.served.log_prior)
-        evidence, counts = np.empty(shape, np.float32), np.empty(len(rows), int)
-        folds = self.fold[rows]
-        for fold, members in enumerate(self.by_fold):
-            places = np.flatnonzero(folds == fold)
-            for start in range(0, len(places), _CHUNK):
-                some = places[start : start + _CHUNK]
-                filled, known = self.shown(rows[some], tests if tests.ndim == 1 else tests[some])
-                scores = Scores(filled, known, self.served.mask_columns, self.served.common)
-                for place, member in enumerate(members):
-                    evidence[place, some] = member.evidence(scores)
-                counts[some] = known.sum(axis=1)
-        return evidence, counts
-
-    def probabilities(self, rows: Ints, tests: Bools) -> Floats:
-        return self.served.combine(*self.evidence(rows, tests)).astype(np.float32)
-
-
 def fit_classifier(task: Task) -> CrossFit:
     task.progress("Fitting the classifier")
     with threadpool_limits(1):
@@ -140,8 +97,9 @@ def fit_classifier(task: Task) -> CrossFit:
 def _cross_fit(task: Task) -> CrossFit:
     cohort, rng = task.cohort, np.random.default_rng([task.seed, 0])
     fold = assign_folds(cohort, _FOLDS, task.seed + 1)
-    complete, trusted = with_drawn_tests(cohort, fold, rng)
-    everyone = _examples(cohort, complete, rng)
+    missing = gaps_of(cohort, fold)
+    draw = missing.draw(rng, resample=False, cautious=True)
+    everyone = _examples(cohort, completed(cohort, draw), rng)
     layout, known = everyone.layout, everyone.known
     recipes = _recipes(everyone, training_length(everyone, fold == 0, task.seed))
     work = partial(_fit_fold, everyone, recipes, fold, task.seed)
@@ -165,8 +123,6 @@ def _cross_fit(task: Task) -> CrossFit:
     )
     # The members are weighed on recorded results only.
     weights = _weights(fit, np.array([recipe.usual_weight for recipe in recipes]), rng)
-    if trusted is not cohort:
-        fit = _scoring(fit, trusted)
     # If no member is of use the first stays, with no weight, and the model states the base rates.
     kept = np.flatnonzero(weights.any(axis=0)).tolist() or [0]
     members = tuple(
@@ -178,29 +134,17 @@ def _cross_fit(task: Task) -> CrossFit:
     signs = None
     if counted is None and weights.any():
         signs = find_signs(everyone, cohort)
-    return replace(
+    fit = replace(
         fit,
         served=replace(unweighed, members=members, weights=weights.take(kept, axis=1), signs=signs),
         by_fold=[tuple(members[place] for place in kept) for members in by_fold],
     )
-
-
-def _scoring(fit: CrossFit, cohort: Cohort) -> CrossFit:
-    """The same members, scoring the same patients with more of their results known."""
-    scores = _scores(fit.layout, cohort)
-    known, diagnoses = ~np.isnan(scores), len(fit.served.log_prior)
-    gaps = gap_evidence(known[:, fit.layout.mask_columns], cohort.labels, diagnoses)
-    return replace(fit, cohort=cohort, filled=np.nan_to_num(scores), known=known, gap_evidence=gaps)
-
-
-def _scores(layout: Layout, cohort: Cohort) -> Floats:
-    parts = map(cohort.take, np.array_split(np.arange(len(cohort)), 1 + len(cohort) // _CHUNK))
-    return np.vstack([layout.encode(p.values, p.unreported).astype(np.float32) for p in parts])
+    return with_trusted_tests(fit, draw, rng) if missing.exist else fit
 
 
 def _examples(cohort: Cohort, complete: Cohort, rng: np.random.Generator) -> Examples:
     layout = fit_layout(cohort, rng)
-    scores = _scores(layout, complete)
+    scores = scores_of(layout, complete)
     counts = np.bincount(cohort.labels, minlength=len(cohort.catalogue.labels)) + 0.5
     prior, rules = counts / counts.sum(), cohort.rules
     tested, present = rules.tests_with(~np.isnan(cohort.values)), ~np.isnan(scores)

@@ -127,6 +127,11 @@ def _clusters(scores: Floats, size: int, rng: np.random.Generator) -> tuple[Floa
     return weights / weights.sum(), means, variances
 
 
+def has_many_diagnoses(log_prior: Floats) -> bool:
+    """More than three, by their effective number, to which a very rare one adds little."""
+    return bool(np.exp(-np.exp(log_prior) @ log_prior) > 3)
+
+
 def fit_network(examples: Examples, rng: np.random.Generator, length: float) -> NetworkAverage:
     """One network, which trains for a share `length` of the most steps that its cohort allows."""
     log_prior, layout = examples.log_prior, examples.layout
@@ -134,8 +139,7 @@ def fit_network(examples: Examples, rng: np.random.Generator, length: float) -> 
     count, width = scores.shape
     columns = np.r_[layout.common_columns, layout.common_mask_columns]
     ample = float(np.interp(np.log(count), np.log([_SMALL_COHORT, _LARGE_COHORT]), (0, 1)))
-    # By the effective number of diagnoses, to which a very rare one adds little.
-    many = np.exp(-np.exp(log_prior) @ log_prior) > 3
+    many = has_many_diagnoses(log_prior)
     hidden = 128 if many else 96 if ample > 0.3 else 48
     batch = 256 if ample > 0.3 else 128
     steps = int(np.clip(36 * np.sqrt(count), 200, 6000) * (2.6 if many else 1.2))

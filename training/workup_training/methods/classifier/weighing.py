@@ -10,7 +10,7 @@ from workup.arrays import Bools, Floats, Ints, softmax
 _CHANCE = 6.0  # z², about 2.5 standard errors: what the best of several useless findings may reach
 _PULL = 0.5  # towards the usual weights, in nats over the whole cohort
 _HEAVIEST = 3.0
-_NEGLIGIBLE = 0.12  # a member whose mean weight is lower is not worth the time that it takes
+_NEGLIGIBLE = 0.1  # a member whose mean weight is lower is not worth the time that it takes
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from workup.model import OperatingPoint, PointSummary
 from workup.predictors import AnyInformation
 from workup_training.fitting import Fitted, Target, Task, TestSet
-from workup_training.methods.classifier import CrossFit, fit_classifier
+from workup_training.methods.classifier import CrossFit, fit_classifier, has_many_diagnoses
 from workup_training.methods.pathway.grow import Grower
 from workup_training.methods.pathway.navigator import (
     RolloutStep,
@@ -29,7 +29,7 @@ from workup_training.methods.pathway.solve import Solution, Solver
 _SEARCH_PATIENTS, _FINAL_PATIENTS = 8000, 40_000
 # In a smaller cohort, choosing among shortcuts only fits noise, so more nodes are grown instead.
 _SHORTCUT_PATIENTS = 1000
-_NODES, _SHORTCUT_ROUNDS, _NODES_WITHOUT_SHORTCUTS = 64, 1, 80
+_NODES, _SHORTCUT_ROUNDS, _NODES_WITHOUT_SHORTCUTS = 64, 1, 100
 _ROLLOUTS = 4000
 # Every node holds a few numbers for each patient and diagnosis. These bound the memory.
 _SEARCH_CELLS, _FINAL_CELLS = 200_000, 400_000
@@ -128,7 +128,9 @@ def _effort(shared: _Shared) -> tuple[int, int]:
     """How many nodes to grow, and how often to offer shortcuts."""
     fit = shared.search.fit
     if fit.counted is not None or len(fit.served.log_prior) > _MANY_DIAGNOSES:
-        return max(_FIRST_STEPS_NODES, min(2 * (shared.max_nodes or 0), _NODES)), 0
+        return max(_FIRST_STEPS_NODES, min(2 * (shared.max_nodes or 0), 2 * _NODES)), 0
     if len(shared.search) < _SHORTCUT_PATIENTS:
         return _NODES_WITHOUT_SHORTCUTS, 0
-    return _NODES, _SHORTCUT_ROUNDS
+    # Each of several diagnoses needs branches of its own.
+    effort = 2 if has_many_diagnoses(fit.served.log_prior) else 1
+    return effort * _NODES, effort * _SHORTCUT_ROUNDS
