@@ -1,6 +1,6 @@
 """Redraws the experiments of both papers, with the default method alongside.
 
-    python -m benchmarks.papers DATA [--out build/papers/figures] [--only PART ...] [--redo METHOD ...]
+    python -m benchmarks.papers DATA [--out DIR] [--only PART ...] [--redo METHOD ...]
 
 DATA holds one folder per set, each with data.csv and tests.json. Prints Markdown tables.
 """

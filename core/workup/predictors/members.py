@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Protocol
+from typing import ClassVar, Protocol, cast
 
 import numpy as np
 
-from workup.arrays import Bools, Floats, Ints, group_rows, softmax
+from workup.arrays import Bools, Floats, Ints, Rows, group_rows, softmax
 from workup.predictors.network import Network
 
 # These three affect speed only, and were chosen by hand.
@@ -27,11 +27,25 @@ class Scores:
     common: Ints | None = None
 
     @cached_property
-    def stacked(self) -> Floats:
-        """The common scores, a 1 for each of their findings that is known, then their squares."""
-        filled = self.filled if self.common is None else self.filled.take(self.common, axis=1)
-        marks = self.known.take(self.mask_columns, axis=1).astype(filled.dtype)
-        return np.concatenate([filled, marks, filled * filled], axis=1)
+    def anyone_has(self) -> Bools:
+        """(D,). In a batch, most scores are unknown for all, and need no arithmetic."""
+        return np.asarray(self.known.any(axis=0))
+
+    @cached_property
+    def stacked(self) -> tuple[Floats, Rows]:
+        """The common scores, a 1 for each of their findings that is known, then their squares.
+
+        Columns that are zero for a whole batch are left out. Also gives the places of the others.
+        """
+        columns = np.arange(self.known.shape[1]) if self.common is None else self.common
+        marked, places = self.mask_columns, cast(Rows, slice(None))
+        if len(self.known) > 1:
+            scored, known = self.anyone_has[columns], self.anyone_has[marked]
+            columns, marked = columns[scored], marked[known]
+            places = np.flatnonzero(np.concatenate([scored, known, scored]))
+        filled = self.filled.take(columns, axis=1)
+        marks = self.known.take(marked, axis=1).astype(filled.dtype)
+        return np.concatenate([filled, marks, filled * filled], axis=1), places
 
 
 class Member(Protocol):
@@ -104,7 +118,8 @@ class Mixture:
 
     def evidence(self, scores: Scores) -> Floats:
         clusters, diagnoses = self.log_shares.shape
-        densities = (self.terms.T @ scores.stacked.T).reshape(clusters, diagnoses, -1)
+        stacked, places = scores.stacked
+        densities = (self.terms[places].T @ stacked.T).reshape(clusters, diagnoses, -1)
         densities += self.log_shares[:, :, None]
         top = densities.max(axis=0)
         densities -= top
@@ -123,6 +138,11 @@ class NetworkAverage:
     networks: Network  # side by side
 
     def evidence(self, scores: Scores) -> Floats:
-        logits = self.networks.forward(scores.stacked[:, : self.networks.weights[0].shape[1]])
+        (stacked, places), width = scores.stacked, self.networks.weights[0].shape[1]
+        # The networks do not read the squares.
+        if not isinstance(places, slice):
+            places = places[places < width]
+            width = len(places)
+        logits = self.networks.forward(stacked[:, :width], places)
         mean: Floats = logits.sum(axis=0) / len(logits)
         return mean

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from workup.arrays import Floats
+from workup.arrays import Floats, Rows
 
 
 @dataclass(frozen=True)
@@ -26,11 +26,12 @@ class Network:
             tuple(bias.astype(float) for bias in self.biases),
         )
 
-    def forward(self, inputs: Floats) -> Floats:
+    def forward(self, inputs: Floats, places: Rows = slice(None)) -> Floats:
+        """`inputs` may hold only those at `places`, if the others are zero."""
         weights, biases = (
             self._in_double if inputs.dtype == np.float64 else (self.weights, self.biases)
         )
-        layer: Floats = inputs @ weights[0]
+        layer: Floats = inputs @ weights[0][..., places, :]
         layer += biases[0]
         for weight, bias in zip(weights[1:], biases[1:], strict=True):
             layer = np.maximum(layer, 0, out=layer) @ weight

@@ -41,16 +41,17 @@ class Trees:
 
     def evidence(self, scores: Scores) -> Floats:
         columns, starts, keys, table = self._table
-        # Rounded as in training, or a value that many patients share could fall across a cut.
-        read = np.where(scores.known, scores.filled.astype(np.float32, copy=False), _UNKNOWN)
         first, adds_to, possible = self._outputs
-        if len(read) > 1:
+        if len(scores.known) > 1:
             # In a batch, the scores that nobody has are looked up once for all.
-            some = scores.known.take(columns, axis=1).any(axis=0)
+            some = scores.anyone_has[columns]
             nobody = table[keys.searchsorted(starts[~some] + _UNKNOWN)]
             possible = possible & np.bitwise_and.reduce(nobody, axis=0)
             columns, starts = columns[some], starts[some]
-        rows = keys.searchsorted((read.take(columns, axis=1) + starts).T)
+        # Rounded as in training, or a value that many patients share could fall across a cut.
+        filled = scores.filled.take(columns, axis=1).astype(np.float32, copy=False)
+        read = np.where(scores.known.take(columns, axis=1), filled, _UNKNOWN)
+        rows = keys.searchsorted((read + starts).T)
         leaves = np.empty((len(read), len(first)), np.uint16)
         batch = 1 + _CELLS_AT_ONCE // (1 + len(rows) * len(first))
         for start in range(0, len(read), batch):

@@ -65,7 +65,7 @@ def fit_information_model(sample: Sample, rng: np.random.Generator) -> Informati
         model = InformationModel(learner.network(), fit.layout.mask_columns)
         more = _visited_examples(sample, model, (states - len(patients)) // _ROUNDS, rng)
         examples = tuple(map(np.concatenate, zip(examples, more, strict=True)))
-    _train(learner, examples, 3 * steps, len(sample), rng)
+    _train(learner, examples, 2 * steps, len(sample), rng)
     return InformationModel(learner.network(), fit.layout.mask_columns)
 
 
