@@ -8,7 +8,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.service import running, start
 
-MANUAL = Path(__file__).resolve().parents[3] / "docs" / "monitoring.md"
+MANUAL = Path(__file__).resolve().parents[3] / "docs" / "operations.md"
 FOR_ANOTHER_PATIENT = (
     "MSH|^~\\&|LAB|GENERAL|WORKUP|CLINIC|20260101080000+0000||ORU^R01|1|P|2.5.1\r"
     "PID|1||8^^^GENERAL\r"

@@ -12,7 +12,15 @@ import numpy as np
 from workup.arrays import Bools, Floats, Ints
 from workup.catalogue import Catalogue
 from workup.decision import DISPOSITIONS, RULE_IN
-from workup.intervals import Estimate, mean, proportion, rate, standard_error, with_rare_events
+from workup.intervals import (
+    Estimate,
+    limited,
+    mean,
+    proportion,
+    rate,
+    standard_error,
+    with_rare_events,
+)
 from workup.model import (
     Calibration,
     ColumnGroup,
@@ -109,10 +117,21 @@ def main_figures(outcomes: Outcomes) -> Figures:
     return figures
 
 
+def _figures_of_part(outcomes: Outcomes, rows: Bools) -> Figures:
+    """A small group may by chance hold none of the few patients who need a dear test."""
+    figures = main_figures(outcomes.take(rows))
+    spend = with_rare_events(
+        figures["mean_cost"], float(np.ptp(outcomes.episodes.spend)), int(rows.sum())
+    )
+    spend["low"] = spend["low"] and max(spend["low"], 0.0)
+    figures["mean_cost"] = limited(spend, 0, np.inf)
+    return figures
+
+
 def column_groups(outcomes: Outcomes) -> list[ColumnGroup]:
     return [
         {
-            **main_figures(outcomes.take(names == name)),
+            **_figures_of_part(outcomes, names == name),
             "column": column,
             "group": name,
         }
@@ -177,7 +196,7 @@ def _group_figures(outcomes: Outcomes, rows: Bools) -> GroupFigures:
     group, used = outcomes.take(rows), np.asarray(outcomes.episodes.tests_asked.any(axis=0))
     thresholds = _RARE_GROUP_THRESHOLDS if _is_rare(outcomes.cohort) else _GROUP_THRESHOLDS
     return {
-        **main_figures(group),  # type: ignore[typeddict-item]
+        **_figures_of_part(outcomes, rows),  # type: ignore[typeddict-item]
         "commonest": round(float(np.bincount(group.cohort.labels).max() / rows.sum()), 6),
         "test_usage": _usage(group, used),
         "calibration": _calibration(group),
