@@ -119,7 +119,7 @@ def budget_fold(folder: Path, fold: int) -> Floats:
     task = replace(task, targets=task.targets[:3][-1:])
     fit = fit_classifier(task)
     model, leads = _pathway(task, fit), []
-    sample = Sample.of(fit, np.arange(min(len(task.cohort), 2000)), None)
+    sample = Sample.of(task, fit, np.arange(min(len(task.cohort), 2000)))
     for budget in BUDGETS[folder.name]:
         panel = _panels(task, fit, [_best_panel_within(sample, task, budget)])
         ours, theirs = (

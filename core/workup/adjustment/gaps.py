@@ -15,8 +15,9 @@ from workup.adjustment.selection import FEWEST_RECORDS, never_selected, propensi
 from workup.arrays import Bools, Floats, Ints
 from workup.catalogue import Catalogue, Rules
 
-# A second pass lets a drawn result agree with the rarer tests too. More passes only add noise.
-_PASSES = 2
+# A second pass lets a drawn result agree with the rarer tests too, and more passes only add noise.
+# These two bound the time that a wide or long table takes.
+_MOST_FOR_TWO_PASSES, _ENOUGH_DONORS = 40, 5000
 _RANDOM_FOLDS = 5
 _POOLING = 3  # a diagnosis with so many donors takes half of its results from any diagnosis
 
@@ -52,7 +53,7 @@ class Gaps:
     patients: Ints | None = None
     # For sessions, in which even a free test, or one that nobody had, was merely not entered.
     every_test: bool = False
-    unavailable: Bools | None = None  # (n, T): reported as such, and so never drawn
+    wanted: Bools | None = None  # (n, T): only these are drawn, if given
 
     @cached_property
     def had(self) -> Bools:
@@ -61,9 +62,8 @@ class Gaps:
 
     @cached_property
     def lacking(self) -> Bools:
-        """(n, T): the tests that would have had a result in service."""
-        lacking: Bools = ~self.had & (self.every_test | self.had.any(axis=0) & ~self.rules.free)
-        return lacking if self.unavailable is None else lacking & ~self.unavailable
+        """(n, T): the tests that are drawn, since they would have had a result in service."""
+        return self._undone if self.wanted is None else self._undone & self.wanted
 
     @property
     def exist(self) -> bool:
@@ -100,29 +100,32 @@ class Gaps:
         if not self._results:
             return Draw(labels, own)
         folds = rng.integers(_RANDOM_FOLDS, size=count) if self.folds is None else self.folds
-        matchings = {
-            test: Matching(
-                _pooled(labels, result.had, rng) if cautious else labels,
-                folds,
-                weights,
-                rng,
-            )
+        sought = {
+            test: _pooled(labels, result.had, rng) if cautious else labels
             for test, result in self._results.items()
         }
         rows, table = own.copy(), self._scores.table.copy()
-        complete = self.lacking.sum(axis=0)[self._test_of_score] == 0
-        for _ in range(_PASSES if len(matchings) > 1 else 1):
+        usable = self.lacking.sum(axis=0)[self._test_of_score] == 0
+        for _ in range(2 if 1 < len(sought) <= _MOST_FOR_TWO_PASSES else 1):
             for test, result in self._results.items():
-                its = result.columns
-                copied, scores = result.draw(table[:, complete & ~its], matchings[test])
-                rows[np.ix_(~result.had, result.findings)] = copied
-                table[np.ix_(~result.had, its)] = scores
-                complete |= its
-        return Draw(labels, np.where(self.lacking[:, self.rules.test_of_column], rows, own))
+                lacking, its = self.lacking[:, test], self._test_of_score == test
+                involved = np.flatnonzero(lacking | _some_donors(result.had, lacking, rng))
+                matching = Matching(sought[test][involved], folds[involved], weights[involved], rng)
+                others = table[np.ix_(involved, usable & ~its)]
+                copied, scores = result.among(involved).draw(others, matching)
+                rows[np.ix_(lacking, result.findings)] = involved[copied]
+                table[np.ix_(lacking, its)] = scores
+                usable |= its
+        return Draw(labels, rows)
 
     def diagnoses(self, rng: np.random.Generator, weights: Floats) -> Ints:
         """The confirmed diagnoses, and a drawn one for every other patient."""
         return self.labels if self._diagnoses is None else self._diagnoses.draw(weights, rng)
+
+    @cached_property
+    def _undone(self) -> Bools:
+        undone: Bools = ~self.had & (self.every_test | self.had.any(axis=0) & ~self.rules.free)
+        return undone
 
     @cached_property
     def _scores(self) -> Scores:
@@ -145,17 +148,23 @@ class Gaps:
     @cached_property
     def _results(self) -> dict[int, MissingResult]:
         """By test, the commonest first, since a rarer test is usually ordered after it."""
-        missing, results = self.lacking.sum(axis=0), {}
+        missing, results = self._undone.sum(axis=0), {}
         for test in np.argsort(missing, kind="stable").tolist():
-            if not (missing[test] and self.had[:, test].any()):
+            if not (self.lacking[:, test].any() and self.had[:, test].any()):
                 continue
             earlier, risk = self._known_before(test)
             findings, had = np.flatnonzero(self.rules.test_of_column == test), self.had[:, test]
             chance = propensity(earlier, risk, had)
+            its = self._test_of_score == test
             results[test] = MissingResult(
-                self._scores,
-                had,
-                findings,
+                had=had,
+                findings=findings,
+                scores=self._scores.table[:, its],
+                number=np.where(
+                    self._scores.is_number[its],
+                    findings.searchsorted(self._scores.finding[its]),
+                    -1,
+                ),
                 known=~np.isnan(self.values[:, findings]),
                 propensity=chance,
                 never=never_selected(np.column_stack([earlier, risk, chance]), had),
@@ -164,7 +173,7 @@ class Gaps:
 
     def _known_before(self, test: int) -> tuple[Floats, Floats]:
         """The scores of the commoner tests, and an index of how ill they make a patient look."""
-        missing = self.lacking.sum(axis=0)
+        missing = self._undone.sum(axis=0)
         scores = self._scores.table[:, missing[self._test_of_score] < missing[test]]
         confirmed = self.labels >= 0
         if confirmed.sum() < FEWEST_RECORDS or not scores.size:
@@ -173,6 +182,11 @@ class Gaps:
         inputs = scores[:, most_related(scores[confirmed], ill)]
         centred = inputs[confirmed] - inputs[confirmed].mean(axis=0)
         return scores, inputs @ ridge(centred, ill - ill.mean(), np.ones(len(ill)))[0][:, 0]
+
+
+def _some_donors(had: Bools, lacking: Bools, rng: np.random.Generator) -> Bools:
+    share = max(_ENOUGH_DONORS, lacking.sum()) / had.sum()
+    return had if share >= 1 else had & (rng.random(len(had)) < share)
 
 
 def _pooled(labels: Ints, had: Bools, rng: np.random.Generator) -> Ints:

@@ -57,7 +57,11 @@ def _pooled(draws: list[Any], cases: dict[Case, Any]) -> Any:
     if isinstance(first, list) and first and isinstance(first[0], dict):
         by_name = _pooled([*map(_named, draws)], {case: _named(v) for case, v in cases.items()})
         return list(by_name.values())
-    if isinstance(first, dict) and first.keys() == {"value", "low", "high"}:
+    if (
+        isinstance(first, dict)
+        and first.keys() == {"value", "low", "high"}
+        and isinstance(first["value"], float)
+    ):
         return _pooled_estimate(draws, cases)
     if isinstance(first, dict):
         return _pooled_fields(draws, cases)
@@ -74,9 +78,12 @@ def _pooled_fields(draws: list[dict[Any, Any]], cases: dict[Case, Any]) -> dict[
         )
         for key in draws[0]
     }
-    if any(isinstance(field, dict) and "range" in field for field in fields.values()):
+    if any(
+        isinstance(field, dict) and isinstance(field.get("range"), list)
+        for field in fields.values()
+    ):
         # The counts beside a range must describe the same worst case as its value.
-        worst = cases[Case.WORST]
+        worst = cases.get(Case.WORST, {})
         fields |= {key: worst[key] for key in fields if _is_number(worst.get(key))}
     return fields
 

@@ -10,8 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from workup.adjustment.regression import most_related, ridge
-from workup.adjustment.scores import Scores
-from workup.arrays import Bools, Floats, Ints, one_hot
+from workup.arrays import Bools, Floats, Ints, one_hot, take_rows
 
 # All chosen by hand.
 _OWN_SLOPES = 20  # donors with one diagnosis, from which it gets slopes of its own
@@ -56,22 +55,20 @@ class Matching:
 class MissingResult:
     """One test that some patients had, and others did not."""
 
-    scores: Scores
     had: Bools
     findings: Ints  # the test's
+    scores: Floats  # (n, its scores)
+    number: Ints  # for each score, its place in `findings`, or -1 if it is of a category
     known: Bools  # (n, findings)
     propensity: Floats
     never: Bools  # the patients of a kind that never had it
 
-    @property
-    def columns(self) -> Bools:
-        """Its scores."""
-        return np.isin(self.scores.finding, self.findings)
+    def among(self, rows: Ints) -> "MissingResult":
+        return take_rows(self, rows, shared=("findings", "number"))
 
     def draw(self, others: Floats, matching: Matching) -> tuple[Ints, Floats]:
         """For those who lack the test: the row that each finding is copied from, and the scores."""
-        had, own = self.had, np.flatnonzero(self.columns)
-        results = self.scores.table[:, own]
+        had, results = self.had, self.scores
         # A finding can make extreme results likelier without moving the mean.
         tails = _TAIL_WEIGHT * np.maximum(np.hstack([results, -results]) - 1, 0)
         expected, extremes = (_expected(others, part, had, matching) for part in (results, tails))
@@ -80,11 +77,10 @@ class MissingResult:
         donors = matching.donors(had, position)
         rows, drawn = np.tile(donors[:, None], len(self.findings)), results[donors]
         # Moving a number adds noise, which is worth it only as far as the prediction is good.
-        moved = drawn + _explained(results, expected, had, matching) * (
-            expected[~had] - expected[donors]
-        )
-        for place in np.flatnonzero(self.scores.is_number[own]):
-            finding = np.searchsorted(self.findings, self.scores.finding[own[place]])
+        reliable = _explained(results, expected, had, matching)
+        moved = drawn + reliable * (expected[~had] - expected[donors])
+        for place in np.flatnonzero(self.number >= 0):
+            finding = self.number[place]
             known = self.known[:, finding]
             nearest = _nearest_recorded(
                 results[:, place], known, matching.labels, moved[:, place], donors

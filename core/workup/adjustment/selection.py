@@ -11,6 +11,7 @@ FEWEST_RECORDS = 10
 # selection merely fades away, its tail seldom passes this test: see benchmarks/routine.
 _RECORDS_BESIDE = 30
 _PENALTY = 3.0
+_MOST_ROWS = 20_000  # that the regression is fitted on, for speed
 
 
 def propensity(findings: Floats, risk: Floats, selected: Bools) -> Floats:
@@ -19,8 +20,9 @@ def propensity(findings: Floats, risk: Floats, selected: Bools) -> Floats:
     related = findings[:, most_related(findings, outcome[:, None])]
     inputs = np.column_stack([np.ones(len(risk)), with_bends(risk), related])
     penalties = np.r_[0.01, np.full(inputs.shape[1] - 1, _PENALTY)]
-    ones = np.ones(len(risk))
-    return standardised(logistic(inputs, outcome, ones, penalties, offset=0 * ones))
+    weights = np.zeros(len(risk))
+    weights[:: 1 + len(risk) // _MOST_ROWS] = 1
+    return standardised(logistic(inputs, outcome, weights, penalties, offset=0 * weights))
 
 
 def never_selected(traits: Floats, selected: Bools) -> Bools:
@@ -28,9 +30,11 @@ def never_selected(traits: Floats, selected: Bools) -> Bools:
     if selected.sum() < FEWEST_RECORDS:
         return ~selected
     never = np.zeros(len(selected), bool)
-    for trait in np.hstack([traits, -traits]).T:
-        group = trait < trait[selected].min()
-        if (size := int(group.sum())) >= _RECORDS_BESIDE:
+    for ends in (traits, -traits):
+        beyond = ends < ends[selected].min(axis=0)
+        for place in np.flatnonzero(beyond.sum(axis=0) >= _RECORDS_BESIDE):
+            trait, group = ends[:, place], beyond[:, place]
+            size = int(group.sum())
             # All who tie with the last neighbour count, in proportion.
             limit = np.quantile(trait, min(2 * size / len(trait), 1), method="lower")
             beside = selected[~group & (trait <= limit)]

@@ -6,7 +6,8 @@ Missing results and diagnoses are adjusted for as they are in an evaluation.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -83,6 +84,15 @@ class _Replays:
         self.logged.probabilities[:] = self._probabilities()
         self.patients = patient_numbers(self.sessions)
         self.prices = np.array([session.error_price for session in self.sessions])
+        self.had = self.model.rules.tests_with(~np.isnan(self.values))
+        self.recorded = blank_episodes(self.model, count)
+        self._play(self.recorded, np.ones(count, bool), lambda cells: cells)
+        asked, undone = self.recorded.asked, ~self.had & ~self.unavailable
+        lacked = np.take_along_axis(undone, asked, axis=1) & (asked >= 0)
+        # The first test that the pathway asks for and the session lacks, or -1.
+        self.lacked = np.where(
+            lacked.any(axis=1), asked[np.arange(count), lacked.argmax(axis=1)], -1
+        )
         self.gaps = Gaps(
             catalogue,
             self.model.rules,
@@ -91,11 +101,15 @@ class _Replays:
             probabilities=self.logged.probabilities,
             patients=self.patients,
             every_test=True,
-            unavailable=self.unavailable,
+            wanted=undone & (self.lacked >= 0)[:, None],
         )
 
     def measure(self, worlds: Sequence[World]) -> list[dict[float | None, dict[str, Any]]]:
-        replayed = self._played(worlds[0])
+        replayed = deepcopy(self.recorded)
+        self._play(replayed, self.lacked >= 0, worlds[0].draw.cells)
+        # A test that no session had cannot be drawn, but would have been paid for.
+        undrawn = self.gaps.lacking & ~self.had.any(axis=0)
+        replayed.cost[:] += (replayed.tests_asked & undrawn) @ self.model.rules.cost
         return [self._figures(world, replayed) for world in worlds]
 
     def _read(self, row: int, session: Session) -> None:
@@ -124,45 +138,37 @@ class _Replays:
             found[rows] = classifier.predict(scores)
         return found
 
-    def _played(self, world: World) -> Episodes:
-        model, episodes = self.model, blank_episodes(self.model, len(self.sessions))
-        values, bounds = world.draw.cells(self.values), world.draw.cells(self.bounds)
-        unreported = world.draw.cells(self.unreported)
-        for (price, budget), rows in self.terms.items():
+    def _play(self, episodes: Episodes, chosen: Bools, filled: Callable[[Any], Any]) -> None:
+        """Works the `chosen` sessions up again, and puts the outcome into `episodes`."""
+        values, bounds, unreported = map(filled, (self.values, self.bounds, self.unreported))
+        for (price, budget), alike in self.terms.items():
+            rows = [row for row in alike if chosen[row]]
             played = play(
-                model,
-                model.point(price),
+                self.model,
+                self.model.point(price),
                 values[rows],
                 bounds[rows] if bounds.any() else None,
-                known=(self.known & self.gaps.had)[rows],
+                known=(self.known & self.had)[rows],
                 budget=budget,
                 unreported=unreported[rows],
             )
             for field in fields(Episodes):
                 getattr(episodes, field.name)[rows] = getattr(played, field.name)
-        # A test that no session had cannot be drawn, but would have been paid for.
-        undrawn = self.gaps.lacking & ~self.gaps.had.any(axis=0)
-        episodes.cost[:] += (episodes.tests_asked & undrawn) @ model.rules.cost
-        return episodes
 
     def _figures(self, world: World, replayed: Episodes) -> dict[float | None, dict[str, Any]]:
         gaps, everyone = self.gaps, np.ones(len(self.sessions), bool)
-        lacked = np.take_along_axis(gaps.lacking, replayed.asked, axis=1) & (replayed.asked >= 0)
-        first_lacked = np.where(
-            lacked.any(axis=1), replayed.asked[everyone, lacked.argmax(axis=1)], -1
-        )
 
         def answers(episodes: Episodes, complete: Bools, *, orders_tests: bool) -> Answers:
             labels, judged = world.judged(episodes, orders_tests=orders_tests)
             return Answers(gaps.catalogue, judged, labels, gaps.labels, complete, self.patients)
 
         logged = answers(self.logged, everyone, orders_tests=False)
-        alone = answers(replayed, first_lacked < 0, orders_tests=True)
+        alone = answers(replayed, self.lacked < 0, orders_tests=True)
         groups = {None: everyone} | {p: self.prices == p for p in np.unique(self.prices).tolist()}
         figures = {}
         for key, rows in groups.items():
             eligible = rows & (replayed.diagnosis >= 0)
-            lacking = Counter(first_lacked[eligible & (first_lacked >= 0)].tolist())
+            lacking = Counter(self.lacked[eligible & (self.lacked >= 0)].tolist())
             figures[key] = {
                 "logged": self._arm(logged, rows, paying=rows & (self.logged.diagnosis >= 0)),
                 "pathway_alone": {

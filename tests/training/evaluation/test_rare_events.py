@@ -12,7 +12,7 @@ from workup.report.verdict import Verdict, cases_needed, verdict
 from workup.wording import tally
 from workup_training.evaluation import Outcomes
 from workup_training.evaluation.differences import paired_difference
-from workup_training.evaluation.figures import _calibration
+from workup_training.evaluation.figures import _calibration, column_groups
 from workup_training.fitting import as_model
 
 PRICE, MISS = 1000, 10
@@ -90,3 +90,16 @@ def test_right_probabilities_in_a_small_group_at_low_risk_seldom_seem_wrong():
         gap = _calibration(Outcomes(cohort, PRICE, episodes))["gap"]
         wrong += is_above(gap, 0) or is_below(gap, 0)
     assert wrong <= 20
+
+
+def test_a_small_groups_interval_for_spend_allows_for_a_dear_test_that_none_of_it_had():
+    outcomes, rng = always_right(4000), np.random.default_rng(0)
+    spend = 5.0 + 100 * (rng.random(4000) < 0.06)
+    groups = {"ward": (np.arange(4000) // 20).astype(str)}
+    outcomes = replace(
+        outcomes,
+        cohort=replace(outcomes.cohort, groups=groups),
+        episodes=replace(outcomes.episodes, spend=spend),
+    )
+    found = [group["mean_cost"] for group in column_groups(outcomes)]
+    assert np.mean([each["low"] <= 11 <= each["high"] for each in found]) >= 0.95

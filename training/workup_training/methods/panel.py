@@ -43,7 +43,7 @@ def fit_panel(task: Task) -> Fitted:
 def best_panels(task: Task, fit: CrossFit) -> list[Bools]:
     """For each target, the (T,) panel with the best out-of-fold return that selection met."""
     rows = np.random.default_rng([task.seed, 4]).permutation(len(task.cohort))[:_PATIENTS]
-    sample = Sample.of(fit, np.sort(rows), task.max_tests)
+    sample = Sample.of(task, fit, np.sort(rows))
     with threadpool_limits(1):
         met = sorted({tests for power in (0.0, 0.5, 1.0) for tests in _forward(sample, power)})
         best = [

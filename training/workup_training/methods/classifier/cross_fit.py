@@ -7,7 +7,7 @@ import numpy as np
 
 from workup.arrays import Bools, Floats, Ints
 from workup.predictors import CountedInformation, Ensemble, Member, Scores
-from workup_training.fitting import Cohort
+from workup_training.fitting import Cohort, Task
 from workup_training.methods.classifier.layout import Layout
 from workup_training.methods.classifier.masks import Masks
 
@@ -28,6 +28,10 @@ class CrossFit:
     gap_evidence: Floats  # (n, K)
     masks: Masks
     counted: CountedInformation | None  # for an interview
+
+    def cohort_for(self, task: Task) -> Cohort:
+        """Under the task's own prices and rules, on which no classifier depends."""
+        return replace(self.cohort, catalogue=task.cohort.catalogue)
 
     def without(self, fold: int) -> Ensemble:
         """The classifier whose members never saw that fold."""

@@ -42,7 +42,7 @@ def fit_flowchart(task: Task) -> Fitted:
 def learn_protocols(task: Task, fit: CrossFit) -> list[Protocol]:
     """One for each target, given a classifier that was fitted to the same task."""
     rows = np.sort(np.random.default_rng([task.seed, 5]).permutation(len(task.cohort))[:_PATIENTS])
-    everyone, origin = _as_testable(fit.cohort), origin_of(task.cohort)
+    everyone, origin = _as_testable(fit.cohort_for(task)), origin_of(task.cohort)
     cohort = everyone.take(rows)
     with threadpool_limits(1):
         every_test = np.ones_like(cohort.rules.root)

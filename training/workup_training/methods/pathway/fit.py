@@ -60,10 +60,10 @@ def fit_policies(task: Task, fit: CrossFit) -> Fitted:
     order = rng.permutation(len(task.cohort))
     diagnoses = len(fit.served.log_prior)
     searched = order[: min(_SEARCH_PATIENTS, _SEARCH_CELLS // diagnoses)]
-    search = final = Sample.of(fit, np.sort(searched), task.max_tests)
+    search = final = Sample.of(task, fit, np.sort(searched))
     if len(order) > len(searched):
         fitted = order[: min(_FINAL_PATIENTS, _FINAL_CELLS // diagnoses)]
-        final = Sample.of(fit, np.sort(fitted), task.max_tests)
+        final = Sample.of(task, fit, np.sort(fitted))
     with threadpool_limits(1):
         information = fit.counted or fit_information_model(final, rng)
         rollouts = roll_out(final, information, min(4 * len(final), _ROLLOUTS), rng)

@@ -10,6 +10,7 @@ from workup.catalogue import Catalogue, Referral, Rules, referral_for
 from workup_training.fitting import (
     Stop,
     Target,
+    Task,
     TestSet,
     as_mask,
     as_set,
@@ -40,10 +41,10 @@ class Sample:
     _probabilities: dict[TestSet, Floats] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, fit: CrossFit, rows: Ints, max_tests: int | None) -> "Sample":
-        part, rules = fit.cohort.take(rows), fit.cohort.rules
+    def of(cls, task: Task, fit: CrossFit, rows: Ints) -> "Sample":
+        part, rules = fit.cohort_for(task).take(rows), task.cohort.rules
         patients = rows, part.labels, part.values, part.bounds, part.unreported
-        return cls(fit, part.catalogue, rules, *patients, max_tests, rules.waiting)
+        return cls(fit, part.catalogue, rules, *patients, task.max_tests, rules.waiting)
 
     def __len__(self) -> int:
         return len(self.rows)
