@@ -186,6 +186,7 @@ def _row(name: str, setting: Setting, cohorts: int, outcomes: list[Outcome]) -> 
     )
     floor += ", with thresholds" * setting.thresholds
     size = f"{setting.patients:,}" + (f" × {setting.visits} rows" if setting.visits > 1 else "")
+    size += ", few tested" * (setting.tested < 1) + ", few confirmed" * (setting.confirmed < 1)
     broken = sum(outcome.breaks(setting.floor) for outcome in outcomes)
     cells = [name, floor, size, str(cohorts), f"{1 - len(outcomes) / cohorts:.1%}"]
     cells.append(f"{broken} ({broken / cohorts:.1%})")

@@ -166,7 +166,10 @@ def _line(model: "Model", point: "OperatingPoint", row: "EvaluationRow | None") 
     figures, full = row or point.summary, model.rules.full_cost
     mark = "* " if point.error_price == model.default_error_price else ""
     shares = {"Accuracy": row["accuracy"] if row else None}
-    if model.catalogue.positive:
+    if model.catalogue.positive and not row and model.training.get("unconfirmed"):
+        # On drawn diagnoses, the model would only be agreeing with itself.
+        shares |= {"Sensitivity": None, "Specificity": None}
+    elif model.catalogue.positive:
         shares |= {"Sensitivity": figures["sensitivity"], "Specificity": figures["specificity"]}
     if model.catalogue.positive or model.catalogue.has_dispositions:
         shares["Inconclusive"] = figures["inconclusive"]

@@ -26,6 +26,7 @@ def training_record(
         method=method,
         patients=len(eligible),
         ineligible=len(cohort) - len(eligible),
+        unconfirmed=int((~eligible.confirmed).sum()),
         data_file=data_file,
         data_hash=data_hash(cohort),
         cohort_hashes=[*earlier_cohorts, patients_hash(eligible)],

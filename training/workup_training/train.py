@@ -36,7 +36,13 @@ from workup_training.fitting import (
     blank_warnings,
     rare_test_warnings,
 )
-from workup_training.floor import Floor, fit_to_floor, floored, matched_to_present
+from workup_training.floor import (
+    Floor,
+    fit_to_floor,
+    floored,
+    matched_to_present,
+    refuse_useless_match,
+)
 from workup_training.methods import (
     DEFAULT_METHOD,
     METHODS,
@@ -93,6 +99,11 @@ def train(
             listener.warn(warning)
     for warning in () if protocol else rare_test_warnings(task.cohort):
         listener.warn(warning)
+    if not evaluate and (unconfirmed := int(np.sum(~task.cohort.confirmed))):
+        listener.warn(
+            f"{unconfirmed} of {len(task.cohort)} patients have no confirmed diagnosis, so theirs "
+            "were estimated. Only an evaluation shows how far the records support the model."
+        )
     if settings.match_present:
         task = matched_to_present(chosen, task, listener.warn)
     if floor := _floor(settings):
@@ -100,6 +111,8 @@ def train(
     else:
         labelled = with_diagnoses(task)
         model = describe(fit_model(chosen, labelled), labelled.cohort)
+        if settings.match_present:
+            refuse_useless_match(model)
         if not protocol:
             # Refused here too, to spare the user the wait for the evaluation.
             refuse_unpriced_misses(model, task.cohort, list(model.error_prices))

@@ -4,5 +4,5 @@ Training, evaluation and monitoring all use this. docs/routine-records.md descri
 """
 
 from workup.adjustment.cases import Case, World
-from workup.adjustment.gaps import Draw, Gaps
+from workup.adjustment.gaps import Draw, Gaps, Unseen
 from workup.adjustment.pooling import adjusted

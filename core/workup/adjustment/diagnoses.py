@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 
 from workup.adjustment.regression import expit, logistic, most_related, with_bends
-from workup.adjustment.selection import never_selected, propensity
+from workup.adjustment.selection import FEWEST_RECORDS, never_selected, propensity
 from workup.arrays import Bools, Floats, Ints
 
-# Ridge penalties, chosen by hand: for the shift, for the two splines, and for single findings.
+# Ridge penalties, chosen by hand: for the shift, for the splines and the context, and for findings.
 _SHIFT, _SPLINE, _FINDING = 0.1, 0.5, 20.0
 
 
@@ -28,20 +28,26 @@ class MissingDiagnoses:
     never_confirmed: Bools
 
     @classmethod
-    def of(cls, findings: Floats, labels: Ints, probabilities: Floats) -> Self:
-        """`findings` also says which tests each patient had."""
+    def of(cls, findings: Floats, context: Floats, labels: Ints, probabilities: Floats) -> Self:
+        """`findings` also says which tests each patient had. For `context`, see `Gaps`."""
         confirmed, chances = labels >= 0, probabilities.clip(1e-4, 1 - 1e-4)
         odds = np.log(chances / (1 - chances))
         risk = -odds[:, chances.mean(axis=0).argmax()]
-        selection = propensity(findings, risk, confirmed)
+        selection = propensity(np.hstack([findings, context]), risk, confirmed)
         surprise = (np.eye(odds.shape[1])[labels] - chances) * confirmed[:, None]
         related = findings[:, most_related(findings, surprise)]
+        terms = np.hstack([with_bends(selection), context])
+        never = never_selected(np.column_stack([findings, context, risk, selection]), confirmed)
+        # If a common diagnosis was never confirmed, the records say nothing of who has it.
+        unseen = np.bincount(labels[confirmed], minlength=odds.shape[1]) == 0
+        if (chances[:, unseen].mean(axis=0) * confirmed.sum() >= FEWEST_RECORDS).any():
+            never = ~confirmed
         return cls(
             labels,
             odds,
-            np.column_stack([np.ones(len(risk)), with_bends(selection), related]),
-            np.r_[_SHIFT, np.full(4, _SPLINE), np.full(related.shape[1], _FINDING)],
-            never_selected(np.column_stack([findings, risk, selection]), confirmed),
+            np.column_stack([np.ones(len(risk)), terms, related]),
+            np.r_[_SHIFT, np.full(terms.shape[1], _SPLINE), np.full(related.shape[1], _FINDING)],
+            never,
         )
 
     def draw(self, weights: Floats, rng: np.random.Generator) -> Ints:

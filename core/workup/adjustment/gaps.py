@@ -1,5 +1,6 @@
 """What a table of routine records lacks, and plausible ways of completing it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -18,7 +19,7 @@ from workup.catalogue import Catalogue, Rules
 # A second pass lets a drawn result agree with the rarer tests too, and more passes only add noise.
 # These two bound the time that a wide or long table takes.
 _MOST_FOR_TWO_PASSES, _ENOUGH_DONORS = 40, 5000
-_RANDOM_FOLDS = 5
+_RANDOM_FOLDS, _MOST_GROUPS = 5, 30
 _POOLING = 3  # a diagnosis with so many donors takes half of its results from any diagnosis
 
 
@@ -32,6 +33,17 @@ class Draw:
     def cells(self, table: NDArray[Any]) -> NDArray[Any]:
         """Any (n, F) array, such as the values or their bounds, with the gaps filled."""
         return np.take_along_axis(table, self.rows, axis=0)
+
+
+@dataclass(frozen=True)
+class Unseen:
+    """The patients of a kind that was never confirmed, (n,), or never had a test, (n, T)."""
+
+    never_confirmed: Bools
+    never_tested: Bools
+
+    def take(self, rows: Ints | Bools) -> "Unseen":
+        return Unseen(self.never_confirmed[rows], self.never_tested[rows])
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +63,10 @@ class Gaps:
     probabilities: Floats | None = None
     folds: Ints | None = None
     patients: Ints | None = None
+    # (n,) each: whatever else was recorded that bears on the diagnosis, such as the site or the
+    # doctors' own answer. Each distinct value is a group.
+    context: Sequence[NDArray[Any]] = ()
+    unseen: Unseen | None = None  # as found in a larger table that these rows are part of
     # For sessions, in which even a free test, or one that nobody had, was merely not entered.
     every_test: bool = False
     wanted: Bools | None = None  # (n, T): only these are drawn, if given
@@ -72,15 +88,16 @@ class Gaps:
     @property
     def never_confirmed(self) -> Bools:
         """(n,): the patients of a kind whose diagnosis was never confirmed."""
-        return self.labels < 0 if self._diagnoses is None else self._diagnoses.never_confirmed
+        never = self.labels < 0 if self._diagnoses is None else self._diagnoses.never_confirmed
+        return never if self.unseen is None else never | self.unseen.never_confirmed
 
     def never_tested(self, labels: Ints) -> Bools:
         """(n, T): the patients of a kind that never had the test, given a draw's `labels`."""
         never = self.lacking.copy()
         for test, result in self._results.items():
-            unseen = np.bincount(labels[result.had], minlength=labels.max() + 1) == 0
-            never[:, test] = result.never | unseen[labels]
-        return never & self.lacking
+            no_donor = np.bincount(labels[result.had], minlength=labels.max() + 1) == 0
+            never[:, test] = result.never | no_donor[labels]
+        return (never if self.unseen is None else never | self.unseen.never_tested) & self.lacking
 
     def draw(
         self, rng: np.random.Generator, *, resample: bool = True, cautious: bool = False
@@ -143,7 +160,8 @@ class Gaps:
         assert self.probabilities is not None
         sometimes = self.had[:, self.had.any(axis=0) & ~self.had.all(axis=0)]
         findings = np.hstack([self._scores.table, 2 * (sometimes - sometimes.mean(axis=0))])
-        return MissingDiagnoses.of(findings, self.labels, self.probabilities)
+        context = np.hstack([np.zeros((len(findings), 0)), *map(_indicators, self.context)])
+        return MissingDiagnoses.of(findings, context, self.labels, self.probabilities)
 
     @cached_property
     def _results(self) -> dict[int, MissingResult]:
@@ -182,6 +200,13 @@ class Gaps:
         inputs = scores[:, most_related(scores[confirmed], ill)]
         centred = inputs[confirmed] - inputs[confirmed].mean(axis=0)
         return scores, inputs @ ridge(centred, ill - ill.mean(), np.ones(len(ill)))[0][:, 0]
+
+
+def _indicators(groups: NDArray[Any]) -> Floats:
+    names, counts = np.unique(groups, return_counts=True)
+    members = 1.0 * (groups[:, None] == names[np.argsort(-counts, kind="stable")[:_MOST_GROUPS]])
+    centred: Floats = members - members.mean(axis=0)
+    return centred
 
 
 def _some_donors(had: Bools, lacking: Bools, rng: np.random.Generator) -> Bools:

@@ -20,8 +20,9 @@ Mapper = Callable[[Callable[[int], Any], Iterable[int]], Iterable[Any]]
 
 _DRAWS = 10
 _STUDENT = 2.262  # the 97.5th percentile of t, with one degree of freedom fewer than the draws
-# A range that is narrower than this share of its interval only widens that interval.
-_NOTABLE_RANGE = 0.5
+# A range only widens the interval if it is narrower than these shares of that interval, and of all
+# the values that the figure can have.
+_NOTABLE_RANGE, _NOTABLE_OF_ALL = 0.5, 0.1
 # Beside its texts, the numbers by which an item of a list is recognised in another draw.
 _NAMING_KEYS = ("error_price", "threshold", "factor", "band", "flag", "against")
 
@@ -112,7 +113,8 @@ def _pooled_estimate(draws: list[Estimate], cases: dict[Case, Estimate]) -> Esti
     reach = pull + np.hypot(pull, reach)
     extremes = [value + shift.get(case, 0.0) for case in (Case.WORST, Case.BEST)]
     lowest, highest = np.clip([min(value, *extremes), max(value, *extremes)], least, most)
-    ranged = highest - lowest > _NOTABLE_RANGE * np.nansum(reach) + 1e-9
+    notable = min(_NOTABLE_RANGE * np.nansum(reach), _NOTABLE_OF_ALL * (most - least))
+    ranged = highest - lowest > notable + 1e-9
     value = np.clip(extremes[0], least, most) if ranged else value
     found = estimate(value)
     if not np.isnan(reach).any():

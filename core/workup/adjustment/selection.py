@@ -7,9 +7,9 @@ from workup.arrays import Bools, Floats
 
 # With fewer records than this, nothing is assumed about anyone who lacks one. Chosen by hand.
 FEWEST_RECORDS = 10
-# A group with no record is no accident if as many patients beside it have this many records. Where
-# selection merely fades away, its tail seldom passes this test: see benchmarks/routine.
-_RECORDS_BESIDE = 30
+# A group with no record is no accident if its neighbours' rate makes that as unlikely as e to the
+# minus this. It is strict, since selection that merely fades away must not pass for such a group.
+_SURPRISE = 30
 _PENALTY = 3.0
 _MOST_ROWS = 20_000  # that the regression is fitted on, for speed
 
@@ -32,12 +32,13 @@ def never_selected(traits: Floats, selected: Bools) -> Bools:
     never = np.zeros(len(selected), bool)
     for ends in (traits, -traits):
         beyond = ends < ends[selected].min(axis=0)
-        for place in np.flatnonzero(beyond.sum(axis=0) >= _RECORDS_BESIDE):
+        for place in np.flatnonzero(beyond.sum(axis=0) >= FEWEST_RECORDS):
             trait, group = ends[:, place], beyond[:, place]
             size = int(group.sum())
             # All who tie with the last neighbour count, in proportion.
             limit = np.quantile(trait, min(2 * size / len(trait), 1), method="lower")
             beside = selected[~group & (trait <= limit)]
-            if size > len(trait) / 2 or beside.mean() * size >= _RECORDS_BESIDE:
+            surprise = -size * np.log(1 - beside.sum() / (len(beside) + 1))
+            if size > len(trait) / 2 or surprise >= _SURPRISE:
                 never |= group
     return never

@@ -24,6 +24,7 @@ class TrainingRecord(TypedDict, total=False):
     method: str
     patients: int
     ineligible: int
+    unconfirmed: int
     data_file: str | None
     data_hash: str
     cohort_hashes: list[str]  # of every cohort learnt from, to recognise it in a later table

@@ -88,7 +88,10 @@ def practice_notes(
         who = f"{patients:,} patients{' a year' if patients_per_year else ''}"
         lines = headline(catalogue, figures, practice, patients)
         notes.append(f"For {who}, against {practice_name(practice)}: {' '.join(lines)}")
-        notes.append(patient_by_patient(catalogue, practice, margin_of(model)) or "")
+        estimated = "adjustment" in evaluation
+        notes.append(
+            patient_by_patient(catalogue, practice, margin_of(model), estimated=estimated) or ""
+        )
     return [note for note in (*notes, referral_price) if note]
 
 

@@ -14,6 +14,7 @@ from workup.model import (
     at_price,
     floor_levels,
 )
+from workup.report.adjustment import has_range
 from workup.report.sentences import practice_name, practices_at, rival_name
 from workup.report.verdict import Verdict, verdict
 from workup.wording import decimal, diagnosis_name, exact, listed, money, percent, tally, value_of
@@ -32,6 +33,15 @@ def cautions(model: Model, error_price: float, evaluation: Evaluation | None) ->
         return [
             "This model was trained without an evaluation, so nothing here says how accurate it "
             "is. Train it again without --no-evaluate, or run workup validate on other patients."
+        ]
+    if has_range(figures):
+        # The other cautions would state a worst case as if it had been measured.
+        return [
+            *evaluation.get("warnings", []),
+            *_learnt_before(model, evaluation),
+            *(_broken_floor(model, figures) if evaluation["design"] == "external" else ()),
+            *_against_practice(model, evaluation, error_price),
+            *_dear_referral(model, [error_price]),
         ]
     return [
         *evaluation.get("warnings", []),

@@ -94,8 +94,10 @@ def patient_rows(catalogue: Catalogue, figures: Figures, practice: PracticeFigur
     (today, model), change, rows = _sides(figures, practice), practice["difference"], []
     if tested := practice.get("tested"):
         rows.append(Row("Have a paid test", tested["today"]["value"], tested["model"]["value"]))
-    if today.referred or model.referred:
+    if (today.referred or model.referred) and "range" not in change["referrals"]:
         rows.append(Row(referred(catalogue), today.referred, model.referred, change["referrals"]))
+    if only_a_range(figures, practice):
+        return rows
     if catalogue.positive is not None:
         rows += [
             Row("Ruled out, or sent home", today.cleared, model.cleared),
@@ -117,7 +119,7 @@ def cost_rows(catalogue: Catalogue, figures: Figures, practice: PracticeFigures)
     change, currency = practice["difference"], currency_name(catalogue)
     spent = practice["mean_cost"]["value"], figures["mean_cost"]["value"]
     rows = [Row(f"Cash for tests ({currency})", *spent, change["spend"])]
-    if test := catalogue.reference_test:
+    if (test := catalogue.reference_test) and "range" not in change["referrals"]:
         today, model = (test.cost * side.referred for side in _sides(figures, practice))
         name = f"Cash for {test.title or test.name} ({currency})"
         rows.append(Row(name, today, model, scaled(change["referrals"], test.cost)))
@@ -159,10 +161,7 @@ def headline(
             lines.append(
                 f"About {_about(patients * found['value'])} {more} patients would be {what}."
             )
-    lines.append(_cash_in_words(catalogue, scaled(change["spend"], patients), "tests"))
-    if test:
-        bill = scaled(change["referrals"], patients * test.cost)
-        lines.append(_cash_in_words(catalogue, bill, test.title or test.name))
+    lines += _bills_in_words(catalogue, practice, patients)
     if "waiting" in figures and "waiting" in practice:
         ours, theirs = (
             _duration(each["waiting"]["median_minutes"]) for each in (figures, practice)
@@ -175,7 +174,7 @@ def headline(
 
 
 def patient_by_patient(
-    catalogue: Catalogue, practice: PracticeFigures, margin: float
+    catalogue: Catalogue, practice: PracticeFigures, margin: float, *, estimated: bool = False
 ) -> str | None:
     """Who is missed by one side only, and whether that shows the model to be non-inferior."""
     missed, cases = practice.get("missed_by"), practice.get("positives")
@@ -185,7 +184,7 @@ def patient_by_patient(
         return None
     upper = min(most * practice["patients"] / cases, 1.0)
     counts = (
-        f"Of the {counted(cases, 'patient')} measured who had "
+        f"Of {'an estimated' if estimated else 'the'} {counted(cases, 'patient')} who had "
         f"“{diagnosis_name(catalogue, str(catalogue.positive))}”, {missed['model_only']:,} "
         f"{'was' if missed['model_only'] == 1 else 'were'} missed by the model alone, "
         f"{missed['today_only']:,} by {practice_name(practice)} alone, and {missed['both']:,} by "
@@ -249,8 +248,18 @@ def _range_in_words(catalogue: Catalogue, practice: PracticeFigures, patients: i
         "The records cannot show exactly what would change.",
         "Some kinds of patient were never tested, or never had their diagnosis confirmed.",
         f"The model could {what} anything from {least} to {most}.",
-        _cash_in_words(catalogue, scaled(change["spend"], patients), "tests"),
+        *_bills_in_words(catalogue, practice, patients),
+        "To find out, test and follow up a random sample of such patients.",
     ]
+
+
+def _bills_in_words(catalogue: Catalogue, practice: PracticeFigures, patients: int) -> list[str]:
+    change = practice["difference"]
+    lines = [_cash_in_words(catalogue, scaled(change["spend"], patients), "tests")]
+    if (test := catalogue.reference_test) and "range" not in change["referrals"]:
+        bill = scaled(change["referrals"], patients * test.cost)
+        lines.append(_cash_in_words(catalogue, bill, test.title or test.name))
+    return lines
 
 
 def _misses_in_words(misses: Estimate, patients: int) -> str:

@@ -83,6 +83,9 @@ class _Replays:
         labels = np.array([places.get(s.outcome or "", -1) for s in self.sessions], int)
         self.logged.probabilities[:] = self._probabilities()
         self.patients = patient_numbers(self.sessions)
+        # A live session that awaits a test has not yet spent all that it will.
+        waiting = np.array([not (s.shadow or s.closing) for s in self.sessions], bool)
+        self.under_way = waiting & (self.logged.diagnosis < 0)
         self.prices = np.array([session.error_price for session in self.sessions])
         self.had = self.model.rules.tests_with(~np.isnan(self.values))
         self.recorded = blank_episodes(self.model, count)
@@ -168,6 +171,7 @@ class _Replays:
         figures = {}
         for key, rows in groups.items():
             eligible = rows & (replayed.diagnosis >= 0)
+            paid = eligible & ~self.under_way
             lacking = Counter(self.lacked[eligible & (self.lacked >= 0)].tolist())
             figures[key] = {
                 "logged": self._arm(logged, rows, paying=rows & (self.logged.diagnosis >= 0)),
@@ -177,8 +181,8 @@ class _Replays:
                     "ineligible": int(np.sum(rows & ~eligible)),
                     "lacking": {gaps.catalogue.tests[t].name: n for t, n in lacking.most_common()},
                     "pathway": self._arm(alone, eligible, paying=eligible),
-                    "as_done": self._arm(logged, eligible, paying=eligible),
-                    "saving": self._mean(self.logged.cost - replayed.cost, eligible, -np.inf),
+                    "as_done": self._arm(logged, eligible, paying=paid),
+                    "saving": self._mean(self.logged.cost - replayed.cost, paid, -np.inf),
                 },
             }
         return figures

@@ -98,5 +98,8 @@ def test_the_interval_widens_with_the_share_that_is_drawn():
 def test_figures_may_be_keyed_by_any_name():
     cohort, rng = two_tests(300)
     gaps = gaps_of(hiding(cohort, rng.random(300) < 0.5))
-    figures = {"usage": {"range": rate(cohort.labels == 1)}, "counts": dict(value=1, low=2, high=3)}
+    figures = {
+        "usage": {"range": rate(cohort.labels == 1)},
+        "counts": {"value": 1, "low": 2, "high": 3},
+    }
     assert adjusted(gaps, lambda worlds: [figures] * len(worlds)) == figures

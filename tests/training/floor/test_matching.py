@@ -9,9 +9,10 @@ from benchmarks.match_present import Setting, draw_task, simulate
 from benchmarks.safety_floor import QUICK
 from workup import CohortError, SettingsError
 from workup.decision import REFER
+from workup_training.describe import describe
 from workup_training.evaluation import cross_validated_outcomes
-from workup_training.fitting import calls
-from workup_training.floor import matched_to_present
+from workup_training.fitting import as_model, calls
+from workup_training.floor import matched_to_present, refuse_useless_match
 from workup_training.settings import TrainingSettings
 
 SETTING = Setting(400, 0.3, 0.05)
@@ -95,3 +96,12 @@ def test_a_handful_of_cases_is_refused():
 def test_it_is_not_combined_with_another_way_of_choosing(other):
     with pytest.raises(SettingsError, match="--match-present"):
         TrainingSettings(match_present=True, **{other: 0.9})
+
+
+def test_a_final_fit_that_refers_nearly_everyone_is_refused():
+    task = draw_task(SETTING, 0)
+    model = describe(as_model(task, QUICK.fit(task)), task.cohort)
+    refuse_useless_match(model)
+    model.points[0].summary["dispositions"] = {"rule_out": 0.005, "rule_in": 0, "refer": 0.995}
+    with pytest.raises(CohortError, match=r"rules out only 0\.5%"):
+        refuse_useless_match(model)

@@ -15,6 +15,7 @@ from workup.report import practice_notes, render_report
 from workup_training.describe import describe
 from workup_training.evaluation import validate_model
 from workup_training.floor import Floor, fit_to_floor
+from workup_training.floor.floor import _set_aside
 from workup_training.floor.proofs import proofs_of
 from workup_training.methods import fit_model
 
@@ -131,3 +132,42 @@ def test_complete_records_are_not_adjusted(model, without_rivals):
     )
     [row] = evaluation["rows"]
     assert "adjustment" not in evaluation and row["unadjusted"]["return"] == row["return"]
+
+
+def with_doctors(confirm):
+    """The doctors see more than the findings: they answer rightly for 97%, and scan the ill."""
+    rng = np.random.default_rng(0)
+    cohort = clinic.patients(2000, rng)[0]
+    answers = cohort.labels ^ (rng.random(2000) < 0.03)
+    labels = np.where(confirm(answers, rng.random(2000)), cohort.labels, -1)
+    return replace(cohort, labels=labels, usual_answers=answers)
+
+
+def test_the_doctors_are_not_charged_with_errors_that_were_only_drawn(model, without_rivals):
+    evaluation = validate_model(model, with_doctors(lambda answers, lots: lots < 0.4))
+    assert evaluation["usual_care"][0]["sensitivity"]["value"] == pytest.approx(0.97, abs=0.02)
+    assert evaluation["usual_care"][0]["difference"]["misses"]["low"] > 0
+
+
+def test_only_those_whom_the_doctors_called_ill_were_confirmed(model, without_rivals):
+    evaluation = validate_model(model, with_doctors(lambda answers, lots: answers == 1))
+    assert "range" in evaluation["usual_care"][0]["difference"]["misses"]
+
+
+def test_a_site_or_a_diagnosis_that_was_never_confirmed_gives_a_range(model, without_rivals):
+    cohort = clinic.patients(900, np.random.default_rng(1))[0]
+    sites = np.where(np.arange(900) < 200, "south", "north")
+    by_site = replace(cohort, sites=sites, labels=np.where(sites == "south", -1, cohort.labels))
+    only_the_ill = cohort.with_labels(np.where(cohort.labels == 1, 1, -1))
+    for records in (by_site, only_the_ill):
+        assert validate_model(model, records)["rows"][0]["specificity"] is None
+
+
+def test_a_small_kind_that_was_never_confirmed_still_counts_against_a_floor():
+    """Among the patients who are set aside, too few of them would be left to be noticed."""
+    cohort = draw_task(Setting(Floor(0.9), 1500), seed=0).cohort
+    youngest = cohort.values[:, 0] < np.sort(cohort.values[:, 0])[16]
+    records = cohort.with_labels(np.where(youngest, -1, cohort.labels))
+    held_out = _set_aside(records, 1, Floor(0.9))[1]
+    assert 0 < (~held_out.confirmed).sum() < 10
+    assert (held_out.unseen.never_confirmed == ~held_out.confirmed).all()

@@ -17,6 +17,7 @@ from workup_training.fitting.routine import (
     rare_test_warnings,
     trust_by_numbers,
     with_drawn_diagnoses,
+    with_unseen_kinds,
 )
 from workup_training.fitting.runner import Runner
 from workup_training.fitting.scoring import calls, patient_returns

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from workup.adjustment import Unseen
 from workup.arrays import Bools, Floats, Ints
 from workup.catalogue import Catalogue, Rules
 from workup.model import array_name, content_hash
@@ -27,6 +28,7 @@ class Cohort:
     unreported: Bools | None = None  # (n, F): gaps that are unknown, such as 'pending': no blanks
     minutes_available: Floats | None = None  # (n,): until the patient left or died; NaN if unknown
     referred: Bools | None = None  # (n,): who had the test of `refer_to`
+    unseen: Unseen | None = None  # found before the cohort was divided: see `with_unseen_kinds`
     # (n,) each, by column. Figures are reported by these, and nothing is learnt from them.
     groups: Mapping[str, NDArray[np.str_]] = field(default_factory=dict)
     other_outcomes: Mapping[str, Bools] = field(default_factory=dict)
@@ -77,6 +79,7 @@ class Cohort:
             unreported=part(self.unreported),
             minutes_available=part(self.minutes_available),
             referred=part(self.referred),
+            unseen=self.unseen and self.unseen.take(rows),
             groups={column: names[rows] for column, names in self.groups.items()},
             other_outcomes={column: had[rows] for column, had in self.other_outcomes.items()},
         )

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from workup.adjustment import Draw, Gaps
+from workup.adjustment import Draw, Gaps, Unseen
 from workup.arrays import Bools, Floats, Ints, one_hot
 from workup.predictors import Classifier
 from workup.wording import listed, title_of_test
@@ -20,6 +20,7 @@ _CHUNK = 2048  # rows scored at once, to bound memory
 
 
 def gaps_of(cohort: Cohort, folds: Ints | None = None, probabilities: Floats | None = None) -> Gaps:
+    context = (cohort.sites, cohort.usual_answers, cohort.referred, *cohort.groups.values())
     return Gaps(
         cohort.catalogue,
         cohort.rules,
@@ -28,6 +29,8 @@ def gaps_of(cohort: Cohort, folds: Ints | None = None, probabilities: Floats | N
         probabilities=probabilities,
         folds=folds,
         patients=cohort.patients,
+        context=[each for each in context if each is not None],
+        unseen=cohort.unseen,
     )
 
 
@@ -48,8 +51,19 @@ def probabilities_of(classifier: Classifier, cohort: Cohort) -> Floats:
 
 
 def with_drawn_diagnoses(cohort: Cohort, probabilities: Floats, seed: int) -> Cohort:
-    gaps, rng = gaps_of(cohort, probabilities=probabilities), np.random.default_rng([seed, 7])
-    return cohort.with_labels(gaps.diagnoses(rng, np.ones(len(cohort))))
+    # Nothing may be learnt from the columns of `--group-column`, not even in this way.
+    gaps = gaps_of(replace(cohort, groups={}), probabilities=probabilities)
+    return cohort.with_labels(
+        gaps.diagnoses(np.random.default_rng([seed, 7]), np.ones(len(cohort)))
+    )
+
+
+def with_unseen_kinds(cohort: Cohort) -> Cohort:
+    """Marks the kinds that were never tested or confirmed, which a part is too small to show."""
+    base_rates = np.tile(cohort.counts / cohort.counts.sum(), (len(cohort), 1))
+    gaps = gaps_of(cohort, probabilities=base_rates)
+    labels = gaps.diagnoses(np.random.default_rng(0), np.ones(len(cohort)))
+    return replace(cohort, unseen=Unseen(gaps.never_confirmed, gaps.never_tested(labels)))
 
 
 def as_in_service(cohort: Cohort, folds: Ints | None = None) -> Cohort:

@@ -21,6 +21,7 @@ from workup_training.fitting import (
     as_in_service,
     as_model,
     positive_of,
+    with_unseen_kinds,
 )
 from workup_training.floor.candidates import LEAST_SETTLED, candidate_targets, safest_first
 from workup_training.floor.proofs import CONFIDENCE, Proof, proofs_of
@@ -208,7 +209,7 @@ def _set_aside(cohort: Cohort, positive: int, floor: Floor) -> tuple[Cohort, Coh
         wanted = max(wanted, _AMPLE * needed / there)
     share = float(np.clip(wanted, *_SHARES))
     aside = np.sort(np.concatenate([rows[: int(share * len(rows))] for rows in groups.values()]))
-    return cohort.take(~np.isin(patients, patients[aside])), cohort.take(aside)
+    return cohort.take(~np.isin(patients, patients[aside])), with_unseen_kinds(cohort).take(aside)
 
 
 def _passes(floor: Floor, proof: Proof) -> bool:

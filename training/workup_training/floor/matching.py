@@ -11,6 +11,7 @@ import numpy as np
 from workup.catalogue import loss_matrix
 from workup.errors import CohortError, SettingsError
 from workup.intervals import Estimate
+from workup.model import Model
 from workup.wording import diagnosis_name, money, percent
 from workup_training.evaluation import (
     USUAL_CARE_METHOD,
@@ -68,6 +69,11 @@ def matched_to_present(
     """
     cohort = task.cohort
     positive = _positive(cohort)
+    if cohort.catalogue.refer_to and cohort.referred is None and not task.present_protocol:
+        raise SettingsError(
+            f"--match-present cannot match usual care, since a table does not say who had "
+            f"'{cohort.catalogue.refer_to}'. Give --present-protocol, or add that test's column."
+        )
     ladders = [matching_targets(cohort, target, positive) for target in task.targets]
     today, tried = _cross_fitted(method, task, ladders)
     passed = [_as_safe(candidates) for candidates in tried]
@@ -93,6 +99,19 @@ def matched_to_present(
             "and false alarms, so these patients give no reason to change."
         )
     return replace(task, targets=[each.target for each in chosen])
+
+
+def refuse_useless_match(model: Model) -> None:
+    """The fit on all patients can differ from those of the folds, which were checked for this."""
+    for point in model.points:
+        shares, cleared = point.summary.get("dispositions"), point.summary.get("specificity")
+        cleared = shares["rule_out"] if shares else cleared
+        if cleared is not None and cleared < LEAST_SETTLED / 2:
+            raise CohortError(
+                f"The pathway that matched today's practice rules out only {percent(cleared)} of "
+                "the patients once it is fitted on them all, and so is of no use. No model was "
+                "saved. The cohort is too small, or its tests too weak, to improve on today."
+            )
 
 
 def _cross_fitted(

@@ -22,7 +22,7 @@ def with_trusted_tests(fit: CrossFit, draw: Draw, rng: np.random.Generator) -> C
     """
     cohort, gaps = fit.cohort, gaps_of(fit.cohort)
     signal = np.ones(len(fit.masks.root))
-    for test in np.flatnonzero(gaps.lacking.any(axis=0) & ~fit.masks.root):
+    for test in np.flatnonzero(gaps.lacking.any(axis=0) & ~fit.masks.root).tolist():
         tested = np.sort(rng.permutation(np.flatnonzero(gaps.had[:, test]))[:_PATIENTS])
         signal[test] = np.clip(_signal(fit, tested, test) / _CONVINCING, 0, 1)
     # One lot for each patient keeps together the tests that are ordered together.
