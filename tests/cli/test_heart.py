@@ -93,6 +93,15 @@ def test_the_shipped_model_spends_more_only_where_errors_cost_more():
     assert not any("a referral" in warning for warning in pathway_warnings(model))
 
 
+@pytest.mark.parametrize("age", [40, 70])
+def test_the_shipped_model_tests_a_doubtful_man_before_it_refers_him(age, tmp_path):
+    patient = tmp_path / "patient.csv"
+    patient.write_text(f"age,sex,cp,trestbps\n{age},male,typical angina,140\n")
+    replayed = workup("replay", bundled("models") / "heart", patient)
+    [row] = DictReader(replayed.out.splitlines())
+    assert set(row["tests"].split(";")) > {"age", "sex", "cp", "trestbps"}
+
+
 def test_the_shipped_model_draws_blood_once(shared):
     data = shared / "data" / "heart" / "data.csv"
     replayed = workup("replay", bundled("models") / "heart", data)
