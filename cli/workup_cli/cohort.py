@@ -36,7 +36,9 @@ def cohort(
     visits: Annotated[
         Path, Argument(metavar="VISITS", help="A row per work-up. Its columns are kept.")
     ],
-    id: Annotated[str, Option("--id", metavar="COL", help="What links results to visits.")],
+    id: Annotated[
+        str, Option("--id", metavar="COL", help="The column that links results to visits.")
+    ],
     results: Annotated[
         list[Path] | None,
         Argument(
@@ -51,49 +53,64 @@ def cohort(
     out: Annotated[
         Path | None, Option(metavar="FILE", help="The cohort to write: CSV or .parquet.")
     ] = None,
-    start: Annotated[str | None, _column("When each visit's window opens.")] = None,
+    start: Annotated[str | None, _column("The time from which a visit's results count.")] = None,
     within_hours: Annotated[
-        float | None, Option(metavar="H", help="How long it stays open.")
+        float | None, Option(metavar="H", help="Count results for this long after --start.")
     ] = None,
     hours_before: Annotated[
-        float, Option(metavar="H", help="Open it this long before the start.")
+        float, Option(metavar="H", help="Also count results from this long before --start.")
     ] = 0,
     until: Annotated[
-        str | None, _column("When it was decided, or the patient left or died.")
+        str | None, _column("When the diagnosis was made, or the patient left or died.")
     ] = None,
     code: Annotated[str | None, _column("Each result's code, or its finding's name.")] = None,
     value: Annotated[
-        list[str] | None, _column("Its value. Repeatable: the first filled one counts.")
+        list[str] | None,
+        _column("Each result's value. Repeatable: the first filled column counts."),
     ] = None,
-    time: Annotated[str | None, _column("Its date and time, or DATE+TIME for two columns.")] = None,
+    time: Annotated[
+        str | None, _column("Each result's date and time, or DATE+TIME for two columns.")
+    ] = None,
     unit: Annotated[
-        str | None, _column("Its unit. By default, the catalogue's is assumed.")
+        str | None, _column("Each result's unit. By default, the catalogue's is assumed.")
     ] = None,
-    status: Annotated[str | None, _column("Its status, as FHIR's word or HL7's letter.")] = None,
+    status: Annotated[
+        str | None, _column("Each result's status, as FHIR's word or HL7's letter.")
+    ] = None,
     status_means: Annotated[
         list[str] | None,
         Option(metavar="WORD=MEANING", help="A status of your own, such as Edited=corrected."),
     ] = None,
-    sample: Annotated[str | None, _column("What a result shares with its corrections.")] = None,
-    specimen: Annotated[str | None, _column("Its kind of specimen, such as urine.")] = None,
+    sample: Annotated[
+        str | None, _column("The id that a result shares with its corrections.")
+    ] = None,
+    specimen: Annotated[
+        str | None, _column("Each result's kind of specimen, such as urine.")
+    ] = None,
     keep_specimen: Annotated[
         list[str] | None,
-        Option(metavar="[FINDING=]WORD", help="The specimen that counts. Repeatable."),
+        Option(metavar="[FINDING=]WORD", help="Use only this kind of specimen. Repeatable."),
     ] = None,
-    comparator: Annotated[str | None, _column("Its < or >, if that has a column.")] = None,
-    result_id: Annotated[str | None, _column("The results' name for --id, if it differs.")] = None,
+    comparator: Annotated[
+        str | None, _column("Each result's < or >, if that has its own column.")
+    ] = None,
+    result_id: Annotated[
+        str | None, _column("The --id column's name in the results, if it differs.")
+    ] = None,
     take: Annotated[
         Take | None,
         Option(help="Which of several results to take. By default the catalogue's, or the first."),
     ] = None,
     time_format: Annotated[
         str | None,
-        Option(metavar="FORM", help="Such as '%d/%m/%Y %H:%M', or minutes from admission."),
+        Option(
+            metavar="FORM", help="A format such as '%d/%m/%Y %H:%M', or 'minutes' since admission."
+        ),
     ] = None,
     timezone: Annotated[
-        str | None, Option(metavar="ZONE", help="Of times that state none.")
+        str | None, Option(metavar="ZONE", help="The time zone of times that state none.")
     ] = None,
-    label: Annotated[str | None, _column("For the draft: the visits' diagnosis.")] = None,
+    label: Annotated[str | None, _column("The diagnosis column, for a drafted catalogue.")] = None,
     as_json: Annotated[
         bool, Option("--json", help="Print what became of the rows as JSON.")
     ] = False,

@@ -28,7 +28,9 @@ _SET_ASIDE_ONE_IN = 4
 
 
 def demo(
-    port: Annotated[int, Option(metavar="N", min=1, max=65535, help="Where to serve.")] = 8000,
+    port: Annotated[
+        int, Option(metavar="N", min=1, max=65535, help="The port to serve on.")
+    ] = 8000,
 ) -> None:
     """Train a thyroid model, serve it, and walk two patients through."""
     from workup import save_model

@@ -17,12 +17,13 @@ from workup_cli.terminal import note, warn
 
 def export(
     model: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Needed if several have sessions.")
+        str | None,
+        typer.Option(metavar="NAME", help="The model to export, if several have sessions."),
     ] = None,
     out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="By default, standard output.")
+        Path | None, typer.Option(metavar="FILE", help="Write the CSV here. By default, to stdout.")
     ] = None,
-    tenant: Annotated[str, typer.Option(metavar="T", help="Whose sessions.")] = "default",
+    tenant: Annotated[str, typer.Option(metavar="T", help="The tenant to export.")] = "default",
     version: Annotated[
         str | None, typer.Option(metavar="V", help="Only the sessions on this model version.")
     ] = None,

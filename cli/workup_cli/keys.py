@@ -16,7 +16,9 @@ def create(
     role: Annotated[
         Literal["clinical", "audit", "admin"], typer.Option(help="What the key may do.")
     ] = "clinical",
-    tenant: Annotated[str, typer.Option(help="Whose sessions the key reaches.")] = "default",
+    tenant: Annotated[
+        str, typer.Option(help="The tenant whose sessions the key may use.")
+    ] = "default",
     database: DatabaseOption = None,
 ) -> None:
     """Print a new key. It is stored hashed, and cannot be shown again."""

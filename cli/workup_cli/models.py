@@ -30,7 +30,9 @@ def list_(database: DatabaseOption = None) -> None:
 @app.command()
 def deploy(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A model folder.")],
-    name: Annotated[str | None, typer.Option(help="By default, the folder's name.")] = None,
+    name: Annotated[
+        str | None, typer.Option(help="The model's name. By default, the folder's.")
+    ] = None,
     database: DatabaseOption = None,
 ) -> None:
     """Verify a model, store it and put it in service. Open sessions keep their version."""
@@ -61,7 +63,7 @@ def rollback(name: NameArgument, database: DatabaseOption = None) -> None:
 def withdraw(
     name: NameArgument,
     version: VersionArgument,
-    reason: Annotated[str, typer.Option(help="Why. It is kept with the version.")],
+    reason: Annotated[str, typer.Option(help="The reason, which is stored with the version.")],
     database: DatabaseOption = None,
 ) -> None:
     """Stop a harmful version's advice for good, and close its open sessions."""

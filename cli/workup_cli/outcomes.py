@@ -18,7 +18,7 @@ _NOT_RECORDED = {
 
 def outcomes(
     data: Annotated[Path, Argument(metavar="DATA", help="A table with a row for each patient.")],
-    model: Annotated[str, Option(metavar="NAME", help="Whose sessions.")],
+    model: Annotated[str, Option(metavar="NAME", help="The model whose sessions to update.")],
     id: Annotated[
         str, Option("--id", metavar="COL", help="The column with a patient_ref or a session's id.")
     ],
@@ -27,7 +27,7 @@ def outcomes(
         str | None, Option(metavar="S", help="--id holds identifiers of this system or authority.")
     ] = None,
     amend: Annotated[bool, Option("--amend", help="Replace outcomes that differ.")] = False,
-    dry_run: Annotated[bool, Option("--dry-run", help="Count, and change nothing.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only count what would change.")] = False,
     tenant: Annotated[str, Option(metavar="T", help="The sessions' tenant.")] = "default",
     encoding: Encoding = None,
     sheet: Sheet = None,

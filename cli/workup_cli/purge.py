@@ -17,7 +17,9 @@ def purge(
         float | None,
         typer.Option(metavar="DAYS", help="Erase sessions closed for this long. By default none."),
     ] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Count, and change nothing.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only count what would change.")
+    ] = False,
     database: DatabaseOption = None,
 ) -> None:
     """Close abandoned sessions, and erase those past retention unless under a legal hold."""

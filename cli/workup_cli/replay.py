@@ -21,11 +21,11 @@ def replay(
         Path, Argument(metavar="DATA", help="Patients, one a row. The label is optional.")
     ],
     error_price: Annotated[
-        float | None, Option(metavar="W", help="One of the model's. By default, its default.")
+        float | None, Option(metavar="W", help="The pathway to follow; by default the model's own.")
     ] = None,
     url: Annotated[
         str | None,
-        Option("--url", metavar="URL", help="Drive this running service, one session a row."),
+        Option("--url", metavar="URL", help="Replay on this running service, one session a row."),
     ] = None,
     api_key: Annotated[
         str | None, Option(metavar="KEY", envvar="WORKUP_API_KEY", help="The key for --url.")

@@ -26,9 +26,14 @@ def serve(
     database: DatabaseOption = None,
     host: Annotated[
         str | None,
-        typer.Option(metavar="H", help="By default 127.0.0.1. Any other network needs a key."),
+        typer.Option(
+            metavar="H",
+            help="The address to listen on. By default 127.0.0.1. Other networks need a key.",
+        ),
     ] = None,
-    port: Annotated[int | None, typer.Option(metavar="N", help="By default 8000.")] = None,
+    port: Annotated[
+        int | None, typer.Option(metavar="N", help="The port. By default 8000.")
+    ] = None,
     workers: Annotated[
         int | None, typer.Option(metavar="N", help="Worker processes. By default 1.")
     ] = None,

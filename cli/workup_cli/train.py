@@ -21,7 +21,8 @@ def train(
     settings: TrainingSettings,
     method: Annotated[str, Option(metavar="M", help="The training method.")] = "pathway",
     protocol: Annotated[
-        Path | None, Option(metavar="FILE", help="Follow this written protocol, and learn none.")
+        Path | None,
+        Option(metavar="FILE", help="Use this written protocol in place of a learnt pathway."),
     ] = None,
     patient_column: shared.PatientColumn = None,
     site_column: shared.SiteColumn = None,

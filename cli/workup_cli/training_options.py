@@ -34,7 +34,9 @@ UsualAnswer = Annotated[
 GroupColumns = Annotated[
     list[str] | None,
     Option(
-        "--group-column", metavar="COL", help="Also report by this unlearnt column. Repeatable."
+        "--group-column",
+        metavar="COL",
+        help="Also report by this column, which is not used in training. Repeatable.",
     ),
 ]
 AlsoOutcomes = Annotated[
@@ -42,7 +44,7 @@ AlsoOutcomes = Annotated[
     Option(
         "--also-outcome",
         metavar="COL",
-        help="Count those with this other outcome who are ruled out. Repeatable.",
+        help="Count the ruled-out patients who had this other outcome. Repeatable.",
     ),
 ]
 PresentProtocol = Annotated[
@@ -50,13 +52,18 @@ PresentProtocol = Annotated[
 ]
 PatientsPerYear = Annotated[
     int | None,
-    Option(metavar="N", min=1, max=10**9, help="Open the report with a business case for so many."),
+    Option(
+        metavar="N",
+        min=1,
+        max=10**9,
+        help="Start the report with a business case for N patients a year.",
+    ),
 ]
 Encoding = Annotated[
-    str | None, Option(metavar="NAME", help="Of text files that are not Unicode, such as cp1250.")
+    str | None, Option(metavar="NAME", help="The encoding of non-Unicode text, such as cp1250.")
 ]
 Sheet = Annotated[
-    str | None, Option(metavar="NAME", help="Of a workbook. By default, the one with the patients.")
+    str | None, Option(metavar="NAME", help="The worksheet. By default, the one with the patients.")
 ]
 PatientColumn = Annotated[
     str | None, Option(metavar="COL", help="Keep the rows of one patient in one fold.")

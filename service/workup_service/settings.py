@@ -174,7 +174,7 @@ class ServiceSettings(BaseSettings):
         default=None,
         ge=0,
         le=100_000,
-        description="`workup purge` erases closed sessions unchanged for this long, and CDS Hooks "
+        description="`workup purge` erases a session this long after it closed, and CDS Hooks "
         "records this old. By default it erases none.",
     )
 

@@ -13,17 +13,17 @@ _FINER_DIGITS = (1, 1.5, 2, 3, 5, 7, 10)
 # The usual prices suit a cohort in which the best answer without tests costs about this much, in
 # error prices: a little less than a guess at even odds. Chosen by hand.
 _USUAL_STAKE = 0.3
-# To match today's practice, a false alarm counts as this many referrals: a rule-in from 90%.
+# With `--match-present`, a false alarm costs this many referrals, so a rule-in needs 90%.
 _REFERRALS_PER_ERROR = 10
 
 
 def usual_prices(catalogue: Catalogue) -> tuple[float, ...]:
-    """Four prices, from one at which few tests pay to one at which most do."""
+    """Four error prices, from one that buys few tests to one that buys most."""
     return _spaced_prices(*_span(catalogue), 4, _LEADING_DIGITS)
 
 
 def dense_prices(catalogue: Catalogue) -> tuple[float, ...]:
-    """Eight, starting lower, so that one of them lands near a limit on spend."""
+    """Eight error prices, starting lower, so that one is likely to land near a limit on spend."""
     low, high = _span(catalogue)
     return _spaced_prices(low / 4, high, 8, _FINER_DIGITS)
 
@@ -58,7 +58,7 @@ def matching_price(catalogue: Catalogue) -> float:
 
 
 def default_among(prices: Sequence[float], catalogue: Catalogue) -> float:
-    """The price nearest to the third of the usual ones."""
+    """The default error price: the one in `prices` nearest to the third of the `usual_prices`."""
     return _nearest(usual_prices(catalogue)[-2], prices)
 
 

@@ -15,12 +15,12 @@ _SUGGESTED_SHARE = 0.8
 
 
 def finding_half(model: Model) -> list[float]:
-    """The error prices whose pathways find at least half of the positives, if any are named."""
+    """The error prices with a sensitivity of at least 50%. With no `positive`, all qualify."""
     return [price for price in model.error_prices if _sensitivity(model, price) >= 0.5]
 
 
 def refuse_unpriced_misses(model: Model, cohort: Cohort, error_prices: list[float]) -> None:
-    """Unless a miss has a stated cost, a pathway at one of these prices must find half."""
+    """Raise if a miss has no stated cost, and none of these prices reaches 50% sensitivity."""
     catalogue, finding = model.catalogue, finding_half(model)
     if catalogue.prices_a_miss or set(error_prices) & set(finding):
         return
@@ -43,7 +43,7 @@ def refuse_unpriced_misses(model: Model, cohort: Cohort, error_prices: list[floa
 
 
 def _sensitivity(model: Model, error_price: float) -> float:
-    """On held-out patients, once there are any. It is 1 if the catalogue names no positive."""
+    """The sensitivity, held-out if there is an evaluation. It is 1 with no `positive` diagnosis."""
     row = at_price(model.evaluation["rows"], error_price) if model.evaluation else None
     # A row has no sensitivity where the records allow only a range.
     found = row["sensitivity"] if row else None
@@ -52,7 +52,10 @@ def _sensitivity(model: Model, error_price: float) -> float:
 
 
 def _cost_that_finds_most(model: Model, cohort: Cohort, error_price: float) -> float:
-    """A round multiple of the error price. A miss at m is worth avoiding from odds of 1 to m."""
+    """A round cost of a miss, in error prices, at which most ill patients would be found.
+
+    If a miss costs m false alarms, it pays to diagnose anyone whose odds exceed 1 to m.
+    """
     ill = model.rules.positive
     chances = play_blind(model, model.point(error_price), cohort).probabilities[:, ill]
     lowest = max(float(np.quantile(chances[cohort.labels == ill], 1 - _SUGGESTED_SHARE)), 1e-6)

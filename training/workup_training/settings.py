@@ -60,7 +60,7 @@ class FitSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingSettings(FitSettings):
-    """Also which pathways to fit and keep, and where to compute them."""
+    """Adds the settings for which pathways to fit and keep, and where to compute them."""
 
     error_prices: Annotated[
         Sequence[float],
@@ -96,18 +96,28 @@ class TrainingSettings(FitSettings):
     min_sensitivity: Annotated[
         float | None,
         Flag(
-            "--min-sensitivity", "P", "A floor, such as 0.95, to prove for the positive diagnosis."
+            "--min-sensitivity",
+            "P",
+            "The lowest acceptable sensitivity, such as 0.95, to prove on held-out patients.",
         ),
         _SHARE,
     ] = None
     min_specificity: Annotated[
         float | None,
-        Flag("--min-specificity", "P", "A floor to prove for the other diagnoses."),
+        Flag(
+            "--min-specificity",
+            "P",
+            "The lowest acceptable specificity, to prove on held-out patients.",
+        ),
         _SHARE,
     ] = None
     max_mean_cost: Annotated[
         float | None,
-        Flag("--max-mean-cost", "C", "Choose the error price by mean spend a patient."),
+        Flag(
+            "--max-mean-cost",
+            "C",
+            "Choose the error price that keeps the mean spend per patient within C.",
+        ),
         _AMOUNT,
     ] = None
     waiting_price: Annotated[

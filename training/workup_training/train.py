@@ -85,7 +85,7 @@ def train(
     evaluate: bool = True,
     data_file: str | None = None,
 ) -> Model:
-    """A `protocol` takes the place of the method."""
+    """Train a model on the cohort. If a `protocol` is given, it is used in place of the method."""
     check_methods([] if protocol else [method], settings, to_serve=True)
     chosen = written_method(protocol) if protocol else _method(method)
     method = WRITTEN_METHOD if protocol else method
@@ -138,7 +138,7 @@ def train(
         data_file=data_file,
         warnings=listener.warnings,
     )
-    # These are not recorded with the warnings about the data: the report draws them afresh.
+    # These warnings are not stored in the model, since the report works them out again.
     for warning in pathway_warnings(model):
         listener.on_warning(warning)
     return replace(model, training=record)
@@ -199,7 +199,7 @@ def check_methods(names: Sequence[str], settings: TrainingSettings, *, to_serve:
 
 
 def _method(name: str) -> Method:
-    """Usual care can be named like a method, though it chooses nothing."""
+    """The method of that name. Usual care counts as one, though it chooses no tests."""
     return USUAL_CARE_METHOD if name == USUAL_CARE else method_named(name)
 
 

@@ -1,4 +1,4 @@
-"""What a draw cannot show: errors among patients for whom the records hold no like."""
+"""Sensitivity analyses, for errors that imputation cannot reveal because no record shows them."""
 
 from dataclasses import dataclass, replace
 from enum import Enum, auto
@@ -15,16 +15,17 @@ _SURE = 0.999
 
 class Case(Enum):
     AS_DRAWN = auto()
-    # Every patient of a kind that was never tested or confirmed is answered wrongly, or rightly.
+    # Assume a wrong answer (WORST) or a right one (BEST) for every patient of a kind that was never
+    # tested or confirmed.
     WORST = auto()
     BEST = auto()
-    # One more error was recorded, and stands for as many patients as any record does.
+    # Assume one more recorded error, weighted by the number of patients that one record represents.
     ONE_MORE_ERROR = auto()
 
 
 @dataclass(frozen=True, eq=False)
 class World:
-    """One completed table, and what is assumed beyond it."""
+    """One imputed table, and the sensitivity case to assume for it."""
 
     gaps: Gaps
     draw: Draw
@@ -59,7 +60,7 @@ class World:
         )
 
     def contrary(self, episodes: Episodes, *, orders_tests: bool) -> Episodes:
-        """The answers of the other side of a comparison, which does best when ours does worst."""
+        """The comparator's answers, which take the best case when the model takes the worst."""
         opposite = {Case.WORST: Case.BEST, Case.BEST: Case.WORST}.get(self.case)
         if opposite is None or not orders_tests:
             return episodes
@@ -70,14 +71,14 @@ class World:
         )
 
     def _said(self, episodes: Episodes) -> Ints:
-        """The diagnosis that would make each answer right. A referral is right for the ill."""
+        """The true diagnosis that would make each answer right. A referral counts as `positive`."""
         positive = self.gaps.rules.positive
         return np.where(
             (episodes.disposition == REFER) & (positive >= 0), positive, episodes.diagnosis
         )
 
     def _other(self, labels: Ints) -> Ints:
-        """A different diagnosis: the `positive` one wherever that differs."""
+        """A wrong diagnosis for each label, which is `positive` unless the label already is."""
         positive, count = self.gaps.rules.positive, len(self.gaps.catalogue.labels)
         return np.where((labels == positive) | (positive < 0), (labels + 1) % count, positive)
 
@@ -118,7 +119,7 @@ class World:
         return chosen
 
     def _least_sure(self, episodes: Episodes, among: Bools, count: float) -> Ints:
-        """So many of the patients who were not answered wrongly, the least certain first."""
+        """The `count` least certain patients in `among` whose answer was right."""
         labels = self.draw.labels
         rows = np.flatnonzero(among & (self._said(episodes) == labels))
         sureness = episodes.probabilities[rows, labels[rows]]

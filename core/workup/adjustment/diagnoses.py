@@ -15,7 +15,7 @@ _SHIFT, _SPLINE, _FINDING = 0.1, 0.5, 20.0
 
 @dataclass(frozen=True)
 class MissingDiagnoses:
-    """Corrects a classifier's probabilities by the confirmed patients, and draws from them.
+    """Imputes diagnoses from a classifier's probabilities, corrected on the confirmed patients.
 
     The correction includes a spline of the chance of being confirmed, so it can also mend an error
     that the findings' own terms miss (Little and An 2004).

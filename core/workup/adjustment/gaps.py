@@ -1,4 +1,4 @@
-"""What a table of routine records lacks, and plausible ways of completing it."""
+"""Finds the missing tests and diagnoses in routine records, and imputes (draws) them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,28 +16,28 @@ from workup.adjustment.selection import FEWEST_RECORDS, never_selected, propensi
 from workup.arrays import Bools, Floats, Ints
 from workup.catalogue import Catalogue, Rules
 
-# A second pass lets a drawn result agree with the rarer tests too, and more passes only add noise.
-# These two bound the time that a wide or long table takes.
+# A second imputation pass lets a drawn result agree with the rarer tests too. More only add noise.
+# For speed, these limit the tests for which a second pass is made, and the donors sampled.
 _MOST_FOR_TWO_PASSES, _ENOUGH_DONORS = 40, 5000
 _RANDOM_FOLDS, _MOST_GROUPS = 5, 30
-_POOLING = 3  # a diagnosis with so many donors takes half of its results from any diagnosis
+_POOLING = 3  # with this many donors, a diagnosis borrows half of its results from any diagnosis
 
 
 @dataclass(frozen=True)
 class Draw:
-    """One completed table."""
+    """One imputation of the table, with its missing tests and diagnoses filled in."""
 
     labels: Ints
     rows: Ints  # (n, F): the patient from whom each cell is copied
 
     def cells(self, table: NDArray[Any]) -> NDArray[Any]:
-        """Any (n, F) array, such as the values or their bounds, with the gaps filled."""
+        """Fill the gaps in any (n, F) array, such as the values, from the donors."""
         return np.take_along_axis(table, self.rows, axis=0)
 
 
 @dataclass(frozen=True)
 class Unseen:
-    """The patients of a kind that was never confirmed, (n,), or never had a test, (n, T)."""
+    """Marks the patients of a kind that was never confirmed (n,) or never had a test (n, T)."""
 
     never_confirmed: Bools
     never_tested: Bools
@@ -48,7 +48,9 @@ class Unseen:
 
 @dataclass(frozen=True, eq=False)
 class Gaps:
-    """Assumes that the recorded findings explain who was tested and whose diagnosis was confirmed.
+    """The missing tests and diagnoses of a table, and the means to impute them.
+
+    It assumes that the recorded findings explain who was tested and whose diagnosis was confirmed.
 
     Who was tested may also depend on a confirmed diagnosis. A free test is never drawn: everyone
     is asked it, so a gap in it will recur in service. Nor is a test that nobody had.
@@ -67,13 +69,13 @@ class Gaps:
     # doctors' own answer. Each distinct value is a group.
     context: Sequence[NDArray[Any]] = ()
     unseen: Unseen | None = None  # as found in a larger table that these rows are part of
-    # For sessions, in which even a free test, or one that nobody had, was merely not entered.
+    # Also draw free tests and those that nobody had. In sessions, they were merely not entered.
     every_test: bool = False
-    wanted: Bools | None = None  # (n, T): only these are drawn, if given
+    wanted: Bools | None = None  # (n, T): if given, only these tests are drawn
 
     @cached_property
     def had(self) -> Bools:
-        """(n, T)"""
+        """(n, T): the tests for which each patient has a result."""
         return self.rules.tests_with(~np.isnan(self.values))
 
     @cached_property
@@ -102,9 +104,12 @@ class Gaps:
     def draw(
         self, rng: np.random.Generator, *, resample: bool = True, cautious: bool = False
     ) -> Draw:
-        """With `resample`, draws differ by as much as the records leave uncertain (Rubin 1987).
+        """Impute the table once.
 
-        A `cautious` draw is for learning from. Where a diagnosis has few donors, it mixes in other
+        With `resample`, patients are bootstrapped, so that draws reflect the uncertainty of the
+        imputation model (Rubin 1987).
+
+        A `cautious` draw is for training. Where a diagnosis has few donors, it mixes in other
         patients' results, so that chance differences among those few count for less.
         """
         count = len(self.labels)
@@ -165,7 +170,7 @@ class Gaps:
 
     @cached_property
     def _results(self) -> dict[int, MissingResult]:
-        """By test, the commonest first, since a rarer test is usually ordered after it."""
+        """An imputer for each test, the commonest first, since rarer tests usually come later."""
         missing, results = self._undone.sum(axis=0), {}
         for test in np.argsort(missing, kind="stable").tolist():
             if not (self.lacking[:, test].any() and self.had[:, test].any()):
@@ -215,7 +220,7 @@ def _some_donors(had: Bools, lacking: Bools, rng: np.random.Generator) -> Bools:
 
 
 def _pooled(labels: Ints, had: Bools, rng: np.random.Generator) -> Ints:
-    """The diagnosis among whose donors each patient's result is looked for."""
+    """The diagnosis whose donors each patient uses. With few donors, it may be a random one."""
     donors = np.bincount(labels[had], minlength=labels.max() + 1)[labels]
     strays = ~had & (rng.random(len(labels)) < _POOLING / (_POOLING + donors))
     return np.where(strays, rng.choice(labels[had], len(labels)), labels)

@@ -14,16 +14,16 @@ from workup.adjustment.gaps import Gaps
 from workup.intervals import Estimate, Z, estimate, limits_of
 
 Figures = TypeVar("Figures")
-# Given the worlds of one draw, which differ only in their case, returns the figures of each.
+# Takes one draw under several sensitivity cases, and returns the figures for each case.
 Measure = Callable[[Sequence[World]], list[Figures]]
 Mapper = Callable[[Callable[[int], Any], Iterable[int]], Iterable[Any]]
 
 _DRAWS = 10
 _STUDENT = 2.262  # the 97.5th percentile of t, with one degree of freedom fewer than the draws
-# A range only widens the interval if it is narrower than these shares of that interval, and of all
-# the values that the figure can have.
+# A best-to-worst range is reported if it exceeds the first share of the confidence interval, or the
+# second share of the figure's possible values. A narrower range only widens the interval.
 _NOTABLE_RANGE, _NOTABLE_OF_ALL = 0.5, 0.1
-# Beside its texts, the numbers by which an item of a list is recognised in another draw.
+# List items are matched across draws by their string fields, and by these numeric ones.
 _NAMING_KEYS = ("error_price", "threshold", "factor", "band", "flag", "against")
 
 
@@ -42,7 +42,7 @@ def adjusted(gaps: Gaps, measure: Measure[Figures], mapper: Mapper = map) -> Fig
 
 
 def _measured(gaps: Gaps, measure: Measure[Figures], number: int) -> dict[Case, Figures]:
-    """The other cases move every draw's figures about alike, so only the first draw has them."""
+    """One draw's figures by case. Only draw 0 runs the extra cases, which shift all draws alike."""
     world = World(gaps, gaps.draw(np.random.default_rng(number)))
     cases = [Case.ONE_MORE_ERROR] if number == 0 else []
     if number == 0 and (gaps.never_confirmed.any() or world.never_tested.any()):
@@ -108,7 +108,8 @@ def _pooled_estimate(draws: list[Estimate], cases: dict[Case, Estimate]) -> Esti
     # How far the interval reaches below and above the value.
     reach = np.hypot(np.abs(table[:, 1:] - table[:, :1]).mean(axis=0), _STUDENT * np.sqrt(between))
     shift = {case: each["value"] - draws[0]["value"] for case, each in cases.items()}
-    # No draw can hold an error that the records lack, so allow for a few, as for a rare count.
+    # Imputation can only repeat recorded errors, so widen the interval to allow for a few
+    # unrecorded ones, as an interval for a rare count does.
     pull = Z**2 / 2 * np.maximum(np.array([-1, 1]) * shift.get(Case.ONE_MORE_ERROR, 0.0), 0)
     reach = pull + np.hypot(pull, reach)
     extremes = [value + shift.get(case, 0.0) for case in (Case.WORST, Case.BEST)]

@@ -1,4 +1,4 @@
-"""The two regressions behind a draw. They use NumPy alone, so that the service can run them."""
+"""Ridge and logistic regression for imputation, in NumPy alone so that the service can run them."""
 
 import numpy as np
 
@@ -30,7 +30,7 @@ def ridge(inputs: Floats, outputs: Floats, weights: Floats) -> tuple[Floats, Flo
     sizes, projected = sizes.clip(0), axes.T @ (weighted.T @ outputs)
     inverse = 1 / (sizes + _PENALTIES[:, None])
     explained = (2 * inverse - sizes * inverse**2) @ (projected**2).sum(axis=1)
-    # A resample repeats rows, which makes each fitted number look more useful than it is.
+    # Use the effective sample size, since a bootstrap's repeated rows would hide overfitting.
     rows = weights.sum() ** 2 / (weights @ weights)
     spare = np.maximum(1 - inverse @ sizes / rows, 1e-3)
     best = inverse[np.argmin((weights @ (outputs**2).sum(axis=1) - explained) / spare**2)]

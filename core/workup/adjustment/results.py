@@ -13,16 +13,16 @@ from workup.adjustment.regression import most_related, ridge
 from workup.arrays import Bools, Floats, Ints, one_hot, take_rows
 
 # All chosen by hand.
-_OWN_SLOPES = 20  # donors with one diagnosis, from which it gets slopes of its own
+_OWN_SLOPES = 20  # a diagnosis with this many donors gets its own regression slopes
 _TAIL_WEIGHT = 4.0
-_DIRECTIONS = 3  # of the predicted results, on which patients are matched
-_PROPENSITY_WEIGHT, _RANDOM_WEIGHT = 0.5, 0.2  # beside those, whose spread is 1 in all
-_BLOCK = 400  # patients who are matched at once, against as many donors
+_DIRECTIONS = 3  # patients are matched on this many principal components of predicted results
+_PROPENSITY_WEIGHT, _RANDOM_WEIGHT = 0.5, 0.2  # weights in the match, relative to the components
+_BLOCK = 400  # patients matched at once, against a random sample of as many donors
 
 
 @dataclass(frozen=True)
 class Matching:
-    """Who may give a result to whom, in one draw."""
+    """Matches patients who lack a test to donors who had it, in one draw."""
 
     labels: Ints
     folds: Ints  # a donor comes from the patient's own fold, which their model has not seen
@@ -46,22 +46,22 @@ class Matching:
         return nearest[~had]
 
     def _jittered(self, position: Floats) -> Floats:
-        """Without a random coordinate, patients with the same findings would share one donor."""
+        """Add a random coordinate, so that identical patients do not all share one donor."""
         noise = self.rng.uniform(-_RANDOM_WEIGHT, _RANDOM_WEIGHT, len(position))
         return np.column_stack([position, noise]).astype(np.float32)
 
 
 @dataclass(frozen=True)
 class MissingResult:
-    """One test that some patients had, and others did not."""
+    """Imputes one test that some patients had, and others did not."""
 
     had: Bools
-    findings: Ints  # the test's
+    findings: Ints  # the columns of this test's findings
     scores: Floats  # (n, its scores)
-    number: Ints  # for each score, its place in `findings`, or -1 if it is of a category
+    number: Ints  # each score's index in `findings`, or -1 if the finding is a category
     known: Bools  # (n, findings)
     propensity: Floats
-    never: Bools  # the patients of a kind that never had it
+    never: Bools  # marks the patients of a kind that never had this test
 
     def among(self, rows: Ints) -> "MissingResult":
         return take_rows(self, rows, shared=("findings", "number"))
@@ -76,7 +76,7 @@ class MissingResult:
         position = np.column_stack([alike, _PROPENSITY_WEIGHT * self.propensity])
         donors = matching.donors(had, position)
         rows, drawn = np.tile(donors[:, None], len(self.findings)), results[donors]
-        # Moving a number adds noise, which is worth it only as far as the prediction is good.
+        # Shifting a donor's value adds noise, so scale the shift by the regression's R².
         reliable = _explained(results, expected, had, matching)
         moved = drawn + reliable * (expected[~had] - expected[donors])
         for place in np.flatnonzero(self.number >= 0):
@@ -91,7 +91,7 @@ class MissingResult:
 
 
 def _expected(others: Floats, results: Floats, had: Bools, matching: Matching) -> Floats:
-    """How far each patient's other findings predict their result from their diagnosis's mean."""
+    """Each result's deviation from its diagnosis's mean, as predicted by the other findings."""
     labels, weights = matching.labels, matching.weights * had
     if not (others.size and results.size and weights.any()):
         return np.zeros_like(results)
@@ -124,7 +124,7 @@ def _explained(results: Floats, expected: Floats, had: Bools, matching: Matching
 
 
 def _leading(expected: Floats) -> Floats:
-    """The main directions of the predicted results, scaled to a total variance of 1."""
+    """The principal components of the predicted results, scaled to a total variance of 1."""
     leading = expected @ np.linalg.eigh(expected.T @ expected)[1][:, -_DIRECTIONS:]
     scaled: Floats = leading / (np.sqrt(leading.var(axis=0).sum()) + 1e-9)
     return scaled

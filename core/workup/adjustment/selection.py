@@ -5,13 +5,15 @@ import numpy as np
 from workup.adjustment.regression import logistic, most_related, standardised, with_bends
 from workup.arrays import Bools, Floats
 
-# With fewer records than this, nothing is assumed about anyone who lacks one. Chosen by hand.
+# With fewer patients tested or confirmed than this, all the others count as never selected, so
+# their figures are given as a range. Chosen by hand.
 FEWEST_RECORDS = 10
-# A group with no record is no accident if its neighbours' rate makes that as unlikely as e to the
-# minus this. It is strict, since selection that merely fades away must not pass for such a group.
+# A group in which nobody was selected counts as excluded if, at its neighbours' selection rate,
+# that has a probability below exp(-_SURPRISE). The limit is strict, so that a gradual decline in
+# selection is not mistaken for exclusion.
 _SURPRISE = 30
 _PENALTY = 3.0
-_MOST_ROWS = 20_000  # that the regression is fitted on, for speed
+_MOST_ROWS = 20_000  # the regression is fitted on at most this many rows, for speed
 
 
 def propensity(findings: Floats, risk: Floats, selected: Bools) -> Floats:
@@ -26,7 +28,7 @@ def propensity(findings: Floats, risk: Floats, selected: Bools) -> Floats:
 
 
 def never_selected(traits: Floats, selected: Bools) -> Bools:
-    """The patients at either end of any of the (n, m) `traits`, where nobody was selected."""
+    """Marks groups at an extreme of any of the (n, m) `traits` in which nobody was selected."""
     if selected.sum() < FEWEST_RECORDS:
         return ~selected
     never = np.zeros(len(selected), bool)
@@ -35,7 +37,7 @@ def never_selected(traits: Floats, selected: Bools) -> Bools:
         for place in np.flatnonzero(beyond.sum(axis=0) >= FEWEST_RECORDS):
             trait, group = ends[:, place], beyond[:, place]
             size = int(group.sum())
-            # All who tie with the last neighbour count, in proportion.
+            # The neighbours are the next `size` patients by this trait, including any ties.
             limit = np.quantile(trait, min(2 * size / len(trait), 1), method="lower")
             beside = selected[~group & (trait <= limit)]
             surprise = -size * np.log(1 - beside.sum() / (len(beside) + 1))

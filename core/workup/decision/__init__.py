@@ -1,4 +1,4 @@
-"""The one decision step, and playing a table of patients through it."""
+"""Decides each patient's next tests or answer, and replays tables of patients through a model."""
 
 from workup.decision.clock import Clock
 from workup.decision.decisions import (

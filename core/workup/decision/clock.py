@@ -1,4 +1,4 @@
-"""The time that passes in replayed work-ups, and the windows of repeats that it closes."""
+"""Simulates time in replayed work-ups, to tell when a repeat test's window has closed."""
 
 import numpy as np
 
@@ -7,10 +7,10 @@ from workup.catalogue import Rules
 
 
 class Clock:
-    """Minutes, for n patients. A sample is taken when it is ordered, or when its window opens."""
+    """Elapsed minutes for n patients. A sample is taken when ordered, or when its window opens."""
 
     def __init__(self, rules: Rules, known: Bools) -> None:
-        """The `known` (n, T) results have just come back."""
+        """Start at minute 0, as if the `known` (n, T) results had just come back."""
         self._rules = rules
         self.now: Floats = np.zeros(len(known))
         self._sampled: Floats = np.where(known, -rules.own_turnaround, np.nan)
@@ -21,7 +21,7 @@ class Clock:
         return np.asarray((self.now[rows, None] > closes) & np.isnan(self._sampled[rows]))
 
     def wait_for(self, rows: Ints, ordered: Bools) -> None:
-        """Until the last result of each patient's round is back."""
+        """Advance each patient's clock until the last result of their round is back."""
         now = self.now[rows, None]
         taken = np.fmax(now, self._repeated_sample(rows) + self._rules.window[:, 0])
         self._sampled[rows] = np.where(ordered, taken, self._sampled[rows])

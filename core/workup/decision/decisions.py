@@ -12,7 +12,7 @@ from workup.predictors import Options, Plan
 class Reason(IntEnum):
     """Why a test is asked for. The first is the policy's choice, and the others are demands."""
 
-    # The numbers are apart from those of `Stop`, so that one is never taken for the other.
+    # These numbers do not overlap those of `Stop`, so that the two cannot be confused.
     WORTH_IT = 20
     ELIGIBILITY = 21
     INCOMPLETE = 22
@@ -39,8 +39,8 @@ class Decisions:
     plan: Plan
     checks: FinalChecks | None  # only if the catalogue has red flags, or a diagnosis has `requires`
     eligible: Bools  # false for a patient who fails `eligibility`, or cannot be shown to meet it
-    diagnosis: Ints  # or the best guess
-    doubtful: Bools  # between the thresholds, or below `min_confidence`; by a protocol, unanswered
+    diagnosis: Ints  # the best guess, if the answer is not conclusive
+    doubtful: Bools  # between the thresholds, below `min_confidence`, or unanswered by a protocol
 
     round: Bools  # (n, T): every test that is asked for now
     test: Ints  # the first of them, or -1

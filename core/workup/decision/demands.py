@@ -1,7 +1,7 @@
-"""The third stage: the catalogue's demands, which bind every kind of policy alike.
+"""The third stage of a decision: the catalogue's rules ("demands") override the policy's plan.
 
-A demand takes the decisions so far, and gives them back with its own put in their place for the
-patients whom it concerns. `DEMANDS`, at the end of this file, gives their order.
+Each demand takes the decisions so far, and replaces them for the patients whom it concerns.
+`DEMANDS`, at the end of this file, gives their order.
 """
 
 from collections.abc import Callable
@@ -17,7 +17,7 @@ from workup.predictors import Stop
 
 
 def _try_prerequisites_of_a_contraindicated_test(state: State, so_far: Decisions) -> Decisions:
-    """Without the contraindication the patient would have had them, and they may be enough."""
+    """Order a contraindicated test's prerequisites anyway, since they may settle the diagnosis."""
     options, rules = so_far.options, so_far.options.rules
     if not (rules.contraindications and rules.has_order):
         return so_far
@@ -53,9 +53,10 @@ def _await_results_while_unsure(state: State, so_far: Decisions) -> Decisions:
 
 
 def _finish_the_open_round(state: State, so_far: Decisions) -> Decisions:
-    """Keep to a round that is partly back, unless its results have made the rest pointless.
+    """Finish a round that is partly back, unless its remaining tests are now pointless.
 
-    That is so when the answer stands, and all the errors that are left cost less than the rest.
+    They are if the answer is conclusive, and its expected error cost is no more than the price of
+    the cheapest of them.
     """
     if state.open_round is None:
         return so_far
@@ -73,13 +74,13 @@ def _order_mandated_tests(state: State, so_far: Decisions) -> Decisions:
     options, rules = so_far.options, so_far.options.rules
     if not rules.must_order:
         return so_far
-    # Where waiting has a price the policy has allowed for these tests, so its round joins them.
+    # If waiting has a price, the policy planned around these tests, so order its round with them.
     beside = so_far.round if rules.has_waiting else None
     so_far = _order(so_far, due_now(options), Reason.MUST_ORDER, beside=beside)
     so_far = _withhold(so_far, options.mandated & ~options.done)
     if not options.catalogue.has_rounds:
         return so_far
-    # What everyone must have at the start is a round of its own.
+    # The paid tests that everyone must have at the start form a round of their own.
     return _order(so_far, rules.root & options.allowed & ~rules.free, Reason.MUST_ORDER)
 
 
@@ -113,7 +114,7 @@ def _establish_eligibility(state: State, so_far: Decisions) -> Decisions:
 
 
 def _yield_to_other_results(state: State, so_far: Decisions) -> Decisions:
-    """No answer stands against another result of the work-up, or one that could not be read."""
+    """Withhold an answer that another result contradicts, or that an unreadable result may."""
     if state.objection is None:
         return so_far
     withheld = (state.objection >= 0) & (so_far.test < 0)
@@ -126,7 +127,10 @@ def _yield_to_other_results(state: State, so_far: Decisions) -> Decisions:
 
 
 def _stop_at_red_flags(state: State, so_far: Decisions) -> Decisions:
-    """A flagged patient is referred, unless a threshold or protocol and every rule rule them in."""
+    """Stop at a red flag, and refer the patient unless they are already ruled in.
+
+    A rule-in needs a threshold or a protocol, every required test, and an eligible patient.
+    """
     if so_far.checks is None or not so_far.checks.flags.any():
         return so_far
     options, flagged = so_far.options, np.asarray(so_far.checks.flags.any(axis=1))
@@ -145,7 +149,7 @@ def _stop_at_red_flags(state: State, so_far: Decisions) -> Decisions:
 def _order(
     so_far: Decisions, tests: Bools, reason: Reason, *, beside: Bools | None = None
 ) -> Decisions:
-    """For each patient with any of `tests`, they and those `beside` them become the round."""
+    """Make `tests` and `beside` the round, for each patient who has any of `tests` marked."""
     if not tests.any():
         return so_far
     rows = np.asarray(tests.any(axis=1))
@@ -163,7 +167,7 @@ def _stop(so_far: Decisions, rows: Bools) -> Decisions:
 
 
 def _withhold(so_far: Decisions, owed: Bools) -> Decisions:
-    """No diagnosis for a patient who stops with a test still owed."""
+    """Make the answer inconclusive for a patient who stops without a test that a rule requires."""
     if not owed.any() or not (unmet := (so_far.test < 0) & owed.any(axis=1)).any():
         return so_far
     # A test that is done is still owed if a blank or a bound in it leaves a red flag open.
@@ -180,7 +184,7 @@ def _withhold(so_far: Decisions, owed: Bools) -> Decisions:
     )
 
 
-# From the weakest to the strongest: each may replace the plan, and every demand above it.
+# In rising priority: each demand may override the plan, and every demand listed before it.
 DEMANDS: tuple[Callable[[State, Decisions], Decisions], ...] = (
     _try_prerequisites_of_a_contraindicated_test,
     _check_before_concluding,

@@ -19,12 +19,12 @@ from workup.model import Model, OperatingPoint
 def decide_in_round(
     model: Model, point: OperatingPoint, state: State, order: Sequence[int], empty: Bools
 ) -> Decisions:
-    """As `decide` with `explain`, for one patient whose paid tests came back in this `order`.
+    """Like `decide` with `explain`, for one patient whose paid tests came back in this `order`.
 
     `empty` (T,) marks the tests that were asked for and gave no result.
     """
-    # Rounds that rules demand are recomputed at each call, so only the policy's need retracing.
-    # A policy puts tests together only where waiting has a price.
+    # Only the policy's rounds need retracing, since the rules' rounds are recomputed at each call.
+    # A policy orders several tests together only if waiting has a price.
     root = model.rules.root
     later, unseen = [test for test in order if not root[test]], empty & ~root
     if not model.rules.has_waiting or not (later or unseen.any()):

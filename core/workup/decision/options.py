@@ -70,7 +70,7 @@ def options_for(model: Model, point: OperatingPoint, state: State, *, explain: b
 
 
 def with_owed_tests(options: Options, checks: FinalChecks | None) -> Options:
-    """A test that a rule demands before stopping is as good as paid for, so it is shown as free."""
+    """Price at zero the tests that a rule requires before stopping, which are paid for anyway."""
     rules, owed, rounds = options.rules, np.zeros_like(options.done), None
     if checks is None and not rules.has_waiting:
         return options
@@ -101,7 +101,10 @@ def _either(by_results_in_use: Bools, by_others: Bools | None) -> Bools:
 def _over_budget(
     spare: Floats, reserved: Floats, bills: Floats, chains: PrerequisiteChains | None
 ) -> Bools:
-    """Tests that do not fit, alone or with their prerequisites. One on order has its own money."""
+    """Tests that exceed the budget, alone or with prerequisites.
+
+    Pending ones are already funded.
+    """
     too_dear: Bools = bills > np.maximum(spare + reserved, 0.0) + TIE
     if chains is not None:
         too_dear |= chains.unordered > np.maximum(spare, 0.0) + TIE

@@ -29,7 +29,7 @@ class Episodes:
     asked: Ints  # (n, T): test numbers in order, unavailable ones too, padded with -1
     cost: Floats  # what a session would be charged: an unavailable test is free
     spend: Floats  # what an evaluation charges: every request
-    unanswered: Ints  # requests that met an empty cell
+    unanswered: Ints  # how many requested tests had no result in the table
     stop_reason: Ints
     conclusive: Bools
     on_pathway: Bools  # the last decision was made on the pathway

@@ -1,4 +1,4 @@
-"""Cuts the round that a policy or a demand asked for down to what may be ordered together."""
+"""Trims a proposed round to the tests that may be ordered together."""
 
 from dataclasses import replace
 
@@ -11,7 +11,7 @@ from workup.model import Model
 
 
 def with_legal_round(model: Model, decisions: Decisions, budget: Floats | None) -> Decisions:
-    """Keep the tests that are legal beside the first, and fit the limit and the `budget`."""
+    """Keep the tests that may be ordered with the first, within `max_tests` and the `budget`."""
     rules, options = model.rules, decisions.options
     first = one_hot(decisions.test, len(rules.cost))
     wanted = decisions.round & ~(first | options.done | options.lost)
@@ -30,8 +30,8 @@ def with_legal_round(model: Model, decisions: Decisions, budget: Floats | None) 
             committed[:, test] = True
             joins &= _largest_bill(rules, options.bills, committed) <= budget + TIE
         ordered[:, test] |= joins
-    # A client may read only the first test, so that is one still to be ordered, if there is any,
-    # and never one whose prerequisite is still to be ordered too.
+    # A client may read only the first test. So if that is already pending, name instead the
+    # earliest test still to be ordered, with prerequisites first.
     unordered = ordered & ~pending
     meanwhile = (first & pending).any(axis=1) & unordered.any(axis=1)
     return replace(
@@ -43,7 +43,7 @@ def with_legal_round(model: Model, decisions: Decisions, budget: Floats | None) 
 
 
 def _demanded(decisions: Decisions) -> Bools:
-    """(n, T): the tests that are not held to the limit on tests."""
+    """(n, T): the tests that are free or required by a rule, and so exempt from `max_tests`."""
     options, rules = decisions.options, decisions.options.rules
     demanded = options.mandated | rules.root | rules.free
     if decisions.checks is not None:
@@ -52,7 +52,7 @@ def _demanded(decisions: Decisions) -> Bools:
 
 
 def _largest_bill(rules: Rules, prices: Floats, ordered: Bools) -> Floats:
-    """(n,): whichever test of a group comes back first pays in full, so the worst case counts."""
+    """(n,): the highest possible bill, since any test of a group may come first and pay in full."""
     least = np.minimum(prices, rules.discounted)
     bill: Floats = (least * ordered).sum(axis=1)
     premiums = (prices - least) * ordered

@@ -21,11 +21,11 @@ class State:
     pending: Bools | None = None  # (n, T): ordered, so its price is set aside from the budget
     budget: Floats | None = None  # (n,): what is left to spend
     open_round: Bools | None = None  # (n, T): the tests of a round of which only a part is back
-    # What results that the model does not read have to say.
+    # The effects of the patient's other results, which the model itself does not read.
     flagged: Bools | None = None  # (n, red flags): those that any standing result raises
     contraindicated: Bools | None = None  # (n, T): by any standing result
     mandated: Bools | None = None  # (n, T): called for by `must_order`, on any standing result
-    objection: Ints | None = None  # (n,): the `Stop` for which no answer may stand, or -1
+    objection: Ints | None = None  # (n,): a `Stop` reason to withhold any answer, or -1
 
     def take(self, rows: Rows) -> Self:
         return take_rows(self, rows)

@@ -79,8 +79,8 @@ def _enough_is_known(model: Model, plan: Plan) -> Bools:
     """Whether an answer may stand without the test that the policy missed, if it missed one."""
     if model.catalogue.thresholds is None:
         return plan.missed < 0
-    # A threshold is the committee's own word that the evidence is enough. But a budget is set by
-    # one caller, and must not buy an answer that the next test may well have overturned.
+    # Passing a threshold means that the evidence is enough, even without the missed test. The
+    # exception is a test missed for the caller's budget that might well have changed the answer.
     return np.asarray((plan.stop_reason != Stop.BUDGET) | (plan.missed_change < _LIKELY_TO_CHANGE))
 
 

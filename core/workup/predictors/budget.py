@@ -13,11 +13,11 @@ from workup.predictors.navigator import Navigator
 from workup.predictors.options import Options, RemainingBudget
 
 _PLAN_LENGTH = 8  # tests looked ahead
-# A plan takes tests by information over price to these powers: best value first, or best first.
+# Plans rank tests by information / price**power: 1 favours value for money, and 0 ignores price.
 _PRICE_POWERS = (1.0, 0.0)
-_USUAL_NORM = 1.5  # for a model that did not measure its own
-# A plan's worth is an estimate, so a rival must be better by a factor: a small one where training
-# measured `corrections`.
+_USUAL_NORM = 1.5  # the default for `Navigator.norm`, if training did not measure it
+# A plan's worth is noisy, so it must beat the policy's choice by this factor. The smaller factor
+# applies if training measured `Navigator.corrections`.
 _MARGIN, _MARGIN_IF_CORRECTED = 1.2, 1.03
 
 
@@ -71,7 +71,7 @@ def _best_plan(
     information: Floats,
     start: Ints | None,
 ) -> tuple[Bools, Floats]:
-    """The best (n, T) plan that greedy selection meets on its way from `start`, and its worth."""
+    """The best (n, T) plan among those built greedily from the test `start`, and its worth."""
     rows = np.arange(len(information))
     plans = [
         plan
@@ -98,7 +98,7 @@ def _best_plan(
 def _grown(
     options: Options, budget: RemainingBudget, information: Floats, start: Ints | None, power: float
 ) -> list[Bools]:
-    """The plan after each test is added, with the tests that it waits for."""
+    """The successive plans, as tests are added one by one with their prerequisites."""
     rows, passed = np.arange(len(information)), options.done | options.lost
     plan, plans = np.zeros_like(passed), []
     left, bills = budget.left, budget.bills

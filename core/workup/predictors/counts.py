@@ -1,4 +1,4 @@
-"""The members for interviews: one for the presenting complaint, and one that counts answers."""
+"""Classifier members for interviews: logistic regression on free findings, and naive Bayes."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +13,7 @@ from workup.predictors.uncertainty import impurity
 
 @dataclass(frozen=True)
 class Answers:
-    """The A results that can be told apart. Each is a range of one score."""
+    """A list of A discrete answers, each defined as a range of one score."""
 
     kind: ClassVar[str] = "answers"
 
@@ -22,7 +22,7 @@ class Answers:
     high: Floats
 
     def given(self, filled: Floats) -> Bools:
-        """(n, A). A score of exactly zero is unknown, or stands in for a blank."""
+        """(n, A): the answers that each patient gave. A score of 0 is unknown or blank."""
         read = filled.take(self.column, axis=1)
         given: Bools = (read > self.low) & (read <= self.high) & (read != 0)
         return given
@@ -38,13 +38,13 @@ class Logistic:
     kind: ClassVar[str] = "logistic"
 
     numbers: Ints  # the scores with many values
-    answers: Answers  # of the other findings
+    answers: Answers  # the answers of the findings that have few values
     rates: Floats  # (A,): how often each answer is given
     weights: Floats  # (numbers + A, K)
     offsets: Floats  # (K,): the intercept less the log prior, shared out among the known inputs
 
     def inputs(self, scores: Scores) -> tuple[Floats, Ints]:
-        """Centred, so that a finding that is not known adds nothing; and how many are known."""
+        """The centred inputs, in which an unknown finding is 0, and how many are known."""
         known = scores.known.take(self.answers.column, axis=1)
         given = self.answers.given(scores.filled) - self.rates * known
         inputs = np.concatenate([scores.filled.take(self.numbers, axis=1), given], axis=1)
@@ -66,10 +66,10 @@ class Counts:
 
     kind: ClassVar[str] = "counts"
 
-    answers: Answers  # each finding's lie together
-    starts: Ints  # (findings,): each one's first answer
-    chances: Floats  # (A, K): of the answer, given the diagnosis
-    weights: Floats  # (A,): below 1 where the findings of one test repeat each other
+    answers: Answers  # the answers of one finding are adjacent
+    starts: Ints  # (findings,): the index of each finding's first answer
+    chances: Floats  # (A, K): P(answer | diagnosis)
+    weights: Floats  # (A,): below 1, to down-weight correlated findings of one test
     free_answers: Answers
     implied: Ints  # the answer that each of `free_answers` implies
 

@@ -9,7 +9,7 @@ import numpy as np
 from workup.arrays import Bools, Floats, Ints
 from workup.catalogue import Program, with_derived
 
-# Outliers are clipped to so many standard deviations.
+# Outliers are clipped to this many standard deviations.
 _WIDEST_VALUE, _WIDEST_MODE = 6, 4
 
 

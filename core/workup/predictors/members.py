@@ -10,10 +10,10 @@ from workup.arrays import Bools, Floats, Ints, Rows, group_rows, softmax
 from workup.predictors.network import Network
 
 # These three affect speed only, and were chosen by hand.
-_FEW_PATIENTS = 200  # so few are quicker looked up one by one than sorted by their known scores
-_SHARED_SUBSET = 12  # fewer patients with the same known scores are quicker solved in one batch
+_FEW_PATIENTS = 200  # below this many patients, sorting them by known scores is not worth it
+_SHARED_SUBSET = 12  # this many patients with the same known scores share one linear solve
 _CACHED_SUBSETS = 1024
-# A mixture is too sure of itself far from its data, so it may give no diagnosis less than this.
+# A mixture is overconfident far from its data, so this is added to each diagnosis's probability.
 _LEAST_PROBABILITY = 1e-3
 
 
@@ -28,14 +28,15 @@ class Scores:
 
     @cached_property
     def anyone_has(self) -> Bools:
-        """(D,). In a batch, most scores are unknown for all, and need no arithmetic."""
+        """(D,): the scores that any patient has. The rest can be skipped, which saves time."""
         return np.asarray(self.known.any(axis=0))
 
     @cached_property
     def stacked(self) -> tuple[Floats, Rows]:
-        """The common scores, a 1 for each of their findings that is known, then their squares.
+        """The common scores, then a 0/1 flag for each known finding, then the squared scores.
 
-        Columns that are zero for a whole batch are left out. Also gives the places of the others.
+        Columns that are zero for the whole batch are dropped. Also returns the indices of those
+        kept.
         """
         columns = np.arange(self.known.shape[1]) if self.common is None else self.common
         marked, places = self.mask_columns, cast(Rows, slice(None))
@@ -57,7 +58,7 @@ class Member(Protocol):
 
 @dataclass(frozen=True)
 class Discriminant:
-    """Normal scores with one covariance for all diagnoses, solved exactly for each subset."""
+    """Linear discriminant analysis, solved exactly for each subset of known scores."""
 
     kind: ClassVar[str] = "discriminant"
 
@@ -109,7 +110,7 @@ class Discriminant:
 
 @dataclass(frozen=True)
 class Mixture:
-    """Each diagnosis as a few clusters of independent normal scores. Unknown ones drop out."""
+    """A diagonal Gaussian mixture for each diagnosis. Unknown scores are marginalised out."""
 
     kind: ClassVar[str] = "mixture"
 
@@ -135,7 +136,7 @@ class NetworkAverage:
 
     kind: ClassVar[str] = "network_average"
 
-    networks: Network  # side by side
+    networks: Network  # several networks, stacked along a leading axis
 
     def evidence(self, scores: Scores) -> Floats:
         (stacked, places), width = scores.stacked, self.networks.weights[0].shape[1]

@@ -14,14 +14,14 @@ from workup.predictors.referral_gains import referral_gains, separation_of, term
 from workup.predictors.round_costs import RoundPrices
 from workup.predictors.uncertainty import doubt, impurity
 
-# The best so many tests are judged together, since one alone may be unable to change a diagnosis.
+# The best 1, 2, 4 and 8 tests are valued as bundles, since one alone may not change a diagnosis.
 _BUNDLES = np.array([1, 2, 4, 8])
 # A bundle's rough gain is a power of the share of the Brier score that it removes. The power falls
 # with doubt, since near a tie a little information is enough to change the diagnosis.
 _POWER_WHEN_SURE, _POWER_FALL = 1.2, 0.7
 _LARGEST_ROUND = 12
-# A test joins a round only if the wait that it shares is worth this much of its price. Otherwise
-# it is better ordered later, for those who still need it. Chosen by hand.
+# A test joins a round only if the waiting that this saves is worth this share of its price.
+# Otherwise it is better ordered later, for those who still need it. Chosen by hand.
 _WAIT_SAVED = 0.5
 
 
@@ -67,8 +67,9 @@ class Navigator:
     information_model: AnyInformation
     onward: Floats  # (terms, 2): the gain of going on, and the chance of another diagnosis
     alone: Floats  # (terms,): the gain of one test, if no other follows it
-    referral: Referral | None = None  # if trained for one, its terms follow the others
-    # Only a budget's plans read these two. Tests' information adds up as this norm: 1 is a sum.
+    referral: Referral | None = None  # if set, the regressions end with terms for referral
+    # Only budget planning reads these two. A set of tests' information is the p-norm of each test's
+    # own, with p = `norm`, so 1 means a plain sum.
     norm: float | None = None
     corrections: Floats | None = None  # (T,): each test's measured gain over its predicted one
 
@@ -113,7 +114,7 @@ class Navigator:
     def _grown(
         self, options: Options, information: Floats, prices: RoundPrices, start: Bools
     ) -> tuple[Bools, Floats]:
-        """Rounds that grow from `start` by the test that adds most, and the (n,) gain of each."""
+        """Grow each round greedily from `start`. Returns the rounds and their (n,) gains."""
         ordered = start & options.allowed
         for size in range(_LARGEST_ROUND):
             learnt = (information * ordered).sum(axis=1, keepdims=True)

@@ -54,7 +54,7 @@ class Options:
     unavailable: Bools  # refused, or gave no result
     mandated: Bools  # a `must_order` rule calls for it
     contraindicated: Bools
-    barred: Bools  # unavailable, contraindicated, or requires a test that is: no money could buy it
+    barred: Bools  # unavailable or contraindicated, or requires a test that is
     lost: Bools  # not done, and barred or over the budget
     allowed: Bools  # neither done nor lost, and waits for no other test
 
@@ -70,7 +70,7 @@ class Options:
         return take_rows(self, rows, shared=("catalogue", "rules", "classifier", "losses"))
 
     def without_budget(self, closed: Bools) -> Self:
-        """The options if money were no object, and only the `closed` tests were in the way."""
+        """The options with no budget, and with only the `closed` tests barred."""
         lost = closed & ~self.done
         chains = self.chains and prerequisite_chains(
             self.rules, self.done | closed, self.bills, self.pending, self.room, self.error_price
@@ -79,10 +79,11 @@ class Options:
         return replace(self, lost=lost, allowed=allowed, chains=chains, budget=None, explain=False)
 
     def only_contraindicated(self) -> Self:
-        """The options if only the contraindicated tests were open, each with its prerequisites.
+        """The options if only the contraindicated tests could be ordered, with their prerequisites.
 
-        A wish for a cheap prerequisite says nothing of the test behind it, so each test has the
-        price of its whole chain. None is open that costs more than all the errors that are left.
+        Each test is priced with its whole chain of prerequisites, so that wanting a cheap
+        prerequisite is not mistaken for wanting the test. A test that costs more than the remaining
+        expected error cost stays closed.
         """
         chains = self.rules.with_prerequisites(self.barred_by_rule, self.done)
         opened = self.without_budget(~chains)
@@ -98,5 +99,5 @@ class Options:
 
     @property
     def barred_by_rule(self) -> Bools:
-        """(n, T): the tests that a contraindication bars, or the loss of a prerequisite."""
+        """(n, T): the tests barred by a contraindication, or by an unobtainable prerequisite."""
         return self.barred & ~self.unavailable & ~self.done

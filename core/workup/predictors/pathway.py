@@ -27,7 +27,7 @@ class _Place:
     edge: Ints  # the node's best edge, or -1 if it has none
     worth: Floats  # of that edge
     exact: Bools  # the patient is at that very node, and can obey its rule
-    astray: Bools  # the rule neither orders a round nor ends the work-up: the navigator decides
+    astray: Bools  # the node's rule neither orders nor stops, so the navigator decides
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Pathway(ScoringPolicy):
 
     @property
     def referral(self) -> Referral | None:
-        """The referral that the rules were trained for."""
+        """The referral settings that the pathway was trained for."""
         return self.navigator.referral
 
     def choose(self, options: Options) -> Choice:
@@ -113,8 +113,9 @@ class Pathway(ScoringPolicy):
         node, edge, worth = self._best_edge(options, gains, had)
         blocked = (worth > TIE) & (self._rounds[edge] & options.lost).any(axis=1)
         exact = (had == graph.sets[node]).all(axis=1) & ~blocked & ~(options.lost @ root)
-        # Lost tests count as had when the rule's own test is lost or, in rounds, anywhere off the
-        # pathway. There a borrowed round must also be wholly open.
+        # Skip unobtainable tests by treating them as done. This applies if the rule's own test is
+        # unobtainable or, for a pathway in rounds, anywhere off the pathway. A round borrowed from
+        # a node must then contain no test that is done or unobtainable.
         skips = blocked if graph.rounds is None else ~exact
         if skips.any():
             passed = had | options.lost & skips[:, None]
@@ -133,7 +134,7 @@ class Pathway(ScoringPolicy):
     def _best_edge(
         self, options: Options, gains: Floats, had: Bools, closed: Bools | None = None
     ) -> tuple[Ints, Ints, Floats]:
-        """The largest node within `had`, its best edge with no `closed` test, and its worth."""
+        """The largest node within `had`, its best edge without `closed` tests, and its worth."""
         marks, needed = self._subset_test
         node = (had @ marks - needed).argmax(axis=1)
         edges, rows = self._edge_slots[node], np.arange(len(node))
@@ -171,7 +172,7 @@ class Pathway(ScoringPolicy):
         return futile
 
     def _information(self, options: Options, place: _Place) -> Floats:
-        """(n, T). It is the dearest part of a choice, so it is NaN for those who do not need it."""
+        """(n, T): each test's information. It is slow to compute, so it is NaN where not needed."""
         if options.explain or options.budget is not None or place.astray.all():
             return self.navigator.information(options)
         information = np.full(options.done.shape, np.nan)
@@ -192,7 +193,7 @@ class Pathway(ScoringPolicy):
         graph, gain, change = self.graph, alone.copy(), np.full(alone.shape, np.nan)
         sequel, shown = np.full(alone.shape, -1), proposal.worth > TIE
         if graph.rounds is None:
-            # An edge of one test is a second estimate for that test, and the lower one is shown.
+            # A single-test edge gives a second estimate of that test's gain. Show the lower one.
             rows, edges = np.nonzero((place.node[:, None] == graph.parent) & ~place.astray[:, None])
             cells, shown = (rows, graph.test[edges]), shown | place.astray
             gain[cells] = np.minimum(gain[cells], gains[rows, edges])
@@ -206,7 +207,7 @@ class Pathway(ScoringPolicy):
         return Outlook(gain=gain, change=change, sequel=sequel, sequels=self._sequels)
 
     def _may_follow(self, node: Ints) -> Bools:
-        """On the pathway, a budget matters only if it costs the patient one of the tests ahead."""
+        """(n, T): the tests that may still be ordered, which are all that a budget can affect."""
         hands_over = self.hands_over is not None and self.hands_over.any()
         ahead: Bools = self._ahead[node] | (node < 0)[:, None] | hands_over
         return ahead
@@ -214,7 +215,7 @@ class Pathway(ScoringPolicy):
     def _keep_to(
         self, plans: BudgetPlans, choice: Choice, options: Options, information: Floats
     ) -> None:
-        """Puts the budget's plans into the choice that is being made."""
+        """Change `choice` in place, so that it follows the budget plans."""
         if choice.together is not None:
             choice.together[plans.rows] &= plans.tests
         if not len(rows := plans.rows[plans.replaced]):
@@ -242,7 +243,7 @@ class Pathway(ScoringPolicy):
 
     @cached_property
     def _subset_test(self) -> tuple[Floats, Floats]:
-        """(A, b) such that `had @ A - b` is a node's size if its tests are had, else below 0."""
+        """(A, b) such that `had @ A - b` is a node's size if all its tests are done, else < 0."""
         sets = self.graph.sets.astype(float)
         large = sets.shape[1] + 1
         return sets.T * (large + 1), large * sets.sum(axis=1)
@@ -258,24 +259,24 @@ class Pathway(ScoringPolicy):
 
     @cached_property
     def _rounds(self) -> Bools:
-        """(E + 1, T): each edge's tests, then none for the padding's edge, -1."""
+        """(E + 1, T): each edge's tests. The last row is empty, for the padding edge -1."""
         return np.vstack([self.graph.ordered, np.zeros_like(self.graph.sets[0])])
 
     @cached_property
     def _first_tests(self) -> Ints:
-        """(E + 1,): each edge's first test, then any test for the padding's edge."""
+        """(E + 1,): each edge's first test. The last entry is a dummy, for the padding edge -1."""
         return np.append(self.graph.test, 0)
 
     @cached_property
     def _sequels(self) -> Bools:
-        """(N, T): as `follows`. The root's own tests also go with one another."""
+        """(N, T): `follows`, with the root's own tests added to the root's row."""
         sequels = self.follows.copy()
         sequels[0] |= self.graph.sets[0]
         return sequels
 
 
 def _by_edge(weights: Floats, terms: Floats, padding: float) -> Floats:
-    """(n, E + 1): each edge's rule. The last column is that of edge -1, which stands for none."""
+    """(n, E + 1): each edge's linear rule applied to `terms`. The last column is padding."""
     ruled = np.full((len(terms), len(weights) + 1), padding)
     ruled[:, :-1] = terms @ weights.T
     return ruled

@@ -52,7 +52,7 @@ class Plan:
     test: Ints  # (n,): the first of them, or -1 to stop
     node: Ints  # (n,): the node whose rule was followed exactly, or -1 off the pathway
     stop_reason: Ints  # (n,): a `Stop`
-    missed: Ints  # (n,): the test for want of which the patient stops, or -1
+    missed: Ints  # (n,): the test that the policy wanted and could not order, or -1
     # (n,): the chance that a test missed for the budget would have changed the answer, or NaN.
     missed_change: Floats
     outlook: Outlook | None  # only if asked for, and if the policy's scores are expected gains

@@ -20,7 +20,7 @@ class PrerequisiteChains:
     first: Ints  # (n, T): the step to take now
     prices: Floats  # (n, T): of all the steps, with their burden, in error prices
     unordered: Floats  # (n, T): the bill for the steps not yet ordered, in the currency
-    fits: Bools  # (n, T): the limit on tests leaves room for them
+    fits: Bools  # (n, T): `max_tests` leaves room for all the steps
 
     def take(self, rows: Rows) -> Self:
         return type(self)(

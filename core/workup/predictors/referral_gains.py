@@ -15,7 +15,8 @@ from workup.catalogue import Referral, worst_guess_cost
 
 # From a weak sign to a nearly decisive test. Chosen by hand.
 SEPARATIONS = np.array([0.5, 1.0, 2.0, 4.0])
-_SHIFTS = np.array([-0.5, 0.5, -0.5, 0.5])[:, None, None]  # of the evidence, if ill and if well
+# The evidence's mean per unit of separation, if ill and if well.
+_SHIFTS = np.array([-0.5, 0.5, -0.5, 0.5])[:, None, None]
 
 
 def separation_of(share: Floats) -> Floats:
@@ -49,7 +50,7 @@ def referral_gains(referral: Referral, probabilities: Floats, separation: Floats
 
 
 def term_scale(referral: Referral) -> float:
-    """Brings these gains to the size of the doubt terms, so that a ridge shrinks them alike."""
+    """A factor that gives these gains the size of the doubt terms, so ridge shrinks both alike."""
     return _two_way(referral).scale
 
 
@@ -57,9 +58,9 @@ def term_scale(referral: Referral) -> float:
 class _TwoWay:
     """The answer's cost, if ill and if well, as a step function of one diagnosis's log odds."""
 
-    one: int | None  # None for whichever is likeliest
+    one: int | None  # the diagnosis in question; None means whichever is likeliest
     limits: Floats  # (4, 1, 1): the log odds of the steps
-    steps: Floats  # (4, 1, 1): what is added below each
+    steps: Floats  # (4, 1, 1): the cost that is added below each limit
     above: Floats  # (2, 1, 1): the cost above both thresholds
     scale: float
 

@@ -17,7 +17,7 @@ class Choice:
 
     worth: Floats  # (n, T): value over stopping, net of price; -inf where not considered
     node: Ints  # (n,): the node whose rule was followed exactly, or -1 off the pathway
-    # (n, T): tests to order with the best one. The decision step drops any that it must.
+    # (n, T): tests to order with the best one. The decision step drops any that break a rule.
     together: Bools | None = None
     outlook: Outlook | None = None
 
@@ -36,7 +36,7 @@ class ScoringPolicy(ABC):
     def choose(self, options: Options, /) -> Choice: ...
 
     def worth_past_limit(self, options: Options) -> Floats:
-        """(n, T), for patients who have had as many tests as `max_tests` allows."""
+        """(n, T): each test's worth, for patients who have already reached `max_tests`."""
         return self.choose(options).worth
 
     def worth_if_safe(self, options: Options) -> Floats:
@@ -47,7 +47,7 @@ class ScoringPolicy(ABC):
         return self.plan_from(self.choose(options), options)
 
     def plan_from(self, choice: Choice, options: Options, ended: Bools | None = None) -> Plan:
-        """A patient who has `ended` wants no test, whatever might be in the way."""
+        """Turn a choice into a plan. A patient marked `ended` wants no further test."""
         test = best_test(choice.worth, options.allowed)
         stop_reason, missed = np.full(len(test), Stop.NOT_WORTH_COST.value), np.full(len(test), -1)
         unexplained = test < 0 if ended is None else (test < 0) & ~ended
@@ -56,7 +56,8 @@ class ScoringPolicy(ABC):
             stop_reason[at_limit], missed[at_limit] = Stop.MAX_TESTS, wanted[at_limit]
             test, unexplained = np.where(at_limit, -1, test), unexplained & ~at_limit
         stop_reason[options.done.all(axis=1)] = Stop.EXHAUSTED
-        # Those who stop with a test closed are scored again, with each kind of closed test open.
+        # To find why a patient stopped, score them again as if the tests over the budget, then the
+        # unavailable ones, then the contraindicated ones could be ordered.
         rows = np.flatnonzero(unexplained & options.lost.any(axis=1))
         change = np.full(len(test), np.nan)
         if len(rows) and options.budget is not None:
@@ -80,7 +81,7 @@ class ScoringPolicy(ABC):
         )
 
     def _at_limit(self, options: Options, room: Ints, test: Ints) -> tuple[Bools, Ints]:
-        """Who may have no more tests, and the test that each would have had."""
+        """The patients who have reached `max_tests`, and the test that each would have had next."""
         at_limit, wanted = room <= 0, test.copy()
         if len(rows := np.flatnonzero(at_limit)):
             full = options.take(rows)
@@ -92,7 +93,7 @@ class ScoringPolicy(ABC):
         return at_limit, wanted
 
     def _wanted_over_budget(self, options: Options) -> tuple[Ints, Floats]:
-        """The test, and its chance of changing the answer if the policy estimates that."""
+        """The test wanted with no budget, and its chance of changing the answer, or NaN."""
         opened = replace(options.without_budget(options.barred), explain=True)
         choice = self.choose(opened)
         test = best_test(choice.worth, opened.allowed)

@@ -13,8 +13,8 @@ from workup.predictors.counts import Answers
 class Signs:
     """Answers, such as a perforation, that only the training patients of one diagnosis gave.
 
-    Those patients mostly had other signs too, so the members learn little from this one. It puts
-    a floor under the diagnosis's probability, which counts nothing twice.
+    Those patients mostly had other signs too, so the members learn little from this one. The sign
+    sets a minimum for the diagnosis's probability, so that no evidence is counted twice.
     """
 
     kind: ClassVar[str] = "signs"

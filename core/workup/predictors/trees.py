@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from workup.arrays import Bools, Floats, Ints
 from workup.predictors.members import Scores
 
-MOST_LEAVES = 16  # a set of one tree's leaves is the bits of a uint16
+MOST_LEAVES = 16  # so that a set of one tree's leaves fits in a uint16 bitmask
 Leaves = NDArray[np.uint16]
 
-# All columns share one sorted axis, each in a stretch of its own. No score comes near _TOP, and
-# an unknown one is placed above it.
+# Each column is offset by _STRETCH, so that one sorted array holds the cuts of all columns. Real
+# scores stay far below _TOP, and an unknown score is coded as _UNKNOWN.
 _STRETCH, _TOP, _UNKNOWN = 4096.0, 1000.0, 2000.0
 _CELLS_AT_ONCE = 500_000  # stays in the processor's cache
 
@@ -71,7 +71,7 @@ class Trees:
 
     @cached_property
     def _table(self) -> tuple[Ints, Floats, Floats, Leaves]:
-        """The columns read and their places on the axis; each range's top, and its leaves."""
+        """The columns read, their offsets, each range's upper end, and its possible leaves."""
         columns = np.unique(self.column)
         cuts = np.minimum(self.cut, _TOP) + _STRETCH * self.column
         ends = (_STRETCH * columns[:, None] + [_TOP, _UNKNOWN]).ravel()

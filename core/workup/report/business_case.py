@@ -24,8 +24,8 @@ class Alternative:
     misses: float
     referrals: float
     dominated: bool = False
-    per_error_avoided: float | None = None  # over the cheaper one with the fewest errors
-    interval: str = ""  # of that, or why there is none
+    per_error_avoided: float | None = None  # extra spend, against the best cheaper alternative
+    interval: str = ""  # the interval of `per_error_avoided`, or why it has none
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,8 @@ class BusinessCase:
     patients: int
     practice: PracticeFigures
     alternatives: list[Alternative]
-    # What changes; the change in cash for tests; the same with assumed values; the verdict.
+    # For each scenario: what is varied, the change in spend on tests, the change in total cost
+    # including assumed values, and the verdict.
     scenarios: list[tuple[str, Estimate, Estimate, Verdict]]
     referral_price: str | None  # in words, if either side refers
 
@@ -41,7 +42,7 @@ class BusinessCase:
 def business_case(
     catalogue: Catalogue, evaluation: Evaluation | None, error_price: float, patients: int
 ) -> BusinessCase:
-    """Against the hospital's protocol if one was given, and otherwise against usual care."""
+    """Compare the model with the hospital's protocol if one was given, or else with usual care."""
     series = evaluation.get("protocol") or evaluation.get("usual_care") if evaluation else None
     if not evaluation or not series or not (practice := at_price(series, error_price)):
         raise SettingsError(
@@ -105,10 +106,11 @@ def _extra_misses(practice: PracticeFigures, scenario: Scenario) -> Estimate | N
 def _alternatives(
     catalogue: Catalogue, series: list[PracticeFigures], chosen: PracticeFigures, patients: int
 ) -> list[Alternative]:
-    """The cheapest first. One is dominated if another is no worse in anything, and not the same.
+    """The alternatives, cheapest first, with those marked that another dominates.
 
-    The other must be shown, beyond chance, to miss no more patients. Where mistakes have different
-    costs, fewer of them in all need not be better, so false alarms are compared too.
+    To dominate, an alternative must differ, be no worse in anything, and be shown beyond chance to
+    miss no more patients. Where mistakes have different costs, fewer of them in all need not be
+    better, so false alarms are compared too.
     """
     losses = loss_matrix(catalogue)
     equal_costs = np.ptp(losses[~np.eye(len(losses), dtype=bool)]) == 0
@@ -146,7 +148,7 @@ def _alternatives(
 
 
 def _range_of_misses(practice: PracticeFigures) -> tuple[float, float]:
-    """The model's extra misses. With no `positive` diagnosis, every wrong answer is one."""
+    """The interval of the model's extra misses, or of its extra errors with no `positive`."""
     found = practice["difference"].get("misses") or practice["difference"]["errors"]
     low, high = found["low"], found["high"]
     return (-1.0, 1.0) if low is None or high is None else (low, high)
@@ -176,7 +178,7 @@ def _changes(difference: Difference) -> dict[str, float]:
 
 
 def _levels(practice: PracticeFigures) -> dict[str, float]:
-    """For one patient."""
+    """The spend, errors, misses and referrals of today's practice, per patient."""
     shares = shares_of(practice, practice["errors"])
     return {
         "spend": practice["mean_cost"]["value"],

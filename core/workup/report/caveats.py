@@ -61,7 +61,7 @@ def cautions(model: Model, error_price: float, evaluation: Evaluation | None) ->
 
 
 def pathway_warnings(model: Model) -> Iterator[str]:
-    """What `train` must say aloud, about any error price. Held-out figures come first."""
+    """The warnings that `train` prints, for every error price. Held-out figures come first."""
     rows = model.evaluation["rows"] if model.evaluation else []
     positive = model.catalogue.positive
     priced = [t.name for t in model.catalogue.tests if t.cost + t.burden] * (model.max_tests != 0)

@@ -21,7 +21,7 @@ _LEFT, _RIGHT, _TOP, _BOTTOM = 56, 18, 34, 44
 @dataclass(frozen=True)
 class _Axis:
     title: str
-    ticks: Sequence[float]  # the first and last are its ends
+    ticks: Sequence[float]  # the first and last ticks are the ends of the axis
     show: Callable[[float], str]
     stretch: Callable[[float], float] = float
 
@@ -210,7 +210,7 @@ def patients_picture(groups: Sequence[Group], today: str, patients: int) -> str:
 
 
 def _dots(shares: Sequence[float], patients: int) -> list[int]:
-    """A group with anyone in it gets at least one dot, and the largest makes up the total."""
+    """Dots per group. Every non-empty group gets one, and the largest absorbs the rounding."""
     dots = [max(round(patients * share), int(share > 1e-6)) for share in shares]
     dots[dots.index(max(dots))] += patients - sum(dots)
     return dots
@@ -231,7 +231,7 @@ def interval_bar(estimate: Estimate | None, reference: float | None = None) -> s
 
 
 def _ends(estimate: Estimate) -> tuple[float, float]:
-    """The interval, which shrinks to the value if one patient was too few for one."""
+    """The ends of the interval, or the value twice if there were too few patients for one."""
     low, value, high = estimate["low"], estimate["value"], estimate["high"]
     return (value, value) if low is None or high is None else (low, high)
 
@@ -246,7 +246,7 @@ def _down_to(floor: float, points: list[Point]) -> list[Point]:
 
 
 def _risk_axis(title: str, least: float) -> _Axis:
-    """Logarithmic from `least`, a power of ten, unless that is 0."""
+    """A logarithmic axis that starts at `least`, a power of ten. It is linear if that is 0."""
     if not least:
         return _Axis(title, _ticks(0, 1), _percent)
     ticks = [10.0**power for power in range(round(math.log10(least)), 1)]

@@ -1,4 +1,4 @@
-"""What would change for patients, in counts and plain sentences. It names no flag or field."""
+"""The report's first page: what would change for patients, in plain words with no flag names."""
 
 from dataclasses import dataclass
 
@@ -16,7 +16,7 @@ PATIENTS = 1000
 
 @dataclass(frozen=True)
 class Row:
-    """Amounts for one patient. A level is None where the evaluation holds only the change."""
+    """Amounts per patient. `today` and `model` are None if only their difference is known."""
 
     name: str
     today: float | None
@@ -63,7 +63,7 @@ def shares_of(figures: Figures, wrong: float) -> Shares:
 
 
 def benefit_of_practice(practice: PracticeFigures, threshold: float) -> float:
-    """Its net benefit, counting as acted on everyone whom it does not rule out."""
+    """Today's net benefit, counting everyone who is not ruled out as treated."""
     shares = shares_of(practice, practice["errors"])
     found = practice["positives"] / practice["patients"] - shares.missed
     return found - (1 - shares.cleared - found) * threshold / (1 - threshold)
@@ -115,7 +115,7 @@ def patient_rows(catalogue: Catalogue, figures: Figures, practice: PracticeFigur
 
 
 def cost_rows(catalogue: Catalogue, figures: Figures, practice: PracticeFigures) -> list[Row]:
-    """Cash, tests and hours. Nothing here is an assumed value."""
+    """Rows for cash, tests and hours. They are all measured, and use no assumed costs."""
     change, currency = practice["difference"], currency_name(catalogue)
     spent = practice["mean_cost"]["value"], figures["mean_cost"]["value"]
     rows = [Row(f"Cash for tests ({currency})", *spent, change["spend"])]
@@ -264,7 +264,7 @@ def _bills_in_words(catalogue: Catalogue, practice: PracticeFigures, patients: i
 
 def _misses_in_words(misses: Estimate, patients: int) -> str:
     def count(share: float) -> str:
-        """Less than one patient is easier to picture as one in so many."""
+        """The change in words. Below one patient, it adds "one in every N patients"."""
         words = f"{_about(patients * share)} {'more' if share > 0 else 'fewer'}"
         rare = patients * abs(share) < 1
         return f"{words} (one in every {_about(1 / share)} patients)" if rare else words

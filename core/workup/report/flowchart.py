@@ -27,7 +27,7 @@ class _Line:
     colour: str = INK
     weight: str = "normal"
     indent: float = 0
-    space: float = 0  # above it
+    space: float = 0  # the gap above this line
 
 
 @dataclass
@@ -148,7 +148,7 @@ def _outcomes(catalogue: Catalogue, node: PathwayNode, most: int) -> list[tuple[
 
 
 def _depths(nodes: list[PathwayNode]) -> dict[int, int]:
-    """Each node's row: the longest way to it. With no arrow to it, below the nodes before it."""
+    """Each node's row, by its longest path. A node with no arrow to it goes below earlier nodes."""
     depths = {node["id"]: 0 for node in nodes}
     reached = {step["node"] for node in nodes for step in node["next"]}
     for node in sorted(nodes, key=lambda node: len(node["tests"])):

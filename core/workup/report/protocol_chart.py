@@ -12,7 +12,7 @@ from workup.report import svg
 from workup.report.svg import ACCENT, AMBER, INK, MUTED, PAPER, RULE, TINT, VIOLET, add
 from workup.wording import counted, exact
 
-_PAGE, _SCORES = 790, 240  # widths
+_PAGE, _SCORES = 790, 240  # the widths of the page and of the scores' column
 _MARGIN, _PAD, _LEADING, _DOWN, _BADGE, _LANE, _SIZE = 8, 8, 14, 13, 26, 9, 11
 _EDGE = "#93aab4"
 _BOLD = 1.13  # how much wider bold type runs
@@ -60,7 +60,7 @@ def draw_protocol(protocol: CompiledProtocol, nodes: list[PathwayNode]) -> str:
 
 
 def protocol_lines(protocol: CompiledProtocol, nodes: list[PathwayNode]) -> Iterator[str]:
-    """The same as plain text."""
+    """The protocol as lines of plain text."""
     for name in protocol.written.scores:
         yield f"\n  Score {name}: add up"
         yield from (f"    {row.right}  {row.left}" for row in _score_rows(protocol, name))
@@ -86,7 +86,7 @@ def _score_rows(protocol: CompiledProtocol, name: str) -> list[_Row]:
 
 
 def _reading_order(protocol: CompiledProtocol) -> list[int]:
-    """As written, if every arrow then points down."""
+    """The order of the steps, which is as written if every arrow then points down."""
     downwards = all(
         protocol.names.index(way.go) > number
         for number, step in enumerate(protocol.steps)

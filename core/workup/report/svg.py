@@ -1,4 +1,4 @@
-"""Builds SVG as a tree, so that users' text can only ever be text."""
+"""Builds SVG as an element tree, so that users' text cannot inject markup."""
 
 import re
 import unicodedata
@@ -32,7 +32,7 @@ def markup(root: Element) -> str:
 
 
 def text_width(text: str, size: float) -> float:
-    """In DejaVu Sans, the widest font that a reader is likely to fall back on."""
+    """The text's width in DejaVu Sans, the widest font that a reader is likely to fall back on."""
     return size * sum(map(_character_width, text))
 
 

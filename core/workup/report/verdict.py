@@ -10,7 +10,7 @@ from workup.catalogue import Catalogue, loss_matrix
 from workup.intervals import Estimate, Z, estimate, is_above
 from workup.model import MissedBy, Model
 
-# A margin of non-inferiority, as a share of the ill patients, for when none is stated.
+# The default non-inferiority margin, as a share of the ill patients.
 USUAL_MARGIN = 0.02
 POWER = 0.8
 
@@ -24,10 +24,10 @@ class Verdict(Enum):
 
 
 def verdict(catalogue: Catalogue, lead: Estimate, misses: Estimate | None) -> Verdict:
-    """From the model's lead in return and its extra misses, both per patient.
+    """Which side is better, given the model's lead in return and its extra misses per patient.
 
-    A side that may miss more patients is better only if the catalogue states what a miss costs,
-    and its lead survives the upper limit of those misses.
+    A side that may miss more patients is better only if the catalogue states what a miss costs, and
+    it would still lead with its misses at their upper confidence limit.
     """
     if is_above(lead, 0):
         safe = _survives(catalogue, lead, misses)
@@ -54,7 +54,7 @@ def cases_needed(missed: MissedBy, cases: int, margin: float) -> int | None:
     variance = max(missed["model_only"] + missed["today_only"], 1) / cases - extra**2
     sizes = np.ceil(np.geomspace(10, 1e9, 4000))
     error, pull = np.sqrt(variance / sizes), Z**2 / 2 / sizes
-    # The limit of `with_rare_events`, for a sample that is as unlucky as the power allows.
+    # The upper limit that `with_rare_events` would give, at the POWER quantile of future samples.
     upper = extra + NormalDist().inv_cdf(POWER) * error + pull + np.hypot(pull, Z * error)
     return math.ceil(enough[0]) if len(enough := sizes[upper <= margin]) else None
 

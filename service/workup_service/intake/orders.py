@@ -154,7 +154,7 @@ def _may_be_first(
 
 
 def which_test(name: str, placed: datetime | None, intake: Intake, after: Session) -> str:
-    """A test that is ordered again after its first sample is its repeat."""
+    """The test that an order is for: `name`, or its repeat if it was already sampled."""
     catalogue, index = intake.catalogue, intake.groups
     # An order placed now follows the first result, but one in a chart may have preceded it.
     is_past = intake.whole_chart and placed != intake.now

@@ -79,7 +79,9 @@ def adapt_model(
     progress: Callable[[str], None] = lambda stage: None,
     warnings: tuple[str, ...] = (),
 ) -> Adaptation:
-    """`local` is `original` with the hospital's catalogue, and `cohort` was read by it.
+    """Adapt a model to local patients.
+
+    `local` is `original` with the hospital's catalogue, by which `cohort` was read.
 
     The adapted model's record holds `warnings`, which are about the table, and those found here.
     """
@@ -87,7 +89,7 @@ def adapt_model(
     found = [*warnings, *_size_warnings(eligible), *cohort_warnings(local, cohort, eligible)]
     _refuse_other_scales(local, eligible)
     found += _price_warnings(original, local)
-    # The old promise and figures were about other patients.
+    # Drop the safety floor and the evaluation, which describe the original patients.
     bare = replace(local, floor=None, evaluation=None)
     method, name = adapting_method(bare), original.training.get("method", DEFAULT_METHOD)
     targets = [Target(point.error_price, point.losses) for point in bare.points]
@@ -155,7 +157,7 @@ def _before_and_after(played: Played) -> list[dict[str, Any]]:
 
 
 def _described(model: Model, cohort: Cohort) -> Model:
-    """Counts and drift go by the local patients. The ranges stay those that were learnt from."""
+    """Describe the model on the local patients, but keep the findings' training ranges."""
     described = describe(model, cohort)
     for column, local in described.reference["findings"].items():
         if "low" in (learnt := model.reference.get("findings", {}).get(column, local)):
@@ -197,7 +199,7 @@ def _record(
 
 
 def _refuse_other_scales(model: Model, cohort: Cohort) -> None:
-    """The correction would be fitted to values that the model misreads."""
+    """Refuse findings that are mostly outside the training range, as if in another unit."""
     for column, share in shares_out_of_range(model, cohort).items():
         if share >= _OTHER_SCALE:
             raise CohortError(
@@ -208,7 +210,7 @@ def _refuse_other_scales(model: Model, cohort: Cohort) -> None:
 
 
 def _refuse_unpriced_misses(model: Model, cohort: Cohort) -> None:
-    """Where a disease is rarer, corrected probabilities can send most of the ill home."""
+    """Refuse a model that now misses most ill patients, as it can where the disease is rarer."""
     try:
         refuse_unpriced_misses(model, cohort, [model.default_error_price])
     except SettingsError as error:

@@ -20,7 +20,7 @@ _OF_THE_CATALOGUE = {"waiting_price": "price of an hour's wait", "referral_cost"
 
 class PriceChange(NamedTuple):
     name: str  # such as "price of CT scan"
-    field: str  # of the catalogue
+    field: str  # the catalogue field that changed
     old: float | None  # in the new currency; None if it was not stated
     new: float | None
 
@@ -52,7 +52,7 @@ def with_local_catalogue(
 
 
 def changed_prices(model: Model, local: Model) -> Iterator[PriceChange]:
-    """Every sum and turnaround that differs, once the old sums are in the new currency."""
+    """Every amount of money and turnaround that differs, after converting the old currency."""
     rate = local.default_error_price / model.default_error_price
     before, after = model.catalogue, local.catalogue
     stated = [

@@ -26,7 +26,7 @@ def recalibrate(model: Model, cohort: Cohort) -> Recalibrated:
     weights, places = 1 / steps[patient], np.arange(len(rows))
     diagnoses = logs.shape[1]
     unchanged = np.array([1.0, *np.zeros(diagnoses)])
-    # The shifts share one allowance, so that many diagnoses do not mean many free numbers.
+    # The diagnoses' shifts share one prior variance, so that many diagnoses do not overfit.
     spreads = np.array([_SLOPE_SPREAD, *np.full(diagnoses, _SHIFT_SPREAD / (diagnoses - 1) ** 0.5)])
 
     def loss(line: Floats) -> tuple[float, Floats]:
@@ -37,7 +37,7 @@ def recalibrate(model: Model, cohort: Cohort) -> Recalibrated:
         return float(value), gradient + pull / spreads
 
     limits = [(_LEAST_SLOPE, None), *[(None, None)] * diagnoses]
-    # Rounded, so that the model's version does not hang on the optimiser's last bits.
+    # The result is rounded, so that the model's version does not depend on floating-point noise.
     line = minimize(loss, unchanged, jac=True, method="L-BFGS-B", bounds=limits).x.round(4)
     return Recalibrated(model.classifier, float(line[0]), line[1:] + 0.0)
 

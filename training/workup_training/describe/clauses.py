@@ -15,11 +15,11 @@ from workup.arrays import Bools, Floats, Ints
 from workup.wording import listed
 
 MOST_LINES = 5
-# A further line must put right this share of the step's patients, and more than two of them.
+# An extra line must correct this share of the step's patients, and more than two of them.
 _LINE_SHARE, _LINE_PATIENTS = 0.02, 2.5
-# The line for a rare action need only put right this share of the patients who got that action.
+# A line for a rare action need only correct this share of the patients who got that action.
 _RARE_SHARE = 1 / 3
-# A clause of a decision list is final, so a patient whom it gets wrong counts for this many.
+# No later clause can correct a patient whom a clause gets wrong, so that error has this weight.
 _WRONG_WEIGHT = 10
 
 
@@ -50,7 +50,7 @@ class Taken:
         return np.bincount(self._kind[wording.said == self.actions], minlength=len(self.kinds))
 
     def merit(self, wording: Wording) -> float:
-        """The patients whom a wording gets right, less the price of its lines."""
+        """The number of patients whom a wording gets right, less a penalty for each line."""
         price = sum(self._line_price(action) for _, action in wording.clauses)
         return float(self.agreed(wording).sum() - price)
 

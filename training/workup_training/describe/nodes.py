@@ -13,7 +13,7 @@ from workup.wording import titles_of_tests
 from workup_training.describe.rule_wording import rule_in_words
 from workup_training.fitting import Cohort
 
-_NAMED_CHOICES = 5  # of the navigator's; chosen by hand, to fit in a box of the flowchart
+_NAMED_CHOICES = 5  # how many of the navigator's choices fit in a flowchart box; chosen by hand
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ def _node(
         for edge in edges
     ]
     actions = np.where(stops, -1 - here.diagnosis, np.where(here.handed_over, len(edges), taken))
-    # A red flag is a rule of its own, which no summary of the probabilities should stand in for.
+    # Leave red-flagged patients out of the wording, since the flag decided for them, not the node.
     worded = ~here.flagged
     values = cohort.values[here.row[worded]]
     described: PathwayNode = {

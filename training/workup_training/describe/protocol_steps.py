@@ -55,7 +55,7 @@ def _node(
         "next": edges,
         "rule": {
             "lines": [f"{when}: {action}." for when, action in exit_words(protocol, step)],
-            # These words are the rule itself, and no summary of it.
+            # A protocol's words are the rule itself, so they agree with it for every patient.
             "agreed": patients,
             "patients": patients,
             "fidelity": 1.0,

@@ -20,11 +20,11 @@ from workup_training.fitting import positive_of
 # The limits in this file were chosen by hand, by reading the rules of the benchmark's models.
 _PERCENTS = np.array([0.1, 0.2, 0.5, *range(1, 100), 99.5, 99.8, 99.9])
 _FINDING_CUTS, _CUTS_IN_A_LIST, _FINDINGS_IN_A_LIST = 120, 40, 8
-# Findings fit as well as a probability if they lose no more than these shares of the step's
-# patients, and of the patients with any one action.
+# A wording by findings is preferred to one by probability if it gets at most these shares more
+# patients wrong: of all at the step, and of those with any one action.
 _SLACK, _SLACK_OF_AN_ACTION = 0.01, 0.1
 _EXCEPTIONS_IN_FULL = 3
-# With many diagnoses, the words leave the choice among them to the probabilities.
+# The action for "stop" where the wording names no diagnosis, as when there are many.
 _STOP = -1
 _LEAD = "the leading diagnosis’s probability"
 
@@ -93,7 +93,9 @@ def _by_probabilities(
     answer: int | None,
     answer_cut: float | None,
 ) -> Iterator[Wording]:
-    """`answer` is set if, of many diagnoses, only one is ever given here.
+    """Candidate wordings that speak of probabilities.
+
+    `answer` is set if, of many diagnoses, only one is ever given here.
 
     With two diagnoses, `answer_cut` is the percentage at which the answer changes.
     """
@@ -118,7 +120,7 @@ def _probability_of(catalogue: Catalogue, label: int) -> str:
 
 
 def _by_threshold(catalogue: Catalogue, cut: float, probabilities: Floats) -> Wording:
-    """Where everyone stops, the real rule is short enough to print, however few came."""
+    """The exact rule for a node at which everyone stops, which needs no fitting."""
     ill = int(_subject(catalogue) == 1)
     above, below = -1 - ill, -1 - (1 - ill)
     clauses = [
@@ -156,7 +158,7 @@ def _by_findings(catalogue: Catalogue, values: Floats, taken: Taken) -> Iterator
     yield from singly.values()
 
     def separation(column: str) -> float:
-        # A finding that acts only with another wins no band alone, so its means are compared.
+        # Rank by the difference in means, since a finding may matter only together with another.
         known = findings[column]
         centred = np.nan_to_num(known - np.nanmean(known)) / (np.nanstd(known) or 1)
         return float(
@@ -207,7 +209,7 @@ def _cuts(values: Floats, actions: Ints, count: int) -> Floats:
 
 
 def _after(condition: str, action: int, rest: Wording, rows: Bools) -> Wording:
-    """A first clause, before a wording of the patients in `rows`, whom it leaves."""
+    """Put a new first clause before `rest`, which is the wording for the patients in `rows`."""
     said = np.full(len(rows), action)
     said[rows] = rest.said
     return replace(rest, clauses=[(condition, action), *rest.clauses], said=said)

@@ -30,7 +30,7 @@ from workup_training.methods import (
 from workup_training.methods.classifier import CrossFit, fit_classifier
 from workup_training.methods.pathway import fit_pathway, fit_policies
 
-_FEWEST_FOR_RIVALS = 50  # of another hospital's confirmed patients; chosen by hand
+_FEWEST_FOR_RIVALS = 50  # confirmed patients needed to fit the rivals; chosen by hand
 
 _Contenders = dict[Hashable, Contender]
 
@@ -53,7 +53,7 @@ def cross_validated_evaluation(
 
 
 def compared_evaluations(methods: dict[str, Method], task: Task) -> list[Evaluation]:
-    """The same for several methods. They share the rivals, and no other panel is searched for.
+    """Cross-validate several methods, which share the rivals. No fixed panel is searched for.
 
     A given protocol, or usual care, is also set against each earlier method, patient by patient.
     """
@@ -68,7 +68,7 @@ def compared_evaluations(methods: dict[str, Method], task: Task) -> list[Evaluat
 def held_out_evaluation(
     name: str, method: Method, task: Task, model: Model, held_out: Cohort, fitting: Cohort
 ) -> Evaluation:
-    """For a model that must not be refitted: `task`'s patients are `fitting` and `held_out`."""
+    """Evaluate a model on `held_out`, without refitting. The baselines are fitted on `fitting`."""
     task = replace(task, targets=_targets(model))
     task.progress("Fitting the fixed panels and the plain rivals")
     inner = with_diagnoses(replace(task, cohort=fitting))
@@ -81,7 +81,7 @@ def held_out_evaluation(
 def external_evaluation(
     model: Model, cohort: Cohort, present_protocol: Protocol | None = None
 ) -> Evaluation:
-    """The same figures for a saved model on other patients, who must all be eligible.
+    """Evaluate a saved model on other patients, who must all be eligible.
 
     A model holds no patients to fit the rivals on, so they are cross-validated on these.
     """
@@ -136,7 +136,7 @@ def _fit_each(methods: dict[str, Method], task: Task, held_out: Cohort) -> Lineu
 def _fit_with_baselines(
     name: str, method: Method, saved: Model | None, task: Task, held_out: Cohort
 ) -> tuple[Lineup, dict[float, Ints]]:
-    """Also, by error price, how often the fold's model agrees with the saved one."""
+    """Fit one fold's model and baselines, and count how often it agrees with the `saved` model."""
     task = with_diagnoses(task)
     fit = fit_classifier(task)
     # The default method can share the panel's classifier, which is most of the work.
@@ -153,7 +153,7 @@ def _contenders(
     name: str, method: Method, model: Model, present: Protocol | None = None
 ) -> _Contenders:
     """The model, and the other ways of testing that need nothing but its classifier."""
-    # Everything is each test that the clinical rules allow, with the catalogue's error costs.
+    # The "everything" baseline orders every allowed test, and uses the catalogue's error costs.
     target = Target(model.points[0].error_price, loss_matrix(model.catalogue))
     every_test: Bools = np.ones(len(model.catalogue.tests), bool)
     everything = [(replace(model, max_tests=None), target, every_test)]

@@ -28,13 +28,13 @@ def cohort_warnings(model: Model, cohort: Cohort, eligible: Cohort) -> list[str]
 
 
 def patients_hash(cohort: Cohort) -> str:
-    """The same in any order of the rows, and with or without a patient column."""
+    """A hash of the patients that ignores the order of the rows, and any patient column."""
     order = np.lexsort([*cohort.values.T, cohort.labels])
     return data_hash(replace(cohort.take(order), bounds=None, patients=None))
 
 
 def known_hashes(model: Model) -> list[str]:
-    """Of the tables that the model was trained and adapted on."""
+    """The hashes of the tables that the model was trained and adapted on."""
     record = model.training
     return [*record.get("cohort_hashes", ()), *filter(None, [record.get("data_hash")])]
 

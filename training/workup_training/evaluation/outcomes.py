@@ -22,9 +22,9 @@ class Outcomes:
     cohort: Cohort
     error_price: float
     episodes: Episodes
-    # Of the operating point that was played, or of each fold's.
+    # The summary of the operating point that was played, or one for each fold.
     summaries: tuple[PointSummary, ...] = ()
-    panels: tuple[tuple[str, ...], ...] = ()  # for a fixed panel: the tests of each fold's
+    panels: tuple[tuple[str, ...], ...] = ()  # for a fixed panel: the tests chosen in each fold
     disagreements: Bools | None = None  # for a protocol: see `protocol_disagreements`
     contrary: Episodes | None = None  # see `World.contrary`
 
@@ -43,7 +43,7 @@ class Outcomes:
         return patient_returns(self.cohort, self.episodes, self.error_price, losses)
 
     def beside(self, ours: "Outcomes") -> Self:
-        """As the other side of a comparison, in which both must have the same true diagnoses."""
+        """These outcomes as a comparator for `ours`, judged against the same true diagnoses."""
         cohort = self.cohort.with_labels(ours.cohort.labels)
         return replace(self, cohort=cohort, episodes=self.contrary or self.episodes)
 
@@ -66,7 +66,10 @@ def outcomes_of(method: Method, model: Model, point: OperatingPoint, cohort: Coh
 
 
 def protocol_disagreements(model: Model, point: OperatingPoint, episodes: Episodes) -> Bools | None:
-    """Whose answer would be served with the warning `protocol_disagrees`. None with no protocol."""
+    """Marks the answers that would carry the warning `protocol_disagrees`.
+
+    It is None with no protocol.
+    """
     if model.protocol(point) is None:
         return None
     return episodes.conclusive & probabilities_disagree(
@@ -79,10 +82,10 @@ def play_panels(panels: Sequence[tuple[Model, Target, Bools]], cohort: Cohort) -
 
 
 def play_panel(model: Model, target: Target, tests: Bools, cohort: Cohort) -> Outcomes:
-    """The same tests for everyone, as far as the clinical rules allow, and `model`'s classifier."""
+    """Order the same tests for everyone, as the clinical rules allow, and answer with `model`."""
     point = OperatingPoint(target.error_price, target.losses, Panel(tests))
     if model.catalogue.referrals and model.catalogue.referral_cost is None:
-        # A protocol's referrals are its own. A panel that lacks a result still gives its answer.
+        # Referrals were allowed only for the protocol. A panel that lacks a result still answers.
         model = replace(model, catalogue=model.catalogue.model_copy(update={"referrals": False}))
     episodes = play(model, point, cohort.values, cohort.bounds, unreported=cohort.unreported)
     names = tuple(name for name, test in model.catalogue.test_index.items() if tests[test])

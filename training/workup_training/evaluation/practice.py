@@ -23,13 +23,14 @@ from workup_training.evaluation.outcomes import Outcomes, outcomes_of
 from workup_training.fitting import Cohort, Task, calls, positive_of
 from workup_training.methods import written_method
 
-# Chosen by hand: how many prices are varied, and by how much they and the prevalence's odds are.
+# For the scenarios, chosen by hand: how many test prices are varied, and the factors applied to
+# each price and to the odds of disease.
 _MAIN_PRICES, _FACTORS = 4, (0.5, 2.0)
 _Practice = Literal["usual-care", "protocol"]
 
 
 def protocol_outcomes(protocol: Protocol, model: Model, cohort: Cohort) -> list[Outcomes]:
-    """At each of the model's error prices.
+    """The protocol's outcomes at each of the model's error prices.
 
     The classifier gives the best guess for the referred, so it must not have seen these patients.
     """
@@ -37,7 +38,7 @@ def protocol_outcomes(protocol: Protocol, model: Model, cohort: Cohort) -> list[
     cohort = method.prepared(Task(cohort, ())).cohort
     follower = replace(model, catalogue=cohort.catalogue, max_tests=None)
     policy = ProtocolPolicy.of(protocol)
-    # The weights that a safety floor gave to mistakes are the model's, and not the protocol's.
+    # Use the catalogue's error costs, since a safety floor's weights apply only to the model.
     losses = loss_matrix(cohort.catalogue)
     played = [
         outcomes_of(method, follower, OperatingPoint(price, losses, policy), cohort)
@@ -61,7 +62,7 @@ def _guessing_at_gaps(outcomes: Outcomes) -> Outcomes:
 def practice_figures(
     points: Sequence[Outcomes], today: Sequence[Outcomes], against: _Practice
 ) -> list[PracticeFigures]:
-    """One for each error price."""
+    """The figures of today's practice against the model, one set for each error price."""
     return [
         _at_one_price(ours, theirs, points[:place], against)
         for place, (ours, theirs) in enumerate(zip(points, today, strict=True))

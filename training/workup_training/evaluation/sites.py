@@ -17,7 +17,7 @@ _FEWEST_TO_FIT = 20
 
 
 def sites_left_out(method: Method, task: Task) -> tuple[list[FiguresBySite], list[str]]:
-    """Figures and warnings. Training has succeeded, so what cannot be measured is no error."""
+    """Leave-one-site-out figures and warnings. A failure only warns, since training succeeded."""
     cohort = task.cohort
     if cohort.sites is None:
         return [], []

@@ -8,8 +8,8 @@ from workup.arrays import Bools, Floats, Ints
 from workup.intervals import Estimate, Z, estimate, limited, standard_error
 
 CALIBRATION_BINS = 10
-# Probabilities whose log-odds spread less than this differ only by the fold that they fell in.
-# Chosen by hand.
+# If the log-odds spread less than this, they differ only by fold, so no slope is fitted. Chosen by
+# hand.
 _LEAST_SPREAD = 0.1
 _FEWEST_EVENTS = 10  # the usual rule of thumb for one coefficient of a logistic regression
 
@@ -28,7 +28,7 @@ def auc(labels: Ints, probabilities: Floats) -> float | None:
 def auc_estimate(
     labels: Ints, probabilities: Floats, patients: Ints | None = None
 ) -> Estimate | None:
-    """With DeLong's standard error, applied on the logit scale."""
+    """The AUC with an interval, from DeLong's standard error on the logit scale."""
     present = np.unique(labels)
     if len(present) < 2:
         return None

@@ -32,7 +32,7 @@ _WITH_INTERVALS = (
 
 
 class Role(Enum):
-    """With a method's name, this names a contender. The rivals are shared, and named apart."""
+    """A contender's key is (method name, role). The rivals are shared, and have their own keys."""
 
     MODEL = auto()
     EVERYTHING = auto()
@@ -42,7 +42,7 @@ class Role(Enum):
 
 
 def evaluations_of(design: Design, trial: Trial, given: Mapping[str, bool]) -> list[Evaluation]:
-    """One for each method. Those marked as `given` are set against the methods before them."""
+    """An evaluation for each method. One marked as `given` is compared with those before it."""
     evaluations = trial.adjusted(partial(_evaluations, design, given))
     has_gaps = trial.gaps.exist
     recorded = trial.as_recorded(*((name, Role.MODEL) for name in given)) if has_gaps else {}
@@ -64,7 +64,7 @@ def evaluations_of(design: Design, trial: Trial, given: Mapping[str, bool]) -> l
 def _finished_row(
     row: EvaluationRow, figures: Figures, plain: EvaluationRow | None
 ) -> EvaluationRow:
-    """With its intervals, and its `plain` figures if those differ. A range has no single number."""
+    """The row with its intervals and unadjusted figures. A figure that is a range becomes None."""
     estimates, numbers = cast(dict[str, Any], figures), cast(dict[str, Any], plain or row)
     intervals = {key: found for key in _WITH_INTERVALS if (found := estimates.get(key))}
     more: dict[str, Any] = {key: None for key, found in intervals.items() if "range" in found}

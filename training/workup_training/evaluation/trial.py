@@ -31,7 +31,7 @@ MODEL = "model"  # the name of the only contender in `lineup_of`
 
 @dataclass(frozen=True)
 class Contender:
-    """One way of testing. It gives an outcome for each of its error prices."""
+    """One way of testing in a comparison. It gives an outcome for each of its error prices."""
 
     play: Callable[[Cohort], list[Outcomes]]
     orders_tests: bool = True  # false for usual care, which has only the recorded results
@@ -60,7 +60,10 @@ class Trial:
         return adjusted(self.gaps, partial(self._measure, figures), runner.map)
 
     def as_recorded(self, *names: Hashable) -> Played:
-        """For the confirmed patients alone. A missing test is charged, and tells nothing."""
+        """Unadjusted outcomes for the confirmed patients.
+
+        A missing test is charged, with no result.
+        """
         played, confirmed = self._play(self.cohort, names), self.cohort.confirmed
         return {name: [each.take(confirmed) for each in played[name]] for name in names}
 
@@ -127,7 +130,7 @@ def lineup_of(method: Method, model: Model) -> Lineup:
 
 
 def cross_validated_trial(method: Method, task: Task) -> Trial:
-    """The method alone, with no baselines."""
+    """A cross-validated trial of the method alone, with no baselines."""
     folds = benchmark_folds(task.cohort)
     lineups = map_folds(partial(fitted_lineup, method), task, folds)
     return Trial(task.cohort, lineups, folds, task.runner)
@@ -152,7 +155,7 @@ def _at_every_price(method: Method, model: Model, cohort: Cohort) -> list[Outcom
 def _judged(outcomes: Outcomes, world: World, orders_tests: bool) -> Outcomes:
     if not world.gaps.exist:
         return outcomes
-    # A request that was answered by a drawn result still met an empty record.
+    # Count a request as unanswered if the record lacked the test, even though it was imputed.
     lacked = (outcomes.episodes.tests_asked & ~world.gaps.had).sum(axis=1)
     played = replace(outcomes.episodes, unanswered=lacked)
     labels, episodes = world.judged(played, orders_tests=orders_tests)

@@ -21,7 +21,7 @@ def play_usual_care(model: Model, point: OperatingPoint, cohort: Cohort) -> Epis
     """
     rules, catalogue = model.rules, model.catalogue
     had, nothing = rules.tests_with(~np.isnan(cohort.values)), np.zeros(len(rules.cost), bool)
-    # The weights that a safety floor gave to mistakes are the model's, and not the doctors'.
+    # Use the catalogue's error costs, since a safety floor's weights apply only to the model.
     passive = OperatingPoint(point.error_price, loss_matrix(catalogue), Panel(nothing))
     episodes = play(
         model, passive, cohort.values, cohort.bounds, unreported=cohort.unreported, known=~nothing

@@ -63,8 +63,9 @@ _COMPARATORS = COMPARATOR_CONCEPTS | {
     **dict.fromkeys(("=", "eq", "tx", "ni", "un", "ot", *_FLAGS), ""),
 }
 _MOST_DISTINCT = 1000  # chosen by hand: no list of units, statuses or specimens is longer
-_MOST_UNITS = 3  # likewise, for one code
-_MOST_STATUSES = 20  # likewise, for a column that nothing else shows to be a status
+_MOST_UNITS = 3  # chosen by hand: the most units that one code may have
+# Chosen by hand: the most words in a column that is only guessed to be a status.
+_MOST_STATUSES = 20
 
 
 def comparator_of(text: str) -> str | None:

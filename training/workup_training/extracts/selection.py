@@ -54,7 +54,7 @@ ORDER BY visit, "row"
 
 @contextmanager
 def scratch_database() -> Iterator[duckdb.DuckDBPyConnection]:
-    """In a private folder that is removed afterwards, since it holds patient data."""
+    """A temporary database, in a private folder because it holds patient data."""
     with TemporaryDirectory(prefix="workup-cohort-") as folder:
         settings: dict[str, Any] = {
             "memory_limit": _MEMORY,

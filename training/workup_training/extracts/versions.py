@@ -15,7 +15,7 @@ BY_SAMPLE, BY_TIME = "sample", "time"
 REPLACED = "A later version replaces it."
 _STANDING = ("final", "verified", "corrected")
 _DAY = 86_400
-# Chosen by hand. A correction so long after a result is as likely to be of another visit's sample.
+# Chosen by hand. A later correction than this may well belong to another visit's sample.
 _LONGEST_DELAY = 30 * _DAY
 
 _SERIES_WITH_STRAYS = f"""

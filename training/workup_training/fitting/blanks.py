@@ -8,14 +8,14 @@ from scipy.special import chdtrc, entr
 from workup.arrays import Ints
 from workup_training.fitting.cohort import Cohort
 
-# Both were chosen by hand. A blank must remove this share of the uncertainty about the diagnosis,
+# Both were chosen by hand. A blank must remove this share of the entropy of the diagnosis.
 _LEAST_SHARE = 0.02
-_BY_CHANCE = 0.001  # and chance must bring that about less often than this, in any of the findings
-_NAMED = 8  # findings in one warning
+_BY_CHANCE = 0.001  # the significance level, with a Bonferroni correction over the findings
+_NAMED = 8  # the most findings that one warning names
 
 
 def blank_warnings(cohort: Cohort) -> Iterator[str]:
-    """Where `blank_is_result` would matter and is not set, and where it is set to no effect."""
+    """Warn where `blank_is_result` would matter and is not set, or is set and has no effect."""
     if names := telling_blanks(cohort):
         yield (
             f"In a test that was done, a blank in {_listed(names)} goes with the diagnosis, and "

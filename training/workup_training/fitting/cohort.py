@@ -22,10 +22,10 @@ class Cohort:
     values: Floats  # (n, F) in `catalogue.columns` order: NaN if empty, a category by its level
     labels: Ints  # (n,): places in `catalogue.labels`, or -1 if no diagnosis was confirmed
     bounds: Ints | None = None  # (n, F): see BOUND_CODES
-    patients: Ints | None = None  # (n,): rows with one number never straddle folds
+    patients: Ints | None = None  # (n,): rows of one patient always share a fold
     sites: NDArray[np.str_] | None = None  # (n,)
     usual_answers: Ints | None = None  # (n,): the doctors' own, as `labels`; -1 if not recorded
-    unreported: Bools | None = None  # (n, F): gaps that are unknown, such as 'pending': no blanks
+    unreported: Bools | None = None  # (n, F): unknown cells, such as 'pending', that are not blanks
     minutes_available: Floats | None = None  # (n,): until the patient left or died; NaN if unknown
     referred: Bools | None = None  # (n,): who had the test of `refer_to`
     unseen: Unseen | None = None  # found before the cohort was divided: see `with_unseen_kinds`

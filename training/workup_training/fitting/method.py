@@ -54,13 +54,13 @@ class Method:
     fit: Callable[[Task], Fitted]
     servable: bool = True
     options: tuple[str, ...] = ()
-    # How an evaluation works up held-out patients. Only an upper bound may read their labels.
+    # How an evaluation works up held-out patients. Only an oracle may read their labels.
     play: Callable[[Model, OperatingPoint, Cohort], Episodes] = play_blind
     upper_bound: bool = False
     refers: bool = False  # it can refer a patient, whatever the catalogue says
     orders_tests: bool = True  # false for usual care, which has only the recorded results
     takes_unconfirmed: bool = False  # otherwise its task has a diagnosis for every patient
-    protocol: Protocol | None = None  # the one that it follows, if it learns none
+    protocol: Protocol | None = None  # the written protocol that it follows, if it learns none
 
     def prepared(self, task: Task) -> Task:
         """The task with a catalogue that allows this method's answers."""
@@ -71,7 +71,7 @@ class Method:
 
 
 def as_model(task: Task, fitted: Fitted) -> Model:
-    """A model that can be played, with nothing said about it yet."""
+    """A bare model that can be played, with no summaries or evaluation yet."""
     return Model(
         task.cohort.catalogue,
         fitted.classifier,

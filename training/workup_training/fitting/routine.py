@@ -1,4 +1,4 @@
-"""Completes a cohort of routine records, so that a test is valued by what it tells."""
+"""Imputes the gaps in routine records, so that a test's value does not depend on who had it."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,10 +11,10 @@ from workup.predictors import Classifier
 from workup.wording import listed, title_of_test
 from workup_training.fitting.cohort import Cohort
 
-# A test that this many patients had is trusted by half. Tuned on routine records made from the sets
-# of docs/benchmarks.md, with other draws and splits than the published ones.
+# A test that this many patients had gets a trust of 0.5. Tuned on routine records made from the
+# sets of docs/benchmarks.md, with other draws and splits than the published ones.
 _HALF_TRUSTED = 70
-_ENOUGH = 0.8  # of its worth: a test that is valued at less is named in a warning
+_ENOUGH = 0.8  # a warning names any test that is valued at less than this share of its worth
 _NAMED = 8
 _CHUNK = 2048  # rows scored at once, to bound memory
 
@@ -45,13 +45,13 @@ def completed(cohort: Cohort, draw: Draw) -> Cohort:
 
 
 def probabilities_of(classifier: Classifier, cohort: Cohort) -> Floats:
-    """From all of each patient's recorded findings."""
+    """Each patient's probabilities, given all of their recorded findings."""
     parts = map(cohort.take, np.array_split(np.arange(len(cohort)), 1 + len(cohort) // _CHUNK))
     return np.vstack([classifier.predict(classifier.encode(p.values, p.unreported)) for p in parts])
 
 
 def with_drawn_diagnoses(cohort: Cohort, probabilities: Floats, seed: int) -> Cohort:
-    # Nothing may be learnt from the columns of `--group-column`, not even in this way.
+    # The `--group-column` columns must not affect training, even through imputed diagnoses.
     gaps = gaps_of(replace(cohort, groups={}), probabilities=probabilities)
     return cohort.with_labels(
         gaps.diagnoses(np.random.default_rng([seed, 7]), np.ones(len(cohort)))
@@ -59,7 +59,7 @@ def with_drawn_diagnoses(cohort: Cohort, probabilities: Floats, seed: int) -> Co
 
 
 def with_unseen_kinds(cohort: Cohort) -> Cohort:
-    """Marks the kinds that were never tested or confirmed, which a part is too small to show."""
+    """Mark the kinds of patient never tested or confirmed. One fold is too small to show them."""
     base_rates = np.tile(cohort.counts / cohort.counts.sum(), (len(cohort), 1))
     gaps = gaps_of(cohort, probabilities=base_rates)
     labels = gaps.diagnoses(np.random.default_rng(0), np.ones(len(cohort)))
@@ -67,7 +67,7 @@ def with_unseen_kinds(cohort: Cohort) -> Cohort:
 
 
 def as_in_service(cohort: Cohort, folds: Ints | None = None) -> Cohort:
-    """With every missing test drawn once. Every patient must have a diagnosis."""
+    """The cohort with every missing test imputed once. Every patient must have a diagnosis."""
     gaps = gaps_of(cohort, folds)
     if not gaps.exist:
         return cohort
@@ -75,7 +75,7 @@ def as_in_service(cohort: Cohort, folds: Ints | None = None) -> Cohort:
 
 
 def trust_by_numbers(cohort: Cohort) -> Floats:
-    """(T,), from 0 to 1. The results of a few patients can look decisive by chance."""
+    """(T,): trust in each test, from 0 to 1. A few results can look decisive by chance."""
     evidence = _evidence(cohort, gaps_of(cohort).had)
     trust: Floats = evidence**2 / (evidence**2 + _HALF_TRUSTED**2)
     return trust
@@ -102,7 +102,7 @@ def rare_test_warnings(cohort: Cohort) -> Iterator[str]:
 
 
 def _evidence(cohort: Cohort, had: Bools) -> Floats:
-    """(T,): the confirmed patients who had each test, as an evenly split group that tells as much.
+    """(T,): each test's effective sample size, as if its patients were half ill and half well.
 
     A thousand results from the well say little of a test if only five are from the ill.
     """

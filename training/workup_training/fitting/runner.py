@@ -22,7 +22,7 @@ _CONNECT_SECONDS = 10
 _WORKER_SECONDS = 120
 # The packages that do the arithmetic of a fit.
 _SAME_EVERYWHERE = ("workup", "numpy", "scipy", "scikit-learn")
-# One fit to fewer patients is over in about the time that other processes take to start.
+# Below this many patients, a fit takes about as long as starting other processes would.
 _FEW_PATIENTS = 1000
 
 
@@ -84,7 +84,7 @@ def _on_cluster(address: str, job: Callable[[In], Out], items: Iterable[In]) -> 
 
 
 def _check_workers(client: "Client", address: str) -> None:
-    """Without workers Dask waits for ever, and with other code they would fit another model."""
+    """Refuse a cluster with no workers, which would hang, or with other package versions."""
     try:
         client.wait_for_workers(1, timeout=_WORKER_SECONDS)
     except TimeoutError as error:

@@ -1,4 +1,4 @@
-"""Operating points chosen for missing few of the ill: by a floor, or by today's practice."""
+"""Chooses operating points that miss few ill patients: to meet a floor, or match today's care."""
 
 from workup_training.floor.floor import Floor, fit_to_floor, floored, prove_again, within_mean_cost
 from workup_training.floor.matching import matched_to_present, refuse_useless_match

@@ -10,12 +10,12 @@ from workup.catalogue import referral_for
 from workup.model import FloorMeasure, Model, OperatingPoint
 from workup_training.fitting import Cohort, Method, Target, Task, calls, patient_returns
 
-# The constants here were chosen by hand. They affect how useful a floor is, never if it holds.
+# The constants here were chosen by hand. They affect a floor's usefulness, but not its validity.
 _WEIGHT_STEPS = 9
-# To match today's practice: the factor between weights, the most weights, and the smallest share
-# of misses that they must be able to reach.
+# For `--match-present`: the ratio between successive miss weights, the most weights to try, and the
+# lowest miss rate that they must be able to reach.
 _MATCHING_FACTOR, _MATCHING_STEPS, _FEWEST_MISSES = 1.5, 16, 0.01
-# With two floors: how a miss may weigh against a false alarm, and how much dearer both may get.
+# With two floors: the ratios of miss weight to false-alarm weight, and factors that scale both.
 _RATIOS, _SCALES = np.geomspace(1 / 5, 5, 7), (1.0, 8.0)
 # Calling everyone ill, or referring everyone, meets any floor on sensitivity, and helps nobody.
 # So a candidate must rule out this share of the well or, for specificity, rule in that of the ill.
@@ -26,7 +26,7 @@ _LEAST_RATE = 0.02
 @dataclass(frozen=True)
 class _Candidate:
     point: OperatingPoint
-    margin: float  # above the nearest floor, in standard errors
+    margin: float  # how far it exceeds the nearest floor, in standard errors
     mean_return: float
     useful: bool
 
@@ -34,7 +34,7 @@ class _Candidate:
 def candidate_targets(
     task: Task, positive: int, levels: Mapping[FloorMeasure, float]
 ) -> list[Target]:
-    """Each target again, with misses or false alarms made dearer by steps."""
+    """Copies of each target, with rising weights on misses or on false alarms."""
     ill = int((task.cohort.labels == positive).sum())
     weights = _weights(max(len(task.cohort) - ill, 1) / max(ill, 1), levels)
     return [
@@ -45,7 +45,7 @@ def candidate_targets(
 
 
 def matching_targets(cohort: Cohort, target: Target, positive: int) -> list[Target]:
-    """The target with a miss made dearer by finer steps than a floor's, the safest first.
+    """Copies of the target with falling weights on a miss, in finer steps than a floor uses.
 
     With true probabilities, ruling out at odds of t misses at most t × (well ÷ ill) of the ill,
     which tells how far the weights must reach.
@@ -107,7 +107,7 @@ def safest_first(
 def _weights(
     well_per_ill: float, levels: Mapping[FloorMeasure, float]
 ) -> list[tuple[float, float]]:
-    """(miss, false alarm) pairs.
+    """The (miss, false alarm) pairs of weights to try.
 
     With true probabilities, a miss weight of w misses at most `well_per_ill / w` of the ill,
     which tells how far the weights must reach.

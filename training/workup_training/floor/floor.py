@@ -27,9 +27,9 @@ from workup_training.floor.candidates import LEAST_SETTLED, candidate_targets, s
 from workup_training.floor.proofs import CONFIDENCE, Proof, proofs_of
 from workup_training.methods import METHODS, fit_model, with_diagnoses
 
-# Between a quarter and a half is held out: ten times the fewest patients that could pass.
+# Hold out ten times the fewest patients that could pass, within a quarter to a half of the cohort.
 _SHARES, _AMPLE = (0.25, 0.5), 10
-# Not the training seed, so that trying seeds cannot shop for an easier sample.
+# The split ignores the training seed, so that nobody can try seeds until a sample passes.
 _SPLIT_SEED = 0
 
 

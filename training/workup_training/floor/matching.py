@@ -41,8 +41,8 @@ class _Totals(TypedDict):
     ill: int
     missed: int
     extra_misses: Estimate  # per patient, beyond those of today's practice
-    cleared_share: float  # of the well
-    cost: float  # of everything but the misses
+    cleared_share: float  # the share of the well who were ruled out
+    cost: float  # the total cost, leaving out that of the misses
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ def matched_to_present(
 
 
 def refuse_useless_match(model: Model) -> None:
-    """The fit on all patients can differ from those of the folds, which were checked for this."""
+    """Refuse a final fit that rules out almost nobody. Only the folds' fits were checked so far."""
     for point in model.points:
         shares, cleared = point.summary.get("dispositions"), point.summary.get("specificity")
         cleared = shares["rule_out"] if shares else cleared
@@ -117,7 +117,7 @@ def refuse_useless_match(model: Model) -> None:
 def _cross_fitted(
     method: Method, task: Task, ladders: list[list[Target]]
 ) -> tuple[_Totals, list[list[_Candidate]]]:
-    """What today's practice did, and each target of each ladder."""
+    """Cross-validated totals for today's practice, and for each target in each ladder."""
     wide = replace(task, targets=[target for ladder in ladders for target in ladder])
     folds = benchmark_folds(task.cohort)
     lineups = map_folds(partial(_lineup, method), wide, folds, "folds of candidates")
@@ -127,7 +127,7 @@ def _cross_fitted(
 
 
 def _as_safe(candidates: list[_Candidate]) -> list[_Candidate]:
-    """Those before the first that misses more. A later one could pass only by luck."""
+    """The candidates before the first that misses more than today. Later passes may be luck."""
     return list(takewhile(lambda each: each.totals["extra_misses"]["value"] <= 0, candidates))
 
 
@@ -148,7 +148,7 @@ def _positive(cohort: Cohort) -> int:
 
 
 def _lineup(method: Method, task: Task, held_out: Cohort) -> Lineup:
-    """Today's practice, and then each candidate."""
+    """One fold's contenders: today's practice, and then each candidate."""
     model = fit_model(method, task)
     singles = [replace(model, points=(point,)) for point in model.points]
     today = contender_of(USUAL_CARE_METHOD, singles[0])

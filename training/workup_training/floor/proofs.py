@@ -25,7 +25,7 @@ def proofs_of(
     measures: Collection[FloorMeasure],
     positive: int,
 ) -> tuple[list[Proof], bool]:
-    """One for each of the model's points, and whether they were adjusted for gaps in the records.
+    """A proof for each operating point, and whether they were adjusted for gaps in the records.
 
     With gaps, the counts are estimates for all the patients. The exact bound is then lowered by as
     much as the adjustment lowers the 95% interval, worst cases included.
@@ -65,5 +65,5 @@ def _counts(
 def _bound(hits: int, of: int, share: Estimate) -> BinomialTest:
     unwidened = rate(np.arange(of) < hits)["low"] or 0.0
     lower = lower_bound(hits, of, CONFIDENCE) - max(unwidened - (share["low"] or 0.0), 0.0)
-    # Rounded down, and coarsely enough that the model's version does not hang on last bits.
+    # Round down, so that the model's version does not depend on floating-point noise.
     return {"hits": hits, "of": of, "lower": max(math.floor(1e9 * lower) / 1e9, 0.0)}

@@ -1,4 +1,4 @@
-"""Gives every training patient a diagnosis, since those who were confirmed are not typical."""
+"""Imputes unconfirmed diagnoses for training, since the confirmed patients are not typical."""
 
 from dataclasses import replace
 
@@ -8,7 +8,7 @@ from workup.model import Model
 from workup_training.fitting import Method, Task, as_model, probabilities_of, with_drawn_diagnoses
 from workup_training.methods.classifier import fit_classifier
 
-# So few unconfirmed patients cannot change what is learnt, and are not worth a second classifier.
+# Below this share, unconfirmed patients barely affect training, so they are not worth imputing.
 _NEGLIGIBLE_SHARE = 0.03
 
 

@@ -1,4 +1,4 @@
-"""A protocol that is given and not learnt, as a method, and what to tell of where it came from."""
+"""Wraps a written protocol as a training method, and warns if it was learnt from these patients."""
 
 from functools import partial
 
@@ -30,7 +30,7 @@ def _fit(protocol: Protocol, task: Task) -> Fitted:
 
 
 def origin_of(cohort: Cohort) -> Origin:
-    """The same whatever the order of the rows, the tests or the diagnoses."""
+    """A fingerprint of the cohort that ignores the order of rows, tests and diagnoses."""
     catalogue = cohort.catalogue
     numbers = sorted(name for name in catalogue.columns if not catalogue.finding(name).choices)
     values = cohort.values[:, [catalogue.column_index[name] for name in numbers]]

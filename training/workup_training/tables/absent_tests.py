@@ -7,7 +7,7 @@ from workup.catalogue import Catalogue
 from workup_training.tables.several import empty_column
 from workup_training.tables.table import Table, name_key
 
-# A spare header this like an absent one is probably its misspelling. Chosen by hand.
+# An unused header this similar to an absent finding is probably a misspelling. Chosen by hand.
 _ALIKE = 0.8
 
 

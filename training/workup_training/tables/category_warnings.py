@@ -17,7 +17,8 @@ from workup_training.tables.vocabulary import (
     says_no_result,
 )
 
-# Chosen by hand: a fifth as frequent is rare, and three examples show a column's trouble.
+# Chosen by hand: a category is rare if another is five times as frequent, and a warning gives three
+# examples.
 _RARE, _EXAMPLES = 5, 3
 # A spreadsheet's day numbers for the years 2001 to 2050, roughly.
 DATE_SERIAL = r"(?:3[7-9]|4\d|5[0-4])\d{3}"

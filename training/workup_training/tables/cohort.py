@@ -240,7 +240,7 @@ def _usual_answers(column: Column, catalogue: Catalogue, warn: Warn) -> Ints:
 
 
 def _patient_rows(tables: list[Table], catalogue: Catalogue, warn: Warn) -> list[Table]:
-    """Without the rows that have neither a diagnosis nor a finding, such as a note at the foot."""
+    """Drop the rows that have neither a diagnosis nor a finding, such as a footnote."""
     kept, confirmed = [], 0
     for table in tables:
         columns = require_columns(table, (*catalogue.columns, catalogue.label))
@@ -282,7 +282,7 @@ def _findings(
 
 
 def _patient_numbers(column: Column, warn: Warn) -> Ints:
-    """Numbered in order of appearance, so that the identifiers' spelling does not move folds."""
+    """Number patients in order of appearance, so that the ids' spelling does not affect folds."""
     column = identifiers(column)
     keys = category_keys(column)
     if None in keys:

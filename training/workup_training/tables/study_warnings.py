@@ -56,7 +56,7 @@ def named_like_identifier(name: str) -> bool:
 
 
 def is_identifier(name: str, values: Floats, category: bool) -> bool:
-    """`values` are those that are known, in the table's order."""
+    """Whether a column looks like an identifier. `values` are its known cells, in table order."""
     distinct = len(np.unique(values))
     if not len(values) or (values % 1).any():
         return False
@@ -124,12 +124,13 @@ def _copied_rows(cohort: "Cohort") -> int:
         return 0
     shares = (np.unique(column, return_counts=True)[1] / len(filled) for column in filled.T)
     pairs_by_chance = len(filled) ** 2 * np.prod([share @ share for share in shares])
-    # Findings are correlated, which makes chance likelier than this. Hence the wide margin.
+    # Findings are correlated, so chance duplicates are commoner than estimated. Allow a wide
+    # margin.
     return copies if copies > 100 * pairs_by_chance else 0
 
 
 def _missing_code(distinct: Floats, counts: Ints) -> float | None:
-    """A frequent value at either end that lies far from the rest, such as 0 or 999."""
+    """Looks for a missing-value code: a frequent extreme far from the rest, such as 0 or 999."""
     if distinct[0] == 0 and counts[0] > 2 and len(distinct) > 20 and distinct[1] > distinct[-1] / 6:
         return 0.0
     for end, rest in ((0, distinct[1:]), (-1, distinct[:-1])):
@@ -141,7 +142,7 @@ def _missing_code(distinct: Floats, counts: Ints) -> float | None:
 
 
 def _two_scales(distinct: Floats) -> bool:
-    """A wide gap, with a spread of values on both sides of it."""
+    """Looks for mixed units: a wide gap, with a spread of values on both sides of it."""
     inner = distinct[distinct > 0][4:-4]
     return bool(distinct[0] >= 0 and (inner[1:] > 4 * inner[:-1]).any())
 

@@ -25,7 +25,7 @@ _UNIT_PART = re.compile(
 
 @dataclass(frozen=True)
 class Suffixes:
-    """By the place of the cell in its column."""
+    """The text after each number, keyed by the cell's index among the column's distinct cells."""
 
     units: dict[int, str] = field(default_factory=dict)
     remarks: dict[int, str] = field(default_factory=dict)

@@ -42,7 +42,7 @@ def clean_name(text: str) -> str:
 
 
 def name_key(text: str) -> str:
-    """What two spellings of one header share."""
+    """A normalised header, which is equal for different spellings of one name."""
     return " ".join(clean_name(text).casefold().replace("_", " ").split())
 
 
@@ -117,7 +117,7 @@ class Column:
         return replace(self, stored=stored, numbers=numbers, codes=codes, rows=rows)
 
     def message(self, places: Iterable[int], problem: str) -> str:
-        """Names the first row that holds one of these cells. The patient's value stays out."""
+        """An error message that names the first row with one of these cells, and not its value."""
         rows = self.rows[np.isin(self.codes, list(places))]
         more = f" (and {len(rows) - 1} more)" if len(rows) > 1 else ""
         return f"{self.source}, row {rows[0]}{more}, column '{self.name}': {problem}"

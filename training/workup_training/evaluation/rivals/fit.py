@@ -23,7 +23,8 @@ def fit_rivals(task: Task) -> dict[Hashable, Contender]:
     """Each rival on its best panel and on everything, keyed by the rival and by which it is."""
     rows = np.random.default_rng([task.seed, 5]).permutation(len(task.cohort))[:_FITTED]
     cohort = task.cohort.take(rows)
-    # Drawn results keep a rival from learning who was tested, which would not hold in service.
+    # Impute missing tests, or a rival would learn from who was tested, which will differ in
+    # service.
     cohort = as_in_service(cohort, _inner_folds(cohort))
     features = Features.of(cohort)
     table, labels = features.table(cohort.values, cohort.unreported), cohort.labels
@@ -97,7 +98,7 @@ def _best_panels(
 def _answer_cost(
     cohort: Cohort, panel: Bools, target: Target, probabilities: Floats, labels: Ints
 ) -> float:
-    """Of mistakes, of referrals, and of the tests outside the panel that a diagnosis requires."""
+    """The cost of mistakes, referrals, and tests outside the panel that a diagnosis requires."""
     catalogue, rules = cohort.catalogue, cohort.rules
     referral = referral_for(catalogue, target.losses, target.error_price)
     stop = answers(probabilities, target.losses, referral if catalogue.has_dispositions else None)

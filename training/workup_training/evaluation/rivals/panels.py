@@ -16,7 +16,7 @@ _RIDGE = 1e-3
 
 
 def panel_price(rules: Rules, panel: Bools) -> float:
-    """Its bill, its burden and the wait for its slowest test, in the currency."""
+    """The panel's bill, burden and wait for its slowest test, in the catalogue's currency."""
     bill = rules.spend(np.flatnonzero(panel)[None])[0] + rules.burden[panel].sum()
     return float(bill + rules.waiting_for(panel))
 
@@ -25,7 +25,7 @@ def short_list(
     rules: Rules, table: Floats, test: Ints, labels: Ints, max_tests: int | None
 ) -> list[Bools]:
     """Legal panels, the cheapest first. `test` is the test behind each column of `table`."""
-    # Distances from the mean let a finding count that is abnormal both when high and when low.
+    # Add each number's distance from the mean, for findings that are abnormal both high and low.
     numbers = np.array([len(np.unique(column)) > 3 for column in table.T], bool)
     inputs, test = np.hstack([table, np.abs(table[:, numbers])]), np.append(test, test[numbers])
     both = np.hstack([inputs, labels[:, None] == np.unique(labels)])

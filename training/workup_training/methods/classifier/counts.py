@@ -10,17 +10,17 @@ from workup.predictors import CountedInformation, Counts, Logistic, Scores
 from workup_training.fitting import logistic
 from workup_training.methods.classifier.members import Examples
 
-# Patients' worth of the whole cohort's answers that are added to each diagnosis's. Each finding
-# takes the one that best predicts a patient who is left out, so a useless finding says nothing.
+# Smoothing strengths: how many pseudo-patients with the cohort's average answers each diagnosis
+# gets. Each finding takes the best by leave-one-out, so a useless finding gives no evidence.
 _SMOOTHINGS = np.array([0.3, 1, 3, 10, 30, 100, 1000])
-_ALWAYS = 0.95  # a free answer implies another that this share of its patients give,
-_BY_CHANCE = 1e-5  # if chance would bring that about less often than this
-_LEAST_CORRELATION = 0.15  # less is taken for noise
+_ALWAYS = 0.95  # a free answer implies a priced one if this share of its patients give both
+_BY_CHANCE = 1e-5  # the implication must also be significant at this level
+_LEAST_CORRELATION = 0.15  # a weaker correlation between findings is treated as noise
 _LOGISTIC_C = 1.0  # scikit-learn's inverse strength of the ridge penalty
 
 
 def fit_counts(examples: Examples, rng: np.random.Generator) -> Counts:
-    """Counts the results that were really recorded, so a gap has no bearing."""
+    """Fit naive Bayes on the recorded results only, ignoring imputed ones."""
     layout, filled = examples.layout, examples.scores * examples.known
     free = examples.masks.root[layout.test[layout.answers.column]]
     answers, free_answers = layout.answers.take(~free), layout.answers.take(free)
@@ -59,14 +59,14 @@ def _implications(free: Floats, priced: Floats) -> tuple[Ints, Ints]:
     # Chernoff's bound on minus the log of the chance of so high a share.
     surprise = givers * (rel_entr(share, usual) + rel_entr(1 - share, 1 - usual))
     surprise *= (share >= _ALWAYS) & (usual < 0.5)
-    # A complaint also predicts the other symptoms of its disease. It implies only the surest.
+    # A complaint also predicts its disease's other symptoms, so keep only its strongest pair.
     surprise *= surprise == surprise.max(axis=1, keepdims=True)
     implied = np.flatnonzero(surprise.max(axis=0, initial=0) > -np.log(_BY_CHANCE))
     return surprise[:, implied].argmax(axis=0) if len(implied) else implied, implied
 
 
 def _repetitions(examples: Examples, columns: Ints) -> Floats:
-    """For each score, how many of its test's scores say the same, among those of one diagnosis."""
+    """Each score's summed correlation with the scores of its test, within diagnoses."""
     scores, members = examples.scores[:, columns], np.eye(len(examples.log_prior))[examples.labels]
     rest = scores - (members.T @ scores / members.sum(axis=0).clip(1)[:, None])[examples.labels]
     rest /= np.linalg.norm(rest, axis=0) + 1e-9
@@ -77,7 +77,7 @@ def _repetitions(examples: Examples, columns: Ints) -> Floats:
 
 
 def _chances(counts: Floats, starts: Ints, finding: Ints) -> Floats:
-    """(A, K) from (A, K) counts."""
+    """(A, K): smoothed P(answer | diagnosis), from the (A, K) counts."""
     asked = np.add.reduceat(counts, starts)[finding]
     overall = counts.sum(axis=1, keepdims=True) + 0.1
     overall /= np.add.reduceat(overall, starts)[finding]

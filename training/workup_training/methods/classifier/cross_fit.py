@@ -19,7 +19,7 @@ class CrossFit:
     """Scores each training patient with members that never saw them."""
 
     served: Ensemble
-    cohort: Cohort  # on which tests are chosen: see `with_trusted_tests`
+    cohort: Cohort  # the patients on whom tests are chosen: see `with_trusted_tests`
     layout: Layout
     by_fold: Sequence[tuple[Member, ...]]
     fold: Ints  # (n,)
@@ -30,7 +30,7 @@ class CrossFit:
     counted: CountedInformation | None  # for an interview
 
     def cohort_for(self, task: Task) -> Cohort:
-        """Under the task's own prices and rules, on which no classifier depends."""
+        """The cohort with the task's prices and rules, which do not affect the classifier."""
         return replace(self.cohort, catalogue=task.cohort.catalogue)
 
     def without(self, fold: int) -> Ensemble:

@@ -12,15 +12,17 @@ from workup.catalogue import Program, with_derived
 from workup.predictors import Curve, Encoder, curve_views
 from workup_training.fitting import Cohort
 
-_GRID = ndtr(np.linspace(-2.8, 2.8, 29))  # the quantiles kept of a number: every 0.2 in z
-FEW_VALUES = 12  # a number with no more distinct values keeps them all
-_COMMON_SHARE = 0.1  # a value that so many patients share, such as zero, gets knots beside it
+_GRID = ndtr(np.linspace(-2.8, 2.8, 29))  # the quantiles kept for a number, at every 0.2 in z
+FEW_VALUES = 12  # a number with at most this many distinct values keeps them all as knots
+_COMMON_SHARE = 0.1  # a value that this share of patients have, such as 0, gets knots beside it
 LEAST_SPREAD = 0.3  # dividing by less would make a rare category look like an extreme value
 _CURVE_FINDINGS = 25  # a test with this many numbers may be a curve
-_CURVE_LIKENESS = 0.8  # if neighbours differ by less than this share of what any two findings do
+# A curve's neighbouring points differ by less than this share of the mean difference between its
+# points.
+_CURVE_LIKENESS = 0.8
 _KEPT_POINTS, _KEPT_P_VALUE = 3, 0.001  # single points of a curve that are kept beside its modes
 _VALUE_MODES, _SPECTRUM_MODES = 5, 6
-_STEP_PATIENTS = 1000  # fewer cannot place a threshold better than a smooth function does
+_STEP_PATIENTS = 1000  # with fewer patients, a fitted threshold is no better than a smooth function
 _STEP_LEAVES, _STEP_GAIN = 14, 25  # of the tree that finds thresholds; the gain is in total bits
 
 
@@ -84,7 +86,7 @@ def _grid(seen: Floats) -> Floats:
 
 
 def _steps(values: Floats, labels: Ints, findings: Ints) -> list[_Lookup]:
-    """Steps where a small tree splits, since diagnoses are often defined by a threshold."""
+    """Step functions at a small tree's splits, since thresholds often define a diagnosis."""
     if len(labels) < _STEP_PATIENTS or not len(findings):
         return []
     values = np.clip(values[:, findings], -1e30, 1e30)

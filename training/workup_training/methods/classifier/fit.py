@@ -29,16 +29,17 @@ from workup_training.methods.classifier.trust import with_trusted_tests
 from workup_training.methods.classifier.weighing import HeldOutEvidence, member_weights
 
 _FOLDS = 5
-# The members are weighed on at most so many rows, probabilities, and masks for each patient.
+# Limits for fitting the members' weights: rows, rows × diagnoses, and masks per patient.
 _WEIGHING_ROWS, _WEIGHING_CELLS, _MASKS_PER_PATIENT = 24_000, 400_000, 40
-# An interview has this many priced tests, and this share of their findings have few answers.
+# A catalogue is an interview if it has at least this many priced tests, and at least this share of
+# their findings have only a few possible answers.
 _INTERVIEW_TESTS, _INTERVIEW_SHARE = 30, 0.7
-# The discriminant solves a system for each subset. That is too slow for a larger cohort, which
-# has no need of it, and for more scores from free tests.
+# The discriminant solves a linear system for each subset of scores. It is skipped, as too slow,
+# above this many patients or this many scores from free tests.
 _DISCRIMINANT_PATIENTS, _DISCRIMINANT_FREE_SCORES = 3000, 80
 # Trees take time in proportion to scores × diagnoses, and gain little with many of either.
 _TREE_DIAGNOSES, _TREE_CELLS = 12, 800
-_TREE_PATIENTS = 100  # the fewest
+_TREE_PATIENTS = 100  # trees need at least this many patients
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class _Recipe:
 
     fit: Callable[[Examples, np.random.Generator], Member]
     usual_weight: float  # a small cohort's weights are shrunk towards these
-    # Joins the folds' members into the one that is served. Without it, that is fitted on everyone.
+    # Combines the folds' members into the served one. If None, the member is refitted on everyone.
     join: Callable[[Sequence[Any]], Member] | None = None
 
 
@@ -68,7 +69,7 @@ def _recipes(examples: Examples, length: float) -> list[_Recipe]:
     cells = len(layout.common_columns) * (diagnoses - 1)
     if diagnoses <= _TREE_DIAGNOSES and cells <= _TREE_CELLS and patients >= _TREE_PATIENTS:
         recipes.append(_Recipe(fit_trees, 0.2, mean_of_trees))
-    # Only these two read the rare answers of a wide table.
+    # Only the logistic and counting members read the rare answers of a wide table.
     if free:
         recipes.append(_Recipe(fit_logistic, 0.5 * interview))
     if discrete:
@@ -123,7 +124,7 @@ def _cross_fit(task: Task) -> CrossFit:
     )
     # The members are weighed on recorded results only.
     weights = _weights(fit, np.array([recipe.usual_weight for recipe in recipes]), rng)
-    # If no member is of use the first stays, with no weight, and the model states the base rates.
+    # If no member is useful, keep the first with weight 0, so that the model gives the base rates.
     kept = np.flatnonzero(weights.any(axis=0)).tolist() or [0]
     members = tuple(
         join([members[place] for members in by_fold])

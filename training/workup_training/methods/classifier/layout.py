@@ -14,11 +14,12 @@ from workup_training.methods.classifier.encoding import (
     fit_encoder,
 )
 
-_RANGES = 5  # into which a number with more values is cut for counting
-# Of more scores than this, smooth members and rules read only so many: those that differ from their
-# usual value most often. Below the first share a score is never read, and above the second always.
+_RANGES = 5  # naive Bayes cuts a continuous finding into this many ranges
+# With more than _WIDE scores, most members and the pathway's rules read only the _WIDE that most
+# often differ from their median. A score that differs in a share of patients below _RARE is
+# dropped, and one above _NOT_RARE is always kept.
 _WIDE, _RARE, _NOT_RARE = 200, 0.01, 0.1
-_SAMPLE = 20_000  # patients
+_SAMPLE = 20_000  # the layout is fitted on at most this many patients
 
 
 @dataclass(frozen=True)
@@ -27,8 +28,8 @@ class Layout:
 
     encoder: Encoder
     blanks: Blanks | None
-    test: Ints  # (D,): of a derived finding's tests, the one that is likely to come last
-    other_tests: Bools | None  # (T, D): the rest of those, if any score has more than one
+    test: Ints  # (D,): each score's test; for a derived finding, the one likely to come last
+    other_tests: Bools | None  # (T, D): the other tests that derived findings need, if any
     unit: Ints  # (D,): the finding or curve. Scores of one unit are known together
     smooth: Bools  # (D,): not a step at a threshold
     discrete: Bools  # (D,): has only a few values
@@ -45,7 +46,7 @@ class Layout:
 
     @property
     def mask_columns(self) -> Ints:
-        """One score of each unit."""
+        """The first score of each finding or curve, which shows whether it is known."""
         return np.unique(self.unit, return_index=True)[1]
 
     @property
@@ -96,7 +97,7 @@ def _encoded(
 
 
 def _blanks(cohort: Cohort, unit: Ints, single: Ints) -> Blanks | None:
-    """For the declared findings that are sometimes blank, and are not summed up in a curve."""
+    """Scores for the `blank_is_result` findings that are sometimes blank, and not in a curve."""
     blank = cohort.blanks.sum(axis=0)
     recorded = (~np.isnan(cohort.values)).sum(axis=0)
     if not len(columns := single[(blank[single] > 0) & (recorded[single] > 0)]):
@@ -108,7 +109,7 @@ def _blanks(cohort: Cohort, unit: Ints, single: Ints) -> Blanks | None:
 
 
 def _common(seen: list[Floats]) -> Ints | None:
-    """Rare answers would take most of a network's time, and counting suits them better."""
+    """In a wide table, the scores that vary enough to be worth a network's time. Else None."""
     if len(seen) <= _WIDE:
         return None
     unusual = np.array([np.mean(c != np.median(c)) if len(c) else 0.0 for c in seen])
@@ -119,7 +120,7 @@ def _common(seen: list[Floats]) -> Ints | None:
 def _answers(
     seen: list[Floats], unit: Ints, smooth: Bools, one_hot: Bools, blanks: Blanks | None
 ) -> Answers:
-    """A level or a blank is one answer, and a number has a few ranges. Of a curve, one mode."""
+    """The answers to count: one per level or blank, and a few ranges per number or curve."""
     marks = np.arange(len(unit)) >= len(unit) - (0 if blanks is None else len(blanks.columns))
     first = np.unique(unit, return_index=True)[1]
     table = []

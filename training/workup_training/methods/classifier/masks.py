@@ -26,7 +26,7 @@ class Masks:
         """(count, T): mostly small sets, and mostly of tests with a high weight."""
         tests = np.flatnonzero(~self.root)
         small, weighted, rooted, place = rng.random((4, count, 1))
-        # With free tests, having no other is a state that every patient passes through.
+        # If there are free tests, also draw masks with no paid test, since every work-up starts so.
         few = (len(tests) + 1 + self.root.any()) ** place - self.root.any()
         sizes = np.where(small < _SMALL, few, place * (len(tests) + 1))
         weights = np.where(weighted < _WEIGHTED, self.weights[tests], 1.0)

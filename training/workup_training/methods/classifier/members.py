@@ -11,12 +11,12 @@ from workup_training.methods.classifier.gaps import fill_gaps
 from workup_training.methods.classifier.layout import Layout
 from workup_training.methods.classifier.masks import Masks
 
-_SHRINKAGE = 0.1  # of the discriminant's covariance, towards its diagonal
+_SHRINKAGE = 0.1  # shrinks the discriminant's covariance towards its diagonal
 
 _MIXTURE_SAMPLE = 4000  # patients per diagnosis
 _RESTARTS, _EM_STEPS = 2, 10
 _MOST_CLUSTERS, _MOST_CLUSTERS_IN_ALL = 16, 200  # of one diagnosis, and of all together
-# Patients' worth of the whole diagnosis mixed into each cluster's mean and variance.
+# Each cluster's mean and variance are shrunk towards its diagnosis's, by this many pseudo-patients.
 _MEAN_PULL, _VARIANCE_PULL = 0.2, 0.5
 _VARIANCE_FLOOR = 0.04
 _SMALLEST_CLUSTER = 2.5  # a cluster of one or two would store those patients in the model
@@ -43,7 +43,7 @@ class Examples:
     masks: Masks
 
     def take(self, rows: Bools, rng: np.random.Generator) -> "Examples":
-        """Their gaps are filled again, so that no value comes from a patient who is left out.
+        """A subset of the patients, with gaps refilled so that no value leaks from the others.
 
         A drawn test stays, since it came from the patient's own fold.
         """
@@ -53,7 +53,7 @@ class Examples:
         return replace(self, scores=scores, known=known, drawn=drawn, tested=tested, labels=labels)
 
     def shown(self, count: int, rng: np.random.Generator) -> Bools:
-        """(count, D) random masks. A test shows only the findings that some patient had of it."""
+        """(count, D) random masks, which copy real patients' gaps within each test."""
         patients, revealed = rng.integers(len(self.labels), size=count), self.layout.revealed
         recorded = self.known[patients] | ~revealed(self.tested[patients])
         shown: Bools = revealed(self.masks.draw(count, rng)) & recorded
@@ -73,7 +73,7 @@ def fit_discriminant(examples: Examples, rng: np.random.Generator) -> Discrimina
 
 
 def fit_mixture(examples: Examples, rng: np.random.Generator) -> Mixture:
-    """Several small mixtures per diagnosis, averaged, since one depends much on its start."""
+    """Fit several small mixtures per diagnosis and average them, since EM depends on its start."""
     labels, layout = examples.labels, examples.layout
     scores, smooth = examples.scores[:, layout.common_columns], layout.smooth[layout.common_columns]
     diagnoses = len(examples.log_prior)
@@ -128,7 +128,7 @@ def _clusters(scores: Floats, size: int, rng: np.random.Generator) -> tuple[Floa
 
 
 def has_many_diagnoses(log_prior: Floats) -> bool:
-    """More than three, by their effective number, to which a very rare one adds little."""
+    """Whether the effective number of diagnoses, exp(entropy), is above three."""
     return bool(np.exp(-np.exp(log_prior) @ log_prior) > 3)
 
 

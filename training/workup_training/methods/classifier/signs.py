@@ -10,14 +10,14 @@ from workup_training.methods.classifier.members import Examples
 
 # All four were chosen by hand.
 _FEWEST_PATIENTS = 15
-_BY_CHANCE = 0.05  # that any of the answers is so one-sided
-_CONFIDENCE = 0.999  # of the lower limit on the diagnosis's share, which is the floor
-_USUALLY = 0.9  # the share of those tested for whom a finding was recorded
+_BY_CHANCE = 0.05  # the significance level, with a Bonferroni correction over the answers
+_CONFIDENCE = 0.999  # the sign's floor is the lower confidence limit at this level
+_USUALLY = 0.9  # a finding counts as usually recorded if this share of those tested have it
 _YES = ("yes", "y", "true", "1", "present", "positive")
 
 
 def find_signs(examples: Examples, cohort: Cohort) -> Signs | None:
-    """Only signs of `positive`, or without one, of any diagnosis but the commonest.
+    """Find signs of `positive` or, if there is none, of any diagnosis but the commonest.
 
     A sign of health must not overrule an alarming result.
     """

@@ -10,12 +10,13 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from workup.predictors import MOST_LEAVES, Trees
 from workup_training.methods.classifier.members import Examples
 
-# Each patient is repeated under several masks: usually so often, but within these numbers of rows.
+# Each patient is copied under several masks. The usual number of copies is adjusted to keep the
+# rows within _ROWS, but a large cohort uses up to _MOST_PATIENTS once each.
 _USUAL_COPIES, _MOST_COPIES, _ROWS, _MOST_PATIENTS = 4, 16, (8000, 20_000), 60_000
 _LEAF_PATIENTS = 4
 _ROUNDS, _PATIENTS_A_ROUND = 36, 8
 _MOST_TREES = 110  # each round grows one for each diagnosis
-_TOTAL_RATE, _HIGHEST_RATE = 8.0, 0.25  # the learning rate is the first over the rounds
+_TOTAL_RATE, _HIGHEST_RATE = 8.0, 0.25  # the learning rate is _TOTAL_RATE / rounds, up to a cap
 _SMALL_COHORT, _SMALL_LEAVES = 1500, 10
 _FEATURE_SHARE, _BINS = 0.6, 63
 

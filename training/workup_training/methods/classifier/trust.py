@@ -10,8 +10,8 @@ from workup_training.fitting import completed, gaps_of, trust_by_numbers
 from workup_training.methods.classifier.cross_fit import CrossFit, scores_of
 from workup_training.methods.classifier.gaps import gap_evidence
 
-_CONVINCING = 4.0  # z², which is two standard errors
-_PATIENTS = 1500  # on whom a test is judged, at most
+_CONVINCING = 4.0  # the z² (two standard errors) at which a test's signal is fully believed
+_PATIENTS = 1500  # each test is judged on at most this many patients
 _SCALING_STEPS = 6
 
 
@@ -25,7 +25,7 @@ def with_trusted_tests(fit: CrossFit, draw: Draw, rng: np.random.Generator) -> C
     for test in np.flatnonzero(gaps.lacking.any(axis=0) & ~fit.masks.root).tolist():
         tested = np.sort(rng.permutation(np.flatnonzero(gaps.had[:, test]))[:_PATIENTS])
         signal[test] = np.clip(_signal(fit, tested, test) / _CONVINCING, 0, 1)
-    # One lot for each patient keeps together the tests that are ordered together.
+    # One random number per patient serves all tests, so tests ordered together stay together.
     lots, test_of = rng.random((len(cohort), 1)), cohort.rules.test_of_column
     trusted = (lots < signal * trust_by_numbers(cohort))[:, test_of]
     own = np.arange(len(cohort))[:, None]
@@ -43,7 +43,7 @@ def with_trusted_tests(fit: CrossFit, draw: Draw, rng: np.random.Generator) -> C
 
 
 def _signal(fit: CrossFit, tested: Ints, test: int) -> float:
-    """z² for what the recorded results add, as the first test or as the last, whichever is more."""
+    """z² for the gain from a test's recorded results: the higher of ordering it first or last."""
     own = np.arange(len(fit.masks.root)) == test
     gains = (
         _likelihood(fit, tested, others | own) - _likelihood(fit, tested, others & ~own)
@@ -53,7 +53,7 @@ def _signal(fit: CrossFit, tested: Ints, test: int) -> float:
 
 
 def _likelihood(fit: CrossFit, rows: Ints, tests: Bools) -> float:
-    """The held-out log likelihood. The base rates are these patients', who may be the iller."""
+    """The held-out log likelihood, at these patients' own base rates, as they may be sicker."""
     stated: Floats = fit.probabilities(rows, tests) + 1e-6
     labels = fit.cohort.labels[rows]
     counts = np.bincount(labels, minlength=stated.shape[1])

@@ -8,17 +8,17 @@ from scipy.optimize import minimize
 from workup.arrays import Bools, Floats, Ints, softmax
 
 _CHANCE = 6.0  # z², about 2.5 standard errors: what the best of several useless findings may reach
-_PULL = 0.5  # towards the usual weights, in nats over the whole cohort
+_PULL = 0.5  # a penalty that shrinks towards the usual weights, in nats over the whole cohort
 _HEAVIEST = 3.0
 _NEGLIGIBLE = 0.1  # a member whose mean weight is lower is not worth the time that it takes
 
 
 @dataclass(frozen=True)
 class HeldOutEvidence:
-    """What the members say of n rows. Each is a patient under a mask, and patients recur."""
+    """The members' evidence on n rows. Each row is a patient under one of several random masks."""
 
     evidence: Floats  # (members, n, K)
-    counts: Ints  # (n,): of known scores
+    counts: Ints  # (n,): the number of known scores
     patients: Ints
     labels: Ints
     log_prior: Floats
@@ -26,10 +26,10 @@ class HeldOutEvidence:
 
 
 def member_weights(held: HeldOutEvidence, usual: Floats, free: int, width: int) -> Floats:
-    """(width + 1, members), by the number of known scores, of which `free` come from free tests.
+    """(width + 1, members): the members' weights for each number of known scores.
 
-    They are fitted for no priced score and for all, and interpolated on a log scale. A member that
-    adds nothing gets zeros.
+    `free` of the scores come from free tests. Weights are fitted for no priced score and for all,
+    and interpolated on a log scale. A member that adds nothing gets zeros.
     """
     fullness = np.log(np.maximum(np.arange(width + 1) - free, 1)) / np.log(width - free + 2)
     ends = np.column_stack([1 - fullness, fullness]).astype(np.float32)

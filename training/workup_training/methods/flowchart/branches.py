@@ -12,13 +12,14 @@ from workup_training.methods.flowchart.scales import Scale
 
 @dataclass(frozen=True, eq=False)
 class Branches:
-    """An action is a column of the costs that the branches were fitted to."""
+    """One step's branches. Each action is a column index in the costs that they were fitted to."""
 
     scale: Scale
     stops: tuple[int, ...]  # where each run of bands ends
-    actions: tuple[int, ...]  # neighbours differ
+    actions: tuple[int, ...]  # one for each run; adjacent runs have different actions
     if_missing: int
-    # What the step gains merely from who was tested, which will not hold once it does the ordering.
+    # The apparent gain from who happened to be tested, which vanishes once the step orders the
+    # test.
     selection_gain: float
 
     @cached_property
@@ -38,7 +39,7 @@ class Branches:
 class Actions:
     """What a step may do, as columns of its costs."""
 
-    for_bands: Ints  # those that a run of bands may take
+    for_bands: Ints  # the actions that a run of bands may take
     refer: int
     onward: int
     rule_outs: Ints
@@ -46,7 +47,7 @@ class Actions:
 
 
 def best_branches(scale: Scale, costs: Floats, per_cut: float, actions: Actions) -> Branches:
-    """`costs` (n, actions) is weighted by who gets to the step."""
+    """The cheapest branches, given (n, actions) `costs` weighted by who reaches the step."""
     sums = scale.by_band @ costs
     # A patient whose branch is left open is referred, so actions are costed against a referral.
     beyond_referral = costs[:, actions.for_bands] - costs[:, [actions.refer]]
@@ -66,7 +67,7 @@ def best_branches(scale: Scale, costs: Floats, per_cut: float, actions: Actions)
 
 
 def _best_runs(totals: Floats, per_cut: float) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    """By dynamic programming over the (start, stop, actions) costs of each run of bands."""
+    """The cheapest split into runs, by dynamic programming over (start, stop, actions) costs."""
     least = totals.min(axis=2)
     least[np.tril_indices(len(least))] = np.inf
     # tables[r][j]: the least cost of the first j bands in r + 1 runs.

@@ -24,8 +24,9 @@ from workup_training.methods.written import origin_of, protocol_point
 _PATIENTS, _FINDINGS, _SCORED_DIAGNOSES = 6000, 60, 3
 # With this many patients, a label counts as much as the classifier's view of the patient.
 _EVEN_SHARE_PATIENTS = 500
-# Scores are tried at several rates of exchange between fit and price: these powers of 3, in log
-# likelihood for each blind guess that a test costs.
+# Point scores are fitted at several trade-offs between fit and price. These are powers of 3: the
+# log likelihood that a test must add for each unit of its price, where a unit is the cost of a
+# guess.
 _RATES = range(-2, 3)
 
 
@@ -40,7 +41,7 @@ def fit_flowchart(task: Task) -> Fitted:
 
 
 def learn_protocols(task: Task, fit: CrossFit) -> list[Protocol]:
-    """One for each target, given a classifier that was fitted to the same task."""
+    """A protocol for each target, given a classifier that was fitted to the same task."""
     rows = np.sort(np.random.default_rng([task.seed, 5]).permutation(len(task.cohort))[:_PATIENTS])
     everyone, origin = _as_testable(fit.cohort_for(task)), origin_of(task.cohort)
     cohort = everyone.take(rows)
@@ -65,7 +66,7 @@ def learn_protocols(task: Task, fit: CrossFit) -> list[Protocol]:
             chain = search.best_chain([*_most_telling(findings, truth), *distinct.values()])
             protocol = reachable(as_protocol(chain, search, cohort.catalogue))
             protocol = within_thresholds(protocol, everyone, predicted, search.referral)
-            # A group's risk is a mean, and one patient in it may be plainly ill by other findings.
+            # A branch's risk is only a mean, so the thresholds are also checked for each patient.
             held = search.referral is not None and search.referral.by_probability
             return protocol.model_copy(update={"learnt_from": origin, "within_thresholds": held})
 
@@ -73,7 +74,7 @@ def learn_protocols(task: Task, fit: CrossFit) -> list[Protocol]:
 
 
 def _as_testable(cohort: Cohort) -> Cohort:
-    """Without the results of tests that the catalogue's rules would never have allowed."""
+    """The cohort without the results of tests that the catalogue's rules would have barred."""
     rules = cohort.rules
     none = np.zeros((len(cohort), len(rules.cost)), bool)
     barred = rules.barred(cohort.values, cohort.bounds, none, none)
@@ -81,7 +82,7 @@ def _as_testable(cohort: Cohort) -> Cohort:
 
 
 def _score_keys(cohort: Cohort, target: Target) -> Iterator[tuple[int, int]]:
-    """The diagnosis and the power of 3 of each score to try. The last rate buys no test."""
+    """The (diagnosis, power of 3) of each score to try. The last power allows no paid test."""
     counts = np.bincount(cohort.labels, minlength=len(target.losses))
     diagnoses = np.argsort(-counts, kind="stable")[:_SCORED_DIAGNOSES].tolist()
     if len(counts) == 2:
@@ -94,7 +95,7 @@ def _score_keys(cohort: Cohort, target: Target) -> Iterator[tuple[int, int]]:
 
 
 def _most_telling(scales: list[Scale], truth: Floats) -> list[Scale]:
-    """By the variance of the diagnoses that each one's bands explain, beyond what noise would."""
+    """The scales whose bands explain most variance in the diagnoses, beyond what noise would."""
 
     def explained(scale: Scale) -> float:
         sums = (scale.by_band @ (truth - truth.mean(axis=0)))[:-1]

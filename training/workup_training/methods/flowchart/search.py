@@ -20,9 +20,9 @@ from workup_training.methods.flowchart.scales import Scale
 MOST_STEPS = 12
 _MOST_ITEMS = 24  # of all scores together, so that they fit on the page
 _SHORTLIST, _SWEEPS = 3, 2
-# What a cut-off must save: one blind guess, against noise, and a share of all that is at stake.
+# To avoid fitting noise, a cut-off must save the cost of one guess, plus a share of the total cost.
 _PER_CUT, _SHARE_OF_STAKE = 1.0, 0.001
-_PER_ITEM = 0.2  # of a cut-off
+_PER_ITEM = 0.2  # the penalty for each item of a score, as a share of a cut-off's
 # Patients who stop earlier still count a little, so that an earlier cut-off is free to move.
 _ELSEWHERE = 0.02
 
@@ -32,20 +32,20 @@ class Stage:
     """A step before its branches are fitted."""
 
     scale: Scale
-    tests: Bools  # (T,): the scale's, and any of later steps that share its wait
+    tests: Bools  # (T,): the tests that the step reads, and any ordered early for later steps
     weight: Floats  # (n,): a first guess at who gets here
 
 
 @dataclass(frozen=True)
 class Chain:
-    stages: list[Stage]  # with who really gets to each
+    stages: list[Stage]  # their weights say who really reaches each step
     branches: list[Branches]
     ahead: list[Floats]  # (n,) each: what a patient costs from that step on
     cost: float  # with the penalties for its size
 
 
 class Search:
-    """The actions are the diagnoses, then a referral, then going on.
+    """A local search for the best chain. Its actions are each diagnosis, referral, and going on.
 
     Without thresholds or a stated referral cost, only a patient who lacks a result is referred.
     """
@@ -86,7 +86,7 @@ class Search:
             best = rival
 
     def answers(self, had: Bools) -> Floats:
-        """(n, answers): what each costs for a patient who has had these tests."""
+        """(n, answers): the cost of each answer, for a patient who has had these tests."""
         if (key := had.tobytes()) not in self._answers:
             extra = [self.bill(had, tests)[1] if tests.any() else 0.0 for tests in self.owed]
             self._answers[key] = self.errors + extra
@@ -97,7 +97,7 @@ class Search:
         return int(self.answers(self.rules.root)[:, self.choices].sum(axis=0).argmin())
 
     def bill(self, had: Bools, tests: Bools) -> tuple[Bools, float]:
-        """The tests had once `tests` are ordered, and the price of that with its wait."""
+        """The tests done after ordering `tests`, and the price of that order with its wait."""
         if (key := had.tobytes() + tests.tobytes()) not in self._bills:
             rules = self.rules
             new = rules.with_prerequisites(tests & ~had, had)
@@ -136,7 +136,7 @@ class Search:
                 price -= self.bill(had, after[0].tests)[1] - self.bill(then, after[0].tests)[1]
             branches = best_branches(scale, weighted, self.per_cut / 4, self._actions(then, after))
             saved = (now - costs[np.arange(self.count), branches.action] - price) * reach
-            # Only the bands of the step before that gain by it would be sent on.
+            # The previous step would send on only the bands that gain from this one.
             gain = (before[-1].scale.by_band @ saved).clip(0).sum() if before else saved.sum()
             gains[number] = gain - branches.selection_gain - self._penalty(branches)
         for number in np.argsort(-gains, kind="stable")[:_SHORTLIST]:
@@ -228,7 +228,7 @@ class Search:
 
 
 def _held_to_thresholds(referral: Referral) -> Floats:
-    """The losses, made dear enough that a band between the thresholds is better referred."""
+    """The losses, raised until referral is the best action for any risk between the thresholds."""
     losses, ill = referral.losses.astype(float), referral.positive
     if ill is not None and referral.rule_out is not None and referral.rule_in is not None:
         well = np.arange(len(losses)) != ill
@@ -248,7 +248,7 @@ def _in_doubt(stage: Stage, regret: Floats) -> Floats:
 
 
 def _ordered_earlier(stages: list[Stage], place: int) -> list[Stage]:
-    """With one step's tests ordered at the last step before it that orders any."""
+    """The stages with one step's tests moved up to the previous step that orders any."""
     had, earlier = np.zeros_like(stages[0].tests), 0
     for number, stage in enumerate(stages[:place]):
         earlier = number if (stage.tests & ~had).any() else earlier

@@ -42,7 +42,7 @@ def as_protocol(chain: Chain, search: Search, catalogue: Catalogue) -> Protocol:
 def _branches(
     branches: Branches, score: str | None, outcome: Callable[[int], Outcome]
 ) -> tuple[Branch, ...]:
-    """The outer runs get conditions. The middle one, or of two one that goes on, is the rest."""
+    """A step's branches. The "otherwise" branch is the middle run, or of two the one going on."""
     ways = [outcome(action).model_dump() for action in branches.actions]
     runs = list(zip((0, *branches.stops), branches.stops, strict=False))
     rest = int(len(runs) == 3 or (len(runs) == 2 and not ways[0]["go"]))

@@ -1,7 +1,7 @@
-"""Measures what the navigator needs to compare whole sets of tests, as a budget's plans do.
+"""Measures what the navigator needs to compare whole sets of tests under a budget.
 
 Its regressions are fitted to the tests that it would choose, which are mostly cheap. So they
-underrate a dear, decisive test, and they do not know how far tests repeat each other.
+underrate an expensive, decisive test, and ignore the overlap between tests.
 """
 
 from dataclasses import replace
@@ -15,12 +15,17 @@ from workup_training.methods.pathway.sample import Sample
 
 # All chosen by hand.
 _NORMS = (1.0, 1.15, 1.3, 1.5, 1.75, 2.0, 2.5, 3.0)
-_MEASURED_TESTS = 12  # the most informative
-_SHRINKAGE = 0.1  # of the largest gain, added to both sides: a small gain is mostly noise
+_MEASURED_TESTS = 12  # corrections are measured for this many of the most informative tests
+# This share of the largest gain is added to both the measured and the predicted gain, since the
+# ratio of small gains is mostly noise.
+_SHRINKAGE = 0.1
 
 
 def for_budgets(navigator: Navigator, sample: Sample, target: Target) -> Navigator:
-    """Both measurements are made at the root. With equal prices, no test can crowd out another."""
+    """Add `norm` and `corrections`, measured at the root.
+
+    They are not needed if prices are equal.
+    """
     root = sample.mask(sample.root)
     prices, left = sample.prices(root), np.flatnonzero(~root)
     if len(set(prices[left])) < 2:
@@ -48,7 +53,7 @@ def _gain(sample: Sample, target: Target, navigator: Navigator, test: int) -> fl
 
 
 def _norm(sample: Sample, information: Floats, order: Ints) -> float:
-    """The norm of single tests' information that best predicts the first few's together."""
+    """The p for which the p-norm of single tests' information best predicts their joint value."""
     before, errors = sample.probabilities(sample.root), np.zeros(len(_NORMS))
     for tests in (order[:size] for size in (2, 4, 8) if size < 2 * len(order)):
         together = as_set(np.isin(np.arange(information.shape[1]), tests))

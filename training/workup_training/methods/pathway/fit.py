@@ -33,13 +33,13 @@ _NODES, _SHORTCUT_ROUNDS, _NODES_WITHOUT_SHORTCUTS = 64, 1, 100
 _ROLLOUTS = 4000
 # Every node holds a few numbers for each patient and diagnosis. These bound the memory.
 _SEARCH_CELLS, _FINAL_CELLS = 200_000, 400_000
-# No graph holds the policy for an interview or for many diagnoses, so only first steps are grown.
+# An interview or many diagnoses would need too large a graph, so only the first steps are grown.
 _MANY_DIAGNOSES, _FIRST_STEPS_NODES = 20, 40
 
 
 @dataclass(frozen=True)
 class _Shared:
-    """All that the error prices share."""
+    """The data and models that are shared by the fits at every error price."""
 
     search: Sample
     final: Sample
@@ -114,7 +114,7 @@ def _search(shared: _Shared, target: Target) -> tuple[Solver, Solution, Solution
 
 
 def _one_at_a_time(shared: _Shared, target: Target) -> Iterator[dict[TestSet, float]]:
-    """The nodes' shares of the patients if no wait is paid for, then if every one is.
+    """Each node's share of patients, in two single-test pathways: with free and with paid waits.
 
     A pathway in rounds lies between the two.
     """

@@ -9,17 +9,21 @@ from workup_training.methods.pathway.solve import Solution, Solver
 
 _ROUNDS = 8
 _FEWEST = 15  # patients needed to judge a test
-_PROBE_PATIENTS = 256  # on whom candidate tests are compared
+_PROBE_PATIENTS = 256  # candidate tests are compared on a sample of this size
 _SHORTLIST = 5  # candidates that are measured, by gain and again by gain per price
 _LONGEST_CHAIN, _BRANCH_CHAIN, _LONGEST_DETOUR = 24, 2, 8  # in tests
-_PER_PRICE_SHARE = 0.6  # of the branches are chosen by gain per price, the rest by gain less price
-_PRICE_SHARE = 0.3  # only this much of a price comes off, since a test also leads to others
-_RISK_TO_GO_ON = 0.7  # a chain goes on for those whose risk is above this share of the least price
-_MOVEMENT_SHARE = 0.6  # movement is the less noisy measure, but only the truth shows a bad test
-# A routing test says which test to order next, this many times more than any test says itself.
+_PER_PRICE_SHARE = 0.6  # the share of branches chosen by gain / price, and not by gain - price
+_PRICE_SHARE = 0.3  # only this share of a price is subtracted, since a test also leads to others
+# A chain continues for patients whose risk exceeds this share of the lowest price.
+_RISK_TO_GO_ON = 0.7
+# A test's gain mixes how far it moves the probabilities (this share) with its gain on the true
+# labels. Movement is less noisy, but only the labels reveal a misleading test.
+_MOVEMENT_SHARE = 0.6
+# A routing test mainly tells which test to order next. To count as one, that guidance must be worth
+# this many times the best test's own information per price.
 _ROUTING_RATIO = 4
-# After the look-ahead: the most branches, one in how many patients must want each, and its length.
-# The first were tuned on benchmarks/pathway/context.py, which shorter chains left half explored.
+# Branching after the look-ahead test, as (most branches, N, chain length), where 1 in N patients
+# must want a branch. _AFTER_ROUTING was tuned on benchmarks/pathway/context.py.
 _AFTER_ROUTING, _AFTER_OTHER = (12, 40, 9), (8, 25, 3)
 
 
@@ -75,7 +79,7 @@ class Grower:
         return step
 
     def _doubtful(self, solution: Solution) -> list[tuple[TestSet, Ints]]:
-        """Each node's visitors, together and by diagnosis, roughly in order of their total risk."""
+        """Groups of patients, by node and by current guess, roughly the riskiest first."""
         groups = []
         for tests, rows in self._solver.visitors(solution).items():
             node = self._solver.node(tests)

@@ -22,13 +22,14 @@ from workup_training.methods.pathway.budgets import for_budgets
 from workup_training.methods.pathway.sample import Sample
 
 _TRIES = 6  # tests tried in each state
-# The information model trains on so many states for each patient, up to a bound on its time that
-# grows with the tests.
+# The information model trains on this many states per patient, up to a cap that grows with the
+# number of tests.
 _STATES_PER_PATIENT, _MOST_STATES, _MORE_STATES_PER_TEST = 16, 12_000, 300
-_STATES_OF_FEW_TESTS = 1200  # for each test: a few tests have few subsets to learn
-_RANDOM_SHARE, _ROUNDS = 0.25, 2  # of the states; the rest are gathered in so many rounds
+_STATES_OF_FEW_TESTS = 1200  # a further cap per test, since a few tests have few subsets to learn
+# The share of states drawn at random, and the rounds of rollouts that gather the rest.
+_RANDOM_SHARE, _ROUNDS = 0.25, 2
 _PATIENTS_PER_MASK = 60  # sharing masks makes scoring quick
-_DEPTH = 16  # of a rollout, in tests
+_DEPTH = 16  # the most tests in a rollout
 _SETTLED = 0.004  # a rollout ends once its expected Brier score is below this
 _STOPPING_ROUNDS, _RIDGE = 5, 0.3
 
@@ -87,10 +88,10 @@ def _visited_examples(
 def _examples(
     sample: Sample, patients: Ints, done: Bools, priority: Floats, rng: np.random.Generator
 ) -> tuple[Floats, ...]:
-    """The model's inputs, and (states, T) how far some tests moved the probabilities.
+    """Training examples: the model's inputs, and (states, T) how far tests moved the probabilities.
 
-    The movement needs no label, which keeps its noise low. If they are calibrated, its mean is
-    the fall in Brier score.
+    The squared movement needs no label, which keeps its noise low. For calibrated probabilities,
+    its mean equals the fall in Brier score.
     """
     fit, rows = sample.fit, sample.rows[patients]
     before = fit.probabilities(rows, done)

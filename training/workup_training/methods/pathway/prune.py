@@ -12,7 +12,7 @@ from workup_training.methods.pathway.solve import Solution, Solver
 _ALPHA, _Q = 0.002, 0.5  # a node that a share μ of patients visit is charged α·μ^q, in error prices
 # Explanations say that a test follows, if this share of a node's patients go on to have it.
 _NEARLY_ALL = 0.9
-# Trying each removal takes too long in a larger graph, which loses its least visited nodes instead.
+# Up to this size, every removal is tried. A larger graph drops its least visited nodes, for speed.
 _COMPARED_NODES = 14
 
 
@@ -43,14 +43,14 @@ def within(solver: Solver, solution: Solution, max_nodes: int) -> Solution:
 
 
 def ever_smaller(solver: Solver, solution: Solution) -> Iterator[Solution]:
-    """The solution, then what is left after each removal, down to what the rules demand."""
+    """Yield the solution, then ever smaller ones, until only the nodes that rules need are left."""
     yield solution
     while optional := _optional(solver, solution):
         yield (solution := _smaller(solver, solution, optional, 1))
 
 
 def _optional(solver: Solver, solution: Solution) -> list[TestSet]:
-    """The nodes to which no rule sends a patient, the least visited first."""
+    """The nodes that no clinical rule needs, the least visited first."""
     nodes = map(solver.node, solution)
     needed = {solver.root, *(node.children[test] for node in nodes for test in node.forced_tests)}
     shares = solver.shares(solution)
@@ -65,7 +65,7 @@ def _smaller(solver: Solver, solution: Solution, optional: list[TestSet], least:
     if size > _COMPARED_NODES:
         return without(optional[: min(size // 8, size - least)])
     smaller = [without([tests]) for tests in optional]
-    # Removing one node can strand others, so the loss is shared among those that must go.
+    # Removing one node can strand others, so compare the cost per node removed.
     return min(
         smaller,
         key=lambda left: (left[solver.root].cost.mean() - cost) / (size - max(len(left), least)),

@@ -16,14 +16,14 @@ from workup_training.methods.pathway.prune import trimmed
 from workup_training.methods.pathway.sample import Sample
 from workup_training.methods.pathway.solve import SearchNode, Solution, Solver
 
-# All three were chosen by hand. With so few tests, every subset is a candidate.
+# All three were chosen by hand. With at most this many tests, every subset is a candidate.
 _FEW_TESTS = 6
 _BUSIEST = 24  # nodes of each one-at-a-time pathway that become candidates
-_RARE_EDGE = 0.02  # of all patients: a round that fewer take was most likely chosen by noise
+_RARE_EDGE = 0.02  # a round that a smaller share of patients take was most likely chosen by noise
 
 
 class RoundNode(SearchNode):
-    """Its edges are named by the number that the solver gave to their child."""
+    """A node whose edges are rounds. Each edge's key is the solver's number for its child."""
 
     def __init__(self, solver: "RoundSolver", tests: TestSet) -> None:
         self._solver = solver
@@ -117,7 +117,7 @@ def without_rare_rounds(solver: Solver, solution: Solution) -> Solution:
 
 
 def _candidates(sample: Sample, busiest: Iterable[dict[TestSet, float]]) -> set[TestSet]:
-    """The busiest nodes, each also with its groups filled in, and the busiest few in pairs."""
+    """The most visited nodes, those with their tests' groups added, and unions of top pairs."""
     rules, found = sample.rules, {sample.root}
     priced = np.flatnonzero(~rules.root & ~rules.free)
     if len(priced) <= _FEW_TESTS:

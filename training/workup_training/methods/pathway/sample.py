@@ -20,8 +20,8 @@ from workup_training.fitting import (
 from workup_training.methods.classifier import CrossFit
 
 _CACHED_NUMBERS = 60_000_000  # 240 MB of probabilities
-_FEW = 1000  # patients
-_TRUTH_SHARE = 0.3  # of `blended_truth`
+_FEW = 1000  # a sample of at most this many patients is always scored whole
+_TRUTH_SHARE = 0.3  # the weight of the true label in `blended_truth`
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Sample:
         return np.flatnonzero(self.rules.next_tests(self.mask(tests), self.max_tests))
 
     def route(self, tests: TestSet, test: int) -> tuple[list[TestSet], float]:
-        """The nodes on the way to a test that waits, and their price. Empty if over the limit."""
+        """The nodes through a test's prerequisites, and their price. Empty if over `max_tests`."""
         done, nodes, price = self.mask(tests), [], 0.0
         wanted = self.rules.with_prerequisites(self.mask(1 << test)[None], done)[0]
         for step in self.rules.steps_to[test]:
@@ -107,7 +107,7 @@ class Sample:
         return scored.reshape(len(sets), len(some), -1)
 
     def blended_truth(self, probabilities: Floats, patients: Ints | slice) -> Floats:
-        """(n, K): the probabilities, for low noise, mixed with the truth, in case they are wrong.
+        """(n, K): a mix of the probabilities (less noisy) and the true labels (unbiased).
 
         What the pattern of missing results predicts of the truth is subtracted. Otherwise a test
         would seem to pay because of who had it.

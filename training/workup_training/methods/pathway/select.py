@@ -13,21 +13,22 @@ from workup_training.fitting import answers
 from workup_training.methods.pathway.prune import as_pathway, ever_smaller
 from workup_training.methods.pathway.solve import Solution, Solver
 
-# Beyond these sizes, a graph did no better on new patients than its first steps and the navigator:
-# in a small cohort, and from so many patients.
+# Larger graphs did no better on new patients than their first steps followed by the navigator. The
+# limit is _SMALL_NODES, or _MORE_NODES in a cohort of at least _MORE_NODES_PATIENTS.
 _SMALL_NODES, _MORE_NODES, _MORE_NODES_PATIENTS = 8, 12, 1000
 _PLAYED_PATIENTS = 2000
 # Noise, in standard errors of the paired difference. The larger graph was fitted to the patients
 # who judge it, so it must beat the navigator by more.
 _NOISE, _NOISE_OF_LARGE = 0.5, 3.0
-# Nor is a graph that stands alone given up for less than this share of an error for each patient.
+# A graph that needs no navigator is preferred unless it loses this many error prices per patient.
 _NEGLIGIBLE = 0.001
 
 
 def selected(solver: Solver, best: Solution, navigator: Navigator) -> Pathway:
-    """The first of these that is within noise of the best, for the training patients:
+    """The first candidate whose cost on the training patients is within noise of the best.
 
-    a small graph alone; a small graph and then the navigator; the navigator alone; a large graph.
+    In order: a small graph alone, a small graph and then the navigator, the navigator alone, and a
+    large graph.
     """
     solutions = list(ever_smaller(solver, best))[::-1]
     most = _SMALL_NODES if len(solver.sample) < _MORE_NODES_PATIENTS else _MORE_NODES
@@ -52,7 +53,7 @@ def selected(solver: Solver, best: Solution, navigator: Navigator) -> Pathway:
 
 
 def _first_within_noise(costs: Sequence[Floats], errors: float) -> int:
-    """The first of the (n,) costs whose mean is within so many standard errors of the lowest."""
+    """The index of the first costs whose mean is within `errors` standard errors of the best."""
     excess = np.array(costs) - min(costs, key=np.mean)
     noise = errors * excess.std(axis=1) / np.sqrt(excess.shape[1])
     return int((excess.mean(axis=1) <= noise).argmax())

@@ -1,4 +1,4 @@
-"""Offers a pathway its own routes with one test left out.
+"""Adds shortcuts to a pathway: copies of its routes with one test left out.
 
 A grown chain reaches a good test only through those before it, however useless they are.
 """
@@ -18,7 +18,7 @@ def with_shortcuts(solver: Solver, solution: Solution) -> Solution:
 
 
 def _least_useful_first(solver: Solver, solution: Solution) -> list[tuple[TestSet, TestSet]]:
-    """The edges in use, by their price for each unit that they move the probabilities."""
+    """The edges in use, sorted by price per unit of change in the probabilities, highest first."""
     edges = []
     for tests, visitors in solver.visitors(solution).items():
         node, step = solver.node(tests), solution[tests]

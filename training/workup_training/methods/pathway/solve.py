@@ -14,11 +14,12 @@ from workup_training.methods.pathway.sample import Sample
 
 # Ridge penalties. The doubt terms always matter, but most findings do not, so they are shrunk hard.
 _DOUBT_RIDGE, _FINDING_RIDGE = 1.0, 44.0
-_USUAL_STAKE = 0.07  # the least cost of answering untested, in error prices, on the tuning sets
+# The lowest expected cost of answering with no tests among the tuning sets, in error prices.
+_USUAL_STAKE = 0.07
 
 
 class SearchNode:
-    """What holds at one set of tests, whichever other nodes the graph has."""
+    """The data for one set of tests that does not depend on the rest of the graph."""
 
     def __init__(self, sample: Sample, target: Target, tests: TestSet) -> None:
         self._sample, self._losses, self._done = sample, target.losses, sample.mask(tests)
@@ -28,7 +29,7 @@ class SearchNode:
         self.referral = referral if referral and referral.by_probability else None
         self.stop = sample.stop(tests, target.losses.astype(np.float32), referral)
         self.guess = self.stop.answer
-        # (n, answers): what each would cost if the work-up ended here.
+        # (n, answers): the cost of each answer if the work-up ended here.
         self.errors: Floats = (
             sample.blended_truth(self.probabilities, slice(None)) @ self.stop.losses
         )
@@ -42,7 +43,8 @@ class SearchNode:
                 np.zeros_like(self._done) if self.barred is None else self.barred
             )
             due = None if due is None else due & ~flagged[:, None]
-        # (n,) each, or None: the edge that a rule imposes, and the one that it takes for a stop.
+        # (n,) each, or None: the edge that a clinical rule forces, and the edge that it requires
+        # before the patient may stop.
         self.forced: Ints | None = None
         self.instead_of_stopping: Ints | None = None
         self.due: Bools | None = None  # (n, T): tests that every round from here must hold
@@ -53,7 +55,7 @@ class SearchNode:
             self.stop_cost[self._owing] += self._owed.of(self._owed.owed[:, None])[:, 0]
 
     def _find_edges(self, tests: TestSet, due: Bools | None) -> None:
-        """Each edge orders one test, and is named by it."""
+        """Find the edges. Each orders one test, and has that test's index as its key."""
         self.forced, self.instead_of_stopping = _first_of(due), _first_of(self.stop.steps)
         edges = (*self._sample.next_tests(tests), *self.forced_tests)
         self.children = {int(test): self._sample.after(tests, test) for test in edges}
@@ -73,7 +75,7 @@ class SearchNode:
         return [edge for edge in np.unique(imposed).tolist() if edge >= 0]
 
     def owed_beside(self, edges: list[int]) -> tuple[Floats | int, Floats | int]:
-        """(edges, n) each: the cost of the owed tests that an edge leaves, and what it saves.
+        """Two (edges, n) arrays: the cost of required tests left after each edge, and its saving.
 
         Both are known exactly, so they are kept out of the regression.
         """
@@ -92,7 +94,7 @@ class SearchNode:
 
     @cached_property
     def _owed(self) -> RoundPrices:
-        """For the patients in `_owing`."""
+        """The prices of the tests that rules require, for the patients in `_owing`."""
         nothing = np.zeros((len(self._owing), len(self._done)), bool)
         due, owed = (
             nothing if each is None else each[self._owing] for each in (self.due, self.stop.owed)
@@ -161,7 +163,7 @@ class Solver:
 
     @cached_property
     def scale(self) -> float:
-        """From 0 to 1: how much is at stake here, against the cohorts that the penalties suit.
+        """A factor from 0 to 1 that shrinks the penalties when errors cost less than in tuning.
 
         With a rare diagnosis, all the errors together may cost less than one usual penalty.
         """
@@ -184,7 +186,7 @@ class Solver:
         penalties: Mapping[TestSet, float] | None = None,
         earlier: Solution | None = None,
     ) -> Solution:
-        """Rules of `earlier` that still hold are kept."""
+        """Solve the graph on `sets`, reusing the rules of `earlier` that still hold."""
         closed: set[tuple[TestSet, int]] = set()
         solution = self._induce(sets, penalties, earlier, closed)
         while self.sample.rules.has_repeats and (late := self._late_edges(solution)):
@@ -193,7 +195,7 @@ class Solver:
         return solution
 
     def _late_edges(self, solution: Solution) -> set[tuple[TestSet, int]]:
-        """Those by which some patient would ask for a repeat after its window has closed."""
+        """The edges on which some patient would ask for a repeat after its window has closed."""
         rules, late = self.sample.rules, set()
         clock = Clock(rules, np.tile(rules.root, (len(self.sample), 1)))
         for tests, here in self.visitors(solution).items():
@@ -212,7 +214,7 @@ class Solver:
         earlier: Solution | None,
         closed: Collection[tuple[TestSet, int]],
     ) -> Solution:
-        """From the largest set to the smallest, without the `closed` edges."""
+        """Backward induction from the largest set to the smallest, without the `closed` edges."""
         solution: Solution = {}
         for tests in reversed(parents_first(sets)):
             node = self.node(tests)
