@@ -17,7 +17,7 @@ from workup_cli.terminal import say, say_table
 
 
 def say_dispositions(catalogue: Catalogue, rows: Sequence[tuple[str, EvaluationRow]]) -> None:
-    """Each row with its name. Nothing is printed for a model that refers nobody."""
+    """Print the dispositions of each named row, unless the model refers nobody."""
     rows = [(name, row) for name, row in rows if "dispositions" in row]
     if not (rows and catalogue.positive):
         return

@@ -11,7 +11,7 @@ from typer import Argument, Option
 from workup_cli.terminal import progress, warn
 from workup_cli.training_options import Encoding, Sheet
 
-# What a spreadsheet would run. A label such as -1 or +ve stays as the cohort spells it.
+# Cells that a spreadsheet would run as formulas. A label such as -1 or +ve is left as it is.
 _FORMULA = re.compile(r"[=@]|[+-].*[(|!]", re.DOTALL)
 
 

@@ -37,7 +37,7 @@ class TimeLeft:
         self._seconds_a_fit: float | None = None
 
     def after(self, done: int, total: int | None, now: float) -> float | None:
-        """Seconds left once `done` of `total` parts are. None where nothing can be told."""
+        """The seconds left after `done` of `total` parts, or None if there is no estimate yet."""
         if total is None or done == 0:
             self._stage_began = now
         if total is None:

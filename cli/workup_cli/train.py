@@ -141,7 +141,7 @@ def say_summary(model: "Model") -> None:
 
 
 def _say_floor(floor: "FloorPromise", rows: list["EvaluationRow"]) -> None:
-    """Quotes the floor, since a pathway chosen for passing it would overstate its own bound."""
+    """Print the floor itself, since the bound of a pathway chosen for passing is optimistic."""
     from workup.model import FLOOR_MEASURES, at_price, floor_levels
 
     levels, about = floor_levels(floor), "an estimated " * floor.get("adjusted", False)
@@ -168,7 +168,7 @@ def _line(model: "Model", point: "OperatingPoint", row: "EvaluationRow | None") 
     mark = "* " if point.error_price == model.default_error_price else ""
     shares = {"Accuracy": row["accuracy"] if row else None}
     if model.catalogue.positive and not row and model.training.get("unconfirmed"):
-        # On drawn diagnoses, the model would only be agreeing with itself.
+        # Accuracy on imputed diagnoses would only measure the model's agreement with itself.
         shares |= {"Sensitivity": None, "Specificity": None}
     elif model.catalogue.positive:
         shares |= {"Sensitivity": figures["sensitivity"], "Specificity": figures["specificity"]}

@@ -32,7 +32,7 @@ def create_app(settings: ServiceSettings | None = None) -> FastAPI:
 
 
 def prepare(settings: ServiceSettings) -> None:
-    """What is done once, however many workers follow."""
+    """The start-up work that is done once, before any worker starts."""
     configure_logging(settings.log_level)
     store = Store(settings)
     try:
@@ -83,7 +83,7 @@ def worker_app(settings: ServiceSettings, background: web.Background | None = No
 
 
 def background_app(settings: ServiceSettings) -> FastAPI:
-    """For a background process. The worker that hands it a request logs and counts that."""
+    """The app for a background process. Its requests are logged and counted by the worker."""
     configure_logging(settings.log_level)
     return _routes(settings, Store(settings), None)
 

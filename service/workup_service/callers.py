@@ -26,7 +26,7 @@ class Caller:
     role: Role | None
     # A token may grant several roles.
     other_roles: frozenset[Role] = frozenset()
-    # What colleagues know them by: the name in their token, or that of their key.
+    # The display name: the one in their token, or that of their key.
     person: str | None = None
 
     def has_any(self, roles: frozenset[Role]) -> bool:
@@ -34,7 +34,7 @@ class Caller:
 
     @property
     def may_see_trial_advice(self) -> bool:
-        """A silent trial's advice for one patient is for nobody who could act on it."""
+        """A silent trial's advice for a patient is hidden from anyone who could act on it."""
         return self.has_any(AUDITOR) and not self.has_any(CLINICAL)
 
     @property
@@ -50,7 +50,7 @@ ANONYMOUS = Caller(DEFAULT_TENANT, "anonymous", None)
 def caller_from_claims(
     tenant: str, kind: str, claims: Mapping[str, Any], granted: Collection[object]
 ) -> Caller | None:
-    """The holder of a token that has been checked. None if its subject is unfit for a log."""
+    """The caller for a verified token. None if its subject is not safe to log."""
     if not _is_name(claims["sub"]):
         return None
     roles = [role for role in ROLES if role in granted]

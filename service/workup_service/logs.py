@@ -20,7 +20,7 @@ import structlog
 
 log: structlog.typing.FilteringBoundLogger = structlog.get_logger()
 
-# Both were chosen by hand. So many lines take about 3 MB.
+# Both were chosen by hand. This many lines take about 3 MB.
 _MOST_WAITING, _WRITE_EVERY = 10_000, 0.02
 
 
@@ -39,7 +39,7 @@ class _Lines:
         return self._thread is not None and not self._thread.is_alive()
 
     def write_in_background(self) -> None:
-        """For a server's processes, whose log may be a pipe that nobody is reading."""
+        """Start a writer thread, so that a server never blocks on a log pipe that is full."""
         if self._thread is None:
             self._thread = threading.Thread(target=self._keep_writing, name="log", daemon=True)
             self._thread.start()
@@ -104,7 +104,7 @@ def configure_logging(level: str) -> None:
 
 
 def capture_library_logs() -> None:
-    """Warnings and above only: at the level below, HTTP libraries log whole URLs."""
+    """Log libraries' warnings and errors only, since at INFO, HTTP libraries log whole URLs."""
     logging.basicConfig(handlers=[_Forwarder(logging.WARNING)], level=logging.WARNING, force=True)
 
 

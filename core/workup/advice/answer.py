@@ -50,7 +50,7 @@ class Case:
     others: Mapping[str, tuple[Reading, ...]] = field(default_factory=dict)
     # Results of this work-up that have passed their age limits. They count only for red flags.
     aged_out: Mapping[str, tuple[Reading, ...]] = field(default_factory=dict)
-    # Findings in use for which a newer result came and could not be read.
+    # Findings whose result in use was followed by a newer one that could not be read.
     unreadable: frozenset[str] = frozenset()
     # The entries of `Answer.red_flags` that a clinician has acknowledged.
     acknowledged: frozenset[str] = frozenset()

@@ -1,4 +1,4 @@
-"""The figures behind an answer: what each finding counted for, and the tests that came second."""
+"""The figures behind an answer: each finding's weight of evidence, and the runner-up tests."""
 
 from itertools import compress
 

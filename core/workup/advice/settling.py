@@ -56,7 +56,7 @@ def settling_of(
     for test, results in tried.items():
         rows = owner == test
         settling.can_settle[test] = not doubtful[rows].all()
-        # By Bayes' rule, a result's chance under a diagnosis is in proportion to this.
+        # By Bayes' rule, P(result | diagnosis) is proportional to this.
         likelihood = results.shares[:, None] * after[rows] + 1e-300
         expected = (likelihood * saved[rows]).sum(axis=0) / likelihood.sum(axis=0)
         settling.gain[test] = options.probabilities[0] @ expected

@@ -49,7 +49,7 @@ def derived_readings(
 
 
 def derived_range(formula: Formula, values: Floats, bounds: Ints | None) -> Range | None:
-    """A derived finding's range for the arrays' single patient, or None if it has no result."""
+    """A derived finding's range, for arrays of one patient. None if it has no result."""
     (low,), (high,) = formula.ranges(values, bounds)
     if math.isnan(low):
         return None

@@ -9,8 +9,8 @@ from workup.arrays import TIE, Bools, Floats, Ints, first_best
 from workup.catalogue.rules import loss_matrix
 from workup.catalogue.schema import Catalogue
 
-# By default, a doubtful patient is tested while even the dearest test has this chance of settling
-# them. Chosen by hand.
+# The default referral cost makes even the dearest test worth ordering if it has this chance of
+# settling a doubtful patient. Chosen by hand.
 _FAIR_CHANCE = 0.25
 
 

@@ -147,7 +147,7 @@ class Difference(_Return):
     """One method minus another on the same patients, as means per patient."""
 
     against: str
-    errors: Estimate  # wrong answers; a referral is none
+    errors: Estimate  # wrong answers, not counting referrals
     misses: NotRequired[Estimate]
     false_alarms: NotRequired[Estimate]
     referrals: Estimate
@@ -193,7 +193,7 @@ class PracticeFigures(Figures):
     against: Literal["usual-care", "protocol"]
     doctors_answers: int  # patients whose answer is the doctors' own
     real_referrals: NotRequired[bool]  # its referrals are those who had the test of `refer_to`
-    errors: float  # the share of wrong answers; a referral is none
+    errors: float  # the share of wrong answers, not counting referrals
     difference: Difference
     tests_difference: Estimate  # in priced tests
     groups: NotRequired[list[ColumnGroup]]
@@ -247,7 +247,7 @@ class EvaluationRow(_RowReturn):
 class ShiftedFinding(TypedDict):
     finding: str
     psi: float  # the population stability index
-    p_value: float  # times the number of findings tested
+    p_value: float  # multiplied by the number of findings tested (Bonferroni)
 
 
 class Adjustment(TypedDict):

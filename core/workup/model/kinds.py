@@ -9,7 +9,7 @@ from typing import Any
 from workup import predictors
 from workup.predictors import papers
 
-# A part can be saved if it is a dataclass with a `kind`, and one of these faces exports it.
+# A part can be saved if it is a dataclass with a `kind`, and one of these packages exports it.
 KINDS: dict[str, Any] = {
     part.kind: part
     for face in (predictors, papers)

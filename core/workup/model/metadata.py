@@ -93,11 +93,11 @@ class PathwayNode(TypedDict):
     tests: list[str]
     patients: int | None
     stops: int | None
-    diagnoses: dict[str, int]  # of those who stop and are not referred
-    referred: NotRequired[int]  # of those who stop, the red flags included
+    diagnoses: dict[str, int]  # the diagnoses of those who stop here and are not referred
+    referred: NotRequired[int]  # how many stop here with a referral, including red flags
     red_flags: NotRequired[int]
     next: list[PathwayEdge]
-    navigator: NotRequired[HandOver]  # those for whom it chooses the tests from here on
+    navigator: NotRequired[HandOver]  # the patients whose further tests the navigator chooses
     rule: RuleInWords | None
 
 
@@ -114,7 +114,7 @@ class TooLate(TypedDict):
     """Answers that would have come after the patient left or died."""
 
     answers: int
-    patients: int  # for whom the table says when that was
+    patients: int  # the patients whose time of leaving is in the table
     positive_answers: NotRequired[int]  # the same, of those with the `positive` diagnosis
     positive_patients: NotRequired[int]
 

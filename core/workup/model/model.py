@@ -42,7 +42,7 @@ class Model:
     training: TrainingRecord = field(default_factory=TrainingRecord)
     evaluation: Evaluation | None = None
     reference: CohortReference = field(default_factory=CohortReference)
-    # How it was stored, if packing it today gives another hash.
+    # The model as it was saved, kept if packing it now would give another hash.
     stored: StoredForm | None = None
 
     @cached_property

@@ -21,7 +21,7 @@ Arrays = dict[str, NDArray[Any]]
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class StoredForm:
-    """An older model as it was saved. Sessions refer to its version, so it is saved so again."""
+    """An older model as it was saved. It is saved again unchanged, to keep its version."""
 
     version: str
     format_version: int

@@ -1,4 +1,4 @@
-"""Gives a trained model new codes, units, titles or prices, and nothing that it must learn."""
+"""Gives a trained model new codes, units, titles or prices, without training it again."""
 
 import dataclasses
 from collections.abc import Iterator

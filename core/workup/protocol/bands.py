@@ -44,7 +44,7 @@ class Gap:
         return (self.below.last < values) & (values < self.above.first)
 
     def can_hold(self, decimals: int | None) -> bool:
-        """Whether a value with so many decimals can fall into it."""
+        """Whether a value rounded to this many decimals can fall into the gap."""
         if decimals is None:
             return True
         near = round(self.below.high, decimals), round(self.below.high + 10**-decimals, decimals)

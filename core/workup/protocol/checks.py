@@ -1,4 +1,4 @@
-"""What can be wrong with a well-formed protocol, given the catalogue that it is for."""
+"""Checks a well-formed protocol against its catalogue."""
 
 import graphlib
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""When the probabilities speak against an answer that a protocol has reached."""
+"""Finds the answers of a protocol that the classifier's probabilities contradict."""
 
 import numpy as np
 

@@ -21,7 +21,7 @@ class Standing(StrEnum):
 
 class Source(StrEnum):
     TYPED = "typed"
-    MESSAGE = "message"  # or an extract
+    MESSAGE = "message"  # a hospital message, or a row of an extract
     # The patient's registration: the birth date and administrative sex, and the sex at birth.
     PATIENT_DETAILS = "patient_details"
     BIRTH_SEX = "birth_sex"
@@ -29,7 +29,7 @@ class Source(StrEnum):
 
 @dataclass(frozen=True)
 class Original:
-    """A value as it was reported, where that differs from its reading."""
+    """A value as it was reported, kept if conversion or rounding changed it."""
 
     value: bool | int | float | str | None
     unit: str | None = None

@@ -1,4 +1,4 @@
-"""The order in which results were taken, also where their times are in doubt."""
+"""Sorts results by when they were taken, even if their times are ambiguous."""
 
 from datetime import UTC, datetime, timedelta
 from functools import cmp_to_key

@@ -80,7 +80,7 @@ class Note:
 
 
 def note_of(view: SessionView, catalogue: Catalogue, zone: tzinfo) -> Note | None:
-    """None if there is no advice to record, as in a silent trial or after a withdrawal."""
+    """The session's note, or None with no advice, as in a silent trial or after a withdrawal."""
     if view.probabilities is None or (view.closed and view.closed.reason == "cancelled"):
         return None
     model, title = view.model, catalogue.title or view.model.name

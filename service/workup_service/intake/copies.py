@@ -45,7 +45,7 @@ def outdated_copies(
 
 
 def _has_passed(ours: ResultVersion, other: ResultVersion, withdrawn: Container[str]) -> bool:
-    """Whether our copy was corrected and corrected back, while the other lags a step behind."""
+    """Whether our copy was corrected and then restored, and the other has only the correction."""
     stands = other.counts and other.id not in withdrawn
     return stands and other.samples[-1] in ours.samples and ours.arrival > other.arrival
 

@@ -1,4 +1,4 @@
-"""Sets each figure of a model's evaluation beside the figure from use that it predicts.
+"""Pairs each figure of a model's evaluation with the matching figure from real use.
 
 The evaluation plays the pathway alone. So it predicts what the pathway would have spent and
 concluded, and not what the doctors spent.

@@ -100,6 +100,6 @@ def _expected(model: Model, name: str, seen: Values, cohort: Histogram) -> tuple
     weights = np.array([len(values) for values in seen.values()], float)
     weights /= weights.sum()
     shares = weights @ np.array([each["shares"] for each in references])
-    # The references share their patients, so their errors are added as if they moved together.
+    # The references share their patients, so their errors are added as if fully correlated.
     error = weights @ np.array([each["patients"] for each in references], float) ** -0.5
     return shares / shares.sum(), float(error**-2)

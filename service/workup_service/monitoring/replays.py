@@ -57,14 +57,14 @@ class Measured(BaseModel):
 
 
 def measured(model: Model, sessions: Sequence[Session]) -> dict[float | None, Measured]:
-    """For the sessions at each error price and, under None, for them all."""
+    """The figures for each error price, and for all sessions under the key None."""
     replays = _Replays(model, sessions)
     return {key: Measured(**each) for key, each in adjusted(replays.gaps, replays.measure).items()}
 
 
 @dataclass
 class _Replays:
-    """Results known at the start are free, and a test that was unavailable stays so."""
+    """Replays sessions. Results known at the start are free, and unavailable tests stay so."""
 
     model: Model
     sessions: Sequence[Session]

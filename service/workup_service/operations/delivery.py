@@ -68,7 +68,7 @@ def deliver_beside_trial(
     shadows = [each for each in sessions if each.shadow and not ordinary.conflict]
     silent = deliver(tx, shadows, message, zone)
     if silent.conflict and ordinary.sessions:
-        # The message will not be refused or sent again, so the other shadow sessions must have it.
+        # The sender will not resend the message, so the other shadow sessions must still get it.
         doubted = {each.id for each in silent.sessions}
         silent = deliver(tx, [each for each in shadows if each.id not in doubted], message, zone)
     return ordinary, silent

@@ -36,7 +36,7 @@ from workup_service.web import GuardedRoute, Reader
 
 router = APIRouter(route_class=GuardedRoute, tags=["Models"])
 
-# So many sessions are analysed in a fraction of a second. More go to a background process.
+# This many sessions are analysed in a fraction of a second. More go to a background process.
 _QUICK = 300
 
 

@@ -120,7 +120,7 @@ def _with_orders(
 
 
 def _unfinished(catalogue: Catalogue, row: Row, tests: set[str]) -> tuple[str, ...]:
-    """Those of `tests` that still lack a finding, in the catalogue's order."""
+    """The `tests` that still lack a finding, in the catalogue's order."""
     chosen = (catalogue.tests[i] for i in sorted(catalogue.test_index[name] for name in tests))
     return tuple(test.name for test in chosen if any(n not in row.used for n in test.columns))
 

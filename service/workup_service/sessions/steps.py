@@ -144,7 +144,7 @@ def close(session: Session, reason: CloseReason, now: datetime, note: str | None
 
 
 def carry_over(session: Session, patient: Patient, now: datetime) -> Step:
-    """Move a session, open or closed, to the record that its patient's was merged into."""
+    """Move a session, open or closed, to the surviving record after a patient merge."""
     after = replace(session, patient=patient, revision=session.revision + 1, updated_at=now)
     return Step(after, Event(after.revision, now, "merged", after.version, outcome=after.outcome))
 

@@ -58,7 +58,7 @@ class Access:
             await keep_to_chart(call, call.chart)
 
 
-# For signing in, which comes before there is a caller.
+# For the sign-in routes, which run before the caller is known.
 Anyone = Annotated[Call, Depends(Access(frozenset()))]
 Clinical = Annotated[Call, Depends(Access(CLINICAL))]
 Reader = Annotated[Call, Depends(Access(READER))]

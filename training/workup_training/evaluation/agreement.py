@@ -1,4 +1,4 @@
-"""How often a model fitted without a patient makes the saved pathway's choice for them."""
+"""How often a model fitted without a patient makes the same choice as the saved pathway."""
 
 import numpy as np
 

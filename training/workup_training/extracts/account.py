@@ -1,4 +1,4 @@
-"""What became of every row of an extract."""
+"""Counts how each row of an extract was used, or why it was left out."""
 
 from dataclasses import dataclass, field
 from typing import Any

@@ -1,4 +1,4 @@
-"""What the analyst says about an extract: its columns, the time window, and which result counts."""
+"""The options of an extract: its columns, the time window, and which result counts."""
 
 import math
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""What `workup cohort` leaves behind: the table, and the findings for a draft catalogue."""
+"""Writes the outputs of `workup cohort`: the table, and the findings for a draft catalogue."""
 
 import csv
 from pathlib import Path

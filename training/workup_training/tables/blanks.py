@@ -1,4 +1,4 @@
-"""Tells a finding's blank, which is evidence, from a result that is not known."""
+"""Distinguishes a finding's blank, which is evidence, from a result that is not known."""
 
 from collections.abc import Mapping
 

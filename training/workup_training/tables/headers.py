@@ -156,7 +156,7 @@ def _has_row_names(source: str, header: Header, rows: list[list[str]], warn: War
 
 
 def _body(source: str, header: Header, empty: list[int], warn: Warn) -> Iterator[Row]:
-    """The rows that hold patients. What looks like a footer is one only if no patient follows."""
+    """The rows that hold patients. A footer-like row is dropped only if no patient follows it."""
     waiting: list[Row] = []
     ordinary: set[str] = set()
     for number, cells in header.sheet.rows():

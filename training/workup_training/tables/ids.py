@@ -13,7 +13,7 @@ from workup_training.tables.vocabulary import means_no_result
 
 
 def without_decimals(texts: Any) -> Any:
-    """A program that met one empty cell writes the whole number 12 as 12.0, or as 12,00."""
+    """Strip the decimals that some programs add to whole-number ids, as in 12.0 or 12,00."""
     return pc.replace_substring_regex(texts, r"^(0|[1-9]\d*)[.,](?:00?|0{4,})$", r"\1")
 
 

@@ -1,4 +1,4 @@
-"""The columns in which `workup cohort` says how it built a table."""
+"""The columns in which `workup cohort` records how it built a table."""
 
 from collections.abc import Mapping
 from typing import get_args

@@ -55,7 +55,7 @@ def empty_column(table: Table, name: str) -> Column:
 
 
 def refuse_overlap(tables: Sequence[Table]) -> None:
-    """A patient who is counted twice would also be tested by a model that has learnt from them."""
+    """Refuse overlapping tables, since a repeated patient would be both trained and tested on."""
     seen: dict[object, Table] = {}
     for table in tables if len(tables) > 1 else ():
         sessions = table.find([_SESSION]).get(_SESSION)

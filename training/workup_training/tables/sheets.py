@@ -53,7 +53,7 @@ class Sheet:
 
 
 class NumberCell(str):
-    """A workbook's number: the text that names it, with the value that the file stores."""
+    """A workbook's number: its text, together with the value that the file stores."""
 
     number: float
 
@@ -61,7 +61,7 @@ class NumberCell(str):
 def text_sheets(
     source: str, raw: bytes, declared: str | None, words: str, warn: Warn
 ) -> list[Sheet]:
-    """`words` are the catalogue's, whose alphabet the file should share."""
+    """The ways to split a text file. `words`, from the catalogue, help to check its encoding."""
     try:
         text, encoding, guessed = decode_text(
             raw, declared, western=not _OTHER_LETTER.search(words)

@@ -91,7 +91,7 @@ def _missing_codes(
 
 
 def _labels_to_read(codes: set[Any], labels: dict[Any, str]) -> dict[Any, str]:
-    """A labelled code is no amount, so its label is read. A rating scale keeps its numbers."""
+    """The value labels to read in place of codes. A rating scale keeps its numbers."""
     labelled = {code: labels[code] for code in codes if labels.get(code, "").strip()}
     plain = codes - labelled.keys()
     if not plain or not labelled:

@@ -1,4 +1,4 @@
-"""Warns of what ruins a study although the table can be read."""
+"""Warns of faults that would invalidate a study, although the table can be read."""
 
 import re
 from collections.abc import Iterator

@@ -89,7 +89,7 @@ class Card:
 
 @dataclass(frozen=True)
 class Circumstances:
-    """What a card must tell besides the advice."""
+    """The facts that a card must show besides the advice."""
 
     record: PatientRecord
     skipped: list[Skipped]

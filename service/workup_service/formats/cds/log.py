@@ -132,7 +132,7 @@ def basis_of(session: Session) -> Json | None:
 
 
 def digest_of_cards(cards: list[Json]) -> str:
-    """A hash that lets the audit check the cards' text, which a later release may reword."""
+    """A hash of the cards' text for the audit, since a later release may word them differently."""
     return hashlib.sha256(json.dumps(cards, sort_keys=True).encode()).hexdigest()
 
 

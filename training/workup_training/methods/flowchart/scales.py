@@ -92,7 +92,8 @@ def finding_scales(cohort: Cohort, truth: Floats) -> Iterator[Scale]:
         levels: tuple[str, ...] = ()
         if names := cohort.catalogue.finding(name).level_names:
             level = values[known].astype(int)
-            # One average patient is added to each level, which places a level that nobody has.
+            # Add one average patient to each level, so that a level that nobody has can be ranked
+            # too.
             hits = np.bincount(level, commonest[known], len(names)) + commonest.mean()
             order = np.argsort(hits / (np.bincount(level, minlength=len(names)) + 1), kind="stable")
             levels, band[known] = tuple(names[place] for place in order), np.argsort(order)[level]

@@ -1,4 +1,4 @@
-"""Fits each test's modes and its Nyström kernel. Neither looks at the diagnoses."""
+"""Fits each test's principal components and Nyström kernel, without using the diagnoses."""
 
 import warnings
 from dataclasses import replace

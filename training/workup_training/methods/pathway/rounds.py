@@ -1,7 +1,7 @@
-"""The search where waiting has a price: an edge may order several tests, and waits once.
+"""Searches for a pathway whose edges may order several tests, for when waiting has a price.
 
-The nodes come from pathways that order one test at a time. Any of them that holds another's tests
-is then a candidate round from that other node, and the same backward induction chooses.
+The candidate nodes come from pathways that order one test at a time. If node B has all of node A's
+tests, the extra ones form a candidate round from A. Backward induction then chooses among them.
 """
 
 from collections.abc import Iterable, Sequence
