@@ -28,7 +28,10 @@ def say_differences(catalogue: Catalogue, rows: Sequence[EvaluationRow]) -> None
 
 
 def _lines(catalogue: Catalogue, by_price: dict[float, Difference]) -> Iterator[list[str]]:
-    """A figure gets a line for each error price only if it depends on the price."""
+    """The table's lines.
+
+    A figure gets a line for each error price only if it depends on the price.
+    """
     measures = [
         *(
             (key, f"{name} per 100 patients", lambda x: f"{100 * x:.1f}")

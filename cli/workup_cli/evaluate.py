@@ -149,7 +149,7 @@ def _say_rows(rows: list["EvaluationRow"], catalogue: "Catalogue") -> None:
 
 
 def _cell(figure: Any, style: str) -> str:
-    """A number, an estimate, or None."""
+    """Format a number, an estimate or None for a table's cell."""
     if not isinstance(figure, dict):
         return "-" if figure is None else format(figure, style)
     return " to ".join(format(end, style) for end in figure.get("range", [figure["value"]]))

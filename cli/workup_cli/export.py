@@ -73,7 +73,7 @@ def _instant(text: str | None, option: str) -> datetime | None:
 
 @contextmanager
 def _destination(path: Path | None) -> Iterator[IO[str]]:
-    """A file appears whole or not at all, and only its owner can read it."""
+    """Open the output. A file is written atomically, and only its owner can read it."""
     from workup import SettingsError
 
     if path is None:

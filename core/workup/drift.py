@@ -20,7 +20,7 @@ class Shift:
     p_value: float
 
     def among(self, tested: int) -> "Shift":
-        """With Bonferroni's correction for having tested so many findings."""
+        """The shift with its p-value Bonferroni-corrected for `tested` findings."""
         return Shift(self.index, min(1.0, self.p_value * tested))
 
     @property

@@ -26,7 +26,7 @@ class _Limited(dict[str, Any]):
 
 
 def standard_error(values: Floats, patients: Ints | None = None) -> float | None:
-    """Of the mean. None with fewer than two patients."""
+    """The standard error of the mean, clustered by patient. None with fewer than two patients."""
     residuals = values - values.mean()
     if patients is not None:
         residuals = np.bincount(np.unique(patients, return_inverse=True)[1], residuals)
@@ -37,7 +37,7 @@ def standard_error(values: Floats, patients: Ints | None = None) -> float | None
 
 
 def mean(values: Floats, patients: Ints | None = None, least: float = -np.inf) -> Estimate:
-    """With a normal interval, cut off at the `least` possible value."""
+    """The mean with a normal interval, cut off at the `least` possible value."""
     value, error = float(values.mean()), standard_error(values, patients)
     if error is None:
         return estimate(value)
@@ -68,7 +68,7 @@ def proportion(hits: Bools, patients: Ints | None = None) -> Estimate | None:
 
 
 def rate(hits: Bools, patients: Ints | None = None) -> Estimate:
-    """With Wilson's interval. Repeated rows of a patient lower the effective sample size."""
+    """A proportion with Wilson's interval. A patient's repeated rows lower the effective size."""
     share, count = float(hits.mean()), float(len(hits))
     if patients is not None:
         error = standard_error(hits.astype(float), patients)

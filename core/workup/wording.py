@@ -83,7 +83,7 @@ def demographics(catalogue: Catalogue) -> list[str]:
 
 
 def percent(share: float, digits: int = 1) -> str:
-    """Only none and all are shown as 0% and 100%."""
+    """A share as a percentage. It is never rounded to 0% or 100%."""
     step = 10.0**-digits
     shown = min(max(100 * share, step), 100 - step) if 0 < share < 1 else 100 * share
     return f"{shown:.{digits}f}%"
@@ -118,7 +118,7 @@ def decimal(value: float) -> str:
 
 
 def tally(value: float | None) -> str:
-    """A count or a sum, whole unless it is small. Only nothing is shown as 0."""
+    """A count or a sum, rounded to a whole number unless it is small, and never to 0."""
     if value is None:
         return "?"
     if abs(value) >= 10:

@@ -67,7 +67,7 @@ def _require_model(variable: str, name: str, known: dict[str, str]) -> None:
 
 
 def worker_app(settings: ServiceSettings, background: web.Background | None = None) -> FastAPI:
-    """With no `background`, heavy requests are answered in this process like any other."""
+    """A worker's app. With no `background`, it answers heavy requests itself."""
     configure_logging(settings.log_level)
     store = Store(settings)
     served = store.run_now(lambda tx: {name: tx.served(name)[1] for name in tx.in_service.serving})

@@ -39,7 +39,7 @@ class Caller:
 
     @property
     def may_see_trial_figures(self) -> bool:
-        """Over a short enough time, a silent trial's figures are one patient's answer."""
+        """Trial figures are restricted, since a short period can reveal one patient's answer."""
         return self.has_any(AUDITOR)
 
 

@@ -74,7 +74,7 @@ class _Lines:
                 log.error("log_lines_dropped", count=count)
 
     def _write_some(self) -> bool:
-        """A pipe keeps a write of up to 4,096 bytes whole, so workers' lines are not mixed."""
+        """Write up to 4,096 bytes, which a pipe keeps whole, so workers' lines are not mixed."""
         text = f"{self._waiting.popleft()}\n"
         while self._waiting and len(text) + len(self._waiting[0]) < 4096:
             text += f"{self._waiting.popleft()}\n"

@@ -53,7 +53,7 @@ def _worker() -> FastAPI:
 
 
 def _app(background: web.Background | None = None) -> FastAPI:
-    """With no `background`, this is itself one of a worker's background processes."""
+    """Build a worker's app or, with no `background`, a background process's."""
     lines.write_in_background()
     capture_library_logs()
     settings = ServiceSettings.model_validate_json(os.environ[_HANDOVER])

@@ -174,8 +174,8 @@ class ServiceSettings(BaseSettings):
         default=None,
         ge=0,
         le=100_000,
-        description="`workup purge` erases a session this long after it closed, and CDS Hooks "
-        "records this old. By default it erases none.",
+        description="`workup purge` erases a session this long after its closing or latest "
+        "outcome, and CDS Hooks records this old. By default it erases none.",
     )
 
     bootstrap_key: SecretStr | None = Field(

@@ -345,7 +345,7 @@ def _is_category(column: Column, reader: NumberReader) -> bool:
 
 
 def _seen_only(column: "pd.Series[Any]", finding: Finding) -> "pd.Series[Any]":
-    """A rare category can be absent from a training fold, which must not fail the fold."""
+    """Treat unseen categories as missing, since a training fold may lack a rare one."""
     cells = _table(column.to_frame()).columns[0]
     keys = category_keys(cells, finding.level_of, finding.missing)
     seen = np.array([key is None or key in finding.level_of for key in keys], bool)[cells.codes]

@@ -15,8 +15,8 @@ _SURE = 0.999
 
 class Case(Enum):
     AS_DRAWN = auto()
-    # Assume a wrong answer (WORST) or a right one (BEST) for every patient of a kind that was never
-    # tested or confirmed.
+    # Assume a wrong answer (WORST) or a right one (BEST) for every patient in a subgroup where
+    # nobody was tested or confirmed.
     WORST = auto()
     BEST = auto()
     # Assume one more recorded error, weighted by the number of patients that one record represents.

@@ -37,7 +37,7 @@ class Draw:
 
 @dataclass(frozen=True)
 class Unseen:
-    """Marks the patients of a kind that was never confirmed (n,) or never had a test (n, T)."""
+    """Marks patients in subgroups where nobody was confirmed (n,), or had a test (n, T)."""
 
     never_confirmed: Bools
     never_tested: Bools
@@ -89,12 +89,12 @@ class Gaps:
 
     @property
     def never_confirmed(self) -> Bools:
-        """(n,): the patients of a kind whose diagnosis was never confirmed."""
+        """(n,): the patients in subgroups where nobody's diagnosis was confirmed."""
         never = self.labels < 0 if self._diagnoses is None else self._diagnoses.never_confirmed
         return never if self.unseen is None else never | self.unseen.never_confirmed
 
     def never_tested(self, labels: Ints) -> Bools:
-        """(n, T): the patients of a kind that never had the test, given a draw's `labels`."""
+        """(n, T): the patients in subgroups where nobody had the test, given drawn `labels`."""
         never = self.lacking.copy()
         for test, result in self._results.items():
             no_donor = np.bincount(labels[result.had], minlength=labels.max() + 1) == 0

@@ -61,7 +61,7 @@ class MissingResult:
     number: Ints  # each score's index in `findings`, or -1 if the finding is a category
     known: Bools  # (n, findings)
     propensity: Floats
-    never: Bools  # marks the patients of a kind that never had this test
+    never: Bools  # marks patients in a subgroup where nobody had this test
 
     def among(self, rows: Ints) -> "MissingResult":
         return take_rows(self, rows, shared=("findings", "number"))

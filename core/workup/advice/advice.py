@@ -29,7 +29,7 @@ from workup.model import Model
 
 
 def advise(model: Model, case: Case, error_price: float | None = None) -> Answer:
-    """A pure function of its arguments, so an audit can recompute a logged answer."""
+    """The advice for one patient. It is a pure function, so an audit can recompute it."""
     # Throughout this package, every array has a single row, for this patient.
     point, state = model.point(error_price), case_state(model, case)
     history, flags = history_of(model, case, state), raised_flags(model, case, state)

@@ -42,7 +42,7 @@ def alternatives_where(
 
 
 def reading_words(catalogue: Catalogue, name: str, reading: Reading) -> str:
-    """As in "<5 ng/L"."""
+    """A value with its bound and unit, as in "<5 ng/L"."""
     if isinstance(reading.value, str):
         return reading.value
     unit = _unit_words(catalogue.finding(name))
@@ -108,6 +108,6 @@ def share_words(probability: float) -> str:
 
 
 def titles(catalogue: Catalogue, tests: Iterable[int]) -> str:
-    """As in "CRP, Blood count and Ultrasound"."""
+    """The tests' titles as a list, as in "CRP, Blood count and Ultrasound"."""
     *others, last = (title_at(catalogue, test) for test in tests)
     return f"{', '.join(others)} and {last}" if others else last

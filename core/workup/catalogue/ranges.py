@@ -78,7 +78,7 @@ def _absolute(a: Ranges) -> Ranges:
 
 
 def _power(base: Ranges, exponent: Ranges) -> Ranges:
-    """A base that may be negative needs a whole exponent."""
+    """Raise a range to a power. A base that may be negative needs a whole exponent."""
     of_size = _span(*(x**y for x in _absolute(base) for y in exponent))
     signed = _span(*(x**exponent.low for x in base))
     endless = np.full_like(signed.low, np.inf)
@@ -161,7 +161,7 @@ _OPERATIONS: dict[str, Callable[..., Ranges]] = {
 
 
 def apply(operation: str, operands: list[Ranges]) -> Ranges:
-    """A division by zero, the root of a negative number and an overflow give no result."""
+    """Apply an operation. Division by zero, a negative's root and overflow give no result."""
     with np.errstate(all="ignore"):
         result = _OPERATIONS[operation](*operands)
     return result.only((result.low < np.inf) & (result.high > -np.inf))

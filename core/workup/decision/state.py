@@ -16,7 +16,7 @@ class State:
     last: Ints  # (n,): the test done most recently, or -1
     bounds: Ints | None = None  # (n, F): see BOUND_CODES
     incomplete: Bools | None = None  # (n, T): started, with findings still to report
-    unreported: Bools | None = None  # (n, F): still to come, or not measured: these are no blanks
+    unreported: Bools | None = None  # (n, F): pending or not measured, and so not blank
     settled: Bools | None = None  # (n, T): costs nothing more, though it was never paid for
     pending: Bools | None = None  # (n, T): ordered, so its price is set aside from the budget
     budget: Floats | None = None  # (n,): what is left to spend

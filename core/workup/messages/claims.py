@@ -137,7 +137,8 @@ def _claim(result: ReportedResult, name: str, part: CodedValue, codebook: Codebo
     try:
         return replace(claim, measured=_measure(name, part, codebook))
     except Unusable as why:
-        # The value of a preliminary result or a retraction is not used, so it may be unreadable.
+        # An unreadable value is no fault in a preliminary result or a retraction, which do not use
+        # it.
         return replace(claim, fault=why) if status in ("final", "corrected") else claim
 
 

@@ -146,7 +146,7 @@ def off_scale(flags: Iterable[str | None]) -> str | None:
 
 
 def read_gender(code: str | None) -> Term | Unusable:
-    """From FHIR's code for administrative gender."""
+    """Read FHIR's code for administrative gender."""
     if not code or code == "unknown":
         return Unusable("no_value", "The sex is not given, and is never assumed.")
     return Term((Coding("http://hl7.org/fhir/administrative-gender", code),), (code,))

@@ -105,7 +105,7 @@ class Patient:
         return Patient(self.ref, typed(self.identifiers), typed(self.former))
 
     def merged_into(self, survivor: "Patient", prior: "Patient") -> "Patient":
-        """With the survivor's numbers in the place of those of the `prior` record."""
+        """This patient, with the survivor's numbers in place of the `prior` record's."""
         current: list[Identifier] = []
         for ours in self.identifiers:
             if theirs := _comparable(ours, survivor.identifiers):

@@ -55,7 +55,8 @@ class Encoder:
     knots: Floats
     heights: Floats
     curves: tuple[Curve, ...]
-    derived: tuple[Program, ...] | None = None  # findings that are numbered after the columns
+    # Formulas for derived findings, which follow the columns.
+    derived: tuple[Program, ...] | None = None
 
     @cached_property
     def _stretch(self) -> tuple[Floats, Floats]:

@@ -21,7 +21,7 @@ class Ensemble:
     encoder: Encoder
     log_prior: Floats
     members: tuple[Member, ...]
-    mask_columns: Ints  # one score of each finding, which stands for whether it is known
+    mask_columns: Ints  # one score per finding, which shows whether that finding is known
     weights: Floats  # (D + 1, members): by the number of known scores
     common: Ints | None = None  # the scores that networks and mixtures read, if not all
     blanks: Blanks | None = None

@@ -63,4 +63,4 @@ class Policy(Protocol):
         """The pathway that `Plan.node` numbers, if the method has one."""
 
     def plan(self, options: "Options") -> "Plan":
-        """Must answer from any state. The decision step enforces the catalogue's rules."""
+        """Plan from any state. The decision step then enforces the catalogue's rules."""

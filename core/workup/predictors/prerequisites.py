@@ -16,9 +16,9 @@ from workup.catalogue import Rules
 class PrerequisiteChains:
     """Per patient and test, the steps still to take: its prerequisites, then the test."""
 
-    leads: Bools  # (T, T): [a, b] if b waits for a, directly or not
+    leads: Bools  # (T, T): [a, b] is true if b waits for a, directly or not
     first: Ints  # (n, T): the step to take now
-    prices: Floats  # (n, T): of all the steps, with their burden, in error prices
+    prices: Floats  # (n, T): the price and burden of all the steps, in error prices
     unordered: Floats  # (n, T): the bill for the steps not yet ordered, in the currency
     fits: Bools  # (n, T): `max_tests` leaves room for all the steps
 

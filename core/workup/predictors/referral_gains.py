@@ -15,7 +15,8 @@ from workup.catalogue import Referral, worst_guess_cost
 
 # From a weak sign to a nearly decisive test. Chosen by hand.
 SEPARATIONS = np.array([0.5, 1.0, 2.0, 4.0])
-# The evidence's mean per unit of separation, if ill and if well.
+# The evidence is normal, with a mean of +separation/2 if ill and -separation/2 if well. These signs
+# subtract that mean, for (ill, well) at each of the two thresholds.
 _SHIFTS = np.array([-0.5, 0.5, -0.5, 0.5])[:, None, None]
 
 

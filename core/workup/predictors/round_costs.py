@@ -14,11 +14,11 @@ class RoundPrices:
     """For n patients, in error prices. Training and serving price a round by this one rule."""
 
     prices: Floats  # (n, T): price and burden, without the wait
-    savings: Floats  # (n, T): what a test saves beside another of its group
+    savings: Floats  # (n, T): each test's discount when ordered with another of its group
     waits: Floats  # (T,)
-    earlier: Bools  # (T, T): [a, b] if a is listed before b, in the same group
+    earlier: Bools  # (T, T): [a, b] is true if a is listed before b in the same group
     due: Bools  # (n, T): tests that a rule puts in this round
-    owed: Bools  # (n, T): those, and the tests that a rule demands before stopping
+    owed: Bools  # (n, T): the `due` tests, and those that a rule demands before stopping
 
     def take(self, rows: Rows) -> Self:
         prices, savings = self.prices[rows], self.savings[rows]

@@ -110,7 +110,7 @@ def tests_ordered(protocol: Protocol, catalogue: Catalogue) -> dict[str, Bools]:
 
 
 def label_of(catalogue: Catalogue, answer: str) -> str | None:
-    """An answer may give a diagnosis by its label or its title, in any case."""
+    """The label for an answer, which may give a diagnosis's label or title, in any case."""
     titles = {match_key(catalogue.diagnosis_title(label)): label for label in catalogue.labels}
     labels = {match_key(label): label for label in catalogue.labels}
     return answer if answer in catalogue.labels else (titles | labels).get(match_key(answer))

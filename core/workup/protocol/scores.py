@@ -52,7 +52,7 @@ class CompiledScore:
         return found
 
     def _findings(self, values: Floats, bounds: Ints | None) -> dict[str, Ranges]:
-        """A value between two bands could belong to either, so its range is widened to both."""
+        """Each finding's range. A value between two bands is widened to reach both."""
         readers = {each.finding: each for each in self._comparisons.values()}
         findings = {name: each.ranges(values, bounds) for name, each in readers.items()}
         for gap in self._gaps:

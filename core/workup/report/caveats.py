@@ -35,7 +35,7 @@ def cautions(model: Model, error_price: float, evaluation: Evaluation | None) ->
             "is. Train it again without --no-evaluate, or run workup validate on other patients."
         ]
     if has_range(figures):
-        # The other cautions would state a worst case as if it had been measured.
+        # Skip the other cautions, which would state a worst case as if it had been measured.
         return [
             *evaluation.get("warnings", []),
             *_learnt_before(model, evaluation),
@@ -118,7 +118,7 @@ def winning_rival(
 
 
 def protocol_disagreement(*rows: EvaluationRow | None) -> Iterator[str]:
-    """A written protocol gives the same answers at every error price, so they share a sentence."""
+    """Warn of a protocol's disputed answers, in one sentence for error prices that share them."""
     prices: dict[str, list[str]] = {}
     for row in filter(None, rows):
         if (found := row.get("protocol_disagrees")) and found["patients"]:
@@ -134,7 +134,7 @@ def protocol_disagreement(*rows: EvaluationRow | None) -> Iterator[str]:
 
 
 def _learnt_before(model: Model, evaluation: Evaluation) -> Iterator[str]:
-    """A protocol that came from a file was not learnt afresh in each fold."""
+    """Warn if a given protocol was learnt from patients, since the folds did not relearn it."""
     protocol, given = model.protocol(model.point()), model.training.get("method") == "protocol"
     if given and protocol and protocol.written.learnt_from and evaluation["design"] != "external":
         yield (
@@ -182,7 +182,7 @@ def _at_other_hospitals(
 
 
 def _at_sites(model: Model, evaluation: Evaluation, figures: PointFigures) -> Iterator[str]:
-    """A pooled figure can hide a site where the model is of no use."""
+    """Warn of sites where the model does badly, which a pooled figure can hide."""
     left_out = at_price(evaluation["sites_left_out"], figures["error_price"])
     if len(every := (left_out or figures)["sites"]) < 2:
         return
@@ -278,7 +278,7 @@ def _against_baselines(
 
 
 def _dear_referral(model: Model, error_prices: Sequence[float]) -> Iterator[str]:
-    """A stated referral cost stays the same while the cost of an error follows the error price."""
+    """Warn of error prices at which a referral costs more than a mistake."""
     catalogue = model.catalogue
     if (stated := catalogue.referral_cost) is None:
         return

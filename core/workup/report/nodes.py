@@ -9,7 +9,7 @@ from workup.wording import diagnosis_name, title_of_test
 
 
 def nodes_of(model: Model, point: OperatingPoint) -> list[PathwayNode]:
-    """Those stored by training. A model that was never described has only its graph to show."""
+    """The nodes that training stored or, if it stored none, bare ones from the graph."""
     if stored := point.summary.get("nodes"):
         return list(stored)
     if (graph := point.policy.graph) is None:
@@ -88,7 +88,7 @@ def node_titles(catalogue: Catalogue, nodes: list[PathwayNode]) -> dict[int, str
 
 
 def left_out_in_words(rule: RuleInWords) -> str:
-    """What the step does to some patients that its lines never mention. Empty if nothing."""
+    """Describes the actions that the step's lines never mention. Empty if there are none."""
     others = [f"{entry['action']} ({entry['patients']:,})" for entry in rule.get("left_out", ())]
     return f"Not in these words: {'; '.join(others)}." if others else ""
 

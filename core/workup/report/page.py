@@ -21,7 +21,7 @@ from workup.report.nodes import left_out_in_words, node_titles, nodes_of, overal
 from workup.report.participants import flow_of_participants
 from workup.report.verdict import margin_of
 
-_LEADING_TESTS = 25  # about a printed page
+_LEADING_TESTS = 25  # this many tests fill about a printed page
 
 # What a model card must state, by its key in the catalogue's `card`.
 CARD = {

@@ -165,7 +165,10 @@ def practice_name(practice: PracticeFigures) -> str:
 
 
 def practices_at(evaluation: Evaluation | None, error_price: float) -> list[PracticeFigures]:
-    """Those worth showing. Usual care with no gaps and no answers is just ordering everything."""
+    """The present practices worth showing.
+
+    Usual care with no gaps and no recorded answers is left out, as it equals ordering everything.
+    """
     if evaluation is None or "usual_care" not in evaluation:
         return []
     found = [

@@ -60,7 +60,7 @@ def derived_values(session: Session, catalogue: Catalogue) -> dict[str, float | 
 
 
 def listed_results(session: Session, catalogue: Catalogue) -> list[ResultView]:
-    """In the order of the catalogue's findings, and each finding's in order of time."""
+    """The session's results, by finding in the catalogue's order, and then by time."""
     row, fills = session.row, {id: name for name, id in session.row.used.items()}
     listed = [
         (id, each) for id, each in session.timeline.items() if id in fills or id in row.unused

@@ -76,7 +76,7 @@ def cohort_rows(
 
 
 def as_text(cell: str) -> str:
-    """An apostrophe keeps a spreadsheet from running the cell. The cohort reader drops it."""
+    """Prefix a formula-like cell with an apostrophe, which the cohort reader drops again."""
     return f"'{cell}" if _FORMULA.match(cell) and not _NEGATIVE.fullmatch(cell) else cell
 
 
@@ -117,7 +117,7 @@ def _check_alike(old: Catalogue, new: Catalogue, version: str, warn: Callable[[s
 
 
 def _finding_cells(catalogue: Catalogue, its_own: Catalogue, session: Session) -> list[str]:
-    """An empty cell must not turn a finding that is unknown into a blank."""
+    """A session's cells. An unknown finding is "not obtained", so it is not read as a blank."""
     # A null was a blank only if the session's own version declared it.
     results = {
         name: result

@@ -157,7 +157,7 @@ async def withdraw_model(call: Admin, name: str, body: Withdrawal) -> Response:
 
 
 def named_model(tx: Transaction, name: str, version: str | None = None) -> Model:
-    """The current version of a name, even if withdrawn, or any version that it has had."""
+    """Load the given version of a model or, by default, its current one, even if withdrawn."""
     current = tx.in_service.current
     if version is not None:
         require_release(tx, name, version)
@@ -184,7 +184,10 @@ def _summary(call: Call, tx: Transaction, name: str, model: Model) -> ModelSumma
 
 
 def _yes_or_no(model: Model) -> list[str]:
-    """A category has no `low` and `high`. A third value between 0 and 1 would move the edges."""
+    """The numeric findings that were only 0 or 1 in training, and can be shown as yes or no.
+
+    A category has no `low` and `high`. A third value between 0 and 1 would move the edges.
+    """
     return [
         name
         for name, seen in model.reference.get("findings", {}).items()

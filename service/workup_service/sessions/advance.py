@@ -128,7 +128,7 @@ def _unfinished(catalogue: Catalogue, row: Row, tests: set[str]) -> tuple[str, .
 def _charged(
     before: Session, after: Session, model: Model, arrived: dict[str, Observation], *, opening: bool
 ) -> tuple[Charge, ...]:
-    """Charge each test at its first value: the advised one first, then in catalogue order."""
+    """Charge the tests that got their first result: the advised one, then in catalogue order."""
     catalogue, test_of = model.catalogue, model.catalogue.test_of
     no_longer_free = _no_longer_free(before, after, catalogue, arrived)
     charges = [each for each in before.charges if not (each.prior and each.test in no_longer_free)]

@@ -63,7 +63,7 @@ def orders_to_cancel(session: Session) -> list[str]:
 
 
 def needs_acknowledgement(session: Session) -> bool:
-    """A red flag, a referral or a disputed answer is shown, and nobody has dealt with it."""
+    """Whether a red flag, referral or disputed answer is shown, and not yet acknowledged."""
     in_care = session.closing is None or session.closing.reason == "withdrawn"
     return in_care and session.acknowledgement is None and is_alarm(session.answer)
 
@@ -107,7 +107,7 @@ def searchable(text: str) -> str:
 
 
 def _is_referral(answer: Answer) -> bool:
-    """Any answer that leaves the diagnosis to a clinician."""
+    """Whether the answer is inconclusive, and so leaves the diagnosis to a clinician."""
     return answer.diagnosis is not None and not answer.diagnosis.conclusive
 
 

@@ -175,7 +175,7 @@ def _catch_up(session: Session, model: Model, now: datetime) -> Step:
 def _amend(
     session: Session, closing: Closing, catalogue: Catalogue, change: Change, now: datetime
 ) -> Step:
-    """A closed session keeps its answer, but must not keep a result that was found to be wrong."""
+    """Correct or retract results in a closed session, which keeps its answer."""
     amendments = Change(
         reported=change.reported, retract=change.retract, retract_results=change.retract_results
     )

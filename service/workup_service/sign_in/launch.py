@@ -141,7 +141,7 @@ def _text(grant: Grant, name: str) -> str | None:
 
 
 def _messaging(grant: Grant) -> Messaging | None:
-    """A draft order holds patient data, so messaging needs an https or loopback origin."""
+    """The launch's messaging, if its origin is https or loopback. Drafts hold patient data."""
     origin, handle = (_text(grant, f"smart_web_messaging_{part}") for part in ("origin", "handle"))
     return Messaging(origin, handle) if origin and handle and is_protected(origin) else None
 

@@ -87,7 +87,10 @@ def offer_of(session: Session, take_in: TakeIn, record: PatientRecord) -> Offer:
 
 
 def accepted_change(session: Session, take_in: TakeIn, choice: Acceptance) -> Change:
-    """A result with a value enters only if accepted. Other items enter unless left out."""
+    """The change that the clinician accepted.
+
+    A result with a value enters only if accepted. Other items enter unless left out.
+    """
     intake = take_in(session)
     items, change = _items(intake), intake.change
     earlier, as_they_stand = _left_out(session, take_in)

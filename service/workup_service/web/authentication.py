@@ -140,7 +140,7 @@ def _credential(request: Request) -> str | None:
 
 
 def _require_local(request: Request, origins: Collection[str]) -> None:
-    """With no keys, a web page or a proxy must not be able to relay a stranger's request."""
+    """Refuse a non-local request, so that no page or proxy can relay one to an open service."""
     headers = request.headers
     host, origin = headers.get("host", ""), headers.get("origin")
     try:

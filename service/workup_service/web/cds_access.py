@@ -65,7 +65,10 @@ class ClientTokens:
 
 
 async def authenticate_cds(request: Request) -> Caller | None:
-    """With clients configured, a caller needs a client's JWT or a key, even on loopback."""
+    """Identify the caller of a CDS route.
+
+    With clients configured, a caller needs a client's JWT or a key, even on loopback.
+    """
     state = request.app.state
     tokens: ClientTokens = state.cds_tokens
     authenticator: Authenticator = state.authenticator

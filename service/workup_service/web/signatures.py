@@ -113,7 +113,7 @@ class SigningKeys:
 
 
 def _keys_in(document: bytes) -> list[jwk.Key]:
-    """A key that cannot be used is skipped, as RFC 7517 asks, so that the others still work."""
+    """The usable keys in a JWKS. Others are skipped, as RFC 7517 asks."""
     keys: list[jwk.Key] = []
     for each in json.loads(document)["keys"]:
         with suppress(*_MALFORMED):

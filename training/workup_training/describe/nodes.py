@@ -48,7 +48,7 @@ def node_visits(
         # A decision has no node once the navigator orders a test, though it was made at one.
         for node in () if hands_over is None else np.flatnonzero(hands_over):
             nodes[(nodes < 0) & (decisions.options.done == graph.sets[node]).all(axis=1)] = node
-        # The root's own tests are asked for by rule, before its rule is applied.
+        # The clinical rules order the root's tests before the root's own decision is made.
         starting = (decisions.test >= 0) & graph.sets[nodes, decisions.test]
         # After a test with no result, a patient is at the same node again.
         first = np.flatnonzero((nodes >= 0) & ~starting & ~visited[rows, nodes])
@@ -141,7 +141,10 @@ def _node(
 
 
 def _edges(model: Model, graph: Graph, node: int, here: _Visits) -> tuple[list[PathwayEdge], Ints]:
-    """The graph's edges and any other round that was ordered here, and the one each visit took."""
+    """The node's edges, and the index of the edge that each visit took.
+
+    Besides the graph's own edges, any other round that was ordered here becomes one.
+    """
     names, own = list(model.catalogue.test_index), graph.edges_of(node)
     going = np.flatnonzero((here.test >= 0) & ~here.handed_over)
     planned = np.packbits(graph.ordered[own], axis=1)

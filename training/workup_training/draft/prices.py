@@ -146,7 +146,7 @@ def _cells(table: Table, column: Column | None) -> list[str]:
 
 
 def _amounts(table: Table, column: Column | None, currencies: set[str]) -> list[float | None]:
-    """None for a blank price. Currencies that the cells name are added to `currencies`."""
+    """Each row's price, or None. Currencies that the cells name are added to `currencies`."""
     if column is None:
         return [None] * len(table.rows)
     cells = ["0" if match_key(cell) == "free" else cell for cell in column.cells()]
@@ -169,7 +169,7 @@ def _amounts(table: Table, column: Column | None, currencies: set[str]) -> list[
 
 
 def _turnarounds(table: Table, column: Column | None, warn: Warn) -> list[float | None]:
-    """In minutes. Each cell names its unit, or else the header must."""
+    """Each row's turnaround in minutes. The unit comes from the cell, or else the header."""
     if column is None:
         return [None] * len(table.rows)
     numerals = NumberReader(table).read(column)

@@ -43,7 +43,7 @@ def map_folds(
 
 
 def _split(task: Task, held_out: Bools) -> tuple[Task, Cohort]:
-    """A task that can be sent to another process, and the patients left out of it."""
+    """One fold's training task, fit to send to another process, and its held-out patients."""
     cohort = task.cohort
     # A patient seen at two sites must not help to fit the model that is tested on them.
     seen = held_out
@@ -58,4 +58,4 @@ def _unpacked(work: Callable[[Task, Cohort], Out], piece: tuple[Task, Cohort]) -
 
 
 def _quiet(stage: str) -> None:
-    """Folds report no progress, since their stages would interleave."""
+    """Discard a fold's progress messages, since those of parallel folds would interleave."""

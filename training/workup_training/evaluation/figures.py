@@ -93,7 +93,7 @@ def evaluation_row(name: str, outcomes: Outcomes) -> EvaluationRow:
 
 
 def main_figures(outcomes: Outcomes) -> Figures:
-    """A figure that these patients cannot give, such as an AUC of one diagnosis, is None."""
+    """The headline figures. One that cannot be computed, such as a one-class AUC, is None."""
     cohort, episodes, patients = outcomes.cohort, outcomes.episodes, outcomes.cohort.patients
     figures: Figures = {
         "error_price": float(outcomes.error_price),
@@ -118,7 +118,7 @@ def main_figures(outcomes: Outcomes) -> Figures:
 
 
 def _figures_of_part(outcomes: Outcomes, rows: Bools) -> Figures:
-    """A small group may by chance hold none of the few patients who need a dear test."""
+    """A subgroup's figures, with a wider interval on spend in case it lacks a rare, costly test."""
     figures = main_figures(outcomes.take(rows))
     spend = with_rare_events(
         figures["mean_cost"], float(np.ptp(outcomes.episodes.spend)), int(rows.sum())

@@ -40,7 +40,7 @@ def known_hashes(model: Model) -> list[str]:
 
 
 def has_learnt_from(model: Model, cohort: Cohort, eligible: Cohort) -> bool:
-    """A whole cohort is recognised in any order or file format; a part of it is not."""
+    """Whether the model learnt from this cohort, in any order or format. A subset is missed."""
     if {data_hash(cohort), patients_hash(eligible)} & set(known_hashes(model)):
         return True
     return reference_of(eligible)["findings"] == model.reference.get("findings")

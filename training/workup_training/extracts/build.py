@@ -171,7 +171,7 @@ class Extract:
         return {TAKE_COLUMN: pa.repeat(take, len(self._visits.rows))}
 
     def _visits_are_encounters(self, database: DuckDBPyConnection) -> bool:
-        """A FHIR result names a patient and an encounter. The visits' ids may be either."""
+        """Whether the visits' ids are FHIR encounter ids, as opposed to patient ids."""
         [(patients, encounters)] = database.execute(
             """SELECT count_if(id IN (SELECT id FROM results WHERE encounter IS NOT NULL)),
             count_if(id IN (SELECT encounter FROM results)) FROM visits"""

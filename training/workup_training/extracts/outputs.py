@@ -44,7 +44,7 @@ def provisional_catalogue(account: Account, take: Take | None) -> Catalogue:
 
 
 def write_table(columns: dict[str, Any], path: Path) -> None:
-    """As Parquet if the name says so, and else as CSV."""
+    """Write the cohort as Parquet if the name ends in .parquet, and otherwise as CSV."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         if path.suffix.lower() == ".parquet":

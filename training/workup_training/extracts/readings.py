@@ -110,7 +110,7 @@ class ResultReader:
                 self._names[name_key(other)].add(name)
 
     def codings(self, code: str) -> tuple[Coding, ...]:
-        """A table's code has no system, so it stands for that code in any of the catalogue's."""
+        """The catalogue's codings with this code, in any system, since a table names none."""
         return tuple(dict.fromkeys(self._codings.get(code, ())))
 
     def findings(

@@ -24,7 +24,7 @@ def status_key(word: str) -> str:
 
 
 def status_words(status_means: Sequence[str]) -> dict[str, str]:
-    """The meaning of each word's `status_key`. `status_means` has the site's WORD=MEANING."""
+    """Map each status word to its meaning, including the site's WORD=MEANING entries."""
     words = _PLAIN | FHIR_STATUSES | HL7_STATUSES
     for pair in status_means:
         word, sign, meaning = pair.rpartition("=")

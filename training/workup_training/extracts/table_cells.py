@@ -124,6 +124,6 @@ class CellReader:
 
 
 def _coded(finding: Finding, value: str) -> tuple[Coding, ...]:
-    """A table's coded answer names no system, so it stands for that code in any of them."""
+    """The finding's answer codings with this code, in any system, since a table names none."""
     answers = (each for codes in finding.answers.values() for each in codes)
     return tuple(Coding(each.system, each.code) for each in answers if each.code == value)

@@ -80,7 +80,7 @@ def time_texts(columns: Sequence[Column]) -> Any:
     if len(columns) == 1:
         return columns[0].texts.take(columns[0].codes)
     dates, clocks = columns
-    # A spreadsheet gives a date the time 00:00, and a clock a day in 1899, 1900 or 1970.
+    # Strip what spreadsheets add: 00:00 after a date, and a dummy date before a time of day.
     day = pc.replace_substring_regex(dates.texts, r"[T ]00:00(:00(\.0+)?)?$", "").take(dates.codes)
     clock = pc.replace_substring_regex(clocks.texts, r"^(1899-12-3.|19[07]0-01-01)[T ]", "")
     for written, plain in _CLOCKS_WITHOUT_COLONS:
@@ -105,7 +105,7 @@ class TimeReader:
         self._hour = lru_cache(_HOURS_REMEMBERED)(self._read_hour)
 
     def read(self, source: str, flag: str, rows: Any, texts: Any, *, strict: bool = True) -> Times:
-        """Unless `strict`, a stray cell that is no date counts as empty."""
+        """Parse a column of times. Unless `strict`, a stray non-date counts as empty."""
         cells = texts.dictionary_encode()
         hours, past = _split_at_hour(cells.dictionary)
         hours = hours.dictionary_encode()
@@ -127,7 +127,7 @@ class TimeReader:
         )
 
     def refuse_mixed_zones(self) -> None:
-        """Times with no zone can be compared with each other, but not with those that have one."""
+        """Refuse a mix of times with and without a zone, which cannot be compared."""
         if len(self._zone_stated) > 1 and self._zone is None:
             raise CohortError(
                 "Some times state their offset from UTC, and others do not. Give the zone of those "

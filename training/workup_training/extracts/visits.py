@@ -148,7 +148,7 @@ def _filled_rows(
 
 
 def _amounts(table: Table, column: Column, finding: Finding, take: Take) -> Floats:
-    """What `take` compares in each row. Any other word ranks behind a number or a choice."""
+    """Each row's number or choice, for `take` to rank. Any other text ranks last."""
     if take in ("first", "last"):
         return np.zeros(len(column.codes))
     amounts: Floats

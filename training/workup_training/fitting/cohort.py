@@ -51,7 +51,7 @@ class Cohort:
 
     @property
     def confirmed_patients(self) -> int:
-        """A patient with several rows counts once."""
+        """The number of distinct patients with a confirmed diagnosis."""
         patients = np.arange(len(self)) if self.patients is None else self.patients
         return len(np.unique(patients[self.confirmed]))
 
@@ -91,7 +91,7 @@ def positive_of(catalogue: Catalogue) -> int | None:
 
 
 def data_hash(cohort: Cohort) -> str:
-    """Of the parsed arrays, so that it is the same however the table was saved."""
+    """A hash of the parsed arrays, which is the same however the table was saved."""
     # NaN has many bit patterns, and infinity is never a finding's value.
     values = np.nan_to_num(cohort.values, nan=np.inf)
     arrays: list[Any] = [values, cohort.labels, cohort.bounds, cohort.patients]

@@ -26,7 +26,7 @@ def patient_returns(
 
 
 def calls(episodes: Episodes, label: int) -> tuple[Bools, Bools]:
-    """Who was told that they have the diagnosis, and who that they have not.
+    """Two masks: the patients told that they have the diagnosis, and those told they do not.
 
     A referred patient is told neither. Any other inconclusive answer counts as its best guess.
     """

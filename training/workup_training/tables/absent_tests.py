@@ -1,4 +1,4 @@
-"""Lets a table have no columns for some tests, where that cannot hide a mistake."""
+"""Accepts a table that lacks some tests' columns, unless that looks like a mistake."""
 
 import difflib
 from dataclasses import replace
@@ -12,9 +12,9 @@ _ALIKE = 0.8
 
 
 def with_absent_findings(table: Table, catalogue: Catalogue) -> Table:
-    """An empty column for each absent finding, unless that could hide a mistake.
+    """Add an empty column for each absent finding, unless its absence looks like a mistake.
 
-    Such a finding is left absent, so that the table is refused with the usual hint.
+    In that case no column is added, so that the table is refused with the usual hint.
     """
     found = table.find([*catalogue.columns, catalogue.label, *catalogue.ignore])
     if not found.keys() & set(catalogue.columns):

@@ -45,7 +45,7 @@ def category_keys(
         for key in keys
     }
     keys = [key if meant[key] in meant else meant[key] for key in keys]
-    # Beside a plus, a dash is the negative result.
+    # In a column of grades such as + and ++, a dash is the negative result.
     if negative := "-" in known or column.matching(_GRADE).any():
         keys = ["-" if key in DASHES - {"--", "---"} and key not in known else key for key in keys]
     listed = set(map(match_key, missing))

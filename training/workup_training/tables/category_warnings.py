@@ -63,7 +63,10 @@ def no_result_warnings(column: Column, keys: list[str | None]) -> Iterator[str]:
 def _codes_of_one_number(
     column: Column, keys: list[str | None], known: Collection[str]
 ) -> Iterator[str]:
-    """250.1 and 250.10 may be two codes, or one that a program wrote in two ways."""
+    """Warn of codes that are equal as numbers.
+
+    250.1 and 250.10 may be two codes, or one that a program wrote in two ways.
+    """
     texts, numbers = column.distinct(), defaultdict(list)
     for at, key in enumerate(keys):
         if key is not None:
@@ -99,7 +102,7 @@ def _second_spellings(
 
 
 def _words(key: str) -> list[str]:
-    """Without markup, accents and punctuation. Signs stay, since ER+ is not ER-."""
+    """A key's words, without markup, accents or punctuation. Signs stay, since ER+ is not ER-."""
     plain = re.sub(r"</?[a-z]+>", "", without_accents(unicodedata.normalize("NFKC", key)))
     return re.findall(r"\d[\d.,/:-]*\d|[^\W_]+|[+<>≤≥]|-(?!\w)|(?<!\w)-", plain)
 

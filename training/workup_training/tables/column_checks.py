@@ -69,7 +69,10 @@ def refuse_long_format(table: Table) -> None:
 
 
 def refuse_repeating_rows(table: Table) -> None:
-    """REDCap gives each repeating form, and each event, a row of its own."""
+    """Refuse a REDCap export with several rows for a record.
+
+    REDCap gives each repeating form, and each event, a row of its own.
+    """
     for column in table.columns:
         record = table.columns[0]
         if (

@@ -95,7 +95,7 @@ def _add_diagnoses(data: dict[str, Any], catalogue: Catalogue, column: Column, w
 def _categories(
     catalogue: Catalogue, name: str, columns: Mapping[str, Column], warn: Warn
 ) -> list[str]:
-    """In lower case, so that the model is the same however the table spells them."""
+    """A finding's categories in lower case, so that their spelling does not change the model."""
     column, missing = columns[name], catalogue.finding(name).missing
     cells = category_keys(column, (), missing)
     keys = {key for key in cells if key}

@@ -134,7 +134,10 @@ def table_under(source: str, header: Header, warn: Warn) -> Table:
 
 
 def _has_row_names(source: str, header: Header, rows: list[list[str]], warn: Warn) -> bool:
-    """R's write.table puts a name or number before each row, and nothing for it in the header."""
+    """Whether the rows begin with R's row names.
+
+    R's write.table puts a name or number before each row, and nothing for it in the header.
+    """
     if not header.sheet.delimiter or {len(cells) for cells in rows} != {len(header.cells) + 1}:
         return False
     numbers = [int(cells[0]) if cells[0].isdecimal() else 0 for cells in rows]

@@ -31,7 +31,8 @@ from workup_training.tables.vocabulary import (
 
 # Chosen by hand: a graded result has fewer different values than this.
 _MANY_VALUES = 10
-# Likewise by hand: numbers with leading zeros are codes, unless they vary more than this.
+# Chosen by hand: numbers with leading zeros are codes, unless there are more distinct ones than
+# this.
 _FEW_PADDED_CODES = 20
 
 
@@ -236,7 +237,7 @@ def _check_limits(catalogue: Catalogue, name: str, column: Column, values: Float
 
 
 def _warn_of_date_serials(column: Column, values: Floats, warn: Warn) -> None:
-    """A spreadsheet that takes 3.5 for the third of May stores a day number, near 46000."""
+    """Warn of values near 46000, which a spreadsheet stores if it takes 3.5 for a date."""
     large = np.flatnonzero(values >= 1000)
     # A genuine count of this size would come with other values in the thousands.
     serials = all(re.fullmatch(DATE_SERIAL, f"{value:g}") for value in values[large])

@@ -17,7 +17,7 @@ _TRUTH = TRUTH | {"1": 1, "0": 0}
 
 
 def refuse_learnt(column: Column, flag: str, learnt: Mapping[str, Column], label: str) -> None:
-    """A site may also be a finding. Any other column that a flag names must not be learnt from."""
+    """Refuse a reporting column that is the label or a finding. Only a site may be a finding."""
     if column is learnt[label] or (column in learnt.values() and flag != "--site-column"):
         raise SettingsError(
             f"{flag} names '{column.name}', which "

@@ -157,7 +157,10 @@ def _open_workbook(raw: bytes, *, results: bool) -> Any:
 
 
 def _worksheet_rows(source: str, raw: bytes, sheet: Any, merged: list[Any]) -> Iterator[Row]:
-    """Formulas are read first, because one with no saved result looks like an empty cell."""
+    """A worksheet's rows.
+
+    Formulas are read first, because one with no saved result looks like an empty cell.
+    """
     results = None
     waiting = sorted(
         (each for each in merged if each.max_row > each.min_row), key=lambda each: -each.min_row

@@ -36,7 +36,7 @@ def statistics_reader(raw: bytes) -> str | None:
 def statistics_columns(
     source: str, raw: bytes, reader: str, encoding: str | None
 ) -> dict[str, Any]:
-    """By name, an Arrow array, or a list that mixes numbers with the words for special codes."""
+    """Each column by name: an Arrow array, or a list of numbers and words for special codes."""
     import pyreadstat
 
     try:
@@ -111,6 +111,6 @@ def _labels_to_read(codes: set[Any], labels: dict[Any, str]) -> dict[Any, str]:
 
 
 def _is_amount(code: float, label: str) -> bool:
-    """A count may be labelled "none" at 0, and an age "90 or older" at 90."""
+    """Whether a labelled code is still an amount, as with "none" for 0 or "90 or older" for 90."""
     open_ended = re.fullmatch(rf"{code:g}(\+|( \w+)? (or|and) \w+)", label.strip())
     return bool(open_ended) or (code, cell_key(label)) == (0, "none")

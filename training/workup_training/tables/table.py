@@ -64,7 +64,7 @@ class Column:
 
     @classmethod
     def of(cls, source: str, name: str, cells: Any, rows: Ints, numbers: Any = np.nan) -> Self:
-        """From an Arrow array. If it is text, `numbers` has the rows' values that are known."""
+        """Build a column from an Arrow array. For text, `numbers` has any known numeric values."""
         if isinstance(cells, pa.ChunkedArray):
             cells = cells.combine_chunks()
         if pa.types.is_integer(cells.type) or pa.types.is_float64(cells.type):

@@ -90,7 +90,7 @@ class OrderSegments:
         return "" if echoed else self.sender
 
     def as_group(self, sent_at: datetime | None) -> ResultGroup:
-        """A message of results may end an order, but only a message of orders starts one."""
+        """The order as a group. A result message may end an order, but cannot start one."""
         control = _CONTROLS.get(self.orc.first(1).upper())
         status = control if control in _ENDED else _STATUSES.get(self.orc.first(5).upper(), control)
         if self.result_status == "X":

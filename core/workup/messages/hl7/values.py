@@ -24,7 +24,7 @@ def coded_value(obx: Segment, source: str) -> CodedValue:
 
 
 def codings(parts: list[str]) -> tuple[Coding, ...]:
-    """From the twelve components of a coded field, which hold up to three codes."""
+    """The codes in a coded field, whose twelve components hold up to three."""
     triplets = ((parts[start], parts[start + 2]) for start in (0, 3, 9))
     return tuple(
         Coding(_SYSTEMS.get(system.upper(), system), code) for code, system in triplets if code

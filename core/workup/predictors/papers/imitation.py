@@ -20,7 +20,7 @@ class Tariff:
 
     least: Floats  # (T,): after any discount
     premium: Floats  # (T,): paid by the first test of a group
-    earlier: Bools  # [a, b]: a is listed before b, in the same group
+    earlier: Bools  # [a, b] is true if a is listed before b in the same group
 
     def total(self, sets: Bools) -> Floats:
         total: Floats = sets @ self.least
@@ -29,7 +29,7 @@ class Tariff:
         return total
 
     def share(self, sets: Bools) -> Floats:
-        """As a share of ordering everything."""
+        """Each set's cost, as a share of the cost of ordering everything."""
         everything = self.total(np.ones((1, len(self.least)), bool))[0]
         share: Floats = self.total(sets) / (everything or 1.0)
         return share

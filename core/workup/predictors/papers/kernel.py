@@ -24,7 +24,7 @@ class Modes:
     axes: Floats  # (inputs, modes)
 
     def encode(self, values: Floats) -> Floats:
-        """A gap within a test takes the average. A test with nothing known is NaN."""
+        """The test's modes. A gap takes the average, and a test with nothing known is NaN."""
         read = values[:, self.source]
         unknown = np.isnan(read)
         inputs = np.where(self.level < 0, read, read == self.level) - self.centre

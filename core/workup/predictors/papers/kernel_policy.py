@@ -15,7 +15,7 @@ from workup.predictors.scoring_policy import Choice, ScoringPolicy
 
 @dataclass(frozen=True)
 class KernelGains:
-    """What each edge gains over stopping, before its own price, from its parent's tests alone."""
+    """Predicts each edge's gain over stopping, before its price, from its parent node's tests."""
 
     kind: ClassVar[str] = "kernel_gains"
 

@@ -1,4 +1,4 @@
-"""The services that discovery lists for a model, and the model that a service's id names."""
+"""Lists each model's CDS Hooks services, and maps a service's id back to its model."""
 
 from typing import get_args
 

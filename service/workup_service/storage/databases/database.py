@@ -47,7 +47,7 @@ class Database(ABC):
 
     @contextmanager
     def reading(self, seconds: float | None) -> Iterator[Connection]:
-        """A connection for queries that may each take this long. None is no limit."""
+        """A connection for reading, with a time limit on each query. None means no limit."""
         with self.engine.connect() as connection:
             yield connection
 

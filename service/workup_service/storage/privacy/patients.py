@@ -61,7 +61,7 @@ def has_sessions(tx: Transaction, patient: Patient) -> bool:
 
 
 def patient_merges(tx: Transaction, *patients: Patient) -> dict[str, RecordMerge]:
-    """By id, every merge of one of their records."""
+    """Every merge that involves one of these patients' records, by the merge's id."""
     return {
         id: merge
         for patient in patients
@@ -142,7 +142,7 @@ def lift_hold(tx: Transaction, patient: Patient) -> None:
 
 
 def is_held(tx: Transaction, *patients: Patient) -> bool:
-    """A hold on any record of a patient covers all that were merged with it."""
+    """Whether a legal hold covers these patients, or any record merged with theirs."""
     merged = patient_merges(tx, *patients).values()
     records = {*patients, *(each for merge in merged for each in (merge.prior, merge.survivor))}
     keys = {key for record in records for key in _hold_keys(record)}

@@ -16,7 +16,7 @@ _EPOCH, _TICK = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 
 
 def _restore_plus(value: object) -> object:
-    """A zone's plus sign arrives as a space unless the client escaped it."""
+    """Restore a time zone's plus sign, which arrives as a space unless the client escaped it."""
     if isinstance(value, str) and value[-6:-5] == " " and value.count(":") >= 2:
         return f"{value[:-6]}+{value[-5:]}"
     return value

@@ -69,7 +69,7 @@ def worklist_page(tx: Transaction, wanted: WorklistFilter) -> WorklistPage:
 
 
 def _merged_from(tx: Transaction, number: str) -> ColumnElement[bool]:
-    """The sessions of the patients who had this whole number before a merge."""
+    """Selects the sessions of patients whose number before a merge was exactly `number`."""
     quoted = json.dumps(number, ensure_ascii=False)
     query = select(merges.c.document).where(
         merges.c.tenant == tx.caller.tenant, merges.c.document.icontains(quoted, autoescape=True)

@@ -74,5 +74,5 @@ class KnownMerges:
 
 
 def _keys(*patients: Patient) -> set[str]:
-    """A merge names records by their numbers, and never by a FHIR id."""
+    """The patients' keys without FHIR ids, since a merge names records only by their numbers."""
     return Patient(None, any_of(patients).identifiers).keys

@@ -18,7 +18,7 @@ class Threads:
         self._busy_since: dict[int, float] = {}
 
     async def run(self, task: Callable[[], T]) -> T:
-        """A task that is cancelled before it begins is dropped."""
+        """Run a task in the pool. If it is cancelled before it begins, it is dropped."""
         context = contextvars.copy_context()
         return await asyncio.wrap_future(self._pool.submit(context.run, self._timed, task))
 

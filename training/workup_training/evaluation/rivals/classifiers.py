@@ -121,7 +121,10 @@ def fit_rival(
     *,
     rough: bool = False,
 ) -> RivalClassifier:
-    """A `rough` fit, for comparing panels, boosts in fewer and larger steps."""
+    """Fit a rival on a panel.
+
+    A `rough` fit, for comparing panels, boosts in fewer and larger steps.
+    """
     used, present = ~(features.tests @ ~panel), len(np.unique(labels))
     if not used.any() or present < 2:
         estimator = DummyClassifier()
@@ -150,7 +153,7 @@ def fit_rival(
 
 
 def _strongest(used: Bools, table: Floats, labels: Ints) -> Bools:
-    """Boosting takes time for every column, so of very many it gets those that differ most."""
+    """For speed, limit boosting to the columns that differ most between the diagnoses."""
     if used.sum() <= _MOST_BOOSTED_COLUMNS:
         return used
     with warnings.catch_warnings(action="ignore"):  # a column can be constant in a fold

@@ -56,7 +56,7 @@ def _inner_folds(cohort: Cohort) -> Ints:
 
 
 def _in_one_round(catalogue: Catalogue) -> Catalogue:
-    """With turnarounds a panel is one round, so its classifier is not run after every test."""
+    """The catalogue with turnarounds, so that a panel is one round and is classified only once."""
     data = catalogue_data(catalogue)
     data["tests"] = [{"turnaround": 0} | test for test in data["tests"]]
     return catalogue if catalogue.has_rounds else parse_catalogue(data)

@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from workup.arrays import Bools, Floats, Ints
 from workup_training.methods.classifier.layout import Layout
 
-_NEIGHBOURS = 5  # a donor is drawn from so many on either side of the patient
+_NEIGHBOURS = 5  # a donor is drawn from this many neighbours on either side of the patient
 _POOLED_DONORS = 5  # a diagnosis with this many donors takes half of its values from anyone
 
 

@@ -80,7 +80,7 @@ class Scale:
 
 
 def finding_scales(cohort: Cohort, truth: Floats) -> Iterator[Scale]:
-    """One for each finding that varies. `truth` (n, K) puts a category's levels in order."""
+    """A scale for each finding that varies. `truth` (n, K) puts a category's levels in order."""
     rules, commonest = cohort.rules, truth[:, truth.sum(axis=0).argmax()]
     untested = ~rules.tests_with(~np.isnan(cohort.values))
     behind = rules.tests_behind(cohort.catalogue.programs)

@@ -95,7 +95,7 @@ class Items:
             had = had | added[self.column[chosen[-1]]]
 
     def _as_scale(self, chosen: Ints, points: Ints) -> Scale | None:
-        """An item that counts against the diagnosis is turned round, so that points only add up."""
+        """The score as a scale. An item against the diagnosis is negated, so points only add."""
         if len(chosen) < 2:
             return None
         order = np.argsort(chosen)

@@ -1,4 +1,4 @@
-"""Holds every answer of a learnt flowchart to the catalogue's thresholds."""
+"""Checks every answer of a learnt flowchart against the catalogue's thresholds."""
 
 import numpy as np
 

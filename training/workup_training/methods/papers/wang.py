@@ -76,7 +76,7 @@ def grow_groups(evidence: Logits, losses: Floats, rows: Bools, count: int) -> It
 
 
 def unions(space: Space, groups: Bools) -> dict[TestSet, dict[int, Move]]:
-    """Every union of groups within the cap, with its moves by group."""
+    """Every union of groups within `max_tests`, with the moves from it, keyed by group."""
     graph: dict[TestSet, dict[int, Move]] = {}
     waiting = [as_set(space.root)]
     while waiting:
