@@ -15,7 +15,7 @@ from workup.catalogue.fields import Place
 from workup.errors import suggestion
 from workup.text import decode_text
 
-# How many values a file's aliases may repeat. A few nested ones can stand for billions.
+# A limit on the values that YAML aliases may expand to, since nested ones can reach billions.
 _MAX_ALIASED_VALUES = 100_000
 _MAPPING = "this must be a mapping, written {name: value, …}"
 # Plain messages for the errors that pydantic describes in Python's terms.

@@ -27,7 +27,7 @@ _ALIASES = {
 _CANONICAL = {alias: unit for unit, aliases in _ALIASES.items() for alias in aliases}
 # Laboratories also print the two kinds of D-dimer unit without braces.
 _ANNOTATION = re.compile(r"\{[^{}]*\}|(?i: ?\(?(?<![a-z])(?:feu|ddu)\b\)?)")
-# These annotations only name what is counted. Any other may change the meaning, as {FEU} does.
+# These unit annotations only name what is counted. Others may change the meaning, as {FEU} does.
 _HARMLESS = {
     *("", "AGE", "BEAT", "BEATS", "H.B.", "BREATH", "BREATHS", "CELL", "CELLS", "COUNT", "COUNTS"),
     *("RBC", "RBCS", "WBC", "WBCS", "PLATELETS", "RATIO", "SCORE", "TOTAL", "SAT"),

@@ -37,7 +37,7 @@ def _check_before_concluding(state: State, so_far: Decisions) -> Decisions:
     steps = for_flags | steps_towards(so_far.options, checks.required)
     if steps.any():
         so_far = _order(so_far, steps & (so_far.test < 0)[:, None], Reason.DIAGNOSIS_REQUIRES)
-        # The policy sees these tests as free, so when it picks one, the rule is the true reason.
+        # The policy sees these tests as free, so if it picks one, report the rule as the reason.
         first = np.arange(len(steps)), so_far.test
         reason = np.where(for_flags[first], Reason.RED_FLAG_CHECK, Reason.DIAGNOSIS_REQUIRES)
         demanded = (so_far.test >= 0) & steps[first]

@@ -44,7 +44,7 @@ def decide_in_round(
 def _open_round(
     past: Decisions, later: list[int], unseen: Bools, retrace: Callable[[Bools], Decisions]
 ) -> tuple[Bools, int] | None:
-    """The round of which only a part is back, with the node that ordered it.
+    """The round that is only partly back, and the node that ordered it, or None.
 
     `past` is the advice before each of the `later` tests, and after the last.
     """

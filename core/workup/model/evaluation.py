@@ -60,7 +60,7 @@ class NetBenefit(TypedDict):
 class DispositionFigures(TypedDict):
     patients: int
     share: Estimate
-    # Ruled out but ill, or ruled in wrongly. Among the referred, those who are ill.
+    # The patients wrongly ruled out or ruled in or, among the referred, those who are ill.
     cases: int
     case_share: Estimate | None
 
@@ -160,9 +160,9 @@ class Scenario(TypedDict):
 
     test: NotRequired[str]
     prevalence: NotRequired[float]
-    factor: float  # on the price, or on the odds of the positive diagnosis
+    factor: float  # multiplies the price, or the odds of the positive diagnosis
     spend: Estimate
-    lead: Estimate  # in return
+    lead: Estimate  # the model's lead in return
 
 
 class CostPerErrorAvoided(TypedDict):
@@ -241,7 +241,8 @@ class EvaluationRow(_RowReturn):
     full_cost: NotRequired[float]
     upper_bound: NotRequired[bool]
     within_max_mean_cost: NotRequired[bool]
-    differences: NotRequired[list[Difference]]  # of a given protocol, from the rows before it
+    # For a written protocol: its differences from the earlier rows.
+    differences: NotRequired[list[Difference]]
 
 
 class ShiftedFinding(TypedDict):

@@ -27,10 +27,11 @@ class TrainingRecord(TypedDict, total=False):
     unconfirmed: int
     data_file: str | None
     data_hash: str
-    cohort_hashes: list[str]  # of every cohort learnt from, to recognise it in a later table
+    cohort_hashes: list[str]  # of every cohort that was trained on, to recognise it later
     trained_at: str
     workup_version: str
-    adapted_from: str  # a version; `patients`, the data and the time are then the adaptation's
+    # The original model's version; `patients` and the rest describe the adaptation.
+    adapted_from: str
     warnings: list[str]
 
 
@@ -40,7 +41,7 @@ class Histogram(TypedDict):
 
 
 class FindingReference(Histogram, total=False):
-    """A category has `levels`. A number has `edges` and, if anyone had it, the last three."""
+    """One finding in training. A category has `levels`, and a number `edges` and its range."""
 
     missing: float
     levels: list[str]
@@ -106,7 +107,7 @@ class RuleCount(TypedDict):
 
     rule: Literal["red_flag", "red_flag_check", "must_order", "requires", "contraindication"]
     flag: NotRequired[int]  # a red flag's place in the catalogue
-    test: NotRequired[str]  # for the other rules
+    test: NotRequired[str]  # the test, for any rule but a red flag
     patients: int
 
 
@@ -115,7 +116,7 @@ class TooLate(TypedDict):
 
     answers: int
     patients: int  # the patients whose time of leaving is in the table
-    positive_answers: NotRequired[int]  # the same, of those with the `positive` diagnosis
+    positive_answers: NotRequired[int]  # late answers among those with the `positive` diagnosis
     positive_patients: NotRequired[int]
 
 
@@ -138,7 +139,7 @@ class PointSummary(_Lambda, total=False):
 
     nodes_before: int  # before and after regularisation
     nodes_after: int
-    nodes_best: int  # of the best candidate; the one shipped is the smallest within noise of it
+    nodes_best: int  # the size of the best candidate graph, which may not be the one shipped
     navigator: bool  # validation chose to let the navigator go on from the graph's last steps
     patients: int
     sensitivity: float | None
@@ -153,7 +154,7 @@ class PointSummary(_Lambda, total=False):
     off_pathway: float
     diagnoses: dict[str, float]
     test_usage: dict[str, float]
-    findings: dict[str, Histogram]  # among the patients who were asked for each
+    findings: dict[str, Histogram]  # each finding's distribution among the patients asked for it
     nodes: list[PathwayNode]
     # Recorded by the papers' methods only, as is `lambda`.
     nodes_opened: int

@@ -84,7 +84,7 @@ class Blanks:
     columns: Ints  # (B,)
     same_test: Bools  # (F, B)
     own_scores: Bools  # (B, the encoder's scores)
-    heights: Floats  # (2, B): the new score for a value, and for a blank
+    heights: Floats  # (2, B): the extra score when there is a value, and when it is blank
 
     def added(self, scores: Floats, values: Floats, unreported: Bools | None) -> Floats:
         known = ~np.isnan(values)

@@ -16,8 +16,8 @@ from workup.predictors.uncertainty import doubt, impurity
 
 # The best 1, 2, 4 and 8 tests are valued as bundles, since one alone may not change a diagnosis.
 _BUNDLES = np.array([1, 2, 4, 8])
-# A bundle's rough gain is a power of the share of the Brier score that it removes. The power falls
-# with doubt, since near a tie a little information is enough to change the diagnosis.
+# A bundle's gain is approximated by a power of the share of the Brier score that it removes. The
+# exponent falls as doubt rises, since near a tie a little information can change the diagnosis.
 _POWER_WHEN_SURE, _POWER_FALL = 1.2, 0.7
 _LARGEST_ROUND = 12
 # A test joins a round only if the waiting that this saves is worth this share of its price.
@@ -165,7 +165,7 @@ def information_inputs(filled: Floats, known: Bools, probabilities: Floats, mask
 
 
 def rank_tests(information: Floats, prices: Floats, allowed: Bools) -> tuple[Ints, Floats]:
-    """The best test, and (2, n, bundles): the information and price of the best few together."""
+    """The best test, and (2, n, bundles): the total information and price of each bundle."""
     merit = np.where(allowed, np.log(information) - np.log(prices + 1e-12), -np.inf)
     order = np.argsort(-merit.round(6), axis=1, kind="stable")[:, : _BUNDLES[-1]]
     rows = np.arange(len(order))[:, None]

@@ -47,7 +47,8 @@ class Pathway(ScoringPolicy):
     follows: Bools  # (N, T): tests that nearly everyone at the node goes on to need
     navigator: Navigator
     hands_over: Bools | None = None  # (N,): where the rule orders nothing, the navigator decides
-    # Off the pathway, the navigator must confirm a prerequisite. The oldest models lack this.
+    # If set, a prerequisite is ordered off the pathway only if the navigator agrees. The oldest
+    # models lack this field.
     confirms_prerequisites: bool | None = None
 
     @property
@@ -72,7 +73,7 @@ class Pathway(ScoringPolicy):
             own = self.navigator.next_round(astray, information[rows], self._round_prices(astray))
             proposal.tests[rows], proposal.worth[rows] = own.tests, own.worth
             proposal.gain[rows], proposal.change[rows] = own.gain, own.change
-        # A patient who is handed over leaves the pathway only if the navigator orders a test.
+        # A patient handed to the navigator leaves the pathway only if it orders a test.
         node = np.where(place.exact & ~(place.astray & (proposal.worth > TIE)), place.node, -1)
         worth = np.where(proposal.tests, proposal.worth[:, None], -np.inf)
         choice = Choice(worth, node, proposal.tests)

@@ -30,8 +30,8 @@ class Outlook:
 
     gain: Floats  # (n, T): expected fall in error cost, in error prices; NaN if not estimated
     change: Floats  # (n, T): the chance that the answer ends up different; NaN likewise
-    # Nearly everyone who is sent for a test goes on to the tests in one row of `sequels`.
-    sequel: Ints | None = None  # (n, T): that row, or -1
+    # Each row of `sequels` is a set of tests that nearly always follows some test.
+    sequel: Ints | None = None  # (n, T): the row of `sequels` that follows each test, or -1
     sequels: Bools | None = None  # (any number, T)
 
     def usually_after(self, patient: int, test: int) -> Bools:

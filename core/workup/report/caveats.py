@@ -222,7 +222,7 @@ def _against_practice(model: Model, evaluation: Evaluation, error_price: float) 
 
 
 def _short_of(model: Model, lead: Estimate, misses: Estimate | None) -> str | None:
-    """How the model stands against another way of testing, unless it is the better one."""
+    """A caution if the model is not shown to be better than another way of testing."""
     found = verdict(model.catalogue, lead, misses)
     if found is Verdict.MODEL:
         return None
@@ -260,7 +260,7 @@ def _against_baselines(
     model: Model, evaluation: Evaluation, figures: PointFigures
 ) -> Iterator[str]:
     commonest = max(evaluation["diagnoses"].values()) / evaluation["patients"]
-    # A floor gives up accuracy on purpose, and a referral's best guess is never acted on.
+    # Skip this if a floor gave up accuracy on purpose, or if it counts referrals' unused guesses.
     if (
         model.floor is None
         and not model.catalogue.has_dispositions

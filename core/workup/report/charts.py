@@ -237,7 +237,7 @@ def _ends(estimate: Estimate) -> tuple[float, float]:
 
 
 def _down_to(floor: float, points: list[Point]) -> list[Point]:
-    """A falling line, ending where it leaves the chart."""
+    """The points of a falling line, cut off where it drops below `floor`."""
     kept = [point for point in points if point[1] >= floor] or points[:1]
     if len(kept) < len(points) and points[0][1] >= floor:
         (x1, y1), (x2, y2) = kept[-1], points[len(kept)]

@@ -108,7 +108,7 @@ def _lines(
     ]
     for name, patients, colour in _outcomes(catalogue, node, most=3):
         count = f" ({patients:,})"
-        # A name cut short can read as its opposite, so it gets more lines.
+        # Wrap a long name onto more lines, since a truncated one could read as its opposite.
         *first, last = svg.wrapped(name + count.replace(" ", "\u00a0"), room, 11, 3)
         if last.endswith("…"):
             last = svg.clipped(last, room - svg.text_width(count, 11), 11) + count

@@ -32,7 +32,7 @@ def checked_identity(
         # After a merge, the retired record is expected to say that it was merged, so that is no
         # warning. A card in the retired chart still warns, since nothing may be ordered there.
         old_record = bool(session.patient.former) and person.subject.ref == session.patient.ref
-        # The same holds for a record that matches the session only through a merge.
+        # Nor is there a warning for a record that matches the session only through a merge.
         old_record |= not session.patient.same_as(person.subject)
         old_record &= not intake.whole_chart
         identity = replace(

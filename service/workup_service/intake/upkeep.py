@@ -1,4 +1,4 @@
-"""Prunes a session's ledger, so that messages do not get slower as its history grows."""
+"""Prunes a session's ledger, so that handling a message does not slow as the history grows."""
 
 from collections.abc import Container, Iterable
 from dataclasses import replace

@@ -22,7 +22,8 @@ Status = Literal["awaiting_test", "diagnosed", "inconclusive", "ineligible", "cl
 CloseReason = Literal["outcome", "cancelled", "abandoned", "withdrawn"]
 StepKind = Literal["created", "observed", "expired", "acknowledged", "amended", "merged"]
 
-# A session is often opened by a result, whose sample was taken earlier. Chosen by hand.
+# Results taken this long before the opening still belong to the work-up, since a session is often
+# opened by a result. Chosen by hand.
 HEAD_START = timedelta(hours=24)
 
 _SILENT = "This work-up is part of a silent trial. Its advice is logged, and not shown."

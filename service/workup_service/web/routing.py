@@ -29,7 +29,7 @@ class Access:
     """The dependency that guards a route, and gives it its `Call`."""
 
     roles: frozenset[Role]
-    # Tried first. If it returns None, the usual checks of keys and tokens apply.
+    # A custom authenticator, tried first. If it returns None, keys and tokens are checked as usual.
     authenticate: Callable[[Request], Awaitable[Caller | None]] | None = None
     # Other sites whose pages may call this route while the service has no keys.
     origins: Callable[[ServiceSettings], Collection[str]] | None = None

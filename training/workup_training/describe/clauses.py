@@ -155,7 +155,7 @@ def _best_ends(counts: Ints, line_prices: Floats) -> list[int]:
 
 
 def _roundest(cuts: Floats) -> float:
-    """One of several cuts that no patient lies between: a round one, near the middle."""
+    """Among cuts that split the patients identically, a round one near the middle."""
     middle = (cuts[0] + cuts[-1]) / 2
     return float(
         min(cuts, key=lambda cut: (*(cut % step > 0 for step in (50, 10, 5, 1)), abs(cut - middle)))

@@ -1,4 +1,4 @@
-"""Counts over a set of work-ups that both the training summary and the evaluation give."""
+"""Counts of what happened in work-ups, shared by the training summary and the evaluation."""
 
 from typing import Literal
 
@@ -38,7 +38,7 @@ def waiting(cohort: Cohort, episodes: Episodes) -> Waiting:
 
 
 def rules_fired(cohort: Cohort, episodes: Episodes) -> list[RuleCount]:
-    """Every clinical rule, judged on the findings that each work-up brought to light."""
+    """How often each clinical rule applied, given the findings that each work-up revealed."""
     catalogue, rules = cohort.catalogue, cohort.rules
     counts = [
         RuleCount(rule="red_flag", flag=flag, patients=int(held))

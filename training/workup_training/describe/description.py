@@ -53,7 +53,8 @@ def _summary(
             zip(catalogue.test_index, asked.mean(axis=0).round(5).tolist(), strict=True)
         ),
         "findings": {
-            # Drawn values add no certainty, so a test for drift counts only the recorded ones.
+            # Count only recorded values, since imputed ones would make the drift test
+            # overconfident.
             column: binned(reference["findings"][column], cohort.values[asked[:, test], place])
             | {"patients": int(np.sum(~np.isnan(recorded.values[asked[:, test], place])))}
             for place, (column, test) in enumerate(

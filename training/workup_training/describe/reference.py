@@ -1,4 +1,4 @@
-"""What the training patients looked like, as aggregates for warnings, drift and the report."""
+"""Aggregates of the training patients' findings, for warnings, drift and the report."""
 
 import numpy as np
 

@@ -289,7 +289,7 @@ def _amount(value: float) -> str:
 
 
 def _scalar(text: str) -> str:
-    """Quoted unless every YAML reader would take it for this very text."""
+    """The text as YAML, quoted unless every YAML reader would read it back unchanged."""
     if re.fullmatch(r"[^\W\d]\w*( \w+)*", text) and text.casefold() not in _KEYWORDS:
         return text
     return "".join(

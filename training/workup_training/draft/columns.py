@@ -66,7 +66,10 @@ class ColumnDraft:
 def draft_column(
     column: Column, labels: Ints, reader: NumberReader, *, priced: bool
 ) -> ColumnDraft:
-    """`labels` is -1 in unlabelled rows. A column that has a price is a finding if it can be."""
+    """Guess a column's type. `labels` is -1 in unlabelled rows.
+
+    A column that has a price is taken for a finding if possible.
+    """
     if not priced and (reason := _reason_in_name(column)):
         return ColumnDraft(column.name, reason, ignored=True)
     dates = column.matching(f"^(?:{DATE})$")

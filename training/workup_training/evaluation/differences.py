@@ -42,13 +42,15 @@ def paired_difference(ours: Outcomes, theirs: Outcomes, their_name: str) -> Diff
 
 
 def lead_in_return(leads: Floats, cohort: Cohort) -> Estimate:
-    """The mean of each patient's lead, allowing for the dearest mistake however rare it is."""
+    """The mean lead in return, with an interval that allows for a rare, very costly mistake."""
     dearest = float(np.ptp(loss_matrix(cohort.catalogue)))
     return with_rare_events(mean(leads, cohort.patients), dearest, len(leads))
 
 
 def cost_per_error_avoided(ours: Outcomes, theirs: Outcomes) -> Estimate | None:
-    """With Fieller's interval, which has no limits if the difference in errors is within chance.
+    """Extra spend per error avoided, with Fieller's interval.
+
+    The interval has no limits if the difference in errors is not significant.
 
     That difference has the same allowance for few patients as in `paired_difference`.
     """

@@ -192,7 +192,7 @@ def full_figures(outcomes: Outcomes) -> PointFigures:
 
 
 def _group_figures(outcomes: Outcomes, rows: Bools) -> GroupFigures:
-    """For a subgroup or a site. Tests that nobody in any group was asked for are left out."""
+    """One subgroup's or site's figures, without tests that nobody in any group was asked for."""
     group, used = outcomes.take(rows), np.asarray(outcomes.episodes.tests_asked.any(axis=0))
     thresholds = _RARE_GROUP_THRESHOLDS if _is_rare(outcomes.cohort) else _GROUP_THRESHOLDS
     return {
@@ -220,7 +220,7 @@ def _among(hits: Bools, rows: Bools, patients: Ints | None) -> Estimate | None:
 
 
 def _detection_hits(outcomes: Outcomes, label: int) -> dict[str, tuple[Bools, Bools]]:
-    """For each rate of one diagnosis against the rest: who is a hit, and who is counted."""
+    """For each one-against-the-rest rate, two masks: the hits, and the patients counted."""
     has, (called, cleared) = outcomes.cohort.labels == label, calls(outcomes.episodes, label)
     return {
         "sensitivity": (~cleared, has),

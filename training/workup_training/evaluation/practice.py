@@ -48,9 +48,9 @@ def protocol_outcomes(protocol: Protocol, model: Model, cohort: Cohort) -> list[
 
 
 def _guessing_at_gaps(outcomes: Outcomes) -> Outcomes:
-    """A model that cannot refer is scored by its best guess where a result cannot be had.
+    """Score a protocol by its best guess where it lacks a result, if the model cannot refer.
 
-    A protocol beside it is scored likewise, so that it alone does not pay for such referrals.
+    The model is scored that way too, so neither side pays for such referrals.
     """
     episodes, positive = outcomes.episodes, outcomes.cohort.rules.positive
     forced = (episodes.disposition == REFER) & (episodes.unanswered > 0)

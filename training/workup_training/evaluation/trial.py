@@ -41,7 +41,7 @@ class Contender:
 class Lineup:
     """The contenders that were fitted without one fold, by name."""
 
-    classifier: Classifier  # helps to draw that fold's missing diagnoses
+    classifier: Classifier  # used to impute that fold's missing diagnoses
     contenders: Mapping[Any, Contender]
 
 
@@ -55,7 +55,7 @@ class Trial:
     runner: Runner = field(default_factory=Runner)
 
     def adjusted(self, figures: Callable[[Played], Figures]) -> Figures:
-        """Estimates for all patients: see `workup.adjustment.adjusted`."""
+        """The figures, adjusted for gaps in the records: see `workup.adjustment.adjusted`."""
         runner = self.runner.for_one_fit(len(self.cohort))
         return adjusted(self.gaps, partial(self._measure, figures), runner.map)
 

@@ -65,7 +65,7 @@ def refuse_empty(
         FROM results WHERE {wanted} AND rowid IN (SELECT result FROM matches)""",
         [REPLACED, status_problem("retracted")],
     ).fetchall()
-    # A cell that is empty because its result was withdrawn is right as it is.
+    # An empty cohort is no error if its results were withdrawn.
     if used or withdrawn or (drafting and in_window):
         return
     rows = account.rows

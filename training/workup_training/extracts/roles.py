@@ -49,7 +49,7 @@ _NOT_OF_UNITS = re.compile(rf"{_OF_RANGE.pattern}|care|nurs|ward|hosp|stay|visit
 _MAY_BE_UNIT = re.compile(r"(?!.*\d{4})(?=.*([^\W\d]|[%‰/])).{1,30}")
 # HL7's abnormal flags. Its < and >, for a result beyond the instrument's scale, stand among them.
 _FLAGS = ("h", "hh", "l", "ll", "a", "aa", "n", "high", "low", "normal", "abnormal", "critical")
-# The capitals are PCORnet's modifiers. Its TX, NI, UN and OT state no bound.
+# The upper-case codes are PCORnet's modifiers. Its TX, NI, UN and OT state no bound.
 _COMPARATORS = COMPARATOR_CONCEPTS | {
     **{sign: sign for sign in ("<", "<=", ">=", ">")},
     "≤": "<=",
@@ -195,7 +195,7 @@ def _is_doubtful(role: str, cells: _Cells, statuses: Mapping[str, str], ids: Col
         some = len(named) > 1 and any(map(names_other_specimen, named))
         return (suggested and _has_words(cells)) or some
     words = [text for text in texts if statuses.get(status_key(text)) in ("corrected", "retracted")]
-    # One letter alone could be a grade or a ward.
+    # A column with only one status letter could instead be a grade or a ward.
     in_letters = cells.mostly(lambda text: text == "F") and all(
         status_key(text) in statuses for text in texts
     )
@@ -270,7 +270,7 @@ def _shows(role: str, cells: _Cells, statuses: Mapping[str, str]) -> bool:
     """Whether the cells alone show that a column has the role, whatever its name."""
     name = name_key(cells.column.name)
     if role == "unit":
-        # A flag, H or L, could be an hour or a litre.
+        # The flags H and L must not be mistaken for the units hour and litre.
         telling = r"%|[^\W\d]" if "unit" in name else r"[/%]|[^\W\d]{3}"
         return cells.mostly(lambda text: is_unit(text) and re.search(telling, text))
     if role == "status":

@@ -39,7 +39,7 @@ CREATE TABLE taken AS SELECT r.rowid AS result, v.visit,
     FROM results r JOIN findings f ON r.finding IS NOT DISTINCT FROM f.finding
     JOIN visits v ON {{id}} = v.id WHERE {{in_window}}
 """
-# A failed result matters only where an empty cell would be read as a blank.
+# A failed result is kept only where an empty cell would otherwise be read as a blank.
 _OBSERVATIONS = f"""
 SELECT visit, start, result, finding, seconds, whole_day,
     CASE WHEN cell <> '' THEN coalesce(number, 0) END AS number,

@@ -90,7 +90,7 @@ def one_row_each(
     """Merges the rows that share an id. `of_results` are the columns that describe one result."""
     ids = identifiers(table.column(options.id, "--id"))
     if (blank := ids.matching("^$")).any():
-        # Such a row belongs to nobody. A result among them is counted under unknown visits.
+        # A row with no id belongs to no visit. Any result in it is counted under unknown visits.
         if not of_results or blank.all():
             raise ids.error(np.flatnonzero(blank), "it is empty, so the row belongs to no patient.")
         table = table.take(~blank[ids.codes])

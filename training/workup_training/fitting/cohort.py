@@ -24,11 +24,11 @@ class Cohort:
     bounds: Ints | None = None  # (n, F): see BOUND_CODES
     patients: Ints | None = None  # (n,): rows of one patient always share a fold
     sites: NDArray[np.str_] | None = None  # (n,)
-    usual_answers: Ints | None = None  # (n,): the doctors' own, as `labels`; -1 if not recorded
+    usual_answers: Ints | None = None  # (n,): the doctors' answers, coded like `labels`; -1 if none
     unreported: Bools | None = None  # (n, F): unknown cells, such as 'pending', that are not blanks
     minutes_available: Floats | None = None  # (n,): until the patient left or died; NaN if unknown
     referred: Bools | None = None  # (n,): who had the test of `refer_to`
-    unseen: Unseen | None = None  # found before the cohort was divided: see `with_unseen_kinds`
+    unseen: Unseen | None = None  # set before splitting into folds: see `with_unseen_kinds`
     # (n,) each, by column. Figures are reported by these, and nothing is learnt from them.
     groups: Mapping[str, NDArray[np.str_]] = field(default_factory=dict)
     other_outcomes: Mapping[str, Bools] = field(default_factory=dict)

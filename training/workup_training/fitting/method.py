@@ -59,7 +59,7 @@ class Method:
     upper_bound: bool = False
     refers: bool = False  # it can refer a patient, whatever the catalogue says
     orders_tests: bool = True  # false for usual care, which has only the recorded results
-    takes_unconfirmed: bool = False  # otherwise its task has a diagnosis for every patient
+    takes_unconfirmed: bool = False  # if false, missing diagnoses are filled in before it is fitted
     protocol: Protocol | None = None  # the written protocol that it follows, if it learns none
 
     def prepared(self, task: Task) -> Task:

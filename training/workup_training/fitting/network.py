@@ -43,7 +43,10 @@ class Learner:
         return inputs
 
     def backward(self, slope: Floats) -> Floats:
-        """Fill `gradient` from the loss's slope at the last outputs; return the first layer's."""
+        """Backpropagate the loss's `slope` into `gradient`.
+
+        Returns the slope at the first layer.
+        """
         ones = np.ones(len(slope), slope.dtype)
         for depth in reversed(range(len(self.weights))):
             np.matmul(self._inputs[depth].T, slope, out=self._weight_gradients[depth])
@@ -78,7 +81,7 @@ class Learner:
 
 
 def cooling_rate(peak: float, step: int, steps: int) -> float:
-    """Level for the first half of training, then falling to zero."""
+    """The learning rate: constant for the first half of training, then falling to zero."""
     return peak * min(1.0, 2 * (1 - step / steps))
 
 

@@ -11,7 +11,7 @@ from workup.arrays import Floats, Ints
 
 def logistic(scores: Floats, labels: Ints, diagnoses: int, c: float = 1.0) -> tuple[Floats, Floats]:
     """(D, K) weights and (K,) intercepts. `c` is scikit-learn's inverse penalty."""
-    # An average patient of each diagnosis keeps a rare one in every fold.
+    # Add one average patient of each diagnosis, so that a rare one is present in every fold.
     scores = np.vstack([scores, np.zeros((diagnoses, scores.shape[1]))])
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 
 from workup_training.fitting.graph import TestSet
 
-# Solves on the given nodes, charging each one's penalty on entry. Returns, for the nodes that
-# patients then visit, their share of the patients.
+# A function that solves the graph on the given nodes, charging each node's penalty on entry. It
+# returns the share of patients who then visit each node.
 Resolve = Callable[[Mapping[TestSet, float]], Mapping[TestSet, float]]
 
 _SETTLED = 0.002  # a change in a node's share that counts as none; chosen by hand

@@ -105,7 +105,7 @@ def prove_again(method: Method, task: Task, old: FloorPromise) -> tuple[Model, C
 
 
 def floored(method: Method, floor: Floor) -> Method:
-    """The whole procedure as a method, so that it can be cross-validated."""
+    """Wrap `fit_to_floor` as a method, so that it can be cross-validated."""
     return replace(method, fit=partial(_fit_floored, method, floor), takes_unconfirmed=True)
 
 
@@ -191,8 +191,8 @@ def _set_aside(cohort: Cohort, positive: int, floor: Floor) -> tuple[Cohort, Coh
     """The rows to fit on, and one row of each other patient."""
     patients: Ints = np.arange(len(cohort)) if cohort.patients is None else cohort.patients
     shuffled = np.random.default_rng(_SPLIT_SEED).permutation(len(cohort))
-    # Which row stands for a patient, and who comes first, are separate draws: otherwise patients
-    # with many rows would tend to come first.
+    # Choose each patient's row and the patients' order by separate random draws, or patients with
+    # many rows would tend to come first.
     single = shuffled[np.unique(patients[shuffled], return_index=True)[1]]
     single = np.random.default_rng(_SPLIT_SEED + 1).permutation(single)
     ill, confirmed = cohort.labels[single] == positive, cohort.confirmed[single]

@@ -1,4 +1,4 @@
-"""What the patients who were set aside prove about each candidate for a floor."""
+"""Computes each floor candidate's confidence bounds on the held-out patients."""
 
 import math
 from collections.abc import Collection

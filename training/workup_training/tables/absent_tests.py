@@ -22,7 +22,8 @@ def with_absent_findings(table: Table, catalogue: Catalogue) -> Table:
     spare = [name_key(column.name) for column in table.columns if column not in found.values()]
 
     def can_be_empty(name: str) -> bool:
-        # Beside other results of its test, an empty cell of such a finding would be evidence.
+        # If the rest of its test has results, an added empty column would count as blanks, and so
+        # as evidence.
         done = found.keys() & set(catalogue.test_of[name].columns)
         if done and catalogue.finding(name).blank_is_result:
             return False

@@ -74,7 +74,7 @@ def read_cohort(
     tables = [_open(path, catalogue, warn, encoding, sheet) for path in files]
     refuse_overlap(tables)
     if len(tables) > 1:
-        # A test may be newer than the first cohort, or older than an export.
+        # Tables may lack each other's tests, as when a test was introduced after the first cohort.
         held = {name for table in tables for name in table.find(catalogue.columns)}
         may_lack_tests |= held == set(catalogue.columns)
     if may_lack_tests:
@@ -148,7 +148,7 @@ def read_patients(
 def cohort_from(
     tables: Sequence[Table], catalogue: Catalogue, warn: Warn, *, trained: bool = False
 ) -> "Cohort":
-    """Each table is read by its own conventions, such as its decimal mark."""
+    """Build one cohort from tables, reading each by its own conventions, such as decimal mark."""
     # Imported here, since it loads scikit-learn, which `init`, `cohort` and `replay` do not need.
     from workup_training.fitting import Cohort
 
@@ -212,7 +212,7 @@ def _aliases(catalogue: Catalogue) -> dict[str, str]:
 
 
 def _under_own_names(table: Table, catalogue: Catalogue) -> Table:
-    """Two columns for one finding end up with one name, and are refused as any such pair is."""
+    """Rename aliased columns. Two columns for one finding are then refused as duplicates."""
     aliases = _aliases(catalogue)
     found = table.find([*catalogue.columns, catalogue.label, *aliases])
     renamed = {found[alias]: name for alias, name in aliases.items() if alias in found}
@@ -224,7 +224,7 @@ def _under_own_names(table: Table, catalogue: Catalogue) -> Table:
 
 
 def _usual_answers(column: Column, catalogue: Catalogue, warn: Warn) -> Ints:
-    """Doctors also write diagnoses that the catalogue lacks, which are not guessed at."""
+    """The doctors' own answers. One that the catalogue lacks counts as not recorded."""
     places = {diagnosis_key(label): place for place, label in enumerate(catalogue.labels)}
     keys = label_keys(catalogue, column)
     answers: Ints = np.array([places.get(key or "", -1) for key in keys], int)[column.codes]

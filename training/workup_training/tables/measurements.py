@@ -155,7 +155,7 @@ def _written_units(
         warn(column.message(found.flagged, "a flag after the number, such as H or L, was dropped."))
     numbers = np.count_nonzero(~np.isnan(numerals.values))
     if len(found.remarks) == numbers > 1 and len(set(found.remarks.values())) == 1:
-        # The same word after every number, as in "3 tablets", can only say what is counted.
+        # The same word after every number, as in "3 tablets", only names what is counted.
         return found.remarks
     if found.remarks:
         raise column.error(
@@ -221,7 +221,7 @@ def _apply_units(
 
 
 def _check_limits(catalogue: Catalogue, name: str, column: Column, values: Floats) -> None:
-    """If both extremes are possible, so is every value between them."""
+    """Check the lowest and highest value against the finding's limits, which covers the rest."""
     finding, known = catalogue.finding(name), values[~np.isnan(values)]
     for extreme in (known.min(), known.max()) if len(known) else ():
         try:

@@ -49,7 +49,7 @@ def _holding(column: Column, number: str) -> Bools:
 
 
 def _decimal_marks(column: Column) -> set[str]:
-    """The marks that some cell shows to be decimal."""
+    """The marks (point or comma) that at least one cell proves to be decimal marks."""
     marks = set()
     for mark in _OTHER if column.has_text else ():
         if pc.any(pc.match_substring(column.texts, mark)).as_py():
@@ -98,7 +98,7 @@ class NumberReader:
             return False
         if own == {mark} or (not own and self._table_uses(mark)):
             return True
-        # A program that writes 2.5 elsewhere, with no semicolons, writes thousands as 1,234.
+        # If other columns use decimal points and the file has no semicolons, 1,234 is a thousand.
         if (mark, own, self._marks) == (",", set(), {"."}) and self._table.delimiter != ";":
             return False
         raise column.error(

@@ -66,7 +66,7 @@ class _Profile:
             self.is_word = column.matching(_WORD) & ~self.is_number
         numbers, words = self.counts[self.is_number].sum(), self.counts[self.is_word].sum()
         self.of_numbers = numbers > words
-        # Categories repeat, as identifiers and free text do not.
+        # Categories repeat, whereas identifiers and free text do not.
         self.repeats: Bools = self.counts > 2
         self.of_words = self.counts[self.is_word & self.repeats].sum() > max(words / 2, 3 * numbers)
         above = np.unique(column.codes[: max(len(column.codes) - _BOTTOM, _ENOUGH)])

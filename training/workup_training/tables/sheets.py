@@ -23,8 +23,8 @@ Row = tuple[int, list[str]]
 
 UNCALCULATED = "#UNCALCULATED!"
 
-_OTHER_LETTER = re.compile(r"[^\W\0-\xffŒœŠšŽžŸμ]")  # one that Western European text lacks
-_ABSURD_WIDTH = 50_000  # three times what a spreadsheet holds
+_OTHER_LETTER = re.compile(r"[^\W\0-\xffŒœŠšŽžŸμ]")  # a letter that is not Western European
+_ABSURD_WIDTH = 50_000  # three times the columns that a spreadsheet can hold
 _LAST_ROW = 1_048_576  # of an XLSX sheet
 _DELIMITERS = ",;\t|"
 _MERGED = re.compile(rb"""mergeCell ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
@@ -151,7 +151,8 @@ def _open_workbook(raw: bytes, *, results: bool) -> Any:
     import openpyxl
 
     with warnings.catch_warnings():
-        # It warns of styles and extensions that it would lose on saving.
+        # openpyxl warns of styles and extensions that it would lose on saving, which is irrelevant
+        # here.
         warnings.simplefilter("ignore")
         return openpyxl.load_workbook(io.BytesIO(raw), read_only=True, data_only=results)
 

@@ -81,7 +81,8 @@ def gives_away_label(values: Floats, labels: Ints, category: bool) -> bool:
     wrong = len(labels) - counts.max(axis=1).sum()
     if category and len(counts) <= len(labels) / 5:
         return bool(wrong <= 0.05 * guessing)
-    # A rule on a number is a set of cuts. Each beyond one per diagnosis counts as half an error.
+    # A numeric rule is a set of cuts. Each cut beyond one per diagnosis is penalised as half an
+    # error.
     cuts = np.count_nonzero(np.diff(counts.argmax(axis=1)))
     return not category and bool(wrong + max(cuts - diagnoses, 0) / 2 <= 0.05 * guessing)
 

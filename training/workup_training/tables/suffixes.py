@@ -44,7 +44,7 @@ def sort_suffixes(numerals: Numerals, declared: Collection[str] = ()) -> Suffixe
     texts = {
         at: text for at, text in numerals.suffixes.items() if not np.isnan(numerals.values[at])
     }
-    # L is both "low" and the litre.
+    # "L" can be the flag for low, or the unit litre.
     everywhere = list(texts.values()).count("L") == np.count_nonzero(~np.isnan(numerals.values))
     if known & {"mL", "ml", "dL", "dl", "l"} or (everywhere and not known):
         known.add("L")

@@ -11,7 +11,7 @@ _EMPTY = re.compile(r"|#?n ?[/.]? ?a\.?|nan|[(<]?null[)>]?|_+|\.|#null!|<na>|\\n
 # The marks for a value that is not known. Stata's and SAS's missing codes are .a to .z, and ._
 _UNKNOWN = re.compile(r"\?+|\.[a-z_]")
 MISSING_CODE = ".m"
-# People's wordings, and those of REDCap's missing-data codes that mean nothing else.
+# Phrases for "no result", and the REDCap missing-data codes that can mean nothing else.
 _NO_RESULT = re.compile(
     r"((test|sample|specimen|result) )?not[ _-]?(yet )?(done|performed|measured|available|tested"
     r"|recorded|assessed|obtained|ordered|requested|collected|taken|applicable|known|asked|reported"
@@ -31,7 +31,7 @@ _DOUBTFUL = re.compile(
     r"( sample| specimen)?"
 )
 DASHES = frozenset(("-", "--", "---", "–", "—", "−"))
-# A measurement has no such answers, so among numbers they mean no result.
+# These words could be categories, but in a numeric column they mean no result.
 _NEVER_AN_AMOUNT = DASHES | {"none", "ni", "np", "inv", "msk"}
 _NOTHING_THERE = DASHES | {"none"}
 _NOT_APPLICABLE = re.compile(r"not[ _-]?applicable")
@@ -48,12 +48,12 @@ DATE = (
 
 _ERRORS = r"^(#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|SPILL!)|#{3,})$"
 _DECIMAL_COMMA = re.compile(r"[+-]?\d+,(\d{1,2}|\d{4,})")
-# Spellings that a number would lose: the ICD-9 codes 038.9, 345.10 and 428.0, or ICD-11's 1E50.
+# Codes that must not be read as numbers: ICD-9's 038.9, 345.10 and 428.0, or ICD-11's 1E50.
 _DECIMAL_CODE = re.compile(r"0\d+\.\d+|\d+\.\d*[1-9]0+|\d{3}\.0+|\dE\d\d?")
 
 
 def means_no_result(key: str, *, among_numbers: bool = False) -> bool:
-    """The one rule for numbers, categories and diagnoses. `key` is a cell's `match_key`."""
+    """Whether a cell holds no result, in any kind of column. `key` is its `match_key`."""
     if among_numbers and key in _NEVER_AN_AMOUNT:
         return True
     return bool(_EMPTY.fullmatch(key) or _UNKNOWN.fullmatch(key) or says_no_result(key))
@@ -70,7 +70,7 @@ def means_blank(key: str) -> bool:
 
 
 def may_mean_no_result(text: str) -> bool:
-    # Python prints None for an empty cell. In lower case it is the first grade of a scale.
+    # "None" may be Python's empty cell. Lower-case "none" is more likely a grade, as in none/mild.
     return bool(_DOUBTFUL.fullmatch(text.casefold())) or text in ("None", "NONE")
 
 

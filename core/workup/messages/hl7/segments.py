@@ -104,7 +104,7 @@ def split_message(body: bytes, charset: str | None = None) -> list[Segment]:
 
 
 def _escapes_charset(text: str, mark: str, declared: str | None) -> str:
-    """The encoding of hexadecimal escapes. Guessing is slow, so it is done once a message."""
+    """The encoding of hexadecimal escapes. Guessing is slow, so it is done once per message."""
     if declared and not declared.startswith(("utf-16", "utf-32")):
         return declared
     escapes = re.finditer(f"{re.escape(mark)}X((?:[0-9A-Fa-f]{{2}}){{1,100}})", text)

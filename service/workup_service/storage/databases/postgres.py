@@ -127,6 +127,6 @@ class Postgres(Database):
 
 
 def _reconnect_if_read_only(context: ExceptionContext) -> None:
-    """After a failover, the database's address may lead a new connection to the new primary."""
+    """Drop a connection that has become read-only, so that a new one may find the new primary."""
     if isinstance(context.original_exception, psycopg.errors.ReadOnlySqlTransaction):
         context.is_disconnect = True

@@ -61,7 +61,8 @@ class Sqlite(Database):
             yield connection
 
     def scrub(self, *, rebuild: bool, seconds: float) -> bool:
-        # While a reader keeps the log from being emptied, a rebuild would only add to it.
+        # While a reader blocks the write-ahead log from being emptied, a rebuild would only enlarge
+        # it.
         emptied = self._empty_log(seconds)
         if emptied and rebuild:
             with self._alone("VACUUM", self.timeout):

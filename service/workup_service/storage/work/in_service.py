@@ -21,7 +21,7 @@ Read = Callable[[Executable], Result[Any]]
 
 # How many models to cache that only older sessions still use. Chosen by hand, to bound memory.
 _EARLIER_MODELS_KEPT = 32
-# Clients that name no model rely on this one, since it was once the only model shipped.
+# The default for clients that name no model, since it was once the only model shipped.
 _SHIPPED_DEFAULT = "heart"
 
 

@@ -18,13 +18,14 @@ from workup.model import RivalName
 from workup_training.fitting import Cohort, derived_programs
 
 # All chosen by hand, for speed. Boosting grows one tree for each diagnosis in each iteration.
-_FEW_VALUES, _MOST_LEVELS = 3, 30  # a number with so few values is a code, such as -1, 0 and 1
+# A number with at most _FEW_VALUES values is treated as a category.
+_FEW_VALUES, _MOST_LEVELS = 3, 30
 _MOST_BOOSTED_COLUMNS = 150
 _MOST_TREES, _ITERATIONS = 500, (12, 100)
-# The least sum of boosting's learning rates, which bounds the log-odds that it can reach. The
-# first ranks patients well. The second can also pass a threshold such as 2%, and so answer.
+# The minimum sum of boosting's learning rates, which bounds the log-odds that it can reach. The
+# first is enough to rank patients. The second is needed to reach a threshold such as 2%.
 _LEAST_BOOST, _BOOST_FOR_THRESHOLDS = 3.0, 8.0
-_OUTLIER = 4.0  # standard deviations
+_OUTLIER = 4.0  # values are clipped to this many standard deviations
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Features:
     level: Floats  # the category that the feature marks, or NaN for a number
     centre: Floats
     scale: Floats
-    blank_share: Floats  # (F,): where its test was done
+    blank_share: Floats  # (F,): how often each finding was blank when its test was done
     least_boost: float
 
     @classmethod

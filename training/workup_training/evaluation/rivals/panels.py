@@ -44,7 +44,7 @@ def short_list(
             frontier, least = [*frontier, panel], unexplained
     if len(frontier) <= _SHORT_LIST:
         return frontier
-    # The first tests matter most, so the list thins out towards the dear end.
+    # The first tests matter most, so keep fewer of the expensive panels.
     spare = np.geomspace(1, len(frontier) - _SHORT_LIST + 1, _SHORT_LIST).round().astype(int)
     return [frontier[place] for place in np.arange(_SHORT_LIST) + spare - 1]
 
@@ -78,7 +78,7 @@ def _forward(
         for leader in leaders:
             columns = np.flatnonzero(steps[leader][test])
             fit = _coefficients(residual, columns, slice(inputs, None))
-            # Each column explains about left / rows by chance alone.
+            # Subtract the variance that each column would explain by chance, about left / rows.
             gains.append((fit * residual[columns, inputs:]).sum() - len(columns) * left / rows)
         added = steps[leaders[np.argmax(gains / prices[leaders])]]
 

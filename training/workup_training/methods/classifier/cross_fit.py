@@ -1,4 +1,4 @@
-"""A classifier together with the members that scored each training patient unseen."""
+"""A classifier with its folds' members, which give out-of-fold probabilities for training."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -19,7 +19,7 @@ class CrossFit:
     """Scores each training patient with members that never saw them."""
 
     served: Ensemble
-    cohort: Cohort  # the patients on whom tests are chosen: see `with_trusted_tests`
+    cohort: Cohort  # the training patients, partly imputed by `with_trusted_tests`
     layout: Layout
     by_fold: Sequence[tuple[Member, ...]]
     fold: Ints  # (n,)
@@ -27,7 +27,7 @@ class CrossFit:
     known: Bools  # (n, D)
     gap_evidence: Floats  # (n, K)
     masks: Masks
-    counted: CountedInformation | None  # for an interview
+    counted: CountedInformation | None  # replaces the information network, for an interview
 
     def cohort_for(self, task: Task) -> Cohort:
         """The cohort with the task's prices and rules, which do not affect the classifier."""

@@ -12,7 +12,8 @@ from workup.arrays import Bools, Floats, Ints
 from workup_training.methods.classifier.layout import Layout
 
 _NEIGHBOURS = 5  # a donor is drawn from this many neighbours on either side of the patient
-_POOLED_DONORS = 5  # a diagnosis with this many donors takes half of its values from anyone
+# With this many donors, a diagnosis borrows half of its values from any diagnosis.
+_POOLED_DONORS = 5
 
 
 def fill_gaps(scores: Floats, labels: Ints, layout: Layout, rng: np.random.Generator) -> Floats:
@@ -48,7 +49,7 @@ def gap_evidence(known: Bools, labels: Ints, diagnoses: int) -> Floats:
 
 
 def _expected_residuals(filled: Floats, known: Bools, labels: Ints, layout: Layout) -> Floats:
-    """What the other findings say of each unit's first score, within a diagnosis."""
+    """Each finding's deviation from its diagnosis's mean, as predicted by the other findings."""
     members = np.eye(labels.max() + 1, dtype=filled.dtype)[labels]
     means = (members.T @ filled) / (members.T @ known + 1)
     residuals = (filled - means[labels]) * known

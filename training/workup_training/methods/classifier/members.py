@@ -35,7 +35,7 @@ class Examples:
 
     scores: Floats  # (n, D), with the gaps filled
     known: Bools  # (n, D): really recorded
-    drawn: Bools  # (n, D): filled with the rest of a test that was drawn
+    drawn: Bools  # (n, D): imputed, as part of a whole missing test
     tested: Bools  # (n, T)
     labels: Ints
     log_prior: Floats

@@ -33,9 +33,9 @@ def find_signs(examples: Examples, cohort: Cohort) -> Signs | None:
     patients = counts.sum(axis=1, keepdims=True)
     tested = (examples.tested.T @ members)[layout.test[answers.column]]
     by_chance = (tested / tested.sum(axis=1, keepdims=True).clip(1)) ** patients * len(patients)
-    # A "yes" tells something even if nobody writes down the "no". Any other answer counts only if
-    # the finding is nearly always recorded, or "abscess: no" would be a sign of appendicitis
-    # wherever it is only written down for the ill.
+    # A "yes" is informative even if nobody records the "no". Any other answer counts only if the
+    # finding is nearly always recorded. Otherwise "abscess: no" would seem a sign of appendicitis,
+    # if abscesses are only looked for in the ill.
     values = with_derived(cohort.values, layout.encoder.derived or ())
     recorded = ~np.isnan(values)
     is_yes = ~(given & (recorded & ~_says_yes(cohort, values))[:, findings]).any(axis=0)

@@ -30,8 +30,8 @@ def fit_trees(examples: Examples, rng: np.random.Generator) -> Trees:
     columns = examples.layout.common_columns
     shown = examples.shown(len(rows), rng)[:, columns]
     inputs = np.where(shown, examples.scores[:, columns][rows], np.nan)
-    # scikit-learn refuses a column that is never known, and a diagnosis that it does not meet
-    # gets no trees. One average patient of each diagnosis prevents both.
+    # scikit-learn refuses a column that is all NaN, and grows no trees for an absent diagnosis.
+    # Adding one average patient for each diagnosis prevents both.
     inputs = np.vstack([inputs, np.zeros((diagnoses, inputs.shape[1]))])
     rounds = min(_ROUNDS, _MOST_TREES // diagnoses, count // _PATIENTS_A_ROUND + 1)
     booster = HistGradientBoostingClassifier(
@@ -76,7 +76,10 @@ def as_trees(booster: HistGradientBoostingClassifier) -> Trees:
 
 
 def _leaves_below(nodes: Any) -> Any:
-    """(nodes, 2): as bits, the leaves to the left and the right. Children follow their parents."""
+    """(nodes, 2): bitmasks of the leaves under each node's left and right child.
+
+    It relies on scikit-learn listing every child after its parent.
+    """
     children = np.column_stack([nodes["left"], nodes["right"]])
     below = (nodes["is_leaf"].astype(int) << np.cumsum(nodes["is_leaf"], dtype=int)) // 2
     for node in np.flatnonzero(nodes["is_leaf"] == 0)[::-1]:

@@ -49,12 +49,12 @@ class Actions:
 def best_branches(scale: Scale, costs: Floats, per_cut: float, actions: Actions) -> Branches:
     """The cheapest branches, given (n, actions) `costs` weighted by who reaches the step."""
     sums = scale.by_band @ costs
-    # A patient whose branch is left open is referred, so actions are costed against a referral.
+    # A patient whose branch cannot be decided is referred, so costs are relative to a referral.
     beyond_referral = costs[:, actions.for_bands] - costs[:, [actions.refer]]
     stops, chosen = _best_runs(scale.run_totals(beyond_referral), per_cut)
     taken = actions.for_bands[list(chosen)]
-    # A missing result gives no answer. It may send the patient on to another test, but only if
-    # it could at most have ruled them out: later steps were not fitted for any other patient.
+    # A patient with a missing result is never given an answer. They go on to the next test only if
+    # this step could at most have ruled them out, since later steps were fitted for no one else.
     harmless = np.isin(taken, [actions.onward, *actions.rule_outs]).all()
     goes_on = actions.tests_further and harmless and actions.onward in taken
     if_missing = actions.onward if goes_on else actions.refer

@@ -22,11 +22,10 @@ from workup_training.methods.written import origin_of, protocol_point
 
 # These bound the time that the search takes.
 _PATIENTS, _FINDINGS, _SCORED_DIAGNOSES = 6000, 60, 3
-# With this many patients, a label counts as much as the classifier's view of the patient.
+# At this cohort size, the labels and the classifier's probabilities get equal weight as targets.
 _EVEN_SHARE_PATIENTS = 500
-# Point scores are fitted at several trade-offs between fit and price. These are powers of 3: the
-# log likelihood that a test must add for each unit of its price, where a unit is the cost of a
-# guess.
+# Point scores are fitted at several trade-offs between fit and price. A test joins a score if it
+# adds 3**rate in log likelihood, times its price relative to the cost of guessing.
 _RATES = range(-2, 3)
 
 

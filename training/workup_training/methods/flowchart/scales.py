@@ -45,7 +45,7 @@ class Scale:
         return sparse.csr_array(ones, shape=(self.size + 2, count))
 
     def run_totals(self, amounts: Floats) -> Floats:
-        """[start, stop]: the total of (n, m) `amounts` for those who are surely in these bands."""
+        """[start, stop]: the sum of (n, m) `amounts` over patients certainly in those bands."""
         totals = np.zeros((self.size + 1, self.size + 1, amounts.shape[1]))
         if not self._has_ranges:
             np.cumsum((self.by_band @ amounts)[: self.size], axis=0, out=totals[0, 1:])
@@ -67,7 +67,7 @@ class Scale:
         return sparse.csr_array(ones, shape=(self.size**2, count))
 
     def clause(self, start: int, stop: int, score: str | None) -> Clause:
-        """Holds for the bands from `start` to before `stop`, which must reach one end."""
+        """The condition for bands `start` to `stop` - 1, which must include the first or last."""
         if self.levels:
             chosen = self.levels[start:stop]
             return Clause(finding=self.finding, op="in" if chosen[1:] else "==", value=chosen)

@@ -23,7 +23,7 @@ _SHORTLIST, _SWEEPS = 3, 2
 # To avoid fitting noise, a cut-off must save the cost of one guess, plus a share of the total cost.
 _PER_CUT, _SHARE_OF_STAKE = 1.0, 0.001
 _PER_ITEM = 0.2  # the penalty for each item of a score, as a share of a cut-off's
-# Patients who stop earlier still count a little, so that an earlier cut-off is free to move.
+# Patients who stop at an earlier step keep this small weight, so that its cut-off can still move.
 _ELSEWHERE = 0.02
 
 

@@ -71,7 +71,7 @@ class Logits:
         return self.finishing(everyone, np.tile(tests, (len(everyone), 1)), target)
 
     def returns(self, rows: Ints, done: Bools, asked: Bools, target: Target) -> Floats:
-        """(rows,): each row diagnosed from a set of its own, and charged for all that was asked."""
+        """(rows,): each row's return, given its own set of tests and charged for all requests."""
         spend = self.space.tariff.total(asked) / target.error_price
         return self.finishing(rows, done, target) - spend
 

@@ -30,7 +30,7 @@ _LEAST_SPREAD = 0.1
 
 @dataclass(frozen=True)
 class States:
-    """States, with the actions open there (the tests, then stopping) and the one to take."""
+    """Training states, each with its allowed actions (tests, then stop) and its target action."""
 
     rows: Ints
     done: Bools
@@ -100,9 +100,9 @@ def scores_of(policy: ImitationPolicy, features: Floats, allowed: Bools) -> Floa
 
 
 def hope_actions(oracle: Oracle, policy: ImitationPolicy, met: States, eta: float) -> Ints:
-    """The coach's choice: the best of eta × the policy's probability + the oracle's reward."""
+    """The coach's action, which maximises eta × the policy's probability + the oracle's reward."""
     rewards = oracle.rewards(met.rows, met.done)
-    # Where the oracle goes on although the next reward is lower, stopping must not look best.
+    # The oracle may continue through a dip in reward. There, keep stopping from ranking first.
     dips = np.flatnonzero(rewards.argmax(axis=1) == oracle.space.tests)
     dips = dips[oracle.actions(met.rows[dips], met.done[dips]) < oracle.space.tests]
     rewards[dips, -1] = rewards[dips, :-1].max(axis=1) - 2 * TIE

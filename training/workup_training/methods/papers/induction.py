@@ -41,7 +41,7 @@ class ValueNode:
 
 
 class Induction:
-    """The best policy within the opened nodes. Values leave out what is already spent."""
+    """Solves for the best policy on the opened nodes. Values exclude costs already paid."""
 
     def __init__(self, regressor: Regressor, error_price: float) -> None:
         self.regressor, self.error_price = regressor, error_price
@@ -154,7 +154,7 @@ class Induction:
 
 
 def _value(q: Floats) -> Floats:
-    """The best action's value. With two heads, each values the action that the other prefers."""
+    """The best action's value. In double Q-learning, each head values the other's choice."""
     chosen = q.max(axis=1) if len(q) == 1 else np.take_along_axis(q[::-1], _best(q), 1)[:, 0]
     value: Floats = chosen.mean(axis=0)
     return value

@@ -47,7 +47,7 @@ def fit_static(ranking: Ranking, task: Task) -> Fitted:
 
 
 def _point(evidence: Logits, ranking: Ranking, target: Target) -> OperatingPoint:
-    """The list is cut where out-of-fold return is highest."""
+    """The operating point that cuts the ranked list where out-of-fold return is highest."""
     panels = ranked_panels(evidence, ranking, target.losses)
     rewards = np.array([evidence.finishing_at(panel, target).mean() for panel in panels])
     best = (rewards - evidence.space.tariff.total(panels) / target.error_price).argmax()

@@ -25,7 +25,7 @@ from workup_training.methods.pathway.select import selected
 from workup_training.methods.pathway.shortcuts import with_shortcuts
 from workup_training.methods.pathway.solve import Solution, Solver
 
-# The search needs only to find good nodes; the rules at the nodes kept deserve more patients.
+# Few patients suffice to find good nodes, but the kept nodes' rules are refitted on more.
 _SEARCH_PATIENTS, _FINAL_PATIENTS = 8000, 40_000
 # In a smaller cohort, choosing among shortcuts only fits noise, so more nodes are grown instead.
 _SHORTCUT_PATIENTS = 1000

@@ -143,8 +143,8 @@ class NodeRule:
     tests: list[int]  # the edges, by their keys in the node's `children`
     weights: Floats  # (edges, terms)
     action: Ints  # (n,): the edge taken, or -1
-    errors: Floats  # (n, answers): the cost of each, judged where the patient stops
-    cost: Floats  # (n,): the error cost there, plus the prices on the way
+    errors: Floats  # (n, answers): each answer's cost, by the probabilities at the final node
+    cost: Floats  # (n,): the final error cost, plus the prices paid on the way
     diagnosis: Ints
 
 
@@ -271,7 +271,8 @@ def _fit_rule(
     action = np.full(len(node.guess), -1, np.int16)
     if not tests:
         return NodeRule([], np.zeros((0, 0)), action, node.errors, node.stop_cost, node.guess)
-    # Both diagnoses are judged where the patient stops, so a test that changes nothing scores 0.
+    # Judge both the current and the final answer by the probabilities where the patient stops, so
+    # that a test which changes nothing gains exactly 0.
     gains = np.stack([step.errors.take(node.at_guess) - step.cost for step in onward])
     still_owed, saved = node.owed_beside(tests)
     weights = node.regress(gains + still_owed)
