@@ -50,7 +50,7 @@ def first_best(scores: Floats) -> Ints:
 
 
 def group_rows(mask: Bools, at_least: int = 1) -> list[Ints]:
-    """The row numbers of each distinct row of `mask` that occurs `at_least` so many times."""
+    """The indices of identical rows of `mask`, for each group of `at_least` rows or more."""
     packed = np.ascontiguousarray(np.packbits(mask, axis=1))
     keys = packed.view(f"V{packed.shape[1]}").ravel()
     order = np.argsort(keys, kind="stable")

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, AwareDatetime, BeforeValidator, Field
 
 
 def _written_as_date(value: object) -> object:
-    """Pydantic would read "20240301" as seconds since 1970."""
+    """Require an ISO date, since Pydantic would read "20240301" as seconds since 1970."""
     if isinstance(value, datetime) or (isinstance(value, str) and value[4:5] == "-"):
         return value
     raise ValueError("write a time with its zone, such as 2026-03-01T09:30:00Z")

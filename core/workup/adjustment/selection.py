@@ -8,9 +8,9 @@ from workup.arrays import Bools, Floats
 # With fewer patients tested or confirmed than this, all the others count as never selected, so
 # their figures are given as a range. Chosen by hand.
 FEWEST_RECORDS = 10
-# A group in which nobody was selected counts as excluded if, at its neighbours' selection rate,
-# that has a probability below exp(-_SURPRISE). The limit is strict, so that a gradual decline in
-# selection is not mistaken for exclusion.
+# A subgroup counts as never selected if chance cannot explain that nobody in it was: at its
+# neighbours' rate, the probability must be below exp(-_SURPRISE). The limit is strict, so that a
+# gradual decline in selection does not count.
 _SURPRISE = 30
 _PENALTY = 3.0
 _MOST_ROWS = 20_000  # the regression is fitted on at most this many rows, for speed

@@ -35,7 +35,8 @@ def settling_test(
     if test is None:
         return None
     kind, words = _in_the_way(model, case, state, decisions, test, gains[test])
-    # A patient beyond a threshold already has an answer, which the policy's test could only change.
+    # A patient beyond a threshold is not in doubt, so the missed test could change the answer but
+    # is not needed to settle it.
     beyond = model.catalogue.thresholds and not decisions.doubtful[0]
     effect = "change" if beyond and decisions.missed[0] == decisions.plan.missed[0] else "settle"
     return Obstacle(

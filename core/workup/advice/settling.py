@@ -12,7 +12,7 @@ from workup.catalogue import Referral
 from workup.decision import Decisions, State
 from workup.model import FindingReference, Model
 
-# A test with more combinations of results is tried on this many: half usual, and half extreme.
+# At most this many combinations of a test's results are tried: half usual, and half extreme.
 _MOST_RESULTS = 128
 
 

@@ -79,7 +79,7 @@ class Operand:
 
 
 class ParsedFormula:
-    """Raises `ValueError`, saying what to write instead."""
+    """Parses a formula. Raises `ValueError`, saying what to write instead."""
 
     def __init__(self, text: str) -> None:
         if len(text) > MAX_CHARACTERS:

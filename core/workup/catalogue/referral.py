@@ -16,7 +16,7 @@ _FAIR_CHANCE = 0.25
 
 @dataclass(frozen=True, eq=False)
 class Referral:
-    """The limits within which a patient is too doubtful for a diagnosis, at one error price."""
+    """The probabilities at which a patient is referred, and the costs, at one error price."""
 
     kind: ClassVar[str] = "referral"
 
@@ -120,7 +120,8 @@ def _implied_costs(losses: Floats, positive: int, rule_out: float, rule_in: floa
     at_rule_out = rule_out * miss + (1 - rule_out) * right[others].mean()
     at_rule_in = rule_in * right[positive] + (1 - rule_in) * false_alarm
     slope = (at_rule_in - at_rule_out) / (rule_in - rule_out)
-    # Among several diagnoses a referral names none of the others, so it costs a blind guess more.
+    # With several other diagnoses, a referral does not choose among them, so add the cost of a
+    # guess.
     blind = losses[:, others].mean(axis=1) - right
     costs: Floats = at_rule_out - slope * rule_out + np.where(others, blind, slope)
     return costs

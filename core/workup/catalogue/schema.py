@@ -80,7 +80,7 @@ class Catalogue(CatalogueEntry):
     # Gives dispositions without thresholds or red flags. Training sets it for a referring protocol.
     referrals: bool = False
     referral_cost: Amount | None = None
-    refer_to: Text | None = None  # the test that a referral means
+    refer_to: Text | None = None  # the test that referred patients are sent for
     waiting_price: Amount | None = None  # per hour
     _reference_test: Test | None = PrivateAttr(None)
 
@@ -167,7 +167,7 @@ class Catalogue(CatalogueEntry):
 
     @cached_property
     def repeats(self) -> dict[str, Repeat]:
-        """The findings that repeat another, each after the one that it repeats."""
+        """The repeat findings, each listed after the finding that it repeats."""
         return pair_repeats(self.tests)
 
     def original(self, column: str) -> str:
@@ -175,7 +175,7 @@ class Catalogue(CatalogueEntry):
         return self.repeats[column].original if column in self.repeats else column
 
     def repeats_of(self, original: str) -> list[Repeat]:
-        """The rest of a finding's series, each after the one that it repeats."""
+        """The repeats of a finding, each listed after the one that it repeats."""
         return [repeat for repeat in self.repeats.values() if repeat.original == original]
 
     def minutes(self, test: Test) -> float:

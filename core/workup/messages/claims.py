@@ -50,7 +50,10 @@ class Claim:
 
 
 def claims_of(result: ReportedResult, groups: GroupIndex) -> Iterator[Claim | Skipped]:
-    """`groups` holds the orders and panels that may change what the result's code means."""
+    """A result's claims.
+
+    `groups` holds the orders and panels that may change what the result's code means.
+    """
     codebook, within = groups.codebook, groups.contexts_of(result)
     found: dict[str, list[CodedValue]] = {}
     for part in result.parts:

@@ -150,7 +150,7 @@ class GroupIndex:
         return OTHER_CONTEXT if self.codebook.is_ruled_out(finding, above.contexts) else None
 
     def _under_its_number(self, finding: str, version: SentVersion) -> Iterator[Inherited]:
-        """Marks from orders with the result's number but another code.
+        """What a result inherits from orders that have its number but another code.
 
         A laboratory often reports under its own codes, and not those that were ordered.
         """
@@ -170,13 +170,16 @@ class GroupIndex:
 
     @cached_property
     def marked(self) -> dict[int, Inherited]:
-        """Each group's mark, by place, including inherited ones. Links may be deep or cyclic."""
+        """The state that each group passes to its results, by the group's index.
+
+        It includes what the group inherits from its parents. Links may be deep or cyclic.
+        """
         own = ((place, self._own_mark(group)) for place, group in enumerate(self.groups))
         marked = {place: mark for place, mark in own if mark != _NOTHING}
         below: dict[int, list[int]] = defaultdict(list)
         for whole, part in self.links() if marked else ():
             below[whole].append(part)
-        # Handling the latest marks first means that few are propagated twice.
+        # Propagate the latest states first, so that few are propagated twice.
         waiting = sorted(marked, key=lambda p: (marked[p].withdrawn_at, marked[p].deleted_at))
         while waiting:
             whole = waiting.pop()

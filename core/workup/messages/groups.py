@@ -54,7 +54,7 @@ class Locator:
 
     @property
     def keys(self) -> set[str]:
-        """Two locators can match only if they share one of these."""
+        """Index keys. Two locators can match only if they share one."""
         return {*self.names, *(number.value for number in (self.placer, self.filler) if number)}
 
     @property

@@ -39,7 +39,7 @@ def current_record(patient: Patient, merges: Iterable[RecordMerge]) -> Patient:
 
 
 def whole_record(patient: Patient, merges: Iterable[RecordMerge]) -> Patient:
-    """As `current_record`, and with the numbers of every record merged into it as `former`."""
+    """Like `current_record`, with the numbers of every merged record in `former`."""
     known = list(merges)
     return _with_former(current_record(patient, known), _in_force(known))
 

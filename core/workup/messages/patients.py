@@ -43,7 +43,7 @@ class Patient:
 
     @property
     def keys(self) -> set[str]:
-        """Two records are about the same patient if they share a key."""
+        """Lookup keys. Two records are about the same patient if they share one."""
         keys = {
             _digest(each.system, each.value, *{each.kind} - {RECORD_NUMBER})
             for each in (*self.identifiers, *self.former)

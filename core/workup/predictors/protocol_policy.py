@@ -31,7 +31,7 @@ class ProtocolPolicy(ScoringPolicy):
         return Protocol.model_validate_json(self.document)
 
     def compiled(self, catalogue: Catalogue, rules: Rules) -> CompiledProtocol:
-        """Compiled once for each model, which is known by its `rules`."""
+        """The compiled protocol, cached for each model's `rules`."""
         if rules not in self._compiled:
             self._compiled[rules] = CompiledProtocol(self.protocol, catalogue)
         return self._compiled[rules]
@@ -65,7 +65,7 @@ class ProtocolPolicy(ScoringPolicy):
 def _choice_at(route: Route, options: Options) -> Choice:
     wanted, outlook = route.wanted, None
     if options.explain:
-        # A protocol estimates nothing. It only knows that a step's tests go together.
+        # A protocol estimates no gains, so its outlook only says which tests go together.
         unknown = np.full(wanted.shape, np.nan)
         own_step = np.where(wanted, np.arange(len(wanted))[:, None], -1)
         outlook = Outlook(gain=unknown, change=unknown, sequel=own_step, sequels=wanted)

@@ -107,7 +107,7 @@ class ScoringPolicy(ABC):
         return best_test(self.choose(opened).worth, opened.allowed)
 
     def _wanted_contraindicated(self, options: Options) -> Ints:
-        # Training barred these tests too, so the policy's own rules never plan for them.
+        # These tests were barred in training too, so the policy's usual scores do not cover them.
         if not options.barred_by_rule.any():
             return np.full(len(options.done), -1)
         opened = options.only_contraindicated()

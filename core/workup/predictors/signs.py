@@ -27,7 +27,7 @@ class Signs:
         if not len(rows := np.flatnonzero(given.any(axis=1))):
             return probabilities
         before, floors = probabilities[rows], (given[rows, :, None] * self.floors).max(axis=1)
-        # The share of all probability to move to each diagnosis. Signs that disagree share it out.
+        # The share of the total probability to move to each diagnosis. Conflicting signs split it.
         moved = np.maximum(floors - before, 0) / np.maximum(1 - before, 1e-12)
         moved /= np.maximum(moved.sum(axis=1, keepdims=True), 1)
         probabilities[rows] = before * (1 - moved.sum(axis=1, keepdims=True)) + moved

@@ -10,7 +10,7 @@ _SCALES, _PROBABILITY_SCALE = np.array([1.0, 1.0, 1.0, 0.5]), 0.7
 
 
 def doubt(probabilities: Floats, losses: Floats) -> tuple[Floats, Floats, Floats]:
-    """Per patient: doubt from 0 to 1, what is at stake, and the probabilities weighted by stake.
+    """Per patient: doubt from 0 to 1, the cost at stake, and the cost-weighted probabilities.
 
     With equal error costs, doubt is the chance of being wrong, over its largest possible value.
     Weighting makes unequal costs look the same: doubt is 1 where two diagnoses tie.

@@ -112,7 +112,7 @@ class CompiledProtocol:
     def open_findings(
         self, step: Step, values: Floats, bounds: Ints | None
     ) -> dict[tuple[str, Doubt], Bools]:
-        """Maps each (finding, doubt) to the (n,) patients for whom it leaves a branch undecided.
+        """Maps each (finding, doubt) to the (n,) patients whose branch it leaves undecided.
 
         A derived finding is named only if its inputs are not the cause.
         """

@@ -1,4 +1,4 @@
-"""Adds up a score's points for arrays of patients. Open items make it a range."""
+"""Adds up a score's points for arrays of patients. Undecided items make the total a range."""
 
 from collections.abc import Mapping, Sequence
 

@@ -12,7 +12,7 @@ from workup.record.timeline import Timeline
 from workup.times import WIDEST_OFFSET
 
 _MINUTE, _DAY = timedelta(minutes=1), timedelta(days=1)
-# The birth date beats a recorded age, but administrative sex yields to any other statement of it.
+# An age from the birth date outranks a recorded age. Administrative sex ranks below any other sex.
 _PRECEDENCE = {
     ("birth_date", Source.PATIENT_DETAILS): 1,
     ("sex", Source.BIRTH_SEX): -1,
@@ -26,7 +26,7 @@ class Unused(StrEnum):
     OUTRANKED = "outranked"  # by the finding's `take`
     BEFORE_WORK_UP = "before_work_up"
     TOO_OLD = "too_old"  # by the finding's `max_age_days`
-    OUTSIDE_WINDOW = "outside_window"  # a further sample that is none of the finding's repeats
+    OUTSIDE_WINDOW = "outside_window"  # a later sample that falls in no repeat's window
     UNREADABLE = "unreadable"
 
 

@@ -206,7 +206,7 @@ def _columns(boxes: dict[int, _Box]) -> dict[int, float]:
 
 
 def _spread(wanted: list[float], span: int) -> list[float]:
-    """The nearest places to `wanted` that are in order, a box apart, and within `span` boxes."""
+    """The positions nearest to `wanted` that keep their order, do not overlap, and fit `span`."""
     runs: list[list[float]] = []
     for place, target in enumerate(wanted):
         runs.append([target - place])

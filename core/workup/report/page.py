@@ -97,7 +97,7 @@ def render_report(
 
 
 def _card(stated: Mapping[str, str]) -> list[tuple[str, str]]:
-    """Every item of the checklist, stated or not, and then whatever else the catalogue says."""
+    """Every required item of the model card, even if not stated, and then any extra ones."""
     others = {key: key.replace("_", " ").capitalize() for key in stated if key not in CARD}
     return [(title, stated.get(key, "").strip()) for key, title in (CARD | others).items()]
 
@@ -109,7 +109,7 @@ def _unusual_weights(catalogue: Catalogue, losses: Floats) -> list[tuple[str, st
 
 
 def _common_tests(groups: Sequence[GroupFigures]) -> list[str]:
-    """The dozen most ordered, of those that 5% or more of some group had, in catalogue order."""
+    """The 12 most ordered tests, in catalogue order. Each must reach 5% in some group."""
     most = {
         name: max(g["test_usage"][name]["value"] for g in groups)
         for name in groups[0]["test_usage"]

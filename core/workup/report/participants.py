@@ -9,7 +9,7 @@ from workup.wording import counted, referred
 def flow_of_participants(
     model: Model, evaluation: Evaluation, figures: PointFigures
 ) -> tuple[list[str], list[list[str]]]:
-    """The boxes of the flow diagram: who was measured, and then each answer with its truth."""
+    """The flow diagram's boxes: who was evaluated, then each answer by true diagnosis."""
     measured, catalogue = evaluation["patients"], model.catalogue
     eligible, ineligible = measured, evaluation.get("ineligible", 0)
     if evaluation["design"] != "external":

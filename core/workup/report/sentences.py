@@ -104,7 +104,7 @@ def too_late_in_words(catalogue: Catalogue, waiting: Waiting) -> str:
 
 
 def match_in_words(model: Model, point: OperatingPoint) -> str | None:
-    """How `--match-present` chose the pathway, and what that comes to."""
+    """How `--match-present` chose the pathway, and the cost of a miss that this implies."""
     if not model.training.get("match_present"):
         return None
     catalogue = model.catalogue

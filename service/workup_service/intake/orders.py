@@ -136,7 +136,7 @@ def _may_be_first(
     codebook: Codebook,
     groups: Iterable[ResultGroup],
 ) -> bool:
-    """Whether an order may be the first sample's.
+    """Whether an order may be for the first sample, and not for a repeat.
 
     Blood is often drawn before the order is entered.
     """

@@ -168,7 +168,7 @@ def _without_sender(key: str) -> str:
 
 
 def _covers(key: str, other: str) -> bool:
-    """Whether `key` has the OBX-4 of `other`, or none."""
+    """Whether `key` has the same OBX-4 as `other`, or has none."""
     return key.rpartition("|")[2] in ("", other.rpartition("|")[2])
 
 

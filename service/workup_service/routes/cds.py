@@ -193,7 +193,7 @@ def _consultation(call: Call, model_name: str, body: cds.HookCall) -> cds.Consul
 async def _look_into(
     call: Call, consultation: cds.Consultation
 ) -> tuple[Patient, Codebook | None, cds.PatientRecord | None]:
-    """The patient, the codebook if they get a card, and their record unless fetching it failed."""
+    """The patient, the codebook (None if they get no card), and the record (None on failure)."""
     body, settings = consultation.call, call.settings
     patient = Patient(body.context.patient_id)
     if not consultation.is_by_clinician:

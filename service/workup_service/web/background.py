@@ -104,7 +104,7 @@ class Background:
         return response
 
     def close(self) -> None:
-        """The processes are killed, since one that hangs would ignore anything gentler."""
+        """Kill the processes, since one that hangs would ignore anything gentler."""
         for process in self._busy.union(*self._idle.values()):
             process.kill()
 

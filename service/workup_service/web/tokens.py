@@ -24,7 +24,7 @@ class TokenVerifier:
         )
 
     async def caller(self, text: str) -> Caller | None:
-        """None for a token that does not pass every check."""
+        """The token's caller, or None if the token fails any check."""
         try:
             token = Jwt.parse(text)
             await self._keys.verify(token, self._settings.jwt_algorithms)

@@ -1,8 +1,8 @@
 """Puts a node's rule into a few plain lines, and counts how often they match the real rule.
 
-An action is a place in the list of orders, or -1 - the diagnosis for a stop. The lines name
-findings wherever those fit the patients' actions as well as a probability does, and they mention
-every action that was taken.
+An action is an index into the list of orders or, for stopping with diagnosis k, `-1 - k`. The lines
+cover every action that was taken. They use findings unless a probability describes the actions
+better.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -216,7 +216,7 @@ def _after(condition: str, action: int, rest: Wording, rows: Bools) -> Wording:
 
 
 def _exceptions(catalogue: Catalogue, groups: dict[str, Floats]) -> list[str]:
-    """Lines for the actions that no clause could single out, with their patients' probabilities."""
+    """Extra lines for actions that no clause covers, with those patients' probabilities."""
     label, lines = _subject(catalogue), []
     ordered = sorted(groups, key=lambda action: -len(groups[action]))
     for action in ordered[:_EXCEPTIONS_IN_FULL]:

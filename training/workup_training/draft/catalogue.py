@@ -175,7 +175,7 @@ def _telling_blanks(
 def _with_codes(draft: ColumnDraft, column: Column, finding: Finding | None) -> ColumnDraft:
     if finding is None:
         return draft
-    # The codebook knows an answer only by the name that the laboratory sends, such as Y.
+    # Keep each choice as the laboratory spells it, such as Y, since the codebook matches by name.
     names = usual_spellings(column, category_keys(column)).values() if draft.choices else ()
     choices = {name: name for name in sorted(names)}
     # A category has no lowest or highest.

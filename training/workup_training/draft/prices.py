@@ -59,7 +59,7 @@ class PriceList:
 def read_prices(
     path: FilePath, findings: Collection[str], warn: Warn, encoding: str | None
 ) -> PriceList:
-    """Each entry's `columns` are those of `findings` that it pays for, which may be none."""
+    """Read a price list. Each entry's `columns` are the `findings` that it pays for, if any."""
     expected = [name for names in _HEADERS.values() for name in names]
     table = read_table(
         path, expected, warn, encoding=encoding, words=findings, read_rows=_price_rows
@@ -93,7 +93,10 @@ def loose_key(name: str) -> str:
 
 
 def _price_rows(source: str, first: Header, warn: Warn) -> Table:
-    """If the first row has an amount, there is no header: each row is a name and a price."""
+    """The price list's rows.
+
+    If the first row has an amount, there is no header: each row is a name and a price.
+    """
     if not any(_AMOUNT.fullmatch(cell.strip()) for cell in first.cells):
         return table_under(source, first, warn)
     lines = {row: [cell for cell in cells if cell.strip()] for row, cells in first.sheet.rows()}

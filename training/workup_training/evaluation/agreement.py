@@ -10,7 +10,7 @@ from workup_training.fitting import Cohort
 
 
 def step_agreement(saved: Model, point: OperatingPoint, other: Model, cohort: Cohort) -> Ints:
-    """(nodes, 2): the patients at each node of `point`, and those for whom `other` agrees.
+    """(nodes, 2): the patients at each node of `point`, and for how many `other` agrees.
 
     Given the same results, it agrees if it orders the same tests, or stops with the same answer.
     """

@@ -129,7 +129,7 @@ def _overlap(model: Model, cohort: Cohort, eligible: Cohort) -> Iterator[str]:
 
 
 def shares_out_of_range(model: Model, cohort: Cohort) -> dict[str, float]:
-    """For each amount, the share of its values that lie outside the training range."""
+    """For each numeric finding, the share of its values outside the training range."""
     shares = {}
     for column, seen in model.reference.get("findings", {}).items():
         values = cohort.values[:, model.catalogue.column_index[column]]

@@ -62,7 +62,7 @@ def calibration_error(labels: Ints, probabilities: Floats, of: int | None = None
 def calibration_slope(stated: Floats, held: Bools, patients: Ints | None = None) -> Estimate | None:
     """Cox's slope of the outcome on the stated log-odds, with a sandwich interval.
 
-    Below 1, the probabilities are too extreme. None where the patients cannot fix a slope.
+    Below 1, the probabilities are too extreme. None if the data cannot determine a slope.
     """
     odds = special.logit(np.clip(stated, 1e-6, 1 - 1e-6))
     if min(held.sum(), (~held).sum()) < _FEWEST_EVENTS or odds.std() < _LEAST_SPREAD:

@@ -15,7 +15,9 @@ USUAL_CARE = "usual-care"
 
 
 def play_usual_care(model: Model, point: OperatingPoint, cohort: Cohort) -> Episodes:
-    """Where the doctors' answer is not recorded, the classifier answers from all their results.
+    """Usual care's episodes.
+
+    Where the doctors' answer is not recorded, the classifier answers from all their results.
 
     A table does not say when each test was ordered, so they count as one round: the least wait.
     """

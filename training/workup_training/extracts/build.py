@@ -49,7 +49,7 @@ class BuiltCohort:
 
 
 class Extract:
-    """With no `results`, the visits' own table holds them, in several rows for each id."""
+    """Builds a cohort. With no `results`, the visits' table holds them, in several rows per id."""
 
     def __init__(
         self,

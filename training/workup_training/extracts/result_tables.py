@@ -48,7 +48,7 @@ class ResultTable:
         *,
         of_visits: Collection[str] = (),
     ) -> None:
-        """`of_visits` are columns that hold no results, though a finding has their name."""
+        """`of_visits` are columns that describe the visit, though they have a finding's name."""
         self._options, self._warn = options, warn
         per_draw = catalogue is not None and not (options.code or options.value)
         named = [options.result_id or options.id, options.code, *options.value, options.time]

@@ -76,7 +76,7 @@ def comparator_of(text: str) -> str | None:
 
 @dataclass(frozen=True)
 class _Cells:
-    """A column's filled cells, each with its number of rows."""
+    """A column's distinct non-empty cells, each with its number of rows."""
 
     column: Column
     counts: dict[str, int]
@@ -214,9 +214,10 @@ def _describes_visit(column: Column, ids: Column) -> bool:
 def _telling_versions_apart(
     spare: list[_Cells], alike: list[Column], code: Column | None
 ) -> list[_Cells]:
-    """Columns of a few words that differ wherever rows share an id, a code and a time.
+    """Columns that behave like a status, in any language.
 
-    That is how a status behaves, in any language.
+    Such a column holds a few distinct words, which differ between rows that share an id, a code and
+    a time.
     """
     results = _groups([*alike, *([code] if code else [])])
     repeated, found = np.bincount(results) > 1, []
@@ -235,7 +236,7 @@ def _telling_versions_apart(
 
 
 def _groups(columns: Sequence[Column]) -> Ints:
-    """For each row, a number that it shares with the rows that have the same cells."""
+    """A group number for each row. Rows with the same cells get the same number."""
     groups = np.zeros(len(columns[0].codes), np.int64)
     for column in columns:
         groups = np.unique(groups * len(column.texts) + column.codes, return_inverse=True)[1]
@@ -260,7 +261,7 @@ def _may_be(role: str, cells: _Cells) -> bool:
         return cells.mostly(lambda text: comparator_of(text) is not None) or any(
             map(comparator_of, cells.counts)
         )
-    # A specimen's number is not its kind, though its type may be a code.
+    # Digits could be a specimen's id, so accept them only if the name says "type" or "source".
     return bool(re.search("type|source", name_key(cells.column.name))) or not cells.mostly(
         lambda text: re.search(r"\d", text) and not names_other_specimen(text)
     )

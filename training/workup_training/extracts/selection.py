@@ -95,7 +95,7 @@ def select(
 
 
 def _store_findings(database: duckdb.DuckDBPyConnection, catalogue: Catalogue) -> None:
-    """`reach` is how many seconds after its first sample a finding's last repeat may come."""
+    """Store the findings. `reach` is the longest delay, in seconds, of a finding's last repeat."""
     latest: dict[str, float] = {}
     reach = dict.fromkeys(catalogue.columns, 0.0)
     for name, repeat in catalogue.repeats.items():

@@ -49,7 +49,7 @@ class CellReader:
     def __init__(self, reader: ResultReader, first_rows: Table) -> None:
         self.reader, self._numbers = reader, NumberReader(first_rows)
         self._read = lru_cache(_REMEMBERED)(self._read_one)
-        # The findings of which some amount was taken to be in the catalogue's unit.
+        # The findings for which an amount with no unit was assumed to be in the catalogue's unit.
         self.assumed: set[str] = set()
 
     def read(

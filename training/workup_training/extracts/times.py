@@ -41,7 +41,7 @@ _WITHIN_HOUR = (
     r"^(?P<hour>.*?(?:[T ]|\d{4}:)\d\d?):(?P<minutes>[0-5]\d)"
     r"(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?(?P<rest>|[^:\d].*)$"
 )
-# 830, 0830 or 083000. Five digits could be the seconds since midnight, and 8.30 could be hours.
+# Times such as 830, 0830 or 083000. Five digits, and forms such as 8.30, are too ambiguous.
 _CLOCKS_WITHOUT_COLONS = (
     (r"^([0-2]?\d)([0-5]\d)$", r"\1:\2"),
     (r"^([0-2]\d)\.?([0-5]\d)\.?([0-5]\d)$", r"\1:\2:\3"),
@@ -239,7 +239,7 @@ def _repeats_a_field(form: str) -> bool:
 
 
 def _split_at_hour(texts: Any) -> tuple[Any, Floats]:
-    """Each text with its minutes and seconds put to zero, and the seconds that this took off."""
+    """Each time truncated to its hour, and the seconds that were removed."""
     found = pc.extract_regex(texts, _WITHIN_HOUR)
     hour, minutes, seconds, rest = found.flatten()
     no_seconds = pc.equal(seconds, "")

@@ -41,7 +41,7 @@ class Runner:
         return _in_processes(jobs, job, items) if jobs > 1 else map(job, items)
 
     def for_one_fit(self, patients: int) -> "Runner":
-        """The runner for the parts of one fit, which are too short to spread in a small cohort."""
+        """The runner for one fit's parts. In a small cohort they are too quick to parallelise."""
         unspecified = self.jobs == -1 and self.scheduler is None
         return Runner() if unspecified and patients < _FEW_PATIENTS else self
 

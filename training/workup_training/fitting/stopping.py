@@ -10,7 +10,7 @@ from workup.catalogue import Referral, Rules, final_checks
 
 @dataclass(frozen=True)
 class Stop:
-    """There are A answers: the K diagnoses and then, if the catalogue allows one, a referral."""
+    """The result of stopping. Its A answers are the K diagnoses, then a referral if allowed."""
 
     losses: Floats  # (K, A), [true, answer], in error prices
     answer: Ints  # (n,)
@@ -20,7 +20,7 @@ class Stop:
 
 
 def answers(probabilities: Floats, losses: Floats, referral: Referral | None) -> Stop:
-    """The stop as the probabilities alone would have it."""
+    """The `Stop` given by the probabilities alone, before any clinical rule."""
     if referral is None:
         return Stop(losses, (probabilities @ losses).argmin(axis=1))
     diagnosis, doubtful = referral.answers(probabilities)
@@ -57,7 +57,7 @@ def stop_after(
     owed = checks.owed(rules, done, lost) & ~flagged[:, None]
     answer = stop.answer
     if referral is not None:
-        # A flag is never scored above the answer that it replaces. Otherwise the search would
+        # A red flag is never costed above the answer that it replaces. Otherwise the search would
         # avoid a test for fear of what it might show.
         risks = probabilities @ stop.losses
         cheaper = risks[:, refer] < risks[np.arange(len(answer)), answer]

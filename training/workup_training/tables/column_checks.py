@@ -62,7 +62,7 @@ def refuse_long_format(table: Table) -> None:
     if any(name_key(name) in _RESULT_VALUES for name in table.names):
         for column in table.columns:
             named = name_key(column.name) in _RESULT_NAMES
-            # A column of numeric codes indicates a row per result only if the codes repeat.
+            # Numeric codes suggest one row per result only if the same codes recur.
             listing = column.matching(r"[\pL-]").all() or 2 * len(column.stored) <= len(table.rows)
             if named and len(column.stored) > 1 and listing:
                 raise _long_format(table, column, [int(column.codes[0])])

@@ -40,7 +40,7 @@ def first_bytes(path: FilePath, count: int) -> bytes:
 
 
 class TableStream:
-    """`first_rows` has every column, with all rows of a small file or the first of a large one."""
+    """A table read in batches. `first_rows` holds a small file whole, or a large one's start."""
 
     def __init__(
         self, path: FilePath, expected: Collection[str], warn: Warn, encoding: str | None

@@ -1,4 +1,4 @@
-"""A table as named columns. Each distinct cell is held, and later read, once."""
+"""A table as named columns. Each distinct cell is stored once, and so is parsed only once."""
 
 import re
 import unicodedata
@@ -59,7 +59,7 @@ class Column:
     name: str
     stored: Any  # an Arrow array of the distinct cells: numbers, or text without padding
     numbers: Floats  # the value of each that the file stores as a number, and otherwise NaN
-    codes: Ints  # each row's place
+    codes: Ints  # each row's index into `stored`
     rows: Ints  # each row's number, as a spreadsheet shows it
 
     @classmethod

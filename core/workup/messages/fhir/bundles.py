@@ -16,7 +16,7 @@ _MOST_RESOURCES, _MOST_ELEMENTS = 10_000, 100_000
 
 
 def require_modest_size(data: object) -> None:
-    """Refuses, before any of it is read, JSON that is within the byte limit yet slow to read."""
+    """Refuse JSON with too many elements, which is slow to read even within the byte limit."""
     waiting, elements, resources = [data], 0, 0
     while waiting:
         value = waiting.pop()

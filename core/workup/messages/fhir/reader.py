@@ -70,7 +70,7 @@ class _Placed:
 
 
 def read_fhir(data: object, zone: tzinfo | None) -> Message:
-    """Times that carry no offset are in `zone`, the hospital's. Raises `MessageError`."""
+    """Read a FHIR message. Times with no offset are in `zone`. Raises `MessageError`."""
     if resource_type(data) not in (*_READ, "Bundle"):
         raise MessageError(f"Send a FHIR {', '.join(_READ)} or Bundle, with its resourceType.")
     require_modest_size(data)

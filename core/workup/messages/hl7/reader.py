@@ -77,7 +77,7 @@ class _Header:
 def read_hl7(
     segments: list[Segment], zone: tzinfo | None, default_authority: str | None = None
 ) -> Message:
-    """`zone` is the hospital's, for times that have no offset. Raises `MessageError`."""
+    """Read an HL7 v2 message. Times with no offset are in `zone`. Raises `MessageError`."""
     msh = segments[0]
     kind, event = _type(msh)
     _check_structure(segments)

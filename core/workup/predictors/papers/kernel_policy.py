@@ -72,7 +72,8 @@ class KernelPolicy(ScoringPolicy):
         """
         graph = self.searched.graph
         worth = np.full(options.done.shape, -np.inf)
-        # A rule reads only its node's tests, so its gain is capped at the risk that really remains.
+        # A rule ignores results outside its node, so cap its gain at the patient's true remaining
+        # risk.
         doubt = (options.probabilities @ options.losses).min(axis=1, keepdims=True)
         node = self.entries[_largest_within(graph.sets[self.entries], options.done)]
         while (node >= 0).any():

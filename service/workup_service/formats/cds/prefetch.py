@@ -112,11 +112,11 @@ class RecordReader:
         self._searches: dict[str, asyncio.Task[_Search]] = {}
 
     async def patient(self) -> Message:
-        """The Patient alone. Raises as `record` does."""
+        """Read only the Patient. Raises `FetchFailed`, as `record` does."""
         return Message(tuple((await self._search("patient", f"Patient/{_PATIENT_ID}")).items))
 
     async def record(self, codebook: Codebook) -> PatientRecord:
-        """Raises `FetchFailed` if a required key cannot be read."""
+        """Read the record. Raises `FetchFailed` if a required key cannot be read."""
         queries = templates(codebook)
         wanted = [key for key in queries if key in (*_REQUIRED, *self._prefetch) or self._server]
         searches = (self._search(key, queries[key]) for key in wanted)

@@ -101,7 +101,7 @@ class Database(ABC):
         self.engine.dispose()
 
     def _require_usable(self, connection: Connection) -> None:  # noqa: B027
-        """Refuse a database that could not hold every patient's text."""
+        """Refuse a database that cannot store all text, such as PostgreSQL without UTF8."""
 
     @contextmanager
     def _starting(self) -> Iterator[None]:

@@ -77,5 +77,5 @@ def locked_too_long() -> OperationalError:
 
 
 def create_private(path: Path) -> None:
-    """SQLite would make the file readable by every user, and gives its WAL the same mode."""
+    """Create the file for its owner only. SQLite would make it, and its WAL, world-readable."""
     os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))

@@ -23,7 +23,7 @@ class Threads:
         return await asyncio.wrap_future(self._pool.submit(context.run, self._timed, task))
 
     def all_stuck(self, seconds: float) -> bool:
-        """Whether every thread has been on its present task for longer than this."""
+        """Whether every thread has been on its current task for longer than the given time."""
         began = list(self._busy_since.values())
         return len(began) == self._count and time.monotonic() - max(began) > seconds
 

@@ -18,7 +18,7 @@ from workup.model import RivalName
 from workup_training.fitting import Cohort, derived_programs
 
 # All chosen by hand, for speed. Boosting grows one tree for each diagnosis in each iteration.
-# A number with at most _FEW_VALUES values is treated as a category.
+# A number with at most _FEW_VALUES values is taken for a code, such as -1, 0 and 1.
 _FEW_VALUES, _MOST_LEVELS = 3, 30
 _MOST_BOOSTED_COLUMNS = 150
 _MOST_TREES, _ITERATIONS = 500, (12, 100)

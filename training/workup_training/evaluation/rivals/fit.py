@@ -15,12 +15,12 @@ from workup_training.evaluation.rivals.panels import panel_price, short_list
 from workup_training.evaluation.trial import Contender
 from workup_training.fitting import Cohort, Target, Task, answers, as_in_service, last_tests
 
-# Chosen by hand, for speed. Validation stops after the fold that takes it past _VALIDATED.
+# Chosen by hand, for speed. Validation uses folds until it has seen _VALIDATED patients.
 _FITTED, _SELECTED, _VALIDATED, _INNER_FOLDS = 20_000, 4000, 500, 3
 
 
 def fit_rivals(task: Task) -> dict[Hashable, Contender]:
-    """Each rival on its best panel and on everything, keyed by the rival and by which it is."""
+    """Fit each rival on its best panel and on every test, keyed by (rival, which tests)."""
     rows = np.random.default_rng([task.seed, 5]).permutation(len(task.cohort))[:_FITTED]
     cohort = task.cohort.take(rows)
     # Impute missing tests, or a rival would learn from who was tested, which will differ in

@@ -74,7 +74,7 @@ def _lookups(finding: int, column: Floats, levels: int) -> list[_Lookup]:
 
 
 def _grid(seen: Floats) -> Floats:
-    """A few quantiles. The model keeps these, and not its patients' values."""
+    """The knots for a number. Quantiles are used, so that the model stores no patient's value."""
     distinct, counts = np.unique(seen, return_counts=True)
     if len(distinct) <= FEW_VALUES:
         return distinct

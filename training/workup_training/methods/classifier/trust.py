@@ -1,4 +1,4 @@
-"""Decides how far each test's drawn results are believed when tests are chosen."""
+"""Limits the use of imputed results for tests whose recorded results are few or uninformative."""
 
 from dataclasses import replace
 

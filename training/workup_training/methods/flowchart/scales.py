@@ -15,7 +15,7 @@ from workup_training.fitting import Cohort
 
 @dataclass(frozen=True, eq=False)
 class Scale:
-    """A number has `cuts`, a category has `levels`, and a score has `cuts` and `items`."""
+    """An ordered set of bands: `cuts` for a number or a score, or `levels` for a category."""
 
     tests: Bools  # (T,): those that it reads
     low: Ints  # (n,): the lowest and highest band that each patient can be in
@@ -32,7 +32,7 @@ class Scale:
 
     @cached_property
     def band(self) -> Ints:
-        """(n,): the likeliest band. After those come one for a blank and one for the untested."""
+        """(n,): each patient's band. Two extra bands stand for a blank and for no test."""
         blank = (self.low == 0) & (self.high == self.size - 1)
         middle = np.where(blank, self.size, (self.low + self.high) // 2)
         return np.where(self.untested, self.size + 1, middle)

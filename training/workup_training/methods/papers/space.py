@@ -1,4 +1,4 @@
-"""The sets of tests that a catalogue and a cap allow, and what a step between them costs."""
+"""The sets of tests that the catalogue and `max_tests` allow, and the price of each step."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -76,7 +76,7 @@ def grow_groups(evidence: Logits, losses: Floats, rows: Bools, count: int) -> It
 
 
 def unions(space: Space, groups: Bools) -> dict[TestSet, dict[int, Move]]:
-    """Every union of groups within `max_tests`, with the moves from it, keyed by group."""
+    """The search graph: a node for each union of groups, and a move for each group to add."""
     graph: dict[TestSet, dict[int, Move]] = {}
     waiting = [as_set(space.root)]
     while waiting:

@@ -90,7 +90,7 @@ class RoundSolver(Solver):
 def in_rounds(
     sample: Sample, target: Target, busiest: Iterable[dict[TestSet, float]]
 ) -> tuple[Solver, Solution]:
-    """A solved graph of rounds, from the nodes' shares of the patients in other pathways."""
+    """Solve a graph of rounds, whose candidate nodes are the busiest of other pathways."""
     solver = RoundSolver(sample, target, _candidates(sample, busiest))
     sets: set[TestSet] = set()
     for tests in solver.candidates:

@@ -26,7 +26,7 @@ _TRUTH_SHARE = 0.3  # the weight of the true label in `blended_truth`
 
 @dataclass(frozen=True)
 class Sample:
-    """Some rows of the cohort. It knows nothing of error prices, so they can all share it."""
+    """A subset of the cohort. It does not depend on the error price, so all prices share it."""
 
     fit: CrossFit
     catalogue: Catalogue

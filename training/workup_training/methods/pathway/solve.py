@@ -14,7 +14,7 @@ from workup_training.methods.pathway.sample import Sample
 
 # Ridge penalties. The doubt terms always matter, but most findings do not, so they are shrunk hard.
 _DOUBT_RIDGE, _FINDING_RIDGE = 1.0, 44.0
-# The lowest expected cost of answering with no tests among the tuning sets, in error prices.
+# What answering with no tests costs, in error prices, on the tuning set where that is lowest.
 _USUAL_STAKE = 0.07
 
 
