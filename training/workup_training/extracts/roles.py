@@ -195,7 +195,7 @@ def _is_doubtful(role: str, cells: _Cells, statuses: Mapping[str, str], ids: Col
         some = len(named) > 1 and any(map(names_other_specimen, named))
         return (suggested and _has_words(cells)) or some
     words = [text for text in texts if statuses.get(status_key(text)) in ("corrected", "retracted")]
-    # A column with only one status letter could instead be a grade or a ward.
+    # A single letter could be a grade or a ward, so it counts only among other status letters.
     in_letters = cells.mostly(lambda text: text == "F") and all(
         status_key(text) in statuses for text in texts
     )
