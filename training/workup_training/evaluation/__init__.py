@@ -1,7 +1,7 @@
 """How well a method or a saved model does on patients that it has not seen."""
 
 from workup_training.evaluation.cross_validation import benchmark_folds, map_folds
-from workup_training.evaluation.differences import paired_difference
+from workup_training.evaluation.differences import missed_by, paired_difference
 from workup_training.evaluation.evaluator import (
     compared_evaluations,
     cross_validated_evaluation,

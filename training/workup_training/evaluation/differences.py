@@ -6,7 +6,7 @@ from workup.arrays import Bools, Floats, Ints
 from workup.catalogue import loss_matrix
 from workup.decision import REFER
 from workup.intervals import Estimate, Z, estimate, limited, mean, standard_error, with_rare_events
-from workup.model import Difference
+from workup.model import Difference, MissedBy
 from workup_training.evaluation.outcomes import Outcomes
 from workup_training.fitting import Cohort, calls, positive_of
 
@@ -39,6 +39,17 @@ def paired_difference(ours: Outcomes, theirs: Outcomes, their_name: str) -> Diff
     if catalogue.has_rounds:
         found["minutes"] = amounts(ours.episodes.minutes, theirs.episodes.minutes)
     return found
+
+
+def missed_by(ours: Outcomes, today: Outcomes, positive: int) -> MissedBy:
+    """How many of the ill were missed by one side only, and how many by both."""
+    ill, sides = ours.cohort.labels == positive, (ours, today.beside(ours))
+    by_model, by_today = (calls(each.episodes, positive)[1] & ill for each in sides)
+    return {
+        "model_only": int(np.sum(by_model & ~by_today)),
+        "today_only": int(np.sum(by_today & ~by_model)),
+        "both": int(np.sum(by_model & by_today)),
+    }
 
 
 def lead_in_return(leads: Floats, cohort: Cohort) -> Estimate:

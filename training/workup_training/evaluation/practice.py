@@ -16,11 +16,12 @@ from workup.protocol import Protocol
 from workup_training.evaluation.differences import (
     cost_per_error_avoided,
     lead_in_return,
+    missed_by,
     paired_difference,
 )
 from workup_training.evaluation.figures import column_groups, main_figures
 from workup_training.evaluation.outcomes import Outcomes, outcomes_of
-from workup_training.fitting import Cohort, Task, calls, positive_of
+from workup_training.fitting import Cohort, Task, positive_of
 from workup_training.methods import written_method
 
 # For the scenarios, chosen by hand: how many test prices are varied, and the factors applied to
@@ -97,14 +98,7 @@ def _at_one_price(
     if cohort.groups:
         figures["groups"] = column_groups(theirs)
     if (positive := positive_of(cohort.catalogue)) is not None:
-        ill = cohort.labels == positive
-        sides = ours, theirs.beside(ours)
-        by_model, by_today = (calls(each.episodes, positive)[1] & ill for each in sides)
-        figures["missed_by"] = {
-            "model_only": int(np.sum(by_model & ~by_today)),
-            "today_only": int(np.sum(by_today & ~by_model)),
-            "both": int(np.sum(by_model & by_today)),
-        }
+        figures["missed_by"] = missed_by(ours, theirs, positive)
     return figures
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from workup.catalogue import loss_matrix
 from workup.errors import CohortError, SettingsError
 from workup.intervals import Estimate
-from workup.model import Model
+from workup.model import MissedBy, Model
 from workup.wording import diagnosis_name, money, percent
 from workup_training.evaluation import (
     USUAL_CARE_METHOD,
@@ -23,6 +23,7 @@ from workup_training.evaluation import (
     benchmark_folds,
     contender_of,
     map_folds,
+    missed_by,
     paired_difference,
     protocol_outcomes,
 )
@@ -40,6 +41,7 @@ class _Totals(TypedDict):
 
     ill: int
     missed: int
+    missed_by: MissedBy
     extra_misses: Estimate  # per patient, beyond those of today's practice
     cleared_share: float  # the share of the well who were ruled out
     cost: float  # the total cost, leaving out that of the misses
@@ -128,7 +130,16 @@ def _cross_fitted(
 
 def _as_safe(candidates: list[_Candidate]) -> list[_Candidate]:
     """The candidates before the first that misses more than today. Later passes may be luck."""
-    return list(takewhile(lambda each: each.totals["extra_misses"]["value"] <= 0, candidates))
+    return list(takewhile(lambda each: _misses_no_more(each.totals), candidates))
+
+
+def _misses_no_more(totals: _Totals) -> bool:
+    """Where the records allow only a range, its worst case must be no worse than today."""
+    if "range" in totals["extra_misses"]:
+        return totals["extra_misses"]["value"] <= 0
+    # Averaging over filled gaps turns a tie into a fraction, so compare whole patients, as the
+    # report does.
+    return totals["missed_by"]["model_only"] <= totals["missed_by"]["today_only"]
 
 
 def _positive(cohort: Cohort) -> int:
@@ -170,6 +181,7 @@ def _totals(outcomes: Outcomes, today: Outcomes) -> _Totals:
     burden = np.sum(episodes.tests_asked @ cohort.rules.burden)
     return _Totals(
         missed=int(np.sum(ill & cleared)),
+        missed_by=missed_by(outcomes, today, _positive(cohort)),
         ill=int(ill.sum()),
         extra_misses=paired_difference(outcomes, today, _TODAY)["misses"],
         cleared_share=float(cleared[~ill].mean()),
