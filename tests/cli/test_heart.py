@@ -13,6 +13,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 
 from tests.support.server import Server
+from tests.support.service import running, start
 from tests.support.tables import workup
 from workup import load_model
 from workup.bundled_files import bundled
@@ -95,11 +96,11 @@ def test_the_shipped_model_spends_more_only_where_errors_cost_more():
 
 @pytest.mark.parametrize("age", [40, 70])
 def test_the_shipped_model_tests_a_doubtful_man_before_it_refers_him(age, tmp_path):
-    patient = tmp_path / "patient.csv"
-    patient.write_text(f"age,sex,cp,trestbps\n{age},male,typical angina,140\n")
-    replayed = workup("replay", bundled("models") / "heart", patient)
-    [row] = DictReader(replayed.out.splitlines())
-    assert set(row["tests"].split(";")) > {"age", "sex", "cp", "trestbps"}
+    bedside = {"age": age, "sex": "male", "cp": "typical angina", "trestbps": 140}
+    with running([bundled("models") / "heart"], f"sqlite:///{tmp_path / 'episodes.db'}") as client:
+        session = start(client, observations=bedside)
+    assert 0.2 < session["probabilities"]["1"] < 0.8
+    assert session["next"]["test"] in ("exercise_ecg", "ca")
 
 
 def test_the_shipped_model_draws_blood_once(shared):

@@ -13,6 +13,7 @@ from workup_training.describe import describe
 from workup_training.evaluation import cross_validated_outcomes
 from workup_training.fitting import as_model, calls
 from workup_training.floor import matched_to_present, refuse_useless_match
+from workup_training.floor.matching import _misses_no_more
 from workup_training.settings import TrainingSettings
 
 SETTING = Setting(400, 0.3, 0.05)
@@ -105,3 +106,16 @@ def test_a_final_fit_that_refers_nearly_everyone_is_refused():
     model.points[0].summary["dispositions"] = {"rule_out": 0.005, "rule_in": 0, "refer": 0.995}
     with pytest.raises(CohortError, match=r"rules out only 0\.5%"):
         refuse_useless_match(model)
+
+
+@pytest.mark.parametrize(
+    "model_only, extra, matches",
+    [
+        (1, {"value": 0.00003}, True),
+        (2, {"value": 0.00007}, False),
+        (1, {"value": 0.002, "range": [0.0, 0.002]}, False),
+    ],
+)
+def test_a_tie_in_whole_patients_matches_unless_the_records_allow_worse(model_only, extra, matches):
+    missed_by = {"model_only": model_only, "today_only": 1, "both": 3}
+    assert _misses_no_more({"missed_by": missed_by, "extra_misses": extra}) == matches
