@@ -136,7 +136,7 @@ def in_either_format(result):
             [
                 (wrong(), {"chol": 240}),
                 (final(200, name="old", day=1), {"chol": 240}),
-                (final(250, name="new", day=9), {"chol": 250}),
+                (final(250, name="new", day=9), {"chol": 240}),
             ],
         ),
         "corrected by hand, and an older result followed": History(
@@ -150,10 +150,10 @@ def in_either_format(result):
         "to be corrected by hand": History(
             [final(233)], [(by_hand(chol=240), {"chol": 240}), (wrong(), {"chol": 240})]
         ),
-        "typed in, then sent": History([by_hand(chol=240), final(233)], [(wrong(), {})]),
+        "typed in, then sent": History([by_hand(chol=240), final(233)], [(wrong(), {"chol": 240})]),
         "closed with an outcome": History(
             [final(233), corrected(250), post("outcome", {"diagnosis": "1"})],
-            [(wrong(), {"chol": 250})],
+            [(wrong(), {})],
         ),
     }
 

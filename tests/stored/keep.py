@@ -29,12 +29,12 @@ from tests.stored.histories import HISTORIES
 from tests.stored.keep_models import keep_models, keep_replays, run
 from tests.support import postgres
 from tests.support.cohorts import CLINIC
-from tests.support.hospital import Chart
+from tests.support.hospital import Chart, verdict
 from tests.support.service import key_headers, report, running, start
 from workup import load_model
 
 # A database holds a copy of each model that it serves, so serving them all would swell the archive.
-SERVED = ("heart", "floor", "dagger", "committee")
+SERVED = ("heart", "floor", "dagger", "committee", "serial")
 RESULTS = ({"pain": "dull", "pregnant": "no"}, {"enzyme": {"value": 99, "comparator": ">"}})
 
 
@@ -63,6 +63,7 @@ def fill(models, url):
         sessions, retry = open_clinic_sessions(client)
         histories = {name: open_history(client, history) for name, history in HISTORIES.items()}
         charts, feedback = call_cds_hooks(client)
+        sessions += [repeat_a_test(client), acknowledge_a_flag(client), merge_records(client)]
         sessions += [each["url"] for each in histories.values()] + [chart.url for chart in charts]
         withdrawal = {"version": load_model(models / "dagger").version, "reason": "Harmful."}
         post(client, "/models/dagger/withdraw", withdrawal)
@@ -112,6 +113,27 @@ def open_clinic_sessions(client):
     return [*paths, f"/sessions/{reply['id']}"], {"request": request, "reply": reply}
 
 
+def repeat_a_test(client):
+    session = start(client, model="serial")
+    for value, time in ((20, "09:00"), (35, "10:00")):
+        report(client, session, {"trop": {"value": value, "observed_at": f"2024-03-01T{time}Z"}})
+    post(client, f"/sessions/{session['id']}/outcome", {"diagnosis": "infarction"})
+    return f"/sessions/{session['id']}"
+
+
+def acknowledge_a_flag(client):
+    session = start(client, model="committee", observations={"age": 50, "enzyme": 138})
+    post(client, f"/sessions/{session['id']}/acknowledge", {"note": "The surgeon has seen her."})
+    return f"/sessions/{session['id']}"
+
+
+def merge_records(client):
+    chart = Chart(client).open()
+    merge = chart.message("ADT^A40", f"MRG|{chart.number}^^^GENERAL^MR", pid="S1^^^GENERAL^MR")
+    assert verdict(chart.hl7(merge, "/hl7")) == "AA"
+    return chart.url
+
+
 def open_history(client, history):
     chart = Chart(client).open()
     archived = [step(chart) for step in history.archived]
@@ -126,7 +148,9 @@ def open_history(client, history):
 
 def call_cds_hooks(client):
     """Two patients with sessions, and a passer-by. Returns the two, and feedback to send again."""
-    charts, passer_by = [Chart(client).open(), Chart(client).open()], Chart(client)
+    # Only a test can be suggested as an order, so the bedside questions are answered first.
+    bedside = {"cp": "non-anginal pain", "trestbps": 140}
+    charts, passer_by = [Chart(client).open(observations=bedside) for _ in range(2)], Chart(client)
     [taken], [refused] = (chart.cards() for chart in charts)
     passer_by.cards("order-sign", [passer_by.order()])
     passer_by.cards()

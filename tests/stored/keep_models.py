@@ -8,6 +8,7 @@ import numpy as np
 
 from tests.support.cohorts import CLINIC, clinic_cohort
 from tests.support.committee import COMMITTEE
+from tests.support.serial import serial_model
 from tests.support.tables import workup, write_csv
 from workup import load_model, save_model
 from workup.catalogue import catalogue_data, parse_catalogue
@@ -25,6 +26,10 @@ INTERVIEW = {
     "label": "diagnosis",
     "tests": [{"name": q, "columns": [q], "cost": int(n >= 12)} for n, q in enumerate(QUESTIONS)],
 }
+# Usual care is the recorded biopsies.
+BIOPSY = {"name": "biopsy", "columns": ["grade"], "cost": 400}
+WITH_REFERENCE_TEST = CLINIC | {"tests": [*CLINIC["tests"][:-1], BIOPSY], "refer_to": "biopsy"}
+SERIAL_ROWS = [["trop", "trop_2"], ["60", ""], ["20", "35"], ["12", "13"], ["20", ""]]
 
 
 def run(*arguments):
@@ -47,7 +52,10 @@ def keep_models(folder):
         "flowchart": (CLINIC, clinic_rows(200), f"{quick} --method flowchart"),
         "blanks": (WITH_BLANKS, rows_with_blanks(300), quick),
         "interview": (INTERVIEW, interview_rows(300), "--error-price 50 --no-evaluate"),
+        "routine": (CLINIC, routine_rows(400), "--error-price 3000"),
+        "matched": (WITH_REFERENCE_TEST, routine_rows(300, unconfirmed=0), "--match-present"),
     }
+    save_model(serial_model(), folder / "models" / "serial")
     save_model(ageless_heart(), folder / "models" / "heart")
     with tempfile.TemporaryDirectory() as scratch:
         data, catalogue_file = Path(scratch, "patients.csv"), Path(scratch, "catalogue.json")
@@ -77,6 +85,16 @@ def rows_with_blanks(patients, **options):
         # No well patient has sharp pain, which makes it a sign.
         if row[-1] == "well" and row[1] == "2":
             row[1] = "1"
+    return rows
+
+
+def routine_rows(patients, unconfirmed=0.5):
+    """Those with a low enzyme often lack the biopsy, and a confirmed diagnosis."""
+    rows, rng = clinic_rows(patients), np.random.default_rng(0)
+    for row in rows[1:]:
+        if float(row[rows[0].index("enzyme")]) < 95:
+            row[-2] = "" if rng.random() < 0.6 else row[-2]
+            row[-1] = "" if rng.random() < unconfirmed else row[-1]
     return rows
 
 
@@ -126,6 +144,7 @@ def keep_replays(folder):
     heart[1][0] = clinic[1][0] = "12"
     own = {"heart": heart, "waveform": waveform_rows(20, seed=1)}
     own |= {"interview": interview_rows(20, seed=1), "blanks": rows_with_blanks(40, seed=1)}
+    own |= {"serial": SERIAL_ROWS}
     (folder / "replay").mkdir()
     for model in (folder / "models").iterdir():
         data = write_csv(folder / "replay" / f"{model.name}.csv", own.get(model.name, clinic))

@@ -36,6 +36,8 @@ ENDINGS = {
 NOW_LISTED = ("HL7: conflicting answers in one message", "both: a copy in each format")
 # A laboratory's result from years before had replaced a typed value, which is now read again.
 TYPED_AGAIN = ("FHIR: typed in, then sent", "HL7: typed in, then sent")
+# These were written before release 0.3.0, whose engine and rules for results are still in use.
+OLDER_ENGINE = (FIRST, BEFORE_MENDS, "release-0.2.0")
 LATER = [name for name in ARCHIVES if name != FIRST]
 LATER_DATABASES = [f"{name}/{kind}" for name in LATER for kind in REPLIES]
 
@@ -90,7 +92,7 @@ def differences(now, then, place=""):
 def as_now_shown(then):
     """Since release 0.3.0, an answer that is no diagnosis keeps its best guess apart."""
     end = then.get("diagnosis")
-    if not isinstance(end, dict) or end.get("conclusive", True):
+    if not isinstance(end, dict) or end.get("conclusive", True) or "best_guess" in end:
         return then
     guess = {name: end[name] for name in ("label", "title", "probability")}
     status = "inconclusive" if then["status"] == "diagnosed" else then["status"]
@@ -102,7 +104,7 @@ def as_now_shown(then):
 
 def typed_again(database):
     """Release 0.1.0 did not record that a value was typed, so it cannot come back into use."""
-    histories = {} if database.name == BEFORE_MENDS else database.kept.get("histories", {})
+    histories = database.kept["histories"] if database.name == "release-0.2.0" else {}
     return {name: history for name, history in histories.items() if name in TYPED_AGAIN}
 
 
@@ -189,8 +191,10 @@ def test_sessions_read_the_same_and_go_on(database):
 @every_database
 def test_all_logged_advice_is_checked_and_consistent(database):
     then = database.kept.get("verified", FIRST_VERIFIED)
-    older = "recomputed: 0. From an older engine, checked for consistency:"
-    assert verify(database) == then.replace("recomputed:", older)
+    if database.name in OLDER_ENGINE:
+        older = "recomputed: 0. From an older engine, checked for consistency:"
+        then = then.replace("recomputed:", older)
+    assert verify(database) == then
 
 
 @later_databases
@@ -229,16 +233,20 @@ def test_archived_results_can_be_corrected_and_retracted(database):
     """`histories.py` has the messages, and says what must stand after each."""
     with serving(database) as client:
         histories = dict(database.kept["histories"])
-        # Release 0.1.0 kept a result whose copy in the other format was retracted.
-        copies = histories.pop("both: a copy in each format")
-        assert send(client, copies["url"], copies["later"][0]["request"])["observations"] == {}
-        typed = 240 if typed_again(database) else None
-        for ending, chol in (ENDINGS | {"typed in, then sent": typed}).items():
-            for history in (histories.pop(f"{form}: {ending}") for form in ("FHIR", "HL7")):
-                sent = [send(client, history["url"], step["request"]) for step in history["later"]]
-                assert sent[-1]["observations"].get("chol") == chol
+        if database.name in OLDER_ENGINE:
+            check_and_remove_new_endings(client, histories, 240 if typed_again(database) else None)
         assert unexpected_effects(client, histories, "later") == []
     assert verify(database).endswith("Differences: 0.\n")
+
+
+def check_and_remove_new_endings(client, histories, typed):
+    # Release 0.1.0 kept a result whose copy in the other format was retracted.
+    copies = histories.pop("both: a copy in each format")
+    assert send(client, copies["url"], copies["later"][0]["request"])["observations"] == {}
+    for ending, chol in (ENDINGS | {"typed in, then sent": typed}).items():
+        for history in (histories.pop(f"{form}: {ending}") for form in ("FHIR", "HL7")):
+            sent = [send(client, history["url"], step["request"]) for step in history["later"]]
+            assert sent[-1]["observations"].get("chol") == chol
 
 
 def unexpected_effects(client, histories, trial):
