@@ -127,7 +127,7 @@ def main() -> None:
 
 
 def _discard_output() -> None:
-    """Drop what cannot be written, since Python would try again, loudly, as it exits."""
+    """Discard unwritten output, or Python would try to flush it at exit and print an error."""
     try:
         sys.stdout.flush()
     except OSError:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from workup_training.fitting import Cohort
 
 _NAME, _HOST = "thyroid", "127.0.0.1"
-# The same as the shipped thyroid model's.
+# The same error price as the shipped thyroid model uses.
 _ERROR_PRICE = 2000.0
 # Measuring on patients set aside takes one fit, where cross-validation would take six.
 _SET_ASIDE_ONE_IN = 4
@@ -39,7 +39,7 @@ def demo(
     from workup_service.settings import load_settings
 
     check_address(_HOST, port)
-    # Dying of the signal would leave the temporary folder behind.
+    # Exit normally on SIGTERM, so that the temporary folder is removed.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with TemporaryDirectory(prefix="workup-demo-") as folder:
         settings = load_settings(

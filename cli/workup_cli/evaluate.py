@@ -66,7 +66,7 @@ def evaluate(
     from workup_training.train import Listener, check_methods, compare
 
     methods = methods or ([] if protocols else [DEFAULT_METHOD])
-    # Usual care comes last, so that it is set against each of the others.
+    # Usual care comes last, so that it is compared with each of the other methods.
     if usual_answer or USUAL_CARE in methods:
         methods = [*(name for name in methods if name != USUAL_CARE), USUAL_CARE]
     check_methods(methods, settings, to_serve=False)

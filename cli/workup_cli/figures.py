@@ -54,7 +54,7 @@ def _cases(group: DispositionFigures) -> str:
 
 
 def say_rivals(figures: Figures, evaluation: Evaluation) -> None:
-    """One operating point beside the best fixed panel and the plain rivals at its error price."""
+    """Print one operating point beside the best fixed panel and the rival models."""
     price = figures["error_price"]
     named: list[tuple[str, PanelFigures]] = [
         *(("The same classifier on a fixed panel", panel) for panel in evaluation["panels"]),

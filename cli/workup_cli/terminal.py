@@ -21,7 +21,7 @@ def say(text: str) -> None:
 
 
 def note(text: str) -> None:
-    """Print a remark that is no part of the result."""
+    """Print a remark to stderr, apart from the command's result."""
     print(printable(text), file=sys.stderr, flush=True)
 
 

@@ -118,7 +118,7 @@ def _method_options(pairs: list[str] | None) -> dict[str, str]:
 def load_cohort(
     data: list[Path], catalogue: Path, listener: "Listener", **reading: Any
 ) -> "Cohort":
-    """`reading` holds the keywords of `read_cohort`."""
+    """Read the catalogue and the tables. `reading` holds the keyword arguments of `read_cohort`."""
     from workup import load_catalogue
     from workup_training.tables import read_cohort
 

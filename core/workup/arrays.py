@@ -1,4 +1,8 @@
-"""Array types and the few numeric helpers that inference and training share."""
+"""Array types and the few numeric helpers that inference and training share.
+
+In the array shapes that comments give, n counts patients, F findings, D scores (encoded findings),
+T tests and K diagnoses.
+"""
 
 from typing import Any, TypeVar
 
@@ -8,7 +12,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.signedinteger[Any]]
 Bools = NDArray[np.bool_]
-Rows = Ints | slice  # a slice copies nothing, and shares its memory with the whole
+Rows = Ints | slice  # indexing by a slice gives a view, and copies nothing
 
 # Differences below this are ties, so that rounding in a batch cannot change an answer.
 TIE = 1e-9
@@ -18,7 +22,7 @@ _Batch = TypeVar("_Batch")
 
 
 def take_rows(batch: _Batch, rows: Rows, shared: tuple[str, ...] = ()) -> _Batch:
-    """Some patients of a dataclass whose arrays, except the `shared`, have a row for each."""
+    """Select `rows` from each per-patient array of a dataclass. `shared` fields are kept whole."""
     parts = vars(batch).copy()
     for name, part in parts.items():
         if name in shared:

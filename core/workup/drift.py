@@ -11,7 +11,7 @@ from workup.arrays import Floats
 FEWEST_VALUES = 20
 FALSE_ALARMS = 0.01
 SMALLEST_SHIFT = 0.1
-_LEAST_EXPECTED = 5  # patients in a bin, for Pearson's test to hold its rate
+_LEAST_EXPECTED = 5  # the least expected count in a bin for Pearson's test to be valid
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def _p_value(first: Floats, n: float, second: Floats, m: float) -> float:
     used = np.flatnonzero(expected > 0)
     if (expected[used] >= _LEAST_EXPECTED).all():
         return _chi_squared_p(first, n, second, m)
-    # With two bins, the test of one is the test of the other.
+    # With only two bins, both give the same p-value, so one is tested.
     tested = used[:1] if len(used) == 2 else used
     exact = len(tested) * min(
         _exact_p(round(first[b] * n), round(n), round(second[b] * m), round(m)) for b in tested
@@ -62,7 +62,7 @@ def _p_value(first: Floats, n: float, second: Floats, m: float) -> float:
 
 
 def _joined_bins(expected: Floats) -> list[int]:
-    """Where each run of bins starts, so that every run expects enough patients."""
+    """Merge adjacent bins until each expects enough patients. Returns the merged bins' starts."""
     starts, total = [0], 0.0
     for place, count in enumerate(expected):
         total += count

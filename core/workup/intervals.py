@@ -14,8 +14,8 @@ class Estimate(TypedDict):
     value: float
     low: float | None
     high: float | None
-    # The least and the most that the records allow, where they allow no single figure. `value` is
-    # then the worst case.
+    # The best-to-worst-case range, as [least, most], if gaps in the records allow no point
+    # estimate. `value` is then the worst case.
     range: NotRequired[list[float]]
 
 
@@ -63,7 +63,7 @@ def with_rare_events(found: Estimate, size: float, rows: int) -> Estimate:
 
 
 def proportion(hits: Bools, patients: Ints | None = None) -> Estimate | None:
-    """As `rate`, or None with no rows."""
+    """A proportion with Wilson's interval, as `rate` gives it, or None if there are no rows."""
     return rate(hits, patients) if len(hits) else None
 
 

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from workup.catalogue import Unusable
 
-# Every zone is within this of UTC.
+# No time zone is further than this from UTC.
 WIDEST_OFFSET = timedelta(hours=14)
 
 _ZONE = r" ?([A-Za-z]{1,5}|(?:UTC|GMT)?[+-]\d\d(?::?\d\d)?)?"
@@ -17,7 +17,7 @@ _ISO = re.compile(
     r"(\d{4})(?:-(\d\d)(?:-(\d\d)(?:[T ](\d\d):(\d\d)(?::(\d\d)(?:[.,](\d{1,9}))?)?)?)?)?" + _ZONE,
     re.ASCII,
 )
-# As HL7 v2 writes it.
+# A time in digits only, as HL7 v2 writes it.
 _COMPACT = re.compile(
     r"(\d{4})(?:(\d\d)(?:(\d\d)(?:T?(\d\d)(?:(\d\d)(?:(\d\d)(?:\.(\d{1,9}))?)?)?)?)?)?" + _ZONE,
     re.ASCII,
@@ -37,7 +37,7 @@ class TimeDoubt(StrEnum):
 
     # It is a reading of the hospital's clock, stored as if that were UTC.
     NO_ZONE = "no_zone"
-    # It is in the hour that repeats in autumn, and is stored as that hour's first passing.
+    # It is in the hour that repeats when clocks go back, and is stored as the first occurrence.
     REPEATED_HOUR = "repeated_hour"
     # It has the offset of its message, and the sender's clocks may have changed in between.
     OFFSET_OF_MESSAGE = "offset_of_message"
@@ -47,13 +47,15 @@ class TimeDoubt(StrEnum):
 class Moment:
     """The start of the period that a date or time names."""
 
-    # With a plain offset, since Python takes an hour that a zone repeats as equal to no other time.
+    # This has a fixed UTC offset and no named zone, because Python never treats a time in a zone's
+    # repeated hour as equal to a time in another zone.
     at: datetime
     precision: Precision = Precision.CLOCK
     # The text itself gave an offset or a zone.
     zone_stated: bool = False
     doubt: TimeDoubt | None = None
-    # In the hour that repeats in autumn, `at` is its first passing and this is its second.
+    # For a time in the hour that repeats when clocks go back, this is its second occurrence, and
+    # `at` is its first.
     later: datetime | None = None
 
     @property
@@ -142,7 +144,7 @@ def _unreadable() -> Unusable:
 
 
 def _passings(clock: datetime, zone: tzinfo) -> tuple[datetime, datetime]:
-    """The two differ only where the zone's clocks skip this reading or show it twice."""
+    """The two instants that a local time can mean. They differ only at a clock change."""
     first, second = (clock.replace(tzinfo=zone, fold=fold).utcoffset() for fold in (0, 1))
     return (
         clock.replace(tzinfo=timezone(first or timedelta())),

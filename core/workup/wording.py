@@ -15,7 +15,7 @@ _DEMOGRAPHIC = re.compile(r"(?<![a-z])(age|sex|gender|female|male|race|ethnicity
 
 
 def diagnosis_name(catalogue: Catalogue, label: str) -> str:
-    """The title. A bare code such as 1 or yes says nothing without its column's name."""
+    """The diagnosis's title, or else its label. A bare code gets its column, as in "Cath = 1"."""
     if title := catalogue.diagnoses[label].title:
         return title
     bare = len(label) == 1 or label.isdigit() or label.casefold() in ("yes", "no", "true", "false")
@@ -104,7 +104,7 @@ def money(catalogue: Catalogue, value: float, *, brief: bool = False) -> str:
 
 
 def exact(value: float) -> str:
-    """A setting or a limit, as it was given."""
+    """Format a setting or a limit without rounding it."""
     return f"{value:,.12g}"
 
 
@@ -142,7 +142,7 @@ _STYLES: dict[str, Callable[[float], str]] = {
 
 
 def value_of(estimate: Estimate | None, style: str = "percent") -> str:
-    """The figure or, where the records allow no single one, its range."""
+    """Format an estimate's value, or its range if gaps in the records allow no single value."""
     if not estimate:
         return NOT_MEASURED
     return " to ".join(map(_STYLES[style], estimate.get("range", [estimate["value"]])))

@@ -25,7 +25,7 @@ _MOST_WAITING, _WRITE_EVERY = 10_000, 0.02
 
 
 class _Lines:
-    """Where log lines go. A log that cannot be written never fails or delays a request."""
+    """Writes log lines. A log that cannot be written never fails or delays a request."""
 
     def __init__(self) -> None:
         self.dropped = 0
@@ -119,7 +119,7 @@ def describe(error: BaseException) -> dict[str, Any]:
 class _Forwarder(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         error = record.exc_info[1] if record.exc_info else None
-        # The template, without its arguments, which may hold anything.
+        # Log the message's template without its arguments, which may hold patient data.
         text = str(record.msg).strip().partition("\n")[0]
         write = log.error if record.levelno >= logging.ERROR else log.warning
         write("library", logger=record.name, text=text, **(describe(error) if error else {}))

@@ -143,7 +143,7 @@ def unavailable(detail: str) -> Problem:
 
 
 def refusal_of(faults: Sequence[Fault]) -> Problem:
-    """One problem for several faults, so that all can be put right at once."""
+    """Combine several faults into one problem, so that the caller can fix them all at once."""
     more = f" And {len(faults) - 5} more." if len(faults) > 5 else ""
     detail = " ".join(fault.detail for fault in faults[:5]) + more
     return Problem(faults[0].code, detail, errors=faults[:20])

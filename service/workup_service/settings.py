@@ -48,7 +48,7 @@ Tenant = Annotated[str, Field(pattern=f"^{TENANT_NAME.pattern}$")]
 
 
 def is_protected(url: str) -> bool:
-    """Whether secrets may be sent there: it has TLS, or is on this machine."""
+    """Whether secrets may be sent to this URL: it uses TLS, or is on this machine."""
     return bool(re.match(r"https://|http://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?(/|$)", url))
 
 

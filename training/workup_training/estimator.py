@@ -214,7 +214,7 @@ class PathwayClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return classes
 
     def _places(self, y: ArrayLike) -> Ints:
-        """Each diagnosis's place in `classes_`, or -1 for one that training did not see."""
+        """Each diagnosis's index in `classes_`, or -1 for one that training did not see."""
         truth = column_or_1d(y)
         known = [diagnosis_key(spelling(label)) for label in self.classes_.tolist()]
         column = _table(pd.DataFrame({"y": list(map(spelling, truth.tolist()))})).columns[0]

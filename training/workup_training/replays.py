@@ -17,7 +17,7 @@ from workup_training.evaluation import protocol_disagreements
 from workup_training.tables import Patients
 
 _COMPARATORS = {code: comparator for comparator, code in BOUND_CODES.items()}
-# Both chosen by hand.
+# How many sessions run at once, and how often progress is reported. Both were chosen by hand.
 _SESSIONS_AT_ONCE, _REPORT_EVERY = 4, 200
 
 
@@ -132,7 +132,11 @@ def work_up(
 
 
 def observations_of(catalogue: Catalogue, patients: Patients, row: int) -> dict[str, object]:
-    """One row as the service takes it. None is a gap. An unknown is left out: it is no blank."""
+    """One patient's row as observations for the service.
+
+    An empty cell becomes None. A cell such as 'pending' is left out, so that it is not read as a
+    blank.
+    """
     observations: dict[str, object] = {}
     for place, name in enumerate(catalogue.columns):
         value, finding = float(patients.values[row, place]), catalogue.finding(name)

@@ -1,4 +1,4 @@
-"""Draws a diagnosis for each patient who has no confirmed one."""
+"""Imputes a diagnosis for each patient who has no confirmed one."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -51,7 +51,7 @@ class MissingDiagnoses:
         )
 
     def draw(self, weights: Floats, rng: np.random.Generator) -> Ints:
-        """Every patient's diagnosis. `weights` says how often each confirmed patient counts."""
+        """The confirmed or imputed diagnoses. `weights` are the patients' bootstrap weights."""
         confirmed, penalties = self.labels >= 0, np.r_[self.penalties, np.full(4, _SPLINE)]
 
         def corrected(label: int) -> Floats:

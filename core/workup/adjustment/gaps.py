@@ -20,7 +20,8 @@ from workup.catalogue import Catalogue, Rules
 # For speed, these limit the tests for which a second pass is made, and the donors sampled.
 _MOST_FOR_TWO_PASSES, _ENOUGH_DONORS = 40, 5000
 _RANDOM_FOLDS, _MOST_GROUPS = 5, 30
-_POOLING = 3  # with this many donors, a diagnosis borrows half of its results from any diagnosis
+# A diagnosis with this many donors takes half of its imputed results from donors of any diagnosis.
+_POOLING = 3
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,11 @@ class Draw:
 
 @dataclass(frozen=True)
 class Unseen:
-    """Marks patients in subgroups where nobody was confirmed (n,), or had a test (n, T)."""
+    """Masks of the patients whose gaps cannot be imputed from similar patients.
+
+    `never_confirmed` (n,) marks subgroups in which no diagnosis was confirmed. `never_tested` (n,
+    T) marks subgroups in which nobody had the test.
+    """
 
     never_confirmed: Bools
     never_tested: Bools
@@ -69,9 +74,10 @@ class Gaps:
     # doctors' own answer. Each distinct value is a group.
     context: Sequence[NDArray[Any]] = ()
     unseen: Unseen | None = None  # as found in a larger table that these rows are part of
-    # Also draw free tests and those that nobody had. In sessions, they were merely not entered.
+    # If true, also impute free tests and tests that nobody had. In stored sessions, such results
+    # are missing only because nobody entered them.
     every_test: bool = False
-    wanted: Bools | None = None  # (n, T): if given, only these tests are drawn
+    wanted: Bools | None = None  # (n, T): if given, only these tests are imputed
 
     @cached_property
     def had(self) -> Bools:
@@ -80,7 +86,7 @@ class Gaps:
 
     @cached_property
     def lacking(self) -> Bools:
-        """(n, T): the tests that are drawn, since they would have had a result in service."""
+        """(n, T): the missing tests to impute, since a live work-up could obtain them."""
         return self._undone if self.wanted is None else self._undone & self.wanted
 
     @property
@@ -94,7 +100,7 @@ class Gaps:
         return never if self.unseen is None else never | self.unseen.never_confirmed
 
     def never_tested(self, labels: Ints) -> Bools:
-        """(n, T): the patients in subgroups where nobody had the test, given drawn `labels`."""
+        """(n, T): the patients in subgroups where nobody had the test, given imputed `labels`."""
         never = self.lacking.copy()
         for test, result in self._results.items():
             no_donor = np.bincount(labels[result.had], minlength=labels.max() + 1) == 0
@@ -141,7 +147,7 @@ class Gaps:
         return Draw(labels, rows)
 
     def diagnoses(self, rng: np.random.Generator, weights: Floats) -> Ints:
-        """The confirmed diagnoses, and a drawn one for every other patient."""
+        """The confirmed diagnoses, and an imputed one for every other patient."""
         return self.labels if self._diagnoses is None else self._diagnoses.draw(weights, rng)
 
     @cached_property

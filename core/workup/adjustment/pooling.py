@@ -14,7 +14,7 @@ from workup.adjustment.gaps import Gaps
 from workup.intervals import Estimate, Z, estimate, limits_of
 
 Figures = TypeVar("Figures")
-# Takes one draw under several sensitivity cases, and returns the figures for each case.
+# Takes one imputation under several sensitivity cases, and returns the figures for each case.
 Measure = Callable[[Sequence[World]], list[Figures]]
 Mapper = Callable[[Callable[[int], Any], Iterable[int]], Iterable[Any]]
 
@@ -23,7 +23,7 @@ _STUDENT = 2.262  # the 97.5th percentile of t, with one degree of freedom fewer
 # A best-to-worst range is reported if it exceeds the first share of the confidence interval, or the
 # second share of the figure's possible values. A narrower range only widens the interval.
 _NOTABLE_RANGE, _NOTABLE_OF_ALL = 0.5, 0.1
-# List items are matched across draws by their string fields, and by these numeric ones.
+# List items are matched across imputations by their string fields, and by these numeric ones.
 _NAMING_KEYS = ("error_price", "threshold", "factor", "band", "flag", "against")
 
 
@@ -42,7 +42,10 @@ def adjusted(gaps: Gaps, measure: Measure[Figures], mapper: Mapper = map) -> Fig
 
 
 def _measured(gaps: Gaps, measure: Measure[Figures], number: int) -> dict[Case, Figures]:
-    """One draw's figures by case. Only draw 0 runs the extra cases, which shift all draws alike."""
+    """One imputation's figures, by sensitivity case.
+
+    Only the first imputation runs the extra cases, since they shift all imputations alike.
+    """
     world = World(gaps, gaps.draw(np.random.default_rng(number)))
     cases = [Case.ONE_MORE_ERROR] if number == 0 else []
     if number == 0 and (gaps.never_confirmed.any() or world.never_tested.any()):

@@ -22,11 +22,11 @@ _BLOCK = 400  # patients matched at once, against a random sample of as many don
 
 @dataclass(frozen=True)
 class Matching:
-    """Matches patients who lack a test to donors who had it, in one draw."""
+    """Matches patients who lack a test to donors who had it, in one imputation."""
 
     labels: Ints
     folds: Ints  # a donor comes from the patient's own fold, which their model has not seen
-    weights: Floats  # how often each patient counts in this draw
+    weights: Floats  # how often each patient counts in this imputation
     rng: np.random.Generator
 
     def donors(self, had: Bools, position: Floats) -> Ints:
@@ -67,9 +67,13 @@ class MissingResult:
         return take_rows(self, rows, shared=("findings", "number"))
 
     def draw(self, others: Floats, matching: Matching) -> tuple[Ints, Floats]:
-        """For those who lack the test: the row that each finding is copied from, and the scores."""
+        """Impute the test for the patients who lack it.
+
+        Returns the donor row that each finding is copied from, and the imputed scores.
+        """
         had, results = self.had, self.scores
-        # A finding can make extreme results likelier without moving the mean.
+        # Match donors on the tails too, since another finding can make extreme results likelier
+        # without moving their mean.
         tails = _TAIL_WEIGHT * np.maximum(np.hstack([results, -results]) - 1, 0)
         expected, extremes = (_expected(others, part, had, matching) for part in (results, tails))
         alike = _leading(np.hstack([expected, extremes]))

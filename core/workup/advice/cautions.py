@@ -164,7 +164,7 @@ def _floor_covers(model: Model, point: OperatingPoint, state: State, decisions: 
     done, test = decisions.options.done[0], decisions.test[0]
     played = play(model, point, state.values, state.bounds, unreported=state.unreported)
     asked, rounds = (part[0, played.asked[0] >= 0] for part in (played.asked, played.round))
-    # Take the rounds up to the first that has a test which was not done.
+    # `current` is the first replayed round that has a test which this patient has not had.
     current = rounds[~done[asked]].min(initial=len(done))
     within = done.sum() == done[asked[rounds <= current]].sum()
     following = asked[rounds == current]

@@ -45,7 +45,10 @@ def runners_up(decisions: Decisions, gains: Floats) -> list[Alternative]:
 
 
 def evidence_for(state: State, decisions: Decisions) -> list[Evidence]:
-    """How the odds of the diagnosis against its nearest rival move without each finding."""
+    """Each finding's weight of evidence for the diagnosis over the runner-up diagnosis.
+
+    It is measured by how the odds change when that finding is left out.
+    """
     options, catalogue = decisions.options, decisions.options.catalogue
     known = ~np.isnan(options.values)
     unreported = np.zeros_like(known) if state.unreported is None else state.unreported

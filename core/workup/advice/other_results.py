@@ -163,7 +163,7 @@ def _disagreements(
 
 
 def _strays_as_repeats(catalogue: Catalogue, case: Case) -> list[Substitute]:
-    """Try each sample that missed every window as the repeat, since it may reveal a rise."""
+    """Substitute each sample taken outside every window for the repeat, as it may show a rise."""
     return [
         Substitute(name, reading)
         for name, repeat in catalogue.repeats.items()
@@ -176,7 +176,7 @@ def _strays_as_repeats(catalogue: Catalogue, case: Case) -> list[Substitute]:
 def _repeats_passed_over(
     model: Model, point: OperatingPoint, case: Case, decisions: Decisions
 ) -> list[Substitute]:
-    """The repeats that a protocol ended without ordering, each tried as the first result.
+    """Substitute for the first result each known repeat that the protocol never ordered.
 
     The classifier reads every repeat, so this is needed only for protocols.
     """

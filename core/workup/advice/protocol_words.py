@@ -100,7 +100,7 @@ def steps_passed(protocol: CompiledProtocol, route: Route) -> list[int]:
 def protocol_cautions(
     model: Model, point: OperatingPoint, state: State, decisions: Decisions
 ) -> Iterator[Caution]:
-    """Results that the protocol had to do without, and probabilities that speak against it."""
+    """Warn of results that the protocol lacked, and of probabilities that contradict its answer."""
     if (protocol := model.protocol(point)) is None or (route := decisions.plan.route) is None:
         return
     catalogue, done = model.catalogue, decisions.options.done[0]
@@ -197,7 +197,7 @@ def _fact(protocol: CompiledProtocol, state: State, clause: Clause, holds: bool)
 
 
 def _gaps(protocol: CompiledProtocol, step: Step, state: State) -> dict[str, str]:
-    """The findings that left the step's branches open, each with what is wrong with it."""
+    """The findings that left the step's conditions undecided, each with the reason in words."""
     found = protocol.open_findings(step, state.values, state.bounds)
     return {
         name: f"{protocol.catalogue.finding_title(name)} {doubt}"

@@ -1,4 +1,4 @@
-"""What the catalogue demands before an answer stands: red flags, and a diagnosis's own tests."""
+"""The checks before an answer is given: red flags, and the tests that a diagnosis requires."""
 
 from dataclasses import dataclass
 

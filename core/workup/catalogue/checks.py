@@ -13,7 +13,10 @@ _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": opera
 
 
 def bounded(limits: Floats, bounds: Ints | None) -> Ranges:
-    """The range of true values that each of n results allows. `bounds` holds `BOUND_CODES`."""
+    """The range of true values for each of n results, such as everything below 5 for "<5".
+
+    `bounds` holds each result's comparator, as one of `BOUND_CODES`.
+    """
     if bounds is None:
         return Ranges(limits, limits)
     side = np.where(np.isnan(limits), 0, bounds)

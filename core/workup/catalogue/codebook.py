@@ -164,7 +164,8 @@ def _coded_levels(finding: Finding, term: Term) -> set[int]:
 def _choice(finding: Finding, term: Term) -> str | None:
     """The choice that a term's codes or, failing that, its words name."""
     coded = _coded_levels(finding, term)
-    # Numbering differs from one source to the next, so a foreign code counts only as a name.
+    # Senders number their answers differently, so a code that the catalogue does not list is
+    # matched only against the choices' names, and a numeric one is ignored.
     names = {match_key(name): finding.level_of[match_key(name)] for name in finding.choices}
     words = (*term.texts, *(each.code for each in term.codings if not each.code.isdecimal()))
     levels = coded or {names[key] for key in map(match_key, words) if key in names}

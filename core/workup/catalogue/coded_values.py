@@ -86,9 +86,9 @@ SentValue = Quantity | Term | bool | Absent | Unusable | None
 
 @dataclass(frozen=True)
 class CodedValue:
-    """An OBX, an Observation or one of its components, or a row of results."""
+    """One reported value: from an HL7 OBX, a FHIR Observation or component, or a table's row."""
 
-    # Its place in the message or file, for telling the sender what became of it.
+    # The value's location in the message or file, for reporting whether it was used.
     source: str
     codings: tuple[Coding, ...]
     value: SentValue = None

@@ -18,7 +18,7 @@ from workup.catalogue.finding import Finding
 
 
 def _quoted(op: object) -> object:
-    # To YAML, a bare > starts a block of text, which here is empty.
+    # YAML reads an unquoted > as the start of a text block, so it arrives as an empty string.
     if op == "":
         raise ValueError('put the sign in quotes, as in op: ">"')
     return op

@@ -86,7 +86,7 @@ def read_text(path: Path, warn: Callable[[str], None]) -> str:
 
 
 class StrictLoader(yaml.SafeLoader):
-    """YAML without its surprises: `no`, `010` and `1:30` stay text, and no key is overwritten."""
+    """A YAML loader that keeps `no`, `010` and `1:30` as text, and refuses duplicate keys."""
 
     yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012
 
@@ -113,7 +113,7 @@ class StrictLoader(yaml.SafeLoader):
 def _written_out_size(node: yaml.Node, sizes: dict[yaml.Node, int]) -> int:
     """How many values the node holds once every alias is replaced by what it stands for."""
     if node not in sizes:
-        # So that an alias inside its own anchor exceeds the limit.
+        # Set before recursing, so that an alias inside its own anchor exceeds the limit.
         sizes[node] = _MAX_ALIASED_VALUES + 1
         if isinstance(node, yaml.MappingNode):
             parts = [part for pair in node.value for part in pair]

@@ -13,7 +13,7 @@ NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?")
 
 
 def spelling(value: object) -> str:
-    """A code or label as text, so that 4, 4.0 and "4" are one thing."""
+    """A code or label as text, in which 4, 4.0 and "4" are equal."""
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float) and value.is_integer():

@@ -83,7 +83,7 @@ class Finding(CatalogueEntry):
 
     @property
     def measured_unit(self) -> str | None:
-        """The unit that `conversions` lead to."""
+        """The unit that reported values are converted to: the threshold's, if there is one."""
         return self.threshold.unit if self.threshold else self.unit
 
     @cached_property

@@ -60,7 +60,7 @@ def _negate(a: Ranges) -> Ranges:
 
 
 def _multiply(a: Ranges, b: Ranges) -> Ranges:
-    # An infinite end is never reached, so zero times it is zero.
+    # An infinite limit is never reached, so zero times infinity is taken to be zero.
     products = (np.where((x == 0) | (y == 0), 0.0, x * y) for x in a for y in b)
     return _span(*products).only(a.known & b.known)
 

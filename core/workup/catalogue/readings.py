@@ -15,7 +15,7 @@ from workup.text import known_spelling
 
 Comparator = Literal["<", "<=", ">=", ">"]
 
-# How arrays of bounds hold a comparator; 0 is an exact value.
+# The integer code of each comparator in a `bounds` array. An exact value has 0.
 BOUND_CODES: dict[Comparator | None, int] = {"<": -2, "<=": -1, None: 0, ">=": 1, ">": 2}
 COMPARATORS = {code: comparator for comparator, code in BOUND_CODES.items()}
 

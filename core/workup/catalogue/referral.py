@@ -29,7 +29,7 @@ class Referral:
 
     @property
     def by_probability(self) -> bool:
-        """False if only a red flag can refer a patient."""
+        """Whether an uncertain probability can cause a referral, and not only a red flag."""
         return self.rule_out is not None or self.min_confidence is not None
 
     def answers(self, probabilities: Floats) -> tuple[Ints, Bools]:

@@ -101,7 +101,7 @@ class Rules:
 
     @cached_property
     def leads(self) -> Bools:
-        """[a, b] is true when b waits for a, directly or through other tests."""
+        """[a, b] is true when test a is a direct or indirect prerequisite of test b."""
         itself = np.eye(len(self.cost), dtype=bool)
         return (self.with_prerequisites(itself, np.zeros_like(itself)) & ~itself).T
 
@@ -126,7 +126,7 @@ class Rules:
         return np.logical_or.reduceat(findings, self.first_column, axis=1)
 
     def tests_behind(self, programs: tuple[Program, ...]) -> Bools:
-        """(F + programs, T): the tests that each column needs, and then each derived finding."""
+        """(F + programs, T): the tests needed for each measured finding, then each derived one."""
         own = self.test_of_column[:, None] == np.arange(len(self.cost))
         return np.vstack([own, *(own[columns_read(each)].any(axis=0) for each in programs)])
 
@@ -224,7 +224,7 @@ class Rules:
         return self.with_dependants(failed | self.contraindicated(values, bounds), done)
 
     def with_dependants(self, barred: Bools, done: Bools) -> Bools:
-        """The `barred` tests, and those that require one of them which is not done."""
+        """Extend `barred` to every test that requires a barred test which has not been done."""
         while self.has_order:
             wider = barred | ((barred & ~done) @ self.requires & ~done)
             if (wider == barred).all():
@@ -264,7 +264,7 @@ class Rules:
         return self.ready(done) & (self.free | (self.room(done, max_tests) > 0)[..., None])
 
     def steps_towards(self, wanted: Bools, passed: Bools, ready: Bools) -> Bools:
-        """What to order now on the way to the `wanted` tests, skipping `passed` prerequisites."""
+        """The `wanted` tests and their prerequisites that are `ready`, except the `passed`."""
         return self.with_prerequisites(wanted & ~passed, passed) & ready
 
     def with_free(self, done: Bools) -> Bools:

@@ -90,7 +90,7 @@ class Catalogue(CatalogueEntry):
         return self._reference_test
 
     def with_reference_apart(self) -> "Catalogue":
-        """The catalogue as it is used: the test of `refer_to` becomes the cost of a referral."""
+        """A copy without the `refer_to` test, whose price and burden become the referral cost."""
         if self.refer_to is None:
             return self
         reference = self.tests[self.test_index[self.refer_to]]
@@ -133,7 +133,7 @@ class Catalogue(CatalogueEntry):
 
     @cached_property
     def programs(self) -> tuple[Program, ...]:
-        """The derived findings, as `with_derived` takes them."""
+        """The compiled formula of each derived finding, in the form that `with_derived` takes."""
         return tuple(formula.program for formula in self.formulas.values())
 
     def inputs(self, finding: str) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""What the decision step answers."""
+"""The output of the decision step: each patient's next tests or answer, with the reason."""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -10,7 +10,7 @@ from workup.predictors import Options, Plan
 
 
 class Reason(IntEnum):
-    """Why a test is asked for. The first is the policy's choice, and the others are demands."""
+    """Why a test is asked for. `WORTH_IT` is the policy's choice, and the rest come from rules."""
 
     # These numbers do not overlap those of `Stop`, so that the two cannot be confused.
     WORTH_IT = 20
@@ -25,7 +25,7 @@ class Reason(IntEnum):
     IN_PLACE_OF_BARRED = 29
 
 
-# In arrays, a disposition is its place in `DISPOSITIONS`.
+# In arrays, a disposition is its index in `DISPOSITIONS`.
 Disposition = Literal["rule_out", "rule_in", "refer"]
 DISPOSITIONS: tuple[Disposition, ...] = get_args(Disposition)
 RULE_OUT, RULE_IN, REFER = range(3)
@@ -54,7 +54,7 @@ class Decisions:
 
     @property
     def node(self) -> Ints:
-        """The place on the pathway, or -1."""
+        """The index of the pathway's node, or -1 off the pathway."""
         return self.plan.node
 
     def take(self, rows: Rows) -> Self:

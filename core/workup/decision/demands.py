@@ -30,7 +30,7 @@ def _try_prerequisites_of_a_contraindicated_test(state: State, so_far: Decisions
 
 
 def _check_before_concluding(state: State, so_far: Decisions) -> Decisions:
-    """Red flags are excluded before a rule-out, and a diagnosis has the tests that it requires."""
+    """Before an answer, order the tests that exclude red flags or that the diagnosis requires."""
     if (checks := so_far.checks) is None:
         return so_far
     for_flags = steps_towards(so_far.options, checks.for_flags)
@@ -170,7 +170,8 @@ def _withhold(so_far: Decisions, owed: Bools) -> Decisions:
     """Make the answer inconclusive for a patient who stops without a test that a rule requires."""
     if not owed.any() or not (unmet := (so_far.test < 0) & owed.any(axis=1)).any():
         return so_far
-    # A test that is done is still owed if a blank or a bound in it leaves a red flag open.
+    # A test that is done can still leave a red flag undecided, if its result is a blank or a bound
+    # such as "<5". Such a test counts as unobtainable.
     unobtainable = owed & (so_far.options.barred | so_far.options.done)
     only_budget = ~unobtainable.any(axis=1)
     # An unobtainable test is named ahead of one that is too dear, since more money would not help.

@@ -45,7 +45,7 @@ class Episodes:
         return self.asked_where(self.asked >= 0)
 
     def asked_where(self, requests: Bools) -> Bools:
-        """(n, T): the tests of those `requests` that are marked, in the layout of `asked`."""
+        """(n, T): a mask of the tests selected by `requests`, which is a mask over `asked`."""
         rows, steps = np.nonzero(requests)
         tests = np.zeros(self.asked.shape, bool)
         tests[rows, self.asked[rows, steps]] = True
@@ -125,7 +125,7 @@ def play(
 
 
 def _requests(decisions: Decisions) -> list[tuple[Ints, Ints, Ints]]:
-    """Rows of the batch, with a test and its reason for each: first tests, then the others."""
+    """The round's requests as (rows, tests, reasons), with each patient's first test first."""
     rows = np.flatnonzero(decisions.test >= 0)
     requests = [(rows, decisions.test[rows], decisions.reason[rows])] if len(rows) else []
     others = decisions.round & ~one_hot(decisions.test, decisions.round.shape[1])

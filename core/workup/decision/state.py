@@ -1,4 +1,4 @@
-"""What the decision step is told about each patient."""
+"""The input of the decision step: what is known about each patient."""
 
 from dataclasses import dataclass
 from typing import Self

@@ -76,7 +76,7 @@ def _planned(model: Model, point: OperatingPoint, state: State, options: Options
 
 
 def _enough_is_known(model: Model, plan: Plan) -> Bools:
-    """Whether an answer may stand without the test that the policy missed, if it missed one."""
+    """Whether an answer may be given although a test that the policy wanted was unobtainable."""
     if model.catalogue.thresholds is None:
         return plan.missed < 0
     # Passing a threshold means that the evidence is enough, even without the missed test. The

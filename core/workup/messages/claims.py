@@ -36,7 +36,7 @@ _BLANK = Measured("not applicable", None, None, None)
 
 @dataclass(frozen=True)
 class Claim:
-    """What one version of a result says of one finding."""
+    """One version of a reported result, mapped to one catalogue finding."""
 
     source: str
     finding: str
@@ -50,7 +50,7 @@ class Claim:
 
 
 def claims_of(result: ReportedResult, groups: GroupIndex) -> Iterator[Claim | Skipped]:
-    """A result's claims.
+    """Map a reported result to catalogue findings, yielding a `Claim` for each or a `Skipped`.
 
     `groups` holds the orders and panels that may change what the result's code means.
     """
@@ -140,8 +140,8 @@ def _claim(result: ReportedResult, name: str, part: CodedValue, codebook: Codebo
     try:
         return replace(claim, measured=_measure(name, part, codebook))
     except Unusable as why:
-        # An unreadable value is no fault in a preliminary result or a retraction, which do not use
-        # it.
+        # A preliminary result or a retraction does not use its value, so the value may be
+        # unreadable.
         return replace(claim, fault=why) if status in ("final", "corrected") else claim
 
 

@@ -55,7 +55,7 @@ class SentVersion(Linked, Protocol):
 
 @dataclass(frozen=True)
 class Inherited:
-    """What a result takes from all the groups above it."""
+    """The context codes and statuses that a result inherits from its orders and reports."""
 
     # Only codes that some finding's `not_within` lists.
     contexts: frozenset[Coding] = frozenset()
@@ -91,7 +91,7 @@ class GroupIndex:
             self._put(len(self.groups), group)
 
     def enter(self, new: ResultGroup) -> None:
-        """Add a group, or update a known one without changing its place. Raises `Unusable`."""
+        """Add an order or report, or update a known one at its index. Raises `Unusable`."""
         if any(len(self._places[key]) >= _MOST_UNDER_ONE_NAME for key in new.locator.keys):
             raise Unusable("too_many", f"{_MOST_UNDER_ONE_NAME} orders already have its number.")
         known = False
@@ -191,7 +191,7 @@ class GroupIndex:
         return marked
 
     def links(self) -> Iterator[tuple[int, int]]:
-        """Yield (parent's place, child's place) for every direct link between groups."""
+        """Yield (parent's index, child's index) for every direct link between groups."""
         for place, group in enumerate(self.groups):
             yield from ((whole, place) for parent in group.parents for whole in self.find(parent))
             for name in group.members:

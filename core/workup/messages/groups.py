@@ -83,7 +83,7 @@ class ResultGroup:
     members: tuple[str, ...] = ()
     is_order: bool = False
     ordered_at: datetime | None = None
-    # When its status was set, by the sender's clock and by ours.
+    # When its status was set: by the sender's clock, and by this service's.
     revised_at: datetime | None = None
     received_at: datetime | None = None
     # The order was cancelled, and then completed all the same.

@@ -1,4 +1,4 @@
-"""What a message says, whatever its format."""
+"""The contents of a hospital message, in a form that HL7 v2 and FHIR share."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace

@@ -88,7 +88,8 @@ class Patient:
         """This patient, with the numbers of a record merged into theirs added to `former`."""
         known = (*self.identifiers, *self.former)
         ours = [each for mine in known for each in _comparable(mine, prior.identifiers)]
-        # Of other systems' numbers, one with no type may be a placeholder that many patients share.
+        # An untyped number from another system may be a placeholder that many patients share, so it
+        # is kept only if none of the prior record's numbers is comparable with this patient's.
         kinds = (RECORD_NUMBER,) if ours else (RECORD_NUMBER, None)
         retired = (*ours, *(each for each in prior.identifiers if each.type in kinds))
         former = (*self.former, *(each for each in retired if each not in self.identifiers))

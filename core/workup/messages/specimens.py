@@ -32,7 +32,7 @@ _CODES = {
     "SNV": "synovial fluid",
     "AMN": "amniotic fluid",
 }
-# No specimen type has a longer name, and a long text would make the patterns slow.
+# The longest specimen name that is read. A longer text would make the patterns slow.
 _LONGEST = 100
 
 

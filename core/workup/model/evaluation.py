@@ -74,7 +74,7 @@ class OtherOutcome(TypedDict):
 
 
 class Figures(Detection, _Return):
-    """What one way of testing did for patients whom it was not fitted on."""
+    """The metrics of one testing strategy, on patients that it was not fitted on."""
 
     error_price: NotRequired[float]  # absent, like `return`, for ordering everything
     patients: int
@@ -204,7 +204,7 @@ class PracticeFigures(Figures):
 
 
 class Disagreements(TypedDict):
-    """A protocol's answers that the probabilities speak against."""
+    """Counts of a protocol's answers that the classifier's probabilities contradict."""
 
     patients: int
     wrong: int
@@ -255,7 +255,7 @@ class Adjustment(TypedDict):
     """Counts of the patients whose gaps the figures were adjusted for."""
 
     unconfirmed: int
-    # Those of a kind that was never confirmed or, by test, that never had it.
+    # Patients in subgroups where nobody was confirmed or, for each test, where nobody had it.
     never_confirmed: int
     never_tested: dict[str, int]
 

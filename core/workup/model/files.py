@@ -42,7 +42,7 @@ def load_model(folder: str | os.PathLike[str]) -> Model:
 
 
 def save_model(model: Model, folder: str | os.PathLike[str]) -> None:
-    """Write a model folder whole or not at all, replacing the model that it held."""
+    """Write a model folder atomically, replacing any model that it held."""
     target = Path(folder).resolve()
     check_destination(target)
     files = model_files(model)
@@ -177,7 +177,7 @@ def _swap_in(draft: Path, target: Path) -> None:
     if not target.exists():
         draft.rename(target)
         return
-    # What the user kept beside the old model, such as a report, stays.
+    # Keep the user's other files in the old model's folder, such as a report.
     shutil.copytree(
         target,
         draft,

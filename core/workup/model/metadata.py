@@ -106,7 +106,7 @@ class RuleCount(TypedDict):
     """How many patients one clinical rule acted on."""
 
     rule: Literal["red_flag", "red_flag_check", "must_order", "requires", "contraindication"]
-    flag: NotRequired[int]  # a red flag's place in the catalogue
+    flag: NotRequired[int]  # a red flag's index in the catalogue
     test: NotRequired[str]  # the test, for any rule but a red flag
     patients: int
 
@@ -140,7 +140,7 @@ class PointSummary(_Lambda, total=False):
     nodes_before: int  # before and after regularisation
     nodes_after: int
     nodes_best: int  # the size of the best candidate graph, which may not be the one shipped
-    navigator: bool  # validation chose to let the navigator go on from the graph's last steps
+    navigator: bool  # whether validation chose to hand over to the navigator where the graph ends
     patients: int
     sensitivity: float | None
     specificity: float | None

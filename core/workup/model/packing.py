@@ -43,7 +43,10 @@ def array_name(array: NDArray[Any]) -> str:
 
 
 def pack_decisions(model: "Model", arrays: Arrays) -> dict[str, Any]:
-    """All that can change an answer. The arrays that it names are added to `arrays`."""
+    """Serialise every part of the model that can change an answer.
+
+    The result refers to arrays by name, and those arrays are added to `arrays`.
+    """
     return {
         "catalogue": catalogue_data(model.catalogue),
         "default_error_price": float(model.default_error_price),

@@ -107,8 +107,8 @@ def _differences(old: BaseModel, new: BaseModel, editable: set[str]) -> Iterator
 
 
 def _merged(old: Finding, new: Finding) -> dict[str, Any]:
-    # Arrays hold a category by its place, so the trained order stays. So do the old names,
-    # which callers may still send.
+    # Arrays store a category by its index, so the trained order is kept. The old names are kept
+    # too, since callers may still send them.
     names = new.choices | old.choices
     choices = sorted(names.items(), key=lambda choice: old.levels.index(choice[1]))
     return new.model_dump() | {

@@ -12,7 +12,7 @@ from workup.arrays import TIE, Bools, Floats, Ints, first_best
 from workup.predictors.navigator import Navigator
 from workup.predictors.options import Options, RemainingBudget
 
-_PLAN_LENGTH = 8  # tests looked ahead
+_PLAN_LENGTH = 8  # how many tests a plan looks ahead
 # Plans rank tests by information / price**power: 1 favours value for money, and 0 ignores price.
 _PRICE_POWERS = (1.0, 0.0)
 _USUAL_NORM = 1.5  # the default for `Navigator.norm`, if training did not measure it
@@ -23,7 +23,7 @@ _MARGIN, _MARGIN_IF_CORRECTED = 1.2, 1.03
 
 @dataclass(frozen=True)
 class BudgetPlans:
-    """For the patients in `rows`, whose budgets cannot buy all that the policy may want."""
+    """Test plans for the patients in `rows`, whose budgets cannot buy all that the policy wants."""
 
     rows: Ints
     tests: Bools  # (rows, T): the plan

@@ -1,4 +1,7 @@
-"""The members of the default classifier. Each gives evidence from any subset of the scores."""
+"""The models that the default classifier combines, called its members.
+
+Each gives log likelihoods of the diagnoses from any subset of the encoded findings (scores).
+"""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,4 +1,4 @@
-"""Chooses a round from any state: the most information per price, if going on is worth it."""
+"""Chooses the next tests from any state, by information per price, or decides to stop."""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -165,7 +165,11 @@ def information_inputs(filled: Floats, known: Bools, probabilities: Floats, mask
 
 
 def rank_tests(information: Floats, prices: Floats, allowed: Bools) -> tuple[Ints, Floats]:
-    """The best test, and (2, n, bundles): the total information and price of each bundle."""
+    """Rank the allowed tests by information per price.
+
+    Returns the best test, and a (2, n, bundles) array: the total information and total price of the
+    best 1, 2, 4 and 8 tests.
+    """
     merit = np.where(allowed, np.log(information) - np.log(prices + 1e-12), -np.inf)
     order = np.argsort(-merit.round(6), axis=1, kind="stable")[:, : _BUNDLES[-1]]
     rows = np.arange(len(order))[:, None]
@@ -176,7 +180,7 @@ def rank_tests(information: Floats, prices: Floats, allowed: Bools) -> tuple[Int
 def onward_terms(
     probabilities: Floats, losses: Floats, offers: Floats, referral: Referral | None
 ) -> Floats:
-    """(n, terms) that predict the gain of a test and of those that would follow it."""
+    """(n, terms): regression features for the gain of a test and of the tests that would follow."""
     unsure, stake, _ = doubt(probabilities, losses)
     information, prices = offers
     most = impurity(probabilities)
@@ -199,7 +203,7 @@ def onward_terms(
 
 
 def referral_terms(referral: Referral, probabilities: Floats, information: Floats) -> Floats:
-    """(n, tests, 2): the gain of each test as estimated, and if it were half as strong again."""
+    """(n, tests, 2): each test's gain at its estimated separation, and at 1.5 times that."""
     separation = separation_of(np.minimum(information / impurity(probabilities), 1))
     gains = referral_gains(referral, probabilities, np.hstack([separation, 1.5 * separation]))
     return gains.reshape(len(gains), 2, -1).transpose(0, 2, 1)

@@ -20,14 +20,14 @@ class Network:
 
     @cached_property
     def _in_double(self) -> tuple[tuple[Floats, ...], tuple[Floats, ...]]:
-        """Stored in single precision to halve the file; served in double."""
+        """The weights and biases as float64. They are stored as float32 to halve the file."""
         return (
             tuple(weight.astype(float) for weight in self.weights),
             tuple(bias.astype(float) for bias in self.biases),
         )
 
     def forward(self, inputs: Floats, places: Rows = slice(None)) -> Floats:
-        """`inputs` may hold only those at `places`, if the others are zero."""
+        """The outputs. `inputs` holds the columns at `places`, and the rest count as 0."""
         weights, biases = (
             self._in_double if inputs.dtype == np.float64 else (self.weights, self.biases)
         )

@@ -29,7 +29,7 @@ class RemainingBudget:
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """All that a policy may see of n patients."""
+    """Everything that a policy may read about n patients: their findings, options and prices."""
 
     # The same for every patient.
     catalogue: Catalogue
@@ -37,7 +37,7 @@ class Options:
     classifier: Classifier
     losses: Floats  # (K, K), [true, predicted], in error prices
     error_price: float
-    explain: bool  # whether the plan should have an outlook, which takes longer
+    explain: bool  # whether to compute the plan's `Outlook`, which takes longer
 
     # What is known.
     values: Floats  # (n, F)

@@ -21,7 +21,7 @@ from workup.predictors.uncertainty import doubt_terms
 
 @dataclass(frozen=True, kw_only=True)
 class _Place:
-    """The rule that each of n patients follows, and what it says."""
+    """Where each of n patients is on the pathway, and the best edge from that node."""
 
     node: Ints
     edge: Ints  # the node's best edge, or -1 if it has none
@@ -88,7 +88,7 @@ class Pathway(ScoringPolicy):
         return choice
 
     def worth_past_limit(self, options: Options) -> Floats:
-        # No node has an edge past the limit on tests, so only the navigator can say.
+        # The graph has no edges beyond `max_tests`, so only the navigator can value another test.
         return self.navigator.worth(options)
 
     def worth_if_safe(self, options: Options) -> Floats:
@@ -109,7 +109,7 @@ class Pathway(ScoringPolicy):
 
     def _locate(self, options: Options, gains: Floats) -> _Place:
         graph, root = self.graph, self.graph.sets[0]
-        # The decision step asks everyone for the root's tests, so they count as had.
+        # The decision step asks everyone for the root's tests, so they count as done.
         had = options.done | root
         node, edge, worth = self._best_edge(options, gains, had)
         blocked = (worth > TIE) & (self._rounds[edge] & options.lost).any(axis=1)
@@ -190,7 +190,7 @@ class Pathway(ScoringPolicy):
         gains: Floats,
         changes: Floats,
     ) -> Outlook:
-        """The proposal's own figures, and for each runner-up its gain if no test followed it."""
+        """The expected gain of the proposed round, and of each runner-up test if ordered alone."""
         graph, gain, change = self.graph, alone.copy(), np.full(alone.shape, np.nan)
         sequel, shown = np.full(alone.shape, -1), proposal.worth > TIE
         if graph.rounds is None:

@@ -1,4 +1,4 @@
-"""The second stage of a decision: the round that a policy wants, or why it stops."""
+"""The second stage of a decision: the tests that a policy wants to order, or why it stops."""
 
 from dataclasses import dataclass
 from enum import IntEnum

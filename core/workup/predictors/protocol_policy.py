@@ -15,7 +15,7 @@ from workup.protocol import CompiledProtocol, Protocol, Route
 
 @dataclass(frozen=True)
 class ProtocolPolicy(ScoringPolicy):
-    """Orders what the patient's step waits for, and gives the answer at which the steps end."""
+    """Follows a protocol: orders the tests that the current step needs, then gives its answer."""
 
     kind: ClassVar[str] = "protocol"
     graph: ClassVar[None] = None  # its steps are not sets of tests

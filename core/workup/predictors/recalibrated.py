@@ -16,7 +16,7 @@ class Recalibrated:
     kind: ClassVar[str] = "recalibrated"
 
     original: Classifier
-    slope: float  # below 1, the original was too sure of itself
+    slope: float  # below 1 if the original classifier was overconfident
     shifts: Floats  # (K,): above 0 for a diagnosis that is commoner here
 
     def encode(self, values: Floats, unreported: Bools | None = None) -> Floats:

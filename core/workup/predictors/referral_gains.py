@@ -13,7 +13,8 @@ import numpy as np
 from workup.arrays import Floats
 from workup.catalogue import Referral, worst_guess_cost
 
-# From a weak sign to a nearly decisive test. Chosen by hand.
+# How far a test separates the ill from the well, from a weak sign to a nearly decisive test. Chosen
+# by hand.
 SEPARATIONS = np.array([0.5, 1.0, 2.0, 4.0])
 # The evidence is normal, with a mean of +separation/2 if ill and -separation/2 if well. These signs
 # subtract that mean, for (ill, well) at each of the two thresholds.

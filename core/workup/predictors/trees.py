@@ -63,7 +63,7 @@ class Trees:
 
     @cached_property
     def _outputs(self) -> tuple[Ints, Floats, Leaves]:
-        """Each tree's first place in `values`, its diagnosis as a one-hot row, and its leaves."""
+        """Each tree's offset in `values`, one-hot diagnosis, and bitmask of leaves."""
         existing = np.ones(len(self.values), np.uint16)
         np.bitwise_or.at(existing, self.tree, self.left | self.right)
         first = MOST_LEAVES * np.arange(len(self.values))

@@ -5,7 +5,7 @@ import numpy as np
 from workup.arrays import Floats
 
 _POWERS = np.array([1.0, 2.0, 3.0, 0.5])  # the powers to which doubt is raised
-# The scale of a term sets how hard the ridge penalty shrinks it.
+# Each term is scaled, since its scale sets how hard the ridge penalty shrinks its weight.
 _SCALES, _PROBABILITY_SCALE = np.array([1.0, 1.0, 1.0, 0.5]), 0.7
 
 

@@ -159,7 +159,7 @@ class CompiledProtocol:
         possible = self._possible(step, values, bounds)
         destinations = [branch.destination for branch in step.then]
         same = np.array([[a == b for a in destinations] for b in destinations])
-        # The last branch that is possible is the one that surely holds.
+        # The last possible branch has a condition that certainly holds, so no later one is reached.
         certain = len(possible) - 1 - possible[::-1].argmax(axis=0)
         open_ = (possible.T & ~same[certain]).any(axis=1)
         taken = route.taken[rows, number] = np.where(open_, len(possible), certain)

@@ -132,7 +132,8 @@ class _Series:
         rivals = [each for each in valued if each.reading != used.reading]
         if take in ("first", "last") and any(order_is_in_doubt(used, each) for each in rivals):
             return True
-        # Doubt over which results fall within the work-up affects every `take` except "last".
+        # A time with no zone may fall on either side of the work-up's start. That can change which
+        # result is chosen, unless `take` is "last".
         local_times = (each.time for each in (used, *rivals) if each.has_no_zone and each.time)
         at_the_edge = any(abs(time - self.since) <= WIDEST_OFFSET for time in local_times)
         return take != "last" and bool(rivals) and at_the_edge

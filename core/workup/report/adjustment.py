@@ -1,4 +1,4 @@
-"""What a reader is told about figures that were adjusted for gaps in the records."""
+"""The report's notes on figures that were adjusted for gaps in the records."""
 
 from workup.catalogue import Catalogue
 from workup.model import Evaluation, Figures, PointFigures

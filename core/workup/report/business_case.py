@@ -116,7 +116,7 @@ def _alternatives(
     equal_costs = np.ptp(losses[~np.eye(len(losses), dtype=bool)]) == 0
     kinds = () if equal_costs else ("misses", "false_alarms")
     compared = ("spend", "errors", "referrals", "minutes", *kinds)
-    # Each choice as its change from today's practice, which is the same at every error price.
+    # Each error price's change from today's practice. Today's practice itself has the key None.
     choices: dict[float | None, dict[str, float]] = {
         None: dict.fromkeys(_changes(chosen["difference"]), 0.0)
     }

@@ -1,4 +1,4 @@
-"""What a reader must know before trusting the headline figures, drawn from those figures."""
+"""The caveats that go with the report's headline figures."""
 
 from collections.abc import Iterator, Sequence
 from typing import Literal
@@ -100,7 +100,10 @@ def pathway_warnings(model: Model) -> Iterator[str]:
 def winning_rival(
     evaluation: Evaluation | EvaluationRow | None, error_price: float, max_tests: int | None
 ) -> Iterator[str]:
-    """The best plain rival, if its lead is beyond chance. A limit on tests bars ordering all."""
+    """Warn of the best baseline that beats the model significantly, if there is one.
+
+    Baselines that order every test are ignored if the model has a `max_tests`.
+    """
     ahead = [
         rival
         for rival in (evaluation.get("rivals", ()) if evaluation else ())
@@ -260,7 +263,8 @@ def _against_baselines(
     model: Model, evaluation: Evaluation, figures: PointFigures
 ) -> Iterator[str]:
     commonest = max(evaluation["diagnoses"].values()) / evaluation["patients"]
-    # Skip this if a floor gave up accuracy on purpose, or if it counts referrals' unused guesses.
+    # Skip this warning if a safety floor gave up accuracy on purpose, or if the model refers
+    # patients, since accuracy then counts best guesses that were never given.
     if (
         model.floor is None
         and not model.catalogue.has_dispositions

@@ -217,7 +217,7 @@ def _dots(shares: Sequence[float], patients: int) -> list[int]:
 
 
 def interval_bar(estimate: Estimate | None, reference: float | None = None) -> str:
-    """A share on a scale from none to all, for a table's cell. `reference` draws a tick."""
+    """Draw a share on a bar from 0 to 100%, for a table's cell. `reference` draws a tick."""
     if estimate is None:
         return ""
     root = svg.canvas(130, 14, f"{estimate['value']:.0%}")

@@ -36,7 +36,7 @@ class Group:
 
 @dataclass(frozen=True)
 class Shares:
-    """What became of the patients under one way of testing."""
+    """The shares of patients with each outcome, under one testing strategy."""
 
     referred: float
     wrong: float
@@ -131,7 +131,7 @@ def cost_rows(catalogue: Catalogue, figures: Figures, practice: PracticeFigures)
 
 
 def only_a_range(figures: Figures, practice: PracticeFigures) -> bool:
-    """Whether gaps in the records leave open how many patients either side answers wrongly."""
+    """Whether gaps in the records allow only a range for the model's or today's wrong answers."""
     change = practice["difference"]
     return (
         has_range(figures)

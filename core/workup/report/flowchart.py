@@ -17,7 +17,7 @@ from workup.wording import counted, exact, percent, referred, title_of_test
 _PAGE, _NARROWEST, _WIDEST, _WITH_RULES = 790, 140, 250, 320
 _MARGIN, _ACROSS, _DOWN, _PAD, _LEADING, _BADGE = 8, 16, 42, 9, 15, 26
 _EDGE = "#93aab4"
-_BOLD = 1.13  # how much wider bold type runs
+_BOLD = 1.13  # the width of bold type, relative to regular
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from workup.wording import counted, exact
 _PAGE, _SCORES = 790, 240  # the widths of the page and of the scores' column
 _MARGIN, _PAD, _LEADING, _DOWN, _BADGE, _LANE, _SIZE = 8, 8, 14, 13, 26, 9, 11
 _EDGE = "#93aab4"
-_BOLD = 1.13  # how much wider bold type runs
+_BOLD = 1.13  # the width of bold type, relative to regular
 
 
 @dataclass(frozen=True)
@@ -196,7 +196,7 @@ def _draw_arrow(
 
 
 def _wrapped(text: str, width: float, size: float) -> list[str]:
-    """No word of a protocol may be left out, so one that is too long for a line is broken."""
+    """Wrap text without truncating it. A word that is too long for a line is broken."""
     words = text.split()
     # Column names break best after an underscore.
     for pattern in (r"[^_]+_*|_+", f".{{1,{int(width / size)}}}"):

@@ -85,7 +85,10 @@ def waiting_in_words(catalogue: Catalogue, waiting: Waiting) -> str:
 
 
 def too_late_in_words(catalogue: Catalogue, waiting: Waiting) -> str:
-    """Empty if there are no repeats, and the table does not say when patients left."""
+    """A sentence on the answers that would have come after the patient left or died.
+
+    If the table lacks those times, it says so, or is empty for a catalogue with no repeats.
+    """
     if (late := waiting.get("too_late")) is None or not late["patients"]:
         return (
             "The table does not say when patients left or died, so it is not known how many "

@@ -21,7 +21,7 @@ def canvas(width: float, height: float, label: str) -> Element:
 
 
 def add(parent: Element, tag: str, text: str | None = None, **attributes: str | float) -> Element:
-    """`font_size` becomes `font-size`, and `class_` becomes `class`."""
+    """Add a child element. `font_size` becomes `font-size`, and `class_` becomes `class`."""
     child = SubElement(parent, tag, _attributes(attributes))
     child.text = text
     return child
@@ -46,7 +46,7 @@ def clipped(text: str, width: float, size: float) -> str:
 
 
 def wrapped(text: str, width: float, size: float, most: int) -> list[str]:
-    """At most `most` lines that fit `width`."""
+    """Wrap the text into at most `most` lines that fit `width`."""
     lines: list[str] = []
     for word in re.findall(r"[^ \t\r\n]+", text):
         if lines and (len(lines) == most or text_width(f"{lines[-1]} {word}", size) <= width):

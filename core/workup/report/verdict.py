@@ -1,4 +1,4 @@
-"""Whether the patients measured show one way of testing to be better, or as safe as another."""
+"""Judges whether one testing strategy is shown to be better than another, or as safe."""
 
 import math
 from enum import Enum

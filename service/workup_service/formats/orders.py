@@ -12,7 +12,11 @@ from workup_service.formats.wording import is_under_way, tests_to_order
 def orders_to_place(
     advice: Recommendation, catalogue: Catalogue, unplaced: Collection[str]
 ) -> list[str]:
-    """The tests to order now. `unplaced` are marked as ordered, but absent from the record."""
+    """The tests to order now.
+
+    `unplaced` are tests that the session marks as ordered, but that the patient's record does not
+    show.
+    """
     if advice.next is None:
         return []
     barred = {each.test for each in advice.warnings if each.code == "contraindicated"}
@@ -38,7 +42,8 @@ def is_bedside(name: str, catalogue: Catalogue) -> bool:
         return False
     if test.turnaround == 0 or (test.cost == 0 and not test.codes):
         return True
-    # The tests that give age or sex are questions, so they show a question's price and visit.
+    # Age and sex are asked, not ordered. A test at the same visit that costs no more than they do
+    # is taken to be a question too.
     questions = (
         catalogue.test_of[column]
         for column in catalogue.columns

@@ -82,7 +82,7 @@ def result_event(effect: Effect) -> ResultEvent:
 
 
 def repeats_due(session: Session, catalogue: Catalogue) -> list[RepeatDue]:
-    """Each repeat whose window is known and that can still be had, whether advised or not."""
+    """The sampling window of each repeat test that is still available, whether advised or not."""
     gone = {*session.unavailable, *session.lapsed}
     return [
         RepeatDue(test=test.name, not_before=window.not_before, not_after=window.not_after)

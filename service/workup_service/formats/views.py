@@ -162,7 +162,10 @@ def as_recommendation(session: Session, catalogue: Catalogue) -> Recommendation:
 def as_view(
     session: Session, catalogue: Catalogue, withdrawal: Closing | None, now: datetime
 ) -> SessionView:
-    """`withdrawal` has the present time and the reason, if the model has been withdrawn."""
+    """The session as the API shows it.
+
+    If its model has been withdrawn, `withdrawal` holds the present time and the reason.
+    """
     answer, closing, label = session.answer, session.closing, session.outcome
     if withdrawal is not None:
         # A withdrawn model's sessions are closed in batches, but its advice must stop at once.
@@ -218,7 +221,8 @@ def _advice(session: Session, catalogue: Catalogue, answer: Answer) -> dict[str,
         for name, result in results.items()
         if result.value is None and unobtained(results, test_of[name])
     }
-    # A null for "not obtained" is hidden where a client that sent it back would report a blank.
+    # Hide a "not obtained" null of a `blank_is_result` finding. A client that sent that null back
+    # would be reporting a blank, which is evidence.
     shown = {
         name: result
         for name, result in results.items()

@@ -77,7 +77,10 @@ def is_under_way(test: str, advice: Recommendation, catalogue: Catalogue) -> boo
 
 
 def tests_to_order(advice: Recommendation, catalogue: Catalogue) -> list[str]:
-    """The next test and those that go with it, unless the next is under way."""
+    """The next test and its companions that are not yet ordered.
+
+    Empty if the next test itself is already ordered or partly reported.
+    """
     if advice.next is None or is_under_way(advice.next.test, advice, catalogue):
         return []
     others = (test for test in advice.next.together if not is_under_way(test, advice, catalogue))

@@ -37,7 +37,10 @@ class LedgerEntry:
 def claims(
     items: Iterable[Item | LedgerEntry], message: Message, stored: Ledger, intake: Intake
 ) -> Iterator[LedgerEntry | Skipped]:
-    """`items` are about the session's patient, and `stored` is the ledger before the message."""
+    """Convert a message's items to ledger entries, or to `Skipped` with the reason.
+
+    `items` are about the session's patient, and `stored` is the ledger before the message.
+    """
     for item in items:
         if isinstance(item, Skipped | LedgerEntry):
             yield item
@@ -49,7 +52,8 @@ def claims(
 
 def moved_away(result: ReportedResult, ledger: Ledger) -> Iterator[LedgerEntry]:
     """Retractions for a resource whose later version no longer names this patient."""
-    # A server may strip the subject from what was entered in error.
+    # A server may remove the subject from a resource that was entered in error, so a retraction
+    # counts even if it names no patient.
     is_elsewhere = result.subject.named or result.status == "retracted"
     if result.key and result.key_is_unique and is_elsewhere:
         version = ResultVersion(status="retracted", revised_at=result.revised_at)

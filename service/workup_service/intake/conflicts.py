@@ -25,7 +25,10 @@ def reconciled(about: list[LedgerEntry], finding: Finding) -> Iterator[LedgerEnt
 
 
 def _without_disagreements(about: list[LedgerEntry]) -> list[LedgerEntry]:
-    """Reject categories that disagree, since a report's line "normal" may not be its conclusion."""
+    """Mark as unusable the categorical results of one occasion that disagree with each other.
+
+    A line such as "normal" in a report may not be the report's conclusion.
+    """
     answers: dict[object, set[object]] = defaultdict(set)
     for claim in about:
         if claim.version.counts:

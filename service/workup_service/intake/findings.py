@@ -78,7 +78,7 @@ class FindingUpdate:
         )
 
     def _results(self, received_at: datetime | None) -> Iterator[tuple[str, Observation]]:
-        """Each result in the ledger, as the timeline should have it."""
+        """Yield (id, observation) for each result in the ledger, converted for the timeline."""
         claims = {version.id: claim for claim, version in self.added}
         keyed = ((each, key) for key, series in self.history.series.items() for each in series)
         for version, key in sorted(keyed, key=lambda pair: pair[0].arrival):

@@ -128,7 +128,8 @@ def _about(patient: Patient, items: Iterable[Item], intake: Intake) -> Iterator[
         if named or not isinstance(item, ReportedGroup) or item.group.is_order:
             yield Skipped.because(item.source, _OTHER_PATIENT if named else _NO_SUBJECT)
         if isinstance(item, ReportedGroup):
-            # The group orders nothing for this patient, but their results may still link to it.
+            # The order or report is not this patient's, so it must order nothing for them. It is
+            # kept because their results may still link to it.
             status = None if named or item.group.is_order else item.group.status
             yield replace(item, group=replace(item.group, status=status, is_order=False))
         elif isinstance(item, ReportedResult):
@@ -144,7 +145,10 @@ def _refused(intake: Intake, conflict: IdentityConflict) -> Intake:
 
 
 def _enter_groups(items: list[Item | LedgerEntry], intake: Intake) -> dict[int, str]:
-    """Add the message's groups to the index. Returns each one's source, by its place there."""
+    """Add the message's orders, reports and panels to the group index.
+
+    Returns a map from each group's position in the index to its location in the message.
+    """
     index, sources = intake.groups, dict[int, str]()
     for source, group in groups_among(items, index):
         # A chart's orders may be years old, so they are not dated by their arrival.

@@ -14,7 +14,7 @@ _SOURCES = {PATIENT_KEY: Source.PATIENT_DETAILS, BIRTH_SEX_KEY: Source.BIRTH_SEX
 def as_observation(
     catalogue: Catalogue, name: str, key: str, version: ResultVersion, presumed_at: datetime | None
 ) -> Observation:
-    """`presumed_at` is when it counts as taken if its message gave no time."""
+    """Convert a ledger result. `presumed_at` is its sample time if its message gave none."""
     reading, source = version.reading, _SOURCES.get(key, Source.MESSAGE)
     original = Original(version.value, version.unit, version.comparator) if reading else None
     result = as_result(name, reading, original, source)

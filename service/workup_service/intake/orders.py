@@ -40,7 +40,8 @@ def apply_orders(intake: Intake, sources: dict[int, str], after: Session) -> Non
         if waits:
             awaited |= tests
         if waits and group.scheduled_at and not is_news:
-            # An order placed ahead is recognised as the repeat's only once the first result is in.
+            # An order scheduled in advance can be recognised as the repeat test's only once the
+            # first result has arrived.
             earlier = {_test_meant(test, group, intake, intake.session) for test in coded}
             intake.pending |= tests - coded - earlier
         if not is_news:
@@ -154,7 +155,7 @@ def _may_be_first(
 
 
 def which_test(name: str, placed: datetime | None, intake: Intake, after: Session) -> str:
-    """The test that an order is for: `name`, or its repeat if it was already sampled."""
+    """The test that an order is for: `name`, or its repeat if `name` was already sampled."""
     catalogue, index = intake.catalogue, intake.groups
     # An order placed now follows the first result, but one in a chart may have preceded it.
     is_past = intake.whole_chart and placed != intake.now
@@ -168,7 +169,8 @@ def which_test(name: str, placed: datetime | None, intake: Intake, after: Sessio
 def _is_awaited(order: ResultGroup, intake: Intake, *, first_seen: bool) -> bool:
     placed = order.ordered_at
     if order.status == "completed":
-        # The test was done during this work-up, so its result is on the way.
+        # A completed order is awaited only if it was placed during this work-up, since its result
+        # is then still on the way.
         return first_seen and placed is not None and placed >= intake.session.created_at
     lapsed = intake.whole_chart and placed is not None and intake.now - placed > _ORDER_LAPSES
     return order.status == "ordered" and not lapsed
@@ -177,7 +179,7 @@ def _is_awaited(order: ResultGroup, intake: Intake, *, first_seen: bool) -> bool
 def _under_each_order(
     intake: Intake, index: GroupIndex
 ) -> tuple[dict[int, set[str]], dict[int, set[str]]]:
-    """For each order's place: the tests that have results, and the tests reported as pending."""
+    """Two maps keyed by an order's index: its tests with results, and its pending tests."""
     answered: dict[int, set[str]] = {}
     expected: dict[int, set[str]] = {}
     for test, _, version in _by_test(intake):

@@ -1,4 +1,4 @@
-"""What one message does to one session, and what became of each of its items."""
+"""The effect of one message on one session, and whether each of its items was used."""
 
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta

@@ -22,7 +22,7 @@ _PROGRESS: dict[ResultStatus, int] = {
     "retracted": 4,
 }
 _VALUE = ("value", "unit", "comparator", "converted", "bound")
-# Each new version is compared with its whole series. The limit was chosen by hand.
+# The longest series kept, since each new version is compared with all of it. Chosen by hand.
 _LONGEST_SERIES = 200
 # How many versions are remembered, to recognise them if they are resent. Chosen by hand.
 _VERSIONS_KNOWN = 50
@@ -168,7 +168,7 @@ def _without_sender(key: str) -> str:
 
 
 def _covers(key: str, other: str) -> bool:
-    """Whether `key` has the same OBX-4 as `other`, or has none."""
+    """Whether `key` has the same observation sub-id (OBX-4) as `other`, or has none."""
     return key.rpartition("|")[2] in ("", other.rpartition("|")[2])
 
 
@@ -215,7 +215,8 @@ def _is_another_measurement(new: ResultVersion, last: ResultVersion) -> bool:
         return False
     if last.status != "corrected":
         return last.status == "final"
-    # A result sent before the correction may be the original, with the wrong time.
+    # `new` is another sample only if it was sent with or after the correction. One sent earlier may
+    # be the original result, with the wrong time.
     same_message = not set(new.seen.values()).isdisjoint(last.seen.values())
     return same_message or compare(new.sent_at, last.sent_at) > 0
 

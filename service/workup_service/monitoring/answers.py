@@ -57,13 +57,13 @@ class Answers:
 
     catalogue: Catalogue
     episodes: Episodes  # a session with no answer has the diagnosis -1
-    labels: Ints  # confirmed or drawn
+    labels: Ints  # the confirmed diagnosis, or else an imputed one
     confirmed: Ints  # -1 where no diagnosis was confirmed
-    complete: Bools  # the answer rests on no drawn result
+    complete: Bools  # the answer rests on no imputed result
     patients: Ints
 
     def figures(self, among: Bools) -> dict[str, Any]:
-        """Plain data, in which `outcomes` and `dispositions` fit the models above."""
+        """The inconclusive rate, outcomes and dispositions of the sessions in `among`, as dicts."""
         finished = among & (self.episodes.diagnosis >= 0)
         return {
             "inconclusive_rate": self._share(~self.episodes.conclusive, finished),
@@ -76,7 +76,8 @@ class Answers:
         scored, pairs = finished & confirmed, np.zeros((len(names), len(names)), int)
         np.add.at(pairs, (self.confirmed[scored], self.episodes.diagnosis[scored]), 1)
         return {
-            # With nobody confirmed, the rates would only repeat the model's view of itself.
+            # With no confirmed diagnosis, give no rates. They would only compare the model with
+            # diagnoses that it imputed itself.
             **self._rates(finished & scored.any()),
             "unadjusted": self._rates(scored & self.complete),
             "confirmed": int(np.sum(among & confirmed)),

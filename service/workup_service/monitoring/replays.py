@@ -110,7 +110,7 @@ class _Replays:
     def measure(self, worlds: Sequence[World]) -> list[dict[float | None, dict[str, Any]]]:
         replayed = deepcopy(self.recorded)
         self._play(replayed, self.lacked >= 0, worlds[0].draw.cells)
-        # A test that no session had cannot be drawn, but would have been paid for.
+        # A test that no session had cannot be imputed, but its price still counts.
         undrawn = self.gaps.lacking & ~self.had.any(axis=0)
         replayed.cost[:] += (replayed.tests_asked & undrawn) @ self.model.rules.cost
         return [self._figures(world, replayed) for world in worlds]
@@ -142,7 +142,7 @@ class _Replays:
         return found
 
     def _play(self, episodes: Episodes, chosen: Bools, filled: Callable[[Any], Any]) -> None:
-        """Works the `chosen` sessions up again, and puts the outcome into `episodes`."""
+        """Replay the `chosen` sessions, and write their outcomes into `episodes`."""
         values, bounds, unreported = map(filled, (self.values, self.bounds, self.unreported))
         for (price, budget), alike in self.terms.items():
             rows = [row for row in alike if chosen[row]]

@@ -1,4 +1,4 @@
-"""Whether repeated tests are done in time, and what the derived findings come to."""
+"""Monitors whether repeated tests are done in time, and the values of derived findings."""
 
 from collections import defaultdict
 from collections.abc import Sequence

@@ -39,7 +39,7 @@ class UsageFigures(BaseModel):
 
 
 def figures(catalogue: Catalogue, sessions: Sequence[Session], logged: Arm) -> UsageFigures:
-    """`logged` holds the figures of the answers that these sessions were given."""
+    """The sessions' usage figures. `logged` summarises the answers that they were really given."""
     return UsageFigures(
         spend=_spend(catalogue, sessions, logged),
         advice=_uptake(sessions, logged),

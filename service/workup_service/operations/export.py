@@ -118,7 +118,7 @@ def _check_alike(old: Catalogue, new: Catalogue, version: str, warn: Callable[[s
 
 def _finding_cells(catalogue: Catalogue, its_own: Catalogue, session: Session) -> list[str]:
     """A session's cells. An unknown finding is "not obtained", so it is not read as a blank."""
-    # A null was a blank only if the session's own version declared it.
+    # A null counts as a blank only if the session's own model version set `blank_is_result`.
     results = {
         name: result
         for name, result in session.results.items()

@@ -49,7 +49,8 @@ def _move(
         return session
     if session.identity.merged:
         session = tx.apply(session, Change(identity=replace(session.identity, merged=False)))
-    # A survivor that has itself been retired since no longer has the patient's details.
+    # Match on current numbers only. If a surviving record was later merged into another, its
+    # details are no longer the patient's.
     record = replace(patient, former=())
     details = tuple(each for each in survivors if record.same_as(each.subject))
     # Deliver the surviving record's details, so that a conflicting birth date is flagged.

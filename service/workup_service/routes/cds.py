@@ -272,7 +272,8 @@ def _card(
     earlier = cds.earlier_orders(*logged, name)
     model = tx.model(session.version)
     if model.catalogue is not fetched_for.catalogue:
-        # Another version of the model may have codes that were not searched for.
+        # The session's version of the model may have codes that the record was not searched for.
+        # The record then counts as incomplete.
         same_search = cds.templates(Codebook(name, model.catalogue)) == cds.templates(fetched_for)
         record = replace(record, complete=record.complete and same_search)
     return consultation.card(session, model, record, earlier, tx.now)

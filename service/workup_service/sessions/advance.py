@@ -144,14 +144,15 @@ def _charged(
         charges.append(
             charge_for(model, charges, test) if test in fresh else Charge(test, 0.0, True)
         )
-    # Free tests come first at the opening, so `/recommend` lists charges as a session would.
+    # At the opening, results known beforehand are listed first, so that `/recommend` lists the
+    # charges as a session would.
     return tuple(sorted(charges, key=lambda charge: not charge.prior) if opening else charges)
 
 
 def _no_longer_free(
     before: Session, after: Session, catalogue: Catalogue, arrived: dict[str, Observation]
 ) -> set[str]:
-    """Free tests that can now be charged: the result aged out, or its date was corrected."""
+    """Uncharged tests that become chargeable, as their result aged out or its date was changed."""
     tests = set()
     for name, id in before.row.used.items():
         test, old, new = catalogue.test_of[name], before.timeline[id], arrived.get(name)
@@ -169,7 +170,7 @@ def _no_longer_free(
 
 
 def _is_fresh(session: Session, test: str, result: Observation) -> bool:
-    """Whether a result counts as taken in this session. It does unless its time is earlier."""
+    """Whether a result was taken during this session. A result with no time is assumed to be."""
     # Hospital systems drop fractions of a second, which must not make a fresh result free.
     began = session.created_at.replace(microsecond=0) - session.shadow * HEAD_START
     taken = result.observed_at

@@ -1,4 +1,4 @@
-"""What the passing of time does to a session: windows close, and results age out."""
+"""Time limits in a session: the windows of repeat tests close, and results age out."""
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta

@@ -1,4 +1,4 @@
-"""What one step did to each result, so that nobody has to infer it from two states."""
+"""Records how one step changed each result, so that readers need not compare two states."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

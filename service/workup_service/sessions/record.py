@@ -20,7 +20,7 @@ from workup_service.sessions.session import Session
 
 
 def with_results(session: Session, catalogue: Catalogue, change: Change, now: datetime) -> Session:
-    """Add typed values and messages' results to the timeline, and rebuild the row from it."""
+    """Add hand-entered values and messages' results to the timeline, and rebuild the row."""
     since = session.since
     kept = {id: each for id, each in session.timeline.items() if id not in change.reinstate}
     timeline, row = fold(kept, change.reported, since), session.row

@@ -1,4 +1,4 @@
-"""What a request reports, and what its typed values and retractions do to a session's timeline."""
+"""The changes that a request reports, and how hand-entered values enter a session's timeline."""
 
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
@@ -68,7 +68,10 @@ def as_result(
 
 @dataclass(frozen=True)
 class Entry:
-    """Enters one request's typed values in a timeline. `row` is what the clinician saw."""
+    """Adds one request's hand-entered values to a timeline.
+
+    `row` is the selection of results that the clinician saw before the request.
+    """
 
     timeline: Timeline
     row: Row
@@ -78,7 +81,7 @@ class Entry:
     revision: int
 
     def versions(self, change: Change) -> Timeline:
-        """What the clinician's part of a change adds to the timeline, or replaces in it."""
+        """The result versions that the clinician's entries and retractions add or replace."""
         overruled = [id for name in change.retract for id in self._results_of(name)]
         overruled += map(self._known, change.retract_results)
         typed = {}

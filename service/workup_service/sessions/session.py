@@ -89,7 +89,7 @@ class Session:
     # How often the advice was taken up, and how often something else was done.
     followed: int = 0
     departed: int = 0
-    # For each step that ordered the advised tests, those of the tests that are still awaited.
+    # One entry for each step that ordered the advised tests, listing the tests still awaited.
     followed_orders: tuple[tuple[str, ...], ...] = ()
     # The latest acknowledgement. A new red flag or referral clears it.
     acknowledgement: Acknowledgement | None = None

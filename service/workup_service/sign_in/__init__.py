@@ -1,4 +1,4 @@
-"""Who is at the console, by OpenID Connect or by a SMART App Launch from a patient's chart."""
+"""Signs users in to the console, by OpenID Connect or by a SMART App Launch from a chart."""
 
 from workup_service.sign_in.filing import NoteFiler
 from workup_service.sign_in.hospital import (

@@ -38,7 +38,7 @@ class NoteFiler:
     swap: Swap
 
     async def file(self, earlier: Filing | None, now: datetime) -> None:
-        """Raises a `Problem` unless the note is in the record afterwards."""
+        """File the note. Raises a `Problem` unless the note is in the record afterwards."""
         if earlier and earlier.filed:
             return
         if earlier and await self._is_in_record(earlier):

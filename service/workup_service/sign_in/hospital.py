@@ -30,7 +30,10 @@ class Freshness:
 
     @classmethod
     def of(cls, secret: str) -> Self:
-        """Call this only once the secret has matched the OAuth state, which proves it unchanged."""
+        """Parse the login time limits out of a sign-in secret.
+
+        Call this only once the secret has matched the OAuth state, which proves it unchanged.
+        """
         try:
             _, began, max_age = secret.split(".")
             return cls(int(began), int(max_age))

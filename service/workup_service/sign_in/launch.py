@@ -141,7 +141,10 @@ def _text(grant: Grant, name: str) -> str | None:
 
 
 def _messaging(grant: Grant) -> Messaging | None:
-    """The launch's messaging, if its origin is https or loopback. Drafts hold patient data."""
+    """The launch's SMART Web Messaging target, or None.
+
+    The origin must be https or loopback, because draft orders hold patient data.
+    """
     origin, handle = (_text(grant, f"smart_web_messaging_{part}") for part in ("origin", "handle"))
     return Messaging(origin, handle) if origin and handle and is_protected(origin) else None
 

@@ -1,4 +1,4 @@
-"""What a launched patient's record would add to a work-up, for a clinician to accept."""
+"""Lists the results and orders in a patient's record that a clinician can add to a work-up."""
 
 import hashlib
 from collections.abc import Callable, Collection, Iterable

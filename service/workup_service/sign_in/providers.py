@@ -102,7 +102,11 @@ class Provider:
         return f"{str(self.settings.console_url).rstrip('/')}/signed-in"
 
     def _derived(self, secret: str, purpose: str) -> str:
-        """Derive a value for this provider only, so that its code is never sent to another."""
+        """Derive a value from the secret by HMAC.
+
+        The value is specific to this provider, so that its authorisation code is never sent to
+        another provider.
+        """
         message = f"{purpose} {self.base} {self.document}"
         return hmac.new(secret.encode(), message.encode(), "sha256").hexdigest()
 

@@ -1,4 +1,4 @@
-"""Reads a request within the limits, and refuses one that could be read two ways."""
+"""Reads a request within the size limits, and refuses one that is ambiguous."""
 
 import json
 from collections import Counter

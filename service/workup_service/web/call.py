@@ -117,7 +117,7 @@ class Call:
         return session
 
     async def refuse(self, problem: Problem) -> Problem:
-        """Audit a refusal made outside `run`, and return the one to answer with."""
+        """Audit a refusal made outside `run`, and return the problem to send to the caller."""
 
         def audited(tx: Transaction) -> Problem:
             final = problem

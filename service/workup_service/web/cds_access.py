@@ -38,7 +38,7 @@ class ClientTokens:
         }
 
     def of_a_client(self, text: str) -> Jwt | None:
-        """None unless it is a JWT that names a listed client as its issuer."""
+        """Parse the text as a JWT. None if that fails, or its issuer is not a listed client."""
         try:
             token = Jwt.parse(text)
         except JoseError:

@@ -7,7 +7,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 
 class ClientTimeout(HttpToolsProtocol):
-    """A client has `seconds` in all to take a reply and send its whole next request."""
+    """Gives a client `seconds` in total to read a reply and send its whole next request."""
 
     seconds: ClassVar[float]
 

@@ -46,7 +46,7 @@ class Banner:
 
 @dataclass(frozen=True)
 class Messaging:
-    """How the console's page reaches the record system's own, by SMART Web Messaging."""
+    """The SMART Web Messaging target through which the console reaches the record system's page."""
 
     origin: str
     handle: str

@@ -1,4 +1,4 @@
-"""Guards routes: who may call them, and what becomes of a refusal."""
+"""Guards routes: checks who may call them, and audits refusals."""
 
 from collections.abc import Awaitable, Callable, Collection, Coroutine
 from dataclasses import dataclass

@@ -43,7 +43,7 @@ class Jwt:
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """Raises `JoseError`."""
+        """Parse a token without verifying it. Raises `JoseError`."""
         try:
             signed = jws.extract_compact(text.encode(), registry=_Registry())
             return cls(signed, {**signed.headers()}, {**json.loads(signed.payload)})
@@ -72,7 +72,7 @@ class SigningKeys:
             raise SettingsError(f"{setting} must be an https URL, or a file.")
 
     async def verify(self, token: Jwt, algorithms: Collection[str]) -> None:
-        """Raises `JoseError` unless one of the keys signed it, with one of these algorithms."""
+        """Verify the signature with these algorithms. Raises `JoseError` if no key made it."""
         keys = await self._candidates(token.header.get("kid"))
         if not keys:
             raise InvalidKeyIdError("Its kid names none of the issuer's keys")

@@ -1,4 +1,4 @@
-"""From a model and local patients to the adapted model, and the evidence that it helps."""
+"""Adapts a model to local patients, and measures whether the adaptation helps."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -121,7 +121,7 @@ def adapt_model(
 
 
 def adapting_method(model: Model) -> Method:
-    """Adapting `model`, as a method that can be cross-validated."""
+    """Wrap the adaptation of `model` as a training method, so that it can be cross-validated."""
     return Method(partial(_fit, model), takes_unconfirmed=True)
 
 

@@ -28,7 +28,10 @@ class PriceChange(NamedTuple):
 def with_local_catalogue(
     model: Model, catalogue: Catalogue, exchange_rate: float | None = None
 ) -> Model:
-    """`exchange_rate` is in units of the new currency for one of the model's."""
+    """The model with the local catalogue's prices.
+
+    `exchange_rate` is how many units of the new currency one unit of the model's is worth.
+    """
     old, new = model.catalogue.currency, catalogue.currency
     if old != new and exchange_rate is None:
         raise SettingsError(

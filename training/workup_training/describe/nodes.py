@@ -45,7 +45,8 @@ def node_visits(
 
     def watch(rows: Ints, decisions: Decisions) -> None:
         nodes = decisions.node.copy()
-        # A decision has no node once the navigator orders a test, though it was made at one.
+        # A decision has node -1 when the navigator orders the test, so recover the node from the
+        # tests that are done.
         for node in () if hands_over is None else np.flatnonzero(hands_over):
             nodes[(nodes < 0) & (decisions.options.done == graph.sets[node]).all(axis=1)] = node
         # The clinical rules order the root's tests before the root's own decision is made.

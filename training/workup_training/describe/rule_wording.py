@@ -20,8 +20,8 @@ from workup_training.fitting import positive_of
 # The limits in this file were chosen by hand, by reading the rules of the benchmark's models.
 _PERCENTS = np.array([0.1, 0.2, 0.5, *range(1, 100), 99.5, 99.8, 99.9])
 _FINDING_CUTS, _CUTS_IN_A_LIST, _FINDINGS_IN_A_LIST = 120, 40, 8
-# A wording by findings is preferred to one by probability if it gets at most these shares more
-# patients wrong: of all at the step, and of those with any one action.
+# A rule is worded by findings, and not by probability, if that misdescribes few extra patients: at
+# most _SLACK of all at the step, and _SLACK_OF_AN_ACTION of those with any one action.
 _SLACK, _SLACK_OF_AN_ACTION = 0.01, 0.1
 _EXCEPTIONS_IN_FULL = 3
 # The action for "stop" where the wording names no diagnosis, as when there are many.
@@ -38,7 +38,10 @@ def rule_in_words(
     orders: Sequence[str],
     referral: Referral | None = None,
 ) -> RuleInWords | None:
-    """`values` holds the findings known at the node. None if no patient came here."""
+    """Describe a node's rule in words, or return None if no patient reached the node.
+
+    `values` holds the findings known at the node.
+    """
     count, binary = len(actions), len(catalogue.labels) == 2
     if not count:
         return None
@@ -104,7 +107,8 @@ def _by_probabilities(
         if label is not None:
             subject = _probability_of(catalogue, label)
             yield taken.by_bands(subject, 100 * probabilities[:, label], cuts, _percent, answer_cut)
-    # "If the leader is likely enough, stop: A" would be wrong advice whenever B leads.
+    # Word the rule by the leading diagnosis only if its lines name no answer. "If the leader is
+    # likely enough, stop: A" would be wrong whenever B leads.
     if len(catalogue.labels) > 2 and answer is None:
         yield from _by_leader(catalogue, probabilities, taken)
 
@@ -136,7 +140,8 @@ def _by_leader(catalogue: Catalogue, probabilities: Floats, taken: Taken) -> Ite
     yield taken.by_bands(_LEAD, lead, _PERCENTS, _percent)
     yield taken.by_category("the leading diagnosis", leader, names)
     if (stops := taken.actions < 0).any() and not stops.all():
-        # Stop when sure enough; below that, the leader picks the test.
+        # Try the wording "stop above this probability, and else order a test that depends on the
+        # leading diagnosis".
         sure = lead[:, None] >= _PERCENTS
         cut = int((sure == stops[:, None]).sum(axis=0).argmax())
         if (rows := ~sure[:, cut]).any():

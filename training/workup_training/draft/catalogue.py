@@ -178,7 +178,7 @@ def _with_codes(draft: ColumnDraft, column: Column, finding: Finding | None) -> 
     # Keep each choice as the laboratory spells it, such as Y, since the codebook matches by name.
     names = usual_spellings(column, category_keys(column)).values() if draft.choices else ()
     choices = {name: name for name in sorted(names)}
-    # A category has no lowest or highest.
+    # Drop a `take` of "lowest" or "highest" for a category, whose choices have no order yet.
     take = None if choices and finding.take in ("lowest", "highest") else finding.take
     return replace(draft, unit=finding.unit, codes=finding.codes, choices=choices, take=take)
 

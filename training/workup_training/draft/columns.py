@@ -80,7 +80,8 @@ def draft_column(
     filled[list(words)] = True
     if not filled.any():
         return ColumnDraft(column.name, "empty", ignored=True)
-    # A spreadsheet may have turned some results into dates. The remaining results reveal that.
+    # Ignore a column that is mostly dates, unless its other cells suggest that a spreadsheet turned
+    # results into dates.
     if 2 * counts[dates].sum() > counts[filled].sum() and not _results_among_dates(column, dates):
         return ColumnDraft(column.name, "dates; turn them into an age or a duration", ignored=True)
     if is_measurement(column, numerals):

@@ -31,7 +31,7 @@ def benchmark_folds(cohort: Cohort) -> Ints:
 def map_folds(
     work: Callable[[Task, Cohort], Out], task: Task, folds: Ints, what: str = "folds"
 ) -> list[Out]:
-    """`work(the task without a fold, that fold)` for each fold, through the task's runner."""
+    """Call `work(training task, held-out cohort)` for each fold, through the task's runner."""
     numbers = np.unique(folds)
     pieces = (_split(task, folds == number) for number in numbers)
     results: list[Out] = []
@@ -43,7 +43,7 @@ def map_folds(
 
 
 def _split(task: Task, held_out: Bools) -> tuple[Task, Cohort]:
-    """One fold's training task, fit to send to another process, and its held-out patients."""
+    """One fold's training task, which can be sent to another process, and its held-out patients."""
     cohort = task.cohort
     # A patient seen at two sites must not help to fit the model that is tested on them.
     seen = held_out

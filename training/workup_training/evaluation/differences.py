@@ -1,4 +1,4 @@
-"""What one way of testing gains and loses against another, on the same patients."""
+"""Paired differences between two testing strategies, on the same patients."""
 
 import numpy as np
 

@@ -152,7 +152,7 @@ def _fit_with_baselines(
 def _contenders(
     name: str, method: Method, model: Model, present: Protocol | None = None
 ) -> _Contenders:
-    """The model, and the other ways of testing that need nothing but its classifier."""
+    """The model, and the baselines that reuse its classifier and so need no fitting."""
     # The "everything" baseline orders every allowed test, and uses the catalogue's error costs.
     target = Target(model.points[0].error_price, loss_matrix(model.catalogue))
     every_test: Bools = np.ones(len(model.catalogue.tests), bool)

@@ -1,4 +1,4 @@
-"""What one way of testing did for each patient. Every figure is computed from this."""
+"""Each patient's outcome under one testing strategy. Every figure is computed from these."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
@@ -85,7 +85,8 @@ def play_panel(model: Model, target: Target, tests: Bools, cohort: Cohort) -> Ou
     """Order the same tests for everyone, as the clinical rules allow, and answer with `model`."""
     point = OperatingPoint(target.error_price, target.losses, Panel(tests))
     if model.catalogue.referrals and model.catalogue.referral_cost is None:
-        # Referrals were allowed only for the protocol. A panel that lacks a result still answers.
+        # Only the protocol needed referrals, so turn them off. A panel then gives an answer even if
+        # it lacks a result.
         model = replace(model, catalogue=model.catalogue.model_copy(update={"referrals": False}))
     episodes = play(model, point, cohort.values, cohort.bounds, unreported=cohort.unreported)
     names = tuple(name for name, test in model.catalogue.test_index.items() if tests[test])

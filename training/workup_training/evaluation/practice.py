@@ -1,4 +1,4 @@
-"""A model against what the hospital does today: usual care, or its written protocol."""
+"""Compares a model with what the hospital does today: usual care, or its written protocol."""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -42,7 +42,10 @@ def auc_estimate(
 
 
 def forecasts(labels: Ints, probabilities: Floats, of: int | None = None) -> tuple[Floats, Bools]:
-    """The probability stated for diagnosis `of`, or for the leading one, and whether it held."""
+    """Each patient's predicted probability of a diagnosis, and whether it was the true one.
+
+    The diagnosis is `of`. By default it is the second of two, or else each patient's likeliest.
+    """
     if of is None and probabilities.shape[1] == 2:
         of = 1
     named = probabilities.argmax(axis=1) if of is None else np.full(len(labels), of)

@@ -1,4 +1,4 @@
-"""Plays fitted ways of testing on patients that they have not seen, and adjusts their figures."""
+"""Runs fitted testing strategies on held-out patients, and adjusts their figures for gaps."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -31,7 +31,7 @@ MODEL = "model"  # the name of the only contender in `lineup_of`
 
 @dataclass(frozen=True)
 class Contender:
-    """One way of testing in a comparison. It gives an outcome for each of its error prices."""
+    """One testing strategy in a comparison. It gives an outcome for each of its error prices."""
 
     play: Callable[[Cohort], list[Outcomes]]
     orders_tests: bool = True  # false for usual care, which has only the recorded results
@@ -47,7 +47,7 @@ class Lineup:
 
 @dataclass(frozen=True)
 class Trial:
-    """Every contender meets the same patients, with the same drawn results and diagnoses."""
+    """A paired comparison: every contender gets the same patients and the same imputed values."""
 
     cohort: Cohort
     lineups: Sequence[Lineup]
@@ -137,7 +137,7 @@ def cross_validated_trial(method: Method, task: Task) -> Trial:
 
 
 def cross_validated_outcomes(method: Method, task: Task) -> list[Outcomes]:
-    """Each confirmed patient's work-up on their recorded results, by a fit without them."""
+    """Out-of-fold work-ups of the confirmed patients, on recorded results with no imputation."""
     return cross_validated_trial(method, task).as_recorded(MODEL)[MODEL]
 
 

@@ -49,7 +49,11 @@ class BuiltCohort:
 
 
 class Extract:
-    """Builds a cohort. With no `results`, the visits' table holds them, in several rows per id."""
+    """Builds a cohort from a table of visits and files of results.
+
+    If `results` is empty, the results are read from the visits' table, which then has several rows
+    per id.
+    """
 
     def __init__(
         self,

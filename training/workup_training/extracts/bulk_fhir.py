@@ -44,7 +44,7 @@ from workup_training.extracts.ndjson import Resource, resources_in
 from workup_training.extracts.readings import Cell, ResultReader, ResultRow, as_batch
 from workup_training.tables import Warn, listed
 
-_BATCH_ROWS = 20_000  # chosen by hand: some tens of MB
+_BATCH_ROWS = 20_000  # rows per batch, chosen by hand to take some tens of MB
 _SPECIMEN = re.compile(rb'"resourceType"\s*:\s*"Specimen"')
 _ISSUE_CODE = re.compile(r"[a-z-]{1,30}")
 
@@ -168,7 +168,7 @@ class BulkFhir:
             revised_at=_revised_at(result),
             released_at=result.released_at.timestamp() if result.released_at else None,
         )
-        # A panel's own code has no value: its components do.
+        # A panel has no value of its own, so only its components are read.
         own, *components = result.parts
         parts = components if components and isinstance(own.value, Absent | None) else result.parts
         for part in parts:

@@ -114,7 +114,8 @@ def load_results(
         timed(SCHEMA.empty_table()).to_table("results")
     for batch in batches:
         timed(batch).insert_into("results")
-    # A midnight result whose visit also starts at midnight does not suggest a missing time.
+    # Collect the times of day, to see whether midnight stands for a missing time. Leave out
+    # midnight results at which a visit also starts, since those are no sign of it.
     clocks = database.execute(
         """SELECT clock FROM results WHERE "row" >= ? AND clock IS NOT NULL AND NOT whole_day
         AND (clock > 0 OR seconds NOT IN (SELECT start FROM visits WHERE start IS NOT NULL))""",

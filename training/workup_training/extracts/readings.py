@@ -39,7 +39,7 @@ class Cell(NamedTuple):
     """What a result puts in the cohort, or why it puts nothing. A blank's text is empty."""
 
     text: str | None = None
-    # What `--take lowest` and `highest` compare: the amount, or the place among the choices.
+    # What `--take lowest` and `highest` compare: the amount, or the index among the choices.
     number: float | None = None
     problem: str | None = None
 
@@ -148,7 +148,8 @@ class ResultReader:
             and not finding.measured_unit
             and isinstance(value, Quantity | Term)
         ):
-            # There is no unit to convert into. The caller checks that all results have the same.
+            # The finding has no unit to convert into, so drop the value's. The caller checks that
+            # all results have the same unit.
             part = replace(part, value=replace(value, unit=None))
         try:
             reading = self._codebook.measure(name, part).reading

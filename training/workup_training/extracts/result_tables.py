@@ -48,7 +48,7 @@ class ResultTable:
         *,
         of_visits: Collection[str] = (),
     ) -> None:
-        """`of_visits` are columns that describe the visit, though they have a finding's name."""
+        """Open the table. `of_visits` names visit-level columns, which are not read as results."""
         self._options, self._warn = options, warn
         per_draw = catalogue is not None and not (options.code or options.value)
         named = [options.result_id or options.id, options.code, *options.value, options.time]
@@ -265,12 +265,12 @@ def _filled(text: str) -> str:
 
 
 def _each(column: Column, read: Callable[[str], str | None]) -> Any:
-    """Each row's cell as `read` gives it."""
+    """Apply `read` to each distinct cell, and return an Arrow array with a value for each row."""
     return pa.array(map(read, column.distinct()), pa.string()).take(column.codes)
 
 
 def _places_by_finding(reader: ResultReader, codes: list[str]) -> dict[str, list[int]]:
-    """For each finding, the places of its codes. One code may feed several findings."""
+    """For each finding, the indices of its codes. One code may feed several findings."""
     places: dict[str, list[int]] = {}
     for place, code in enumerate(codes):
         try:

@@ -222,7 +222,7 @@ def _telling_versions_apart(
     results = _groups([*alike, *([code] if code else [])])
     repeated, found = np.bincount(results) > 1, []
     if code:
-        # Different tests share an empty code, or OMOP's 0.
+        # Unrelated tests share an empty code, or OMOP's 0, so such rows do not count as repeats.
         repeated[results[code.matching(r"^0?$")[code.codes]]] = False
     for each in spare if repeated.any() else ():
         is_flag = each.mostly(lambda text: text.casefold() in _FLAGS)

@@ -1,4 +1,4 @@
-"""What a table's word for a result's status means."""
+"""Maps the status words in a table of results to their meanings."""
 
 from collections.abc import Sequence
 from typing import get_args

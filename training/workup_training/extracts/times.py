@@ -65,7 +65,7 @@ class Times:
 
 
 def time_columns(table: Table, name: str, flag: str) -> list[Column]:
-    """The column of that name, or the date's and the clock's for DATE+TIME."""
+    """The column of that name or, for a name of the form DATE+TIME, those two columns."""
     if "+" in name and not table.find([name]):
         return [table.column(part, flag) for part in name.split("+", 1)]
     column = table.column(name, flag)
@@ -146,7 +146,7 @@ class TimeReader:
         self._zone_stated.add(moment.zone_stated)
         at, whole_day = moment.at, moment.precision is Precision.DAY
         if self._zone and at.time() != time():
-            # A database that stores UTC shows the hospital's midnight as another hour.
+            # Convert to the hospital's zone, since in UTC its midnight shows as another hour.
             at = at.astimezone(self._zone)
         return at.timestamp(), whole_day, at.hour * 3600 + at.minute * 60 + at.second, False
 

@@ -20,7 +20,7 @@ class Cohort:
 
     catalogue: Catalogue
     values: Floats  # (n, F) in `catalogue.columns` order: NaN if empty, a category by its level
-    labels: Ints  # (n,): places in `catalogue.labels`, or -1 if no diagnosis was confirmed
+    labels: Ints  # (n,): indices in `catalogue.labels`, or -1 if no diagnosis was confirmed
     bounds: Ints | None = None  # (n, F): see BOUND_CODES
     patients: Ints | None = None  # (n,): rows of one patient always share a fold
     sites: NDArray[np.str_] | None = None  # (n,)
@@ -86,7 +86,7 @@ class Cohort:
 
 
 def positive_of(catalogue: Catalogue) -> int | None:
-    """The place of the `positive` diagnosis among the labels."""
+    """The index of the `positive` diagnosis among the labels."""
     return None if catalogue.positive is None else catalogue.labels.index(catalogue.positive)
 
 

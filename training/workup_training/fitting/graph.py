@@ -1,4 +1,7 @@
-"""Sets of tests while a graph is searched: one bit per test, in catalogue order."""
+"""Represents sets of tests as integer bitmasks, and builds a `Graph` from them.
+
+Each test has one bit, in catalogue order.
+"""
 
 from collections.abc import Iterable
 
@@ -27,7 +30,7 @@ def parents_first(sets: Iterable[TestSet]) -> list[TestSet]:
 def build_graph(
     sets: Iterable[TestSet], edges: Iterable[Edge], count: int
 ) -> tuple[Graph, list[TestSet], list[Edge]]:
-    """The `Graph` over `count` tests, with the sets and the edges in its order."""
+    """Build the `Graph` over `count` tests. Also return its sets and edges in the graph's order."""
     nodes = parents_first(sets)
     number = {tests: node for node, tests in enumerate(nodes)}
     ordered = sorted(edges, key=lambda edge: (number[edge[0]], edge[1]))

@@ -59,7 +59,10 @@ def with_drawn_diagnoses(cohort: Cohort, probabilities: Floats, seed: int) -> Co
 
 
 def with_unseen_kinds(cohort: Cohort) -> Cohort:
-    """Mark the kinds of patient never tested or confirmed. One fold is too small to show them."""
+    """Mark the subgroups in which nobody was tested or confirmed.
+
+    This is done on the whole cohort, because one fold is too small to detect them.
+    """
     base_rates = np.tile(cohort.counts / cohort.counts.sum(), (len(cohort), 1))
     gaps = gaps_of(cohort, probabilities=base_rates)
     labels = gaps.diagnoses(np.random.default_rng(0), np.ones(len(cohort)))

@@ -20,7 +20,7 @@ Out = TypeVar("Out")
 
 _CONNECT_SECONDS = 10
 _WORKER_SECONDS = 120
-# The packages that do the arithmetic of a fit.
+# The packages that affect a fit's numbers, and so must have one version on every worker.
 _SAME_EVERYWHERE = ("workup", "numpy", "scipy", "scikit-learn")
 # Below this many patients, a fit takes about as long as starting other processes would.
 _FEW_PATIENTS = 1000

@@ -1,4 +1,4 @@
-"""What stopping after some tests would mean for each patient, by the catalogue's rules."""
+"""Computes each patient's answer, under the catalogue's rules, if testing stopped now."""
 
 from dataclasses import dataclass
 
@@ -31,7 +31,7 @@ def answers(probabilities: Floats, losses: Floats, referral: Referral | None) ->
 def known_after(
     rules: Rules, values: Floats, bounds: Ints | None, asked: Bools
 ) -> tuple[Floats, Bools, Bools]:
-    """The findings of the `asked` tests, and (n, T) the tests that are then done, and barred."""
+    """The values that the `asked` tests reveal, and (n, T) masks of the done and barred tests."""
     values = np.where(asked[..., rules.test_of_column], values, np.nan)
     done = rules.tests_with(~np.isnan(values))
     return values, done, rules.barred(values, bounds, done, asked & ~done)
@@ -46,7 +46,10 @@ def stop_after(
     losses: Floats,
     referral: Referral | None,
 ) -> Stop:
-    """`asked` is (T,) or (n, T), and `probabilities` are those given its findings."""
+    """Each patient's answer, red flags and required tests, if they stop after the `asked` tests.
+
+    `asked` is (T,) or (n, T), and `probabilities` are those given its findings.
+    """
     stop, refer = answers(probabilities, losses, referral), len(losses)
     if not rules.has_final_checks:
         return stop

@@ -64,7 +64,7 @@ def matching_targets(cohort: Cohort, target: Target, positive: int) -> list[Targ
 
 
 def targets_between(safer: Target, bolder: Target) -> list[Target]:
-    """A few more weights of a miss, evenly spaced in ratio, the safest first."""
+    """Targets whose miss costs are spaced geometrically from `safer` towards `bolder`."""
     ratios = np.divide(
         bolder.losses, safer.losses, out=np.ones_like(safer.losses), where=safer.losses > 0
     )
@@ -84,12 +84,13 @@ def safest_first(
     positive: int,
     levels: Mapping[FloorMeasure, float],
 ) -> tuple[list[OperatingPoint], bool]:
-    """The points worth testing, the likeliest to pass first, judged on the fitting patients.
+    """Order the operating points for testing against the floor, the likeliest to pass first.
 
-    Also whether the safest of all was dropped for giving nearly everyone the same answer.
+    The order is judged on the fitting patients. The second value returned says whether the safest
+    point was dropped for giving nearly everyone the same answer.
 
-    A point is dropped if a safer one at its price has as good a return: it could only end the
-    testing early.
+    A point is also dropped if a safer one at its error price has as good a return, since it could
+    only end the testing early.
     """
     candidates = [
         _measured(method, model, point, cohort, positive, levels) for point in model.points

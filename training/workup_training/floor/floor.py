@@ -110,7 +110,10 @@ def floored(method: Method, floor: Floor) -> Method:
 
 
 def within_mean_cost(model: Model, limit: float) -> Model:
-    """Default to the highest error price whose mean spend, fitted and held out, is in `limit`."""
+    """Set the default to the highest error price whose mean spend is at most `limit`.
+
+    The limit must hold both on the training patients and on held-out ones.
+    """
     if not 0 <= limit < math.inf:
         raise SettingsError(f"--max-mean-cost must be 0 or more, got {limit:g}.")
     rows = model.evaluation["rows"] if model.evaluation else []
@@ -188,7 +191,7 @@ def _promise(
 
 
 def _set_aside(cohort: Cohort, positive: int, floor: Floor) -> tuple[Cohort, Cohort]:
-    """The rows to fit on, and one row of each other patient."""
+    """Split the cohort into the rows to fit on, and one row for each held-out patient."""
     patients: Ints = np.arange(len(cohort)) if cohort.patients is None else cohort.patients
     shuffled = np.random.default_rng(_SPLIT_SEED).permutation(len(cohort))
     # Choose each patient's row and the patients' order by separate random draws, or patients with

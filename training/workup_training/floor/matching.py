@@ -37,7 +37,7 @@ _TODAY = "today"
 
 
 class _Totals(TypedDict):
-    """What one way of testing did for the held-out patients of all folds."""
+    """One testing strategy's totals over the held-out patients of all folds."""
 
     ill: int
     missed: int
@@ -129,12 +129,15 @@ def _cross_fitted(
 
 
 def _as_safe(candidates: list[_Candidate]) -> list[_Candidate]:
-    """The candidates before the first that misses more than today. Later passes may be luck."""
+    """Keep candidates until one misses more patients than today's practice.
+
+    Any later candidate that passes may do so by luck.
+    """
     return list(takewhile(lambda each: _misses_no_more(each.totals), candidates))
 
 
 def _misses_no_more(totals: _Totals) -> bool:
-    """Where the records allow only a range, its worst case must be no worse than today."""
+    """Whether a candidate misses no more patients than today. A range is judged at its worst."""
     if "range" in totals["extra_misses"]:
         return totals["extra_misses"]["value"] <= 0
     # Averaging over filled gaps turns a tie into a fraction, so compare whole patients, as the

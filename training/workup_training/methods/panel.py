@@ -41,7 +41,7 @@ def fit_panel(task: Task) -> Fitted:
 
 
 def best_panels(task: Task, fit: CrossFit) -> list[Bools]:
-    """For each target, the (T,) panel with the best out-of-fold return that selection met."""
+    """For each target, the (T,) panel from forward selection with the best out-of-fold return."""
     rows = np.random.default_rng([task.seed, 4]).permutation(len(task.cohort))[:_PATIENTS]
     sample = Sample.of(task, fit, np.sort(rows))
     with threadpool_limits(1):

@@ -17,7 +17,7 @@ def fit_model(method: Method, task: Task) -> Model:
 
 
 def with_diagnoses(task: Task) -> Task:
-    """Draws each missing diagnosis, with a classifier that is fitted to the confirmed patients."""
+    """Impute each missing diagnosis, with a classifier that is fitted to the confirmed patients."""
     cohort, confirmed = task.cohort, task.cohort.confirmed
     if confirmed.all():
         return task
@@ -26,7 +26,7 @@ def with_diagnoses(task: Task) -> Task:
         return only_confirmed
     fit = fit_classifier(only_confirmed)
     if not fit.served.weights.any():
-        # Drawn diagnoses would turn the noise in a few patients into a signal in many.
+        # Imputed diagnoses would turn the noise in a few patients into a signal in many.
         return only_confirmed
     probabilities = probabilities_of(fit.served, cohort)
     recorded = cohort.rules.tests_with(~np.isnan(only_confirmed.cohort.values))

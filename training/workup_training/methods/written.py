@@ -14,7 +14,7 @@ WRITTEN_METHOD = "protocol"
 
 
 def written_method(protocol: Protocol) -> Method:
-    """Fits only the classifier, whose probabilities stand beside the protocol's answers."""
+    """A method that follows a written protocol. It fits only the classifier, for probabilities."""
     fit = partial(_fit, protocol)
     return Method(fit, refers=protocol.can_refer, protocol=protocol)
 
@@ -43,7 +43,7 @@ def origin_of(cohort: Cohort) -> Origin:
 
 
 def origin_warning(protocol: Protocol, cohort: Cohort) -> str | None:
-    """What anyone who reads this protocol's figures on these eligible patients must know."""
+    """Warn if the protocol was learnt from patients, since its figures may then be optimistic."""
     if (origin := protocol.learnt_from) is None:
         return None
     if origin == origin_of(cohort):

@@ -1,4 +1,4 @@
-"""Reads tables of patients as people save them."""
+"""Reads tables of patients from spreadsheets and exports, without prior cleaning."""
 
 from workup_training.tables.blanks import worded_gaps
 from workup_training.tables.categories import category_keys, in_order, usual_spellings

@@ -64,7 +64,7 @@ def _merged_truths(keys: set[str], known: Collection[str]) -> dict[str, str]:
         # Among other categories, F and N are likely to be initials, and 0 and 1 codes.
         sides, together = [NO[:2], YES[:2]], set(known)
     elif known and all(key.isdigit() for key in known):
-        # A catalogue that names the diagnosis 1 calls the other one 0.
+        # If the catalogue's codes are digits, yes and no map to 1 and 0, even if it lists only one.
         known = ("0", "1")
     merged: dict[str, str] = {}
     for side in sides:
@@ -108,7 +108,8 @@ def read_choices(finding: Finding, column: Column, warn: Warn) -> Floats:
     valid = ", ".join(n if n == code else f"{n} ({code})" for n, code in finding.choices.items())
     keys = category_keys(column, finding.level_of, finding.missing)
     if "-" in keys and "-" not in finding.level_of:
-        # A model whose choices lack the dash must still be able to read its own training table.
+        # This is a warning and not an error, so that a model whose choices lack the dash can still
+        # read its own training table.
         problem = "beside pluses, '-' is a negative result, yet it is not among the 'choices'. It "
         places = [at for at, key in enumerate(keys) if key == "-"]
         warn(column.message(places, f"{problem}was read as no result. Add it, and train again."))

@@ -1,4 +1,4 @@
-"""How large a table may be. The limits were chosen by hand, to keep a table in memory."""
+"""The size limits of a table. They were chosen by hand, to keep a table in memory."""
 
 from workup.errors import CohortError
 

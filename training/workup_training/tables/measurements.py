@@ -37,7 +37,7 @@ _FEW_PADDED_CODES = 20
 
 
 def words_among(column: Column, numerals: Numerals) -> dict[int, str]:
-    """The cells that are neither a number nor empty: each one's word, or the remark after it."""
+    """The words in a column, by cell index: non-numeric results, and remarks after numbers."""
     others = np.flatnonzero(np.isnan(numerals.values)).tolist()
     keys = {place: match_key(column.text(place)) for place in others}
     words = {at: key for at, key in keys.items() if not means_no_result(key, among_numbers=True)}

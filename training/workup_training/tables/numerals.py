@@ -24,7 +24,7 @@ _OTHER = {".": ",", ",": "."}
 
 @dataclass(frozen=True)
 class Numerals:
-    """One entry for each distinct cell of a column."""
+    """A column parsed as numbers, with one entry for each distinct cell."""
 
     values: Floats  # NaN where the text is no number
     bounds: Ints
@@ -43,7 +43,7 @@ def _grouped(decimal: str) -> str:
 
 
 def _holding(column: Column, number: str) -> Bools:
-    """The written cells whose digits match this pattern."""
+    """A mask of the text cells whose numeric part matches the pattern `number`."""
     pattern = rf"^[<>=≤≥ ]*[-+−]?(?:{number})(?:[ \xa0]*{_SUFFIX})?$"
     return column.matching(pattern) & np.isnan(column.numbers)
 
@@ -112,7 +112,8 @@ class NumberReader:
         """Whether the other columns, or else the delimiter, show `mark` to be decimal."""
         if mark == self._table.delimiter:
             return False
-        # Semicolons come from the countries that write thousands with a point.
+        # A point is the usual decimal mark, except in files with semicolons. Those come from
+        # countries that write thousands with a point.
         usual = mark == "." and self._table.delimiter != ";"
         return self._marks == {mark} or (usual and not self._marks)
 

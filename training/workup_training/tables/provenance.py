@@ -40,7 +40,8 @@ def with_recorded_take(
         for name in catalogue.columns
         if columns[name] in later and (take in ("first", "last") or _is_ordered(catalogue, name))
     }
-    # A model that states no `take` learnt from first results, and is served the last.
+    # A trained model with no `take` learnt from first results and is served last results, so a
+    # table built with either agrees with it.
     agreeing = {take} if trained and take not in ("first", "last") else {take, None}
     if trained:
         # Skip categories with no `take`: training may have found their choices, which had no order

@@ -23,7 +23,7 @@ def stacked(columns: Sequence[Column]) -> Column:
 
 
 def joined(parts: Sequence[NDArray[Any] | None], sizes: Sequence[int], fill: Any) -> Any:
-    """Each table's array end to end, with `fill` for a table that has none. None if none has."""
+    """Concatenate the tables' arrays, using `fill` for a table with none. None if all lack one."""
     like = next((part for part in parts if part is not None), None)
     if like is None:
         return None

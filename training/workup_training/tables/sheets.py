@@ -41,7 +41,7 @@ _DAMAGE = (
 
 @dataclass(frozen=True)
 class Sheet:
-    """One way to see a file as rows: a worksheet, or text split at one delimiter."""
+    """One way to read a file as rows: a worksheet, or text split at one delimiter."""
 
     rows: Callable[[], Iterator[Row]]
     title: str | None = None

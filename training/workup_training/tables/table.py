@@ -111,7 +111,7 @@ class Column:
         return self.at(keep, self.rows[keep])
 
     def at(self, chosen: Bools | Ints, rows: Ints) -> Self:
-        """The chosen cells, as a column whose rows have these numbers."""
+        """A column of the `chosen` rows, with `rows` as their spreadsheet row numbers."""
         places, codes = np.unique(self.codes[chosen], return_inverse=True)
         stored, numbers = self.stored.take(places), self.numbers[places]
         return replace(self, stored=stored, numbers=numbers, codes=codes, rows=rows)
@@ -148,7 +148,10 @@ class Table:
         return [column.name for column in self.columns]
 
     def find(self, names: Collection[str]) -> dict[str, Column]:
-        """The column for each name that has one, at worst in another case or without accents."""
+        """The column for each name that has one.
+
+        If no header matches exactly, letter case and accents are ignored.
+        """
         exact: dict[str, list[Column]] = {}
         loose: dict[str, list[Column]] = {}
         claimed = {clean_name(name) for name in names}
@@ -181,7 +184,10 @@ class Table:
         return column
 
     def nearest(self, name: str, among: Sequence[str]) -> str:
-        """A hint for a missing column. A header with numbers may be a patient: it is not quoted."""
+        """A hint for a missing column.
+
+        A header that holds numbers is not quoted, since it may really be a patient's row.
+        """
         if any(not re.search(r"[^\W\d]", text) for text in self.names) or len(self.names) < 2:
             return "The table needs a header row, with cells split by commas, semicolons or tabs."
         return suggestion(name, among) if among else "Add it, or correct the name."

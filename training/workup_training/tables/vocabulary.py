@@ -1,4 +1,4 @@
-"""What people and programs write for "no result", for yes and no, and for a date."""
+"""The spellings that tables use for "no result", for yes and no, and for dates."""
 
 import re
 

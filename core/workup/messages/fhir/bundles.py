@@ -11,7 +11,8 @@ from workup.messages.fhir.references import target
 from workup.messages.fhir.shapes import Bundle, Entry, Resource, parse, resource_type
 from workup.times import read_time
 
-# 2 MB of the smallest real Observations are about 7,000 resources and 60,000 elements.
+# Size limits. 2 MB of the smallest real Observations have about 7,000 resources and 60,000
+# elements.
 _MOST_RESOURCES, _MOST_ELEMENTS = 10_000, 100_000
 
 

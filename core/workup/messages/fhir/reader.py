@@ -91,7 +91,7 @@ def read_fhir(data: object, zone: tzinfo | None) -> Message:
 
 
 def deletions_in(bundle: object, zone: tzinfo | None) -> list[ResultGroup]:
-    """Raises `Unusable` unless every entry of the Bundle is a deletion."""
+    """The deletions in a Bundle. Raises `Unusable` if it holds any other entry."""
     deletions = []
     for entry in entries_of(bundle):
         if (name := deleted_name(entry)) is None:

@@ -26,7 +26,7 @@ def target(url: str, container: str = "") -> str:
 
 
 def locator_of(kind: str, resource: Resource, full_url: str | None, container: str) -> Locator:
-    """Every name by which a resource may be referred to, the most stable first."""
+    """A `Locator` with every name that a reference may use for the resource, most stable first."""
     # The id of a contained resource means nothing outside its container.
     own = resource.id and (f"{container}#{resource.id}" if container else f"{kind}/{resource.id}")
     return _locator((own, full_url and target(full_url)), resource.identifier)

@@ -43,7 +43,7 @@ _SPECIMEN_FIRST = ("R22", "R23", "O33", "O35")
 # OBR-25 for an order with no results yet: received, in the laboratory, or scheduled.
 _AWAITED = ("O", "I", "S")
 _SEGMENT_NAME = re.compile(r"[A-Z][A-Z0-9]{2}")
-# Every number is looked up in the database. The limit was chosen by hand.
+# The limit on a patient's identifiers, since each is looked up in the database. Chosen by hand.
 _MOST_PATIENT_NUMBERS = 100
 _ORDER_DETAIL = Unusable("order_detail", "It describes an order, and is no result.")
 # SPM-11 (table 0369) for calibrators, controls, proficiency tests and pooled specimens.

@@ -1,4 +1,4 @@
-"""Splits an HL7 v2 message into segments, as senders really write it."""
+"""Splits an HL7 v2 message into segments, tolerating common departures from the standard."""
 
 import re
 from contextlib import suppress

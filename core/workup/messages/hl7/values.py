@@ -13,7 +13,7 @@ _SYSTEMS = {
     "HL70136": "http://terminology.hl7.org/CodeSystem/v2-0136",
 }
 _CODED = ("CE", "CWE", "CNE", "ID", "IS")
-# Some senders leave OBX-2 empty, and the value is then read as text is.
+# The value types that are read as text. Some senders leave the type (OBX-2) empty.
 _TEXT = ("NM", "ST", "TX", "FT", "")
 
 

@@ -95,7 +95,7 @@ class KernelPolicy(ScoringPolicy):
 
 
 def _largest_within(sets: Bools, done: Bools) -> Ints:
-    """Per patient, the last of `sets` that holds only tests done, or else the first."""
+    """Per patient, the index of the last set whose tests are all done, or 0 if there is none."""
     within = (~done).astype(np.float32) @ sets.T.astype(np.float32) == 0
     within[:, 0] = True
     last: Ints = len(sets) - 1 - within[:, ::-1].argmax(axis=1)

@@ -19,7 +19,8 @@ from workup_service.sessions import Session
 # A clinician can still abandon an order that was accepted from a card or seen at signing. If
 # nothing comes of it, the test is proposed again. One day was chosen by hand.
 DRAFT_LASTS = timedelta(hours=24)
-# The order-sign call comes before the record system stores the order. Chosen by hand.
+# How long a signed order may be absent from the record, since the order-sign call comes before the
+# record system stores the order. Chosen by hand.
 _SIGNING_TAKES = timedelta(minutes=5)
 
 

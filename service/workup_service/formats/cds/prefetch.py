@@ -1,4 +1,4 @@
-"""The record that a CDS call brings, or that is fetched for it from an allow-listed server."""
+"""Reads the patient's record from a CDS call's prefetch, or from an allow-listed FHIR server."""
 
 import asyncio
 from collections.abc import Mapping
@@ -71,7 +71,7 @@ class PatientRecord:
 
 @dataclass
 class _Search:
-    """What the pages of one key have given so far."""
+    """The resources read so far from the pages of one prefetch key."""
 
     items: list[Item] = field(default_factory=list)
     matches: int = 0
@@ -211,5 +211,5 @@ def _issue_codes(issue: fhir.Issue) -> set[str | None]:
 
 
 def _token(text: str) -> str:
-    """Escaped for a FHIR search, and then for a URL."""
+    """Escape a token for a FHIR search, and then for a URL."""
     return quote("".join(f"\\{sign}" if sign in "\\,|$" else sign for sign in text), safe=":/")

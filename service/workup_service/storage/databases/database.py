@@ -1,4 +1,4 @@
-"""What the store needs of a database, whichever kind it is."""
+"""The interface that SQLite and PostgreSQL both implement for the store."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ FIRST_QUERY = (
 
 class FirstRow(NamedTuple):
     token: str
-    # None where there is no such session, or no reply under the request's key.
+    # The next three are None if there is no such session, or no reply under the request's key.
     state: str | None
     row_version: int | None
     reply_key: str | None

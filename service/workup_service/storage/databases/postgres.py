@@ -22,7 +22,7 @@ from sqlalchemy.engine import ExceptionContext
 from workup.errors import SettingsError
 from workup_service.storage.databases.database import Database
 
-# One for each of a worker's threads.
+# The size of the pool: one connection for each of a worker's threads.
 _CONNECTIONS = 6
 _CANCEL_SECONDS = 0.2
 _FIXED_OPTIONS = {"prepare_threshold": None, "client_encoding": "UTF8"}

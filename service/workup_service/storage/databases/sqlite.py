@@ -29,7 +29,7 @@ class Sqlite(Database):
 
     def __init__(self, url: URL, timeout: float) -> None:
         super().__init__(url, timeout)
-        # With links resolved, so that every process finds the same lock.
+        # Symbolic links are resolved, so that every process finds the same lock.
         self.path = Path(str(url.database)).resolve()
         self.engine, self._writer = _engine(url, timeout), _engine(url, 0)
         self._turns = Turns(Path(f"{self.path}-lock"))
@@ -76,7 +76,7 @@ class Sqlite(Database):
             with self._starting(), self.engine.connect() as connection:
                 connection.exec_driver_sql("VACUUM INTO ?", (str(destination.resolve()),))
         except BaseException:
-            # Half a copy must not pass for a backup.
+            # Delete a partial copy, so that it is not mistaken for a backup.
             destination.unlink()
             raise
 
@@ -101,7 +101,7 @@ class Sqlite(Database):
 
     @contextmanager
     def _alone(self, statement: str, seconds: float) -> Iterator[Connection]:
-        """A connection that has run a statement which needs SQLite's write lock."""
+        """Run a statement that needs SQLite's write lock, retrying, and yield its connection."""
         deadline = time.monotonic() + seconds
         with self._turns.take(deadline):
             while (connection := self._if_free(statement)) is None:

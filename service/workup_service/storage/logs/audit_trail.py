@@ -50,7 +50,7 @@ def audit_page(connection: Connection, tenant: str, wanted: AuditFilter) -> Audi
         if (value := getattr(wanted, name)) is not None:
             query = query.where(columns[name] == value)
     if wanted.refused is not None:
-        # An HL7 refusal has the status 200, so the code decides.
+        # Refusals are found by their error code, since an HL7 refusal has the HTTP status 200.
         refused = columns.code.is_not(None) & (columns.code != "replayed")
         query = query.where(refused if wanted.refused else ~refused)
     if wanted.since is not None:

@@ -10,7 +10,7 @@ from workup_service.storage.privacy.patients import erase_merges, has_sessions, 
 from workup_service.storage.tables import merges
 from workup_service.storage.work import Store, Transaction, load_merge
 
-# Chosen by hand, so that one transaction keeps requests waiting only briefly.
+# The batch size is small, so that one transaction blocks requests only briefly. Chosen by hand.
 _BATCH = 200
 
 

@@ -102,7 +102,7 @@ def logged_rows(
 
 
 def erase_patient(tx: Transaction, patient: Patient) -> tuple[list[Session], int]:
-    """Returns the sessions that were erased, and the number of merges and rows of logs."""
+    """Erase a patient. Returns the erased sessions, and the number of merges and log rows."""
     found = patient_sessions(tx, patient)
     require_no_hold(tx, patient, *(session.patient for session in found))
     logged = (table.delete().where(_about(tx, table, patient, found)) for table in PATIENT_LOGS)

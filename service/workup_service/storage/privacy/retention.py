@@ -9,7 +9,7 @@ from workup_service.storage.privacy.patients import PATIENT_LOGS, held_keys
 from workup_service.storage.tables import audit, jwt_ids, replies, session_patients, sessions
 from workup_service.storage.work import Store
 
-# Chosen by hand, so that one transaction keeps requests waiting only briefly.
+# The batch size is small, so that one transaction blocks requests only briefly. Chosen by hand.
 _ROWS_AT_ONCE = 5000
 
 

@@ -56,7 +56,7 @@ class SessionFilter(BaseModel):
 
 
 def find_sessions(tx: Transaction, wanted: SessionFilter) -> tuple[list[Session], str | None]:
-    """One page, and the cursor of the next."""
+    """One page of matching sessions, and the cursor of the next page."""
     tx.catch_up()
     columns, by_change = sessions.c, wanted.updated_since is not None
     time = columns.updated_at if by_change else columns.created_at

@@ -12,7 +12,7 @@ from workup_service.sessions import CloseReason, Session, close
 from workup_service.storage.tables import events, sessions
 from workup_service.storage.work import Store, Transaction
 
-# Chosen by hand, so that one transaction keeps requests waiting only briefly.
+# The batch size is small, so that one transaction blocks requests only briefly. Chosen by hand.
 _BATCH = 200
 
 

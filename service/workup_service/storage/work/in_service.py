@@ -165,6 +165,7 @@ def _default_model(names: list[Row[Any]], settings: ServiceSettings) -> str | No
         return str(names[0].name)
     if not settings.serves_shipped_models or all(row.name != _SHIPPED_DEFAULT for row in names):
         return None
-    # Once a site deploys a model under another name, a request that names none may mean that one.
+    # There is no default once a site deploys a model under another name, since a request that names
+    # no model may mean that one.
     deployed = {row.name for row in names if row.folder_version is None}
     return _SHIPPED_DEFAULT if deployed <= {_SHIPPED_DEFAULT} else None

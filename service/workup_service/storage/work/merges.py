@@ -43,7 +43,7 @@ class KnownMerges:
         return near
 
     def add(self, tenant: str, merge: RecordMerge, now: datetime) -> list[NewRow]:
-        """The rows to store. A merge that is already known, as of that time or later, has none."""
+        """The rows that store this merge. Empty if it is known with this or a later time."""
         keys = _keys(merge.prior, merge.survivor)
         copies = (each for each in self._under(tenant, keys).values() if each.at >= merge.at)
         is_known = any(

@@ -1,4 +1,4 @@
-"""Whether the database would take a request now, found out by writing to it."""
+"""Checks that the database can take a request now, by writing to it."""
 
 import asyncio
 import os

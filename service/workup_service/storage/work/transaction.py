@@ -253,7 +253,8 @@ class Transaction:
             self._writes.sessions[session.id] = _session_row(session)
         if event is not None:
             signed = replace(event, request_id=self.request_id)
-            # Whoever happened to read the session did not make its advice expire.
+            # An expiry has no actor, since the caller who happened to read the session did not
+            # cause it.
             if event.kind != "expired":
                 signed = replace(signed, actor=self.caller.name, actor_name=self.caller.person)
             place = {"session_id": session.id, "revision": event.revision, "at": event.at}

@@ -23,8 +23,8 @@ def fit_rivals(task: Task) -> dict[Hashable, Contender]:
     """Fit each rival on its best panel and on every test, keyed by (rival, which tests)."""
     rows = np.random.default_rng([task.seed, 5]).permutation(len(task.cohort))[:_FITTED]
     cohort = task.cohort.take(rows)
-    # Impute missing tests, or a rival would learn from who was tested, which will differ in
-    # service.
+    # Impute missing tests. Otherwise a rival would learn from which patients were tested, and that
+    # pattern does not hold once it orders its own panel.
     cohort = as_in_service(cohort, _inner_folds(cohort))
     features = Features.of(cohort)
     table, labels = features.table(cohort.values, cohort.unreported), cohort.labels

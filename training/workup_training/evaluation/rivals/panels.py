@@ -24,7 +24,10 @@ def panel_price(rules: Rules, panel: Bools) -> float:
 def short_list(
     rules: Rules, table: Floats, test: Ints, labels: Ints, max_tests: int | None
 ) -> list[Bools]:
-    """Legal panels, the cheapest first. `test` is the test behind each column of `table`."""
+    """Candidate panels that obey the rules, cheapest first.
+
+    `test` gives the index of the test behind each column of `table`.
+    """
     # Add each number's distance from the mean, for findings that are abnormal both high and low.
     numbers = np.array([len(np.unique(column)) > 3 for column in table.T], bool)
     inputs, test = np.hstack([table, np.abs(table[:, numbers])]), np.append(test, test[numbers])

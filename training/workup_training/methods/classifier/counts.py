@@ -53,13 +53,17 @@ def counted_information(counts: Counts, examples: Examples) -> CountedInformatio
 
 
 def _implications(free: Floats, priced: Floats) -> tuple[Ints, Ints]:
-    """Pairs of a free answer and a priced one that it implies, one for each priced answer."""
+    """Find the answers to priced tests that an answer to a free test nearly always implies.
+
+    Returns the indices of the free answers and of the priced ones. No priced answer recurs.
+    """
     givers, usual = free.sum(axis=0)[:, None], priced.mean(axis=0).clip(1e-6, 1 - 1e-6)
     share = free.T @ priced / np.maximum(givers, 1)
-    # Chernoff's bound on minus the log of the chance of so high a share.
+    # Minus the log of the p-value for so high a share, by the Chernoff bound.
     surprise = givers * (rel_entr(share, usual) + rel_entr(1 - share, 1 - usual))
     surprise *= (share >= _ALWAYS) & (usual < 0.5)
-    # A complaint also predicts its disease's other symptoms, so keep only its strongest pair.
+    # Keep only the strongest implication of each free answer. A presenting complaint also predicts
+    # the other symptoms of its disease, but does not imply them.
     surprise *= surprise == surprise.max(axis=1, keepdims=True)
     implied = np.flatnonzero(surprise.max(axis=0, initial=0) > -np.log(_BY_CHANCE))
     return surprise[:, implied].argmax(axis=0) if len(implied) else implied, implied

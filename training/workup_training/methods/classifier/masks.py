@@ -9,8 +9,8 @@ from workup.catalogue import Rules
 from workup.predictors import Discriminant
 from workup_training.methods.classifier.layout import Layout
 
-# Shares of the masks: those with few tests, those that favour useful ones, and those with the
-# tests that everyone is asked first.
+# The shares of masks that have few tests, that favour useful tests, and that include the tests
+# which everyone is asked first.
 _SMALL, _WEIGHTED, _WITH_ROOT = 0.8, 0.6, 0.9
 _RANKED_TESTS = 30
 
@@ -23,10 +23,10 @@ class Masks:
     root: Bools  # (T,)
 
     def draw(self, count: int, rng: np.random.Generator) -> Bools:
-        """(count, T): mostly small sets, and mostly of tests with a high weight."""
+        """(count, T): random sets of tests, mostly small, that favour tests with a high weight."""
         tests = np.flatnonzero(~self.root)
         small, weighted, rooted, place = rng.random((4, count, 1))
-        # If there are free tests, also draw masks with no paid test, since every work-up starts so.
+        # If there are free tests, also draw masks with no paid test, as at the start of a work-up.
         few = (len(tests) + 1 + self.root.any()) ** place - self.root.any()
         sizes = np.where(small < _SMALL, few, place * (len(tests) + 1))
         weights = np.where(weighted < _WEIGHTED, self.weights[tests], 1.0)

@@ -30,8 +30,8 @@ def with_trusted_tests(fit: CrossFit, draw: Draw, rng: np.random.Generator) -> C
     trusted = (lots < signal * trust_by_numbers(cohort))[:, test_of]
     own = np.arange(len(cohort))[:, None]
     cohort = completed(cohort, Draw(draw.labels, np.where(trusted, draw.rows, own)))
-    # The members have memorised a rare test's few results. If those showed no signal, the test
-    # would still move the probabilities, and so seem worth ordering.
+    # Hide recorded results of rare tests that showed no signal. The members have memorised those
+    # few results, so the test would still move the probabilities and seem worth ordering.
     hidden = 1 - lots < (1 - signal) * 2 * gaps.lacking.mean(axis=0)
     cohort = replace(cohort, values=np.where(hidden[:, test_of], np.nan, cohort.values))
     scores = scores_of(fit.layout, cohort)

@@ -74,6 +74,6 @@ def _signal_weight(held: HeldOutEvidence, evidence: Floats) -> float:
         np.log(softmax(logits)[np.arange(rows), held.labels] + 1e-12)
         for logits in (baseline, baseline + evidence)
     )
-    # A gain in log likelihood of z²/2 is what an effect of z standard errors brings.
+    # Convert the gain in log likelihood to z², since an effect of z standard errors gains z²/2.
     squared = 2 * (with_findings - without).mean() * len(np.unique(held.patients))
     return float(1 - (_CHANCE / squared) ** 2) if squared > _CHANCE else 0.0

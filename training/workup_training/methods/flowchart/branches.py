@@ -1,4 +1,8 @@
-"""The best branches for one step: up to three runs of bands, and what to do in each."""
+"""Finds the best branches for one step of a flowchart.
+
+A step's finding or score is cut into ordered ranges, called bands. Adjacent bands are merged into
+at most three runs, and each run is a branch with its own action.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,13 +22,13 @@ class Branches:
     stops: tuple[int, ...]  # where each run of bands ends
     actions: tuple[int, ...]  # one for each run; adjacent runs have different actions
     if_missing: int
-    # The apparent gain from who happened to be tested, which vanishes once the step orders the
-    # test.
+    # The gain that comes only from which patients happened to be tested. It vanishes once the step
+    # orders the test for everyone.
     selection_gain: float
 
     @cached_property
     def run(self) -> Ints:
-        """(n,): each patient's run, or one past the last for those whose branch is left open."""
+        """(n,): each patient's run of bands, or the number of runs if their branch is undecided."""
         runs = np.searchsorted(self.stops, np.arange(self.scale.size), side="right")
         low = runs[self.scale.low]
         return np.where(low == runs[self.scale.high], low, len(self.stops))

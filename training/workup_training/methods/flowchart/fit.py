@@ -1,4 +1,4 @@
-"""The flowchart method from end to end."""
+"""Fits the flowchart method, which learns a protocol from a cohort."""
 
 import math
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""What a step can branch on: one finding, or a score, divided into ordered bands."""
+"""What a flowchart's step can branch on: a finding or a score, cut into ordered ranges (bands)."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -107,7 +107,10 @@ def finding_scales(cohort: Cohort, truth: Floats) -> Iterator[Scale]:
 
 
 def finding_ranges(cohort: Cohort) -> dict[str, Ranges]:
-    """For `all_findings`. A bound counts as its limit, but leaves a derived finding a range."""
+    """The range of each measured and derived finding, by name.
+
+    A measured "<5" counts as exactly 5, but a finding derived from it keeps a range.
+    """
     catalogue = cohort.catalogue
     measured = zip(catalogue.columns, cohort.values.T, strict=True)
     return {name: Ranges(values, values) for name, values in measured} | {

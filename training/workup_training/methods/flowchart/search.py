@@ -118,7 +118,7 @@ class Search:
                 yield self._fitted(_ordered_earlier(stages, place))
 
     def _with_step(self, chain: Chain, place: int, scales: Sequence[Scale]) -> Iterator[Chain]:
-        """The most promising chains with one more step, at this place."""
+        """The most promising chains that have one more step, inserted at index `place`."""
         before, after = chain.stages[:place], chain.stages[place:]
         had, now = self._prices(before)[0][-1], self._cost_before(chain, place)
         reach = before[-1].weight if before else np.ones(self.count)
@@ -136,7 +136,8 @@ class Search:
                 price -= self.bill(had, after[0].tests)[1] - self.bill(then, after[0].tests)[1]
             branches = best_branches(scale, weighted, self.per_cut / 4, self._actions(then, after))
             saved = (now - costs[np.arange(self.count), branches.action] - price) * reach
-            # The previous step would send on only the bands that gain from this one.
+            # Count only the previous step's bands that gain from this step, since it would send no
+            # others here.
             gain = (before[-1].scale.by_band @ saved).clip(0).sum() if before else saved.sum()
             gains[number] = gain - branches.selection_gain - self._penalty(branches)
         for number in np.argsort(-gains, kind="stable")[:_SHORTLIST]:
@@ -153,7 +154,7 @@ class Search:
         return chain.ahead[place - 1] - self._prices(chain.stages[:place])[1][-1]
 
     def _fitted(self, stages: list[Stage]) -> Chain:
-        """Fit the branches from the last step back, see who gets where, and do so again."""
+        """Fit the branches from the last step back, update who reaches each step, and repeat."""
         had, prices = self._prices(stages)
         if not stages:
             ahead = [self.answers(had[0])[:, self.answer_for_all()]]
@@ -201,7 +202,7 @@ class Search:
         return True
 
     def _prices(self, stages: Sequence[Stage]) -> tuple[list[Bools], list[float]]:
-        """The tests had at the start and after each step, and each step's price."""
+        """The tests that are done at the start and after each step, and each step's price."""
         had, prices = [self.rules.root], []
         for stage in stages:
             then, price = self.bill(had[-1], stage.tests)

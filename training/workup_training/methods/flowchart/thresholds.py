@@ -11,7 +11,7 @@ from workup_training.fitting import Cohort
 def within_thresholds(
     protocol: Protocol, cohort: Cohort, predicted: Floats, referral: Referral | None
 ) -> Protocol:
-    """Refer each group of patients whose risk the thresholds do not allow an answer for.
+    """Replace a branch's answer by a referral if its patients' risk fails the thresholds.
 
     The search only weighs risks against prices, on a sample. Here each answer is checked on the
     whole cohort, by both the share who were ill and the mean of their `predicted` (n, K) risks.

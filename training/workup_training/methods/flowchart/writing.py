@@ -42,7 +42,11 @@ def as_protocol(chain: Chain, search: Search, catalogue: Catalogue) -> Protocol:
 def _branches(
     branches: Branches, score: str | None, outcome: Callable[[int], Outcome]
 ) -> tuple[Branch, ...]:
-    """A step's branches. The "otherwise" branch is the middle run, or of two the one going on."""
+    """A step's branches, one for each run of bands.
+
+    The "otherwise" branch is the middle one of three runs or, of two, the run that goes on to
+    another step.
+    """
     ways = [outcome(action).model_dump() for action in branches.actions]
     runs = list(zip((0, *branches.stops), branches.stops, strict=False))
     rest = int(len(runs) == 3 or (len(runs) == 2 and not ways[0]["go"]))

@@ -110,7 +110,7 @@ def _fit_point(
 
 
 def validated_graph(evidence: Logits, held: Bools, target: Target, settings: PaperOptions) -> Moves:
-    """Search once per sample count without the `held` patients, and keep their best graph."""
+    """Search once for each sample count, and keep the graph that does best on `held` patients."""
     regressor = Regressor(evidence, target, ~held[None])
 
     def trial(samples: int) -> tuple[float, Moves]:

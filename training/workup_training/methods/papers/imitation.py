@@ -54,7 +54,7 @@ class Candidate:
 
 
 class Simulator:
-    """Plays training patients on their out-of-fold probabilities."""
+    """Simulates work-ups of the training patients, using out-of-fold probabilities."""
 
     def __init__(self, evidence: Logits) -> None:
         self.evidence, self.space = evidence, evidence.space

@@ -29,7 +29,7 @@ class Regressor:
         return self.evidence.finishing_at(mask, self._target)
 
     def fit(self, node: TestSet, targets: Floats) -> Floats:
-        """`targets` is (m, n)."""
+        """Fit the node's ridge regression to the (m, n) `targets`, and return the weights."""
         columns = self._columns(node)
         means = self._heads @ targets.T / self._sizes[:, None]
         centred = (targets - means[:, :, None]) * self._heads[:, None]
@@ -42,7 +42,7 @@ class Regressor:
         return np.concatenate([means[:, None], weights], axis=1)
 
     def predict(self, node: TestSet, weights: Floats) -> Floats:
-        """(heads, m, n)."""
+        """(heads, m, n): each head's prediction of the m targets for the n patients."""
         turned = weights.transpose(0, 2, 1)
         return turned[:, :, 1:] @ self.evidence.scores[self._columns(node)] + turned[:, :, :1]
 

@@ -36,7 +36,8 @@ def _merit(evidence: Logits, ranking: Ranking, losses: Floats) -> Callable[[Bool
         )
         return gained
 
-    # The spread of a test's part in the logits is |w| for a standardised linear finding.
+    # A test's weight is the standard deviation of its contribution to the logits. For one
+    # standardised finding in a linear model, that is the absolute value of its coefficient.
     weights = np.sqrt(evidence.parts.var(axis=1).sum(axis=0))
     return margin_gained if ranking == "forward" else lambda done: weights
 

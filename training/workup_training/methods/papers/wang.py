@@ -27,7 +27,11 @@ _MOST_ADDITIONS = 20
 
 @dataclass(frozen=True)
 class GroupPolicy(Unexplained):
-    """Replays its choices from the root, and asks for the rest of the first unfinished group."""
+    """Orders tests in groups.
+
+    It retraces its choices from the root, and asks for the remaining tests of the first group that
+    is unfinished.
+    """
 
     kind: ClassVar[str] = "groups"
 

@@ -45,7 +45,7 @@ def for_budgets(navigator: Navigator, sample: Sample, target: Target) -> Navigat
 
 
 def _gain(sample: Sample, target: Target, navigator: Navigator, test: int) -> float:
-    """The mean fall in the cost of the answer, judged with the test's result."""
+    """How much the test lowers the mean error cost, by the probabilities after its result."""
     before, after = (sample.probabilities(sample.root | bit) for bit in (0, 1 << int(test)))
     old, new = (answers(each, target.losses, navigator.referral) for each in (before, after))
     costs, rows = sample.blended_truth(after, slice(None)) @ new.losses, np.arange(len(sample))

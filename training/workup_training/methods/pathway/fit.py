@@ -1,4 +1,4 @@
-"""The default method from end to end."""
+"""Fits the default method: the classifier, the navigator, and a pathway for each error price."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""Grows the graph where the training patients go and are still in doubt."""
+"""Grows the graph by adding nodes where training patients still have an uncertain diagnosis."""
 
 import numpy as np
 

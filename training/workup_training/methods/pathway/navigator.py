@@ -36,7 +36,7 @@ _STOPPING_ROUNDS, _RIDGE = 5, 0.3
 
 @dataclass(frozen=True)
 class RolloutStep:
-    """One step of many simulated work-ups. Those that go on are the next step's rows, in order."""
+    """One step of many simulated work-ups. The rows marked `going` form the next step, in order."""
 
     patients: Ints
     done: Bools
@@ -134,7 +134,10 @@ def _train(
 def roll_out(
     sample: Sample, model: AnyInformation, count: int, rng: np.random.Generator
 ) -> list[RolloutStep]:
-    """Follow the model without stopping, with some tests known at the start and some refused."""
+    """Simulate work-ups that follow the information model, with no stopping rule.
+
+    At random, some tests are known at the start and some are refused.
+    """
     fit, tests = sample.fit, len(sample.rules.cost)
     patients = np.resize(rng.permutation(len(sample)), count)
     given = rng.random((count, tests)) < rng.choice([0, 0, 1, 3], (count, 1)) / (tests + 2)

@@ -60,7 +60,7 @@ class RoundNode(SearchNode):
             self.instead_of_stopping = self._edges_for(steps)
 
     def _edges_for(self, rounds: Bools) -> Ints:
-        """(n,): the edge that orders just each patient's `rounds`, or -1."""
+        """(n,): the edge that orders exactly each patient's round, or -1 if that is empty."""
         distinct, place = np.unique(rounds, axis=0, return_inverse=True)
         edges = np.full(len(distinct), -1)
         for row in np.flatnonzero(distinct.any(axis=1)):
@@ -99,7 +99,7 @@ def in_rounds(
 
 
 def without_rare_rounds(solver: Solver, solution: Solution) -> Solution:
-    """Closes the edges that few patients take, the rarest half first, so that the others grow."""
+    """Remove the edges that few patients take, the rarest half first, so the rest can gain them."""
     while True:
         rare = sorted(
             (takers, tests, edge)

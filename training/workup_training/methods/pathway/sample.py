@@ -1,4 +1,4 @@
-"""The training patients as the search sees them: probabilities and rules at any set of tests."""
+"""A sample of training patients, with their probabilities and rules after any set of tests."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -109,8 +109,8 @@ class Sample:
     def blended_truth(self, probabilities: Floats, patients: Ints | slice) -> Floats:
         """(n, K): a mix of the probabilities (less noisy) and the true labels (unbiased).
 
-        What the pattern of missing results predicts of the truth is subtracted. Otherwise a test
-        would seem to pay because of who had it.
+        The pattern of missing results also predicts the label, and that part is subtracted.
+        Otherwise a test would seem useful merely because of which patients had it.
         """
         expected = probabilities * self._gap_odds[patients]
         blend: Floats = probabilities - expected * (_TRUTH_SHARE / expected.sum(axis=1))[:, None]

@@ -53,7 +53,7 @@ def selected(solver: Solver, best: Solution, navigator: Navigator) -> Pathway:
 
 
 def _first_within_noise(costs: Sequence[Floats], errors: float) -> int:
-    """The index of the first costs whose mean is within `errors` standard errors of the best."""
+    """The first candidate whose mean cost is within `errors` standard errors of the best."""
     excess = np.array(costs) - min(costs, key=np.mean)
     noise = errors * excess.std(axis=1) / np.sqrt(excess.shape[1])
     return int((excess.mean(axis=1) <= noise).argmax())

@@ -14,7 +14,7 @@ from workup_training.methods.pathway.sample import Sample
 
 # Ridge penalties. The doubt terms always matter, but most findings do not, so they are shrunk hard.
 _DOUBT_RIDGE, _FINDING_RIDGE = 1.0, 44.0
-# What answering with no tests costs, in error prices, on the tuning set where that is lowest.
+# The cost of diagnosing with no tests, in error prices: the lowest among the tuning data sets.
 _USUAL_STAKE = 0.07
 
 
@@ -61,7 +61,7 @@ class SearchNode:
         self.children = {int(test): self._sample.after(tests, test) for test in edges}
 
     def ordered(self, edges: Sequence[int]) -> Bools:
-        """(edges, T): the tests that each orders."""
+        """(edges, T): a mask of the tests that each edge orders."""
         single: Bools = np.array(edges, int)[:, None] == np.arange(len(self._done))
         return single
 
@@ -70,7 +70,7 @@ class SearchNode:
 
     @cached_property
     def forced_tests(self) -> list[int]:
-        """The edges to which a rule sends some patient."""
+        """The edges that a clinical rule forces at least one patient to take."""
         imposed = [each for each in (self.forced, self.instead_of_stopping) if each is not None]
         return [edge for edge in np.unique(imposed).tolist() if edge >= 0]
 
@@ -138,7 +138,7 @@ class SearchNode:
 
 @dataclass(frozen=True)
 class NodeRule:
-    """The solved rule at one node, and what follows from it for each patient."""
+    """One node's fitted decision rule, with each training patient's action and final cost."""
 
     tests: list[int]  # the edges, by their keys in the node's `children`
     weights: Floats  # (edges, terms)
