@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Collection
 from typing import NamedTuple
 
+YES_WORDS, NO_WORDS = ("yes", "true", "y"), ("no", "false", "n")
+
 # Tables and messages hold too few words to tell Windows code pages apart: of 1,100 small Western
 # European tables, chardet misread up to a third when one more page, such as cp1250, was allowed.
 _WESTERN = (

@@ -11,7 +11,7 @@ from workup.catalogue.finding import Conversion, Finding, Threshold
 from workup.catalogue.rounding import rounded_results
 from workup.catalogue.schema import Catalogue
 from workup.errors import FindingError, suggestion
-from workup.text import known_spelling
+from workup.text import NO_WORDS, YES_WORDS, known_spelling
 
 Comparator = Literal["<", "<=", ">=", ">"]
 
@@ -20,7 +20,6 @@ BOUND_CODES: dict[Comparator | None, int] = {"<": -2, "<=": -1, None: 0, ">=": 1
 COMPARATORS = {code: comparator for comparator, code in BOUND_CODES.items()}
 
 _LARGEST = 1e100  # chosen by hand: beyond any measurement, and its square is still a finite float
-_TRUTH_NAMES = {True: ("true", "yes"), False: ("false", "no")}
 
 
 @dataclass(frozen=True)
@@ -134,9 +133,20 @@ def possible_number(
     return number
 
 
+def _spellings(finding: Finding, value: object) -> tuple[str, ...]:
+    """The value's own key and, if it means yes or no, the other ways to say so."""
+    if isinstance(value, bool):
+        value = "true" if value else "false"
+    key = match_key(value)
+    same = next((words for words in (YES_WORDS, NO_WORDS) if key in words), ())
+    if {*map(match_key, finding.level_names)} <= {*YES_WORDS, *NO_WORDS}:
+        return (key, *same)
+    # Among other categories, Y and N are likely to be initials.
+    return (key, *same[:2]) if key in same[:2] else (key,)
+
+
 def _read_choice(finding: Finding, name: str, value: object) -> float | str:
-    spellings = _TRUTH_NAMES[value] if isinstance(value, bool) else (value,)
-    for key in (known_spelling(match_key(each), finding.level_of) for each in spellings):
+    for key in (known_spelling(each, finding.level_of) for each in _spellings(finding, value)):
         if isinstance(value, str | int | float) and key in finding.level_of:
             shown = finding.level_names[finding.level_of[key]]
             # A category known only by its number is shown as that number.

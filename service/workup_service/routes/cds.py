@@ -65,7 +65,7 @@ class FeedbackReceipt(BaseModel):
 
 @router.get(CDS_PREFIX, name="discover_cds_services", response_model=Discovery)
 async def discover_cds_services(call: Visitor) -> Response:
-    """List the services. Each hook of a model is under the model's name and under its own id."""
+    """List the CDS services. Each hook appears twice: by the model's name, and by its own id."""
 
     def work(tx: Transaction) -> Reply:
         served = ((name, tx.model(version)) for name, version in tx.in_service.serving.items())

@@ -131,7 +131,7 @@ async def route_hl7(call: Clinical) -> Response:
 
 @router.post("/sessions/{id}/identity", name="resolve_identity", response_model=SessionView)
 async def answer_identity(call: Clinical, id: str, body: IdentityAnswer) -> Response:
-    """Resolve what `identity` shows. A message that was refused must then be sent again."""
+    """Settle a doubt about who the patient is. Any refused message must then be sent again."""
 
     def work(tx: Transaction) -> Reply:
         session = call.session(tx, id)

@@ -223,3 +223,10 @@ def test_one_row_per_result_is_refused(tmp_path):
         ["1", "hb", "9", "well"],
     ]
     assert "one row per result" in init(tmp_path, rows).err
+
+
+@pytest.mark.parametrize("cell, choices", [("N", {"no", "yes"}), ("F", {"F"})])
+def test_a_question_that_everyone_answered_alike_keeps_both_answers(tmp_path, cell, choices):
+    rows = [[*ROWS[0], "angina"], *([*row, cell] for row in ROWS[1:])]
+    findings = yaml.safe_load(init(tmp_path, rows).out)["findings"]
+    assert set(findings["angina"]["choices"]) == choices

@@ -227,7 +227,8 @@ def _miss_cost_lines(diagnoses: list[str], labels: Ints) -> Iterator[str]:
     if len(diagnoses) > 1:
         by_count = np.argsort(np.bincount(labels[labels >= 0]), kind="stable")
         missed, called = (_scalar(diagnoses[place]) for place in by_count[[0, -1]])
-    yield "# What a miss costs, as a multiple of a false alarm. For five times as much, write"
+    yield "# What a miss costs, as a multiple of a false alarm. The true diagnosis comes first."
+    yield _comment(f"# If a patient with {missed} who is called {called} costs five times as much:")
     yield _comment(f"# {{{missed}: {{{called}: 5}}}}")
     yield "error_costs:   # FILL IN"
 

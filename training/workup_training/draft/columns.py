@@ -8,6 +8,7 @@ import numpy as np
 
 from workup.arrays import Bools, Ints
 from workup.catalogue import Code, Take, unit_key
+from workup.text import NO_WORDS, YES_WORDS
 from workup_training.tables import (
     DATE,
     MAX_CATEGORIES,
@@ -113,7 +114,9 @@ def _category(column: Column, labels: Ints) -> ColumnDraft:
         return ColumnDraft(column.name, "looks like free text or an identifier", ignored=True)
     levels = {key: level for level, key in enumerate(in_order(spelt))}
     choices = {spelt[key]: spelt[key] for key in levels}
-    if sorted(TRUTH.get(key, 2) for key in levels) == [0, 1]:
+    # A later patient may give the answer that none of these patients gave.
+    one_answer = len(levels) == 1 and levels.keys() <= {*YES_WORDS, *NO_WORDS}
+    if one_answer or sorted(TRUTH.get(key, 2) for key in levels) == [0, 1]:
         choices = {"no": "0", "yes": "1"}
     values = np.array([np.nan if key is None else levels[key] for key in keys])[column.codes]
     known = ~np.isnan(values) & (labels >= 0)

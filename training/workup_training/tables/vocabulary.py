@@ -3,6 +3,7 @@
 import re
 
 from workup.catalogue import match_key
+from workup.text import NO_WORDS, YES_WORDS
 from workup_training.tables.sheets import UNCALCULATED
 from workup_training.tables.table import Column
 
@@ -36,8 +37,8 @@ _NEVER_AN_AMOUNT = DASHES | {"none", "ni", "np", "inv", "msk"}
 _NOTHING_THERE = DASHES | {"none"}
 _NOT_APPLICABLE = re.compile(r"not[ _-]?applicable")
 
-YES = ("yes", "true", "y", "t")
-NO = ("no", "false", "n", "f")
+# A whole column shows that its F means false and not female, which a single result cannot.
+YES, NO = (*YES_WORDS, "t"), (*NO_WORDS, "f")
 TRUTH = dict.fromkeys(YES, 1) | dict.fromkeys(NO, 0)
 
 _MONTH = "(?i:jan|feb|mar|mrz|apr|ma[iy]|jun|jul|aug|sept?|o[ck]t|nov|de[cz])"
