@@ -1,6 +1,5 @@
 """The heart data, from a download to the database."""
 
-import csv
 import hashlib
 import sqlite3
 import threading
@@ -9,6 +8,7 @@ from contextlib import closing
 from csv import DictReader
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from itertools import compress
 
 import pytest
 
@@ -103,10 +103,11 @@ def test_the_shipped_model_tests_a_doubtful_man_before_it_refers_him(age, tmp_pa
     assert session["next"]["test"] in ("exercise_ecg", "ca")
 
 
-def test_the_shipped_model_draws_blood_once(shared):
+def test_the_shipped_model_draws_blood_once_if_every_result_can_be_had(shared):
     data = shared / "data" / "heart" / "data.csv"
     replayed = workup("replay", bundled("models") / "heart", data)
-    for row in csv.DictReader(replayed.out.splitlines()):
+    complete = [all(record.values()) for record in DictReader(data.read_text().splitlines())]
+    for row in compress(DictReader(replayed.out.splitlines()), complete):
         rounds = [n for n, size in enumerate(row["rounds"].split(";")) for _ in range(int(size))]
         tests = zip(row["tests"].split(";"), rounds, strict=True)
         assert len({number for test, number in tests if test in ("chol", "fbs")}) <= 1, row

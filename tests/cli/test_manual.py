@@ -39,7 +39,7 @@ def test_the_tutorial_runs_as_written(tmp_path):
         )
         with Client(server.url) as client:
             assert client.session(first["id"]).status == "closed"
-    assert first["next"]["together"] and last["diagnosis"]["disposition"] == "rule_in"
+    assert first["status"] == "awaiting_test" and last["diagnosis"]["disposition"] == "rule_in"
     assert referred["diagnosis"]["unsettled_by"]["obstacle"] == "unavailable"
     assert (referred["diagnosis"]["disposition"], flagged["stop_reason"]) == ("refer", "red_flag")
     assert len(last["observations"]) == 7 and (folder / "workup.db").exists()

@@ -72,7 +72,7 @@ def test_validate_scores_what_replay_answers(folder, tmp_path):
     replayed = list(csv.DictReader(io.StringIO(workup("replay", folder, data).out)))[10:]
     truth = np.array(cohort.catalogue.labels)[cohort.labels[10:]]
     assert (figures["patients"], figures["ineligible"]) == (290, 10)
-    assert figures["accuracy"] == pytest.approx(
+    assert figures["unadjusted"]["accuracy"] == pytest.approx(
         np.mean(truth == [r["diagnosis"] for r in replayed])
     )
     assert "10 ineligible patients" in result.err

@@ -81,7 +81,7 @@ def test_a_hospital_like_the_first_is_left_nearly_alone(approved):
 
 
 def test_too_few_patients_are_refused_or_warned_of(approved):
-    with pytest.raises(CohortError, match="40 eligible patients, too few"):
+    with pytest.raises(CohortError, match=r"40 eligible patients .* too few"):
         adapted(approved, hospital(40, 0.5))
     with pytest.raises(CohortError, match="the same diagnosis"):
         adapted(approved, hospital(80, 1.0))

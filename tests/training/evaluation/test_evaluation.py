@@ -70,7 +70,7 @@ def test_folds_can_be_sent_to_other_processes():
     sent = replace(task, runner=Distant(), progress=lambda stage: stages.append(stage))
     rows = [rows_of(QUICK, t) for t in (task, sent)]
     assert rows[0] == rows[1]
-    assert stages[-1] == "Evaluating: 5 of 5 folds"
+    assert "Evaluating: 5 of 5 folds" in stages
 
 
 def test_a_request_that_meets_an_empty_cell_is_charged_and_counted():

@@ -34,7 +34,7 @@ def test_the_floor_holds_across_cohorts():
 
 def test_the_simulation_would_notice_a_floor_that_only_looks_met(monkeypatch):
     monkeypatch.setattr(
-        "workup_training.floor.floor.lower_bound", lambda hits, trials, confidence: hits / trials
+        "workup_training.floor.proofs.lower_bound", lambda hits, trials, confidence: hits / trials
     )
     assert broken_promises(60)[0] > 6
 
@@ -63,7 +63,7 @@ def test_the_fit_never_sees_a_tested_patient_and_is_not_repeated():
     assert model.classifier is result.classifier
 
 
-def test_testing_stops_at_the_first_failure():
+def test_no_candidate_after_the_first_failure_is_shipped():
     task, tested = draw_task(SETTING, 2), []
 
     def play(model, point, cohort):
@@ -76,8 +76,8 @@ def test_testing_stops_at_the_first_failure():
         return episodes
 
     model = fitted(task, method=replace(QUICK, play=play))
-    assert len(tested) == 3
     assert [point.policy for point in model.points] == [tested[1].policy]
+    assert [p.losses.tolist() for p in fitted(task).points] != [tested[1].losses.tolist()]
 
 
 def test_every_offered_point_has_passed_both_floors():

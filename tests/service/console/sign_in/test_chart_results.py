@@ -94,10 +94,11 @@ def test_an_open_work_up_follows_the_record(console, hospital):
     order = hospital.add_order(patient, CHOLESTEROL)
     launch(console, hospital, patient)
     expect(console.news).to_contain_text("Ordered: Total cholesterol")
+    assert console.session["pending"] == ["chol"]
     order["status"] = "revoked"
     console.return_to_tab()
     expect(console.news).to_contain_text("Order cancelled: Total cholesterol")
-    expect(console.heading).to_contain_text("Total cholesterol")
+    assert console.session["pending"] == []
 
     news = console.panel("New in the record")
     pressure = hospital.add_result(patient, PRESSURE, 170, "mmHg", days_ago=-0.001)

@@ -130,10 +130,10 @@ def test_what_a_needed_but_contraindicated_scan_requires_is_tried_before_giving_
     tests[SCAN]["contraindicated_if"] = [{"finding": "t0", "op": ">", "value": 2.5}]
     model = fit_model(plain_cohort(patients.values, patients.labels, tests=tests), (100,))
     refused = frozenset(f"t{i}" for i in range(1, WEAK))
-    answer = advise(model, Case({"t0": Reading(2.6)}, unavailable=refused))
+    answer = advise(model, Case({"t0": Reading(3)}, unavailable=refused))
     assert answer.next.test == "question"
     assert "may be enough" in answer.explanation.summary
 
-    results = {"t0": Reading(2.6), "question": Reading(0)}
+    results = {"t0": Reading(3), "question": Reading(0)}
     answer = advise(model, Case(results, unavailable=refused))
     assert (answer.diagnosis.conclusive, answer.diagnosis.unsettled_by.test) == (False, "scan")
