@@ -38,10 +38,10 @@ def surface(folder, shown=lambda name: True):
 
 
 def names_in_the_manual():
-    """Every word that a page for users sets as code."""
+    """Every word that a page for users sets as code, or that an earlier manual showed."""
     pages = {DOCS.parent / "README.md", *DOCS.glob("*.md")} - {DOCS / "architecture.md"}
     text = "\n".join(page.read_text("utf-8") for page in pages)
-    code = " ".join(re.findall(r"```.*?```|`.*?`", text, re.DOTALL))
+    code = " ".join(re.findall(r"```.*?```|`.*?`", text, re.DOTALL)) + RECORD.read_text()
     return {*re.findall(r"\w+", code), *re.findall(r"[\w-]+", code)}
 
 

@@ -12,12 +12,7 @@ RELEASED = json.loads(RECORD.read_text())
 
 # Each deliberate break, as a part of its line in the comparison, with the words in the changelog
 # that tell an upgrader of it. A release empties this.
-BREAKS = {
-    "diagnosis.label: was 'string', and is 'null | string'": "`diagnosis.best_guess`",
-    "diagnosis.title: was 'string', and is 'null | string'": "`diagnosis.best_guess`",
-    "diagnosis.probability: was 'number', and is 'null | number'": "`diagnosis.best_guess`",
-    "workup cohort > inputs > --take > default: is gone": "`--take` defaults to",
-}
+BREAKS = {}
 
 
 @pytest.fixture(scope="module")
