@@ -15,6 +15,7 @@ from workup.model import (
     floor_levels,
 )
 from workup.report.adjustment import has_range
+from workup.report.saved_pathway import unlike_the_folds
 from workup.report.sentences import practice_name, practices_at, rival_name
 from workup.report.verdict import Verdict, verdict
 from workup.wording import decimal, diagnosis_name, exact, listed, money, percent, tally, value_of
@@ -46,6 +47,7 @@ def cautions(model: Model, error_price: float, evaluation: Evaluation | None) ->
     return [
         *evaluation.get("warnings", []),
         *_learnt_before(model, evaluation),
+        *unlike_the_folds(model, evaluation, figures),
         *_rare_diagnoses(model, evaluation),
         *_at_other_hospitals(model, evaluation, figures),
         *_at_sites(model, evaluation, figures),

@@ -19,6 +19,7 @@ from workup.report.caveats import cautions
 from workup.report.flowchart import draw_flowchart
 from workup.report.nodes import left_out_in_words, node_titles, nodes_of, overall_fidelity
 from workup.report.participants import flow_of_participants
+from workup.report.saved_pathway import unlike_the_folds
 from workup.report.verdict import margin_of
 
 _LEADING_TESTS = 25  # this many tests fill about a printed page
@@ -163,6 +164,7 @@ def _templates() -> jinja2.Environment:
         at_price=at_price,
         charts=charts,
         first_page=first_page,
+        unlike_the_folds=unlike_the_folds,
         sentences=sentences,
         common_tests=_common_tests,
         draw_flowchart=draw_flowchart,
