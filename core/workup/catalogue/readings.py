@@ -139,7 +139,7 @@ def _spellings(finding: Finding, value: object) -> tuple[str, ...]:
         value = "true" if value else "false"
     key = match_key(value)
     same = next((words for words in (YES_WORDS, NO_WORDS) if key in words), ())
-    if {*map(match_key, finding.level_names)} <= {*YES_WORDS, *NO_WORDS}:
+    if same and {*map(match_key, finding.level_names)} <= {*YES_WORDS, *NO_WORDS}:
         return (key, *same)
     # Among other categories, Y and N are likely to be initials.
     return (key, *same[:2]) if key in same[:2] else (key,)

@@ -178,13 +178,14 @@ def _all_totals(played: Played) -> dict[Hashable, _Totals]:
 
 def _totals(outcomes: Outcomes, today: Outcomes) -> _Totals:
     cohort, episodes = outcomes.cohort, outcomes.episodes
-    ill, cleared = cohort.labels == cohort.rules.positive, calls(episodes, cohort.rules.positive)[1]
+    positive = cohort.rules.positive
+    ill, cleared = cohort.labels == positive, calls(episodes, positive)[1]
     of_misses = loss_matrix(cohort.catalogue)[cohort.labels, episodes.diagnosis][ill & cleared]
     lost = np.sum(1 - outcomes.returns()) - of_misses.sum()
     burden = np.sum(episodes.tests_asked @ cohort.rules.burden)
     return _Totals(
         missed=int(np.sum(ill & cleared)),
-        missed_by=missed_by(outcomes, today, _positive(cohort)),
+        missed_by=missed_by(outcomes, today, positive),
         ill=int(ill.sum()),
         extra_misses=paired_difference(outcomes, today, _TODAY)["misses"],
         cleared_share=float(cleared[~ill].mean()),

@@ -5,6 +5,7 @@ import numpy as np
 from workup.arrays import Bools, Floats
 from workup.catalogue import with_derived
 from workup.predictors import Signs
+from workup.text import YES_WORDS
 from workup_training.fitting import Cohort, positive_of
 from workup_training.methods.classifier.members import Examples
 
@@ -13,7 +14,7 @@ _FEWEST_PATIENTS = 15
 _BY_CHANCE = 0.05  # the significance level, with a Bonferroni correction over the answers
 _CONFIDENCE = 0.999  # the sign's floor is the lower confidence limit at this level
 _USUALLY = 0.9  # a finding counts as usually recorded if this share of those tested have it
-_YES = ("yes", "y", "true", "1", "present", "positive")
+_YES = (*YES_WORDS, "1", "present", "positive")
 
 
 def find_signs(examples: Examples, cohort: Cohort) -> Signs | None:
